@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.22)
+project(hatchway VERSION 0.1.0 LANGUAGES C)
+
+option(HATCHWAY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(HATCHWAY_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+# Lowest first: a layer may use only the ones above it in this list.
+add_subdirectory(lib/base)
+add_subdirectory(lib/config)
+add_subdirectory(lib/tools)
+add_subdirectory(backends)
+
+if(CMOCKA_FOUND)
+    enable_testing()
+    add_subdirectory(tests/unit)
+endif()

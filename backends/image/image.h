@@ -1,0 +1,33 @@
+/* The default sandbox image: the host's own Python as a root filesystem. Knows no engine. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "base/deadline.h"
+
+/* Where the image has `python3` and `sh`. */
+#define HW_IMAGE_PATH "/usr/local/bin:/usr/bin:/bin"
+
+/* "hatchway-python:" and a digest of the contents. */
+typedef struct hw_image_name {
+    char text[96];
+} hw_image_name;
+
+/*
+ * The name that the last survey found, if the host's Python still looks the same. This is on the
+ * path of every run, so it starts no process and reads only a small cache file.
+ */
+bool hw_image_recall(hw_image_name *out);
+
+typedef struct hw_image hw_image;
+
+/* Asks the `python3` on PATH what the image needs, names it, and remembers that for next time. */
+int hw_image_survey(hw_deadline deadline, hw_image **out, hw_error *err);
+void hw_image_free(hw_image *image);
+HW_DEFINE_CLEANUP(hw_image, hw_image_free)
+
+hw_image_name hw_image_get_name(const hw_image *image);
+/* For people: "Python 3.11.2 (/usr/bin/python3)". */
+const char *hw_image_describe(const hw_image *image);
+
+/* Writes the root filesystem as an uncompressed tar. `fd` is a regular file. */
+int hw_image_write(const hw_image *image, int fd, hw_deadline deadline, hw_error *err);

@@ -1,0 +1,23 @@
+# hatchway_layer(NAME SOURCES ... USES ...): one folder, as the static library hw_NAME.
+function(hatchway_layer name)
+    cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+    add_library(hw_${name} STATIC ${ARG_SOURCES})
+    target_include_directories(hw_${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib
+                                                 ${PROJECT_SOURCE_DIR}/lib/include)
+    target_link_libraries(hw_${name} PUBLIC ${ARG_USES})
+endfunction()
+
+# hatchway_embed(TARGET SYMBOL FILE ...): defines `const hw_embedded SYMBOL[]`; see base/embedded.h.
+function(hatchway_embed target symbol)
+    set(files ${ARGN})
+    list(TRANSFORM files PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ REGEX "^[^/]")
+    set(output ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
+    set(script ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+    add_custom_command(
+        OUTPUT ${output}
+        COMMAND ${CMAKE_COMMAND} -DSYMBOL=${symbol} "-DFILES=${files}" -DOUTPUT=${output}
+                -P ${script}
+        DEPENDS ${files} ${script}
+        VERBATIM)
+    target_sources(${target} PRIVATE ${output})
+endfunction()

@@ -1,0 +1,89 @@
+#include "base/digest.h"
+
+#include <limits.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <sys/random.h>
+
+struct hw_hasher {
+    EVP_MD_CTX *context;
+    bool failed;
+};
+
+int hw_hasher_new(hw_hasher **out, hw_error *err)
+{
+    HW_AUTO(hw_hasher) *hasher = calloc(1, sizeof *hasher);
+    if (!hasher)
+        return hw_fail_memory(err);
+    hasher->context = EVP_MD_CTX_new();
+    if (!hasher->context || !EVP_DigestInit_ex(hasher->context, EVP_sha256(), NULL))
+        return hw_fail(err, -EIO, "OpenSSL cannot compute SHA-256");
+    *out = HW_TAKE(hasher);
+    return 0;
+}
+
+void hw_hasher_add(hw_hasher *hasher, const void *data, size_t size)
+{
+    if (!EVP_DigestUpdate(hasher->context, data, size))
+        hasher->failed = true;
+}
+
+int hw_hasher_finish(hw_hasher *hasher, hw_digest *out, hw_error *err)
+{
+    unsigned char bytes[SHA256_DIGEST_LENGTH];
+    if (hasher->failed || !EVP_DigestFinal_ex(hasher->context, bytes, NULL))
+        return hw_fail(err, -EIO, "OpenSSL cannot compute SHA-256");
+    hw_hex_encode(bytes, sizeof bytes, out->hex);
+    return 0;
+}
+
+void hw_hasher_free(hw_hasher *hasher)
+{
+    if (hasher)
+        EVP_MD_CTX_free(hasher->context);
+    free(hasher);
+}
+
+int hw_sha256(const void *data, size_t size, hw_digest *out, hw_error *err)
+{
+    HW_AUTO(hw_hasher) *hasher = NULL;
+    int rc = hw_hasher_new(&hasher, err);
+    if (rc < 0)
+        return rc;
+    hw_hasher_add(hasher, data, size);
+    return hw_hasher_finish(hasher, out, err);
+}
+
+int hw_random(void *out, size_t size, hw_error *err)
+{
+    return getentropy(out, size) < 0 ? hw_fail_errno(err, "read random bytes") : 0;
+}
+
+int hw_id_new(hw_id *out, hw_error *err)
+{
+    unsigned char bytes[sizeof out->text / 2];
+    int rc = hw_random(bytes, sizeof bytes, err);
+    if (rc == 0)
+        hw_hex_encode(bytes, sizeof bytes, out->text);
+    return rc;
+}
+
+void hw_hex_encode(const void *data, size_t size, char *out)
+{
+    static const char digits[] = "0123456789abcdef";
+    const unsigned char *bytes = data;
+    for (size_t i = 0; i < size; i++) {
+        *out++ = digits[bytes[i] >> 4];
+        *out++ = digits[bytes[i] & 15];
+    }
+    *out = '\0';
+}
+
+void hw_base64_encode(hw_buf *out, const void *data, size_t size)
+{
+    out->failed |= size > INT_MAX / 2;
+    char *room = hw_buf_reserve(out, (size + 2) / 3 * 4);
+    if (room)
+        hw_buf_resize(out,
+                      out->size + (size_t)EVP_EncodeBlock((unsigned char *)room, data, (int)size));
+}

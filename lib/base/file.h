@@ -1,0 +1,28 @@
+/* The host's own files. Nothing here is safe for a path that a sandbox controls. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+
+/* Appends to `out` until end of file; -EFBIG past `limit` bytes. `name` is for messages. */
+int hw_fd_read_all(int fd, const char *name, size_t limit, hw_buf *out, hw_error *err);
+/* 0 or a negative errno. */
+int hw_fd_write_all(int fd, const void *data, size_t size);
+
+int hw_file_read(const char *path, size_t limit, hw_buf *out, hw_error *err);
+/* Atomically and durably replaces the file with one of mode 0600. */
+int hw_file_replace(const char *path, const void *data, size_t size, hw_error *err);
+
+/* Like `mkdir -p`; new folders get mode 0700. */
+int hw_dir_create(const char *path, hw_error *err);
+
+/* "$variable/hatchway", else "$HOME/fallback/hatchway", as the XDG rules say. Creates nothing. */
+int hw_dir_xdg(const char *variable, const char *fallback, char **out, hw_error *err);
+
+/* `path` if it is absolute, else "folder/path". NULL when out of memory. */
+char *hw_path_join(const char *folder, const char *path);
+
+/* Finds an executable as a shell started in `folder` would. `search` is a PATH value, or NULL. */
+int hw_path_find_program(const char *name, const char *search, const char *folder, char **out,
+                         hw_error *err);

@@ -1,0 +1,250 @@
+/* The strict reader. */
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/decimal.h"
+#include "base/json.h"
+#include "base/json_members.h"
+#include "base/text.h"
+
+typedef struct reader {
+    const char *at;
+    const char *end;
+    int line;
+    hw_json_limits limits;
+    size_t values;
+    hw_buf scratch;
+    hw_error *err;
+} reader;
+
+static int read_value(reader *r, unsigned depth, hw_json **out);
+
+static int refuse(const reader *r, const char *cause)
+{
+    return hw_fail(r->err, -EINVAL, "line %d: %s", r->line,
+                   r->at < r->end ? cause : "the JSON text ends too early");
+}
+
+static void skip_space(reader *r)
+{
+    for (; r->at < r->end && *r->at && strchr(" \t\r\n", *r->at); r->at++)
+        r->line += *r->at == '\n';
+}
+
+static bool accept(reader *r, const char *token)
+{
+    size_t size = strlen(token);
+    if ((size_t)(r->end - r->at) < size || memcmp(r->at, token, size) != 0)
+        return false;
+    r->at += size;
+    return true;
+}
+
+static bool accept_spaced(reader *r, const char *token)
+{
+    skip_space(r);
+    return accept(r, token);
+}
+
+static bool accept_code_unit(reader *r, uint32_t *out)
+{
+    char digits[5] = "";
+    if (!accept(r, "\\u"))
+        return false;
+    memcpy(digits, r->at, MIN((size_t)(r->end - r->at), 4));
+    if (strspn(digits, "0123456789abcdefABCDEF") != 4)
+        return false;
+    r->at += 4;
+    *out = (uint32_t)strtoul(digits, NULL, 16);
+    return true;
+}
+
+static int read_escape(reader *r, hw_buf *text)
+{
+    static const char names[] = "\"\\/bfnrt";
+    const char *name = r->end - r->at > 1 && r->at[1] ? strchr(names, r->at[1]) : NULL;
+    if (name) {
+        hw_buf_add_char(text, "\"\\/\b\f\n\r\t"[name - names]);
+        r->at += 2;
+        return 0;
+    }
+
+    uint32_t c = 0;
+    uint32_t low = 0;
+    if (!accept_code_unit(r, &c))
+        return refuse(r, "unknown escape in a string; write a backslash as \\\\");
+    if (c >= 0xD800 && c <= 0xDFFF) {
+        if (c > 0xDBFF || !accept_code_unit(r, &low) || low < 0xDC00 || low > 0xDFFF)
+            return refuse(r, "a string holds a lone surrogate, which is not valid UTF-8");
+        c = 0x10000 + ((c & 0x3FF) << 10) + (low & 0x3FF);
+    }
+    if (c == 0)
+        hw_buf_add_text(text, "\xC0\x80");
+    else
+        hw_utf8_encode(text, c);
+    return 0;
+}
+
+/* Reads from after the opening quote. */
+static int read_string(reader *r, hw_buf *text)
+{
+    hw_buf_resize(text, 0);
+    for (;;) {
+        const char *start = r->at;
+        while (r->at < r->end && *r->at != '"' && *r->at != '\\' && (unsigned char)*r->at >= ' ')
+            r->at++;
+        size_t size = (size_t)(r->at - start);
+        if (hw_utf8_valid_size(start, size) != size)
+            return refuse(r, "a string is not valid UTF-8");
+        hw_buf_add(text, start, size);
+
+        if (accept(r, "\""))
+            return text->failed ? hw_fail_memory(r->err) : 0;
+        if (r->at == r->end || *r->at != '\\')
+            return refuse(r, "a string holds a line break or control character");
+        int rc = read_escape(r, text);
+        if (rc < 0)
+            return rc;
+    }
+}
+
+/* By sorting: comparing every pair of keys would let one message stall the host. */
+static int check_unique_keys(const reader *r, const hw_json *object)
+{
+    HW_AUTO_FREE const hw_json **members = hw_json_sorted_members(object);
+    if (!members)
+        return hw_fail_memory(r->err);
+    for (const hw_json **m = members; m[0] && m[1]; m++)
+        if (strcmp(hw_json_key(m[0]), hw_json_key(m[1])) == 0)
+            return hw_fail(r->err, -EINVAL, "line %d: duplicate key '%.100s'",
+                           MAX(hw_json_line(m[0]), hw_json_line(m[1])), hw_json_key(m[0]));
+    return 0;
+}
+
+static int read_item(reader *r, unsigned depth, hw_json *container)
+{
+    bool keyed = hw_json_is(container, HW_JSON_OBJECT);
+    HW_AUTO_BUF hw_buf key = { 0 };
+    skip_space(r);
+    int line = r->line;
+    if (keyed) {
+        int rc =
+            accept(r, "\"") ? read_string(r, &key) : refuse(r, "expected a key in double quotes");
+        if (rc < 0)
+            return rc;
+        if (!accept_spaced(r, ":"))
+            return refuse(r, "expected ':' after a key");
+    }
+    hw_json *value = NULL;
+    int rc = read_value(r, depth, &value);
+    if (rc < 0)
+        return rc;
+    hw_json_set_line(value, line);
+    value =
+        keyed ? hw_json_add(container, hw_buf_text(&key), value) : hw_json_append(container, value);
+    return value ? 0 : hw_fail_memory(r->err);
+}
+
+static int read_items(reader *r, unsigned depth, hw_json *container)
+{
+    bool keyed = hw_json_is(container, HW_JSON_OBJECT);
+    const char *closer = keyed ? "}" : "]";
+    if (depth > r->limits.depth)
+        return hw_fail(r->err, -E2BIG, "line %d: values are nested too deep (the limit is %d)",
+                       r->line, HW_JSON_MAX_DEPTH);
+    if (accept_spaced(r, closer))
+        return 0;
+    for (;;) {
+        int rc = read_item(r, depth, container);
+        if (rc < 0)
+            return rc;
+        if (accept_spaced(r, closer))
+            return keyed ? check_unique_keys(r, container) : 0;
+        if (!accept(r, ","))
+            return refuse(r, keyed ? "expected ',' or '}'" : "expected ',' or ']'");
+        int comma_line = r->line;
+        if (accept_spaced(r, closer))
+            return hw_fail(r->err, -EINVAL, "line %d: JSON allows no comma before '%s'", comma_line,
+                           closer);
+    }
+}
+
+static int read_number(reader *r, hw_json **out)
+{
+    size_t size = hw_decimal_scan(r->at, (size_t)(r->end - r->at));
+    if (size == 0) {
+        bool unbounded = accept(r, "NaN") || accept(r, "Infinity") || accept(r, "-Infinity");
+        return unbounded
+                   ? hw_fail(r->err, -EINVAL, "line %d: NaN and Infinity are not JSON", r->line)
+                   : refuse(r, "expected a JSON value");
+    }
+    hw_buf_resize(&r->scratch, 0);
+    hw_buf_add(&r->scratch, r->at, size);
+    r->at += size;
+    *out = r->scratch.failed ? NULL : hw_json_new_number(r->scratch.data);
+    return 0;
+}
+
+/* Reads a scalar, or opens a container. */
+static int read_token(reader *r, hw_json **out)
+{
+    int rc = 0;
+    if (accept(r, "\"")) {
+        rc = read_string(r, &r->scratch);
+        *out = rc == 0 ? hw_json_new_text(hw_buf_text(&r->scratch)) : NULL;
+    } else if (accept(r, "{"))
+        *out = hw_json_new_object();
+    else if (accept(r, "["))
+        *out = hw_json_new_array();
+    else if (accept(r, "true"))
+        *out = hw_json_new_bool(true);
+    else if (accept(r, "false"))
+        *out = hw_json_new_bool(false);
+    else if (accept(r, "null"))
+        *out = hw_json_new_null();
+    else
+        rc = read_number(r, out);
+    return rc == 0 && !*out ? hw_fail_memory(r->err) : rc;
+}
+
+static int read_value(reader *r, unsigned depth, hw_json **out)
+{
+    if (++r->values > r->limits.values)
+        return hw_fail(r->err, -E2BIG, "line %d: more than %zu values", r->line, r->limits.values);
+    skip_space(r);
+    HW_AUTO(hw_json) *value = NULL;
+    int rc = read_token(r, &value);
+    hw_json_set_line(value, r->line);
+    if (hw_json_is(value, HW_JSON_OBJECT) || hw_json_is(value, HW_JSON_ARRAY))
+        rc = read_items(r, depth + 1, value);
+    if (rc == 0)
+        *out = HW_TAKE(value);
+    return rc;
+}
+
+int hw_json_parse(const char *text, size_t size, const hw_json_limits *limits, hw_json **out,
+                  hw_error *err)
+{
+    reader r = {
+        .at = text,
+        .end = text + size,
+        .line = 1,
+        .limits = limits ? *limits : (hw_json_limits){ HW_JSON_DOCUMENT_DEPTH, SIZE_MAX },
+        .err = err,
+    };
+    HW_AUTO(hw_json) *value = NULL;
+    int rc = read_value(&r, 0, &value);
+    hw_buf_clear(&r.scratch);
+    if (rc < 0)
+        return rc;
+    skip_space(&r);
+    if (r.at < r.end)
+        return refuse(&r, "text follows the JSON value");
+    *out = HW_TAKE(value);
+    return 0;
+}
+
+int hw_json_parse_text(const char *text, hw_json **out, hw_error *err)
+{
+    return hw_json_parse(text, strlen(text), NULL, out, err);
+}

@@ -1,0 +1,35 @@
+/* Runs a program on the host to its end. No shell is involved. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/deadline.h"
+
+typedef struct hw_process_spec {
+    const char *const *argv; /* NULL-terminated; a bare argv[0] is looked up on the PATH of `env` */
+    const char *const *env;  /* NULL-terminated "NAME=value"; NULL inherits ours */
+    const char *folder;      /* NULL inherits ours */
+    const char *input;
+    size_t input_size;
+    size_t output_limit;
+} hw_process_spec;
+
+typedef struct hw_process_result {
+    bool started;
+    int exit_code; /* -1 unless it exited by itself */
+    int signal;    /* what killed it, else 0 */
+    hw_buf output;
+    bool output_cut; /* it wrote more than the limit; the rest was discarded */
+    hw_buf errors;   /* the last few KiB of its standard error, without trailing space */
+} hw_process_result;
+
+/*
+ * Returns 0 if the program's end was seen, whatever its status. Otherwise (-ETIMEDOUT, -ECANCELED,
+ * ...) `result->started` tells whether it ever ran. The program gets a session of its own, and its
+ * whole process group is killed when this returns, or if our own process dies first.
+ * `result` starts as { 0 } and is the caller's to clear in every case.
+ */
+int hw_process_run(const hw_process_spec *spec, hw_deadline deadline, hw_process_result *result,
+                   hw_error *err);
+
+void hw_process_result_clear(hw_process_result *result);
+#define HW_AUTO_PROCESS __attribute__((cleanup(hw_process_result_clear)))

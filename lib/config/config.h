@@ -1,0 +1,146 @@
+/* The checked, typed form of the settings. docs/configuration.md describes each one. */
+#pragma once
+
+#include "base/json.h"
+
+typedef enum hw_backend_kind {
+    HW_BACKEND_DOCKER,
+    HW_BACKEND_GVISOR
+} hw_backend_kind;
+typedef enum hw_transport_kind {
+    HW_TRANSPORT_AUTO,
+    HW_TRANSPORT_FILES
+} hw_transport_kind;
+typedef enum hw_network {
+    HW_NETWORK_NONE,
+    HW_NETWORK_FULL
+} hw_network;
+typedef enum hw_effect {
+    HW_EFFECT_READ,
+    HW_EFFECT_WRITE,
+    HW_EFFECT_IRREVERSIBLE
+} hw_effect;
+
+/* From ALLOW on, in order of strength. AUTO occurs only in `approval.default`. */
+typedef enum hw_action {
+    HW_ACTION_AUTO,
+    HW_ACTION_ALLOW,
+    HW_ACTION_ASK,
+    HW_ACTION_DENY
+} hw_action;
+
+/* What happens at a timeout, a limit or an anomaly. Each setting admits some of these. */
+typedef enum hw_reaction {
+    HW_REACTION_LOG,
+    HW_REACTION_DENY,
+    HW_REACTION_STOP,
+    HW_REACTION_ESCALATE,
+} hw_reaction;
+
+typedef enum hw_handler_kind {
+    HW_HANDLER_AUTO,
+    HW_HANDLER_TERMINAL,
+    HW_HANDLER_COMMAND,
+    HW_HANDLER_CALLBACK,
+} hw_handler_kind;
+
+/* The words that settings use for these values. */
+const char *hw_backend_kind_name(hw_backend_kind kind);
+const char *hw_effect_name(hw_effect effect);
+const char *hw_action_name(hw_action action);
+
+/*
+ * Below, a string or JSON pointer is NULL when its setting is absent, and belongs to the hw_config.
+ * Lists of strings end with NULL, and are empty rather than NULL. Paths are absolute.
+ */
+
+typedef struct hw_sandbox_config {
+    hw_backend_kind backend;
+    hw_transport_kind transport;
+    hw_network network;
+    int64_t memory_bytes;
+    int64_t millicpus;
+    int64_t pids;
+    int64_t open_files;
+    int64_t workspace_bytes;
+    int64_t tmp_bytes;      /* each of /tmp and /dev/shm */
+    int64_t max_file_bytes; /* by default the largest of 1 GiB, the workspace and a message */
+    int64_t max_output_bytes;
+    int64_t max_message_bytes;
+    int64_t timeout_ms;
+    int64_t max_lifetime_ms;
+    const char *image;
+    const char *runtime;
+    const char *seccomp_profile; /* a path */
+    const char *apparmor_profile;
+    const char *const *env; /* "NAME=value" */
+} hw_sandbox_config;
+
+typedef struct hw_tool_config {
+    const char *name;
+    const hw_json *definition; /* as written */
+    const char *description;
+    hw_effect effect;          /* after `effects` */
+    const hw_json *parameters; /* a JSON Schema, not yet checked as one */
+    const hw_json *returns;    /* likewise */
+    const hw_json *bind;       /* argument name: "caller", "context" or "context.a.b" */
+    int64_t timeout_ms;
+    const char *const *command; /* empty for a callback tool */
+    const char *const *env;     /* "NAME=value" */
+    hw_tool_fn *callback;
+    void *callback_data;
+} hw_tool_config;
+
+typedef struct hw_rule_config {
+    const hw_json *definition; /* as written */
+    const char *tool;          /* a glob */
+    const hw_json *when;       /* an object, not yet checked against the tools */
+    hw_action action;
+    const char *reason;
+} hw_rule_config;
+
+typedef struct hw_handler_config {
+    hw_handler_kind kind;
+    const char *const *command;
+    hw_review_fn *callback;
+    void *callback_data;
+} hw_handler_config;
+
+typedef struct hw_approval_config {
+    hw_action default_action;
+    const hw_json *tools; /* a list of globs */
+    const hw_rule_config *rules;
+    size_t rule_count;
+    hw_handler_config handler;
+    int64_t timeout_ms;
+    hw_reaction on_timeout;
+    int64_t max_pending;
+    int64_t max_retries_after_deny;
+} hw_approval_config;
+
+typedef struct hw_config {
+    const char *file;    /* as the user named it, or NULL */
+    const char *folder;  /* the file's, else the working folder */
+    const hw_json *tree; /* everything that was given, merged and expanded */
+    hw_sandbox_config sandbox;
+    int64_t max_tool_calls;
+    const hw_tool_config *tools;
+    size_t tool_count;
+    const hw_json *effects; /* glob: effect */
+    hw_approval_config approval;
+} hw_config;
+
+/* Fails with -EINVAL, and "file:line: key: cause" with the cure or the nearest valid key. */
+int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err);
+void hw_config_free(hw_config *config);
+HW_DEFINE_CLEANUP(hw_config, hw_config_free)
+
+/* For faults that higher layers find: puts the place of `at`, a node of `tree`, before `err`. */
+void hw_config_locate(const hw_config *config, const hw_json *at, hw_error *err);
+
+/* For messages, as a user would write them: "16MiB", "90s". */
+typedef struct hw_quantity {
+    char text[32];
+} hw_quantity;
+hw_quantity hw_size_text(int64_t bytes);
+hw_quantity hw_duration_text(int64_t ms);

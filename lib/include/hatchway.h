@@ -1,0 +1,186 @@
+/*
+ * Hatchway: run an untrusted Python program in a sealed container, with each of its tool calls
+ * gated on the host.
+ *
+ * Conventions
+ *   - A function that returns int returns 0, or a negative errno with a message in `err`, which
+ *     may be NULL. -EINVAL means that the caller's settings or arguments are wrong. Outputs are
+ *     written only on success.
+ *   - Text is NUL-terminated UTF-8. Arguments are borrowed for the length of the call. Text that
+ *     comes back through a `char **` is the caller's, to release with hw_free().
+ *   - Every `_free` function accepts NULL.
+ *   - The library never exits, installs a signal handler or writes to the standard streams.
+ */
+#ifndef HATCHWAY_H
+#define HATCHWAY_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HW_API __attribute__((visibility("default")))
+
+typedef struct hw_error {
+    char message[1024];
+} hw_error;
+
+/* The library's version, such as "0.1.0". Static storage. */
+HW_API const char *hw_version(void);
+
+/* Releases text that the library returned. */
+HW_API void hw_free(void *text);
+
+/* ---- Tools written in C ------------------------------------------------------------------- */
+
+/* One call that has passed the gate. It and its strings are valid until the callback returns. */
+typedef struct hw_call hw_call;
+
+/*
+ * Runs on a library thread, possibly on several at once. Answer with hw_call_return() or
+ * hw_call_fail(); a callback that does neither returns null. The library cannot interrupt a
+ * callback and its run waits for it, so a slow one should watch hw_call_is_cancelled().
+ */
+typedef void hw_tool_fn(hw_call *call, void *user_data);
+
+/* The arguments, as a JSON object that fits the tool's schema, bound ones included. */
+HW_API const char *hw_call_arguments(const hw_call *call);
+/* The run's caller. */
+HW_API const char *hw_call_caller(const hw_call *call);
+/* The run's context, as JSON. */
+HW_API const char *hw_call_context(const hw_call *call);
+/* This call's id, unique across runs: a ready idempotency key. */
+HW_API const char *hw_call_id(const hw_call *call);
+/* The `user_data` of the run's hw_hooks. */
+HW_API void *hw_call_run_data(const hw_call *call);
+/* Nonzero once the run has ended or the tool's timeout has passed. */
+HW_API int hw_call_is_cancelled(const hw_call *call);
+/* Sets the result. If `json` is not strict JSON, the call fails and this returns -EINVAL. */
+HW_API int hw_call_return(hw_call *call, const char *json);
+/* Fails the call: the program gets a ToolError with this message. */
+HW_API void hw_call_fail(hw_call *call, const char *message);
+
+/* ---- Reviewers written in C --------------------------------------------------------------- */
+
+/* One approval request. It and its strings are valid until the callback returns. */
+typedef struct hw_review hw_review;
+
+/*
+ * Runs on a library thread, possibly on several at once. Answer with hw_review_decide(); no
+ * answer, or one given after hw_review_is_void() became true, denies.
+ */
+typedef void hw_review_fn(hw_review *review, void *user_data);
+
+/* The request, as JSON; docs/approvals.md lists its fields. */
+HW_API const char *hw_review_request(const hw_review *review);
+/* The `user_data` of the run's hw_hooks. */
+HW_API void *hw_review_run_data(const hw_review *review);
+/* Nonzero once the request has expired or its run has ended. */
+HW_API int hw_review_is_void(const hw_review *review);
+/* Answers with a decision such as {"approved": true}. Malformed JSON denies, with -EINVAL. */
+HW_API int hw_review_decide(hw_review *review, const char *decision_json);
+
+/* ---- Settings ----------------------------------------------------------------------------- */
+
+/* Settings in the making; later changes win over earlier ones. For one thread at a time. */
+typedef struct hw_settings hw_settings;
+
+/* Starts from the defaults. Nothing is read from the working folder. */
+HW_API int hw_settings_new(hw_settings **out, hw_error *err);
+HW_API void hw_settings_free(hw_settings *settings);
+
+/* Reads a YAML or JSON file, at most one, and expands ${VAR}. Its folder anchors relative paths. */
+HW_API int hw_settings_load(hw_settings *settings, const char *path, hw_error *err);
+/* Merges a JSON object that is shaped like the file. Nothing in it is expanded. */
+HW_API int hw_settings_merge(hw_settings *settings, const char *json, hw_error *err);
+/* Sets one dotted key, such as "sandbox.memory", to a value written as in the file. */
+HW_API int hw_settings_set(hw_settings *settings, const char *key, const char *value,
+                           hw_error *err);
+/*
+ * Adds a callback tool. `definition_json` is shaped like an entry under `tools`, without
+ * `command`, and may be NULL. `user_data` must outlive every runtime made from these settings.
+ */
+HW_API int hw_settings_add_tool(hw_settings *settings, const char *name,
+                                const char *definition_json, hw_tool_fn *callback, void *user_data,
+                                hw_error *err);
+/* Sends approval requests to `callback` in place of `approval.handler`. */
+HW_API void hw_settings_set_reviewer(hw_settings *settings, hw_review_fn *callback,
+                                     void *user_data);
+
+/* ---- Watching and cancelling -------------------------------------------------------------- */
+
+/* A one-way switch that cancels every operation that was given it. Thread-safe. */
+typedef struct hw_cancel hw_cancel;
+
+HW_API int hw_cancel_new(hw_cancel **out, hw_error *err);
+/* Async-signal-safe. */
+HW_API void hw_cancel_trigger(hw_cancel *cancel);
+/* No operation may still be using it. */
+HW_API void hw_cancel_free(hw_cancel *cancel);
+
+/*
+ * Runs on a library thread: one event at a time, in order, and all before the operation returns.
+ * For the types "stdout" and "stderr", `data` is the program's raw, untrusted bytes. For the
+ * others it is a JSON object; docs/library.md lists them. Ignore types that you do not know.
+ */
+typedef void hw_event_fn(const char *type, const char *data, size_t size, void *user_data);
+
+/* Optional wherever it is taken. Start from HW_HOOKS_INIT. */
+typedef struct hw_hooks {
+    size_t size;
+    hw_cancel *cancel;
+    hw_event_fn *on_event;
+    void *user_data;
+} hw_hooks;
+
+/* clang-format off */
+#define HW_HOOKS_INIT { sizeof(hw_hooks), NULL, NULL, NULL }
+/* clang-format on */
+
+/* ---- The runtime -------------------------------------------------------------------------- */
+
+/* Tools, policy and a backend. One runtime serves any number of threads at once. */
+typedef struct hw_runtime hw_runtime;
+
+/* Checks the settings and copies what it needs of them. The engine is not contacted yet. */
+HW_API int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err);
+/* No operation may still be running on it. */
+HW_API void hw_runtime_free(hw_runtime *runtime);
+
+/*
+ * Runs a Python program in a fresh sandbox, and blocks until that sandbox is gone.
+ *
+ * `options_json` is NULL or an object with any of `caller`, `context`, `tools` (the names that
+ * this run may use) and `filename` (for tracebacks). A program that fails, times out or never
+ * starts still returns 0: the result's `status` and `error` say what happened.
+ */
+HW_API int hw_runtime_run(hw_runtime *runtime, const char *code, const char *options_json,
+                          const hw_hooks *hooks, char **result_json, hw_error *err);
+
+/* Describes the tools as a program sees them: a JSON array. */
+HW_API int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err);
+
+/* Looks for likely mistakes in the settings: {"warnings": [text, ...], ...}. */
+HW_API int hw_runtime_check(hw_runtime *runtime, char **report_json, hw_error *err);
+
+/*
+ * Checks the engine and the image, and probes a real sandbox from inside:
+ * {"ok": bool, "checks": [{"name", "status", "detail", "cure"}, ...]}.
+ */
+HW_API int hw_runtime_doctor(hw_runtime *runtime, const hw_hooks *hooks, char **report_json,
+                             hw_error *err);
+
+/* Builds or pulls the sandbox image, if the engine lacks it: {"image", "id"}. */
+HW_API int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, char **image_json,
+                                  hw_error *err);
+
+/* Removes what dead Hatchway processes left behind: {"containers": n, "workspaces": n}. */
+HW_API int hw_runtime_gc(hw_runtime *runtime, const hw_hooks *hooks, char **report_json,
+                         hw_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
