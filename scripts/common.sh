@@ -1,0 +1,79 @@
+# Sourced by the other scripts. Moves to the top of the checkout and cleans up on the way out.
+# shellcheck shell=bash
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+engine_dir=""
+scratch_dir=""
+
+say() {
+    echo "==> $*" >&2
+}
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+clean_up() {
+    # A second Ctrl-C must not leave half an engine behind.
+    trap '' INT TERM HUP
+    if [[ -n $scratch_dir ]]; then rm -rf "$scratch_dir"; fi
+    if [[ -n $engine_dir ]]; then
+        say "Stopping the private engine"
+        scripts/engine stop "$engine_dir"
+    fi
+}
+trap clean_up EXIT
+trap 'exit 129' HUP
+trap 'exit 130' INT
+trap 'exit 143' TERM
+
+can_be_root() {
+    ((EUID == 0)) && return 0
+    command -v sudo >/dev/null || return 1
+    sudo -n true 2>/dev/null || sudo -v
+}
+
+# configure DIR [CMAKE_OPTION...]
+configure() {
+    mkdir -p "$1"
+    flock "$1" cmake -S . -B "$@" --log-level=WARNING >/dev/null
+}
+
+# build DIR TARGET [CMAKE_OPTION...]; the compiler's complaints still show, on stderr.
+build() {
+    say "Building in $1"
+    configure "$1" "${@:3}"
+    flock "$1" cmake --build "$1" --target "$2" --parallel "$(nproc)" >"$1/build.log" || {
+        tail -n 40 "$1/build.log" >&2
+        die "the build failed"
+    }
+}
+
+# engine_serves RUNTIME: whether the engine that the Docker CLI finds answers, and has RUNTIME.
+engine_serves() {
+    local runtimes
+    # shellcheck disable=SC2016 # a Go template
+    runtimes=$(timeout 20 docker info \
+        --format '{{range $name, $_ := .Runtimes}}{{println $name}}{{end}}' 2>/dev/null) &&
+        grep -qxF "$1" <<<"$runtimes"
+}
+
+start_private_engine() {
+    # Not under TMPDIR, which may be too long a path for sockets.
+    engine_dir=$(mktemp -d /tmp/hatchway-engine.XXXXXX)
+    say "Starting a private engine in $engine_dir"
+    DOCKER_HOST=$(scripts/engine start "$engine_dir")
+    export DOCKER_HOST
+    unset DOCKER_CONTEXT DOCKER_TLS_VERIFY DOCKER_CERT_PATH
+}
+
+# use_engine RUNTIME: the machine's engine where it serves, else a private one.
+use_engine() {
+    engine_serves "$1" && return 0
+    say "No engine that this user can reach has the runtime $1"
+    can_be_root || die "a private engine needs root or sudo"
+    scripts/setup engine
+    start_private_engine
+}
