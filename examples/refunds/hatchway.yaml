@@ -1,0 +1,35 @@
+# Three tools that run on the host. The program can call them, and can do nothing else there.
+tools:
+  list_orders:
+    description: List the ids of all orders.
+    command: [python3, orders.py, list]
+    effect: read
+    parameters: {type: object, properties: {}}
+
+  get_order:
+    description: Look up an order's customer, total, status and the amount refunded so far.
+    command: [python3, orders.py, get]
+    effect: read
+    parameters:
+      type: object
+      properties:
+        order_id: {type: string}
+      required: [order_id]
+
+  issue_refund:
+    description: Refund an amount of an order.
+    command: [python3, orders.py, refund]
+    effect: irreversible
+    parameters:
+      type: object
+      properties:
+        order_id: {type: string}
+        amount: {type: number}
+      required: [order_id, amount]
+
+approval:
+  # Small refunds run by rule. Any other goes to the reviewer.
+  rules:
+    - {tool: issue_refund, when: {amount: {minimum: 0, maximum: 100}}, action: allow}
+  # To be the reviewer yourself, add: --set approval.handler=terminal
+  handler: {command: [python3, reviewer.py]}
