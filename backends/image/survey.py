@@ -285,8 +285,9 @@ def add_certificates(image: Image) -> None:
 
 
 def add_skeleton(image: Image) -> None:
+    # runc gives a tmpfs the mode of the folder that it covers, whatever its options say.
     image.add("/tmp", mode=0o1777)
-    image.add("/workspace", mode=0o755)
+    image.add("/workspace", mode=0o1777)
     image.add_link("/bin", "/usr/bin")
     for name, text in ETC.items():
         image.add_text(join("/etc", name), text)
