@@ -135,7 +135,10 @@ int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err);
 void hw_config_free(hw_config *config);
 HW_DEFINE_CLEANUP(hw_config, hw_config_free)
 
-/* For faults that higher layers find: puts the place of `at`, a node of `tree`, before `err`. */
+/*
+ * For faults that higher layers find: puts the place of `at`, a node of `tree`, before `err`, as
+ * "file:line: approval.rules[0].when". A value that did not come from the file has only its key.
+ */
 void hw_config_locate(const hw_config *config, const hw_json *at, hw_error *err);
 
 /* For messages, as a user would write them: "16MiB", "90s". */

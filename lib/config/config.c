@@ -1,0 +1,90 @@
+#include "config/config.h"
+
+#include <sys/param.h>
+
+#include "config/settings.h"
+#include "config/table.h"
+#include "config/units.h"
+
+/* An hw_config, and what its pointers point into. */
+typedef struct owner {
+    hw_config config;
+    hw_json *tree;
+    hw_arena *arena;
+} owner;
+
+void hw_config_free(hw_config *config)
+{
+    owner *self = (owner *)config;
+    if (!self)
+        return;
+    hw_json_free(self->tree);
+    hw_arena_free(self->arena);
+    free(self);
+}
+
+static int copy_sources(owner *self, const hw_settings *settings, hw_error *err)
+{
+    HW_AUTO_FREE char *working = settings->folder ? NULL : getcwd(NULL, 0);
+    if (!settings->folder && !working)
+        return hw_fail_errno(err, "cannot find the working folder");
+    hw_config *config = &self->config;
+    config->folder = hw_arena_text(&self->arena, working ? working : settings->folder);
+    config->file = hw_arena_text(&self->arena, settings->file);
+    config->tree = self->tree = hw_json_copy(settings->tree);
+    bool copied = config->folder && config->tree && (config->file || !settings->file);
+    return copied ? 0 : hw_fail_memory(err);
+}
+
+/* Once in the tree, callback tools are read and located like any other. */
+static int add_callback_tools(const hw_reading *r, hw_json *tree)
+{
+    if (!r->settings->tools)
+        return 0;
+    hw_json *tools = hw_json_get(tree, "tools");
+    if (!tools || hw_json_is(tools, HW_JSON_NULL))
+        tools = hw_json_put(tree, "tools", hw_json_new_object());
+    else if (!hw_json_is(tools, HW_JSON_OBJECT))
+        return 0; /* its reader refuses it */
+
+    for (const hw_callback_tool *tool = r->settings->tools; tool; tool = tool->next) {
+        const hw_json *namesake = hw_json_get(tools, tool->name);
+        if (namesake)
+            return hw_refuse(r, namesake, "a callback tool has the same name; rename one of them");
+        if (!hw_json_add(tools, tool->name, hw_json_copy(tool->definition)))
+            return hw_fail_memory(r->err);
+    }
+    return 0;
+}
+
+/* A file may fill the workspace, and a request is a file too. */
+static void derive_max_file_size(hw_sandbox_config *sandbox)
+{
+    if (sandbox->max_file_bytes == 0)
+        sandbox->max_file_bytes =
+            MAX(HW_GIB, MAX(sandbox->workspace_bytes, sandbox->max_message_bytes));
+}
+
+int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err)
+{
+    if (!settings)
+        return hw_fail(err, -EINVAL, "the settings are NULL");
+    owner *self = calloc(1, sizeof *self);
+    if (!self)
+        return hw_fail_memory(err);
+    HW_AUTO(hw_config) *config = &self->config;
+    hw_reading r = { .settings = settings, .config = config, .arena = &self->arena, .err = err };
+
+    int rc = copy_sources(self, settings, err);
+    if (rc == 0)
+        rc = add_callback_tools(&r, self->tree);
+    if (rc == 0)
+        rc = hw_fields_read(&r, hw_config_fields, self->tree, config);
+    if (rc == 0)
+        rc = hw_tools_apply_effects(&r);
+    if (rc < 0)
+        return rc;
+    derive_max_file_size(&config->sandbox);
+    *out = HW_TAKE(config);
+    return 0;
+}

@@ -1,0 +1,93 @@
+/* Reads JSON objects into structs, as tables of fields describe them. table.c has the tables. */
+#pragma once
+
+#include "config/arena.h"
+#include "config/config.h"
+
+typedef struct hw_reading {
+    const hw_settings *settings;
+    const hw_config *config; /* `file`, `folder` and `tree` are set */
+    hw_arena **arena;        /* lives as long as the config */
+    hw_error *err;
+} hw_reading;
+
+typedef struct hw_field hw_field;
+
+typedef struct hw_field_kind {
+    /* `out` is the struct member at the field's offset. */
+    int (*read)(const hw_reading *r, const hw_field *field, const hw_json *value, void *out);
+    bool reads_absent; /* `read` is called for an absent setting too, with a NULL value */
+    bool lifts_text;   /* a string stands for a list that holds it */
+} hw_field_kind;
+
+/* A NULL name ends a table of these. */
+typedef struct hw_choice {
+    const char *name;
+    int value;
+} hw_choice;
+
+/* The value of a choice that is planned, and refused until it is built. */
+#define HW_CHOICE_UNAVAILABLE (-1)
+
+/* A NULL key ends a table of these. */
+struct hw_field {
+    const char *key;
+    const hw_field_kind *kind;
+    size_t offset;
+    const char *fallback; /* the default, as a user would write it */
+    int64_t min, max;     /* inclusive, in the member's unit */
+    bool required;
+    const hw_choice *choices;
+    const hw_field *fields; /* of a section, or of each of its entries */
+};
+
+/* `object` may be absent or null. `out` starts zeroed. */
+int hw_fields_read(const hw_reading *r, const hw_field *fields, const hw_json *object, void *out);
+
+/* Describes a fault of `at`, a node of the tree, with its place. Yields -EINVAL. */
+#define hw_refuse(r, at, ...) (hw_reading_complain(r, at, __VA_ARGS__), -EINVAL)
+HW_PRINTF(3, 4)
+void hw_reading_complain(const hw_reading *r, const hw_json *at, const char *format, ...);
+/* "expected `wanted`, not a list". */
+#define hw_refuse_type(r, at, wanted)                                                              \
+    hw_refuse(r, at, "expected %s, not %s", wanted, hw_json_type_name(hw_json_type_of(at)))
+
+/* A scalar as text, without U+0000. It lasts as long as `value`. */
+int hw_word_read(const hw_reading *r, const hw_json *value, const char **out);
+int hw_choice_read(const hw_reading *r, const hw_choice *choices, const hw_json *value, int *out);
+/* NULL if no choice has this value. */
+const char *hw_choice_name(const hw_choice *choices, int value);
+
+/* The kinds, each with the type of its member. */
+
+/* fields.c */
+extern const hw_field_kind hw_kind_section;     /* a struct that `fields` describes */
+extern const hw_field_kind hw_kind_unavailable; /* none: planned, and refused until it is built */
+
+/* kinds_scalar.c */
+extern const hw_field_kind hw_kind_count;    /* int64_t */
+extern const hw_field_kind hw_kind_milli;    /* int64_t, in thousandths */
+extern const hw_field_kind hw_kind_size;     /* int64_t, in bytes */
+extern const hw_field_kind hw_kind_duration; /* int64_t, in milliseconds */
+extern const hw_field_kind hw_kind_choice;   /* an enum */
+extern const hw_field_kind hw_kind_text;     /* const char * */
+extern const hw_field_kind hw_kind_name;     /* const char *, not empty */
+extern const hw_field_kind hw_kind_path;     /* const char *, absolute */
+
+/* kinds_list.c */
+extern const hw_field_kind hw_kind_command; /* const char *const * */
+extern const hw_field_kind hw_kind_env;     /* const char *const * */
+extern const hw_field_kind hw_kind_globs;   /* const hw_json *, a list of strings */
+extern const hw_field_kind hw_kind_object;  /* const hw_json * */
+extern const hw_field_kind hw_kind_json;    /* const hw_json *, of any type */
+
+/* kinds_tools.c */
+extern const hw_field_kind hw_kind_tools;   /* the whole hw_config */
+extern const hw_field_kind hw_kind_bind;    /* const hw_json * */
+extern const hw_field_kind hw_kind_effects; /* const hw_json * */
+/* Once `tools` and `effects` are both read. */
+int hw_tools_apply_effects(const hw_reading *r);
+
+/* kinds_approval.c */
+extern const hw_field_kind hw_kind_rules;   /* the whole hw_approval_config */
+extern const hw_field_kind hw_kind_handler; /* hw_handler_config */

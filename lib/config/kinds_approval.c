@@ -1,0 +1,53 @@
+/* The settings `approval.rules` and `approval.handler`. */
+#include "config/fields.h"
+#include "config/settings.h"
+
+static int read_rules(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    if (!hw_json_is(value, HW_JSON_ARRAY))
+        return hw_refuse_type(r, value, "a list of rules, each starting with '- '");
+    hw_approval_config *approval = out;
+    hw_rule_config *rules = hw_arena_alloc(r->arena, hw_json_count(value), sizeof *rules);
+    if (!rules)
+        return hw_fail_memory(r->err);
+    approval->rules = rules;
+    HW_JSON_EACH (entry, value) {
+        hw_rule_config *rule = &rules[approval->rule_count++];
+        rule->definition = entry;
+        int rc = hw_fields_read(r, field->fields, entry, rule);
+        if (rc < 0)
+            return rc;
+    }
+    return 0;
+}
+
+static int read_named_handler(const hw_reading *r, const hw_field *field, const hw_json *value,
+                              hw_handler_config *handler)
+{
+    int kind = 0;
+    int rc = hw_choice_read(r, field->choices, value, &kind);
+    handler->kind = (hw_handler_kind)kind;
+    if (rc < 0 && hw_json_is(value, HW_JSON_ARRAY))
+        return hw_refuse(r, value, "a command is written as {command: [...]}");
+    return rc;
+}
+
+static int read_handler(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    static const char *const no_command[] = { NULL };
+    hw_handler_config *handler = out;
+    *handler = (hw_handler_config){ .kind = HW_HANDLER_COMMAND, .command = no_command };
+    int rc = hw_json_is(value, HW_JSON_OBJECT) ? hw_fields_read(r, field->fields, value, handler)
+                                               : read_named_handler(r, field, value, handler);
+    if (rc == 0 && r->settings->reviewer)
+        *handler = (hw_handler_config){
+            .kind = HW_HANDLER_CALLBACK,
+            .command = no_command,
+            .callback = r->settings->reviewer,
+            .callback_data = r->settings->reviewer_data,
+        };
+    return rc;
+}
+
+const hw_field_kind hw_kind_rules = { .read = read_rules };
+const hw_field_kind hw_kind_handler = { .read = read_handler };

@@ -1,0 +1,114 @@
+/* The settings `tools` and `effects`. */
+#include <fnmatch.h>
+#include <string.h>
+
+#include "config/settings.h"
+#include "config/table.h"
+
+static bool is_bind_source(const char *text)
+{
+    if (strcmp(text, "caller") == 0 || strcmp(text, "context") == 0)
+        return true;
+    return strncmp(text, "context.", 8) == 0 && !strstr(text, "..") &&
+           text[strlen(text) - 1] != '.';
+}
+
+static int read_bind(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    int rc = hw_kind_object.read(r, field, value, out);
+    if (rc < 0)
+        return rc;
+    HW_JSON_EACH (source, value)
+        if (!hw_json_text(source) || !is_bind_source(hw_json_text(source)))
+            return hw_refuse(r, source,
+                             "expected caller, context, or a path such as context.tenant");
+    return 0;
+}
+
+/* A tool runs in exactly one way. */
+static int attach_runner(const hw_reading *r, hw_tool_config *tool)
+{
+    const hw_callback_tool *added = hw_settings_find_tool(r->settings, tool->name);
+    if (!added && !tool->command[0])
+        return hw_refuse(r, tool->definition,
+                         "'command' is missing; add one such as command: [python3, tool.py]");
+    if (!added)
+        return 0;
+    if (tool->command[0] || tool->env[0])
+        return hw_refuse(r, tool->definition, "a callback tool takes no 'command' or 'env'");
+    tool->callback = added->callback;
+    tool->callback_data = added->user_data;
+    return 0;
+}
+
+static int read_tool(const hw_reading *r, const hw_field *fields, const hw_json *entry,
+                     hw_tool_config *tool)
+{
+    tool->name = hw_json_key(entry);
+    tool->definition = entry;
+    int rc = hw_tool_name_check(tool->name, r->err);
+    if (rc < 0) {
+        hw_config_locate(r->config, entry, r->err);
+        return rc;
+    }
+    rc = hw_fields_read(r, fields, entry, tool);
+    return rc < 0 ? rc : attach_runner(r, tool);
+}
+
+/* An exact name beats every glob; among globs, the most severe effect wins. */
+static int apply_effects(const hw_reading *r, hw_tool_config *tool)
+{
+    int strongest = -1;
+    HW_JSON_EACH (entry, r->config->effects) {
+        int effect = 0;
+        int rc = hw_choice_read(r, hw_effect_choices, entry, &effect);
+        if (rc < 0)
+            return rc;
+        if (strcmp(hw_json_key(entry), tool->name) == 0) {
+            strongest = effect;
+            break;
+        }
+        if (effect > strongest && fnmatch(hw_json_key(entry), tool->name, 0) == 0)
+            strongest = effect;
+    }
+    if (strongest >= 0)
+        tool->effect = (hw_effect)strongest;
+    return 0;
+}
+
+int hw_tools_apply_effects(const hw_reading *r)
+{
+    int rc = 0;
+    for (size_t i = 0; i < r->config->tool_count && rc == 0; i++)
+        rc = apply_effects(r, (hw_tool_config *)&r->config->tools[i]);
+    return rc;
+}
+
+static int read_tools(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    if (!hw_json_is(value, HW_JSON_OBJECT))
+        return hw_refuse_type(r, value, "tools by name, as in 'name: {command: [...]}'");
+    hw_config *config = out;
+    hw_tool_config *tools = hw_arena_alloc(r->arena, hw_json_count(value), sizeof *tools);
+    if (!tools)
+        return hw_fail_memory(r->err);
+    config->tools = tools;
+    HW_JSON_EACH (entry, value) {
+        int rc = read_tool(r, field->fields, entry, &tools[config->tool_count++]);
+        if (rc < 0)
+            return rc;
+    }
+    return 0;
+}
+
+static int read_effects(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    int rc = hw_kind_object.read(r, field, value, out);
+    for (const hw_json *entry = hw_json_first(value); entry && rc == 0; entry = hw_json_next(entry))
+        rc = hw_choice_read(r, field->choices, entry, &(int){ 0 });
+    return rc;
+}
+
+const hw_field_kind hw_kind_tools = { .read = read_tools };
+const hw_field_kind hw_kind_bind = { .read = read_bind };
+const hw_field_kind hw_kind_effects = { .read = read_effects };

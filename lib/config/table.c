@@ -1,0 +1,184 @@
+#include "config/table.h"
+
+#include "config/units.h"
+
+/* No limit can be turned off: every range is finite, and zero never means "unlimited". */
+#define MAX_SIZE (64 * HW_TIB)
+#define MAX_DURATION (3650 * HW_DAY_MS)
+#define MAX_COUNT 1000000000
+
+/* Each table defines OWNER as the struct that it fills. */
+#define FIELD(name, type, member)                                                                  \
+    .key = (name), .kind = &hw_kind_##type, .offset = offsetof(OWNER, member)
+/* For a kind that fills several members, and so gets the whole struct. */
+#define ENTRIES(name, type, table) .key = (name), .kind = &hw_kind_##type, .fields = (table)
+#define UNAVAILABLE(name) .key = (name), .kind = &hw_kind_unavailable
+#define RANGE(low, high) .min = (low), .max = (high)
+
+static const hw_choice backends[] = {
+    { "docker", HW_BACKEND_DOCKER },
+    { "gvisor", HW_BACKEND_GVISOR },
+    { "kubernetes", HW_CHOICE_UNAVAILABLE },
+    { 0 },
+};
+
+static const hw_choice transports[] = {
+    { "auto", HW_TRANSPORT_AUTO },
+    { "files", HW_TRANSPORT_FILES },
+    { "stream", HW_CHOICE_UNAVAILABLE },
+    { 0 },
+};
+
+static const hw_choice networks[] = {
+    { "none", HW_NETWORK_NONE },
+    { "restricted", HW_CHOICE_UNAVAILABLE },
+    { "full", HW_NETWORK_FULL },
+    { 0 },
+};
+
+const hw_choice hw_effect_choices[] = {
+    { "read", HW_EFFECT_READ },
+    { "write", HW_EFFECT_WRITE },
+    { "irreversible", HW_EFFECT_IRREVERSIBLE },
+    { 0 },
+};
+
+static const hw_choice default_actions[] = {
+    { "auto", HW_ACTION_AUTO },
+    { "allow", HW_ACTION_ALLOW },
+    { "ask", HW_ACTION_ASK },
+    { "deny", HW_ACTION_DENY },
+    { 0 },
+};
+
+static const hw_choice rule_actions[] = {
+    { "allow", HW_ACTION_ALLOW },
+    { "ask", HW_ACTION_ASK },
+    { "deny", HW_ACTION_DENY },
+    { 0 },
+};
+
+static const hw_choice handlers[] = {
+    { "auto", HW_HANDLER_AUTO },
+    { "terminal", HW_HANDLER_TERMINAL },
+    { "queue", HW_CHOICE_UNAVAILABLE },
+    { 0 },
+};
+
+static const hw_choice timeout_reactions[] = {
+    { "deny", HW_REACTION_DENY },
+    { "stop", HW_REACTION_STOP },
+    { 0 },
+};
+
+#define OWNER hw_sandbox_config
+static const hw_field sandbox_fields[] = {
+    { FIELD("backend", choice, backend), .fallback = "docker", .choices = backends },
+    { FIELD("transport", choice, transport), .fallback = "auto", .choices = transports },
+    { FIELD("network", choice, network), .fallback = "none", .choices = networks },
+    { FIELD("memory", size, memory_bytes), .fallback = "1GiB", RANGE(16 * HW_MIB, MAX_SIZE) },
+    { FIELD("cpus", milli, millicpus), .fallback = "1", RANGE(10, 4096000) },
+    { FIELD("pids", count, pids), .fallback = "128", RANGE(4, 4194304) },
+    { FIELD("open_files", count, open_files), .fallback = "1024", RANGE(16, 1048576) },
+    { FIELD("workspace", size, workspace_bytes), .fallback = "256MiB",
+      RANGE(64 * HW_KIB, MAX_SIZE) },
+    { FIELD("tmp", size, tmp_bytes), .fallback = "64MiB", RANGE(64 * HW_KIB, MAX_SIZE) },
+    { FIELD("max_file_size", size, max_file_bytes), RANGE(HW_KIB, MAX_SIZE) },
+    { FIELD("max_output", size, max_output_bytes), .fallback = "1MiB", RANGE(16, HW_GIB) },
+    { FIELD("max_message", size, max_message_bytes), .fallback = "16MiB", RANGE(HW_KIB, HW_GIB) },
+    { FIELD("timeout", duration, timeout_ms), .fallback = "120s", RANGE(1, MAX_DURATION) },
+    { FIELD("max_lifetime", duration, max_lifetime_ms), .fallback = "1h", RANGE(1, MAX_DURATION) },
+    { FIELD("image", name, image) },
+    { FIELD("runtime", name, runtime) },
+    { FIELD("seccomp_profile", path, seccomp_profile) },
+    { FIELD("apparmor_profile", name, apparmor_profile) },
+    { FIELD("env", env, env) },
+    { UNAVAILABLE("allow_hosts") },
+    { UNAVAILABLE("packages") },
+    { UNAVAILABLE("pool") },
+    { UNAVAILABLE("preload") },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_tool_config
+static const hw_field tool_fields[] = {
+    { FIELD("command", command, command) },
+    { FIELD("description", text, description) },
+    { FIELD("effect", choice, effect), .fallback = "write", .choices = hw_effect_choices },
+    { FIELD("parameters", json, parameters) },
+    { FIELD("returns", json, returns) },
+    { FIELD("bind", bind, bind) },
+    { FIELD("env", env, env) },
+    { FIELD("timeout", duration, timeout_ms), .fallback = "60s", RANGE(1, MAX_DURATION) },
+    { UNAVAILABLE("http") },
+    { UNAVAILABLE("cost") },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_rule_config
+static const hw_field rule_fields[] = {
+    { FIELD("tool", name, tool), .required = true },
+    { FIELD("when", object, when) },
+    { FIELD("action", choice, action), .required = true, .choices = rule_actions },
+    { FIELD("reason", text, reason) },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_handler_config
+static const hw_field handler_fields[] = {
+    { FIELD("command", command, command), .required = true },
+    { UNAVAILABLE("webhook") },
+    { UNAVAILABLE("secret") },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_approval_config
+static const hw_field approval_fields[] = {
+    { FIELD("default", choice, default_action), .fallback = "auto", .choices = default_actions },
+    { FIELD("tools", globs, tools) },
+    { ENTRIES("rules", rules, rule_fields) },
+    { FIELD("handler", handler, handler), .fallback = "auto", .choices = handlers,
+      .fields = handler_fields },
+    { FIELD("timeout", duration, timeout_ms), .fallback = "300s", RANGE(1, MAX_DURATION) },
+    { FIELD("on_timeout", choice, on_timeout), .fallback = "deny", .choices = timeout_reactions },
+    { FIELD("max_pending", count, max_pending), .fallback = "10", RANGE(1, 1000) },
+    { FIELD("max_retries_after_deny", count, max_retries_after_deny), .fallback = "3",
+      RANGE(0, MAX_COUNT) },
+    { UNAVAILABLE("redact") },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_config
+const hw_field hw_config_fields[] = {
+    { FIELD("sandbox", section, sandbox), .fields = sandbox_fields },
+    { FIELD("max_tool_calls", count, max_tool_calls), .fallback = "50", RANGE(0, MAX_COUNT) },
+    { ENTRIES("tools", tools, tool_fields) },
+    { FIELD("effects", effects, effects), .choices = hw_effect_choices },
+    { FIELD("approval", section, approval), .fields = approval_fields },
+    { UNAVAILABLE("mcpServers") },
+    { UNAVAILABLE("budget") },
+    { UNAVAILABLE("health") },
+    { UNAVAILABLE("model") },
+    { 0 },
+};
+#undef OWNER
+
+const char *hw_backend_kind_name(hw_backend_kind kind)
+{
+    return hw_choice_name(backends, (int)kind);
+}
+
+const char *hw_effect_name(hw_effect effect)
+{
+    return hw_choice_name(hw_effect_choices, (int)effect);
+}
+
+const char *hw_action_name(hw_action action)
+{
+    return hw_choice_name(default_actions, (int)action);
+}

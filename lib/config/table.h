@@ -1,0 +1,8 @@
+/* Every setting there is. A test holds docs/configuration.md to these tables. */
+#pragma once
+
+#include "config/fields.h"
+
+/* Describes hw_config. */
+extern const hw_field hw_config_fields[];
+extern const hw_choice hw_effect_choices[];

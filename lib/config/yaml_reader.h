@@ -1,0 +1,10 @@
+/* One YAML document, as a JSON tree with line numbers and with ${VAR} expanded. */
+#pragma once
+
+#include "base/json.h"
+
+/*
+ * `key` is the dotted key that the text is the value of, or "" for a whole file. A text without a
+ * document gives null. -EINVAL comes with a message that starts with "line N".
+ */
+int hw_yaml_parse(const char *text, size_t size, const char *key, hw_json **out, hw_error *err);
