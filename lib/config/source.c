@@ -114,7 +114,7 @@ int hw_source_file(const char *path, hw_json **out, hw_error *err)
 int hw_source_value(const char *key, const char *text, hw_json **out, hw_error *err)
 {
     /* More often an unset shell variable than a wish to drop the setting. */
-    if (!*skip_space(text))
+    if (!*skip_space(text) || *skip_space(text) == '#')
         return hw_fail(err, -EINVAL,
                        "the value is missing; write null for the default, or \"\" for empty text");
     int rc = check_encoding(text, strlen(text), err);

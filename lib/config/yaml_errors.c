@@ -2,6 +2,7 @@
 
 #include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* By a part of libyaml's own words for the problem or its context. The first match counts. */
 static const struct {
@@ -64,7 +65,9 @@ int hw_yaml_explain(const yaml_parser_t *parser, const char *text, hw_error *err
 
     const char *context = parser->context ? parser->context : "";
     const char *cure = find_cure(parser->problem, context, line);
-    if (*context && parser->context_mark.line != index)
+    /* The end of the text counts as a line of its own, even when no line break comes before it. */
+    index = MIN(index, (size_t)hw_line_at(text, strlen(text)) - 1);
+    if (*context && parser->context_mark.line < index)
         return hw_fail(err, -EINVAL, "line %zu: %s %s that starts on line %zu; %s", index + 1,
                        parser->problem, context, parser->context_mark.line + 1, cure);
     return hw_fail(err, -EINVAL, "line %zu: %s; %s", index + 1, parser->problem, cure);

@@ -1,0 +1,149 @@
+/* Holds docs/configuration.md and the table of settings to each other. */
+#include "config/table.h"
+#include "config/units.h"
+#include "fixture.h"
+
+/* The build names each source by its absolute path. */
+#define PAGE_FROM_HERE "../../../docs/configuration.md"
+#define UNAVAILABLE_HEADING "## Not available in this version"
+/* Only the rows of settings start so; the page's other tables start with plain words. */
+#define ROW_START "\n| `"
+
+typedef struct page {
+    hw_buf text;
+    const char *unavailable; /* its last section */
+    size_t rows;             /* that the table accounts for */
+    size_t refusals;         /* likewise */
+} page;
+
+static void read_page(hw_buf *text)
+{
+    int folder_size = (int)(strrchr(__FILE__, '/') - __FILE__);
+    HW_AUTO_FREE char *path = hw_format("%.*s/" PAGE_FROM_HERE, folder_size, __FILE__);
+    assert_ok(hw_file_read(path, HW_MIB, text, &err));
+}
+
+static size_t count(const char *text, const char *part)
+{
+    size_t found = 0;
+    for (text = strstr(text, part); text; text = strstr(text + 1, part))
+        found++;
+    return found;
+}
+
+static void check_refusal(page *p, const char *key, const char *choice)
+{
+    HW_AUTO_FREE char *item =
+        hw_format("\n- `%s%s%s`", key, choice ? ": " : "", choice ? choice : "");
+    if (!strstr(p->unavailable, item))
+        fail_msg("the page does not list as unavailable:%s", item);
+    p->refusals++;
+}
+
+static void add_range(hw_buf *cell, const hw_field *field)
+{
+    HW_AUTO(hw_json) *min = hw_json_new_fixed(field->min, field->kind == &hw_kind_milli ? 3 : 0);
+    HW_AUTO(hw_json) *max = hw_json_new_fixed(field->max, field->kind == &hw_kind_milli ? 3 : 0);
+    hw_quantity (*spell)(int64_t) = field->kind == &hw_kind_size ? hw_size_text : hw_duration_text;
+    if (field->kind == &hw_kind_size || field->kind == &hw_kind_duration)
+        hw_buf_printf(cell, "%s to %s |", spell(field->min).text, spell(field->max).text);
+    else
+        hw_buf_printf(cell, "%s to %s |", hw_json_digits(min), hw_json_digits(max));
+}
+
+static void add_choices(page *p, hw_buf *cell, const hw_field *field, const char *key)
+{
+    const char *separator = "";
+    for (const hw_choice *choice = field->choices; choice->name; choice++) {
+        if (choice->value == HW_CHOICE_UNAVAILABLE) {
+            check_refusal(p, key, choice->name);
+            continue;
+        }
+        hw_buf_printf(cell, "%s`%s`", separator, choice->name);
+        separator = ", ";
+    }
+    hw_buf_add_text(cell, " |");
+}
+
+/* A row is: key, default, values, meaning. */
+static void check_row(page *p, const hw_field *field, const char *key)
+{
+    HW_AUTO_BUF hw_buf row = { 0 };
+    hw_buf_printf(&row, ROW_START "%s` | ", key);
+    if (field->fallback)
+        hw_buf_printf(&row, "`%s` | ", field->fallback);
+    else
+        hw_buf_add_text(&row, field->required ? "required | " : "| ");
+    if (field->max)
+        add_range(&row, field);
+    if (field->choices)
+        add_choices(p, &row, field, key);
+    if (!strstr(hw_buf_text(&p->text), hw_buf_text(&row)))
+        fail_msg("the page has no row that starts:%s", hw_buf_text(&row));
+    p->rows++;
+}
+
+static const char *entry_mark(const hw_field *field)
+{
+    if (field->kind == &hw_kind_tools)
+        return ".NAME";
+    return field->kind == &hw_kind_rules ? "[]" : "";
+}
+
+static void check_fields(page *p, const hw_field *fields, const char *prefix)
+{
+    for (const hw_field *field = fields; field->key; field++) {
+        HW_AUTO_FREE char *key = hw_format("%s%s", prefix, field->key);
+        HW_AUTO_FREE char *inner = hw_format("%s%s.", key, entry_mark(field));
+        if (field->kind == &hw_kind_unavailable)
+            check_refusal(p, key, NULL);
+        else if (!field->fields || field->fallback)
+            check_row(p, field, key);
+        if (field->fields)
+            check_fields(p, field->fields, inner);
+    }
+}
+
+static void test_page_matches_table(void **state)
+{
+    (void)state;
+    page p = { 0 };
+    read_page(&p.text);
+    p.unavailable = strstr(hw_buf_text(&p.text), UNAVAILABLE_HEADING);
+    if (!p.unavailable)
+        p.unavailable = "";
+    check_fields(&p, hw_config_fields, "");
+    assert_int_equal(count(hw_buf_text(&p.text), ROW_START), p.rows);
+    assert_int_equal(count(p.unavailable, "\n- `"), p.refusals);
+    hw_buf_clear(&p.text);
+}
+
+static void test_examples_are_valid(void **state)
+{
+    (void)state;
+    static const char fence[] = "```yaml\n";
+    HW_AUTO_BUF hw_buf text = { 0 };
+    read_page(&text);
+    assert_true(count(hw_buf_text(&text), fence) > 0);
+    for (const char *at = strstr(hw_buf_text(&text), fence); at; at = strstr(at, fence)) {
+        at += strlen(fence);
+        HW_AUTO_FREE char *yaml = strndup(at, (size_t)(strstr(at, "```") - at));
+        HW_AUTO(hw_config) *config = load_config(yaml);
+        assert_true(hw_json_count(config->tree) > 0);
+    }
+}
+
+static int run(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_page_matches_table),
+        cmocka_unit_test(test_examples_are_valid),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+int main(void)
+{
+    /* The variables that the examples name. */
+    return setenv("SHOP_TOKEN", "x", 1) || setenv("REGION", "x", 1) || in_scratch_folder(run);
+}
