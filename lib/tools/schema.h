@@ -13,10 +13,11 @@ typedef enum hw_schema_use {
     HW_SCHEMA_ARGUMENTS,
     /*
      * One condition under a rule's `when`. An unknown keyword does not compile. A keyword that
-     * meets a value of a type that it does not speak of makes the verdict HW_UNDECIDED.
+     * meets a value of a type that it does not speak of makes the verdict HW_UNDECIDED, even
+     * beside a `type` that fails.
      */
     HW_SCHEMA_CONDITION,
-    /* Any other schema, exactly as the standard has it. */
+    /* Any other schema, with neither of those additions. */
     HW_SCHEMA_STANDARD,
 } hw_schema_use;
 
@@ -26,7 +27,10 @@ typedef enum hw_verdict {
     HW_UNDECIDED, /* also when a match limit is hit, or memory runs out */
 } hw_verdict;
 
-/* `source` must outlive the schema. On -EINVAL, `*fault` is the node of `source` that is wrong. */
+/*
+ * `source` must outlive the schema. On -EINVAL, `*fault` is the node of `source` that is wrong;
+ * `fault` may be NULL.
+ */
 int hw_schema_compile(const hw_json *source, hw_schema_use use, hw_schema **out,
                       const hw_json **fault, hw_error *err);
 void hw_schema_free(hw_schema *schema);
@@ -39,5 +43,8 @@ HW_DEFINE_CLEANUP(hw_schema, hw_schema_free)
  */
 hw_verdict hw_schema_judge(const hw_schema *schema, const hw_json *value, hw_error *why);
 
-/* Whether a value that fits `source` (NULL: any) may have a member at this dotted path. */
+/*
+ * Whether arguments that fit `source`, a tool's `parameters` (NULL: any), may have a member at this
+ * dotted path. False if `source` does not compile.
+ */
 bool hw_schema_admits_path(const hw_json *source, const char *path);

@@ -1,0 +1,127 @@
+#include "tools/signature_names.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+/* Each word stands between two spaces. */
+static const char keywords[] =
+    " False None True and as assert async await break class continue def del elif else except"
+    " finally for from global if import in is lambda nonlocal not or pass raise return try while"
+    " with yield __debug__ __peg_parser__ ";
+
+static const char builtins[] =
+    " ArithmeticError AssertionError AttributeError BaseException BaseExceptionGroup"
+    " BlockingIOError BrokenPipeError BufferError BytesWarning ChildProcessError"
+    " ConnectionAbortedError ConnectionError ConnectionRefusedError ConnectionResetError"
+    " DeprecationWarning EOFError Ellipsis EncodingWarning EnvironmentError Exception"
+    " ExceptionGroup FileExistsError FileNotFoundError FloatingPointError FutureWarning"
+    " GeneratorExit IOError ImportError ImportWarning IndentationError IndexError"
+    " InterruptedError IsADirectoryError KeyError KeyboardInterrupt LookupError MemoryError"
+    " ModuleNotFoundError NameError NotADirectoryError NotImplemented NotImplementedError OSError"
+    " OverflowError PendingDeprecationWarning PermissionError ProcessLookupError"
+    " PythonFinalizationError RecursionError ReferenceError ResourceWarning RuntimeError"
+    " RuntimeWarning StopAsyncIteration StopIteration SyntaxError SyntaxWarning SystemError"
+    " SystemExit TabError TimeoutError TypeError UnboundLocalError UnicodeDecodeError"
+    " UnicodeEncodeError UnicodeError UnicodeTranslateError UnicodeWarning UserWarning ValueError"
+    " Warning ZeroDivisionError abs aiter all anext any ascii bin bool breakpoint bytearray bytes"
+    " callable chr classmethod compile complex copyright credits delattr dict dir divmod"
+    " enumerate eval exec exit filter float format frozenset getattr globals hasattr hash help"
+    " hex id input int isinstance issubclass iter len license list locals map max memoryview min"
+    " next object oct open ord pow print property quit range repr reversed round set setattr"
+    " slice sorted staticmethod str sum super tuple type vars zip ";
+
+static const char runner_globals[] = " BudgetExceeded ToolDenied ToolError call_tool final_answer ";
+
+static bool is_among(const char *words, const char *word)
+{
+    size_t size = strlen(word);
+    for (const char *at = strstr(words, word); at; at = strstr(at + 1, word))
+        if (at[-1] == ' ' && at[size] == ' ')
+            return true;
+    return false;
+}
+
+static bool is_reserved(const char *word, hw_name_kind kind)
+{
+    return is_among(keywords, word) ||
+           (kind == HW_NAME_FUNCTION &&
+            (is_among(builtins, word) || is_among(runner_globals, word)));
+}
+
+static bool is_digit(uint32_t c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static bool is_letter(uint32_t c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+/* ASCII only: Python normalises other letters, which could make two names one. */
+static void add_spelling(hw_buf *out, const char *name)
+{
+    if (!*name || is_digit((unsigned char)*name))
+        hw_buf_add_char(out, '_');
+    for (size_t left = strlen(name); left > 0;) {
+        uint32_t c = 0;
+        size_t length = hw_utf8_decode(name, left, &c);
+        if (c >= 0x80)
+            hw_buf_printf(out, "u%04x", c);
+        else if (is_letter(c) || is_digit(c))
+            hw_buf_add_char(out, *name);
+        else
+            hw_buf_add_char(out, '_');
+        name += length ? length : 1;
+        left -= length ? length : 1;
+    }
+}
+
+void hw_python_name(hw_buf *out, const char *name, hw_name_kind kind, const hw_json *taken)
+{
+    HW_AUTO_BUF hw_buf word = { 0 };
+    add_spelling(&word, name);
+    out->failed |= word.failed;
+    if (out->failed)
+        return;
+
+    size_t start = out->size;
+    bool ends_in_gap = word.data[word.size - 1] == '_';
+    if (kind == HW_NAME_FUNCTION && word.size >= 4 && strncmp(word.data, "__", 2) == 0 &&
+        strcmp(word.data + word.size - 2, "__") == 0)
+        hw_buf_printf(out, "tool%s", word.data);
+    else
+        hw_buf_printf(out, "%s%s", word.data, is_reserved(word.data, kind) ? "_" : "");
+    ends_in_gap |= is_reserved(word.data, kind);
+
+    size_t stem = out->size;
+    for (unsigned n = 2; !out->failed && hw_json_has_text(taken, out->data + start); n++) {
+        hw_buf_resize(out, stem);
+        hw_buf_printf(out, "%s%u", ends_in_gap ? "" : "_", n);
+    }
+}
+
+/* Gives identifiers to the names that have none yet: to all, or only to those that need no change.
+ */
+static void assign(hw_json *identifiers, const hw_json *names, hw_name_kind kind, bool may_change)
+{
+    HW_JSON_EACH (entry, names) {
+        const char *name = hw_json_key(entry);
+        if (hw_json_get_text(identifiers, name, NULL))
+            continue;
+        HW_AUTO_BUF hw_buf word = { 0 };
+        hw_python_name(&word, name, kind, may_change ? identifiers : NULL);
+        bool settled = may_change || strcmp(hw_buf_text(&word), name) == 0;
+        hw_json_put(identifiers, name,
+                    word.failed ? NULL : hw_json_new_text(settled ? word.data : NULL));
+    }
+}
+
+hw_json *hw_python_names(const hw_json *names, hw_name_kind kind)
+{
+    HW_AUTO(hw_json) *identifiers = hw_json_new_object();
+    assign(identifiers, names, kind, false);
+    assign(identifiers, names, kind, true);
+    return hw_json_is_whole(names) && hw_json_is_whole(identifiers) ? HW_TAKE(identifiers) : NULL;
+}
