@@ -1,0 +1,20 @@
+#include "backends/backend.h"
+
+#include "backends/docker/docker.h"
+#include "backends/gvisor/gvisor.h"
+
+static int (*const constructors[])(const hw_sandbox_config *, hw_backend **, hw_error *) = {
+    [HW_BACKEND_DOCKER] = hw_docker_new,
+    [HW_BACKEND_GVISOR] = hw_gvisor_new,
+};
+
+int hw_backend_new(const hw_sandbox_config *config, hw_backend **out, hw_error *err)
+{
+    return constructors[config->backend](config, out, err);
+}
+
+void hw_backend_free(hw_backend *backend)
+{
+    if (backend)
+        backend->ops->destroy(backend);
+}

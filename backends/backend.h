@@ -1,0 +1,86 @@
+/*
+ * A backend starts and destroys hardened containers, and carries their standard streams. It knows
+ * nothing of programs, tools or the bridge. One backend serves many threads.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/deadline.h"
+#include "base/events.h"
+#include "config/config.h"
+
+typedef struct hw_backend hw_backend;
+typedef struct hw_container hw_container;
+
+typedef struct hw_mount {
+    const char *source; /* on the host */
+    const char *target;
+    bool read_only;
+} hw_mount;
+
+/* What differs between sandboxes. Everything else comes from the backend's hw_sandbox_config. */
+typedef struct hw_container_spec {
+    const char *name;
+    const char *const *argv; /* NULL-terminated */
+    uid_t uid;
+    gid_t gid;
+    const hw_mount *mounts; /* parents first */
+    size_t mount_count;
+    int wake_fd; /* a flag to raise when the container runs out of memory */
+} hw_container_spec;
+
+typedef enum hw_stream {
+    HW_STDOUT,
+    HW_STDERR,
+    HW_STREAM_COUNT
+} hw_stream;
+typedef void hw_output_fn(void *context, hw_stream stream, const char *data, size_t size);
+
+/* How one operation may be watched and cancelled. */
+typedef struct hw_task {
+    int cancel_fd;
+    hw_events *events;
+} hw_task;
+
+typedef struct hw_backend_ops {
+    /* Adds what `doctor` should say of the engine to `checks`; fails if no sandbox can start. */
+    int (*inspect)(hw_backend *self, hw_task task, hw_json *checks, hw_error *err);
+    /* Makes the image available, and puts its "image" and "id" into `report`. */
+    int (*prepare_image)(hw_backend *self, hw_task task, hw_json *report, hw_error *err);
+    /* Removes the containers of dead owners, and counts them. */
+    int (*sweep)(hw_backend *self, hw_task task, int64_t *removed, hw_error *err);
+
+    /* Starts a container with every protection, or fails and leaves nothing behind. */
+    int (*start)(hw_backend *self, const hw_container_spec *spec, hw_task task, hw_container **out,
+                 hw_error *err);
+    /* Passes on some output without blocking: 0, -EAGAIN if there is none, -EPIPE at its end. */
+    int (*read)(hw_container *container, hw_output_fn *sink, void *context);
+    /* Writes to its standard input, in one piece. Thread-safe. */
+    int (*write)(hw_container *container, const void *data, size_t size, hw_deadline deadline);
+    /* Whether the kernel has killed anything in it for memory. The news can come late. */
+    bool (*out_of_memory)(hw_container *container);
+    /* Kills it, and waits until it is gone. */
+    int (*remove)(hw_container *container, hw_error *err);
+    /* After `remove`. */
+    void (*release)(hw_container *container);
+
+    void (*destroy)(hw_backend *self);
+} hw_backend_ops;
+
+/* First member of each backend's private struct. */
+struct hw_backend {
+    const hw_backend_ops *ops;
+};
+
+/* First member of each backend's private container struct. */
+struct hw_container {
+    const hw_backend_ops *ops;
+    int fd;               /* to poll for output, once `read` has said -EAGAIN */
+    hw_json *protections; /* what is in force, for the result */
+    hw_buf guest_filter;  /* a seccomp program that the guest must install itself, or empty */
+};
+
+/* Contacts nothing yet. `config` must outlive the backend. */
+int hw_backend_new(const hw_sandbox_config *config, hw_backend **out, hw_error *err);
+void hw_backend_free(hw_backend *backend);

@@ -1,0 +1,180 @@
+#include <string.h>
+
+#include "backends/engine/images.h"
+#include "backends/engine/internal.h"
+#include "backends/engine/sweep.h"
+#include "backends/seccomp/profile.h"
+#include "base/check.h"
+
+int hw_engine_backend_connect(hw_engine_backend *self, int cancel_fd, hw_error *err)
+{
+    HW_LOCK(&self->connecting);
+    int rc = self->engine ? 0 : hw_engine_connect(cancel_fd, &self->engine, err);
+    return rc < 0 || self->oom ? rc : hw_oom_monitor_new(self->engine, &self->oom, err);
+}
+
+int hw_engine_backend_image(hw_engine_backend *self, hw_task task, hw_json **out, hw_error *err)
+{
+    /* Another run may hold this lock for a whole pull, which must not keep us from cancelling. */
+    while (pthread_mutex_trylock(&self->fetching_image) != 0)
+        if (hw_poll(NULL, 0, hw_deadline_in(2, task.cancel_fd)) == -ECANCELED)
+            return hw_fail(err, -ECANCELED, "cancelled");
+    int rc = hw_engine_image_ensure(self->engine, self->config->image, task, out, err);
+    pthread_mutex_unlock(&self->fetching_image);
+    return rc;
+}
+
+static int fetch_info(const hw_engine_backend *self, int cancel_fd, hw_engine_info **out,
+                      hw_error *err)
+{
+    return hw_engine_call(self->engine, &(hw_engine_request){ .method = "GET", .path = "/info" },
+                          hw_deadline_in(HW_ENGINE_TIMEOUT_MS, cancel_fd), out, err);
+}
+
+static const char *runtime_in_use(const hw_engine_backend *self, const hw_engine_info *info)
+{
+    return self->runtime ? self->runtime : hw_json_get_text(info, "DefaultRuntime", "runc");
+}
+
+static int vet_runtime(const hw_engine_backend *self, const hw_engine_info *info,
+                       hw_seccomp_applier *out, hw_error *err)
+{
+    const char *cure = self->flavor->missing_runtime_cure;
+    if (self->runtime && !hw_engine_info_has_runtime(info, self->runtime))
+        return hw_fail(err, -ENOTSUP, "the engine has no runtime '%s'; %s", self->runtime,
+                       cure ? cure : "register it, or correct sandbox.runtime");
+    if (self->config->apparmor_profile && !hw_engine_info_has_security(info, "apparmor"))
+        return hw_fail(err, -ENOTSUP,
+                       "sandbox.apparmor_profile is set, but the engine does not offer AppArmor; "
+                       "enable it there, or remove the setting");
+    return self->flavor->vet(info, runtime_in_use(self, info), out, err);
+}
+
+static const char *apparmor_in_force(const hw_engine_backend *self, const hw_engine_info *info)
+{
+    if (!hw_engine_info_has_security(info, "apparmor") ||
+        hw_engine_info_runtime_is_runsc(info, runtime_in_use(self, info)))
+        return "unavailable";
+    return self->config->apparmor_profile ? self->config->apparmor_profile : "docker-default";
+}
+
+int hw_engine_backend_vet(const hw_engine_backend *self, int cancel_fd, hw_container *container,
+                          hw_error *err)
+{
+    HW_AUTO(hw_json) *info = NULL;
+    hw_seccomp_applier applier = HW_SECCOMP_BY_GUEST;
+    int rc = fetch_info(self, cancel_fd, &info, err);
+    if (rc == 0)
+        rc = vet_runtime(self, info, &applier, err);
+    if (rc == 0)
+        rc = hw_engine_info_check_limits(info, err);
+    if (rc == 0 && applier == HW_SECCOMP_BY_GUEST)
+        rc = hw_seccomp_compile(self->seccomp_profile, hw_json_get_text(info, "Architecture", ""),
+                                &container->guest_filter, err);
+    if (rc < 0)
+        return rc;
+
+    hw_json *protections = container->protections = hw_json_new_object();
+    hw_json_put_text(protections, "runtime", runtime_in_use(self, info));
+    hw_json_put_text(protections, "seccomp", applier == HW_SECCOMP_BY_GUEST ? "guest" : "engine");
+    hw_json_put_text(protections, "apparmor", apparmor_in_force(self, info));
+    return 0;
+}
+
+static void describe_engine(const hw_engine_backend *self, const hw_engine_info *info,
+                            hw_json *checks)
+{
+    HW_AUTO_BUF hw_buf detail = { 0 };
+    hw_buf_printf(&detail, "version %s at %s, API 1.%d, cgroup v%s; runtimes:",
+                  hw_json_get_text(info, "ServerVersion", "unknown"),
+                  self->engine->endpoint.address, self->engine->minor_version,
+                  hw_json_get_text(info, "CgroupVersion", "1"));
+    HW_JSON_EACH (runtime, hw_json_get(info, "Runtimes"))
+        if (!strstr(hw_json_key(runtime), "io.containerd."))
+            hw_buf_printf(&detail, " %s", hw_json_key(runtime));
+    hw_check_add(checks, "engine", "ok", hw_buf_text(&detail), NULL);
+}
+
+static int inspect(hw_backend *backend, hw_task task, hw_json *checks, hw_error *err)
+{
+    hw_engine_backend *self = (hw_engine_backend *)backend;
+    HW_AUTO(hw_json) *info = NULL;
+    int rc = hw_engine_backend_connect(self, task.cancel_fd, err);
+    if (rc == 0)
+        rc = fetch_info(self, task.cancel_fd, &info, err);
+    if (rc < 0)
+        return rc;
+    describe_engine(self, info, checks);
+
+    hw_seccomp_applier applier;
+    rc = vet_runtime(self, info, &applier, err);
+    if (rc < 0)
+        return rc;
+    hw_check_add(checks, "runtime", "ok", runtime_in_use(self, info), NULL);
+    return hw_engine_info_check_limits(info, err);
+}
+
+static int prepare_image(hw_backend *backend, hw_task task, hw_json *report, hw_error *err)
+{
+    hw_engine_backend *self = (hw_engine_backend *)backend;
+    HW_AUTO(hw_json) *image = NULL;
+    int rc = hw_engine_backend_connect(self, task.cancel_fd, err);
+    if (rc == 0)
+        rc = hw_engine_backend_image(self, task, &image, err);
+    if (rc < 0)
+        return rc;
+    hw_json_put_text(report, "image", hw_json_get_text(image, "Name", NULL));
+    hw_json_put_text(report, "id", hw_json_get_text(image, "Id", NULL));
+    return 0;
+}
+
+static int sweep(hw_backend *backend, hw_task task, int64_t *removed, hw_error *err)
+{
+    hw_engine_backend *self = (hw_engine_backend *)backend;
+    int rc = hw_engine_backend_connect(self, task.cancel_fd, err);
+    return rc < 0 ? rc : hw_engine_sweep(self->engine, task.cancel_fd, removed, err);
+}
+
+static void destroy(hw_backend *backend)
+{
+    hw_engine_backend *self = (hw_engine_backend *)backend;
+    hw_oom_monitor_free(self->oom);
+    hw_engine_free(self->engine);
+    hw_json_free(self->seccomp_profile);
+    free(self);
+}
+
+static const hw_backend_ops ops = {
+    .inspect = inspect,
+    .prepare_image = prepare_image,
+    .sweep = sweep,
+    .start = hw_engine_container_start,
+    .read = hw_engine_container_read,
+    .write = hw_engine_container_write,
+    .out_of_memory = hw_engine_container_out_of_memory,
+    .remove = hw_engine_container_remove,
+    .release = hw_engine_container_release,
+    .destroy = destroy,
+};
+
+int hw_engine_backend_new(const hw_engine_flavor *flavor, const hw_sandbox_config *config,
+                          hw_backend **out, hw_error *err)
+{
+    HW_AUTO_FREE hw_engine_backend *self = malloc(sizeof *self);
+    if (!self)
+        return hw_fail_memory(err);
+    *self = (hw_engine_backend){
+        .base.ops = &ops,
+        .flavor = flavor,
+        .config = config,
+        .runtime = config->runtime ? config->runtime : flavor->default_runtime,
+        .connecting = PTHREAD_MUTEX_INITIALIZER,
+        .fetching_image = PTHREAD_MUTEX_INITIALIZER,
+    };
+    int rc = hw_seccomp_load(config->seccomp_profile, flavor->seccomp_profile,
+                             &self->seccomp_profile, err);
+    if (rc < 0)
+        return hw_wrap(err, rc, "sandbox.seccomp_profile");
+    *out = &HW_TAKE(self)->base;
+    return 0;
+}

@@ -1,0 +1,164 @@
+#include "backends/engine/client.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* The API versions whose requests and replies this client has been checked against. */
+#define OLDEST_MINOR 41
+#define NEWEST_MINOR 52
+
+#define PING_TIMEOUT_MS 10000
+#define MAX_REPLY ((size_t)64 << 20)
+
+static int explain_unreachable(const hw_engine *engine, int rc, hw_error *err)
+{
+    const char *address = engine->endpoint.address;
+    if (rc == -EACCES || rc == -EPERM)
+        return hw_fail(err, -EACCES,
+                       "permission denied on the container engine's socket %s; join the docker "
+                       "group (sudo usermod -aG docker $USER, then log in again)",
+                       address);
+    if (rc == -ENOENT || rc == -ECONNREFUSED)
+        return hw_fail(err, -ECONNREFUSED,
+                       "no container engine answers at %s; install and start Docker (sudo "
+                       "systemctl start docker), or point DOCKER_HOST at one",
+                       address);
+    return rc == -ECANCELED ? rc : hw_wrap(err, rc, "the container engine at %s", address);
+}
+
+static int negotiate(hw_engine *engine, int cancel_fd, hw_error *err)
+{
+    HW_AUTO_FREE char *url = hw_format("%s/_ping", engine->endpoint.url);
+    if (!url)
+        return hw_fail_memory(err);
+    hw_http_request ping = {
+        .method = "GET", .url = url, .route = engine->endpoint.route, .max_body = MAX_REPLY
+    };
+    HW_AUTO_RESPONSE hw_http_response response = { 0 };
+    int rc = hw_http_send(&ping, hw_deadline_in(PING_TIMEOUT_MS, cancel_fd), &response, err);
+    if (rc < 0)
+        return explain_unreachable(engine, rc, err);
+
+    char version[16];
+    if (!hw_http_header(&response, "Api-Version", version, sizeof version) ||
+        strncmp(version, "1.", 2) != 0)
+        return hw_fail(err, -EPROTO, "%s is not a Docker engine (HTTP %ld); check DOCKER_HOST",
+                       engine->endpoint.address, response.status);
+    long minor = strtol(version + 2, NULL, 10);
+    if (minor < OLDEST_MINOR)
+        return hw_fail(err, -ENOTSUP, "the engine speaks API %s; upgrade to Docker 20.10 or later",
+                       version);
+    engine->minor_version = (int)MIN(minor, NEWEST_MINOR);
+    return 0;
+}
+
+int hw_engine_connect(int cancel_fd, hw_engine **out, hw_error *err)
+{
+    int rc = hw_http_start(err);
+    if (rc < 0)
+        return rc;
+    HW_AUTO(hw_engine) *engine = calloc(1, sizeof *engine);
+    if (!engine) {
+        hw_http_stop();
+        return hw_fail_memory(err);
+    }
+    rc = hw_endpoint_find(&engine->endpoint, err);
+    if (rc == 0)
+        rc = negotiate(engine, cancel_fd, err);
+    if (rc == 0)
+        *out = HW_TAKE(engine);
+    return rc;
+}
+
+void hw_engine_free(hw_engine *engine)
+{
+    if (!engine)
+        return;
+    hw_endpoint_clear(&engine->endpoint);
+    free(engine);
+    hw_http_stop();
+}
+
+static void pass_open(void *context)
+{
+    const hw_engine_request *request = context;
+    if (request->on_open)
+        request->on_open(request->context);
+}
+
+/* A pull or an import answers 200 at once, and reports its failure later, in the stream. */
+static int pass_message(void *context, const char *line, size_t size, hw_error *err)
+{
+    const hw_engine_request *request = context;
+    HW_AUTO(hw_json) *message = NULL;
+    if (hw_json_parse(line, size, NULL, &message, NULL) < 0)
+        return 0;
+    const char *failure = hw_json_get_text(hw_json_get(message, "errorDetail"), "message",
+                                           hw_json_get_text(message, "error", NULL));
+    if (failure)
+        return hw_fail(err, -EREMOTEIO, "%s", failure);
+    request->on_message(request->context, message);
+    return 0;
+}
+
+static int explain_refusal(const hw_http_response *response, hw_error *err)
+{
+    const char *text = hw_buf_text(&response->body);
+    HW_AUTO(hw_json) *body = NULL;
+    (void)hw_json_parse_text(text, &body, NULL);
+    int rc = -EREMOTEIO;
+    if (response->status == 404)
+        rc = -ENXIO;
+    else if (response->status == 409)
+        rc = -EBUSY;
+    if (!*text)
+        return hw_fail(err, rc, "the engine answered HTTP %ld", response->status);
+    return hw_fail(err, rc, "%s", hw_json_get_text(body, "message", text));
+}
+
+int hw_engine_call(const hw_engine *engine, const hw_engine_request *request, hw_deadline deadline,
+                   hw_json **reply, hw_error *err)
+{
+    HW_AUTO_FREE char *body = request->body ? hw_json_print(request->body) : NULL;
+    HW_AUTO_FREE char *url = hw_format("%s/v1.%d%s", engine->endpoint.url, engine->minor_version,
+                                       request->path ? request->path : "");
+    if (!url || !request->path || (request->body && !body))
+        return hw_fail_memory(err);
+
+    const char *headers[] = {
+        request->tar_fd ? "Content-Type: application/x-tar" : "Content-Type: application/json",
+        request->header,
+        NULL,
+    };
+    hw_http_request http = {
+        .method = request->method,
+        .url = url,
+        .route = engine->endpoint.route,
+        .headers = headers,
+        .body = body,
+        .body_size = body ? strlen(body) : 0,
+        .body_fd = request->tar_fd,
+        .max_body = MAX_REPLY,
+        .on_open = pass_open,
+        .on_line = request->on_message ? pass_message : NULL,
+        .context = (void *)request,
+    };
+    HW_AUTO_RESPONSE hw_http_response response = { 0 };
+    int rc = hw_http_send(&http, deadline, &response, err);
+    if (rc < 0)
+        return rc == -EREMOTEIO ? rc : explain_unreachable(engine, rc, err);
+    if (response.status / 100 != 2)
+        return explain_refusal(&response, err);
+    if (reply && hw_json_parse_text(hw_buf_text(&response.body), reply, err) < 0)
+        return hw_wrap(err, -EPROTO, "the engine's reply is not JSON");
+    return 0;
+}
+
+char *hw_engine_path(const char *prefix, const char *value, const char *suffix)
+{
+    HW_AUTO_BUF hw_buf path = { 0 };
+    hw_buf_add_text(&path, prefix);
+    hw_http_escape(&path, value);
+    hw_buf_add_text(&path, suffix);
+    return hw_buf_take(&path);
+}

@@ -1,0 +1,173 @@
+/* One container, from start to removal. */
+#include <string.h>
+#include <sys/socket.h>
+
+#include "backends/engine/attach.h"
+#include "backends/engine/internal.h"
+#include "backends/engine/sweep.h"
+
+#define READ_SIZE 65536
+
+typedef struct engine_container {
+    hw_container base;
+    hw_engine_backend *backend;
+    char *name;
+    bool may_exist;
+    bool watched;
+    hw_oom_watch oom;
+    hw_connection *streams;
+    hw_attach_splitter splitter;
+} engine_container;
+
+typedef struct vetting {
+    engine_container *container;
+    int cancel_fd;
+    int rc;
+    hw_error why;
+} vetting;
+
+static void *vet(void *argument)
+{
+    vetting *v = argument;
+    v->rc =
+        hw_engine_backend_vet(v->container->backend, v->cancel_fd, &v->container->base, &v->why);
+    return NULL;
+}
+
+static int create_and_attach(engine_container *self, const hw_container_spec *spec, hw_task task,
+                             hw_json **image, hw_error *err)
+{
+    hw_engine_backend *backend = self->backend;
+    int rc = hw_engine_backend_image(backend, task, image, err);
+    if (rc < 0)
+        return rc;
+    self->may_exist = true;
+    rc = hw_engine_create(backend, spec, *image, err);
+    if (rc < 0)
+        return rc;
+
+    hw_deadline deadline = hw_deadline_in(HW_ENGINE_TIMEOUT_MS, task.cancel_fd);
+    self->oom.container = self->name;
+    self->oom.wake_fd = spec->wake_fd;
+    rc = hw_oom_watch_start(backend->oom, &self->oom, deadline, err);
+    self->watched = rc == 0;
+    return rc < 0 ? rc : hw_attach_open(backend->engine, self->name, deadline, &self->streams, err);
+}
+
+/* The engine takes as long to describe itself as to create a container, so it does both at once. */
+static int prepare(engine_container *self, const hw_container_spec *spec, hw_task task,
+                   hw_json **image, hw_error *err)
+{
+    vetting v = { .container = self, .cancel_fd = task.cancel_fd };
+    pthread_t thread;
+    int rc = hw_thread_start(vet, &v, &thread, err);
+    if (rc < 0)
+        return rc;
+    rc = create_and_attach(self, spec, task, image, err);
+    pthread_join(thread, NULL);
+    return v.rc < 0 ? hw_fail(err, v.rc, "%s", v.why.message) : rc;
+}
+
+static int launch(const engine_container *self, const hw_json *image, hw_task task, hw_error *err)
+{
+    HW_AUTO_FREE char *path = hw_engine_path("/containers/", self->name, "/start");
+    hw_error why;
+    int rc = hw_engine_call(self->backend->engine,
+                            &(hw_engine_request){ .method = "POST", .path = path },
+                            hw_deadline_in(HW_ENGINE_TIMEOUT_MS, task.cancel_fd), NULL, &why);
+    if (rc == 0)
+        return 0;
+    if (strstr(why.message, "python3") && strstr(why.message, "executable"))
+        return hw_fail(err, -ENOEXEC,
+                       "the image '%s' has no python3 on its PATH; name one that has in "
+                       "sandbox.image, or leave that out to use this machine's Python",
+                       hw_json_get_text(image, "Name", ""));
+    if (strstr(why.message, "root network namespace"))
+        return hw_fail(err, rc,
+                       "this runsc cannot set up a network on this kernel; register it with "
+                       "\"runtimeArgs\": [\"--network=none\"] and restart the engine");
+    return hw_fail(err, rc, "start the container: %s", why.message);
+}
+
+static int start(engine_container *self, const hw_container_spec *spec, hw_task task, hw_error *err)
+{
+    HW_AUTO(hw_json) *image = NULL;
+    self->name = strdup(spec->name);
+    int rc = self->name ? hw_engine_backend_connect(self->backend, task.cancel_fd, err)
+                        : hw_fail_memory(err);
+    if (rc == 0)
+        rc = prepare(self, spec, task, &image, err);
+    if (rc == 0)
+        rc = launch(self, image, task, err);
+    if (rc < 0)
+        return rc;
+    self->base.fd = hw_connection_fd(self->streams);
+    hw_json_put_text(self->base.protections, "image", hw_json_get_text(image, "Id", NULL));
+    return 0;
+}
+
+int hw_engine_container_start(hw_backend *backend, const hw_container_spec *spec, hw_task task,
+                              hw_container **out, hw_error *err)
+{
+    engine_container *self = calloc(1, sizeof *self);
+    if (!self)
+        return hw_fail_memory(err);
+    self->base.ops = backend->ops;
+    self->backend = (hw_engine_backend *)backend;
+
+    int rc = start(self, spec, task, err);
+    if (rc < 0) {
+        /* If this fails too, the next sweep gets it; the first failure is the one to report. */
+        (void)hw_engine_container_remove(&self->base, NULL);
+        hw_engine_container_release(&self->base);
+        return rc;
+    }
+    *out = &self->base;
+    return 0;
+}
+
+int hw_engine_container_read(hw_container *container, hw_output_fn *sink, void *context)
+{
+    engine_container *self = (engine_container *)container;
+    char data[READ_SIZE];
+    ssize_t got = hw_connection_read(self->streams, data, sizeof data);
+    if (got <= 0)
+        return got == -EAGAIN ? -EAGAIN : -EPIPE;
+    return hw_attach_split(&self->splitter, data, (size_t)got, sink, context) < 0 ? -EPIPE : 0;
+}
+
+int hw_engine_container_write(hw_container *container, const void *data, size_t size,
+                              hw_deadline deadline)
+{
+    return hw_connection_write(((engine_container *)container)->streams, data, size, deadline);
+}
+
+bool hw_engine_container_out_of_memory(hw_container *container)
+{
+    return ((engine_container *)container)->oom.killed;
+}
+
+int hw_engine_container_remove(hw_container *container, hw_error *err)
+{
+    engine_container *self = (engine_container *)container;
+    if (!self->may_exist)
+        return 0;
+    self->may_exist = false;
+    /* The engine delays a removal until it has got rid of the output that nobody reads any more. */
+    if (self->streams)
+        (void)shutdown(hw_connection_fd(self->streams), SHUT_RD);
+    return hw_engine_remove(self->backend->engine, self->name,
+                            hw_deadline_in(HW_ENGINE_TIMEOUT_MS, -1), err);
+}
+
+void hw_engine_container_release(hw_container *container)
+{
+    engine_container *self = (engine_container *)container;
+    if (self->watched)
+        hw_oom_watch_stop(self->backend->oom, &self->oom);
+    hw_connection_free(self->streams);
+    hw_json_free(container->protections);
+    hw_buf_clear(&container->guest_filter);
+    free(self->name);
+    free(self);
+}

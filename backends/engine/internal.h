@@ -1,0 +1,39 @@
+/* Shared by the files that make up the engine backend. */
+#pragma once
+
+#include "backends/engine/backend.h"
+#include "backends/engine/oom.h"
+
+typedef struct hw_engine_backend {
+    hw_backend base;
+    const hw_engine_flavor *flavor;
+    const hw_sandbox_config *config;
+    const char *runtime; /* NULL: the engine's default */
+    hw_json *seccomp_profile;
+
+    pthread_mutex_t connecting; /* guards the next two until they are set, which is for good */
+    hw_engine *engine;
+    hw_oom_monitor *oom;
+
+    pthread_mutex_t fetching_image; /* so that many first runs build one image */
+} hw_engine_backend;
+
+int hw_engine_backend_connect(hw_engine_backend *self, int cancel_fd, hw_error *err);
+int hw_engine_backend_image(hw_engine_backend *self, hw_task task, hw_json **out, hw_error *err);
+
+/* Asks the engine whether it can give every protection; fills in `container`'s account of them. */
+int hw_engine_backend_vet(const hw_engine_backend *self, int cancel_fd, hw_container *container,
+                          hw_error *err);
+
+/* Creates the container, hardened, without starting it. After a failure it may still exist. */
+int hw_engine_create(const hw_engine_backend *self, const hw_container_spec *spec,
+                     const hw_json *image, hw_error *err);
+
+int hw_engine_container_start(hw_backend *backend, const hw_container_spec *spec, hw_task task,
+                              hw_container **out, hw_error *err);
+int hw_engine_container_read(hw_container *container, hw_output_fn *sink, void *context);
+int hw_engine_container_write(hw_container *container, const void *data, size_t size,
+                              hw_deadline deadline);
+bool hw_engine_container_out_of_memory(hw_container *container);
+int hw_engine_container_remove(hw_container *container, hw_error *err);
+void hw_engine_container_release(hw_container *container);

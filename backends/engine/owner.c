@@ -1,0 +1,89 @@
+#include "backends/engine/owner.h"
+
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+enum {
+    HOST,
+    BOOT,
+    PID_NAMESPACE,
+    PID,
+    START_TIME,
+    FIELD_COUNT
+};
+
+#define PROC_FILE_LIMIT 4096
+/* From the state to the start time, in /proc/PID/stat. */
+#define FIELDS_BEFORE_START_TIME 19
+
+/* Gives 0 for a zombie, and -1 if the process cannot be seen. */
+static long long start_time_of(long pid)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%ld/stat", pid);
+    HW_AUTO_BUF hw_buf stat = { 0 };
+    if (hw_file_read(path, PROC_FILE_LIMIT, &stat, NULL) < 0)
+        return -1;
+    /* The command's name may hold spaces and brackets of its own. */
+    const char *field = strrchr(hw_buf_text(&stat), ')');
+    if (field && strncmp(field, ") Z", 3) == 0)
+        return 0;
+    for (int i = 0; field && i <= FIELDS_BEFORE_START_TIME; i++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoll(field, NULL, 10) : -1;
+}
+
+int hw_owner_self(hw_owner *out, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf boot = { 0 };
+    int rc = hw_file_read("/proc/sys/kernel/random/boot_id", PROC_FILE_LIMIT, &boot, err);
+    if (rc < 0)
+        return rc;
+    struct utsname host;
+    struct stat pid_namespace;
+    long long started = start_time_of(getpid());
+    if (uname(&host) < 0 || stat("/proc/self/ns/pid", &pid_namespace) < 0 || started < 0)
+        return hw_fail(err, -EIO, "cannot identify this process; is /proc mounted?");
+    (void)snprintf(out->text, sizeof out->text, "%.*s:%.36s:%ju:%d:%lld",
+                   (int)strcspn(host.nodename, ":"), host.nodename, hw_buf_text(&boot),
+                   (uintmax_t)pid_namespace.st_ino, getpid(), started);
+    return 0;
+}
+
+static bool split(hw_owner *owner, const char *fields[FIELD_COUNT])
+{
+    char *rest = owner->text;
+    for (size_t i = 0; i < FIELD_COUNT; i++)
+        fields[i] = strsep(&rest, ":");
+    return fields[START_TIME] && !rest;
+}
+
+hw_owner_state hw_owner_judge(const hw_owner *self, const char *label)
+{
+    hw_owner ours = *self;
+    hw_owner theirs;
+    (void)snprintf(theirs.text, sizeof theirs.text, "%s", label);
+    const char *we[FIELD_COUNT];
+    const char *they[FIELD_COUNT];
+    if (!split(&ours, we) || !split(&theirs, they))
+        return HW_OWNER_FOREIGN;
+    if (strcmp(we[BOOT], they[BOOT]) != 0)
+        return strcmp(we[HOST], they[HOST]) == 0 ? HW_OWNER_REBOOTED : HW_OWNER_FOREIGN;
+    long pid = strtol(they[PID], NULL, 10);
+    if (strcmp(we[PID_NAMESPACE], they[PID_NAMESPACE]) != 0 || pid <= 0 || pid > INT32_MAX)
+        return HW_OWNER_FOREIGN;
+
+    if (kill((pid_t)pid, 0) < 0 && errno == ESRCH)
+        return HW_OWNER_DEAD;
+    long long started = start_time_of(pid);
+    if (started < 0) /* hidden by hidepid */
+        return HW_OWNER_FOREIGN;
+    return started == strtoll(they[START_TIME], NULL, 10) ? HW_OWNER_ALIVE : HW_OWNER_DEAD;
+}

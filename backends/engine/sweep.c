@@ -1,0 +1,60 @@
+#include "backends/engine/sweep.h"
+
+#include <string.h>
+
+#include "backends/engine/owner.h"
+
+int hw_engine_remove(const hw_engine *engine, const char *name, hw_deadline deadline, hw_error *err)
+{
+    HW_AUTO_FREE char *delete_path = hw_engine_path("/containers/", name, "?force=1&v=1");
+    hw_engine_request delete = { .method = "DELETE", .path = delete_path };
+    int rc = hw_engine_call(engine, &delete, deadline, NULL, err);
+    if (rc == -EBUSY) {
+        /* The engine is removing it already, because it ended by itself. */
+        HW_AUTO_FREE char *wait_path =
+            hw_engine_path("/containers/", name, "/wait?condition=removed");
+        hw_engine_request wait = { .method = "POST", .path = wait_path };
+        rc = hw_engine_call(engine, &wait, deadline, NULL, err);
+    }
+    return rc == 0 || rc == -ENXIO ? 0 : hw_wrap(err, rc, "remove the container %s", name);
+}
+
+static bool is_abandoned(const hw_owner *self, const hw_json *container)
+{
+    const hw_json *labels = hw_json_get(container, "Labels");
+    hw_owner_state owner = hw_owner_judge(self, hw_json_get_text(labels, HW_OWNER_LABEL, ""));
+    if (owner == HW_OWNER_ALIVE || owner == HW_OWNER_DEAD)
+        return owner == HW_OWNER_DEAD;
+    if (owner == HW_OWNER_REBOOTED &&
+        strcmp(hw_json_get_text(container, "State", ""), "exited") == 0)
+        return true;
+    long long deadline = strtoll(hw_json_get_text(labels, HW_DEADLINE_LABEL, "0"), NULL, 10);
+    return deadline > 0 && deadline < hw_wall_ms() / 1000;
+}
+
+int hw_engine_sweep(const hw_engine *engine, int cancel_fd, int64_t *removed, hw_error *err)
+{
+    hw_owner self;
+    int rc = hw_owner_self(&self, err);
+    if (rc < 0)
+        return rc;
+    HW_AUTO_FREE char *path = hw_engine_path(
+        "/containers/json?all=1&filters=", "{\"label\":[\"" HW_OWNER_LABEL "\"]}", "");
+    HW_AUTO(hw_json) *containers = NULL;
+    rc = hw_engine_call(engine, &(hw_engine_request){ .method = "GET", .path = path },
+                        hw_deadline_in(HW_ENGINE_TIMEOUT_MS, cancel_fd), &containers, err);
+
+    /* One container that will not go must not shield the others. */
+    HW_JSON_EACH (container, containers) {
+        const char *id = hw_json_get_text(container, "Id", NULL);
+        if (!id || !is_abandoned(&self, container))
+            continue;
+        int failure =
+            hw_engine_remove(engine, id, hw_deadline_in(HW_ENGINE_TIMEOUT_MS, cancel_fd), err);
+        if (failure < 0)
+            rc = failure;
+        else
+            (*removed)++;
+    }
+    return rc;
+}

@@ -1,0 +1,46 @@
+#include "backends/gvisor/gvisor.h"
+
+#include "backends/engine/backend.h"
+
+/* Host tasks that runsc needs for each task of the guest, and for itself. */
+#define HOST_TASKS_EACH 8
+#define HOST_TASKS_BASE 256
+
+/*
+ * Reaching PidsLimit kills the whole sandbox without a word, so it is only a backstop. The guest's
+ * own kernel enforces the real limit, with a clean EAGAIN.
+ */
+static void limit_processes(int64_t pids, hw_json *host_config)
+{
+    hw_json_put_int(host_config, "PidsLimit", pids * HOST_TASKS_EACH + HOST_TASKS_BASE);
+    hw_engine_add_ulimit(host_config, "nproc", pids);
+}
+
+static int vet(const hw_engine_info *info, const char *runtime, hw_seccomp_applier *out,
+               hw_error *err)
+{
+    if (!hw_engine_info_runtime_is_runsc(info, runtime))
+        return hw_fail(err, -ENOTSUP,
+                       "the runtime '%s' is not gVisor's runsc, and the gvisor backend never falls "
+                       "back; point sandbox.runtime at a runsc, or use --backend docker",
+                       runtime);
+    /* Without this flag runsc accepts the profile, and silently ignores it. */
+    bool applied = hw_engine_info_runtime_has_flag(info, runtime, "oci-seccomp") &&
+                   hw_engine_info_has_security(info, "seccomp");
+    *out = applied ? HW_SECCOMP_BY_ENGINE : HW_SECCOMP_BY_GUEST;
+    return 0;
+}
+
+static const hw_engine_flavor flavor = {
+    .default_runtime = "runsc",
+    .missing_runtime_cure = "install gVisor (apt install runsc), register it (sudo runsc install "
+                            "-- --network=none) and restart the engine",
+    .seccomp_profile = "gvisor",
+    .limit_processes = limit_processes,
+    .vet = vet,
+};
+
+int hw_gvisor_new(const hw_sandbox_config *config, hw_backend **out, hw_error *err)
+{
+    return hw_engine_backend_new(&flavor, config, out, err);
+}

@@ -1,0 +1,70 @@
+#include "base/http_easy.h"
+
+#include <string.h>
+
+int hw_http_start(hw_error *err)
+{
+    CURLcode code = curl_global_init(CURL_GLOBAL_DEFAULT);
+    return code ? hw_fail(err, -EIO, "start libcurl: %s", curl_easy_strerror(code)) : 0;
+}
+
+void hw_http_stop(void)
+{
+    curl_global_cleanup();
+}
+
+int hw_easy_init(hw_easy *easy, const char *url, const hw_http_route *route, hw_error *err)
+{
+    CURL *curl = easy->curl = curl_easy_init();
+    easy->multi = curl_multi_init();
+    if (!curl || !easy->multi)
+        return hw_fail(err, -ENOMEM, "libcurl is out of memory or descriptors");
+    bool failed = curl_easy_setopt(curl, CURLOPT_URL, url) ||
+                  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https") ||
+                  curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1) ||
+                  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) ||
+                  curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, route->unix_socket ? 0L : 1L) ||
+                  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, easy->detail) ||
+                  curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, route->unix_socket) ||
+                  (route->direct && curl_easy_setopt(curl, CURLOPT_PROXY, ""));
+    return failed ? hw_fail(err, -ENOTSUP, "libcurl refused an option") : 0;
+}
+
+static int explain(const hw_easy *easy, CURLcode code, hw_error *err)
+{
+    long cause = 0;
+    if (code == CURLE_COULDNT_CONNECT &&
+        curl_easy_getinfo(easy->curl, CURLINFO_OS_ERRNO, &cause) == CURLE_OK && cause > 0 &&
+        cause != EINVAL)
+        return hw_fail(err, -(int)cause, "%s", strerrordesc_np((int)cause));
+    return hw_fail(err, -EIO, "%s", easy->detail[0] ? easy->detail : curl_easy_strerror(code));
+}
+
+int hw_easy_perform(hw_easy *easy, hw_deadline deadline, hw_error *err)
+{
+    struct curl_waitfd cancel = { .fd = deadline.cancel_fd, .events = CURL_WAIT_POLLIN };
+    int running = 1;
+    CURLMcode code = curl_multi_add_handle(easy->multi, easy->curl);
+    while (code == CURLM_OK && running) {
+        int rc = hw_deadline_check(deadline);
+        if (rc < 0)
+            return hw_fail(err, rc, "%s", rc == -ECANCELED ? "cancelled" : "no answer in time");
+        code = curl_multi_perform(easy->multi, &running);
+        if (code == CURLM_OK && running)
+            code = curl_multi_poll(easy->multi, &cancel, cancel.fd >= 0,
+                                   hw_deadline_left_ms(deadline), NULL);
+    }
+    int queued = 0;
+    const CURLMsg *done = code == CURLM_OK ? curl_multi_info_read(easy->multi, &queued) : NULL;
+    if (!done)
+        return hw_fail(err, -EIO, "libcurl: %s", curl_multi_strerror(code));
+    return done->data.result == CURLE_OK ? 0 : explain(easy, done->data.result, err);
+}
+
+void hw_easy_clear(hw_easy *easy)
+{
+    if (easy->multi && easy->curl)
+        (void)curl_multi_remove_handle(easy->multi, easy->curl);
+    curl_easy_cleanup(easy->curl);
+    (void)curl_multi_cleanup(easy->multi);
+}
