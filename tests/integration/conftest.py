@@ -1,0 +1,95 @@
+"""Fixtures. scripts/test builds the binaries, starts an engine and names it in DOCKER_HOST."""
+
+import fcntl
+import os
+import tempfile
+from contextlib import contextmanager
+
+import pytest
+
+from harness.engine import Engine
+from harness.host import CHECKOUT, output_of
+from harness.operator import BACKENDS, Operator
+
+ENGINE = Engine(os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock")
+
+
+def pytest_report_header():
+    return f"engine: {ENGINE.host} ({'private' if ENGINE.is_private else 'not private'})"
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and ENGINE.is_private:
+        report.outcome = "failed"
+        report.longrepr = f"this machine can run an engine, so nothing may skip: {report.longrepr}"
+    return report
+
+
+@contextmanager
+def operating(engine, backend, cache):
+    operator = Operator(engine, backend, cache)
+    try:
+        yield operator
+    finally:
+        leftovers = operator.close()
+    assert leftovers == [], "Hatchway left these behind"
+
+
+@pytest.fixture(scope="session")
+def engine():
+    try:
+        ENGINE.get("/version")
+    except OSError as error:
+        pytest.skip(f"no engine answers at {ENGINE.host}: {error}")
+    return ENGINE
+
+
+@pytest.fixture(scope="session")
+def cache(engine, tmp_path_factory):
+    """A cache folder for all workers, in which the first of them has built the default image."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    with open(folder.with_suffix(".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with operating(engine, BACKENDS[0], folder) as operator:
+            operator.command("image", "build").expect(0)
+    return folder
+
+
+@pytest.fixture(params=BACKENDS, ids=lambda backend: backend.name)
+def backend(request, engine):
+    engine.require_runtime(request.param.runtime)
+    return request.param
+
+
+@pytest.fixture
+def hatchway(engine, backend, cache):
+    """An operator, once for each backend. The test fails if Hatchway leaves anything behind."""
+    with operating(engine, backend, cache) as operator:
+        yield operator
+
+
+@pytest.fixture
+def cli(engine, cache):
+    """The same, once only: for what does not depend on the backend."""
+    with operating(engine, BACKENDS[0], cache) as operator:
+        yield operator
+
+
+@pytest.fixture
+def newcomer(engine, cache):
+    """An operator with an engine to themselves: it has no image, and no other test reaps there."""
+    engine.require_private("a second engine")
+    script = CHECKOUT / "scripts/engine"
+    folder = tempfile.mkdtemp(prefix="hatchway-engine.", dir="/tmp")
+    try:
+        with operating(Engine(output_of(script, "start", folder)), BACKENDS[0], cache) as operator:
+            yield operator
+    finally:
+        output_of(script, "stop", folder)

@@ -1,0 +1,119 @@
+"""The command handler: only a timely, well-formed yes runs a call."""
+
+import signal
+
+import pytest
+
+from harness.host import is_alive, wait_until
+from harness.tools import APPROVE, REFUND, WAIT_FOR_RESUME, reviewer, shell
+
+PAY = "refund('O-2', 890.0)"
+YES = {"approved": True}
+
+
+def configure(operator, handler, **approval):
+    operator.configure(tools={"refund": REFUND}, approval={"handler": handler, **approval})
+
+
+def test_reviewer_sees_the_call_that_then_runs(hatchway):
+    configure(hatchway, APPROVE)
+    result = hatchway.run(PAY, "--caller=ada", '--context={"tenant": "acme"}').expect("ok")
+    (request,) = hatchway.logged("reviews")
+    expected = {
+        "kind": "call",
+        "run_id": result.run_id,
+        "call_id": result.calls[0]["call_id"],
+        "caller": "ada",
+        "context": {"tenant": "acme"},
+        "program": PAY,
+        "tool": "refund",
+        "effect": "irreversible",
+        "arguments": {"order": "O-2", "amount": 890.0},
+    }
+    assert {key: request[key] for key in expected} == expected
+    assert all(request[key] for key in ["request_id", "reason", "expires_at"])
+    assert repr(hatchway.logged("refunds")) == repr([request["arguments"]])
+
+
+def test_anything_but_a_clear_yes_denies(hatchway):
+    answers = [
+        """echo '{"approved": "false"}'""",
+        """echo '{"approved": "true"}'""",
+        """echo '{"approved": 1}'""",
+        """echo '{"Approved": true}'""",
+        """echo '{"approved": false, "approved": true}'""",
+        """echo '{"approved": true} no'""",
+        """echo '{"approved": true}'; exit 1""",
+        """echo '{"approved": true}'; kill -KILL $$""",
+        "echo true",
+        "echo yes",
+        "",
+    ]
+    for number, answer in enumerate(answers):
+        hatchway.write(f"answer{number}", answer)
+    configure(hatchway, shell('n=$(ls | grep -c ^asked); touch "asked$n"; . "./answer$n"'))
+    result = hatchway.run(f"""
+        for number in range({len(answers)}):
+            try:
+                refund("O-2", number)
+            except ToolDenied:
+                pass
+    """).expect("ok")
+    assert len(list(hatchway.folder.glob("asked*"))) == len(answers)
+    assert result.outcomes == ["denied"] * len(answers)
+    assert hatchway.logged("refunds") == []
+
+
+@pytest.mark.parametrize(
+    ("amount", "ran"),
+    [(100, True), ("all of it", False), (5000, False)],
+    ids=["fits", "breaks the schema", "meets a deny rule"],
+)
+def test_changed_arguments_are_checked_again(cli, amount, ran):
+    changed = {"order": "O-2", "amount": amount}
+    too_much = {"tool": "refund", "when": {"amount": {"minimum": 1000}}, "action": "deny"}
+    configure(cli, reviewer({**YES, "modified_arguments": changed}), rules=[too_much])
+    cli.run(PAY).expect("ok" if ran else "error")
+    assert cli.logged("refunds") == ([changed] if ran else [])
+
+
+@pytest.mark.slow
+def test_programs_clock_stops_during_a_review(hatchway):
+    configure(hatchway, reviewer(YES, before="sleep 5"))
+    result = hatchway.run(PAY, "--timeout=2s").expect("ok")
+    assert result.timing["waiting_ms"] >= 5000 > result.timing["run_ms"]
+
+
+def test_lifetime_holds_during_a_review(hatchway):
+    configure(hatchway, reviewer(YES, before=WAIT_FOR_RESUME))
+    result = hatchway.run(PAY, "--set=sandbox.max_lifetime=4s").expect("timeout")
+    assert "max_lifetime" in result.error["message"]
+    assert hatchway.logged("refunds") == []
+
+
+@pytest.mark.parametrize(("on_timeout", "status"), [("deny", "error"), ("stop", "stopped")])
+def test_silent_reviewer_denies(hatchway, on_timeout, status):
+    configure(hatchway, reviewer(YES, before=WAIT_FOR_RESUME), timeout=0.5, on_timeout=on_timeout)
+    assert hatchway.run(PAY).expect(status).outcomes == ["denied"]
+    assert hatchway.logged("refunds") == []
+
+
+def test_yes_after_cancellation_runs_nothing(hatchway):
+    stubborn = f"trap '' INT TERM; echo $$ > pid; {WAIT_FOR_RESUME}"
+    configure(hatchway, reviewer(YES, before=stubborn))
+    with hatchway.paused(PAY) as process:
+        process.send_signal(signal.SIGINT)
+        wait_until(lambda: not hatchway.containers(), "the sandbox's end")
+    process.finish().result().expect("cancelled")
+
+    pid = (hatchway.folder / "pid").read_text().strip()
+    wait_until(lambda: not is_alive(pid), "the reviewer's end")
+    assert hatchway.logged("refunds") == []
+
+
+def test_nobody_to_ask_denies(cli):
+    cli.configure(tools={"refund": REFUND})
+    result = cli.run(PAY).expect("error")
+    assert result.outcomes == ["denied"]
+    assert "approval.handler" in result.calls[0]["reason"]
+    assert cli.logged("refunds") == []

@@ -1,0 +1,146 @@
+"""The bridge under concurrency, volume and abuse."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness.host import PLAIN_BUILD, mounts_under, program
+from harness.tools import ECHO, PAUSE, parameters, recorder, shell
+
+MIB = 1 << 20
+
+
+def test_each_thread_gets_its_own_answer(hatchway):
+    # No call returns until all have begun, so they must be served at the same time.
+    script = """
+        touch "began.$HATCHWAY_CALL_ID"
+        until [ "$(ls began.* | wc -l)" -eq 10 ]; do sleep 0.1; done
+        sleep "0.$(($$ % 4))"; cat
+    """
+    hatchway.configure(tools={"echo": shell(script, parameters=parameters(id={}), timeout=30)})
+    assert hatchway.value_of("""
+        from concurrent.futures import ThreadPoolExecutor
+        [answer["id"] for answer in ThreadPoolExecutor(10).map(echo, range(10))]
+    """) == list(range(10))
+
+
+def test_calls_work_from_asyncio_and_child_processes(hatchway):
+    hatchway.configure(tools={"echo": ECHO})
+    result = hatchway.run("""
+        import asyncio, multiprocessing
+
+        def through(number):
+            return echo(number)["value"]
+
+        async def gathered():
+            return await asyncio.gather(*(asyncio.to_thread(through, n) for n in range(6, 9)))
+
+        first = through(0)
+        with multiprocessing.Pool(3) as pool:
+            forked = pool.map(through, range(1, 6), chunksize=1)
+        [first, *forked, *asyncio.run(gathered())]
+    """).expect("ok")
+    assert result.value == list(range(9))
+    assert len({call["call_id"] for call in result.calls}) == 9
+
+
+def test_tools_work_after_the_program_empties_its_workspace(hatchway):
+    hatchway.configure(tools={"echo": ECHO})
+    assert hatchway.value_of("""
+        import shutil
+        echo(1)
+        shutil.rmtree("/workspace", ignore_errors=True)
+        echo(2)
+    """) == {"value": 2}
+
+
+def test_requests_that_are_not_plain_files_are_refused(hatchway):
+    hatchway.configure(tools={"echo": recorder("echoes")})
+    on_host = hatchway.write("request.json", '{"tool": "echo", "arguments": {"via": "link"}}')
+    code = f"""
+def sparse(path):
+    path.touch()
+    os.truncate(path, 1 << 30)
+
+makers = [lambda path: path.symlink_to({str(on_host)!r}), os.mkfifo, os.mkdir, sparse]
+[outcome(submit(make)) for make in makers], call_tool("echo", {{"via": "call"}})
+"""
+    result = hatchway.run(program("by_hand") + code, "--timeout=20s").expect("ok")
+    assert result.value == [["invalid"] * 4, {"via": "call"}]
+    assert [call["tool"] for call in result.calls] == [None] * 4 + ["echo"]
+    assert result.refused_calls == 4
+    assert hatchway.logged("echoes") == [{"via": "call"}]
+    assert on_host.exists()
+
+
+def test_requests_that_are_not_strict_json_are_refused(hatchway):
+    def with_value(value):
+        return b'{"tool": "echo", "arguments": {"value": %s}}' % value
+
+    bodies = [
+        b"",
+        b"[]",
+        b'{"tool": "echo", "argu',
+        b'{"tool": 1, "arguments": {}}',
+        b'{"tool": "echo", "arguments": []}',
+        b'{"tool": "echo\\u0000x", "arguments": {}}',
+        b'{"tool": "echo", "tool": "echo", "arguments": {}}',
+        with_value(b"1") + b" trailing",
+        with_value(b'1, "value": 900'),
+        with_value(b'1, "v\\u0061lue": 900'),
+        with_value(b"NaN"),
+        with_value(b"01"),
+        with_value(b'"\xff"'),
+        with_value(b"[" * 5000 + b"]" * 5000),
+    ]
+    hatchway.configure(tools={"echo": recorder("echoes")})
+    code = f"[outcome(send(body)) for body in {[*bodies, with_value(b'1')]!r}]"
+    result = hatchway.run(program("by_hand") + code, "--timeout=20s").expect("ok")
+    assert result.value == result.outcomes == ["invalid"] * len(bodies) + ["ok"]
+    assert result.refused_calls == len(bodies)
+    assert hatchway.logged("echoes") == [{"value": 1}]
+
+
+def test_oversized_message_names_the_limit(hatchway):
+    hatchway.configure(sandbox={"max_message": "64KiB"}, tools={"echo": ECHO})
+    message, after = hatchway.value_of("""
+        try:
+            echo("x" * 100_000)
+        except ToolError as error:
+            final_answer([str(error), echo(1)])
+    """)
+    assert "max_message" in message
+    assert after == {"value": 1}
+
+
+def bytes_in_use(folder):
+    """On the folder's filesystem and those beneath it, which counts files unlinked but open."""
+    paths = {os.stat(path).st_dev: path for path in [folder, *mounts_under(folder)]}
+    return sum((s.f_blocks - s.f_bfree) * s.f_frsize for s in map(os.statvfs, paths.values()))
+
+
+@pytest.mark.slow
+def test_memory_stays_flat_over_many_large_calls(hatchway):
+    # AddressSanitizer holds on to freed memory.
+    hatchway.binary = PLAIN_BUILD / "bin/hatchway"
+    hatchway.configure(
+        sandbox={"memory": "192MiB"}, max_tool_calls=801, tools={"echo": ECHO, "pause": PAUSE}
+    )
+    code = """
+        text = "x" * (1 << 20)
+        for _ in range(800):
+            assert echo(text) == {"value": text}
+        pause()
+    """
+    before = bytes_in_use(hatchway.runtime_dir)
+    with hatchway.paused(code) as process:
+        pinned = bytes_in_use(hatchway.runtime_dir) - before
+        status = Path(f"/proc/{process.pid}/status").read_text()
+    result = process.finish().result().expect("ok")
+
+    # Keeping one side of every call would take 800 MiB. Other tests share /dev/shm.
+    assert pinned < 300 * MIB
+    assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024 < 150 * MIB
+    assert result.calls[0]["arguments_truncated"]

@@ -1,0 +1,135 @@
+"""However a run ends, nothing is left. The fixtures check that after every test."""
+
+import os
+import signal
+import socket
+import time
+
+import pytest
+
+from harness.host import PATIENCE, is_alive, wait_until
+from harness.images import import_empty_image
+from harness.tools import PAUSE, shell
+
+SLEEP = "import time; print('asleep'); time.sleep(600)"
+# Under gVisor this freezes the runner, so the container cannot end by itself.
+FREEZE_RUNNER = "import os, signal; os.kill(1, signal.SIGSTOP)\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+def test_signal_cancels_the_run(hatchway, number):
+    process = hatchway.spawn(hatchway.binary, *hatchway.run_arguments(SLEEP))
+    # Reading this line also shows that output arrives as it is written.
+    assert process.stdout.readline() == b"asleep\n"
+    process.send_signal(number)
+    process.finish().expect(130, "cancelled")
+
+
+def test_cancelling_during_start_up(hatchway):
+    process = hatchway.start(SLEEP)
+    wait_until(hatchway.containers, "the container")
+    process.send_signal(signal.SIGINT)
+    process.finish().result().expect("cancelled")
+
+
+def test_reader_of_the_output_goes_away(hatchway):
+    code = "import time\nfor _ in range(100): print('x' * 100); time.sleep(0.01)"
+    process = hatchway.spawn(hatchway.binary, *hatchway.run_arguments(code))
+    process.stdout.readline()
+    process.stdout.close()
+    assert process.wait(PATIENCE) in {0, 1, 130}
+    assert hatchway.leftovers() == []
+
+
+def test_next_run_cleans_up_after_kill_9(hatchway):
+    script = "sleep 100 & echo $$ $! > pids; touch paused; wait"
+    hatchway.configure(tools={"work": shell(script)})
+    with hatchway.paused(FREEZE_RUNNER + "work()") as process:
+        assert hatchway.leftovers()
+        process.kill()
+        process.wait()
+
+    assert hatchway.value_of("6 * 7") == 42
+    # Another test's run may have got to the container first, and still be removing it.
+    wait_until(lambda: not hatchway.leftovers(), "the clean-up", seconds=10)
+    pids = (hatchway.folder / "pids").read_text().split()
+    wait_until(lambda: not any(map(is_alive, pids)), "the tool's end", seconds=10)
+
+
+def test_container_removed_from_outside_fails_the_run(hatchway):
+    hatchway.configure(tools={"pause": PAUSE})
+    with hatchway.paused("pause(); " + SLEEP) as process:
+        hatchway.engine.docker("kill", *hatchway.containers())
+    process.finish().result().expect("failed")
+
+
+def test_program_that_attacks_its_runner_is_still_ended(hatchway):
+    code = FREEZE_RUNNER + "os.kill(os.getpid(), signal.SIGSTOP)\n" + SLEEP
+    hatchway.run(code, "--timeout=2s").expect("timeout")
+
+
+@pytest.mark.parametrize("become", ["become_root", "become_ordinary_user"])
+def test_hostile_workspace_is_removed(hatchway, become):
+    getattr(hatchway, become)()
+    bystander = hatchway.write("bystander/file", "untouched")
+    hatchway.run(f"""
+        import os
+        os.symlink({str(bystander.parent)!r}, "link")
+        os.mkdir("locked")
+        open("locked/file", "w").close()
+        os.chmod("locked", 0)
+        for _ in range(1500):
+            os.mkdir("d")
+            os.chdir("d")
+            os.chmod("..", 0o100)
+        os.chmod(".", 0)
+    """).expect("ok")
+    assert hatchway.leftovers() == []
+    assert bystander.read_text() == "untouched"
+
+
+def test_gc_removes_only_what_is_abandoned(newcomer):
+    engine = newcomer.engine
+    import_empty_image(engine, "empty")
+
+    def create(name, owner, deadline):
+        labels = f"--label=hatchway.owner={owner}", f"--label=hatchway.deadline={deadline}"
+        engine.docker("create", f"--name={name}", *labels, "empty", "/none")
+
+    newcomer.configure(tools={"pause": PAUSE})
+    with newcomer.paused("pause()") as live:
+        container = newcomer.inspect_container()
+        host, boot, namespace, pid, start = container["Config"]["Labels"]["hatchway.owner"].split(
+            ":"
+        )
+        assert int(pid) == live.pid
+
+        future, past = int(time.time()) + 3600, int(time.time()) - 3600
+        create("pid-reused", f"{host}:{boot}:{namespace}:{os.getpid()}:{start}", future)
+        create("foreign-expired", "elsewhere:other-boot:1:1:1", past)
+        create("foreign", "elsewhere:other-boot:1:1:1", future)
+        engine.docker("create", "--name=unrelated", "empty", "/none")
+
+        assert newcomer.command("gc", "--json").json() == {"containers": 2, "workspaces": 0}
+        names = {name for c in engine.containers() for name in c["Names"]}
+        assert names == {container["Name"], "/foreign", "/unrelated"}
+        live.kill()
+        live.wait()
+
+    assert newcomer.command("gc", "--json").json()["workspaces"] == 1
+    assert newcomer.leftovers() == []
+
+
+def test_no_engine(cli):
+    cli.env["DOCKER_HOST"] = f"unix://{cli.home}/missing.sock"
+    cli.run_plainly("1").expect(125, "missing.sock", "DOCKER_HOST")
+    assert "missing.sock" in cli.run("1").expect("failed").error["message"]
+
+
+def test_no_right_to_the_socket(cli):
+    cli.become_ordinary_user()
+    locked = cli.home / "locked.sock"
+    with socket.create_server(str(locked), family=socket.AF_UNIX):
+        locked.chmod(0)
+        cli.env["DOCKER_HOST"] = f"unix://{locked}"
+        cli.run_plainly("1").expect(125, "locked.sock", "group")
