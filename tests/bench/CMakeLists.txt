@@ -1,0 +1,3 @@
+add_executable(bench_callback callback.c)
+set_target_properties(bench_callback PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(bench_callback PRIVATE hatchway)
