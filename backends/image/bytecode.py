@@ -11,6 +11,7 @@ import marshal
 import os
 import struct
 import sys
+from contextlib import suppress
 from importlib.util import MAGIC_NUMBER, cache_from_source, source_hash
 
 # PEP 552: such a file is used without a look at its source, so no timestamp has to match.
@@ -57,7 +58,8 @@ def main() -> None:
         if os.path.dirname(path) not in folders:
             folders.add(os.path.dirname(path))
             emit(os.path.dirname(path), b"")
-        emit(path, bytecode(entry))
+        with suppress(SyntaxError):  # a stray file that the host could not import either
+            emit(path, bytecode(entry))
 
 
 if __name__ == "__main__":

@@ -29,5 +29,8 @@ hw_image_name hw_image_get_name(const hw_image *image);
 /* For people: "Python 3.11.2 (/usr/bin/python3)". */
 const char *hw_image_describe(const hw_image *image);
 
-/* Writes the root filesystem as an uncompressed tar. `fd` is a regular file. */
+/*
+ * Writes the root filesystem as an uncompressed tar. `fd` is a regular file. -ESTALE if the host's
+ * files no longer match the name.
+ */
 int hw_image_write(const hw_image *image, int fd, hw_deadline deadline, hw_error *err);

@@ -38,6 +38,12 @@ COMMANDS = """
     tail tar tee test timeout touch tr true uname uniq wc whoami xargs yes
 """
 
+# Manylinux wheels take these for granted. glibc also needs the first to end a thread.
+WHEEL_LIBRARIES = """
+    libgcc_s.so.1 libstdc++.so.6 libz.so.1 libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1
+    libutil.so.1
+"""
+
 STDLIB_LEFT_OUT = """
     site-packages dist-packages sitecustomize* usercustomize* __pycache__ config-*
     test tests _test* _ctypes_test* _xxtestfuzz* xxlimited* xxsubtype*
@@ -178,8 +184,8 @@ def libraries_of(binary: str, loader: str) -> dict[str, str]:
 
 
 def libraries_loaded_late(folder: str) -> list[str]:
-    """What glibc opens by itself: to end a thread, and in older versions to look up names."""
-    names = ["libgcc_s.so.1"]
+    """What nothing in the image links to, but wheels or glibc itself may ask for."""
+    names = WHEEL_LIBRARIES.split()
     if [int(part) for part in re.findall(r"\d+", platform.libc_ver()[1])] < [2, 34]:
         names += ["libnss_files.so.2", "libnss_dns.so.2"]
     return [join(folder, name) for name in names if isfile(join(folder, name))]
@@ -252,9 +258,9 @@ def add_stdlib_folder(image: Image, folder: str) -> Iterator[str]:
 def add_python(image: Image, interpreter: str) -> None:
     # Under -I -S, the search path is the standard library and nothing else.
     folders = [realpath(folder) for folder in sys.path if isdir(folder)]
-    if not any(isfile(join(folder, "os.py")) for folder in folders):
-        sys.exit("its standard library has no source files")
     modules = {module for folder in folders for module in add_stdlib_folder(image, folder)}
+    if not any(path.endswith("/os.py") for path in image.entries):
+        sys.exit("its standard library is not a folder of source files")
 
     path = join(image.prefix.guest, "bin", f"python{sysconfig.get_python_version()}")
     add_program(image, path, interpreter, [interpreter, *sorted(modules)])
