@@ -77,6 +77,9 @@ int hw_dir_create(const char *path, hw_error *err)
             return hw_fail_errno(err, "cannot create the folder %s", partial);
         *slash = '/';
     }
+    /* EEXIST may have meant a file; the trailing slash admits only a folder. */
+    if (eaccess(partial, F_OK) < 0)
+        return hw_fail_errno(err, "cannot create the folder %s", path);
     return 0;
 }
 

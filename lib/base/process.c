@@ -195,6 +195,11 @@ static int reap(child *c, hw_process_result *result, hw_error *err)
     return result->output.failed ? hw_fail_memory(err) : 0;
 }
 
+static const char *stop_reason(int rc)
+{
+    return rc == -ETIMEDOUT ? "it ran out of time" : strerrordesc_np(-rc);
+}
+
 int hw_process_run(const hw_process_spec *spec, hw_deadline deadline, hw_process_result *result,
                    hw_error *err)
 {
@@ -202,7 +207,10 @@ int hw_process_run(const hw_process_spec *spec, hw_deadline deadline, hw_process
     memset(c.pipes, -1, sizeof c.pipes);
     result->exit_code = -1;
 
-    int rc = open_pipes(&c, err);
+    int rc = hw_deadline_check(deadline);
+    if (rc < 0)
+        return hw_fail(err, rc, "'%s' was not started: %s", spec->argv[0], stop_reason(rc));
+    rc = open_pipes(&c, err);
     if (rc == 0)
         rc = spawn(&c, spec, err);
     if (rc < 0)
@@ -216,8 +224,7 @@ int hw_process_run(const hw_process_spec *spec, hw_deadline deadline, hw_process
         return hw_fail_errno(err, "watch '%s'", spec->argv[0]);
     rc = exchange(&c, spec, deadline, result);
     if (rc < 0)
-        return hw_fail(err, rc, "'%s' was stopped: %s", spec->argv[0],
-                       rc == -ETIMEDOUT ? "it ran out of time" : strerrordesc_np(-rc));
+        return hw_fail(err, rc, "'%s' was stopped: %s", spec->argv[0], stop_reason(rc));
     return reap(&c, result, err);
 }
 
