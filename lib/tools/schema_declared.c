@@ -140,11 +140,8 @@ static bool admits(schema_trial *t, const schema_set *set, bool closed, char *pa
     HW_AUTO_SET schema_set inner = { 0 };
     hw_schema_set_expand(set, NULL, NULL, &parts);
     const char *key = strsep(&path, ".");
-    if (find_member(t, &parts, key, &(schema_place){ 0 }, &inner) != HW_HOLDS) {
-        const schema_node *others =
-            set->count == 1 ? hw_schema_child(set->nodes[0], KW_ADDITIONAL_PROPERTIES) : NULL;
-        return !closed && !others;
-    }
+    if (find_member(t, &parts, key, &(schema_place){ 0 }, &inner) != HW_HOLDS)
+        return !closed;
     return inner.count == 0 || admits(t, &inner, is_closed(&inner), path);
 }
 
