@@ -88,6 +88,8 @@ static void absorb(schema_node *node, const schema_rule *rule)
     bool all_list_members = true;
     for (size_t i = 0; i < rule->edge_count; i++) {
         const schema_node *part = rule->edges[i].node;
+        if (!part)
+            continue;
         if (role == ROLE_PART) {
             node->types &= part->types;
             node->lists_members |= part->lists_members;
@@ -114,7 +116,8 @@ static int settle(schema_compiler *c, schema_node *node, unsigned depth)
     bool is_false = hw_json_is(node->source, HW_JSON_BOOLEAN) && !hw_json_is_true(node->source);
     node->types = is_false ? 0 : TYPE_ANY;
     node->lists_members = hw_json_first(hw_json_get(node->source, "properties"));
-    for (const schema_rule *rule = node->rules; rule < node->rules + node->rule_count; rule++) {
+    for (size_t r = 0; r < node->rule_count; r++) {
+        const schema_rule *rule = &node->rules[r];
         for (size_t i = 0; rule->keyword->role != ROLE_NONE && i < rule->edge_count; i++) {
             int rc = rule->edges[i].node ? settle(c, rule->edges[i].node, depth + 1) : 0;
             if (rc < 0)

@@ -36,12 +36,12 @@ static int read_unsupported(schema_compiler *c, schema_rule *rule)
 }
 
 /* clang-format off */
-#define KEYWORD(name_, read_, judge_, ...) \
-    { .name = name_, .read = hw_schema_read_##read_, .judge = hw_schema_judge_##judge_, __VA_ARGS__ }
+#define KEYWORD(word, operand, test, ...) \
+    { (word), hw_schema_read_##operand, .judge = hw_schema_judge_##test, __VA_ARGS__ }
 /* One that another keyword consults. */
-#define MODIFIER(name_, read_, needs_, ...) \
-    { .name = name_, .read = hw_schema_read_##read_, .needs = needs_, __VA_ARGS__ }
-#define PLAIN(name_, kind) { .name = name_, .read = read_##kind }
+#define MODIFIER(word, operand, partner, ...) \
+    { (word), hw_schema_read_##operand, .needs = (partner), __VA_ARGS__ }
+#define PLAIN(word, kind) { (word), .read = read_##kind }
 
 const schema_keyword hw_schema_keywords[] = {
     [KW_TYPE]  = KEYWORD("type", type, type),

@@ -49,6 +49,12 @@ static bool is_reserved(const char *word, hw_name_kind kind)
             (is_among(builtins, word) || is_among(runner_globals, word)));
 }
 
+static bool is_dunder(const char *word)
+{
+    size_t size = strlen(word);
+    return size >= 4 && strncmp(word, "__", 2) == 0 && strcmp(word + size - 2, "__") == 0;
+}
+
 static bool is_digit(uint32_t c)
 {
     return c >= '0' && c <= '9';
@@ -87,18 +93,14 @@ void hw_python_name(hw_buf *out, const char *name, hw_name_kind kind, const hw_j
         return;
 
     size_t start = out->size;
-    bool ends_in_gap = word.data[word.size - 1] == '_';
-    if (kind == HW_NAME_FUNCTION && word.size >= 4 && strncmp(word.data, "__", 2) == 0 &&
-        strcmp(word.data + word.size - 2, "__") == 0)
-        hw_buf_printf(out, "tool%s", word.data);
-    else
-        hw_buf_printf(out, "%s%s", word.data, is_reserved(word.data, kind) ? "_" : "");
-    ends_in_gap |= is_reserved(word.data, kind);
+    const char *text = hw_buf_text(&word);
+    hw_buf_printf(out, "%s%s%s", kind == HW_NAME_FUNCTION && is_dunder(text) ? "tool" : "", text,
+                  is_reserved(text, kind) ? "_" : "");
 
     size_t stem = out->size;
     for (unsigned n = 2; !out->failed && hw_json_has_text(taken, out->data + start); n++) {
         hw_buf_resize(out, stem);
-        hw_buf_printf(out, "%s%u", ends_in_gap ? "" : "_", n);
+        hw_buf_printf(out, "%s%u", out->data[stem - 1] == '_' ? "" : "_", n);
     }
 }
 

@@ -81,7 +81,7 @@ static void test_finding_a_program(void **state)
     assert_int_equal(chmod("tool", 0700), 0);
     assert_int_equal(hw_path_find_program("tool", ":/absent:", folder, &path, NULL), -ENOENT);
     assert_int_equal(hw_path_find_program("tool", "/absent:.", folder, &path, NULL), 0);
-    assert_contains(path, folder);
+    assert_memory_equal(path, folder, strlen(folder));
 }
 
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_folder, leave_folder)
