@@ -62,6 +62,8 @@ static inline void hw_mutex_leave(pthread_mutex_t **mutex)
 }
 
 /* Holds a mutex until the end of the enclosing block. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration */
 #define HW_LOCK(mutex)                                                                             \
     __attribute__((cleanup(hw_mutex_leave), unused)) pthread_mutex_t *hw_held =                    \
         hw_mutex_enter(mutex)
+/* NOLINTEND(bugprone-macro-parentheses) */

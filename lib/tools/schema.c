@@ -68,6 +68,7 @@ static int compile_node(schema_compiler *c, schema_node *node)
         if (rc < 0)
             return rc;
     }
+    node->rule_count = 0;
     node->rules = calloc(hw_json_count(node->source) + 1, sizeof *node->rules);
     if (!node->rules)
         return hw_fail_memory(c->err);
