@@ -1,0 +1,24 @@
+add_executable(
+    hatchway_cli
+    call_log.c
+    console.c
+    events.c
+    help.c
+    interrupt.c
+    main.c
+    options.c
+    outcome.c
+    program.c
+    runtime.c
+    verb.c
+    verbs/check.c
+    verbs/doctor.c
+    verbs/gc.c
+    verbs/image.c
+    verbs/init.c
+    verbs/run.c
+    verbs/tools.c)
+set_target_properties(hatchway_cli PROPERTIES OUTPUT_NAME hatchway)
+target_link_libraries(hatchway_cli PRIVATE hw_api hw_base)
+hatchway_embed(hatchway_cli cli_templates templates/hatchway.yaml templates/tools.py
+               templates/example.py)

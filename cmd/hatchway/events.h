@@ -1,0 +1,13 @@
+/* Shows the library's events as they come. */
+#pragma once
+
+#include "cmd/hatchway/call_log.h"
+
+typedef struct cli_events {
+    cli_console *console;
+    bool relays_output;
+    cli_call_log calls;
+} cli_events;
+
+/* Hooks that report to `events`, and that a signal cancels from now on. */
+int cli_events_hooks(cli_events *events, hw_hooks *out, hw_error *err);

@@ -1,0 +1,59 @@
+#include "cmd/hatchway/interrupt.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/deadline.h"
+
+/* timeout(1) and sudo can deliver one interrupt twice: to the process, and to its group. */
+#define ECHO_NS (100 * HW_NS_PER_MS)
+
+static hw_cancel *cancel;
+static atomic_bool raised;
+static _Atomic int64_t first_sigint_ns;
+
+void cli_interrupt_raise(void)
+{
+    raised = true;
+    if (cancel)
+        hw_cancel_trigger(cancel);
+}
+
+bool cli_interrupt_is_raised(void)
+{
+    return raised;
+}
+
+static void on_signal(int number)
+{
+    int saved = errno;
+    if (number == SIGINT && first_sigint_ns == 0) {
+        first_sigint_ns = hw_now_ns();
+    } else if (number == SIGINT && hw_now_ns() - first_sigint_ns > ECHO_NS) {
+        (void)signal(SIGINT, SIG_DFL);
+        (void)raise(SIGINT);
+    }
+    cli_interrupt_raise();
+    errno = saved;
+}
+
+static bool is_ignored(int number)
+{
+    struct sigaction current;
+    return sigaction(number, NULL, &current) == 0 && current.sa_handler == SIG_IGN;
+}
+
+int cli_interrupt_watch(hw_cancel **out, hw_error *err)
+{
+    int rc = hw_cancel_new(&cancel, err);
+    if (rc < 0)
+        return rc;
+
+    struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
+    (void)sigaction(SIGINT, &action, NULL);
+    (void)sigaction(SIGTERM, &action, NULL);
+    if (!is_ignored(SIGHUP)) /* as it is under nohup */
+        (void)sigaction(SIGHUP, &action, NULL);
+    *out = cancel;
+    return 0;
+}

@@ -1,0 +1,12 @@
+/* Turns SIGINT, SIGTERM and SIGHUP into a cancellation. A second Ctrl-C kills. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "hatchway.h"
+
+/* Call once. The switch lives as long as the process, because a signal may come at any time. */
+int cli_interrupt_watch(hw_cancel **out, hw_error *err);
+/* Cancels as a signal would. */
+void cli_interrupt_raise(void);
+bool cli_interrupt_is_raised(void);

@@ -1,0 +1,87 @@
+#include "cmd/hatchway/runtime.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cmd/hatchway/events.h"
+
+#define DEFAULT_FILE "hatchway.yaml"
+
+HW_DEFINE_CLEANUP(hw_settings, hw_settings_free)
+
+static int load_file(hw_settings *settings, const char *path, hw_error *err)
+{
+    if (path)
+        return hw_settings_load(settings, path, err);
+
+    path = getenv("HATCHWAY_CONFIG");
+    if (path && *path) {
+        int rc = hw_settings_load(settings, path, err);
+        return rc < 0 ? hw_wrap(err, rc, "$HATCHWAY_CONFIG") : 0;
+    }
+
+    /* A file that is there but unreadable, or a dangling link, must not mean "no rules". */
+    struct stat status;
+    if (lstat(DEFAULT_FILE, &status) < 0 && errno == ENOENT)
+        return 0;
+    return hw_settings_load(settings, DEFAULT_FILE, err);
+}
+
+static int apply_override(hw_settings *settings, const cli_override *override, hw_error *err)
+{
+    if (override->option->setting)
+        return hw_settings_set(settings, override->option->setting, override->value, err);
+
+    const char *equals = strchr(override->value, '=');
+    if (!equals)
+        return hw_fail(err, -EINVAL, "--set needs KEY=VALUE, such as sandbox.memory=2g, not '%s'",
+                       override->value);
+    HW_AUTO_FREE char *key = strndup(override->value, (size_t)(equals - override->value));
+    return key ? hw_settings_set(settings, key, equals + 1, err) : hw_fail_memory(err);
+}
+
+int cli_runtime_open(const cli_arguments *arguments, hw_runtime **out, hw_error *err)
+{
+    HW_AUTO(hw_settings) *settings = NULL;
+    int rc = hw_settings_new(&settings, err);
+    if (rc == 0)
+        rc = load_file(settings, arguments->values[CLI_OPTION_CONFIG], err);
+    for (size_t i = 0; rc == 0 && i < arguments->override_count; i++)
+        rc = apply_override(settings, &arguments->overrides[i], err);
+    if (rc < 0) /* a file that cannot be read is wrong usage too */
+        return rc == -ENOMEM ? rc : -EINVAL;
+    return hw_runtime_new(settings, out, err);
+}
+
+static int ask(cli_console *console, const cli_arguments *arguments, const cli_query *query,
+               char **json, hw_error *err)
+{
+    HW_AUTO(hw_runtime) *runtime = NULL;
+    cli_events events = { .console = console };
+    hw_hooks hooks;
+    int rc = cli_runtime_open(arguments, &runtime, err);
+    if (rc == 0)
+        rc = cli_events_hooks(&events, &hooks, err);
+    return rc < 0 ? rc : query->ask(runtime, &hooks, json, err);
+}
+
+int cli_runtime_query(cli_console *console, const cli_arguments *arguments, const cli_query *query)
+{
+    HW_AUTO(cli_reply) *json = NULL;
+    HW_AUTO(hw_json) *answer = NULL;
+    hw_error err;
+    int rc = ask(console, arguments, query, &json, &err);
+    if (rc == 0)
+        rc = hw_json_parse_text(json, &answer, &err);
+    if (rc < 0)
+        return cli_console_fail(console, rc, &err);
+
+    if (arguments->values[CLI_OPTION_JSON]) {
+        cli_console_print_json(console, json);
+    } else {
+        HW_AUTO_BUF hw_buf text = { 0 };
+        query->describe(&text, &console->out, answer);
+        cli_console_print(console, &console->out, &text);
+    }
+    return query->judge ? query->judge(answer) : CLI_EXIT_OK;
+}
