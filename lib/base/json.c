@@ -118,6 +118,15 @@ hw_json *hw_json_get(const hw_json *object, const char *key)
     return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
 }
 
+hw_json *hw_json_get_path(const hw_json *object, const char *path)
+{
+    size_t size = strcspn(path, ".");
+    HW_JSON_EACH (member, cJSON_IsObject(object) ? object : NULL)
+        if (strncmp(member->string, path, size) == 0 && member->string[size] == '\0')
+            return path[size] ? hw_json_get_path(member, path + size + 1) : member;
+    return NULL;
+}
+
 const char *hw_json_get_text(const hw_json *object, const char *key, const char *fallback)
 {
     const char *text = hw_json_text(hw_json_get(object, key));

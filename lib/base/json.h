@@ -81,6 +81,8 @@ void hw_json_text_bytes(hw_buf *out, const char *text);
 
 /* Case-sensitive. */
 hw_json *hw_json_get(const hw_json *object, const char *key);
+/* Follows keys that dots separate, as in "customer.address.city". */
+hw_json *hw_json_get_path(const hw_json *object, const char *path);
 /* The member's contents if it is a string, else `fallback`. */
 const char *hw_json_get_text(const hw_json *object, const char *key, const char *fallback);
 /* Whether an array or object has this string among its values. */

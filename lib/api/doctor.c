@@ -1,0 +1,117 @@
+/* hw_runtime_doctor(): the engine, the image, and then a real sandbox as seen from inside. */
+#include <string.h>
+
+#include "api/operation.h"
+#include "base/check.h"
+#include "guest/guest.h"
+#include "run/run.h"
+
+/* Messages read "cause; cure". */
+static void add_failure(hw_json *checks, const char *name, hw_error *why)
+{
+    char *cure = strstr(why->message, "; ");
+    if (cure)
+        *cure = '\0';
+    hw_check_add(checks, name, "failed", why->message, cure ? cure + 2 : NULL);
+}
+
+static hw_json *expectations(const hw_sandbox_config *config)
+{
+    hw_json *expected = hw_json_new_object();
+    hw_json_put_text(expected, "backend", hw_backend_kind_name(config->backend));
+    hw_json_put_text(expected, "network", config->network == HW_NETWORK_FULL ? "full" : "none");
+    hw_json_put_int(expected, "memory", config->memory_bytes);
+    hw_json_put_int(expected, "millicpus", config->millicpus);
+    hw_json_put_int(expected, "pids", config->pids);
+    hw_json_put_int(expected, "open_files", config->open_files);
+    hw_json_put_int(expected, "workspace", config->workspace_bytes);
+    hw_json_put_int(expected, "tmp", config->tmp_bytes);
+    hw_json_put_int(expected, "max_file_size", config->max_file_bytes);
+    hw_json *names = hw_json_put(expected, "env", hw_json_new_array());
+    for (const char *const *variable = config->env; *variable; variable++)
+        hw_json_append(names, hw_json_new_bytes(*variable, strcspn(*variable, "=")));
+    return expected;
+}
+
+/* The probe is an ordinary program with no tools, so it meets just what any other would. */
+static int run_probe(hw_runtime *runtime, int cancel_fd, hw_json **result, hw_error *err)
+{
+    /* Objects, lists, strings and integers are written the same in JSON and in Python. */
+    HW_AUTO(hw_json) *expected = expectations(&runtime->config->sandbox);
+    HW_AUTO_BUF hw_buf code = { 0 };
+    hw_buf_printf(&code, "%s\nprobe(", hw_embedded_find(hw_guest_files, "probe.py")->text);
+    hw_json_write(&code, expected);
+    hw_buf_add_text(&code, ", call_tool)");
+    HW_AUTO(hw_json) *context = hw_json_new_object();
+    HW_AUTO(hw_json) *no_tools = hw_json_new_array();
+    if (code.failed || !no_tools)
+        return hw_fail_memory(err);
+    hw_run_request request = { code.data, "probe.py", "doctor", context, no_tools, NULL };
+    return hw_run(runtime, &request, (hw_task){ cancel_fd, NULL }, result, err);
+}
+
+static int check_sandbox(hw_runtime *runtime, hw_task task, hw_json *checks, hw_error *why)
+{
+    HW_AUTO(hw_json) *result = NULL;
+    hw_events_say(task.events, "progress", "probing a sandbox");
+    int rc = run_probe(runtime, task.cancel_fd, &result, why);
+    if (rc < 0)
+        return rc;
+    const hw_json *found = hw_json_get(result, "value");
+    if (!hw_json_is(found, HW_JSON_ARRAY))
+        return hw_fail(why, -EIO, "%s",
+                       hw_json_get_text(hw_json_get(result, "error"), "message", "no report"));
+    hw_check_add(checks, "transport", "ok", hw_json_get_text(result, "transport", ""), NULL);
+    HW_JSON_EACH (check, found)
+        hw_check_add(checks, hw_json_get_text(check, "name", ""),
+                     hw_json_get_text(check, "status", "failed"),
+                     hw_json_get_text(check, "detail", ""), hw_json_get_text(check, "cure", NULL));
+    return 0;
+}
+
+static int check_engine(hw_runtime *runtime, hw_task task, hw_json *checks, hw_error *why)
+{
+    return runtime->backend->ops->inspect(runtime->backend, task, checks, why);
+}
+
+static int check_image(hw_runtime *runtime, hw_task task, hw_json *checks, hw_error *why)
+{
+    HW_AUTO(hw_json) *image = hw_json_new_object();
+    int rc = runtime->backend->ops->prepare_image(runtime->backend, task, image, why);
+    if (rc == 0)
+        hw_check_add(checks, "image", "ok", hw_json_get_text(image, "image", ""), NULL);
+    return rc;
+}
+
+/* Each needs the ones before it. */
+static const struct {
+    const char *name;
+    int (*run)(hw_runtime *runtime, hw_task task, hw_json *checks, hw_error *why);
+} examinations[] = {
+    { "engine", check_engine },
+    { "image", check_image },
+    { "sandbox", check_sandbox },
+};
+
+int hw_runtime_doctor(hw_runtime *runtime, const hw_hooks *hooks, char **report_json, hw_error *err)
+{
+    HW_AUTO_OPERATION hw_operation operation = { 0 };
+    int rc = hw_operation_init(&operation, hooks, err);
+    if (rc < 0)
+        return rc;
+    HW_AUTO(hw_json) *report = hw_json_new_object();
+    hw_json_put_bool(report, "ok", true);
+    hw_json *checks = hw_json_put(report, "checks", hw_json_new_array());
+    for (size_t i = 0; rc == 0 && i < HW_COUNT(examinations); i++) {
+        hw_error why;
+        rc = examinations[i].run(runtime, operation.task, checks, &why);
+        if (rc < 0)
+            add_failure(checks, examinations[i].name, &why);
+    }
+    if (hw_flag_is_raised(operation.task.cancel_fd))
+        return hw_fail(err, -ECANCELED, "cancelled");
+    HW_JSON_EACH (check, checks)
+        if (strcmp(hw_json_get_text(check, "status", ""), "failed") == 0)
+            hw_json_put_bool(report, "ok", false);
+    return hw_operation_return(report, report_json, err);
+}

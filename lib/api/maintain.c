@@ -1,0 +1,29 @@
+/* The operations that look after the engine: its image, and its leftovers. */
+#include "api/operation.h"
+#include "run/reaper.h"
+
+int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, char **image_json,
+                           hw_error *err)
+{
+    HW_AUTO_OPERATION hw_operation operation = { 0 };
+    HW_AUTO(hw_json) *report = hw_json_new_object();
+    int rc = hw_operation_init(&operation, hooks, err);
+    if (rc == 0)
+        rc = runtime->backend->ops->prepare_image(runtime->backend, operation.task, report, err);
+    return rc < 0 ? rc : hw_operation_return(report, image_json, err);
+}
+
+int hw_runtime_gc(hw_runtime *runtime, const hw_hooks *hooks, char **report_json, hw_error *err)
+{
+    HW_AUTO_OPERATION hw_operation operation = { 0 };
+    hw_harvest harvest = { 0 };
+    int rc = hw_operation_init(&operation, hooks, err);
+    if (rc == 0)
+        rc = hw_reap(runtime, operation.task, &harvest, err);
+    if (rc < 0)
+        return rc;
+    HW_AUTO(hw_json) *report = hw_json_new_object();
+    hw_json_put_int(report, "containers", harvest.containers);
+    hw_json_put_int(report, "workspaces", harvest.workspaces);
+    return hw_operation_return(report, report_json, err);
+}

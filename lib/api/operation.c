@@ -1,0 +1,72 @@
+#include "api/operation.h"
+
+#include <string.h>
+
+#define LARGEST_HOOKS 4096
+
+struct hw_cancel {
+    int fd;
+};
+
+const char *hw_version(void)
+{
+    return HW_VERSION;
+}
+
+void hw_free(void *text)
+{
+    free(text);
+}
+
+int hw_cancel_new(hw_cancel **out, hw_error *err)
+{
+    HW_AUTO_FREE hw_cancel *cancel = malloc(sizeof *cancel);
+    int rc = cancel ? hw_flag_new(&cancel->fd, err) : hw_fail_memory(err);
+    if (rc == 0)
+        *out = HW_TAKE(cancel);
+    return rc;
+}
+
+void hw_cancel_trigger(hw_cancel *cancel)
+{
+    hw_flag_raise(cancel->fd);
+}
+
+void hw_cancel_free(hw_cancel *cancel)
+{
+    if (cancel)
+        hw_fd_close(&cancel->fd);
+    free(cancel);
+}
+
+int hw_operation_init(hw_operation *operation, const hw_hooks *hooks, hw_error *err)
+{
+    operation->task.cancel_fd = -1;
+    if (!hooks)
+        return 0;
+    if (hooks->size < sizeof *hooks || hooks->size > LARGEST_HOOKS)
+        return hw_fail(err, -EINVAL, "hw_hooks has the wrong size; start from HW_HOOKS_INIT");
+    /* A newer caller may be asking for something that we would silently not do. */
+    for (size_t i = sizeof *hooks; i < hooks->size; i++)
+        if (((const unsigned char *)hooks)[i] != 0)
+            return hw_fail(err, -ENOTSUP, "hw_hooks has a member that this library does not know");
+
+    if (hooks->cancel)
+        operation->task.cancel_fd = hooks->cancel->fd;
+    operation->user_data = hooks->user_data;
+    return hw_events_new(hooks->on_event, hooks->user_data, &operation->task.events, err);
+}
+
+void hw_operation_clear(hw_operation *operation)
+{
+    hw_events_free(HW_TAKE(operation->task.events));
+}
+
+int hw_operation_return(const hw_json *document, char **out, hw_error *err)
+{
+    char *text = hw_json_print(document);
+    if (!text)
+        return hw_fail_memory(err);
+    *out = text;
+    return 0;
+}

@@ -1,0 +1,18 @@
+/* What every long public operation does first and last. */
+#pragma once
+
+#include "backends/backend.h"
+
+typedef struct hw_operation {
+    hw_task task;
+    void *user_data;
+} hw_operation;
+
+/* `operation` starts as { 0 }. `hooks` may be NULL. */
+int hw_operation_init(hw_operation *operation, const hw_hooks *hooks, hw_error *err);
+/* Delivers the last events. */
+void hw_operation_clear(hw_operation *operation);
+#define HW_AUTO_OPERATION __attribute__((cleanup(hw_operation_clear)))
+
+/* Prints a document for the caller to keep. */
+int hw_operation_return(const hw_json *document, char **out, hw_error *err);

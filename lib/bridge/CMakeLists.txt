@@ -1,0 +1,3 @@
+hatchway_layer(bridge
+    SOURCES bridge.c channel.c files.c folder.c message.c responses.c tree.c watcher.c
+    USES hw_backends)

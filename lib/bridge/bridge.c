@@ -1,0 +1,228 @@
+#include "bridge/bridge.h"
+
+#include <sys/param.h>
+
+#include "bridge/message.h"
+
+/* Further requests wait in the sandbox's own memory. */
+#define MAX_WORKERS 64
+/* The memory that all the requests in hand may take, in units of max_message. */
+#define BUDGET_IN_MESSAGES 16
+#define SMALLEST_BUDGET ((size_t)64 << 20)
+#define CANCEL_CHECK_MS 20
+
+struct hw_bridge {
+    hw_transport *transport;
+    int64_t max_message;
+    hw_bridge_handler handler;
+    /* Held from taking a request until it is paid for, so that only one is ever unaccounted. */
+    pthread_mutex_t intake;
+
+    pthread_mutex_t mutex; /* guards the rest */
+    pthread_cond_t wanted; /* for idle workers */
+    pthread_cond_t settled;
+    pthread_t workers[MAX_WORKERS];
+    size_t worker_count, idle;
+    size_t spent;
+    bool has_work, closed;
+    int rc;
+    hw_error why;
+};
+
+static void *work(void *argument);
+
+/* With the mutex held. */
+static void close_down(hw_bridge *bridge)
+{
+    bridge->closed = true;
+    pthread_cond_broadcast(&bridge->wanted);
+    pthread_cond_broadcast(&bridge->settled);
+}
+
+/* With the mutex held. */
+static void break_down(hw_bridge *bridge, int rc, const hw_error *why)
+{
+    bridge->rc = hw_fail(&bridge->why, rc, "%s", why->message);
+    close_down(bridge);
+    hw_flag_raise(bridge->handler.wake_fd);
+}
+
+static void notify(void *listener)
+{
+    hw_bridge *bridge = listener;
+    HW_LOCK(&bridge->mutex);
+    bridge->has_work = true;
+    if (bridge->idle > 0) {
+        pthread_cond_signal(&bridge->wanted);
+    } else if (!bridge->closed && bridge->worker_count < MAX_WORKERS) {
+        hw_error why;
+        int rc = hw_thread_start(work, bridge, &bridge->workers[bridge->worker_count], &why);
+        if (rc == 0) {
+            bridge->worker_count++;
+            bridge->idle++;
+        } else if (bridge->worker_count == 0) {
+            break_down(bridge, rc, &why);
+        }
+    }
+}
+
+static bool wait_for_work(hw_bridge *bridge)
+{
+    HW_LOCK(&bridge->mutex);
+    while (!bridge->has_work && !bridge->closed)
+        pthread_cond_wait(&bridge->wanted, &bridge->mutex);
+    bridge->has_work = false;
+    bridge->idle--;
+    return !bridge->closed;
+}
+
+/* A request that costs more than the whole budget is served alone. */
+static bool pay(hw_bridge *bridge, size_t cost)
+{
+    size_t budget = MAX(BUDGET_IN_MESSAGES * (size_t)bridge->max_message, SMALLEST_BUDGET);
+    HW_LOCK(&bridge->mutex);
+    while (bridge->spent > 0 && bridge->spent + cost > budget && !bridge->closed)
+        pthread_cond_wait(&bridge->settled, &bridge->mutex);
+    bridge->spent += cost;
+    return !bridge->closed;
+}
+
+static bool admit(hw_bridge *bridge, hw_request *request, size_t *cost)
+{
+    HW_LOCK(&bridge->intake);
+    bool more = false;
+    bool taken = bridge->transport->ops->take(bridge->transport, request, &more);
+    *cost = taken ? hw_message_cost(&request->body, bridge->max_message) : 0;
+    taken = taken && pay(bridge, *cost);
+    if (more)
+        notify(bridge);
+    return taken;
+}
+
+static size_t acknowledge(hw_transport *transport, const hw_json *message)
+{
+    size_t known = 0;
+    HW_JSON_EACH (id, hw_json_get(message, "ack")) {
+        /* Each unknown name costs a search, so the first one ends the list. */
+        if (!hw_json_text(id) || !transport->ops->acknowledge(transport, hw_json_text(id)))
+            break;
+        known++;
+    }
+    return known;
+}
+
+static void respond(hw_bridge *bridge, const char *id, const hw_json *response)
+{
+    HW_AUTO_BUF hw_buf body = { 0 };
+    hw_json_write(&body, response);
+    hw_buf_add_char(&body, '\n');
+    hw_error why;
+    int rc = body.failed ? hw_fail_memory(&why)
+                         : bridge->transport->ops->reply(bridge->transport, id, &body, &why);
+    if (rc < 0) {
+        HW_LOCK(&bridge->mutex);
+        break_down(bridge, rc, &why);
+    }
+}
+
+static void serve(hw_bridge *bridge, hw_request *request)
+{
+    HW_AUTO(hw_json) *message = NULL;
+    bool faulty =
+        request->unreadable ||
+        hw_message_parse_request(&request->body, bridge->max_message, &message, &request->why) < 0;
+    hw_buf_clear(&request->body);
+    const char *tool = hw_json_get_text(message, "tool", NULL);
+    size_t acknowledged = faulty ? 0 : acknowledge(bridge->transport, message);
+    if (!faulty && !tool) {
+        /* Only an acknowledgement that frees something is itself free of the cap. */
+        if (acknowledged > 0)
+            return;
+        faulty = true;
+        hw_error_set(&request->why, "the request acknowledges no response");
+    }
+
+    HW_AUTO(hw_json) *response = bridge->handler.answer(
+        bridge->handler.context, tool, faulty ? NULL : hw_json_get(message, "arguments"),
+        faulty ? request->why.message : NULL);
+    if (!response) {
+        HW_LOCK(&bridge->mutex);
+        close_down(bridge);
+    } else if (request->id[0]) {
+        respond(bridge, request->id, response);
+    }
+}
+
+static void *work(void *argument)
+{
+    hw_bridge *bridge = argument;
+    while (wait_for_work(bridge)) {
+        hw_request request = { 0 };
+        size_t cost = 0;
+        if (admit(bridge, &request, &cost))
+            serve(bridge, &request);
+        hw_buf_clear(&request.body);
+
+        HW_LOCK(&bridge->mutex);
+        bridge->spent -= cost;
+        bridge->idle++;
+        pthread_cond_broadcast(&bridge->settled);
+    }
+    return NULL;
+}
+
+int hw_bridge_open(hw_transport *transport, int64_t max_message, hw_bridge_handler handler,
+                   hw_bridge **out, hw_error *err)
+{
+    HW_AUTO_FREE hw_bridge *bridge = malloc(sizeof *bridge);
+    if (!bridge)
+        return hw_fail_memory(err);
+    *bridge = (hw_bridge){
+        .transport = transport,
+        .max_message = max_message,
+        .handler = handler,
+        .intake = PTHREAD_MUTEX_INITIALIZER,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .wanted = PTHREAD_COND_INITIALIZER,
+        .settled = PTHREAD_COND_INITIALIZER,
+    };
+    int rc = transport->ops->listen(transport, notify, bridge, err);
+    if (rc < 0)
+        return rc;
+    notify(bridge); /* for requests sent between steps, and to have a worker ready */
+    *out = HW_TAKE(bridge);
+    return 0;
+}
+
+int hw_bridge_check(hw_bridge *bridge, hw_error *err)
+{
+    HW_LOCK(&bridge->mutex);
+    return bridge->rc < 0 ? hw_fail(err, bridge->rc, "%s", bridge->why.message) : 0;
+}
+
+int hw_bridge_drain(hw_bridge *bridge, hw_deadline deadline)
+{
+    bridge->transport->ops->stop_listening(bridge->transport);
+    notify(bridge);
+    HW_LOCK(&bridge->mutex);
+    while (!bridge->closed && (bridge->has_work || bridge->idle < bridge->worker_count)) {
+        int rc = hw_deadline_check(deadline);
+        if (rc < 0)
+            return rc;
+        (void)hw_cond_wait_ms(&bridge->settled, &bridge->mutex, CANCEL_CHECK_MS);
+    }
+    return 0;
+}
+
+void hw_bridge_free(hw_bridge *bridge)
+{
+    if (!bridge)
+        return;
+    pthread_mutex_lock(&bridge->mutex);
+    close_down(bridge);
+    pthread_mutex_unlock(&bridge->mutex);
+    bridge->transport->ops->stop_listening(bridge->transport);
+    for (size_t i = 0; i < bridge->worker_count; i++)
+        pthread_join(bridge->workers[i], NULL);
+    free(bridge);
+}

@@ -1,0 +1,78 @@
+#include "bridge/message.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* A parsed value takes far more memory than its text, so their number has a limit of its own. */
+#define BYTES_PER_VALUE 16
+#define MEMORY_PER_VALUE 144
+#define MAX_ACKNOWLEDGEMENTS 4096
+#define LONGEST_HEAD 512
+
+static size_t max_values(int64_t max_message)
+{
+    return (size_t)MAX(max_message / BYTES_PER_VALUE, 65536);
+}
+
+int hw_message_parse(const char *text, size_t size, int64_t max_message, hw_json **out,
+                     hw_error *err)
+{
+    /* The message and its `arguments` are two levels that are not the value's own. */
+    hw_json_limits limits = { HW_JSON_MAX_DEPTH + 2, max_values(max_message) };
+    hw_error why;
+    int rc = hw_json_parse(text, size, &limits, out, &why);
+    if (rc == 0)
+        return 0;
+    const char *after_line = strstr(why.message, ": ");
+    return hw_fail(err, rc, "%s%s", after_line ? after_line + 2 : why.message,
+                   rc == -E2BIG && strstr(why.message, "more than") ? "; raise sandbox.max_message"
+                                                                    : "");
+}
+
+size_t hw_message_cost(const hw_buf *text, int64_t max_message)
+{
+    size_t values = 1;
+    for (size_t i = 0; i < text->size; i++)
+        values += text->data[i] == ',' || text->data[i] == '[' || text->data[i] == '{';
+    return 3 * text->size + MIN(values, max_values(max_message)) * MEMORY_PER_VALUE;
+}
+
+/* When the arguments are malformed, the part before them can still say which tool was meant. */
+static hw_json *salvage_tool(const hw_buf *text)
+{
+    static const char rest[] = ",\"arguments\"";
+    const char *start = hw_buf_text(text);
+    const char *end = memmem(start, MIN(text->size, LONGEST_HEAD), rest, strlen(rest));
+    HW_AUTO_FREE char *head = end ? hw_format("%.*s}", (int)(end - start), start) : NULL;
+    hw_json *request = NULL;
+    return head && hw_json_parse_text(head, &request, NULL) == 0 ? request : NULL;
+}
+
+static int check_shape(const hw_json *request, hw_error *err)
+{
+    const hw_json *tool = hw_json_get(request, "tool");
+    const hw_json *arguments = hw_json_get(request, "arguments");
+    const hw_json *ack = hw_json_get(request, "ack");
+    size_t known = (size_t) !!tool + !!arguments + !!ack;
+    if (known == 0 || known != hw_json_count(request) ||
+        ((tool || arguments) && !hw_json_text(tool)))
+        return hw_fail(err, -EINVAL, "a request is an object with a `tool` name and `arguments`");
+    if (arguments && !hw_json_is(arguments, HW_JSON_OBJECT))
+        return hw_fail(err, -EINVAL, "the arguments must be an object, not %s",
+                       hw_json_type_name(hw_json_type_of(arguments)));
+    if (ack && (!hw_json_is(ack, HW_JSON_ARRAY) || hw_json_count(ack) > MAX_ACKNOWLEDGEMENTS))
+        return hw_fail(err, -EINVAL, "`ack` is a list of up to %d names", MAX_ACKNOWLEDGEMENTS);
+    return 0;
+}
+
+int hw_message_parse_request(const hw_buf *text, int64_t max_message, hw_json **out, hw_error *err)
+{
+    HW_AUTO(hw_json) *request = NULL;
+    int rc = hw_message_parse(hw_buf_text(text), text->size, max_message, &request, err);
+    if (rc < 0)
+        hw_error_prepend(err, "the request is not valid JSON");
+    else
+        rc = check_shape(request, err);
+    *out = rc < 0 ? salvage_tool(text) : HW_TAKE(request);
+    return rc;
+}

@@ -1,0 +1,47 @@
+/* How requests leave a sandbox and responses reach it. A transport knows nothing of their meaning.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "backends/backend.h"
+
+/* Room in a message for what surrounds its value. */
+#define HW_ENVELOPE_SIZE 4096
+
+typedef struct hw_request {
+    char id[NAME_MAX + 1]; /* empty if it cannot be answered */
+    hw_buf body;
+    bool unreadable;
+    hw_error why; /* if unreadable */
+} hw_request;
+
+typedef struct hw_transport hw_transport;
+
+typedef struct hw_transport_ops {
+    const char *name;
+    /* Fills in who the guest runs as, and what it has mounted. */
+    void (*equip)(hw_transport *self, hw_container_spec *spec);
+    /* Adds what it decides to the run's account of protections. */
+    void (*describe)(const hw_transport *self, hw_json *protections);
+
+    /* From now on, calls `notify`, on any thread, whenever there may be a request to take. */
+    int (*listen)(hw_transport *self, void (*notify)(void *), void *listener, hw_error *err);
+    /* Admits no further requests. Those that were sent already can still be taken. */
+    void (*stop_listening)(hw_transport *self);
+
+    /* Never waits. One thread at a time. `*more` says whether to come back without a `notify`. */
+    bool (*take)(hw_transport *self, hw_request *request, bool *more);
+    /* Thread-safe, as is the next. May wait for the guest to catch up. */
+    int (*reply)(hw_transport *self, const char *id, const hw_buf *body, hw_error *err);
+    /* The guest has read this response. False if there is no such response. */
+    bool (*acknowledge)(hw_transport *self, const char *id);
+
+    /* Frees it in every case. The container must be gone. */
+    int (*destroy)(hw_transport *self, hw_error *err);
+} hw_transport_ops;
+
+/* First member of each transport's private struct. */
+struct hw_transport {
+    const hw_transport_ops *ops;
+};

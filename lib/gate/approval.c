@@ -1,0 +1,83 @@
+/* The stage at which a reviewer decides. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "gate/review.h"
+
+static hw_json *request_for(const hw_gate_call *call)
+{
+    hw_json *request = hw_json_new_object();
+    hw_json_put_text(request, "kind", "call");
+    hw_json_put_text(request, "reason", call->ruling.reason.message);
+    hw_json_put_text(request, "call_id", call->id);
+    hw_json_put_text(request, "tool", call->tool->config->name);
+    hw_json_put_text(request, "effect", hw_effect_name(call->tool->config->effect));
+    hw_json_put(request, "arguments", hw_json_borrow(call->arguments));
+    hw_json_put(request, "redacted", hw_json_new_array());
+    return request;
+}
+
+/* An edit replaces the arguments. They meet the schema and the deny rules again. */
+static bool apply_edit(hw_gate *gate, hw_gate_call *call, const hw_json *edit)
+{
+    call->modified = hw_json_copy(edit);
+    if (!call->modified)
+        return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
+    HW_JSON_EACH (binding, call->tool->config->bind)
+        hw_json_free(hw_json_take(call->modified, hw_json_key(binding)));
+    if (!hw_arguments_adopt(gate, call, call->modified))
+        return hw_settle(call, HW_OUTCOME_DENIED, "the reviewer's arguments do not fit: %s",
+                         call->reason.message);
+    hw_ruling ruling;
+    hw_policy_judge(gate->house->policy, call->tool, call->arguments, &ruling);
+    if (ruling.action == HW_ACTION_DENY)
+        return hw_settle(call, HW_OUTCOME_DENIED, "the reviewer's arguments are denied: %s",
+                         ruling.reason.message);
+    return true;
+}
+
+static bool ask(hw_gate *gate, hw_gate_call *call)
+{
+    HW_AUTO(hw_json) *request = request_for(call);
+    __attribute__((cleanup(hw_decision_clear))) hw_decision decision = { 0 };
+    int rc = hw_review_conduct(gate, request, &decision, &call->reason);
+    if (rc == -ETIMEDOUT && gate->house->config->approval.on_timeout == HW_REACTION_STOP)
+        hw_gate_stop(gate, "ApprovalTimeout", call->reason.message, true);
+    if (rc < 0) {
+        call->outcome = HW_OUTCOME_DENIED;
+        return false;
+    }
+    if (decision.reviewer_id)
+        call->reviewer_id = strndup(decision.reviewer_id, 256);
+    if (!decision.approved)
+        return hw_settle(call, HW_OUTCOME_DENIED, "%s",
+                         decision.reason && *decision.reason ? decision.reason
+                                                             : "the reviewer said no");
+    return !decision.modified_arguments || apply_edit(gate, call, decision.modified_arguments);
+}
+
+static bool ask_unless_worn_out(hw_gate *gate, hw_gate_call *call)
+{
+    hw_past past;
+    if (hw_history_recall(gate, call, &past) < 0)
+        return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
+    if (past.denials > gate->house->config->approval.max_retries_after_deny)
+        return hw_settle(call, HW_OUTCOME_DENIED,
+                         "the same call has been denied %" PRId64 " times, and is not asked about "
+                         "again; approval.max_retries_after_deny raises that",
+                         past.denials);
+    if (ask(gate, call))
+        return true;
+    hw_history_note_denial(gate, call);
+    return false;
+}
+
+bool hw_stage_approval(hw_gate *gate, hw_gate_call *call)
+{
+    if (call->ruling.action == HW_ACTION_ALLOW)
+        return true;
+    hw_review_take_turn(gate);
+    bool approved = ask_unless_worn_out(gate, call);
+    hw_review_end_turn(gate);
+    return approved;
+}

@@ -1,0 +1,28 @@
+/* The last stage: the tool runs, once. */
+#include "gate/stages.h"
+
+bool hw_stage_execute(hw_gate *gate, hw_gate_call *call)
+{
+    static const hw_outcome outcomes[] = {
+        [HW_TOOL_RETURNED] = HW_OUTCOME_OK,
+        [HW_TOOL_FAILED] = HW_OUTCOME_ERROR,
+        [HW_TOOL_LOST] = HW_OUTCOME_UNKNOWN,
+    };
+    HW_AUTO_FREE char *arguments = hw_json_print(call->arguments);
+    if (!arguments)
+        return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
+    if (hw_gate_is_closed(gate))
+        return hw_settle(call, HW_OUTCOME_DENIED, "the run had ended");
+
+    hw_invocation invocation = {
+        .principal = &gate->scope.principal,
+        .call_id = call->id,
+        .arguments = arguments,
+        .deadline = hw_deadline_in(call->tool->config->timeout_ms, gate->aborted_fd),
+    };
+    call->outcome =
+        outcomes[call->tool->invoke(call->tool, &invocation, &call->value, &call->reason)];
+    if (call->outcome == HW_OUTCOME_UNKNOWN)
+        hw_history_note_unknown(gate, call);
+    return false;
+}

@@ -1,0 +1,153 @@
+#include <inttypes.h>
+
+#include "gate/stages.h"
+
+/* clang-format off */
+static hw_stage *const stages[] = {
+    hw_stage_cap,
+    hw_stage_known_tool,
+    hw_stage_arguments,
+    hw_stage_rules,
+    hw_stage_approval,
+    hw_stage_execute,
+};
+/* clang-format on */
+
+int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate **out, hw_error *err)
+{
+    HW_AUTO(hw_gate) *gate = malloc(sizeof *gate);
+    if (!gate)
+        return hw_fail_memory(err);
+    *gate = (hw_gate){
+        .house = house,
+        .scope = *scope,
+        .closed_fd = -1,
+        .aborted_fd = -1,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .turn = PTHREAD_COND_INITIALIZER,
+    };
+    int rc = hw_flag_new(&gate->closed_fd, err);
+    if (rc == 0)
+        rc = hw_flag_new(&gate->aborted_fd, err);
+    if (rc == 0)
+        *out = HW_TAKE(gate);
+    return rc;
+}
+
+void hw_gate_free(hw_gate *gate)
+{
+    if (!gate)
+        return;
+    for (size_t i = 0; i < gate->requests; i++)
+        free(gate->records[i]);
+    free(gate->records);
+    hw_history_clear(gate);
+    hw_fd_close(&gate->closed_fd);
+    hw_fd_close(&gate->aborted_fd);
+    free(gate);
+}
+
+/* Exact under concurrency, because each request has its own index, whatever becomes of it. */
+bool hw_stage_cap(hw_gate *gate, hw_gate_call *call)
+{
+    int64_t cap = gate->house->config->max_tool_calls;
+    if (call->index < (size_t)cap)
+        return true;
+    (void)hw_settle(
+        call, HW_OUTCOME_OVER_BUDGET,
+        "the program asked for more than %" PRId64 " tool calls; max_tool_calls raises that", cap);
+    hw_gate_stop(gate, "BudgetExceeded", call->reason.message, false);
+    return false;
+}
+
+static hw_json *response_to(hw_gate_call *call)
+{
+    hw_json *response = hw_json_new_object();
+    hw_json_put_text(response, "outcome", hw_outcome_name(call->outcome));
+    if (call->value)
+        hw_json_put(response, "value", HW_TAKE(call->value));
+    else
+        hw_json_put_text(response, "reason", call->reason.message);
+    return response;
+}
+
+static void call_clear(hw_gate_call *call)
+{
+    hw_json_free(call->arguments);
+    hw_json_free(call->modified);
+    hw_json_free(call->value);
+    free(call->reviewer_id);
+}
+
+hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
+                        const char *fault)
+{
+    __attribute__((cleanup(call_clear))) hw_gate_call call = {
+        .started_ns = hw_now_ns(),
+        .tool_name = tool,
+        .requested = arguments,
+        .fault = fault,
+    };
+    if (!hw_record_open(gate, &call))
+        return NULL;
+    for (size_t i = 0; i < HW_COUNT(stages) && stages[i](gate, &call); i++)
+        continue;
+    hw_record_close(gate, &call);
+
+    hw_json *response = response_to(&call);
+    if (!response)
+        hw_gate_stop(gate, "MemoryError", "the host ran out of memory", true);
+    return response;
+}
+
+/* With the mutex held. */
+static void close_gate(hw_gate *gate)
+{
+    gate->closed = true;
+    hw_flag_raise(gate->closed_fd);
+    pthread_cond_broadcast(&gate->turn);
+}
+
+void hw_gate_close(hw_gate *gate)
+{
+    HW_LOCK(&gate->mutex);
+    close_gate(gate);
+}
+
+void hw_gate_abort(hw_gate *gate)
+{
+    hw_gate_close(gate);
+    hw_flag_raise(gate->aborted_fd);
+}
+
+bool hw_gate_is_closed(hw_gate *gate)
+{
+    HW_LOCK(&gate->mutex);
+    return gate->closed;
+}
+
+void hw_gate_stop(hw_gate *gate, const char *type, const char *message, bool halt)
+{
+    HW_LOCK(&gate->mutex);
+    if (!gate->stop) {
+        gate->stop = type;
+        hw_error_set(&gate->stop_message, "%s", message);
+    }
+    if (halt) {
+        gate->halted = true;
+        close_gate(gate);
+        hw_flag_raise(gate->scope.wake_fd);
+    }
+}
+
+hw_gate_state hw_gate_observe(hw_gate *gate)
+{
+    HW_LOCK(&gate->mutex);
+    return (hw_gate_state){
+        .waiting = gate->waiting > 0,
+        .waiting_ns = gate->waited_ns + (gate->waiting ? hw_now_ns() - gate->waiting_since_ns : 0),
+        .stop = gate->stop,
+        .stop_message = gate->stop_message.message,
+        .halted = gate->halted,
+    };
+}

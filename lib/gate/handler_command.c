@@ -1,0 +1,41 @@
+/* The reviewer is a command: the request on its standard input, the decision on its output. */
+#include <string.h>
+
+#include "base/process.h"
+#include "gate/review.h"
+
+int hw_handler_command(hw_review *review)
+{
+    const hw_config *config = review->gate->house->config;
+    HW_AUTO_FREE char *input = hw_format("%s\n", review->request_text);
+    if (!input)
+        return hw_fail_memory(review->why);
+    hw_process_spec spec = {
+        .argv = config->approval.handler.command,
+        .folder = config->folder,
+        .input = input,
+        .input_size = strlen(input),
+        .output_limit = 2 * (size_t)config->sandbox.max_message_bytes,
+    };
+    HW_AUTO_PROCESS hw_process_result result = { 0 };
+    int rc = hw_process_run(&spec, review->deadline, &result, review->why);
+    if (rc < 0)
+        return hw_wrap(review->why, rc, "the approval command");
+
+    if (result.exit_code != 0) {
+        /* What it said is for the operator: it has the host's whole environment to leak. */
+        if (result.errors.size > 0)
+            hw_events_say(review->gate->scope.events, "warning", "the approval command said: %s",
+                          result.errors.data +
+                              (result.errors.size > 800 ? result.errors.size - 800 : 0));
+        return result.signal ? hw_fail(review->why, -EIO, "the approval command died of signal %d",
+                                       result.signal)
+                             : hw_fail(review->why, -EIO, "the approval command exited with %d",
+                                       result.exit_code);
+    }
+    if (result.output_cut)
+        return hw_fail(review->why, -EFBIG, "the approval command wrote too much");
+    rc = hw_json_parse(hw_buf_text(&result.output), result.output.size, NULL, &review->answer,
+                       review->why);
+    return rc < 0 ? hw_wrap(review->why, rc, "the approval command's answer is not JSON") : 0;
+}

@@ -1,0 +1,74 @@
+/* Remembers calls by tool and arguments, whatever their key order or number spelling. */
+#include <search.h>
+#include <string.h>
+
+#include "gate/stages.h"
+
+typedef struct recollection {
+    hw_digest identity; /* first, so that an identity alone serves as the key */
+    hw_past past;
+} recollection;
+
+static int compare(const void *a, const void *b)
+{
+    return strcmp(((const hw_digest *)a)->hex, ((const hw_digest *)b)->hex);
+}
+
+static int identify(hw_gate_call *call)
+{
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_buf_printf(&text, "%s\n", call->tool->config->name);
+    if (call->requested)
+        hw_json_canonical(&text, call->requested);
+    else
+        hw_buf_add_text(&text, "{}");
+    return text.failed ? -ENOMEM : hw_sha256(text.data, text.size, &call->identity, NULL);
+}
+
+static recollection *find(hw_gate *gate, const hw_gate_call *call)
+{
+    recollection **found = tfind(&call->identity, &gate->history, compare);
+    return found ? *found : NULL;
+}
+
+/* It is made now, so that noting an outcome later cannot fail. */
+int hw_history_recall(hw_gate *gate, hw_gate_call *call, hw_past *out)
+{
+    int rc = call->identity.hex[0] ? 0 : identify(call);
+    if (rc < 0)
+        return rc;
+    HW_LOCK(&gate->mutex);
+    recollection *known = find(gate, call);
+    if (!known) {
+        HW_AUTO_FREE recollection *fresh = calloc(1, sizeof *fresh);
+        if (!fresh)
+            return -ENOMEM;
+        fresh->identity = call->identity;
+        if (!tsearch(fresh, &gate->history, compare))
+            return -ENOMEM;
+        known = HW_TAKE(fresh);
+    }
+    *out = known->past;
+    return 0;
+}
+
+void hw_history_note_denial(hw_gate *gate, const hw_gate_call *call)
+{
+    HW_LOCK(&gate->mutex);
+    recollection *known = find(gate, call);
+    if (known)
+        known->past.denials++;
+}
+
+void hw_history_note_unknown(hw_gate *gate, const hw_gate_call *call)
+{
+    HW_LOCK(&gate->mutex);
+    recollection *known = find(gate, call);
+    if (known)
+        known->past.unknown = true;
+}
+
+void hw_history_clear(hw_gate *gate)
+{
+    tdestroy(HW_TAKE(gate->history), free);
+}

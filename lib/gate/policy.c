@@ -1,0 +1,250 @@
+#include "gate/policy.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+
+typedef struct condition {
+    const char *path;
+    hw_schema *schema;
+} condition;
+
+typedef struct rule {
+    const hw_rule_config *config;
+    condition *conditions;
+    size_t condition_count;
+} rule;
+
+struct hw_policy {
+    const hw_config *config;
+    const hw_registry *registry;
+    rule *rules;
+    size_t rule_count;
+    hw_json *warnings;
+};
+
+static bool fits(const char *glob, const char *name)
+{
+    return strcmp(glob, name) == 0 || fnmatch(glob, name, FNM_NOESCAPE) == 0;
+}
+
+/* `delete_*` also gates `github.delete_repo`, but only a full name may allow. */
+static bool names(const char *glob, hw_action action, const hw_tool *tool)
+{
+    const char *dot = strchr(tool->config->name, '.');
+    return fits(glob, tool->config->name) ||
+           (dot && action != HW_ACTION_ALLOW && fits(glob, dot + 1));
+}
+
+static int check_glob(hw_policy *policy, const char *glob, hw_action action, const hw_json *at,
+                      hw_error *err)
+{
+    for (size_t i = 0; i < policy->registry->count; i++)
+        if (names(glob, action, &policy->registry->tools[i]))
+            return 0;
+    if (!strpbrk(glob, "*?[")) {
+        int rc = hw_registry_explain_missing(policy->registry, NULL, glob, -EINVAL, err);
+        hw_config_locate(policy->config, at, err);
+        return rc;
+    }
+    hw_error warning;
+    hw_error_set(&warning, "'%s' matches no tool", glob);
+    hw_config_locate(policy->config, at, &warning);
+    return hw_json_append(policy->warnings, hw_json_new_text(warning.message))
+               ? 0
+               : hw_fail_memory(err);
+}
+
+static int check_argument(const hw_policy *policy, const hw_rule_config *r, const char *path,
+                          hw_error *err)
+{
+    const hw_tool *named = NULL;
+    for (size_t i = 0; i < policy->registry->count; i++) {
+        const hw_tool *tool = &policy->registry->tools[i];
+        if (!names(r->tool, r->action, tool))
+            continue;
+        if (hw_schema_admits_path(tool->config->parameters, path) ||
+            hw_json_get(tool->config->bind, path))
+            return 0;
+        named = tool;
+    }
+    if (!named)
+        return 0;
+    hw_nearest nearest = { .word = path };
+    HW_JSON_EACH (property, hw_json_get(named->config->parameters, "properties"))
+        hw_nearest_offer(&nearest, hw_json_key(property));
+    if (!nearest.best)
+        return hw_fail(err, -EINVAL, "'%s' has no argument '%s'", r->tool, path);
+    return hw_fail(err, -EINVAL, "'%s' has no argument '%s'; did you mean '%s'?", r->tool, path,
+                   nearest.best);
+}
+
+static int compile_rule(hw_policy *policy, rule *r, hw_error *err)
+{
+    const hw_rule_config *config = r->config;
+    int rc = check_glob(policy, config->tool, config->action,
+                        hw_json_get(config->definition, "tool"), err);
+    if (rc < 0)
+        return rc;
+    r->conditions = calloc(hw_json_count(config->when) + 1, sizeof *r->conditions);
+    if (!r->conditions)
+        return hw_fail_memory(err);
+    HW_JSON_EACH (source, config->when) {
+        condition *c = &r->conditions[r->condition_count++];
+        const hw_json *fault = source;
+        c->path = hw_json_key(source);
+        rc = check_argument(policy, config, c->path, err);
+        if (rc == 0)
+            rc = hw_schema_compile(source, HW_SCHEMA_CONDITION, &c->schema, &fault, err);
+        if (rc < 0) {
+            hw_config_locate(policy->config, fault, err);
+            return rc;
+        }
+    }
+    return 0;
+}
+
+static int compile(hw_policy *policy, hw_error *err)
+{
+    const hw_approval_config *approval = &policy->config->approval;
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < approval->rule_count; i++) {
+        policy->rules[policy->rule_count++].config = &approval->rules[i];
+        rc = compile_rule(policy, &policy->rules[i], err);
+    }
+    HW_JSON_EACH (glob, approval->tools)
+        if (rc == 0)
+            rc = check_glob(policy, hw_json_text(glob), HW_ACTION_ASK, glob, err);
+    HW_JSON_EACH (effect, policy->config->effects)
+        if (rc == 0)
+            rc = check_glob(policy, hw_json_key(effect), HW_ACTION_ASK, effect, err);
+    return rc;
+}
+
+int hw_policy_new(const hw_config *config, const hw_registry *registry, hw_policy **out,
+                  hw_error *err)
+{
+    HW_AUTO(hw_policy) *policy = calloc(1, sizeof *policy);
+    if (!policy)
+        return hw_fail_memory(err);
+    policy->config = config;
+    policy->registry = registry;
+    policy->rules = calloc(config->approval.rule_count + 1, sizeof *policy->rules);
+    policy->warnings = hw_json_new_array();
+    int rc = policy->rules && policy->warnings ? compile(policy, err) : hw_fail_memory(err);
+    if (rc == 0)
+        *out = HW_TAKE(policy);
+    return rc;
+}
+
+void hw_policy_free(hw_policy *policy)
+{
+    if (!policy)
+        return;
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        for (size_t j = 0; j < policy->rules[i].condition_count; j++)
+            hw_schema_free(policy->rules[i].conditions[j].schema);
+        free(policy->rules[i].conditions);
+    }
+    hw_json_free(policy->warnings);
+    free(policy->rules);
+    free(policy);
+}
+
+const hw_json *hw_policy_warnings(const hw_policy *policy)
+{
+    return policy->warnings;
+}
+
+/* A condition that cannot be judged never allows, and always denies or asks. */
+static bool matches(const rule *r, const hw_json *arguments, const char **undecided)
+{
+    *undecided = NULL;
+    for (size_t i = 0; i < r->condition_count; i++) {
+        const condition *c = &r->conditions[i];
+        hw_error why;
+        hw_verdict verdict = hw_schema_judge(c->schema, hw_json_get_path(arguments, c->path), &why);
+        if (verdict == HW_FAILS ||
+            (verdict == HW_UNDECIDED && r->config->action == HW_ACTION_ALLOW))
+            return false;
+        if (verdict == HW_UNDECIDED)
+            *undecided = c->path;
+    }
+    return true;
+}
+
+static void apply_rule(const hw_policy *policy, size_t index, const char *undecided, hw_ruling *out)
+{
+    const hw_rule_config *r = policy->rules[index].config;
+    out->action = r->action;
+    (void)snprintf(out->setting, sizeof out->setting, "approval.rules[%zu]", index);
+    if (r->reason)
+        hw_error_set(&out->reason, "%s", r->reason);
+    else
+        hw_error_set(&out->reason, "the rule %s says %s", out->setting, hw_action_name(r->action));
+    if (undecided)
+        hw_error_set(&out->reason, "%s ('%s' is absent, or cannot be judged)", out->reason.message,
+                     undecided);
+}
+
+static void decide(hw_ruling *out, hw_action action, const char *setting, const char *reason)
+{
+    out->action = action;
+    (void)snprintf(out->setting, sizeof out->setting, "%s", setting);
+    hw_error_set(&out->reason, "%s", reason);
+}
+
+static void judge_without_rules(const hw_policy *policy, const hw_tool *tool, bool has_allow_rule,
+                                hw_ruling *out)
+{
+    const hw_approval_config *approval = &policy->config->approval;
+    bool listed = false;
+    HW_JSON_EACH (glob, approval->tools)
+        listed |= names(hw_json_text(glob), HW_ACTION_ASK, tool);
+
+    if (has_allow_rule)
+        decide(out, HW_ACTION_ASK, "approval.rules", "no rule allows these arguments");
+    else if (listed)
+        decide(out, HW_ACTION_ASK, "approval.tools", "the tool is listed in approval.tools");
+    else if (tool->config->effect == HW_EFFECT_IRREVERSIBLE)
+        decide(out, HW_ACTION_ASK, "effect", "the tool's effect is irreversible");
+    else if (tool->config->effect == HW_EFFECT_READ)
+        decide(out, HW_ACTION_ALLOW, "effect", "the tool only reads");
+    else
+        decide(out,
+               approval->default_action == HW_ACTION_AUTO ? HW_ACTION_ALLOW
+                                                          : approval->default_action,
+               "approval.default", "the tool writes, and approval.default applies");
+}
+
+void hw_policy_judge(const hw_policy *policy, const hw_tool *tool, const hw_json *arguments,
+                     hw_ruling *out)
+{
+    out->action = HW_ACTION_AUTO;
+    bool has_allow_rule = false;
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        const hw_rule_config *r = policy->rules[i].config;
+        if (!names(r->tool, r->action, tool))
+            continue;
+        has_allow_rule |= r->action == HW_ACTION_ALLOW;
+        const char *undecided;
+        if (r->action > out->action && matches(&policy->rules[i], arguments, &undecided))
+            apply_rule(policy, i, undecided, out);
+    }
+    if (out->action == HW_ACTION_AUTO)
+        judge_without_rules(policy, tool, has_allow_rule, out);
+}
+
+const char *hw_policy_summarize(const hw_policy *policy, const hw_tool *tool)
+{
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        const rule *r = &policy->rules[i];
+        if (r->condition_count > 0 && names(r->config->tool, r->config->action, tool))
+            return "by rule";
+    }
+    hw_ruling ruling;
+    hw_policy_judge(policy, tool, NULL, &ruling);
+    return hw_action_name(ruling.action);
+}

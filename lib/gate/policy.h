@@ -1,0 +1,27 @@
+/* The approval rules, checked against the tools and compiled. Never changes; thread-safe. */
+#pragma once
+
+#include "tools/registry.h"
+
+typedef struct hw_policy hw_policy;
+
+/* `config` and `registry` must outlive it. */
+int hw_policy_new(const hw_config *config, const hw_registry *registry, hw_policy **out,
+                  hw_error *err);
+void hw_policy_free(hw_policy *policy);
+HW_DEFINE_CLEANUP(hw_policy, hw_policy_free)
+
+/* A list of texts: the wildcards that match no tool. */
+const hw_json *hw_policy_warnings(const hw_policy *policy);
+
+typedef struct hw_ruling {
+    hw_action action; /* never HW_ACTION_AUTO */
+    char setting[48]; /* which one decided, such as "approval.rules[2]" */
+    hw_error reason;  /* for the reviewer and the program */
+} hw_ruling;
+
+void hw_policy_judge(const hw_policy *policy, const hw_tool *tool, const hw_json *arguments,
+                     hw_ruling *out);
+
+/* "allow", "ask", "deny", or "by rule" where the arguments decide. */
+const char *hw_policy_summarize(const hw_policy *policy, const hw_tool *tool);

@@ -1,0 +1,50 @@
+/* Putting one request to a reviewer. Whatever goes wrong on the way denies. */
+#pragma once
+
+#include "gate/stages.h"
+
+struct hw_review {
+    const hw_gate *gate;
+    const hw_json *request;
+    const char *request_text;
+    hw_deadline deadline;
+    hw_json *answer; /* the handler's, not yet checked */
+    hw_error *why;   /* for the lack of one */
+};
+
+/* Sets `review->answer`, or fails. */
+typedef int hw_handler_fn(hw_review *review);
+
+hw_handler_fn hw_handler_callback;
+hw_handler_fn hw_handler_command;
+hw_handler_fn hw_handler_terminal;
+
+/* Whether this process is in the foreground of a terminal. */
+bool hw_terminal_is_available(void);
+
+/* What the terminal shows for a request, in lines of at most `columns`. */
+void hw_prompt_describe(hw_buf *out, const hw_json *request, size_t columns);
+void hw_prompt_show_program(hw_buf *out, const hw_json *request, size_t columns);
+
+typedef struct hw_decision {
+    bool approved;
+    const char *reviewer_id; /* these three may be NULL, and point into `source` */
+    const char *reason;
+    hw_json *modified_arguments;
+    hw_json *source;
+} hw_decision;
+
+/* Takes `answer`. Fails unless it is a well-formed decision on `request`. */
+int hw_decision_read(hw_decision *decision, hw_json *answer, const hw_json *request, hw_error *err);
+void hw_decision_clear(hw_decision *decision);
+
+/*
+ * Asks the configured handler, during a turn. `request`
+ * holds what is particular to its kind; the rest is added here. -ETIMEDOUT if no decision came in
+ * time, and -ECANCELED if the run ended first. `decision` is the caller's to clear in every case.
+ */
+int hw_review_conduct(hw_gate *gate, hw_json *request, hw_decision *decision, hw_error *why);
+
+/* Stops the program's clock, and waits until fewer than approval.max_pending others have a turn. */
+void hw_review_take_turn(hw_gate *gate);
+void hw_review_end_turn(hw_gate *gate);

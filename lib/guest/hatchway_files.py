@@ -1,0 +1,137 @@
+"""The guest's side of the `files` transport; docs/bridge.md has the protocol."""
+
+from __future__ import annotations
+
+import errno
+import os
+from _thread import LockType, allocate_lock
+from time import monotonic, sleep
+
+REQUESTS = "/workspace/.hatch/requests"
+RESPONSES = "/workspace/.hatch/responses"
+
+# gVisor tells the guest of no change that the host makes, so the guest has to look.
+SPIN_SECONDS = 0.002
+LONGEST_NAP_SECONDS = 0.01
+READ_SIZE = 1 << 16
+FULL_TIMEOUT_SECONDS = 60
+
+
+class Client:
+    def __init__(self) -> None:
+        self.requests = os.open(REQUESTS, os.O_RDONLY | os.O_DIRECTORY)
+        self.responses = os.open(RESPONSES, os.O_RDONLY | os.O_DIRECTORY)
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
+        self.prefix = os.urandom(6).hex()
+        self.numbers = iter(range(1 << 62))
+        self.unacknowledged: list[str] = []
+        self.lookout = allocate_lock()
+        self.sleepers: dict[str, LockType] = {}
+        self.last_sent = 0.0
+
+    def exchange(self, request: bytes) -> bytes:
+        """Sends a JSON object and returns the host's answer. Safe in any thread or process."""
+        name = self._post(request[:-1] + b',"ack":' + self._acknowledgements() + b"}")
+        self.last_sent = monotonic()
+        response = self._spin(name) or self._wait(name)
+        if len(response) < READ_SIZE:
+            self.unacknowledged.append(name)
+        else:  # too large to leave in the host's memory until the next call
+            self._post(b'{"ack":["%s"]}' % name.encode())
+        return response
+
+    def _acknowledgements(self) -> bytes:
+        names = []
+        try:
+            while self.unacknowledged:
+                names.append('"' + self.unacknowledged.pop() + '"')
+        except IndexError:  # another thread took the last one
+            pass
+        return b"[" + ",".join(names).encode() + b"]"
+
+    def _post(self, body: bytes) -> str:
+        name = f"{self.prefix}-{next(self.numbers)}"
+        give_up = monotonic() + FULL_TIMEOUT_SECONDS
+        while True:
+            try:
+                self._stage("." + name, body)
+                break
+            except OSError as error:  # a full folder is the host's back-pressure
+                if error.errno != errno.ENOSPC or monotonic() > give_up:
+                    raise
+                sleep(LONGEST_NAP_SECONDS * (1 + os.urandom(1)[0] / 16))
+        os.rename("." + name, name, src_dir_fd=self.requests, dst_dir_fd=self.requests)
+        return name
+
+    def _stage(self, name: str, body: bytes) -> None:
+        fd = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=self.requests)
+        try:
+            rest = memoryview(body)
+            while rest:
+                rest = rest[os.write(fd, rest) :]
+        except OSError:
+            os.ftruncate(fd, 0)  # runsc keeps unlinked files, and their contents
+            os.unlink(name, dir_fd=self.requests)
+            raise
+        finally:
+            os.close(fd)
+
+    def _read(self, name: str) -> bytes:
+        """The response, or nothing if it has not come yet."""
+        try:
+            fd = os.open(name, os.O_RDONLY, dir_fd=self.responses)
+        except FileNotFoundError:
+            return b""
+        try:
+            parts = [os.read(fd, READ_SIZE)]
+            while parts[-1] and not parts[-1].endswith(b"\n"):
+                parts.append(os.read(fd, READ_SIZE * 16))
+            return b"".join(parts)
+        finally:
+            os.close(fd)
+
+    def _spin(self, name: str) -> bytes:
+        """Most answers come sooner than the shortest sleep would end."""
+        until = monotonic() + SPIN_SECONDS
+        while not self.sleepers and monotonic() < until:
+            os.sched_yield()
+            if response := self._read(name):
+                return response
+        return b""
+
+    def _wait(self, name: str) -> bytes:
+        """One thread looks out for all the others, which sleep until it rings for them."""
+        response = b""
+        while not response:
+            bell = allocate_lock()
+            bell.acquire()
+            self.sleepers[name] = bell
+            if self.lookout.acquire(blocking=False):
+                try:
+                    self._look_out(name)
+                finally:
+                    self.lookout.release()
+            else:
+                bell.acquire(timeout=1)
+            self.sleepers.pop(name, None)
+            response = self._read(name)
+        if not self.lookout.locked():
+            for other in list(self.sleepers)[:1]:
+                self._ring(other)
+        return response
+
+    def _look_out(self, own_name: str) -> None:
+        while True:
+            ready = os.listdir(RESPONSES)
+            for name in ready:
+                self._ring(name)
+            if own_name in ready:
+                return
+            sleep(min((monotonic() - self.last_sent) / 16, LONGEST_NAP_SECONDS))
+
+    def _ring(self, name: str) -> None:
+        if bell := self.sleepers.pop(name, None):
+            bell.release()

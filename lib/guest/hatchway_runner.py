@@ -1,0 +1,156 @@
+"""Runs each step that the host sends, in one namespace, and reports its result."""
+
+from __future__ import annotations
+
+import _ast
+import _thread
+import os
+import sys
+
+import hatchway_wire as wire
+from hatchway_tools import EXCEPTIONS, Tools
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+    from hatchway_channel import Channel
+
+# How long a program that has caught its own final_answer() may carry on.
+UNWIND_SECONDS = 1
+
+_signal = __import__("_signal")  # `signal` would import `enum`
+_sources: dict[str, str] = {}
+
+
+class _Finished(BaseException):
+    """Unwinds the program after final_answer(), past `except Exception`."""
+
+
+def _on_thread_error(failure: Any) -> None:
+    if not isinstance(failure.exc_value, (_Finished, SystemExit)):
+        from hatchway_errors import print_thread_error
+
+        print_thread_error(failure.exc_value, _sources)
+
+
+def _evaluate(source: str, filename: str, namespace: dict[str, object]) -> object:
+    """Runs a program, and returns the value of its last statement if that is an expression."""
+    tree: Any = compile(source, filename, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
+    last = None
+    if tree.body and isinstance(tree.body[-1], _ast.Expr):
+        expression = _ast.Expression(tree.body.pop().value)
+        last = compile(expression, filename, "eval", dont_inherit=True)
+    exec(compile(tree, filename, "exec", dont_inherit=True), namespace)
+    return eval(last, namespace) if last else None
+
+
+def _wind_down() -> None:
+    """What the interpreter would do at exit: wait for threads, and run exit handlers."""
+    if "threading" in sys.modules:
+        sys.modules["threading"]._shutdown()
+    if "atexit" in sys.modules:
+        sys.modules["atexit"]._run_exitfuncs()
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        try:  # noqa: SIM105
+            stream.flush()
+        except Exception:  # noqa: BLE001
+            pass
+
+
+class Step:
+    def __init__(self, channel: Channel, message: Any) -> None:
+        self.channel = channel
+        self.message = message
+        self.pid = os.getpid()
+        self.thread = _thread.get_ident()
+        self.answer: bytes | None = None
+        self.reporting = _thread.allocate_lock()
+
+    def final_answer(self, value: object = None) -> NoReturn:
+        """Ends the program, with this as its value."""
+        if os.getpid() != self.pid:
+            raise RuntimeError("final_answer() works only in the program's first process")
+        self.stop_if_answered()
+        self.answer = wire.encode(value, allow_nan=False)
+        if _thread.get_ident() == self.thread:
+            _signal.signal(_signal.SIGALRM, lambda *_: self.report())
+            _signal.alarm(UNWIND_SECONDS)
+        else:
+            self.report()
+        raise _Finished
+
+    def stop_if_answered(self) -> None:
+        if self.answer is not None:
+            raise _Finished
+
+    def run(self, namespace: dict[str, object]) -> None:
+        filename = self.message["filename"]
+        source = _sources[filename] = self.message["code"].replace("\r\n", "\n").replace("\r", "\n")
+        sys.argv = [filename]
+        namespace["__file__"] = filename
+        error = None
+        value = b"null"
+        try:
+            value = wire.encode(_evaluate(source, filename, namespace), lenient=True, allow_nan=False)
+        except SystemExit as request:
+            error = request if request.code else None
+        except BaseException as failure:  # noqa: BLE001
+            error = failure
+        if os.getpid() != self.pid:  # a fork that ran off the end of the program
+            code = getattr(error, "code", 1) if error else 0
+            os._exit(code if isinstance(code, int) else 1)
+        if self.message["last"] and not error:
+            _wind_down()
+        _signal.alarm(0)
+        self.report(value, error)
+
+    def report(self, value: bytes = b"null", error: BaseException | None = None) -> None:
+        if not self.reporting.acquire(blocking=False):
+            return
+        limit = self.channel.setup["max_message"]
+        if self.answer is not None:
+            value, error = self.answer, None
+        if len(value) > limit:
+            error = ValueError(f"the value takes {len(value)} bytes; raise sandbox.max_message")
+        described = None
+        if error:
+            from hatchway_errors import describe
+
+            value, described = b"null", describe(error, _sources, limit)
+        _flush()
+        head = wire.encode({"type": "result", "step": self.message["step"], "error": described})
+        self.channel.send({"type": "flushed"}, self.channel.stderr)
+        self.channel.send_text(head[:-1] + b',"value":' + value + b"}")
+
+
+def _prefer_fork() -> None:
+    """Python 3.14 starts processes afresh, and a fresh one could not import the program."""
+    if sys.hexversion >= 0x030E0000:
+        context = __import__("multiprocessing").context
+        context._default_context._default_context = context._concrete_contexts["fork"]
+
+
+def serve(channel: Channel) -> NoReturn:
+    main = sys.modules["__main__"] = type(sys)("__main__")
+    tools = Tools()
+    _prefer_fork()
+    # `threading` takes its hook from here, whenever it is first imported.
+    _thread.__dict__["_excepthook"] = _on_thread_error
+    if "threading" in sys.modules:
+        sys.modules["threading"].__dict__["excepthook"] = _on_thread_error
+    channel.send({"type": "ready"})
+    while True:
+        message = channel.receive()
+        step = Step(channel, message)
+        tools.before_call = step.stop_if_answered
+        main.__dict__.update(
+            tools.functions(message["tools"]),
+            **{exception.__name__: exception for exception in EXCEPTIONS},
+            call_tool=tools.call_tool,
+            final_answer=step.final_answer,
+        )
+        step.run(main.__dict__)

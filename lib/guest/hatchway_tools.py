@@ -1,0 +1,90 @@
+"""The functions and exceptions that a program finds among its globals."""
+
+from __future__ import annotations
+
+import hatchway_wire as wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+
+class ToolError(Exception):
+    """A tool call failed. `tool` and `outcome` say which, and how."""
+
+    tool: str | None = None
+    outcome: str | None = None
+
+
+class ToolDenied(ToolError):  # noqa: N818
+    """A rule or a reviewer refused the call, and the tool did not run."""
+
+
+class ToolArgumentError(ToolError, TypeError):
+    """The call named no tool, or did not fit its parameters; the tool did not run."""
+
+
+class BudgetExceeded(Exception):  # noqa: N818
+    """The run may make no more calls. Not a ToolError: trying again cannot help."""
+
+
+EXCEPTIONS = (ToolError, ToolDenied, BudgetExceeded)
+_RAISED = {"denied": ToolDenied, "invalid": ToolArgumentError}
+
+
+class Tools:
+    def __init__(self) -> None:
+        self.before_call: Callable[[], None] = lambda: None
+        self._exchange: Callable[[bytes], bytes] | None = None
+
+    def call_tool(self, name: str, arguments: dict[str, Any] | None = None) -> Any:
+        """Calls any tool by its exact name."""
+        self.before_call()
+        if not self._exchange:
+            from hatchway_files import Client
+
+            self._exchange = Client().exchange
+        request = wire.encode({"tool": name, "arguments": {} if arguments is None else arguments})
+        response = wire.decode(self._exchange(request))
+        outcome = response["outcome"]
+        if "value" in response:
+            return response["value"]
+        if outcome == "over_budget":
+            raise BudgetExceeded(response["reason"])
+        error = _RAISED.get(outcome, ToolError)(f"{name}: {response['reason']}")
+        error.tool, error.outcome = name, outcome
+        raise error
+
+    def functions(self, tools: list[Any]) -> dict[str, object]:
+        stubs: dict[str, Any] = {}
+        source = "".join(f"def {tool['function']}{tool['signature']}: ...\n" for tool in tools)
+        exec(source, stubs)  # inherits this module's postponed annotations
+        return {tool["function"]: self._function(tool, stubs[tool["function"]]) for tool in tools}
+
+    def _function(self, tool: Any, stub: Any) -> object:
+        """The stub only shows the signature. The host judges arguments, so that faults count."""
+        keys = {argument["name"]: argument["key"] for argument in tool["arguments"]}
+        optional = {argument["key"] for argument in tool["arguments"] if argument["omit_none"]}
+
+        def function(*args: object, **kwargs: object) -> object:
+            if len(args) > len(keys):
+                raise TypeError(
+                    f"{stub.__name__}() takes {len(keys)} positional arguments "
+                    f"but {len(args)} were given"
+                )
+            given = dict(zip(keys.values(), args))
+            for name, value in kwargs.items():
+                key = keys.get(name, name)
+                if key in given:
+                    raise TypeError(f"{stub.__name__}() got multiple values for argument '{name}'")
+                given[key] = value
+            arguments = {k: v for k, v in given.items() if v is not None or k not in optional}
+            return self.call_tool(tool["name"], arguments)
+
+        function.__name__ = function.__qualname__ = stub.__name__
+        function.__module__ = "__main__"  # where pickle, and so multiprocessing, looks for it
+        function.__doc__ = tool["doc"]
+        function.__annotations__ = stub.__annotations__
+        function.__dict__["__wrapped__"] = stub
+        return function

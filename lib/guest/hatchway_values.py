@@ -1,0 +1,91 @@
+"""JSON text for values that are not plain JSON: dates, decimals, sets, paths and the like."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import decimal
+import enum
+import json
+import math
+import os
+import sys
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+MAX_DEPTH = 200
+
+
+def _simplify(value: Any) -> object:
+    """One step towards plain JSON, or the value itself if there is none."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, (datetime.date, datetime.time)):
+        return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, (set, frozenset)):
+        try:
+            return sorted(value)
+        except TypeError:
+            return list(value)
+    if "uuid" in sys.modules and isinstance(value, sys.modules["uuid"].UUID):
+        return str(value)
+    if hasattr(type(value), "tolist"):  # NumPy scalars and arrays
+        return value.tolist()
+    return value
+
+
+class Converter:
+    def __init__(self, *, lenient: bool, allow_nan: bool) -> None:
+        self.lenient = lenient
+        self.allow_nan = allow_nan
+
+    def text(self, value: object, depth: int = 0) -> str:
+        if depth > MAX_DEPTH:
+            raise ValueError("the value contains itself, or is nested too deep")
+        if isinstance(value, (float, decimal.Decimal)):
+            return self._number(value)
+        if value is None or isinstance(value, (str, int)):
+            return json.dumps(value, ensure_ascii=False)
+        simpler = _simplify(value)
+        if simpler is not value:
+            return self.text(simpler, depth + 1)
+        if isinstance(value, Mapping):
+            return "{" + ",".join(self._members(value, depth + 1)) + "}"
+        if isinstance(value, Collection) and self._is_list(value):
+            return "[" + ",".join(self.text(item, depth + 1) for item in value) + "]"
+        if self.lenient:
+            return json.dumps(repr(value))
+        raise TypeError(f"a value of type {type(value).__name__} has no JSON form")
+
+    @staticmethod
+    def _is_list(value: object) -> bool:
+        # Iterating over any other collection might yield only part of it, such as its keys.
+        return isinstance(value, (list, tuple, range)) or type(value).__name__ in (
+            "deque",
+            "dict_keys",
+            "dict_values",
+            "dict_items",
+        )
+
+    def _members(self, mapping: Mapping[object, object], depth: int) -> Iterator[str]:
+        for key, item in mapping.items():
+            name = self.text(key, depth)
+            yield (name if name[0] == '"' else json.dumps(name)) + ":" + self.text(item, depth)
+
+    def _number(self, value: float | decimal.Decimal) -> str:
+        if isinstance(value, decimal.Decimal):
+            if value.is_finite():
+                return str(value)
+        elif math.isfinite(value):
+            return float.__repr__(value)
+        if self.allow_nan:
+            return "NaN"
+        if self.lenient:
+            return json.dumps(str(value))
+        raise ValueError(f"{value} has no JSON form")

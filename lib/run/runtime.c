@@ -1,0 +1,43 @@
+#include "run/runtime.h"
+
+int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
+{
+    if (!settings || !out)
+        return hw_fail(err, -EINVAL, "hw_runtime_new needs settings, and a place for the runtime");
+    HW_AUTO(hw_runtime) *runtime = calloc(1, sizeof *runtime);
+    if (!runtime)
+        return hw_fail_memory(err);
+    pthread_mutex_init(&runtime->terminal, NULL);
+
+    int rc = hw_config_new(settings, &runtime->config, err);
+    if (rc == 0)
+        rc = hw_registry_new(runtime->config, &runtime->registry, err);
+    if (rc == 0)
+        rc = hw_policy_new(runtime->config, runtime->registry, &runtime->policy, err);
+    if (rc == 0)
+        rc = hw_backend_new(&runtime->config->sandbox, &runtime->backend, err);
+    if (rc == 0)
+        rc = hw_watcher_new(&runtime->watcher, err);
+    if (rc < 0)
+        return rc;
+    runtime->gatehouse = (hw_gatehouse){
+        .config = runtime->config,
+        .registry = runtime->registry,
+        .policy = runtime->policy,
+        .terminal = &runtime->terminal,
+    };
+    *out = HW_TAKE(runtime);
+    return 0;
+}
+
+void hw_runtime_free(hw_runtime *runtime)
+{
+    if (!runtime)
+        return;
+    hw_watcher_free(runtime->watcher);
+    hw_backend_free(runtime->backend);
+    hw_policy_free(runtime->policy);
+    hw_registry_free(runtime->registry);
+    hw_config_free(runtime->config);
+    free(runtime);
+}

@@ -1,0 +1,21 @@
+/* Everything that outlives a run. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "backends/backend.h"
+#include "bridge/watcher.h"
+#include "gate/gate.h"
+
+struct hw_runtime {
+    hw_config *config;
+    hw_registry *registry;
+    hw_policy *policy;
+    pthread_mutex_t terminal;
+    hw_gatehouse gatehouse;
+    hw_backend *backend;
+    hw_watcher *watcher;
+    atomic_int_least64_t next_sweep_ns;
+};
+
+HW_DEFINE_CLEANUP(hw_runtime, hw_runtime_free)

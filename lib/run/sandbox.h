@@ -1,0 +1,56 @@
+/* A container with the runner in it, waiting for steps. It starts knowing no program or tool. */
+#pragma once
+
+#include "bridge/channel.h"
+#include "bridge/transport.h"
+#include "run/capture.h"
+#include "run/runtime.h"
+
+typedef struct hw_sandbox hw_sandbox;
+
+typedef struct hw_sandbox_stream {
+    hw_sandbox *sandbox;
+    hw_channel_reader reader;
+    hw_capture *capture; /* where the output goes now, or NULL */
+} hw_sandbox_stream;
+
+/* What the guest has said since the step began. It may be lying, to its own cost. */
+typedef struct hw_guest_news {
+    bool ready;
+    bool flushed; /* all of the step's standard error has come */
+    hw_json *result;
+    bool exited;
+    int64_t exit_code; /* negative for a signal */
+    bool garbled;
+    hw_error why_garbled;
+} hw_guest_news;
+
+struct hw_sandbox {
+    const hw_sandbox_config *config;
+    hw_transport *transport;
+    hw_container *container;
+    int wake_fd; /* a flag that ends hw_sandbox_pump() early */
+    hw_deadline lifetime;
+    int64_t step;
+    hw_sandbox_stream streams[HW_STREAM_COUNT];
+    hw_guest_news news;
+    bool lost; /* its streams have ended */
+};
+
+/* Returns once the runner is ready. -ENOMEM if the sandbox's memory limit was too small for that.
+ */
+int hw_sandbox_start(hw_runtime *runtime, hw_task task, hw_sandbox **out, hw_error *err);
+
+/* Waits for output or the flag, and deals with it. 0, -ETIMEDOUT or -ECANCELED. */
+int hw_sandbox_pump(hw_sandbox *sandbox, hw_deadline deadline);
+
+/* Sends a control message. */
+int hw_sandbox_send(hw_sandbox *sandbox, const hw_json *message, hw_deadline deadline);
+
+/* Asked after a sudden death, this waits a moment for the engine's late word. */
+bool hw_sandbox_died_of_memory(hw_sandbox *sandbox);
+
+/* Kills the container and waits until it is gone. A second call does nothing. */
+int hw_sandbox_kill(hw_sandbox *sandbox, hw_error *err);
+/* Kills it if need be, and frees it in every case. */
+int hw_sandbox_destroy(hw_sandbox *sandbox, hw_error *err);

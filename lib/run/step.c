@@ -1,0 +1,238 @@
+#include "run/step.h"
+
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "bridge/bridge.h"
+
+/* How long standard error may lag behind the result. */
+#define FLUSH_TIMEOUT_MS 2000
+
+typedef struct watch {
+    hw_sandbox *sandbox;
+    const hw_step *step;
+    hw_bridge *bridge;
+    int64_t started_ns;
+    hw_ending *ending;
+} watch;
+
+static hw_json *new_error(const char *type, const char *message, const char *traceback)
+{
+    hw_json *error = hw_json_new_object();
+    hw_json_put_text(error, "type", type);
+    hw_json_put_text(error, "message", message);
+    hw_json_put_text(error, "traceback", traceback);
+    return error;
+}
+
+void hw_ending_set(hw_ending *ending, hw_status status, const char *type, const char *format, ...)
+{
+    char message[sizeof(hw_error) + 128];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+
+    HW_AUTO(hw_json) *earlier = ending->error;
+    ending->status = status;
+    ending->error = new_error(type, message, hw_json_get_text(earlier, "traceback", ""));
+}
+
+void hw_ending_clear(hw_ending *ending)
+{
+    hw_json_free(ending->value);
+    hw_json_free(ending->error);
+}
+
+/* The program's clock stands still while it waits for a reviewer; the sandbox's does not. */
+static hw_deadline deadline_of(const watch *w)
+{
+    hw_gate_state gate = hw_gate_observe(w->step->gate);
+    hw_deadline deadline = { w->sandbox->lifetime.at_ns, w->step->cancel_fd };
+    int64_t timeout_ns = w->sandbox->config->timeout_ms * HW_NS_PER_MS;
+    if (!gate.waiting)
+        deadline.at_ns = MIN(deadline.at_ns, w->started_ns + gate.waiting_ns + timeout_ns);
+    return deadline;
+}
+
+static void end_by_clock(const watch *w, int rc)
+{
+    const hw_sandbox_config *config = w->sandbox->config;
+    if (rc == -ECANCELED)
+        hw_ending_set(w->ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
+    else if (rc != -ETIMEDOUT)
+        hw_ending_set(w->ending, HW_STATUS_FAILED, "SandboxError", "the sandbox was lost: %s",
+                      strerrordesc_np(-rc));
+    else if (hw_deadline_check(w->sandbox->lifetime) < 0)
+        hw_ending_set(w->ending, HW_STATUS_TIMEOUT, "Timeout",
+                      "the sandbox reached the age of %s; sandbox.max_lifetime raises that",
+                      hw_duration_text(config->max_lifetime_ms).text);
+    else
+        hw_ending_set(w->ending, HW_STATUS_TIMEOUT, "Timeout",
+                      "the program ran for more than %s; sandbox.timeout or --timeout raises that",
+                      hw_duration_text(config->timeout_ms).text);
+}
+
+static void end_by_memory(const watch *w)
+{
+    hw_ending_set(w->ending, HW_STATUS_OUT_OF_MEMORY, "OutOfMemory",
+                  "the sandbox used more than %s of memory; sandbox.memory raises that",
+                  hw_size_text(w->sandbox->config->memory_bytes).text);
+}
+
+static void end_by_result(const watch *w)
+{
+    hw_json *result = w->sandbox->news.result;
+    const hw_json *error = hw_json_get(result, "error");
+    if (!hw_json_is(error, HW_JSON_OBJECT)) {
+        w->ending->value = hw_json_take(result, "value");
+        return;
+    }
+    w->ending->status = HW_STATUS_ERROR;
+    w->ending->error =
+        new_error(hw_json_get_text(error, "type", "Exception"),
+                  hw_json_get_text(error, "message", ""), hw_json_get_text(error, "traceback", ""));
+}
+
+static void end_by_death(const watch *w)
+{
+    const hw_guest_news *news = &w->sandbox->news;
+    bool suspicious = !news->exited || news->exit_code == -SIGKILL;
+    const char *signal_name =
+        news->exit_code < 0 && news->exit_code > -NSIG ? sigabbrev_np((int)-news->exit_code) : NULL;
+    if (suspicious && hw_sandbox_died_of_memory(w->sandbox))
+        end_by_memory(w);
+    else if (!news->exited)
+        hw_ending_set(w->ending, HW_STATUS_FAILED, "SandboxError",
+                      "the sandbox was lost: its container was killed, or the engine stopped");
+    else if (signal_name)
+        hw_ending_set(w->ending, HW_STATUS_ERROR, "ProcessDied", "the program died of SIG%s",
+                      signal_name);
+    else if (news->exit_code != 0)
+        hw_ending_set(w->ending, HW_STATUS_ERROR, "SystemExit", "the program exited with %lld",
+                      (long long)news->exit_code);
+}
+
+static bool has_spoken_last(const hw_guest_news *news)
+{
+    return news->result || news->exited || news->garbled;
+}
+
+static void finish_reading(const watch *w)
+{
+    hw_deadline deadline = hw_deadline_in(FLUSH_TIMEOUT_MS, w->step->cancel_fd);
+    while (!w->sandbox->news.flushed && !w->sandbox->lost)
+        if (hw_sandbox_pump(w->sandbox, deadline) < 0)
+            break;
+}
+
+/* Returns whether the program ended by itself. */
+static bool follow(const watch *w)
+{
+    hw_sandbox *sandbox = w->sandbox;
+    hw_error why;
+    while (!has_spoken_last(&sandbox->news) && !sandbox->lost) {
+        if (hw_gate_observe(w->step->gate).halted)
+            return false;
+        if (sandbox->container->ops->out_of_memory(sandbox->container)) {
+            end_by_memory(w);
+            return false;
+        }
+        if (hw_bridge_check(w->bridge, &why) < 0) {
+            hw_ending_set(w->ending, HW_STATUS_FAILED, "SandboxError", "%s", why.message);
+            return false;
+        }
+        int rc = hw_sandbox_pump(sandbox, deadline_of(w));
+        if (rc < 0 && !has_spoken_last(&sandbox->news)) {
+            end_by_clock(w, rc);
+            return false;
+        }
+    }
+
+    hw_gate_close(w->step->gate);
+    finish_reading(w);
+    if (sandbox->container->ops->out_of_memory(sandbox->container))
+        end_by_memory(w);
+    else if (sandbox->news.result)
+        end_by_result(w);
+    else if (sandbox->news.garbled)
+        hw_ending_set(w->ending, HW_STATUS_ERROR, "ValueError",
+                      "the program's value cannot be returned: %s",
+                      sandbox->news.why_garbled.message);
+    else
+        end_by_death(w);
+    return true;
+}
+
+static hw_json *answer(void *gate, const char *tool, const hw_json *arguments, const char *fault)
+{
+    return hw_gate_answer(gate, tool, arguments, fault);
+}
+
+static int send_program(const watch *w)
+{
+    HW_AUTO(hw_json) *message = hw_json_new_object();
+    hw_json_put_int(message, "step", w->sandbox->step);
+    hw_json_put_bool(message, "last", w->step->last);
+    hw_json_put_text(message, "filename", w->step->filename);
+    hw_json_put_text(message, "code", w->step->code);
+    hw_json_put(message, "tools", hw_json_borrow(w->step->tools));
+    return hw_sandbox_send(w->sandbox, message, deadline_of(w));
+}
+
+/* Returns whether the program, and every call that it made, ended by itself. */
+static bool conduct(watch *w)
+{
+    hw_sandbox *sandbox = w->sandbox;
+    hw_bridge_handler handler = { answer, w->step->gate, sandbox->wake_fd };
+    hw_error why;
+    if (hw_bridge_open(sandbox->transport, sandbox->config->max_message_bytes, handler, &w->bridge,
+                       &why) < 0) {
+        hw_ending_set(w->ending, HW_STATUS_FAILED, "SandboxError", "%s", why.message);
+        return false;
+    }
+    int rc = send_program(w);
+    if (rc == 0 || rc == -EPIPE) {
+        if (!follow(w))
+            return false;
+        /* A tool that has started may finish, so that its outcome is known. */
+        rc = hw_bridge_drain(w->bridge, deadline_of(w));
+    }
+    if (rc < 0)
+        end_by_clock(w, rc);
+    return rc == 0;
+}
+
+static void direct_output(hw_sandbox *sandbox, hw_capture *captures)
+{
+    for (size_t i = 0; i < HW_STREAM_COUNT; i++)
+        sandbox->streams[i].capture = captures ? &captures[i] : NULL;
+}
+
+int hw_step_run(hw_sandbox *sandbox, const hw_step *step, hw_ending *ending, hw_error *err)
+{
+    watch w = { sandbox, step, NULL, hw_now_ns(), ending };
+    hw_json_free(sandbox->news.result);
+    sandbox->news = (hw_guest_news){ 0 };
+    sandbox->step++;
+    direct_output(sandbox, step->captures);
+
+    int rc = 0;
+    if (!conduct(&w)) {
+        hw_gate_abort(step->gate);
+        rc = hw_sandbox_kill(sandbox, err);
+    }
+    hw_bridge_free(w.bridge);
+    direct_output(sandbox, NULL);
+
+    /* Even if the program carried on, its answer rests on partial data. */
+    hw_gate_state gate = hw_gate_observe(step->gate);
+    bool outranked = ending->status == HW_STATUS_CANCELLED || ending->status == HW_STATUS_FAILED ||
+                     ending->status == HW_STATUS_OUT_OF_MEMORY;
+    if (gate.stop && !outranked)
+        hw_ending_set(ending, HW_STATUS_STOPPED, gate.stop, "%s", gate.stop_message);
+    return rc;
+}

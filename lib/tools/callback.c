@@ -1,0 +1,80 @@
+/* Callback tools: the embedder's own C functions. */
+#include <string.h>
+
+#include "tools/tool.h"
+
+struct hw_call {
+    const hw_tool *tool;
+    const hw_invocation *invocation;
+    hw_tool_ending ending;
+    hw_json *value;
+    hw_error *why;
+};
+
+const char *hw_call_arguments(const hw_call *call)
+{
+    return call->invocation->arguments;
+}
+
+const char *hw_call_caller(const hw_call *call)
+{
+    return call->invocation->principal->caller;
+}
+
+const char *hw_call_context(const hw_call *call)
+{
+    return call->invocation->principal->context_text;
+}
+
+const char *hw_call_id(const hw_call *call)
+{
+    return call->invocation->call_id;
+}
+
+void *hw_call_run_data(const hw_call *call)
+{
+    return call->invocation->principal->run_data;
+}
+
+int hw_call_is_cancelled(const hw_call *call)
+{
+    return hw_deadline_check(call->invocation->deadline) < 0;
+}
+
+int hw_call_return(hw_call *call, const char *json)
+{
+    int64_t limit = call->tool->settings->sandbox.max_message_bytes;
+    hw_json_free(HW_TAKE(call->value));
+    /* The tool has had its effect, though the program will not learn what it was. */
+    call->ending = HW_TOOL_LOST;
+    if (json && strlen(json) > (size_t)limit)
+        return hw_fail(call->why, -EINVAL,
+                       "the tool ran, but its result is over %s; raise sandbox.max_message",
+                       hw_size_text(limit).text);
+    call->ending = HW_TOOL_FAILED;
+    if (hw_json_parse_text(json ? json : "null", &call->value, call->why) < 0)
+        return hw_wrap(call->why, -EINVAL, "the tool's result is not JSON");
+    call->ending = HW_TOOL_RETURNED;
+    return 0;
+}
+
+void hw_call_fail(hw_call *call, const char *message)
+{
+    hw_json_free(HW_TAKE(call->value));
+    hw_error_set(call->why, "%s", message ? message : "the tool failed");
+    /* A tool that gives up because it was told to may have got halfway. */
+    call->ending = hw_call_is_cancelled(call) ? HW_TOOL_LOST : HW_TOOL_FAILED;
+}
+
+hw_tool_ending hw_callback_invoke(const hw_tool *tool, const hw_invocation *invocation,
+                                  hw_json **value, hw_error *why)
+{
+    hw_call call = { tool, invocation, HW_TOOL_RETURNED, NULL, why };
+    tool->config->callback(&call, tool->config->callback_data);
+    if (call.ending != HW_TOOL_RETURNED)
+        return call.ending;
+    if (!call.value && hw_call_is_cancelled(&call))
+        return hw_fail(why, HW_TOOL_LOST, "the tool was cancelled, and gave no result");
+    *value = call.value ? call.value : hw_json_new_null();
+    return *value ? HW_TOOL_RETURNED : hw_fail(why, HW_TOOL_LOST, "out of memory");
+}

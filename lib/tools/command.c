@@ -1,0 +1,131 @@
+/* Command tools: arguments as JSON on standard input, the result on standard output. */
+#include <string.h>
+
+#include "base/process.h"
+#include "tools/tool.h"
+
+/* Of a failed tool's standard error, the end says the most. */
+#define COMPLAINT_SIZE 800
+
+/* A tool answers to an untrusted program, so it gets only the secrets that its `env` names. */
+static const char *const inherited[] = { "PATH", "HOME",   "USER", "LOGNAME",
+                                         "LANG", "LC_ALL", "TZ",   "TMPDIR" };
+
+typedef struct environment {
+    char **entries; /* NULL-terminated */
+    size_t count;
+    bool failed;
+} environment;
+
+static void environment_clear(environment *env)
+{
+    for (size_t i = 0; i < env->count; i++)
+        free(env->entries[i]);
+    free(env->entries);
+}
+
+/* Takes `assignment`, which replaces an earlier one of the same name. */
+static void assign(environment *env, char *assignment)
+{
+    HW_AUTO_FREE char *owned = assignment;
+    char **entries = owned ? reallocarray(env->entries, env->count + 2, sizeof *entries) : NULL;
+    if (!entries) {
+        env->failed = true;
+        return;
+    }
+    env->entries = entries;
+    size_t at = 0;
+    while (at < env->count && strncmp(entries[at], owned, strcspn(owned, "=") + 1) != 0)
+        at++;
+    if (at < env->count)
+        free(entries[at]);
+    else
+        entries[++env->count] = NULL;
+    entries[at] = HW_TAKE(owned);
+}
+
+static void fill_environment(environment *env, const hw_tool *tool, const hw_invocation *invocation)
+{
+    for (size_t i = 0; i < HW_COUNT(inherited); i++) {
+        const char *value = getenv(inherited[i]);
+        if (value)
+            assign(env, hw_format("%s=%s", inherited[i], value));
+    }
+    for (const char *const *own = tool->config->env; *own; own++)
+        assign(env, strdup(*own));
+    assign(env, hw_format("HATCHWAY_TOOL=%s", tool->config->name));
+    assign(env, hw_format("HATCHWAY_CALLER=%s", invocation->principal->caller));
+    assign(env, hw_format("HATCHWAY_CONTEXT=%s", invocation->principal->context_text));
+    assign(env, hw_format("HATCHWAY_RUN_ID=%s", invocation->principal->run_id));
+    assign(env, hw_format("HATCHWAY_CALL_ID=%s", invocation->call_id));
+}
+
+static int run(const hw_tool *tool, const hw_invocation *invocation, hw_process_result *result,
+               hw_error *err)
+{
+    __attribute__((cleanup(environment_clear))) environment env = { 0 };
+    fill_environment(&env, tool, invocation);
+    HW_AUTO_FREE char *input = hw_format("%s\n", invocation->arguments);
+    if (env.failed || !input)
+        return hw_fail_memory(err);
+
+    hw_process_spec spec = {
+        .argv = tool->config->command,
+        .env = (const char *const *)env.entries,
+        .folder = tool->settings->folder,
+        .input = input,
+        .input_size = strlen(input),
+        .output_limit = (size_t)tool->settings->sandbox.max_message_bytes,
+    };
+    return hw_process_run(&spec, invocation->deadline, result, err);
+}
+
+static hw_json *read_value(const hw_buf *output)
+{
+    const char *text = hw_buf_text(output);
+    hw_json *value = NULL;
+    if (hw_json_parse(text, output->size, NULL, &value, NULL) == 0)
+        return value;
+    size_t size = output->size;
+    size -= size > 0 && text[size - 1] == '\n';
+    size -= size > 0 && text[size - 1] == '\r';
+    return hw_json_new_bytes(text, size);
+}
+
+static void explain_exit(const hw_process_result *result, hw_error *why)
+{
+    const hw_buf *said = result->errors.size > 0 ? &result->errors : &result->output;
+    size_t size = said->size;
+    while (size > 0 && (unsigned char)said->data[size - 1] <= ' ')
+        size--;
+    size_t skipped = size > COMPLAINT_SIZE ? size - COMPLAINT_SIZE : 0;
+    hw_error_set(why, "exit status %d%s%s%.*s", result->exit_code, size ? ": " : "",
+                 skipped ? "..." : "", (int)(size - skipped), hw_buf_text(said) + skipped);
+}
+
+hw_tool_ending hw_command_invoke(const hw_tool *tool, const hw_invocation *invocation,
+                                 hw_json **value, hw_error *why)
+{
+    HW_AUTO_PROCESS hw_process_result result = { 0 };
+    int rc = run(tool, invocation, &result, why);
+    if (rc == -ETIMEDOUT)
+        hw_error_set(why, "the tool was killed after %s; its `timeout` setting raises that",
+                     hw_duration_text(tool->config->timeout_ms).text);
+    else if (rc == -ECANCELED)
+        hw_error_set(why, "the tool was killed, because the run ended");
+    else if (rc == 0 && result.signal)
+        hw_error_set(why, "the tool was killed by signal %d", result.signal);
+    if (rc < 0 || result.signal)
+        return result.started ? HW_TOOL_LOST : HW_TOOL_FAILED;
+
+    if (result.exit_code != 0) {
+        explain_exit(&result, why);
+        return HW_TOOL_FAILED;
+    }
+    if (result.output_cut)
+        return hw_fail(why, HW_TOOL_LOST,
+                       "the tool ran, but its result is over %s; raise sandbox.max_message",
+                       hw_size_text(tool->settings->sandbox.max_message_bytes).text);
+    *value = read_value(&result.output);
+    return *value ? HW_TOOL_RETURNED : hw_fail(why, HW_TOOL_LOST, "out of memory");
+}

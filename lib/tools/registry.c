@@ -1,0 +1,89 @@
+#include "tools/registry.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "tools/signature.h"
+
+static int compile(const hw_config *config, const hw_json *source, hw_schema_use use,
+                   hw_schema **out, hw_error *err)
+{
+    const hw_json *fault = source;
+    int rc = source ? hw_schema_compile(source, use, out, &fault, err) : 0;
+    if (rc == -EINVAL)
+        hw_config_locate(config, fault, err);
+    return rc;
+}
+
+static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_config *config,
+                     hw_error *err)
+{
+    *tool = (hw_tool){
+        .settings = settings,
+        .config = config,
+        .unlisted = hw_json_new_array(),
+        .invoke = config->callback ? hw_callback_invoke : hw_command_invoke,
+    };
+    HW_AUTO(hw_schema) *returns = NULL;
+    int rc = compile(settings, config->parameters, HW_SCHEMA_ARGUMENTS, &tool->schema, err);
+    if (rc == 0)
+        rc = compile(settings, config->returns, HW_SCHEMA_STANDARD, &returns, err);
+    if (rc < 0)
+        return rc;
+    HW_JSON_EACH (binding, config->bind)
+        if (!hw_schema_admits_path(config->parameters, hw_json_key(binding)))
+            hw_json_append(tool->unlisted, hw_json_new_text(hw_json_key(binding)));
+    return hw_json_is_whole(tool->unlisted) ? 0 : hw_fail_memory(err);
+}
+
+int hw_registry_new(const hw_config *config, hw_registry **out, hw_error *err)
+{
+    HW_AUTO(hw_registry) *registry = calloc(1, sizeof *registry);
+    if (registry)
+        registry->tools = calloc(config->tool_count + 1, sizeof *registry->tools);
+    if (!registry || !registry->tools)
+        return hw_fail_memory(err);
+
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < config->tool_count; i++)
+        rc = tool_init(&registry->tools[registry->count++], config, &config->tools[i], err);
+    if (rc == 0)
+        rc =
+            hw_signatures_describe(config->tools, config->tool_count, &registry->descriptions, err);
+    if (rc == 0)
+        *out = HW_TAKE(registry);
+    return rc;
+}
+
+void hw_registry_free(hw_registry *registry)
+{
+    if (!registry)
+        return;
+    for (size_t i = 0; i < registry->count; i++) {
+        hw_schema_free(registry->tools[i].schema);
+        hw_json_free(registry->tools[i].unlisted);
+    }
+    hw_json_free(registry->descriptions);
+    free(registry->tools);
+    free(registry);
+}
+
+const hw_tool *hw_registry_find(const hw_registry *registry, const char *name)
+{
+    for (size_t i = 0; i < registry->count; i++)
+        if (strcmp(registry->tools[i].config->name, name) == 0)
+            return &registry->tools[i];
+    return NULL;
+}
+
+int hw_registry_explain_missing(const hw_registry *registry, const hw_json *subset,
+                                const char *name, int code, hw_error *err)
+{
+    hw_nearest nearest = { .word = name };
+    for (size_t i = 0; i < registry->count; i++)
+        if (!subset || hw_json_has_text(subset, registry->tools[i].config->name))
+            hw_nearest_offer(&nearest, registry->tools[i].config->name);
+    if (!nearest.best)
+        return hw_fail(err, code, "there is no tool '%.128s', nor any other", name);
+    return hw_fail(err, code, "there is no tool '%.128s'; did you mean '%s'?", name, nearest.best);
+}

@@ -1,0 +1,21 @@
+/* A runtime's tools. Never changes once made, and so is thread-safe. */
+#pragma once
+
+#include "tools/tool.h"
+
+typedef struct hw_registry {
+    hw_tool *tools;
+    size_t count;
+    hw_json *descriptions; /* in the same order; see hw_signatures_describe() */
+} hw_registry;
+
+/* `config` must outlive it. */
+int hw_registry_new(const hw_config *config, hw_registry **out, hw_error *err);
+void hw_registry_free(hw_registry *registry);
+HW_DEFINE_CLEANUP(hw_registry, hw_registry_free)
+
+const hw_tool *hw_registry_find(const hw_registry *registry, const char *name);
+
+/* Fails with `code`: there is no such tool. Suggests the nearest among `subset` (NULL: all). */
+int hw_registry_explain_missing(const hw_registry *registry, const hw_json *subset,
+                                const char *name, int code, hw_error *err);

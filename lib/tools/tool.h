@@ -1,0 +1,46 @@
+/* A tool on the host, and one call to it. Nothing here decides whether a call may run. */
+#pragma once
+
+#include "base/deadline.h"
+#include "config/config.h"
+#include "tools/schema.h"
+
+/* On whose behalf a run's calls are made. */
+typedef struct hw_principal {
+    const char *run_id;
+    const char *caller;
+    const hw_json *context;
+    const char *context_text;
+    void *run_data;
+} hw_principal;
+
+typedef struct hw_invocation {
+    const hw_principal *principal;
+    const char *call_id;
+    const char *arguments; /* JSON */
+    hw_deadline deadline;
+} hw_invocation;
+
+typedef enum hw_tool_ending {
+    HW_TOOL_RETURNED,
+    HW_TOOL_FAILED,
+    HW_TOOL_LOST, /* its end was not seen, so it may or may not have had its effect */
+} hw_tool_ending;
+
+typedef struct hw_tool hw_tool;
+
+/* Gives `value` if the tool returned, and otherwise says why not. */
+typedef hw_tool_ending hw_tool_invoke_fn(const hw_tool *tool, const hw_invocation *invocation,
+                                         hw_json **value, hw_error *why);
+
+struct hw_tool {
+    const hw_config *settings;
+    const hw_tool_config *config;
+    hw_schema *schema; /* NULL admits any arguments */
+    hw_json *unlisted; /* the names under `bind` that the schema does not admit */
+    hw_tool_invoke_fn *invoke;
+};
+
+/* The kinds of tool. */
+hw_tool_invoke_fn hw_command_invoke;
+hw_tool_invoke_fn hw_callback_invoke;
