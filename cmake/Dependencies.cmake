@@ -15,6 +15,7 @@ hatchway_require(CRYPTO libcrypto>=3 libssl-dev)
 hatchway_require(CURL libcurl>=7.84 libcurl4-openssl-dev)
 hatchway_require(PCRE2 libpcre2-8 libpcre2-dev)
 hatchway_require(SECCOMP libseccomp libseccomp-dev)
+hatchway_require(SQLITE sqlite3>=3.37 libsqlite3-dev)
 hatchway_require(YAML yaml-0.1 libyaml-dev)
 
 pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET cmocka)

@@ -1,4 +1,5 @@
-hatchway_layer(api SOURCES describe.c doctor.c maintain.c operation.c run.c USES hw_run)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+hatchway_layer(api SOURCES ${sources} USES hw_run)
 target_compile_definitions(hw_api PRIVATE HW_VERSION="${PROJECT_VERSION}")
 
 # libhatchway.so: the layers, of which only the functions in hatchway.map show.

@@ -40,9 +40,25 @@ typedef enum hw_reaction {
 typedef enum hw_handler_kind {
     HW_HANDLER_AUTO,
     HW_HANDLER_TERMINAL,
+    HW_HANDLER_QUEUE,
     HW_HANDLER_COMMAND,
+    HW_HANDLER_WEBHOOK,
     HW_HANDLER_CALLBACK,
 } hw_handler_kind;
+
+/* What a budget counts. */
+typedef enum hw_meter {
+    HW_METER_TOOL_CALLS,
+    HW_METER_IRREVERSIBLE,
+    HW_METER_COST, /* in millionths */
+    HW_METER_LLM_TURNS,
+    HW_METER_TOKENS,
+    HW_METER_RUNS, /* per day only */
+    HW_METER_COUNT,
+} hw_meter;
+
+#define HW_COST_SCALE 6
+#define HW_NO_LIMIT INT64_C(-1)
 
 /* The words that settings use for these values. */
 const char *hw_backend_kind_name(hw_backend_kind kind);
@@ -85,6 +101,7 @@ typedef struct hw_tool_config {
     const hw_json *returns;    /* likewise */
     const hw_json *bind;       /* argument name: "caller", "context" or "context.a.b" */
     int64_t timeout_ms;
+    int64_t cost;               /* in millionths */
     const char *const *command; /* empty for a callback tool */
     const char *const *env;     /* "NAME=value" */
     hw_tool_fn *callback;
@@ -102,9 +119,16 @@ typedef struct hw_rule_config {
 typedef struct hw_handler_config {
     hw_handler_kind kind;
     const char *const *command;
+    const char *webhook; /* a URL */
+    const char *secret;
     hw_review_fn *callback;
     void *callback_data;
 } hw_handler_config;
+
+typedef struct hw_redact_config {
+    const hw_json *names;    /* a list of globs */
+    const hw_json *patterns; /* a list of regular expressions, not yet compiled */
+} hw_redact_config;
 
 typedef struct hw_approval_config {
     hw_action default_action;
@@ -116,7 +140,31 @@ typedef struct hw_approval_config {
     hw_reaction on_timeout;
     int64_t max_pending;
     int64_t max_retries_after_deny;
+    hw_redact_config redact;
 } hw_approval_config;
+
+typedef struct hw_budget_config {
+    hw_reaction on_exceeded;
+    int64_t per_run[HW_METER_COUNT]; /* or HW_NO_LIMIT */
+    int64_t per_day[HW_METER_COUNT]; /* for each caller; or HW_NO_LIMIT */
+    int64_t daily_reset_hour_utc;
+} hw_budget_config;
+
+typedef struct hw_health_config {
+    hw_reaction on_anomaly;
+    int64_t stuck_threshold;
+    int64_t loop_window;
+    int64_t loop_min_repeats;
+    int64_t empty_threshold;
+    int64_t error_window;
+    int64_t error_rate_milli;
+} hw_health_config;
+
+typedef struct hw_state_config {
+    int64_t retention_ms;
+    int64_t plan_lifetime_ms;
+    int64_t journal_file_bytes; /* past this, the journal moves on to a new file */
+} hw_state_config;
 
 typedef struct hw_config {
     const char *file;    /* as the user named it, or NULL */
@@ -128,6 +176,9 @@ typedef struct hw_config {
     size_t tool_count;
     const hw_json *effects; /* glob: effect */
     hw_approval_config approval;
+    hw_budget_config budget;
+    hw_health_config health;
+    hw_state_config state;
 } hw_config;
 
 /* Fails with -EINVAL, and "file:line: key: cause" with the cure or the nearest valid key. */

@@ -3,12 +3,18 @@
 
 #include "base/events.h"
 #include "gate/policy.h"
+#include "gate/redact.h"
+#include "journal/journal.h"
+#include "store/store.h"
 
 /* What all the runs of a runtime share. */
 typedef struct hw_gatehouse {
     const hw_config *config;
     const hw_registry *registry;
     const hw_policy *policy;
+    const hw_redactor *redactor;
+    hw_store *store;
+    hw_journal *journal;
     pthread_mutex_t *terminal; /* whoever holds it may prompt */
 } hw_gatehouse;
 
@@ -18,7 +24,13 @@ typedef struct hw_gate_scope {
     const char *program;
     const hw_json *tools; /* the names that it may use, or NULL for all */
     hw_events *events;
-    int wake_fd; /* a flag, raised whenever hw_gate_observe() would say something new */
+    int wake_fd;             /* a flag, raised whenever hw_gate_observe() would say something new */
+    hw_journal_run *journal; /* NULL for a gate that only advises */
+    struct hw_ledger *ledger;   /* NULL if the run cannot be resumed */
+    struct hw_planner *planner; /* NULL unless calls that write are only to be planned */
+    /* Set while a plan is applied: this reviewer has seen every call, so none is asked or capped.
+     */
+    const char *plan_reviewer;
 } hw_gate_scope;
 
 typedef struct hw_gate hw_gate;
@@ -35,6 +47,12 @@ HW_DEFINE_CLEANUP(hw_gate, hw_gate_free)
  */
 hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
                         const char *fault);
+
+/* Counts the run itself against its caller's day. False, with the gate stopped, if it may not. */
+bool hw_gate_admit_run(hw_gate *gate);
+
+/* What the stages that have no side effect make of a call; see hw_runtime_check_call(). */
+hw_json *hw_gate_advise(hw_gate *gate, const char *tool, const hw_json *arguments);
 
 /* The program has ended: pending approvals are void, and no further tool starts. */
 void hw_gate_close(hw_gate *gate);

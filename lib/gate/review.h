@@ -48,3 +48,9 @@ int hw_review_conduct(hw_gate *gate, hw_json *request, hw_decision *decision, hw
 /* Stops the program's clock, and waits until fewer than approval.max_pending others have a turn. */
 void hw_review_take_turn(hw_gate *gate);
 void hw_review_end_turn(hw_gate *gate);
+
+/*
+ * Asks, in a turn of its own, whether the run may go on in spite of `reason`. `call` may be NULL.
+ * Unless the answer is yes, `why` says what it was.
+ */
+bool hw_review_escalate(hw_gate *gate, const hw_gate_call *call, const char *reason, hw_error *why);

@@ -8,6 +8,8 @@ typedef enum hw_outcome {
     HW_OUTCOME_OK,
     HW_OUTCOME_ERROR,
     HW_OUTCOME_UNKNOWN,
+    HW_OUTCOME_REPLAYED,
+    HW_OUTCOME_PLANNED,
     /* From here on, refusals. */
     HW_OUTCOME_DENIED,
     HW_OUTCOME_OVER_BUDGET,
@@ -27,9 +29,15 @@ typedef struct hw_gate_call {
     const hw_tool *tool;
     hw_json *modified;  /* the reviewer's, if any */
     hw_json *arguments; /* what the tool gets: either of those, plus the bound ones */
-    hw_digest identity; /* of tool and requested arguments; empty until hw_history_recall() */
+    hw_digest identity; /* of tool and requested arguments; empty until it is needed */
     hw_ruling ruling;
     char *reviewer_id;
+    int64_t reserved_day; /* the budget day that it is charged to, if `reserved` */
+    bool reserved;
+    int64_t ledger_entry; /* 0 until its intent is in the ledger */
+    bool intended;        /* its intent is in the journal */
+    bool ran;             /* the tool was started */
+    const char *note;     /* static text for the record, such as that a read is stale */
 
     hw_outcome outcome;
     hw_json *value;
@@ -58,6 +66,10 @@ struct hw_gate {
     int64_t waiting_since_ns, waited_ns;
 
     void *history; /* a tsearch() tree */
+
+    /* Each is its stage's own, with its own lock. */
+    struct hw_health *health;
+    struct hw_budget *budget;
 };
 
 /* Returns true to pass the call on, or settles it and returns false. */
@@ -66,9 +78,30 @@ typedef bool hw_stage(hw_gate *gate, hw_gate_call *call);
 hw_stage hw_stage_cap;
 hw_stage hw_stage_known_tool;
 hw_stage hw_stage_arguments;
+hw_stage hw_stage_health;
+hw_stage hw_stage_replay;
 hw_stage hw_stage_rules;
+hw_stage hw_stage_plan;
+hw_stage hw_stage_budget;
 hw_stage hw_stage_approval;
+hw_stage hw_stage_intent;
 hw_stage hw_stage_execute;
+
+/* Runs for every call once it is settled, however far it got, and before it is answered. */
+typedef void hw_epilogue(hw_gate *gate, hw_gate_call *call);
+
+hw_epilogue hw_epilogue_outcome;
+hw_epilogue hw_epilogue_budget; /* gives back what a call reserved, unless it ran */
+hw_epilogue hw_epilogue_health;
+hw_epilogue hw_epilogue_plan;
+
+int hw_health_new(const hw_health_config *config, struct hw_health **out, hw_error *err);
+void hw_health_free(struct hw_health *health);
+int hw_budget_new(const hw_budget_config *config, struct hw_budget **out, hw_error *err);
+void hw_budget_free(struct hw_budget *budget);
+
+/* Journals a record of this run, redacted. If that fails, the run is halted. */
+int hw_gate_journal(hw_gate *gate, const char *type, const hw_json *fields, hw_error *err);
 
 /* Sets the outcome and its reason, and yields false. */
 #define hw_settle(call, how, ...)                                                                  \
@@ -87,6 +120,8 @@ typedef struct hw_past {
     bool unknown;
 } hw_past;
 
+/* Fills in the call's `identity`. 0 or -ENOMEM. */
+int hw_history_identify(hw_gate_call *call);
 int hw_history_recall(hw_gate *gate, hw_gate_call *call, hw_past *out);
 /* Only after a recall for this call has succeeded. */
 void hw_history_note_denial(hw_gate *gate, const hw_gate_call *call);

@@ -152,11 +152,30 @@ HW_API void hw_runtime_free(hw_runtime *runtime);
  * Runs a Python program in a fresh sandbox, and blocks until that sandbox is gone.
  *
  * `options_json` is NULL or an object with any of `caller`, `context`, `tools` (the names that
- * this run may use) and `filename` (for tracebacks). A program that fails, times out or never
- * starts still returns 0: the result's `status` and `error` say what happened.
+ * this run may use), `filename` (for tracebacks), `resume` (an earlier run's id) and `plan` (true:
+ * only reads run, and a result that is `ok` has a `plan` for hw_runtime_apply()). A program that
+ * fails, times out or never starts still returns 0: the result's `status` and `error` say what
+ * happened.
  */
 HW_API int hw_runtime_run(hw_runtime *runtime, const char *code, const char *options_json,
                           const hw_hooks *hooks, char **result_json, hw_error *err);
+
+/*
+ * Puts a plan to the reviewer, and makes the calls that an earlier apply has not finished.
+ * `options_json` is NULL or an object with any of `caller` and `recheck` (true by default). The
+ * result is shaped like a run's. A plan that is forged, expired, another caller's or made for other
+ * tools gives -EINVAL.
+ */
+HW_API int hw_runtime_apply(hw_runtime *runtime, const char *plan_json, const char *options_json,
+                            const hw_hooks *hooks, char **result_json, hw_error *err);
+
+/*
+ * Says what the gate would do with a call, without making it or asking anyone:
+ * {"tool", "effect", "action": "allow" | "ask" | "deny" | "invalid", "decided_by", "reason"}.
+ * `options_json` is as for hw_runtime_run().
+ */
+HW_API int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arguments_json,
+                                 const char *options_json, char **verdict_json, hw_error *err);
 
 /* Describes the tools as a program sees them: a JSON array. */
 HW_API int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err);
@@ -178,6 +197,40 @@ HW_API int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, ch
 /* Removes what dead Hatchway processes left behind: {"containers": n, "workspaces": n}. */
 HW_API int hw_runtime_gc(hw_runtime *runtime, const hw_hooks *hooks, char **report_json,
                          hw_error *err);
+
+/* ---- The state folder --------------------------------------------------------------------- */
+
+/*
+ * These need no runtime, and are safe in any thread or process at any time. `state_dir` is NULL for
+ * the usual one: $HATCHWAY_STATE_DIR, else $XDG_STATE_HOME/hatchway.
+ */
+
+/* The requests that wait in the queue, oldest first: a JSON array. */
+HW_API int hw_approvals_list(const char *state_dir, char **requests_json, hw_error *err);
+/* The first decision wins. -ENOENT: no such request. -EALREADY: decided, expired or void. */
+HW_API int hw_approvals_decide(const char *state_dir, const char *request_id,
+                               const char *decision_json, hw_error *err);
+
+/* Where the journal ends now: {"seq", "hash", "anchor"}. Keep `anchor` somewhere else. */
+HW_API int hw_audit_head(const char *state_dir, char **head_json, hw_error *err);
+/*
+ * Checks the journal of a state folder, or of a folder from hw_audit_export(). `options_json` is
+ * NULL or an object with any of `anchor` and `public_key` (a path). A journal at fault still
+ * returns 0:
+ * {"ok", "records", "fault": null or {"seq", "kind", "file", "line", "message"}, "notes": [text]}.
+ */
+HW_API int hw_audit_verify(const char *state_dir, const char *options_json, char **report_json,
+                           hw_error *err);
+/* Writes a new folder that can be verified with the public key alone: {"records", "key", "anchor"}.
+ */
+HW_API int hw_audit_export(const char *state_dir, const char *folder, char **report_json,
+                           hw_error *err);
+
+/* Runs on the calling thread. Returns nonzero to stop. */
+typedef int hw_record_fn(const char *record_json, void *user_data);
+/* Passes on records in order. `filter_json` is NULL or has any of `run_id`, `caller` and `tool`. */
+HW_API int hw_audit_read(const char *state_dir, const char *filter_json, hw_record_fn *callback,
+                         void *user_data, hw_error *err);
 
 #ifdef __cplusplus
 }

@@ -1,3 +1,2 @@
-hatchway_layer(run
-    SOURCES capture.c reaper.c run.c runtime.c sandbox.c step.c
-    USES hw_bridge hw_gate hw_guest)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+hatchway_layer(run SOURCES ${sources} USES hw_bridge hw_gate hw_guest)

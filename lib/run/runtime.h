@@ -11,6 +11,9 @@ struct hw_runtime {
     hw_config *config;
     hw_registry *registry;
     hw_policy *policy;
+    hw_redactor *redactor;
+    hw_store *store;
+    hw_journal *journal;
     pthread_mutex_t terminal;
     hw_gatehouse gatehouse;
     hw_backend *backend;

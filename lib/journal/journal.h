@@ -1,0 +1,36 @@
+/* Appending to the audit journal; docs/audit.md has the format. Safe across threads and processes.
+ */
+#pragma once
+
+#include "base/digest.h"
+#include "base/json.h"
+
+typedef struct hw_journal hw_journal;
+/* A run that has started and not yet ended. If its process dies, a later one recovers it. */
+typedef struct hw_journal_run hw_journal_run;
+
+/* Touches no file yet. Files are rotated once they pass `file_bytes`. */
+int hw_journal_new(const char *state_dir, int64_t file_bytes, hw_journal **out, hw_error *err);
+void hw_journal_free(hw_journal *journal);
+
+/* Recovers whatever crashed runs left, then appends "run_start". `fields` is an object. */
+int hw_journal_start_run(hw_journal *journal, const char *run_id, const char *caller,
+                         const hw_json *fields, hw_journal_run **out, hw_error *err);
+
+/*
+ * Appends a record of the run, whole or not at all. An "intent" is open until an "outcome" with the
+ * same `call_id`. A `durable` record is on disk on return. An intent is refused unless there is
+ * also room for its outcome and for the run's end, so a full disk stops calls and loses nothing.
+ */
+int hw_journal_append(hw_journal_run *run, const char *type, const hw_json *fields, bool durable,
+                      hw_error *err);
+
+/* Appends a sealed "run_end", durably if anything in the run was. Frees `run` in every case. */
+int hw_journal_end_run(hw_journal_run *run, const hw_json *fields, hw_error *err);
+
+/* HMAC-SHA-256 under a key that is derived for `purpose` from the journal's. */
+int hw_journal_mac(hw_journal *journal, const char *purpose, const void *data, size_t size,
+                   hw_digest *out, hw_error *err);
+
+/* Seals a recovery record for crashed runs and a torn last line, if there are any. */
+int hw_journal_recover(hw_journal *journal, hw_error *err);

@@ -1,0 +1,33 @@
+/* What every run, with or without a sandbox, leaves behind it: a lease, a gate and journal records.
+ */
+#pragma once
+
+#include "run/run.h"
+#include "run/step.h"
+
+/* Start from { 0 }. It must not move. */
+typedef struct hw_trail {
+    hw_runtime *runtime;
+    const hw_run_request *request;
+    hw_id id;
+    char *context_text;
+    hw_lease lease;      /* under `id`, for as long as the run lives */
+    hw_gate_scope scope; /* may be added to until hw_trail_start() */
+    hw_gate *gate;
+} hw_trail;
+
+void hw_trail_clear(hw_trail *trail);
+
+/* Names the run. `request` must outlive the trail. */
+int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *request,
+                  hw_events *events, hw_error *err);
+
+/* Journals the start, with the members of `facts` added, and opens the gate. */
+int hw_trail_start(hw_trail *trail, const hw_json *facts, int wake_fd, hw_error *err);
+
+/*
+ * Journals the end, if the start was. Returns a result with `run_id`, `status`, `value`, `error`,
+ * `calls` and `refused_calls`, and the contract's other members empty. If the gate has stopped the
+ * run, or the end cannot be journalled, the status says so. No call may be under way.
+ */
+hw_json *hw_trail_finish(hw_trail *trail, hw_ending *ending);

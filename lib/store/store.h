@@ -1,0 +1,69 @@
+/* The state folder's SQLite database, shared by many threads and processes. */
+#pragma once
+
+#include "base/json.h"
+
+typedef struct hw_store hw_store;
+
+/* `given`, else $HATCHWAY_STATE_DIR, else $XDG_STATE_HOME/hatchway. Creates nothing. */
+int hw_state_dir(const char *given, char **out, hw_error *err);
+
+/* Touches no file until the first transaction or lease. `state_dir` is as for hw_state_dir(). */
+int hw_store_new(const char *state_dir, hw_store **out, hw_error *err);
+void hw_store_free(hw_store *store);
+HW_DEFINE_CLEANUP(hw_store, hw_store_free)
+
+const char *hw_store_dir(const hw_store *store);
+
+typedef enum hw_txn_mode {
+    HW_TXN_READ,
+    HW_TXN_WRITE,   /* survives a crash of the process */
+    HW_TXN_DURABLE, /* and of the machine */
+} hw_txn_mode;
+
+/* Start from { 0 }. Keep it short: it excludes this store's other threads, and all other writers.
+ */
+typedef struct hw_txn {
+    hw_store *store;
+} hw_txn;
+
+int hw_txn_begin(hw_txn *txn, hw_store *store, hw_txn_mode mode, hw_error *err);
+int hw_txn_commit(hw_txn *txn, hw_error *err);
+/* Does nothing after a commit. */
+void hw_txn_rollback(hw_txn *txn);
+#define HW_AUTO_TXN __attribute__((cleanup(hw_txn_rollback)))
+
+typedef struct hw_sql_value {
+    enum {
+        HW_SQL_END,
+        HW_SQL_INT,
+        HW_SQL_TEXT
+    } type;
+    int64_t number;
+    const char *text; /* NULL binds NULL */
+} hw_sql_value;
+
+/* clang-format off */
+#define HW_INT(value) { HW_SQL_INT, (value), NULL }
+#define HW_TEXT(value) { HW_SQL_TEXT, 0, (value) }
+#define HW_BIND(...) (const hw_sql_value[]){ __VA_ARGS__, { HW_SQL_END, 0, NULL } }
+/* clang-format on */
+
+/*
+ * Runs one statement, with `values` from HW_BIND(HW_TEXT(id), HW_INT(3)) or NULL. Unless `rows` is
+ * NULL it gets an array of objects, keyed by column name.
+ */
+int hw_txn_query(hw_txn *txn, const char *sql, const hw_sql_value *values, hw_json **rows,
+                 hw_error *err);
+
+/* An exclusive claim on a name, which ends with its process at the latest. Start from { 0 }. */
+typedef struct hw_lease {
+    bool held;
+    int fd;
+} hw_lease;
+
+/* Never waits: -EBUSY if anyone, in this process or another, holds it. */
+int hw_lease_take(hw_lease *lease, const hw_store *store, const char *name, hw_error *err);
+void hw_lease_release(hw_lease *lease);
+/* 1, 0 or a negative errno. A run holds the lease on its id for as long as it lives. */
+int hw_lease_is_held(const hw_store *store, const char *name, hw_error *err);
