@@ -85,6 +85,7 @@ int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err)
     if (rc < 0)
         return rc;
     derive_max_file_size(&config->sandbox);
+    config->budget.per_run[HW_METER_RUNS] = HW_NO_LIMIT; /* the one with no setting */
     *out = HW_TAKE(config);
     return 0;
 }

@@ -198,3 +198,4 @@ typedef struct hw_quantity {
 } hw_quantity;
 hw_quantity hw_size_text(int64_t bytes);
 hw_quantity hw_duration_text(int64_t ms);
+hw_quantity hw_cost_text(int64_t millionths);

@@ -65,19 +65,24 @@ extern const hw_field_kind hw_kind_section;     /* a struct that `fields` descri
 extern const hw_field_kind hw_kind_unavailable; /* none: planned, and refused until it is built */
 
 /* kinds_scalar.c */
-extern const hw_field_kind hw_kind_count;    /* int64_t */
-extern const hw_field_kind hw_kind_milli;    /* int64_t, in thousandths */
-extern const hw_field_kind hw_kind_size;     /* int64_t, in bytes */
-extern const hw_field_kind hw_kind_duration; /* int64_t, in milliseconds */
-extern const hw_field_kind hw_kind_choice;   /* an enum */
-extern const hw_field_kind hw_kind_text;     /* const char * */
-extern const hw_field_kind hw_kind_name;     /* const char *, not empty */
-extern const hw_field_kind hw_kind_path;     /* const char *, absolute */
+extern const hw_field_kind hw_kind_count;      /* int64_t */
+extern const hw_field_kind hw_kind_milli;      /* int64_t, in thousandths */
+extern const hw_field_kind hw_kind_cost;       /* int64_t, in millionths */
+extern const hw_field_kind hw_kind_limit;      /* a count, or HW_NO_LIMIT */
+extern const hw_field_kind hw_kind_cost_limit; /* a cost, or HW_NO_LIMIT */
+extern const hw_field_kind hw_kind_size;       /* int64_t, in bytes */
+extern const hw_field_kind hw_kind_duration;   /* int64_t, in milliseconds */
+extern const hw_field_kind hw_kind_choice;     /* an enum */
+extern const hw_field_kind hw_kind_text;       /* const char * */
+extern const hw_field_kind hw_kind_name;       /* const char *, not empty */
+extern const hw_field_kind hw_kind_path;       /* const char *, absolute */
+extern const hw_field_kind hw_kind_url;        /* const char *, http or https */
 
 /* kinds_list.c */
 extern const hw_field_kind hw_kind_command; /* const char *const * */
 extern const hw_field_kind hw_kind_env;     /* const char *const * */
 extern const hw_field_kind hw_kind_globs;   /* const hw_json *, a list of strings */
+extern const hw_field_kind hw_kind_texts;   /* likewise, and none is empty */
 extern const hw_field_kind hw_kind_object;  /* const hw_json * */
 extern const hw_field_kind hw_kind_json;    /* const hw_json *, of any type */
 
@@ -91,3 +96,4 @@ int hw_tools_apply_effects(const hw_reading *r);
 /* kinds_approval.c */
 extern const hw_field_kind hw_kind_rules;   /* the whole hw_approval_config */
 extern const hw_field_kind hw_kind_handler; /* hw_handler_config */
+extern const hw_field_kind hw_kind_redact;  /* hw_redact_config */

@@ -1,4 +1,4 @@
-/* The settings `approval.rules` and `approval.handler`. */
+/* The settings `approval.rules`, `approval.handler` and `approval.redact`. */
 #include "config/fields.h"
 #include "config/settings.h"
 
@@ -32,12 +32,30 @@ static int read_named_handler(const hw_reading *r, const hw_field *field, const 
     return rc;
 }
 
+static int read_outside_handler(const hw_reading *r, const hw_field *field, const hw_json *value,
+                                hw_handler_config *handler)
+{
+    int rc = hw_fields_read(r, field->fields, value, handler);
+    if (rc < 0)
+        return rc;
+    if (handler->command[0] && handler->webhook)
+        return hw_refuse(r, value, "takes 'command' or 'webhook', not both");
+    if (!handler->command[0] && !handler->webhook)
+        return hw_refuse(r, value, "'command' or 'webhook' is missing");
+    if (handler->webhook && !handler->secret)
+        return hw_refuse(r, value, "'secret' is missing; a webhook's messages are signed with it");
+    if (!handler->webhook && handler->secret)
+        return hw_refuse(r, value, "'secret' belongs to a webhook; a command takes none");
+    handler->kind = handler->webhook ? HW_HANDLER_WEBHOOK : HW_HANDLER_COMMAND;
+    return 0;
+}
+
 static int read_handler(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
 {
     static const char *const no_command[] = { NULL };
     hw_handler_config *handler = out;
-    *handler = (hw_handler_config){ .kind = HW_HANDLER_COMMAND, .command = no_command };
-    int rc = hw_json_is(value, HW_JSON_OBJECT) ? hw_fields_read(r, field->fields, value, handler)
+    *handler = (hw_handler_config){ .command = no_command };
+    int rc = hw_json_is(value, HW_JSON_OBJECT) ? read_outside_handler(r, field, value, handler)
                                                : read_named_handler(r, field, value, handler);
     if (rc == 0 && r->settings->reviewer)
         *handler = (hw_handler_config){
@@ -49,5 +67,16 @@ static int read_handler(const hw_reading *r, const hw_field *field, const hw_jso
     return rc;
 }
 
+static int read_redact(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    hw_redact_config *redact = out;
+    if (hw_json_is(value, HW_JSON_ARRAY))
+        return hw_kind_texts.read(r, field, value, (void *)&redact->names);
+    if (!hw_json_is(value, HW_JSON_OBJECT))
+        return hw_refuse_type(r, value, "a list of names, or {names: [...], patterns: [...]}");
+    return hw_fields_read(r, field->fields, value, redact);
+}
+
 const hw_field_kind hw_kind_rules = { .read = read_rules };
 const hw_field_kind hw_kind_handler = { .read = read_handler };
+const hw_field_kind hw_kind_redact = { .read = read_redact, .lifts_text = true };

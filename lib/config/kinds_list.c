@@ -171,6 +171,20 @@ static int read_globs(const hw_reading *r, const hw_field *field, const hw_json 
     return read_json(r, field, value, out);
 }
 
+static int read_texts(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    if (!hw_json_is(value, HW_JSON_ARRAY))
+        return hw_refuse_type(r, value, "a list");
+    HW_JSON_EACH (item, value) {
+        if (!hw_json_text(item))
+            return hw_refuse_type(r, item, "text in quotes");
+        if (!*hw_json_text(item))
+            return hw_refuse(r, item, "must not be empty");
+    }
+    return read_json(r, field, value, out);
+}
+
 const hw_field_kind hw_kind_json = { .read = read_json };
 const hw_field_kind hw_kind_object = { .read = read_object };
 const hw_field_kind hw_kind_globs = { .read = read_globs, .lifts_text = true };
+const hw_field_kind hw_kind_texts = { .read = read_texts, .lifts_text = true };

@@ -60,13 +60,28 @@ static int parse_milli(const char *text, int64_t *out)
     return hw_fixed_parse(text, 3, out);
 }
 
-static hw_quantity spell_milli(int64_t value)
+static hw_quantity spell_fixed(int64_t value, int scale)
 {
-    HW_AUTO(hw_json) *number = hw_json_new_fixed(value, 3);
+    HW_AUTO(hw_json) *number = hw_json_new_fixed(value, scale);
     hw_quantity quantity;
     (void)snprintf(quantity.text, sizeof quantity.text, "%s",
                    number ? hw_json_digits(number) : "?");
     return quantity;
+}
+
+static hw_quantity spell_milli(int64_t value)
+{
+    return spell_fixed(value, 3);
+}
+
+static int parse_cost(const char *text, int64_t *out)
+{
+    return hw_fixed_parse(text, HW_COST_SCALE, out);
+}
+
+hw_quantity hw_cost_text(int64_t millionths)
+{
+    return spell_fixed(millionths, HW_COST_SCALE);
 }
 
 static int read_count(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
@@ -80,6 +95,25 @@ static int read_milli(const hw_reading *r, const hw_field *field, const hw_json 
     static const measure milli = { "a number with at most three decimals", parse_milli,
                                    spell_milli };
     return read_measure(r, field, value, &milli, out);
+}
+
+static int read_cost(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    static const measure cost = { "a number with at most six decimals", parse_cost, hw_cost_text };
+    return read_measure(r, field, value, &cost, out);
+}
+
+static int read_limit(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    *(int64_t *)out = HW_NO_LIMIT;
+    return value ? read_count(r, field, value, out) : 0;
+}
+
+static int read_cost_limit(const hw_reading *r, const hw_field *field, const hw_json *value,
+                           void *out)
+{
+    *(int64_t *)out = HW_NO_LIMIT;
+    return value ? read_cost(r, field, value, out) : 0;
 }
 
 static int read_size(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
@@ -98,6 +132,9 @@ static int read_duration(const hw_reading *r, const hw_field *field, const hw_js
 
 const hw_field_kind hw_kind_count = { .read = read_count };
 const hw_field_kind hw_kind_milli = { .read = read_milli };
+const hw_field_kind hw_kind_cost = { .read = read_cost };
+const hw_field_kind hw_kind_limit = { .read = read_limit, .reads_absent = true };
+const hw_field_kind hw_kind_cost_limit = { .read = read_cost_limit, .reads_absent = true };
 const hw_field_kind hw_kind_size = { .read = read_size };
 const hw_field_kind hw_kind_duration = { .read = read_duration };
 
@@ -189,6 +226,25 @@ static int read_path(const hw_reading *r, const hw_field *field, const hw_json *
     return keep_text(r, path, out);
 }
 
+static bool is_web_url(const char *text)
+{
+    if (strncasecmp(text, "http://", 7) != 0 && strncasecmp(text, "https://", 8) != 0)
+        return false;
+    const char *host = strstr(text, "://") + 3;
+    return strcspn(host, "/?#") > 0 && !strpbrk(host, " \t\r\n");
+}
+
+/* A refusal does not repeat the URL, which may hold a token. */
+static int read_url(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    int rc = read_text(r, field, value, out);
+    if (rc == 0 && !is_web_url(*(const char **)out))
+        return hw_refuse(r, value,
+                         "expected an http or https URL, such as https://example.com/hook");
+    return rc;
+}
+
 const hw_field_kind hw_kind_text = { .read = read_text };
 const hw_field_kind hw_kind_name = { .read = read_name };
 const hw_field_kind hw_kind_path = { .read = read_path };
+const hw_field_kind hw_kind_url = { .read = read_url };

@@ -2,10 +2,12 @@
 
 #include "config/units.h"
 
-/* No limit can be turned off: every range is finite, and zero never means "unlimited". */
+/* Every range is finite, and zero never means "unlimited". */
 #define MAX_SIZE (64 * HW_TIB)
 #define MAX_DURATION (3650 * HW_DAY_MS)
 #define MAX_COUNT 1000000000
+#define MAX_TOKENS (MAX_COUNT * INT64_C(1000))
+#define MAX_COST (MAX_COUNT * INT64_C(1000000))
 
 /* Each table defines OWNER as the struct that it fills. */
 #define FIELD(name, type, member)                                                                  \
@@ -61,13 +63,27 @@ static const hw_choice rule_actions[] = {
 static const hw_choice handlers[] = {
     { "auto", HW_HANDLER_AUTO },
     { "terminal", HW_HANDLER_TERMINAL },
-    { "queue", HW_CHOICE_UNAVAILABLE },
+    { "queue", HW_HANDLER_QUEUE },
     { 0 },
 };
 
 static const hw_choice timeout_reactions[] = {
     { "deny", HW_REACTION_DENY },
     { "stop", HW_REACTION_STOP },
+    { 0 },
+};
+
+static const hw_choice budget_reactions[] = {
+    { "deny", HW_REACTION_DENY },
+    { "stop", HW_REACTION_STOP },
+    { "escalate", HW_REACTION_ESCALATE },
+    { 0 },
+};
+
+static const hw_choice health_reactions[] = {
+    { "log", HW_REACTION_LOG },
+    { "stop", HW_REACTION_STOP },
+    { "escalate", HW_REACTION_ESCALATE },
     { 0 },
 };
 
@@ -111,8 +127,8 @@ static const hw_field tool_fields[] = {
     { FIELD("bind", bind, bind) },
     { FIELD("env", env, env) },
     { FIELD("timeout", duration, timeout_ms), .fallback = "60s", RANGE(1, MAX_DURATION) },
+    { FIELD("cost", cost, cost), .fallback = "1", RANGE(0, MAX_COST) },
     { UNAVAILABLE("http") },
-    { UNAVAILABLE("cost") },
     { 0 },
 };
 #undef OWNER
@@ -129,9 +145,17 @@ static const hw_field rule_fields[] = {
 
 #define OWNER hw_handler_config
 static const hw_field handler_fields[] = {
-    { FIELD("command", command, command), .required = true },
-    { UNAVAILABLE("webhook") },
-    { UNAVAILABLE("secret") },
+    { FIELD("command", command, command) },
+    { FIELD("webhook", url, webhook) },
+    { FIELD("secret", name, secret) },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_redact_config
+static const hw_field redact_fields[] = {
+    { FIELD("names", texts, names) },
+    { FIELD("patterns", texts, patterns) },
     { 0 },
 };
 #undef OWNER
@@ -148,7 +172,52 @@ static const hw_field approval_fields[] = {
     { FIELD("max_pending", count, max_pending), .fallback = "10", RANGE(1, 1000) },
     { FIELD("max_retries_after_deny", count, max_retries_after_deny), .fallback = "3",
       RANGE(0, MAX_COUNT) },
-    { UNAVAILABLE("redact") },
+    { FIELD("redact", redact, redact), .fields = redact_fields },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_budget_config
+static const hw_field budget_fields[] = {
+    { FIELD("on_exceeded", choice, on_exceeded), .fallback = "deny", .choices = budget_reactions },
+    { FIELD("max_tool_calls_per_run", limit, per_run[HW_METER_TOOL_CALLS]), RANGE(0, MAX_COUNT) },
+    { FIELD("max_irreversible_per_run", limit, per_run[HW_METER_IRREVERSIBLE]),
+      RANGE(0, MAX_COUNT) },
+    { FIELD("max_cost_per_run", cost_limit, per_run[HW_METER_COST]), RANGE(0, MAX_COST) },
+    { FIELD("max_llm_turns_per_run", limit, per_run[HW_METER_LLM_TURNS]), RANGE(0, MAX_COUNT) },
+    { FIELD("max_tokens_per_run", limit, per_run[HW_METER_TOKENS]), RANGE(0, MAX_TOKENS) },
+    { FIELD("max_tool_calls_per_day", limit, per_day[HW_METER_TOOL_CALLS]), RANGE(0, MAX_COUNT) },
+    { FIELD("max_irreversible_per_day", limit, per_day[HW_METER_IRREVERSIBLE]),
+      RANGE(0, MAX_COUNT) },
+    { FIELD("max_cost_per_day", cost_limit, per_day[HW_METER_COST]), RANGE(0, MAX_COST) },
+    { FIELD("max_llm_turns_per_day", limit, per_day[HW_METER_LLM_TURNS]), RANGE(0, MAX_COUNT) },
+    { FIELD("max_tokens_per_day", limit, per_day[HW_METER_TOKENS]), RANGE(0, MAX_TOKENS) },
+    { FIELD("max_runs_per_day", limit, per_day[HW_METER_RUNS]), RANGE(0, MAX_COUNT) },
+    { FIELD("daily_reset_hour_utc", count, daily_reset_hour_utc), .fallback = "0", RANGE(0, 23) },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_health_config
+static const hw_field health_fields[] = {
+    { FIELD("on_anomaly", choice, on_anomaly), .fallback = "log", .choices = health_reactions },
+    { FIELD("stuck_threshold", count, stuck_threshold), .fallback = "3", RANGE(2, MAX_COUNT) },
+    { FIELD("loop_window", count, loop_window), .fallback = "20", RANGE(4, 1000) },
+    { FIELD("loop_min_repeats", count, loop_min_repeats), .fallback = "3", RANGE(2, 1000) },
+    { FIELD("empty_threshold", count, empty_threshold), .fallback = "5", RANGE(1, MAX_COUNT) },
+    { FIELD("error_window", count, error_window), .fallback = "10", RANGE(1, 1000) },
+    { FIELD("error_rate", milli, error_rate_milli), .fallback = "0.5", RANGE(1, 1000) },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_state_config
+static const hw_field state_fields[] = {
+    { FIELD("retention", duration, retention_ms), .fallback = "7d", RANGE(1, MAX_DURATION) },
+    { FIELD("plan_lifetime", duration, plan_lifetime_ms), .fallback = "24h",
+      RANGE(1, MAX_DURATION) },
+    { FIELD("journal_file_size", size, journal_file_bytes), .fallback = "64MiB",
+      RANGE(4 * HW_KIB, MAX_SIZE) },
     { 0 },
 };
 #undef OWNER
@@ -160,9 +229,10 @@ const hw_field hw_config_fields[] = {
     { ENTRIES("tools", tools, tool_fields) },
     { FIELD("effects", effects, effects), .choices = hw_effect_choices },
     { FIELD("approval", section, approval), .fields = approval_fields },
+    { FIELD("budget", section, budget), .fields = budget_fields },
+    { FIELD("health", section, health), .fields = health_fields },
+    { FIELD("state", section, state), .fields = state_fields },
     { UNAVAILABLE("mcpServers") },
-    { UNAVAILABLE("budget") },
-    { UNAVAILABLE("health") },
     { UNAVAILABLE("model") },
     { 0 },
 };

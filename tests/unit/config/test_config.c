@@ -99,6 +99,66 @@ static void test_approval(void **state)
     assert_string_equal(err.message, "h.yaml:2: approval.tools[0]: cause");
 }
 
+static void test_handlers(void **state)
+{
+    (void)state;
+    HW_AUTO(hw_config) *queue = load_config("approval: {handler: queue}");
+    assert_int_equal(queue->approval.handler.kind, HW_HANDLER_QUEUE);
+    HW_AUTO(hw_config) *hook =
+        load_config("approval: {handler: {webhook: 'https://h/a?b', secret: '${WORD}'}}");
+    assert_int_equal(hook->approval.handler.kind, HW_HANDLER_WEBHOOK);
+    assert_string_equal(hook->approval.handler.webhook, "https://h/a?b");
+    assert_string_equal(hook->approval.handler.secret, "hi");
+    assert_list(hook->approval.handler.command, "");
+}
+
+static void test_redact(void **state)
+{
+    (void)state;
+    HW_AUTO(hw_config) *list = load_config("approval: {redact: [iban, '*_pin']}");
+    assert_json(list->approval.redact.names, "[\"iban\",\"*_pin\"]");
+    assert_null(list->approval.redact.patterns);
+    HW_AUTO(hw_config) *both = load_config("approval: {redact: {names: a, patterns: [b+]}}");
+    assert_json(both->approval.redact.names, "[\"a\"]");
+    assert_json(both->approval.redact.patterns, "[\"b+\"]");
+}
+
+static void test_absent_sections_have_defaults(void **state)
+{
+    (void)state;
+    HW_AUTO(hw_config) *config = load_config("tools: {t: {command: x}}");
+    assert_int_equal(config->tools[0].cost, 1000000);
+    assert_int_equal(config->budget.on_exceeded, HW_REACTION_DENY);
+    for (int meter = 0; meter < HW_METER_COUNT; meter++) {
+        assert_int_equal(config->budget.per_run[meter], HW_NO_LIMIT);
+        assert_int_equal(config->budget.per_day[meter], HW_NO_LIMIT);
+    }
+    assert_int_equal(config->health.on_anomaly, HW_REACTION_LOG);
+    assert_int_equal(config->health.empty_threshold, 5);
+    assert_int_equal(config->health.error_rate_milli, 500);
+    assert_int_equal(config->state.retention_ms, 7 * HW_DAY_MS);
+    assert_int_equal(config->state.plan_lifetime_ms, HW_DAY_MS);
+    assert_int_equal(config->state.journal_file_bytes, 64 * HW_MIB);
+}
+
+static void test_budget(void **state)
+{
+    (void)state;
+    HW_AUTO(hw_config) *config =
+        load_config("tools: {a: {command: x, cost: 0.000001}, b: {command: x, cost: 0}}\n"
+                    "budget:\n"
+                    "  max_irreversible_per_run: 0\n"
+                    "  max_tokens_per_run:\n"
+                    "  max_cost_per_day: 0.3\n"
+                    "  max_runs_per_day: 4\n");
+    assert_int_equal(config->tools[0].cost, 1);
+    assert_int_equal(config->tools[1].cost, 0);
+    assert_int_equal(config->budget.per_run[HW_METER_IRREVERSIBLE], 0);
+    assert_int_equal(config->budget.per_run[HW_METER_TOKENS], HW_NO_LIMIT);
+    assert_int_equal(config->budget.per_day[HW_METER_COST], 300000);
+    assert_int_equal(config->budget.per_day[HW_METER_RUNS], 4);
+}
+
 static const struct effect_case {
     const char *name;
     const char *effects;
@@ -178,15 +238,38 @@ static const struct fault_case {
     { "approval: {rules: [{tool: t, action: auto}]}", "expected one of allow, ask, deny" },
     { "approval: {rules: [{tool: t, action: allow, when: x}]}", "when: expected entries" },
     { "approval: {on_timeout: allow}", "expected one of deny, stop" },
-    { "approval: {handler: {}}", "approval.handler: 'command' is missing" },
+    { "approval: {handler: {}}", "approval.handler: 'command' or 'webhook' is missing" },
     { "approval: {handler: [review]}", "{command: [...]}" },
+    { "approval: {handler: {webhook: 'http://h'}}", "approval.handler: 'secret' is missing" },
+    { "approval: {handler: {webhook: 'http://h', secret: ''}}", "secret: must not be empty" },
+    { "approval: {handler: {webhook: 'http://h', secret: [HUSH]}}", "secret: expected text" },
+    { "approval: {handler: {webhook: 'http://h', secret: HUSH, command: x}}", "not both" },
+    { "approval: {handler: {command: x, secret: HUSH}}", "'secret' belongs to a webhook" },
+    { "approval: {handler: {webhook: 'ftp://h/HUSH', secret: HUSH}}", "an http or https URL" },
+    { "approval: {handler: {webhook: 'https:///HUSH', secret: HUSH}}", "an http or https URL" },
+    { "approval: {redact: 1}", "expected a list of names, or {names" },
+    { "approval: {redact: [1]}", "approval.redact[0]: expected text in quotes" },
+    { "approval: {redact: {patterns: ['']}}", "approval.redact.patterns[0]: must not be empty" },
+    { "approval: {redact: {name: [a]}}", "did you mean 'names'?" },
+    { "tools: {t: {command: x, cost: -1}}", "tools.t.cost: must be from 0 to 1000000000" },
+    { "tools: {t: {command: x, cost: 0.0000001}}", "at most six decimals" },
+    { "budget: {max_tool_calls_per_day: -1}", "must be from 0 to" },
+    { "budget: {max_runs_per_run: 1}", "unknown setting" },
+    { "budget: {daily_reset_hour_utc: 24}", "must be from 0 to 23" },
+    { "budget: {on_exceeded: log}", "expected one of deny, stop, escalate" },
+    { "health: {on_anomaly: deny}", "expected one of log, stop, escalate" },
+    { "health: {error_rate: 50}", "must be from 0.001 to 1" },
+    { "state: {journal_file_size: 4095}", "must be from 4KiB to" },
 };
 
 static void assert_config_refused(const char *yaml, const char *part)
 {
     HW_AUTO(hw_settings) *settings = load_settings(yaml);
     hw_config *config = NULL;
-    assert_refused(hw_config_new(settings, &config, &err), part);
+    hw_error err = { "" };
+    assert_int_equal(hw_config_new(settings, &config, &err), -EINVAL);
+    assert_contains(err.message, part);
+    assert_null(strstr(err.message, "HUSH")); /* how the rows spell a secret */
     assert_int_equal(hw_config_new(settings, &config, NULL), -EINVAL);
     assert_null(config);
 }
@@ -206,14 +289,8 @@ static const char *const unavailable[] = {
     "sandbox: {pool: 2}",
     "sandbox: {preload: [json]}",
     "mcpServers: {git: {command: x}}",
-    "budget: {on_exceeded: deny}",
-    "health: {on_anomaly: log}",
     "model: {name: x}",
-    "approval: {redact: [password]}",
-    "approval: {handler: queue}",
-    "approval: {handler: {webhook: 'https://example.com'}}",
     "tools: {t: {http: {}}}",
-    "tools: {t: {command: x, cost: 1}}",
 };
 
 static void test_unavailable(void **state)
@@ -228,6 +305,10 @@ static int run(void)
         cmocka_unit_test(test_sandbox),
         cmocka_unit_test(test_tools),
         cmocka_unit_test(test_approval),
+        cmocka_unit_test(test_handlers),
+        cmocka_unit_test(test_redact),
+        cmocka_unit_test(test_absent_sections_have_defaults),
+        cmocka_unit_test(test_budget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) | RUN_TABLE(test_effect, effects) |
            RUN_TABLE(test_fault, faults) | RUN_TABLE(test_unavailable, unavailable);

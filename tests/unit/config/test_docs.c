@@ -40,10 +40,17 @@ static void check_refusal(page *p, const char *key, const char *choice)
     p->refusals++;
 }
 
+static int scale_of(const hw_field_kind *kind)
+{
+    if (kind == &hw_kind_cost || kind == &hw_kind_cost_limit)
+        return HW_COST_SCALE;
+    return kind == &hw_kind_milli ? 3 : 0;
+}
+
 static void add_range(hw_buf *cell, const hw_field *field)
 {
-    HW_AUTO(hw_json) *min = hw_json_new_fixed(field->min, field->kind == &hw_kind_milli ? 3 : 0);
-    HW_AUTO(hw_json) *max = hw_json_new_fixed(field->max, field->kind == &hw_kind_milli ? 3 : 0);
+    HW_AUTO(hw_json) *min = hw_json_new_fixed(field->min, scale_of(field->kind));
+    HW_AUTO(hw_json) *max = hw_json_new_fixed(field->max, scale_of(field->kind));
     hw_quantity (*spell)(int64_t) = field->kind == &hw_kind_size ? hw_size_text : hw_duration_text;
     if (field->kind == &hw_kind_size || field->kind == &hw_kind_duration)
         hw_buf_printf(cell, "%s to %s |", spell(field->min).text, spell(field->max).text);
