@@ -46,7 +46,14 @@ static int run_probe(hw_runtime *runtime, int cancel_fd, hw_json **result, hw_er
     HW_AUTO(hw_json) *no_tools = hw_json_new_array();
     if (code.failed || !no_tools)
         return hw_fail_memory(err);
-    hw_run_request request = { code.data, "probe.py", "doctor", context, no_tools, NULL };
+    hw_run_request request = {
+        .kind = "run",
+        .code = code.data,
+        .filename = "probe.py",
+        .caller = "doctor",
+        .context = context,
+        .tools = no_tools,
+    };
     return hw_run(runtime, &request, (hw_task){ cancel_fd, NULL }, result, err);
 }
 

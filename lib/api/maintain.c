@@ -1,6 +1,7 @@
 /* The operations that look after the engine: its image, and its leftovers. */
 #include "api/operation.h"
 #include "run/reaper.h"
+#include "store/ledger.h"
 
 int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, char **image_json,
                            hw_error *err)
@@ -18,10 +19,16 @@ int hw_runtime_gc(hw_runtime *runtime, const hw_hooks *hooks, char **report_json
     HW_AUTO_OPERATION hw_operation operation = { 0 };
     hw_harvest harvest = { 0 };
     int rc = hw_operation_init(&operation, hooks, err);
-    if (rc == 0)
-        rc = hw_reap(runtime, operation.task, &harvest, err);
     if (rc < 0)
         return rc;
+    /* The state folder is tidied even when the engine is down, and the other way round. */
+    int engine_rc = hw_reap(runtime, operation.task, &harvest, err);
+    hw_error *state_err = engine_rc < 0 ? NULL : err;
+    rc = hw_journal_recover(runtime->journal, state_err);
+    if (rc == 0)
+        rc = hw_ledger_purge(runtime->store, state_err);
+    if (engine_rc < 0 || rc < 0)
+        return engine_rc < 0 ? engine_rc : rc;
     HW_AUTO(hw_json) *report = hw_json_new_object();
     hw_json_put_int(report, "containers", harvest.containers);
     hw_json_put_int(report, "workspaces", harvest.workspaces);

@@ -1,4 +1,4 @@
-/* hw_runtime_run(): checks what the embedder gave, and runs it. */
+/* Runs, and questions about a run's calls: checks what the embedder gave, and passes it on. */
 #include "run/run.h"
 
 #include <string.h>
@@ -44,14 +44,23 @@ static int check_tools(const hw_runtime *runtime, const hw_json *value, hw_error
     return 0;
 }
 
+static int check_plan(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    if (!hw_json_is(value, HW_JSON_BOOLEAN))
+        return hw_fail(err, -EINVAL, "must be true or false");
+    if (hw_json_is_true(value) && runtime->config->sandbox.network == HW_NETWORK_FULL)
+        return hw_fail(err, -EINVAL,
+                       "with sandbox.network: full the program could change things "
+                       "while it plans; set it to none");
+    return 0;
+}
+
 static const struct {
     const char *key;
     int (*check)(const hw_runtime *runtime, const hw_json *value, hw_error *err);
 } known_options[] = {
-    { "caller", check_label },
-    { "context", check_context },
-    { "filename", check_label },
-    { "tools", check_tools },
+    { "caller", check_label }, { "context", check_context }, { "filename", check_label },
+    { "plan", check_plan },    { "resume", check_label },    { "tools", check_tools },
 };
 
 static int check_option(const hw_runtime *runtime, const hw_json *option, hw_error *err)
@@ -77,6 +86,8 @@ static int read_options(const hw_runtime *runtime, const char *text, hw_json **o
         if (rc < 0)
             return hw_wrap(err, rc, "%s", hw_json_key(option));
     }
+    if (hw_json_is_true(hw_json_get(options, "plan")) && hw_json_get(options, "resume"))
+        return hw_fail(err, -EINVAL, "a run cannot both plan and resume");
     if (!hw_json_get(options, "context") && !hw_json_put(options, "context", hw_json_new_object()))
         return hw_fail_memory(err);
     *out = HW_TAKE(options);
@@ -115,9 +126,11 @@ int hw_runtime_run(hw_runtime *runtime, const char *code, const char *options_js
         hw_events_say(operation.task.events, "warning", "%s", hw_json_text(warning));
 
     hw_run_request request = {
+        .kind = hw_json_is_true(hw_json_get(options, "plan")) ? "plan" : "run",
+        .resumes = hw_json_get_text(options, "resume", NULL),
         .code = strncmp(code, "\xEF\xBB\xBF", 3) == 0 ? code + 3 : code,
         .filename = hw_json_get_text(options, "filename", "<program>"),
-        .caller = hw_json_get_text(options, "caller", "default"),
+        .caller = hw_json_get_text(options, "caller", HW_DEFAULT_CALLER),
         .context = hw_json_get(options, "context"),
         .tools = hw_json_get(options, "tools"),
         .run_data = operation.user_data,
@@ -125,4 +138,31 @@ int hw_runtime_run(hw_runtime *runtime, const char *code, const char *options_js
     HW_AUTO(hw_json) *result = NULL;
     rc = hw_run(runtime, &request, operation.task, &result, err);
     return rc < 0 ? rc : hw_operation_return(result, result_json, err);
+}
+
+int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arguments_json,
+                          const char *options_json, char **verdict_json, hw_error *err)
+{
+    HW_AUTO(hw_json) *options = NULL;
+    HW_AUTO(hw_json) *arguments = NULL;
+    int rc = read_options(runtime, options_json, &options, err);
+    if (rc < 0)
+        return rc;
+    if (hw_json_parse_text(arguments_json ? arguments_json : "{}", &arguments, err) < 0)
+        return hw_wrap(err, -EINVAL, "the call's arguments");
+    if (!tool || !hw_json_is(arguments, HW_JSON_OBJECT))
+        return hw_fail(err, -EINVAL, "a call is a tool's name and a JSON object of arguments");
+
+    hw_gate_scope scope = {
+        .principal.caller = hw_json_get_text(options, "caller", HW_DEFAULT_CALLER),
+        .principal.context = hw_json_get(options, "context"),
+        .tools = hw_json_get(options, "tools"),
+        .wake_fd = -1,
+    };
+    HW_AUTO(hw_gate) *gate = NULL;
+    rc = hw_gate_new(&runtime->gatehouse, &scope, &gate, err);
+    if (rc < 0)
+        return rc;
+    HW_AUTO(hw_json) *verdict = hw_gate_advise(gate, tool, arguments);
+    return hw_operation_return(verdict, verdict_json, err);
 }

@@ -20,9 +20,8 @@ bool hw_stage_execute(hw_gate *gate, hw_gate_call *call)
         .arguments = arguments,
         .deadline = hw_deadline_in(call->tool->config->timeout_ms, gate->aborted_fd),
     };
+    call->ran = true;
     call->outcome =
         outcomes[call->tool->invoke(call->tool, &invocation, &call->value, &call->reason)];
-    if (call->outcome == HW_OUTCOME_UNKNOWN)
-        hw_history_note_unknown(gate, call);
     return false;
 }

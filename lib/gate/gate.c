@@ -7,9 +7,23 @@ static hw_stage *const stages[] = {
     hw_stage_cap,
     hw_stage_known_tool,
     hw_stage_arguments,
+    hw_stage_health,
+    hw_stage_replay,
     hw_stage_rules,
+    hw_stage_plan,
+    hw_stage_budget,
     hw_stage_approval,
+    hw_stage_intent,
+    hw_stage_ledger,
     hw_stage_execute,
+};
+
+static hw_epilogue *const epilogues[] = {
+    hw_epilogue_ledger,
+    hw_epilogue_outcome,
+    hw_epilogue_budget,
+    hw_epilogue_health,
+    hw_epilogue_plan,
 };
 /* clang-format on */
 
@@ -30,6 +44,10 @@ int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate *
     if (rc == 0)
         rc = hw_flag_new(&gate->aborted_fd, err);
     if (rc == 0)
+        rc = hw_health_new(&house->config->health, &gate->health, err);
+    if (rc == 0)
+        rc = hw_budget_new(&house->config->budget, &gate->budget, err);
+    if (rc == 0)
         *out = HW_TAKE(gate);
     return rc;
 }
@@ -42,6 +60,8 @@ void hw_gate_free(hw_gate *gate)
         free(gate->records[i]);
     free(gate->records);
     hw_history_clear(gate);
+    hw_health_free(gate->health);
+    hw_budget_free(gate->budget);
     hw_fd_close(&gate->closed_fd);
     hw_fd_close(&gate->aborted_fd);
     free(gate);
@@ -51,7 +71,7 @@ void hw_gate_free(hw_gate *gate)
 bool hw_stage_cap(hw_gate *gate, hw_gate_call *call)
 {
     int64_t cap = gate->house->config->max_tool_calls;
-    if (call->index < (size_t)cap)
+    if (call->index < (size_t)cap || gate->scope.plan_reviewer)
         return true;
     (void)hw_settle(
         call, HW_OUTCOME_OVER_BUDGET,
@@ -92,12 +112,36 @@ hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *argument
         return NULL;
     for (size_t i = 0; i < HW_COUNT(stages) && stages[i](gate, &call); i++)
         continue;
+    for (size_t i = 0; i < HW_COUNT(epilogues); i++)
+        epilogues[i](gate, &call);
     hw_record_close(gate, &call);
 
     hw_json *response = response_to(&call);
     if (!response)
         hw_gate_stop(gate, "MemoryError", "the host ran out of memory", true);
     return response;
+}
+
+hw_json *hw_gate_advise(hw_gate *gate, const char *tool, const hw_json *arguments)
+{
+    __attribute__((cleanup(call_clear)))
+    hw_gate_call call = { .tool_name = tool, .requested = arguments };
+    bool judged = hw_stage_known_tool(gate, &call) && hw_stage_arguments(gate, &call);
+    if (judged)
+        (void)hw_stage_rules(gate, &call);
+    const char *refusal = call.outcome == HW_OUTCOME_DENIED ? "deny" : "invalid";
+    const char *refuser = call.outcome == HW_OUTCOME_DENIED ? "bind" : "parameters";
+
+    hw_json *verdict = hw_json_new_object();
+    hw_json_put_text(verdict, "tool", tool);
+    hw_json_put_text(verdict, "effect",
+                     call.tool ? hw_effect_name(call.tool->config->effect) : NULL);
+    hw_json_put_text(verdict, "action", judged ? hw_action_name(call.ruling.action) : refusal);
+    hw_json_put_text(verdict, "decided_by", call.tool ? refuser : "tools");
+    if (judged)
+        hw_json_put_text(verdict, "decided_by", call.ruling.setting);
+    hw_json_put_text(verdict, "reason", judged ? call.ruling.reason.message : call.reason.message);
+    return verdict;
 }
 
 /* With the mutex held. */
@@ -138,6 +182,13 @@ void hw_gate_stop(hw_gate *gate, const char *type, const char *message, bool hal
         close_gate(gate);
         hw_flag_raise(gate->scope.wake_fd);
     }
+}
+
+bool hw_gate_refuse_for_state(hw_gate *gate, hw_gate_call *call)
+{
+    call->outcome = HW_OUTCOME_DENIED;
+    hw_gate_stop(gate, HW_STATE_ERROR, call->reason.message, true);
+    return false;
 }
 
 hw_gate_state hw_gate_observe(hw_gate *gate)

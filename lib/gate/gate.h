@@ -35,6 +35,9 @@ typedef struct hw_gate_scope {
 
 typedef struct hw_gate hw_gate;
 
+/* The type of a run's error when the journal or the database has failed. */
+#define HW_STATE_ERROR "StateError"
+
 int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate **out,
                 hw_error *err);
 /* No call may be under way. */

@@ -14,14 +14,14 @@ static int compare(const void *a, const void *b)
     return strcmp(((const hw_digest *)a)->hex, ((const hw_digest *)b)->hex);
 }
 
-static int identify(hw_gate_call *call)
+/* Bound arguments count: the same request for another tenant is another call. */
+int hw_history_identify(hw_gate_call *call)
 {
+    if (call->identity.hex[0])
+        return 0;
     HW_AUTO_BUF hw_buf text = { 0 };
     hw_buf_printf(&text, "%s\n", call->tool->config->name);
-    if (call->requested)
-        hw_json_canonical(&text, call->requested);
-    else
-        hw_buf_add_text(&text, "{}");
+    hw_json_canonical(&text, call->arguments);
     return text.failed ? -ENOMEM : hw_sha256(text.data, text.size, &call->identity, NULL);
 }
 
@@ -34,7 +34,7 @@ static recollection *find(hw_gate *gate, const hw_gate_call *call)
 /* It is made now, so that noting an outcome later cannot fail. */
 int hw_history_recall(hw_gate *gate, hw_gate_call *call, hw_past *out)
 {
-    int rc = call->identity.hex[0] ? 0 : identify(call);
+    int rc = hw_history_identify(call);
     if (rc < 0)
         return rc;
     HW_LOCK(&gate->mutex);

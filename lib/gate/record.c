@@ -19,6 +19,8 @@ const char *hw_outcome_name(hw_outcome outcome)
         [HW_OUTCOME_OK] = "ok",
         [HW_OUTCOME_ERROR] = "error",
         [HW_OUTCOME_UNKNOWN] = "unknown",
+        [HW_OUTCOME_REPLAYED] = "replayed",
+        [HW_OUTCOME_PLANNED] = "planned",
         [HW_OUTCOME_DENIED] = "denied",
         [HW_OUTCOME_OVER_BUDGET] = "over_budget",
         [HW_OUTCOME_INVALID] = "invalid",
@@ -49,8 +51,7 @@ bool hw_record_open(hw_gate *gate, hw_gate_call *call)
     return opened;
 }
 
-/* Keeps the small arguments, and puts the size in place of each large one. */
-static hw_json *shorten(const hw_json *arguments)
+hw_json *hw_record_shorten(const hw_json *arguments)
 {
     hw_json *shorter = hw_json_new_object();
     size_t left = KEPT_WHEN_SHORT;
@@ -84,25 +85,30 @@ static bool has_room_for(hw_gate *gate, size_t size)
 
 static void put_arguments(hw_gate *gate, hw_json *record, const char *key, const hw_json *arguments)
 {
-    HW_AUTO_FREE char *text = arguments ? hw_json_print(arguments) : strdup("{}");
+    if (!arguments) {
+        hw_json_put(record, key, hw_json_new_object());
+        return;
+    }
+    HW_AUTO_FREE char *text = hw_json_print(arguments);
     bool whole = text && has_room_for(gate, strlen(text));
-    hw_json_put(record, key, whole ? hw_json_new_printed(text) : shorten(arguments));
+    hw_json_put(record, key, whole ? hw_json_borrow(arguments) : hw_record_shorten(arguments));
     if (!whole)
         hw_json_put_bool(record, "arguments_truncated", true);
 }
 
-static hw_json *new_name(const char *name)
+hw_json *hw_record_tool_name(const hw_gate_call *call)
 {
+    const char *name = call->tool_name;
     if (!name || strlen(name) <= LONGEST_NAME)
         return hw_json_new_text(name);
     return hw_json_new_bytes(name, hw_utf8_whole_size(name, LONGEST_NAME));
 }
 
-static char *describe(hw_gate *gate, const hw_gate_call *call)
+static hw_json *describe(hw_gate *gate, const hw_gate_call *call)
 {
-    HW_AUTO(hw_json) *record = hw_json_new_object();
+    hw_json *record = hw_json_new_object();
     hw_json_put_text(record, "call_id", call->id);
-    hw_json_put(record, "tool", new_name(call->tool_name));
+    hw_json_put(record, "tool", hw_record_tool_name(call));
     if (call->fault)
         hw_json_put(record, "arguments", hw_json_new_null());
     else
@@ -112,18 +118,23 @@ static char *describe(hw_gate *gate, const hw_gate_call *call)
     hw_json_put_text(record, "outcome", hw_outcome_name(call->outcome));
     hw_json_put_text(record, "reason",
                      call->outcome == HW_OUTCOME_OK ? NULL : call->reason.message);
+    if (call->note)
+        hw_json_put_text(record, "note", call->note);
     if (call->reviewer_id)
         hw_json_put_text(record, "reviewer_id", call->reviewer_id);
     hw_json_put(record, "duration_ms",
                 hw_json_new_fixed((hw_now_ns() - call->started_ns) / 1000, 3));
-    return hw_json_print(record);
+    return record;
 }
 
 void hw_record_close(hw_gate *gate, const hw_gate_call *call)
 {
-    char *text = describe(gate, call);
-    if (text)
-        hw_events_post(gate->scope.events, "call", text, strlen(text));
+    HW_AUTO(hw_json) *record = describe(gate, call);
+    char *text = hw_json_print(record);
+    if (gate->scope.events) { /* events end up in logs */
+        HW_AUTO(hw_json) *redacted = hw_redact_for_log(gate->house->redactor, record);
+        hw_events_post_json(gate->scope.events, "call", redacted);
+    }
 
     pthread_mutex_lock(&gate->mutex);
     gate->records[call->index] = text;

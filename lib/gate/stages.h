@@ -29,7 +29,9 @@ typedef struct hw_gate_call {
     const hw_tool *tool;
     hw_json *modified;  /* the reviewer's, if any */
     hw_json *arguments; /* what the tool gets: either of those, plus the bound ones */
-    hw_digest identity; /* of tool and requested arguments; empty until it is needed */
+    hw_digest
+        identity; /* of the tool, and its arguments before any edit; empty until it is needed */
+    const char *doubt; /* why it might repeat an effect, which only a reviewer may allow */
     hw_ruling ruling;
     char *reviewer_id;
     int64_t reserved_day; /* the budget day that it is charged to, if `reserved` */
@@ -85,11 +87,13 @@ hw_stage hw_stage_plan;
 hw_stage hw_stage_budget;
 hw_stage hw_stage_approval;
 hw_stage hw_stage_intent;
+hw_stage hw_stage_ledger;
 hw_stage hw_stage_execute;
 
 /* Runs for every call once it is settled, however far it got, and before it is answered. */
 typedef void hw_epilogue(hw_gate *gate, hw_gate_call *call);
 
+hw_epilogue hw_epilogue_ledger;
 hw_epilogue hw_epilogue_outcome;
 hw_epilogue hw_epilogue_budget; /* gives back what a call reserved, unless it ran */
 hw_epilogue hw_epilogue_health;
@@ -109,6 +113,8 @@ int hw_gate_journal(hw_gate *gate, const char *type, const hw_json *fields, hw_e
 
 /* Makes the run's status `stopped`; the first cause stands. `halt` also kills the program. */
 void hw_gate_stop(hw_gate *gate, const char *type, const char *message, bool halt);
+/* The state folder has failed, as the call's `reason` says: denies it, halts, and yields false. */
+bool hw_gate_refuse_for_state(hw_gate *gate, hw_gate_call *call);
 bool hw_gate_is_closed(hw_gate *gate);
 
 /* Binds `given` and checks it against the schema, making it the call's `arguments`. */
@@ -131,3 +137,7 @@ void hw_history_clear(hw_gate *gate);
 /* Gives the call its place in the record and its id. False once the gate has halted. */
 bool hw_record_open(hw_gate *gate, hw_gate_call *call);
 void hw_record_close(hw_gate *gate, const hw_gate_call *call);
+/* The small arguments, with the size in place of each large one. It borrows from `arguments`. */
+hw_json *hw_record_shorten(const hw_json *arguments);
+/* The name that the program gave, cut to a sane length; null if it gave none. */
+hw_json *hw_record_tool_name(const hw_gate_call *call);

@@ -1,39 +1,34 @@
 #include "run/run.h"
 
+#include <string.h>
+
+#include "gate/plan.h"
 #include "run/reaper.h"
-#include "run/step.h"
+#include "run/trail.h"
+#include "store/ledger.h"
 
 typedef struct run {
     hw_runtime *runtime;
     const hw_run_request *request;
     hw_task task;
-    hw_id id;
-    char *context_text;
-    hw_gate *gate;
+    hw_trail trail;
     hw_capture captures[HW_STREAM_COUNT];
     hw_ending ending;
-    hw_json *protections;
+    hw_json *facts; /* of its sandbox, for the journal and the result */
+    hw_json *plan;
     int64_t start_ns, run_ns;
 } run;
 
-static const char *const status_names[] = {
-    [HW_STATUS_OK] = "ok",
-    [HW_STATUS_ERROR] = "error",
-    [HW_STATUS_STOPPED] = "stopped",
-    [HW_STATUS_OUT_OF_MEMORY] = "out_of_memory",
-    [HW_STATUS_TIMEOUT] = "timeout",
-    [HW_STATUS_FAILED] = "failed",
-    [HW_STATUS_CANCELLED] = "cancelled",
-};
-
 static void run_clear(run *r)
 {
-    hw_gate_free(r->gate);
+    hw_trail_clear(&r->trail);
+    hw_ledger_close(r->trail.scope.ledger);
+    hw_planner_free(r->trail.scope.planner);
     for (size_t i = 0; i < HW_STREAM_COUNT; i++)
         hw_capture_clear(&r->captures[i]);
     hw_ending_clear(&r->ending);
-    hw_json_free(r->protections);
-    free(r->context_text);
+    hw_json_free(r->facts);
+    hw_json_free(r->plan);
 }
 
 static hw_json *protections_of(const hw_sandbox *sandbox)
@@ -67,20 +62,6 @@ static hw_json *tools_for_guest(const run *r)
     return tools;
 }
 
-static int open_gate(run *r, int wake_fd, hw_error *err)
-{
-    const hw_run_request *request = r->request;
-    hw_gate_scope scope = {
-        .principal = { r->id.text, request->caller, request->context, r->context_text,
-                       request->run_data },
-        .program = request->code,
-        .tools = request->tools,
-        .events = r->task.events,
-        .wake_fd = wake_fd,
-    };
-    return hw_gate_new(&r->runtime->gatehouse, &scope, &r->gate, err);
-}
-
 static void warn_of_leftover(const run *r, int rc, const hw_error *why)
 {
     if (rc < 0)
@@ -89,26 +70,35 @@ static void warn_of_leftover(const run *r, int rc, const hw_error *why)
 
 static void execute(run *r, hw_sandbox *sandbox)
 {
-    hw_error why;
-    r->protections = protections_of(sandbox);
+    hw_json *protections = hw_json_put(r->facts, "protections", protections_of(sandbox));
+    hw_json_put_text(r->facts, "image", hw_json_get_text(protections, "image", NULL));
+    hw_json_put_text(r->facts, "transport", sandbox->transport->ops->name);
     HW_AUTO(hw_json) *tools = tools_for_guest(r);
-    int rc = tools ? open_gate(r, sandbox->wake_fd, &why) : hw_fail_memory(&why);
+    hw_error why;
+    int rc =
+        tools ? hw_trail_start(&r->trail, r->facts, sandbox->wake_fd, &why) : hw_fail_memory(&why);
     if (rc < 0) {
-        hw_ending_set(&r->ending, HW_STATUS_FAILED, "SandboxError", "%s", why.message);
+        hw_ending_set(&r->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
         return;
     }
+    if (!hw_gate_admit_run(r->trail.gate))
+        return;
+    HW_AUTO(hw_json) *start = hw_json_new_object();
+    hw_json_put_text(start, "run_id", r->trail.id.text);
+    hw_events_post_json(r->task.events, "start", start);
+
     hw_step step = {
         .code = r->request->code,
         .filename = r->request->filename,
         .tools = tools,
         .last = true,
-        .gate = r->gate,
+        .gate = r->trail.gate,
         .captures = r->captures,
         .cancel_fd = r->task.cancel_fd,
     };
     int64_t began_ns = hw_now_ns();
     warn_of_leftover(r, hw_step_run(sandbox, &step, &r->ending, &why), &why);
-    r->run_ns = hw_now_ns() - began_ns;
+    r->run_ns = hw_now_ns() - began_ns - hw_gate_observe(r->trail.gate).waiting_ns;
 }
 
 static void start_and_execute(run *r)
@@ -121,77 +111,97 @@ static void start_and_execute(run *r)
     if (rc == 0) {
         execute(r, sandbox);
         warn_of_leftover(r, hw_sandbox_destroy(sandbox, &why), &why);
-    } else if (hw_flag_is_raised(r->task.cancel_fd)) {
-        hw_ending_set(&r->ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
-    } else {
-        hw_ending_set(&r->ending, HW_STATUS_FAILED, "SandboxError", "%s", why.message);
+        return;
     }
+    if (hw_flag_is_raised(r->task.cancel_fd))
+        hw_ending_set(&r->ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
+    else
+        hw_ending_set(&r->ending, HW_STATUS_FAILED, "SandboxError", "%s", why.message);
+    /* The attempt goes on record too, if it can: the first failure is the one to report. */
+    (void)hw_trail_start(&r->trail, r->facts, -1, NULL);
 }
 
-static hw_json *or_else(hw_json *value, hw_json *(*make)(void))
+static void seal_plan(run *r)
 {
-    return value ? value : make();
-}
-
-static hw_json *timing_of(const run *r)
-{
-    int64_t waiting_ns = r->gate ? hw_gate_observe(r->gate).waiting_ns : 0;
-    hw_json *timing = hw_json_new_object();
-    hw_json_put(timing, "start_ms", hw_json_new_fixed(r->start_ns / 1000, 3));
-    hw_json_put(timing, "run_ms", hw_json_new_fixed((r->run_ns - waiting_ns) / 1000, 3));
-    hw_json_put(timing, "waiting_ms", hw_json_new_fixed(waiting_ns / 1000, 3));
-    return timing;
+    hw_gate *gate = r->trail.gate;
+    hw_error why;
+    if (r->trail.scope.planner && r->ending.status == HW_STATUS_OK && !hw_gate_observe(gate).stop &&
+        hw_planner_seal(r->trail.scope.planner, gate, &r->plan, &why) < 0)
+        hw_ending_set(&r->ending, HW_STATUS_STOPPED, "PlanError", "%s", why.message);
 }
 
 static hw_json *result_of(run *r)
 {
-    hw_json *result = hw_json_new_object();
-    hw_json_put_text(result, "run_id", r->id.text);
-    hw_json_put_text(result, "status", status_names[r->ending.status]);
-    hw_json_put(result, "value", or_else(HW_TAKE(r->ending.value), hw_json_new_null));
-    hw_json_put(result, "error", or_else(HW_TAKE(r->ending.error), hw_json_new_null));
+    static const char *const shared[] = { "backend", "transport", "protections" };
+    hw_json *result = hw_trail_finish(&r->trail, &r->ending);
     bool truncated = false;
     for (size_t i = 0; i < HW_STREAM_COUNT; i++) {
         hw_json_put(result, r->captures[i].name, hw_capture_finish(&r->captures[i]));
         truncated |= hw_capture_is_truncated(&r->captures[i]);
     }
     hw_json_put_bool(result, "truncated", truncated);
-    hw_json_put(result, "calls", hw_json_new_array());
-    hw_json_put_int(result, "refused_calls", 0);
-    if (r->gate)
-        hw_gate_report(r->gate, result);
-    hw_json_put(result, "files", hw_json_new_array());
-    hw_json_put_text(result, "backend", hw_backend_kind_name(r->runtime->config->sandbox.backend));
-    hw_json_put_text(result, "transport", "files");
-    hw_json_put(result, "protections", or_else(HW_TAKE(r->protections), hw_json_new_object));
-    hw_json_put(result, "timing", timing_of(r));
+    for (size_t i = 0; i < HW_COUNT(shared); i++)
+        if (hw_json_get(r->facts, shared[i]))
+            hw_json_put(result, shared[i], hw_json_take(r->facts, shared[i]));
+    hw_json *timing = hw_json_get(result, "timing");
+    hw_json_put(timing, "start_ms", hw_json_new_fixed(r->start_ns / 1000, 3));
+    hw_json_put(timing, "run_ms", hw_json_new_fixed(r->run_ns / 1000, 3));
+    if (r->plan && r->ending.status == HW_STATUS_OK)
+        hw_json_put(result, "plan", HW_TAKE(r->plan));
     return result;
+}
+
+/* A run that only plans has no effects, and so nothing to resume. */
+static int prepare(run *r, hw_error *err)
+{
+    const hw_run_request *request = r->request;
+    int rc = hw_trail_init(&r->trail, r->runtime, request, r->task.events, err);
+    if (rc < 0)
+        return rc;
+    if (strcmp(request->kind, "plan") == 0)
+        return hw_planner_new(&r->trail.scope.planner, err);
+    hw_ledger_claim claim = {
+        .run_id = r->trail.id.text,
+        .caller = request->caller,
+        .resumes = request->resumes,
+        .retention_ms = r->runtime->config->state.retention_ms,
+    };
+    return hw_ledger_open(r->runtime->store, &claim, &r->trail.scope.ledger, err);
 }
 
 int hw_run(hw_runtime *runtime, const hw_run_request *request, hw_task task, hw_json **result,
            hw_error *err)
 {
-    size_t limit = (size_t)runtime->config->sandbox.max_output_bytes;
+    const hw_sandbox_config *config = &runtime->config->sandbox;
+    size_t limit = (size_t)config->max_output_bytes;
     __attribute__((cleanup(run_clear))) run r = {
         .runtime = runtime,
         .request = request,
         .task = task,
-        .context_text = hw_json_print(request->context),
         .captures = { { .name = "stdout", .limit = limit, .events = task.events },
                       { .name = "stderr", .limit = limit, .events = task.events } },
+        .facts = hw_json_new_object(),
     };
-    int rc = r.context_text ? hw_id_new(&r.id, err) : hw_fail_memory(err);
-    if (rc < 0)
-        return rc;
-    if (runtime->config->sandbox.network == HW_NETWORK_FULL)
+    hw_json_put_text(r.facts, "backend", hw_backend_kind_name(config->backend));
+    if (config->network == HW_NETWORK_FULL)
         hw_events_say(
             task.events, "warning",
             "sandbox.network is full: the program can reach the network without the gate");
 
-    hw_reaping reaping = { 0 };
-    hw_reaping_start(&reaping, runtime, task.cancel_fd);
-    start_and_execute(&r);
-    hw_reaping_join(&reaping);
+    hw_error why;
+    int rc = prepare(&r, &why);
+    if (rc == -EINVAL)
+        return hw_fail(err, rc, "%s", why.message);
+    if (rc < 0) {
+        hw_ending_set(&r.ending, HW_STATUS_FAILED, HW_STATE_ERROR,
+                      "%s; HATCHWAY_STATE_DIR chooses another state folder", why.message);
+    } else {
+        hw_reaping reaping = { 0 };
+        hw_reaping_start(&reaping, runtime, task.cancel_fd);
+        start_and_execute(&r);
+        hw_reaping_join(&reaping);
+        seal_plan(&r);
+    }
     *result = result_of(&r);
     return *result ? 0 : hw_fail_memory(err);
 }

@@ -3,15 +3,19 @@
 
 #include "run/runtime.h"
 
+#define HW_DEFAULT_CALLER "default"
+
 typedef struct hw_run_request {
+    const char *kind; /* "run", "plan" or "apply" */
     const char *code;
     const char *filename;
     const char *caller;
     const hw_json *context;
     const hw_json *tools; /* names, or NULL for all */
+    const char *resumes;  /* an earlier run's id, or NULL */
     void *run_data;
 } hw_run_request;
 
-/* Fails only if there is no result to give. */
+/* Fails only if the request is at fault, or memory runs out: all else is in the result. */
 int hw_run(hw_runtime *runtime, const hw_run_request *request, hw_task task, hw_json **result,
            hw_error *err);

@@ -15,6 +15,13 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     if (rc == 0)
         rc = hw_policy_new(runtime->config, runtime->registry, &runtime->policy, err);
     if (rc == 0)
+        rc = hw_redactor_new(runtime->config, &runtime->redactor, err);
+    if (rc == 0)
+        rc = hw_store_new(NULL, &runtime->store, err);
+    if (rc == 0)
+        rc = hw_journal_new(hw_store_dir(runtime->store), runtime->config->state.journal_file_bytes,
+                            &runtime->journal, err);
+    if (rc == 0)
         rc = hw_backend_new(&runtime->config->sandbox, &runtime->backend, err);
     if (rc == 0)
         rc = hw_watcher_new(&runtime->watcher, err);
@@ -24,6 +31,9 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
         .config = runtime->config,
         .registry = runtime->registry,
         .policy = runtime->policy,
+        .redactor = runtime->redactor,
+        .store = runtime->store,
+        .journal = runtime->journal,
         .terminal = &runtime->terminal,
     };
     *out = HW_TAKE(runtime);
@@ -36,6 +46,9 @@ void hw_runtime_free(hw_runtime *runtime)
         return;
     hw_watcher_free(runtime->watcher);
     hw_backend_free(runtime->backend);
+    hw_journal_free(runtime->journal);
+    hw_store_free(runtime->store);
+    hw_redactor_free(runtime->redactor);
     hw_policy_free(runtime->policy);
     hw_registry_free(runtime->registry);
     hw_config_free(runtime->config);

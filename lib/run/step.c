@@ -227,12 +227,5 @@ int hw_step_run(hw_sandbox *sandbox, const hw_step *step, hw_ending *ending, hw_
     }
     hw_bridge_free(w.bridge);
     direct_output(sandbox, NULL);
-
-    /* Even if the program carried on, its answer rests on partial data. */
-    hw_gate_state gate = hw_gate_observe(step->gate);
-    bool outranked = ending->status == HW_STATUS_CANCELLED || ending->status == HW_STATUS_FAILED ||
-                     ending->status == HW_STATUS_OUT_OF_MEMORY;
-    if (gate.stop && !outranked)
-        hw_ending_set(ending, HW_STATUS_STOPPED, gate.stop, "%s", gate.stop_message);
     return rc;
 }

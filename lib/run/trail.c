@@ -1,0 +1,173 @@
+#include "run/trail.h"
+
+#include <string.h>
+
+static const char *const status_names[] = {
+    [HW_STATUS_OK] = "ok",
+    [HW_STATUS_ERROR] = "error",
+    [HW_STATUS_STOPPED] = "stopped",
+    [HW_STATUS_OUT_OF_MEMORY] = "out_of_memory",
+    [HW_STATUS_TIMEOUT] = "timeout",
+    [HW_STATUS_FAILED] = "failed",
+    [HW_STATUS_CANCELLED] = "cancelled",
+};
+
+/* The guest chooses an error's text, so the journal takes a bounded part of it. */
+#define KEPT_OF_ERROR 2048
+
+void hw_trail_clear(hw_trail *trail)
+{
+    if (trail->scope.journal) {
+        hw_ending ending = { 0 };
+        hw_ending_set(&ending, HW_STATUS_FAILED, "InternalError", "the run was abandoned");
+        hw_json_free(hw_trail_finish(trail, &ending));
+        hw_ending_clear(&ending);
+    }
+    hw_gate_free(trail->gate);
+    hw_lease_release(&trail->lease);
+    free(trail->context_text);
+}
+
+int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *request,
+                  hw_events *events, hw_error *err)
+{
+    trail->runtime = runtime;
+    trail->request = request;
+    trail->context_text = hw_json_print(request->context);
+    trail->scope = (hw_gate_scope){
+        .principal = { trail->id.text, request->caller, request->context, trail->context_text,
+                       request->run_data },
+        .program = request->code,
+        .tools = request->tools,
+        .events = events,
+    };
+    int rc = trail->context_text ? hw_id_new(&trail->id, err) : hw_fail_memory(err);
+    return rc < 0 ? rc : hw_lease_take(&trail->lease, runtime->store, trail->id.text, err);
+}
+
+/* Keyed, because the settings hold secrets that a plain hash would let anyone guess at. */
+static int digest_policy(const hw_runtime *runtime, hw_digest *out, hw_error *err)
+{
+    static const char *const sections[] = { "max_tool_calls", "effects", "approval", "budget",
+                                            "health" };
+    const hw_config *config = runtime->config;
+    HW_AUTO(hw_json) *policy = hw_json_new_object();
+    for (size_t i = 0; i < HW_COUNT(sections); i++)
+        hw_json_add(policy, sections[i], hw_json_borrow(hw_json_get(config->tree, sections[i])));
+    hw_json *tools = hw_json_add(policy, "tools", hw_json_new_object());
+    for (size_t i = 0; i < config->tool_count; i++)
+        hw_json_add(tools, config->tools[i].name, hw_json_borrow(config->tools[i].definition));
+
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_json_canonical(&text, policy);
+    if (text.failed || !hw_json_is_whole(policy))
+        return hw_fail_memory(err);
+    return hw_journal_mac(runtime->journal, "policy", text.data, text.size, out, err);
+}
+
+static int journal_start(hw_trail *trail, const hw_json *facts, hw_error *err)
+{
+    const hw_runtime *runtime = trail->runtime;
+    const hw_run_request *request = trail->request;
+    const char *code = request->code ? request->code : "";
+    hw_digest policy;
+    hw_digest program;
+    int rc = digest_policy(runtime, &policy, err);
+    if (rc == 0)
+        rc = hw_journal_mac(runtime->journal, "program", code, strlen(code), &program, err);
+    if (rc < 0)
+        return rc;
+
+    HW_AUTO(hw_json) *fields = hw_json_new_object();
+    hw_json_put_text(fields, "kind", request->kind);
+    hw_json_put(fields, "program", hw_redact_text(runtime->redactor, code));
+    hw_json_put_text(fields, "program_digest", program.hex);
+    hw_json_put(fields, "context", hw_redact_for_log(runtime->redactor, request->context));
+    hw_json_put_text(fields, "policy", policy.hex);
+    if (request->resumes)
+        hw_json_put_text(fields, "resumes", request->resumes);
+    HW_JSON_EACH (fact, facts)
+        hw_json_put(fields, hw_json_key(fact), hw_json_borrow(fact));
+    if (!hw_json_is_whole(fields))
+        return hw_fail_memory(err);
+    return hw_journal_start_run(runtime->journal, trail->id.text, request->caller, fields,
+                                &trail->scope.journal, err);
+}
+
+int hw_trail_start(hw_trail *trail, const hw_json *facts, int wake_fd, hw_error *err)
+{
+    int rc = journal_start(trail, facts, err);
+    if (rc < 0)
+        return hw_wrap(err, rc, "the journal cannot be written");
+    trail->scope.wake_fd = wake_fd;
+    return hw_gate_new(&trail->runtime->gatehouse, &trail->scope, &trail->gate, err);
+}
+
+/* Even if the program carried on after a refusal, its answer rests on partial data. */
+static void heed_gate(hw_gate *gate, hw_ending *ending)
+{
+    hw_gate_state state = hw_gate_observe(gate);
+    bool outranked = ending->status == HW_STATUS_CANCELLED || ending->status == HW_STATUS_FAILED ||
+                     ending->status == HW_STATUS_OUT_OF_MEMORY;
+    if (state.stop && !outranked)
+        hw_ending_set(ending, HW_STATUS_STOPPED, state.stop, "%s", state.stop_message);
+}
+
+static hw_json *clipped_and_redacted(const hw_redactor *redactor, const char *text)
+{
+    HW_AUTO(hw_json) *redacted = hw_redact_text(redactor, text);
+    const char *safe = hw_json_text(redacted);
+    HW_AUTO_FREE char *clipped = safe ? strndup(safe, KEPT_OF_ERROR) : NULL;
+    return clipped ? hw_json_new_text(clipped) : NULL;
+}
+
+static void journal_end(hw_trail *trail, const hw_json *result, hw_ending *ending)
+{
+    HW_AUTO(hw_json) *fields = hw_json_new_object();
+    hw_json_put_text(fields, "status", status_names[ending->status]);
+    hw_json *error =
+        hw_json_put(fields, "error", ending->error ? hw_json_new_object() : hw_json_new_null());
+    static const char *const keys[] = { "type", "message" };
+    for (size_t i = 0; ending->error && i < HW_COUNT(keys); i++)
+        hw_json_put(error, keys[i],
+                    clipped_and_redacted(trail->runtime->redactor,
+                                         hw_json_get_text(ending->error, keys[i], "")));
+    hw_json_put_int(fields, "calls", (int64_t)hw_json_count(hw_json_get(result, "calls")));
+    hw_json_put(fields, "refused_calls", hw_json_copy(hw_json_get(result, "refused_calls")));
+
+    hw_error why;
+    if (hw_journal_end_run(HW_TAKE(trail->scope.journal), fields, &why) < 0 &&
+        ending->status == HW_STATUS_OK)
+        hw_ending_set(ending, HW_STATUS_STOPPED, HW_STATE_ERROR,
+                      "the run's end cannot be journalled: %s", why.message);
+}
+
+/* Every member of the contract, in its order. */
+static const char blank_result[] =
+    "{\"run_id\":null,\"status\":null,\"value\":null,\"error\":null,\"stdout\":\"\",\"stderr\":"
+    "\"\","
+    "\"truncated\":false,\"calls\":[],\"refused_calls\":0,\"files\":[],\"backend\":null,"
+    "\"transport\":null,\"protections\":{},\"timing\":{\"start_ms\":0,\"run_ms\":0,\"waiting_ms\":"
+    "0}}";
+
+hw_json *hw_trail_finish(hw_trail *trail, hw_ending *ending)
+{
+    hw_json *result = NULL;
+    (void)hw_json_parse_text(blank_result, &result, NULL);
+    if (trail->gate) {
+        heed_gate(trail->gate, ending);
+        hw_gate_report(trail->gate, result);
+        hw_json_put(hw_json_get(result, "timing"), "waiting_ms",
+                    hw_json_new_fixed(hw_gate_observe(trail->gate).waiting_ns / 1000, 3));
+    }
+    if (trail->scope.journal)
+        journal_end(trail, result, ending);
+
+    hw_json_put_text(result, "run_id", trail->id.text);
+    hw_json_put_text(result, "status", status_names[ending->status]);
+    if (ending->value)
+        hw_json_put(result, "value", HW_TAKE(ending->value));
+    if (ending->error)
+        hw_json_put(result, "error", HW_TAKE(ending->error));
+    return result;
+}
