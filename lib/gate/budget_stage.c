@@ -1,0 +1,126 @@
+/* What a call or a run is charged, and what happens when the budget does not cover it. */
+#include "gate/budget.h"
+#include "gate/review.h"
+
+static hw_charge empty_charge(const hw_gate *gate)
+{
+    return (hw_charge){ .store = gate->house->store, .caller = gate->scope.principal.caller };
+}
+
+static hw_charge charge_for(const hw_gate *gate, const hw_gate_call *call)
+{
+    const hw_tool_config *tool = call->tool->config;
+    hw_charge charge = empty_charge(gate);
+    charge.amounts[HW_METER_TOOL_CALLS] = 1;
+    charge.amounts[HW_METER_IRREVERSIBLE] = tool->effect == HW_EFFECT_IRREVERSIBLE;
+    charge.amounts[HW_METER_COST] = tool->cost;
+    charge.durable = tool->effect != HW_EFFECT_READ;
+    return charge;
+}
+
+static void warn(hw_gate *gate, const char *what, const char *detail)
+{
+    hw_error text;
+    hw_error_set(&text, "%s: %s", what, detail);
+    HW_AUTO(hw_json) *warning = hw_json_new_object();
+    hw_json_put_text(warning, "message", text.message);
+    hw_events_post_json(gate->scope.events, "warning", warning);
+    (void)hw_gate_journal(gate, "warning", warning, NULL); /* a failure halts the run */
+}
+
+static void warn_of_nearing(hw_gate *gate, const hw_charge *charge, const hw_receipt *receipt)
+{
+    if (!receipt->nearing)
+        return;
+    HW_AUTO_BUF hw_buf limits = { 0 };
+    hw_budget_describe(gate->budget, charge, receipt, receipt->nearing, &limits);
+    warn(gate, "a budget has reached 80%", hw_buf_text(&limits));
+}
+
+static void explain_excess(const hw_gate *gate, const hw_charge *charge, const hw_receipt *receipt,
+                           hw_error *why)
+{
+    HW_AUTO_BUF hw_buf limits = { 0 };
+    hw_budget_describe(gate->budget, charge, receipt, receipt->exceeded, &limits);
+    hw_error_set(why, "over budget: %s", hw_buf_text(&limits));
+}
+
+/* A no stands for the rest of the run, so that a program cannot wear its reviewer down. */
+static bool is_waived(hw_gate *gate, const hw_gate_call *call, hw_limits exceeded, hw_error *why)
+{
+    if (gate->house->config->budget.on_exceeded != HW_REACTION_ESCALATE ||
+        (hw_budget_uphold(gate->budget, 0) & exceeded))
+        return false;
+    hw_error answer = { "" };
+    if (hw_review_escalate(gate, call, why->message, &answer))
+        return true;
+    (void)hw_budget_uphold(gate->budget, exceeded);
+    hw_error_prepend(&answer, "%s; not waived", why->message);
+    *why = answer;
+    return false;
+}
+
+/*
+ * Reserves `charge` and sets its day. -EDQUOT past a limit. A yes waives only the limits that the
+ * reviewer was shown, and another may be reached meanwhile: hence the loop, of one round a limit.
+ */
+static int spend(hw_gate *gate, const hw_gate_call *call, hw_charge *charge, hw_error *why)
+{
+    for (;;) {
+        hw_receipt receipt;
+        charge->day = hw_budget_day(hw_wall_ms(), gate->house->config->budget.daily_reset_hour_utc);
+        if (hw_budget_reserve(gate->budget, charge, &receipt, why) < 0)
+            return -EIO;
+        if (!receipt.exceeded) {
+            warn_of_nearing(gate, charge, &receipt);
+            return 0;
+        }
+        explain_excess(gate, charge, &receipt, why);
+        if (!is_waived(gate, call, receipt.exceeded, why))
+            return -EDQUOT;
+        charge->waived |= receipt.exceeded;
+    }
+}
+
+bool hw_stage_budget(hw_gate *gate, hw_gate_call *call)
+{
+    hw_charge charge = charge_for(gate, call);
+    hw_error why;
+    int rc = spend(gate, call, &charge, &why);
+    if (rc == 0) {
+        call->reserved = true;
+        call->reserved_day = charge.day;
+        return true;
+    }
+    if (rc != -EDQUOT)
+        return hw_settle(call, HW_OUTCOME_DENIED, "%s", why.message);
+    /* A run that ended while its reviewer was being asked keeps its own status. */
+    if (!hw_gate_is_closed(gate))
+        hw_gate_stop(gate, "BudgetExceeded", why.message,
+                     gate->house->config->budget.on_exceeded == HW_REACTION_STOP);
+    return hw_settle(call, HW_OUTCOME_OVER_BUDGET, "%s", why.message);
+}
+
+void hw_epilogue_budget(hw_gate *gate, hw_gate_call *call)
+{
+    if (!call->reserved || call->ran)
+        return;
+    hw_charge charge = charge_for(gate, call);
+    charge.day = call->reserved_day;
+    call->reserved = false;
+    hw_error err;
+    if (hw_budget_give_back(gate->budget, &charge, &err) < 0)
+        warn(gate, "a call that did not run still counts against the daily budget", err.message);
+}
+
+bool hw_gate_admit_run(hw_gate *gate)
+{
+    hw_charge charge = empty_charge(gate);
+    charge.amounts[HW_METER_RUNS] = 1;
+    charge.durable = true;
+    hw_error why;
+    int rc = spend(gate, NULL, &charge, &why);
+    if (rc < 0)
+        hw_gate_stop(gate, rc == -EDQUOT ? "BudgetExceeded" : "StateError", why.message, true);
+    return rc == 0;
+}
