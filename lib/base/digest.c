@@ -1,8 +1,10 @@
 #include "base/digest.h"
 
 #include <limits.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
+#include <string.h>
 #include <sys/random.h>
 
 struct hw_hasher {
@@ -54,6 +56,20 @@ int hw_sha256(const void *data, size_t size, hw_digest *out, hw_error *err)
     return hw_hasher_finish(hasher, out, err);
 }
 
+int hw_hmac_sha256(const void *key, size_t key_size, const void *data, size_t size, hw_mac *out,
+                   hw_error *err)
+{
+    if (!EVP_Q_mac(NULL, "HMAC", NULL, "SHA256", NULL, key, key_size, data, size, out->bytes,
+                   sizeof out->bytes, NULL))
+        return hw_fail(err, -EIO, "OpenSSL cannot compute an HMAC");
+    return 0;
+}
+
+bool hw_secrets_equal(const void *a, const void *b, size_t size)
+{
+    return CRYPTO_memcmp(a, b, size) == 0;
+}
+
 int hw_random(void *out, size_t size, hw_error *err)
 {
     return getentropy(out, size) < 0 ? hw_fail_errno(err, "read random bytes") : 0;
@@ -86,4 +102,23 @@ void hw_base64_encode(hw_buf *out, const void *data, size_t size)
     if (room)
         hw_buf_resize(out,
                       out->size + (size_t)EVP_EncodeBlock((unsigned char *)room, data, (int)size));
+}
+
+bool hw_base64_decode(hw_buf *out, const char *text)
+{
+    size_t size = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
+    size_t padding = strspn(text + size, "=");
+    if (text[size + padding] != '\0' || size % 4 == 1 || padding > (4 - size % 4) % 4)
+        return false;
+    /* OpenSSL takes whole groups only, and counts their padding as bytes. */
+    for (size_t at = 0; at < size; at += 4) {
+        size_t digits = size - at < 4 ? size - at : 4;
+        unsigned char group[] = "AAAA";
+        unsigned char bytes[3];
+        memcpy(group, text + at, digits);
+        if (EVP_DecodeBlock(bytes, group, 4) < 0)
+            return false;
+        hw_buf_add(out, bytes, digits - 1);
+    }
+    return !out->failed;
 }

@@ -4,18 +4,7 @@
 
 #include "gate/review.h"
 
-static hw_json *request_for(const hw_gate_call *call)
-{
-    hw_json *request = hw_json_new_object();
-    hw_json_put_text(request, "kind", "call");
-    hw_json_put_text(request, "reason", call->ruling.reason.message);
-    hw_json_put_text(request, "call_id", call->id);
-    hw_json_put_text(request, "tool", call->tool->config->name);
-    hw_json_put_text(request, "effect", hw_effect_name(call->tool->config->effect));
-    hw_json_put(request, "arguments", hw_json_borrow(call->arguments));
-    hw_json_put(request, "redacted", hw_json_new_array());
-    return request;
-}
+#define LONGEST_REVIEWER_ID 256
 
 /* An edit replaces the arguments. They meet the schema and the deny rules again. */
 static bool apply_edit(hw_gate *gate, hw_gate_call *call, const hw_json *edit)
@@ -36,23 +25,24 @@ static bool apply_edit(hw_gate *gate, hw_gate_call *call, const hw_json *edit)
     return true;
 }
 
+static void credit(hw_gate_call *call, const char *reviewer_id)
+{
+    free(call->reviewer_id);
+    call->reviewer_id = strndup(reviewer_id, LONGEST_REVIEWER_ID);
+}
+
 static bool ask(hw_gate *gate, hw_gate_call *call)
 {
-    HW_AUTO(hw_json) *request = request_for(call);
-    __attribute__((cleanup(hw_decision_clear))) hw_decision decision = { 0 };
-    int rc = hw_review_conduct(gate, request, &decision, &call->reason);
-    if (rc == -ETIMEDOUT && gate->house->config->approval.on_timeout == HW_REACTION_STOP)
-        hw_gate_stop(gate, "ApprovalTimeout", call->reason.message, true);
-    if (rc < 0) {
+    HW_AUTO(hw_json) *request = hw_review_new_request("call", call->ruling.reason.message, call);
+    HW_AUTO_DECISION hw_decision decision = { 0 };
+    if (hw_review_conduct(gate, request, &decision, &call->reason) < 0) {
         call->outcome = HW_OUTCOME_DENIED;
         return false;
     }
     if (decision.reviewer_id)
-        call->reviewer_id = strndup(decision.reviewer_id, 256);
+        credit(call, decision.reviewer_id);
     if (!decision.approved)
-        return hw_settle(call, HW_OUTCOME_DENIED, "%s",
-                         decision.reason && *decision.reason ? decision.reason
-                                                             : "the reviewer said no");
+        return hw_settle(call, HW_OUTCOME_DENIED, "%s", hw_decision_refusal(&decision));
     return !decision.modified_arguments || apply_edit(gate, call, decision.modified_arguments);
 }
 
@@ -74,6 +64,10 @@ static bool ask_unless_worn_out(hw_gate *gate, hw_gate_call *call)
 
 bool hw_stage_approval(hw_gate *gate, hw_gate_call *call)
 {
+    if (gate->scope.plan_reviewer) {
+        credit(call, gate->scope.plan_reviewer);
+        return true;
+    }
     if (call->ruling.action == HW_ACTION_ALLOW)
         return true;
     hw_review_take_turn(gate);

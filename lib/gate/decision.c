@@ -45,11 +45,19 @@ int hw_decision_read(hw_decision *decision, hw_json *answer, const hw_json *requ
         return hw_fail(err, -EINVAL, "it names another request");
 
     hw_json *modified = hw_json_get(answer, "modified_arguments");
+    if (hw_json_is(modified, HW_JSON_OBJECT) &&
+        strcmp(hw_json_get_text(request, "kind", ""), "call") != 0)
+        return hw_fail(err, -EINVAL, "only a request of kind `call` takes `modified_arguments`");
     decision->approved = hw_json_is_true(hw_json_get(answer, "approved"));
     decision->reviewer_id = hw_json_get_text(answer, "reviewer_id", NULL);
     decision->reason = hw_json_get_text(answer, "reason", NULL);
     decision->modified_arguments = hw_json_is(modified, HW_JSON_OBJECT) ? modified : NULL;
     return 0;
+}
+
+const char *hw_decision_refusal(const hw_decision *decision)
+{
+    return decision->reason && *decision->reason ? decision->reason : "the reviewer said no";
 }
 
 void hw_decision_clear(hw_decision *decision)

@@ -4,6 +4,19 @@
 #include "base/process.h"
 #include "gate/review.h"
 
+#define LONGEST_QUOTE 800
+
+/* To the operator, not to the program: the command has the host's whole environment to leak. */
+static void pass_on_errors(const hw_gate *gate, const hw_buf *errors)
+{
+    HW_AUTO(hw_json) *masked = hw_redact_text(gate->house->redactor, hw_buf_text(errors));
+    const char *text = hw_json_text(masked);
+    size_t size = text ? strlen(text) : 0;
+    if (size > 0)
+        hw_events_say(gate->scope.events, "warning", "the approval command said: %s",
+                      text + (size > LONGEST_QUOTE ? size - LONGEST_QUOTE : 0));
+}
+
 int hw_handler_command(hw_review *review)
 {
     const hw_config *config = review->gate->house->config;
@@ -23,11 +36,7 @@ int hw_handler_command(hw_review *review)
         return hw_wrap(review->why, rc, "the approval command");
 
     if (result.exit_code != 0) {
-        /* What it said is for the operator: it has the host's whole environment to leak. */
-        if (result.errors.size > 0)
-            hw_events_say(review->gate->scope.events, "warning", "the approval command said: %s",
-                          result.errors.data +
-                              (result.errors.size > 800 ? result.errors.size - 800 : 0));
+        pass_on_errors(review->gate, &result.errors);
         return result.signal ? hw_fail(review->why, -EIO, "the approval command died of signal %d",
                                        result.signal)
                              : hw_fail(review->why, -EIO, "the approval command exited with %d",

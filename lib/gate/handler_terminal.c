@@ -134,8 +134,8 @@ int hw_handler_terminal(hw_review *review)
     HW_AUTO_FD int tty = open_terminal();
     if (tty < 0)
         return hw_fail(review->why, -ENOTTY,
-                       "this call needs approval, and there is no terminal to ask on; set "
-                       "approval.handler, or allow the call with a rule");
+                       "approval is needed, and there is no terminal to ask on; set "
+                       "approval.handler to queue, or allow the call with a rule");
 
     /* Tried, never waited on: a run that ends must not hang behind another run's prompt. */
     pthread_mutex_t *turn = review->gate->house->terminal;

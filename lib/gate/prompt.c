@@ -2,21 +2,23 @@
  * Lays out a request for a terminal. Each line that the program had a hand in starts with a margin
  * and is wrapped here, so that no value can pose as a line of ours or as another argument.
  */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "gate/redact_review.h"
 #include "gate/review.h"
 
 #define MARGIN "  | "
 #define CONTINUATION "  |     ... "
 
-static void add_line(hw_buf *out, const char *text, size_t size, size_t columns)
+static void add_line(hw_buf *out, const char *margin, const char *text, size_t size, size_t columns)
 {
     HW_AUTO_BUF hw_buf safe = { 0 };
     hw_text_escape(&safe, text, size, HW_ESCAPE_LINE);
     out->failed |= safe.failed;
-    hw_buf_add_text(out, MARGIN);
-    size_t used = strlen(MARGIN);
+    hw_buf_add_text(out, margin);
+    size_t used = strlen(margin);
     for (size_t at = 0, length; at < safe.size; at += length) {
         uint32_t c = 0;
         length = hw_utf8_decode(safe.data + at, safe.size - at, &c);
@@ -32,42 +34,108 @@ static void add_line(hw_buf *out, const char *text, size_t size, size_t columns)
     hw_buf_add_char(out, '\n');
 }
 
-static void add_value(hw_buf *out, const char *name, const hw_json *value, size_t columns)
+/* Ends the line, and starts the next. */
+static void flush_line(hw_buf *out, hw_buf *line, size_t columns)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
-    HW_AUTO_BUF hw_buf line = { 0 };
-    HW_AUTO(hw_json) *quoted = hw_json_new_text(name);
-    if (*name && name[strspn(name, plain)] == '\0')
-        hw_buf_add_text(&line, name);
-    else
-        hw_json_write(&line, quoted);
-    hw_buf_add_text(&line, " = ");
-    hw_json_write(&line, value);
-    out->failed |= line.failed;
-    add_line(out, line.data, line.size, columns);
+    out->failed |= line->failed;
+    add_line(out, MARGIN, line->data, line->size, columns);
+    hw_buf_resize(line, 0);
 }
 
-static void add_fact(hw_buf *out, const char *label, const char *text)
+static void add_argument(hw_buf *line, const hw_json *argument, const char *between)
 {
-    hw_buf_printf(out, "  %-9s", label);
-    hw_text_escape_line(out, text);
-    hw_buf_add_char(out, '\n');
+    const char *name = hw_json_key(argument);
+    HW_AUTO(hw_json) *quoted = hw_json_new_text(name);
+    if (hw_key_is_plain(name))
+        hw_buf_add_text(line, name);
+    else
+        hw_json_write(line, quoted);
+    hw_buf_add_text(line, between);
+    hw_json_write(line, argument);
+}
+
+static void add_call(hw_buf *out, const hw_json *request, size_t columns)
+{
+    hw_text_escape_line(out, hw_json_get_text(request, "tool", ""));
+    hw_buf_printf(out, " (%s)\n", hw_json_get_text(request, "effect", ""));
+    HW_AUTO_BUF hw_buf line = { 0 };
+    HW_JSON_EACH (argument, hw_json_get(request, "arguments")) {
+        add_argument(&line, argument, " = ");
+        flush_line(out, &line, columns);
+    }
+}
+
+static int widest(const hw_json *calls, const char *key)
+{
+    size_t width = strlen(key);
+    HW_JSON_EACH (call, calls) {
+        size_t size = strlen(hw_json_get_text(call, key, ""));
+        width = size > width ? size : width;
+    }
+    return (int)width;
+}
+
+static void add_table(hw_buf *out, const hw_json *calls, size_t columns)
+{
+    size_t count = hw_json_count(calls);
+    hw_buf_printf(out, "a plan of %zu call%s\n", count, count == 1 ? "" : "s");
+    int digits = snprintf(NULL, 0, "%zu", count);
+    int tool = widest(calls, "tool");
+    int effect = widest(calls, "effect");
+    HW_AUTO_BUF hw_buf line = { 0 };
+    hw_buf_printf(&line, "%*s  %-*s  %-*s  arguments", digits, "#", tool, "tool", effect, "effect");
+    flush_line(out, &line, columns);
+    size_t number = 0;
+    HW_JSON_EACH (call, calls) {
+        hw_buf_printf(&line, "%*zu  %-*s  %-*s ", digits, ++number, tool,
+                      hw_json_get_text(call, "tool", ""), effect,
+                      hw_json_get_text(call, "effect", ""));
+        HW_JSON_EACH (argument, hw_json_get(call, "arguments")) {
+            hw_buf_add_char(&line, ' ');
+            add_argument(&line, argument, "=");
+        }
+        flush_line(out, &line, columns);
+    }
+}
+
+/* Wrapped too: a reason may quote the program. */
+static void add_fact(hw_buf *out, const char *label, const char *text, size_t columns)
+{
+    add_line(out, label, text, strlen(text), columns);
+}
+
+/* The places are named by the program's keys, so they too go behind the margin. */
+static void add_hidden(hw_buf *out, const hw_json *request, size_t columns)
+{
+    const hw_json *places = hw_json_get(request, "redacted");
+    if (!hw_json_first(places))
+        return;
+    hw_buf_printf(out, "  hidden:  as [redacted:%s:...], in\n",
+                  hw_json_get_text(request, "request_id", ""));
+    HW_AUTO_BUF hw_buf line = { 0 };
+    HW_JSON_EACH (place, places)
+        hw_buf_printf(&line, "%s%s", hw_json_text(place), hw_json_next(place) ? ", " : "");
+    flush_line(out, &line, columns);
 }
 
 void hw_prompt_describe(hw_buf *out, const hw_json *request, size_t columns)
 {
+    bool has_call = hw_json_get(request, "tool");
     hw_buf_add_text(out, "hatchway: approval needed for ");
-    hw_text_escape_line(out, hw_json_get_text(request, "tool", ""));
-    hw_buf_printf(out, " (%s)\n", hw_json_get_text(request, "effect", ""));
-    HW_JSON_EACH (argument, hw_json_get(request, "arguments"))
-        add_value(out, hw_json_key(argument), argument, columns);
-    add_fact(out, "why:", hw_json_get_text(request, "reason", ""));
-    add_fact(out, "caller:", hw_json_get_text(request, "caller", ""));
+    if (strcmp(hw_json_get_text(request, "kind", ""), "escalation") == 0)
+        hw_buf_add_text(out, has_call ? "the run to go on, at " : "the run to go on\n");
+    if (has_call)
+        add_call(out, request, columns);
+    else if (hw_json_get(request, "calls"))
+        add_table(out, hw_json_get(request, "calls"), columns);
+    add_fact(out, "  why:     ", hw_json_get_text(request, "reason", ""), columns);
+    add_fact(out, "  caller:  ", hw_json_get_text(request, "caller", ""), columns);
 
     const hw_json *context = hw_json_get(request, "context");
     HW_AUTO_FREE char *text = hw_json_print(context);
     if (text && strcmp(text, "{}") != 0)
-        add_fact(out, "context:", text);
+        add_fact(out, "  context: ", text, columns);
+    add_hidden(out, request, columns);
 }
 
 void hw_prompt_show_program(hw_buf *out, const hw_json *request, size_t columns)
@@ -75,7 +143,7 @@ void hw_prompt_show_program(hw_buf *out, const hw_json *request, size_t columns)
     const char *line = hw_json_get_text(request, "program", "");
     for (size_t size = 0; *line; line += size + (line[size] == '\n')) {
         size = strcspn(line, "\n");
-        add_line(out, line, size - (size > 0 && line[size - 1] == '\r'), columns);
+        add_line(out, MARGIN, line, size - (size > 0 && line[size - 1] == '\r'), columns);
     }
     hw_buf_add_char(out, '\n');
 }

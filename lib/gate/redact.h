@@ -8,6 +8,7 @@ typedef struct hw_redactor hw_redactor;
 /* `config` must outlive it. */
 int hw_redactor_new(const hw_config *config, hw_redactor **out, hw_error *err);
 void hw_redactor_free(hw_redactor *redactor);
+HW_DEFINE_CLEANUP(hw_redactor, hw_redactor_free)
 
 /*
  * A copy of any value for the journal and logs, masked by name, pattern and known secret value,

@@ -4,12 +4,14 @@
 #include "gate/stages.h"
 
 struct hw_review {
-    const hw_gate *gate;
+    hw_gate *gate;
     const hw_json *request;
     const char *request_text;
     hw_deadline deadline;
-    hw_json *answer; /* the handler's, not yet checked */
-    hw_error *why;   /* for the lack of one */
+    int64_t expires_ms; /* the deadline, on the wall clock */
+    hw_json *answer;    /* the handler's, not yet checked */
+    bool timely;        /* the queue took it before the deadline, however late it is now */
+    hw_error *why;      /* for the lack of one */
 };
 
 /* Sets `review->answer`, or fails. */
@@ -17,7 +19,16 @@ typedef int hw_handler_fn(hw_review *review);
 
 hw_handler_fn hw_handler_callback;
 hw_handler_fn hw_handler_command;
+hw_handler_fn hw_handler_queue;
 hw_handler_fn hw_handler_terminal;
+hw_handler_fn hw_handler_webhook;
+
+/* The steps of the queue handler, which the webhook shares. */
+int hw_review_enqueue(hw_review *review);
+/* 0 once the request is decided, 1 if `other_fd` (or -1) is readable first, or a negative errno. */
+int hw_review_await(hw_review *review, int other_fd);
+/* Closes the request. A decision that came before that stands in place of `rc` and any answer. */
+int hw_review_dequeue(hw_review *review, int rc);
 
 /* Whether this process is in the foreground of a terminal. */
 bool hw_terminal_is_available(void);
@@ -34,16 +45,24 @@ typedef struct hw_decision {
     hw_json *source;
 } hw_decision;
 
+/* Why the answer was no. */
+const char *hw_decision_refusal(const hw_decision *decision);
+
 /* Takes `answer`. Fails unless it is a well-formed decision on `request`. */
 int hw_decision_read(hw_decision *decision, hw_json *answer, const hw_json *request, hw_error *err);
 void hw_decision_clear(hw_decision *decision);
+#define HW_AUTO_DECISION __attribute__((cleanup(hw_decision_clear)))
 
 /*
- * Asks the configured handler, during a turn. `request`
- * holds what is particular to its kind; the rest is added here. -ETIMEDOUT if no decision came in
- * time, and -ECANCELED if the run ended first. `decision` is the caller's to clear in every case.
+ * Asks the configured handler, during a turn, and journals how that ended. `request` holds what is
+ * particular to its kind; the rest is added, and secrets are masked, here. -ETIMEDOUT if no
+ * decision came in time, and -ECANCELED if the run ended first. `decision` is the caller's to clear
+ * in every case.
  */
 int hw_review_conduct(hw_gate *gate, hw_json *request, hw_decision *decision, hw_error *why);
+
+/* The start of a request. `call` may be NULL, and must outlive it. */
+hw_json *hw_review_new_request(const char *kind, const char *reason, const hw_gate_call *call);
 
 /* Stops the program's clock, and waits until fewer than approval.max_pending others have a turn. */
 void hw_review_take_turn(hw_gate *gate);

@@ -1,0 +1,76 @@
+/* The reviewer is whoever first decides the request in the state folder's queue. */
+#include "gate/review.h"
+#include "store/queue.h"
+
+/* Looking costs microseconds, and unlike a signal or inotify it cannot run out or be missed. */
+#define LOOK_EVERY_MS 20
+
+static const char *id_of(const hw_review *review)
+{
+    return hw_json_get_text(review->request, "request_id", "");
+}
+
+static void announce(const hw_review *review)
+{
+    static const char *const keys[] = { "request_id", "tool", "kind", "expires_at" };
+    HW_AUTO(hw_json) *event = hw_json_new_object();
+    for (size_t i = 0; i < HW_COUNT(keys); i++)
+        hw_json_put_text(event, keys[i], hw_json_get_text(review->request, keys[i], NULL));
+    hw_json_put_bool(event, "queued", true);
+    hw_events_post_json(review->gate->scope.events, "approval", event);
+}
+
+int hw_review_enqueue(hw_review *review)
+{
+    const hw_gatehouse *house = review->gate->house;
+    hw_queue_entry entry = {
+        .request_id = id_of(review),
+        .run_id = review->gate->scope.principal.run_id,
+        .request = review->request_text,
+        .expires_ms = review->expires_ms,
+    };
+    int rc = hw_queue_add(house->store, &entry, house->config->state.retention_ms, review->why);
+    if (rc < 0)
+        return hw_wrap(review->why, rc, "the request cannot be queued");
+    announce(review);
+    return 0;
+}
+
+int hw_review_await(hw_review *review, int other_fd)
+{
+    for (;;) {
+        int rc = hw_poll_one(other_fd, POLLIN, hw_deadline_within(review->deadline, LOOK_EVERY_MS));
+        if (rc == 0)
+            return 1;
+        if (rc != -ETIMEDOUT || hw_deadline_check(review->deadline) < 0)
+            return hw_fail(review->why, rc, "the wait for a decision was cut short");
+        rc = hw_queue_is_waiting(review->gate->house->store, id_of(review), review->why);
+        if (rc <= 0)
+            return rc;
+    }
+}
+
+int hw_review_dequeue(hw_review *review, int rc)
+{
+    hw_json *decision = NULL;
+    hw_error why;
+    if (hw_queue_close(review->gate->house->store, id_of(review), &decision, &why) < 0) {
+        /* The request may still be decided, and that is harmless only once its run has ended. */
+        hw_gate_stop(review->gate, "StateError", why.message, true);
+        return hw_fail(review->why, -EIO, "%s", why.message);
+    }
+    if (!decision && rc == 0 && !review->answer)
+        return hw_fail(review->why, -ENOENT, "the request is gone from the queue");
+    if (!decision)
+        return rc;
+    hw_json_free(review->answer);
+    review->answer = decision;
+    review->timely = true;
+    return 0;
+}
+
+int hw_handler_queue(hw_review *review)
+{
+    int rc = hw_review_enqueue(review);
+    return rc < 0 ? rc : hw_review_dequeue(review, hw_review_await(review, -1));
+}

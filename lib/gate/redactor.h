@@ -1,0 +1,41 @@
+/* Private to redaction: what counts as secret. */
+#pragma once
+
+#include "gate/redact.h"
+#include "tools/pattern.h"
+
+#define HW_MASK_OPENING "[redacted"
+
+/* A shorter value would mask ordinary words and numbers. */
+#define HW_SHORTEST_SECRET 8
+
+typedef struct hw_secret {
+    char label[64]; /* the variable or setting that holds it */
+    const char *value;
+    size_t size;
+} hw_secret;
+
+struct hw_redactor {
+    char **names; /* the operator's globs, in lower case */
+    size_t name_count;
+    hw_pattern **patterns; /* the operator's */
+    size_t pattern_count;
+    hw_secret *secrets;
+    size_t secret_count;
+    _Atomic(hw_pattern *) *defaults; /* each compiled when a text first calls for it */
+};
+
+/* Whether the operator's names cover `key`, with or without those that have wildcards. */
+bool hw_redactor_names(const hw_redactor *redactor, const char *key, bool wildcards);
+bool hw_name_is_credential(const char *name);
+
+extern const size_t hw_default_pattern_count;
+
+/* strcasecmp() and its kin follow the locale, in which 'I' need not be the capital of 'i'. */
+static inline char hw_ascii_lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+/* A new string, or NULL. */
+char *hw_lower_case(const char *text);
