@@ -45,11 +45,15 @@ class Tools:
             from hatchway_files import Client
 
             self._exchange = Client().exchange
-        request = wire.encode({"tool": name, "arguments": {} if arguments is None else arguments})
-        response = wire.decode(self._exchange(request))
+        request = {"tool": name, "arguments": {} if arguments is None else arguments}
+        response = wire.decode(self._exchange(wire.encode(request, for_tool=True)))
         outcome = response["outcome"]
         if "value" in response:
             return response["value"]
+        if outcome == "planned":
+            from hatchway_planned import PlannedResult
+
+            return PlannedResult(name, response["reason"])
         if outcome == "over_budget":
             raise BudgetExceeded(response["reason"])
         error = _RAISED.get(outcome, ToolError)(f"{name}: {response['reason']}")

@@ -13,6 +13,8 @@ import sys
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from hatchway_planned import PlannedResult, refuse
+
 MAX_DEPTH = 200
 
 
@@ -41,9 +43,10 @@ def _simplify(value: Any) -> object:
 
 
 class Converter:
-    def __init__(self, *, lenient: bool, allow_nan: bool) -> None:
+    def __init__(self, *, lenient: bool, allow_nan: bool, for_tool: bool) -> None:
         self.lenient = lenient
         self.allow_nan = allow_nan
+        self.for_tool = for_tool
 
     def text(self, value: object, depth: int = 0) -> str:
         if depth > MAX_DEPTH:
@@ -52,6 +55,8 @@ class Converter:
             return self._number(value)
         if value is None or isinstance(value, (str, int)):
             return json.dumps(value, ensure_ascii=False)
+        if isinstance(value, PlannedResult):
+            return refuse(value) if self.for_tool else json.dumps(repr(value))
         simpler = _simplify(value)
         if simpler is not value:
             return self.text(simpler, depth + 1)

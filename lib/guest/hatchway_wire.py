@@ -40,8 +40,13 @@ def decode(data: bytes) -> Any:
     return _scan(data.decode(), 0)[0]
 
 
-def encode(value: object, *, lenient: bool = False, allow_nan: bool = True) -> bytes:
-    """With `lenient`, whatever has no JSON form becomes its repr."""
+def encode(
+    value: object, *, lenient: bool = False, allow_nan: bool = True, for_tool: bool = False
+) -> bytes:
+    """With `lenient`, whatever has no JSON form becomes its repr.
+
+    So does the placeholder of a planned call, unless the text is `for_tool`.
+    """
     encoder = _accelerators.make_encoder(
         {}, _refuse, _accelerators.encode_basestring, None, ":", ",", False, False, allow_nan
     )
@@ -52,6 +57,6 @@ def encode(value: object, *, lenient: bool = False, allow_nan: bool = True) -> b
     if not text:
         from hatchway_values import Converter
 
-        text = Converter(lenient=lenient, allow_nan=allow_nan).text(value)
+        text = Converter(lenient=lenient, allow_nan=allow_nan, for_tool=for_tool).text(value)
     # A lone surrogate goes through as it is, for the host to refuse.
     return text.encode("utf-8", "surrogatepass")

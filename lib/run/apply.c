@@ -1,0 +1,142 @@
+#include "run/apply.h"
+
+#include "run/apply_steps.h"
+
+#define LEASE_RETRY_MS 20
+
+static void application_clear(hw_application *a)
+{
+    hw_trail_clear(&a->trail);
+    hw_lease_release(&a->lease);
+    hw_ending_clear(&a->ending);
+    hw_plan_clear(&a->plan);
+    free(a->progress);
+    free(a->reviewer);
+}
+
+static int load_progress(hw_application *a, hw_error *err)
+{
+    int rc =
+        hw_plans_load(a->runtime->store, a->plan.id, a->count, a->progress, &a->expires_ms, err);
+    if (rc == -ENOENT)
+        return hw_wrap(err, -EINVAL, "the plan has expired, or what became of it is lost");
+    return rc < 0 ? rc : hw_application_check_expiry(a, err);
+}
+
+static int open_plan(hw_application *a, const hw_apply_request *request, hw_error *err)
+{
+    int rc = hw_plan_open(&a->plan, &a->runtime->gatehouse, request->plan, request->caller, err);
+    if (rc < 0)
+        return rc;
+    a->count = hw_json_count(a->plan.calls);
+    a->progress = calloc(a->count + 1, sizeof *a->progress);
+    return a->progress ? load_progress(a, err) : hw_fail_memory(err);
+}
+
+/* Waits until no other apply of this plan is alive, or at the longest until the plan expires. */
+static int take_turn(hw_application *a, hw_error *err)
+{
+    int rc = hw_lease_take(&a->lease, a->runtime->store, a->plan.id, err);
+    if (rc == -EBUSY)
+        hw_events_say(a->task.events, "warning", "waiting for another apply of this plan to end");
+    while (rc == -EBUSY) {
+        if (hw_poll(NULL, 0, hw_deadline_in(LEASE_RETRY_MS, a->task.cancel_fd)) == -ECANCELED)
+            return -ECANCELED;
+        rc = hw_application_check_expiry(a, err);
+        if (rc == 0)
+            rc = hw_lease_take(&a->lease, a->runtime->store, a->plan.id, err);
+    }
+    return rc < 0 ? rc : load_progress(a, err);
+}
+
+/* The applying thread blocks in reviewers and tools, so another passes a cancellation on. */
+typedef struct canceller {
+    hw_gate *gate;
+    int cancel_fd;
+    int finished_fd;
+} canceller;
+
+static void *watch_for_cancel(void *argument)
+{
+    const canceller *c = argument;
+    hw_deadline until_finished = { .at_ns = INT64_MAX, .cancel_fd = c->finished_fd };
+    if (hw_poll_one(c->cancel_fd, POLLIN, until_finished) == 0)
+        hw_gate_abort(c->gate);
+    return NULL;
+}
+
+static int carry_out_until_cancelled(hw_application *a, hw_error *err)
+{
+    HW_AUTO_FD int finished_fd = -1;
+    int rc = hw_flag_new(&finished_fd, err);
+    canceller c = { a->trail.gate, a->task.cancel_fd, finished_fd };
+    pthread_t thread;
+    if (rc == 0)
+        rc = hw_thread_start(watch_for_cancel, &c, &thread, err);
+    if (rc < 0)
+        return rc;
+    hw_application_carry_out(a);
+    hw_flag_raise(finished_fd);
+    pthread_join(thread, NULL);
+    return 0;
+}
+
+static void start_and_carry_out(hw_application *a, int wake_fd)
+{
+    HW_AUTO(hw_json) *facts = hw_json_new_object();
+    hw_json_put_text(facts, "plan_id", a->plan.id);
+    hw_error why;
+    int rc = hw_json_is_whole(facts) ? hw_trail_start(&a->trail, facts, wake_fd, &why)
+                                     : hw_fail_memory(&why);
+    if (rc == 0)
+        rc = carry_out_until_cancelled(a, &why);
+    if (rc < 0)
+        hw_ending_set(&a->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
+}
+
+static hw_json *result_of(hw_application *a, size_t done_before)
+{
+    size_t done = hw_application_count(a, HW_PROGRESS_DONE);
+    if (done < a->count && hw_flag_is_raised(a->task.cancel_fd))
+        hw_ending_set(&a->ending, HW_STATUS_CANCELLED, "Cancelled", "the apply was cancelled");
+
+    hw_json *result = hw_trail_finish(&a->trail, &a->ending);
+    hw_json *value = hw_json_put(result, "value", hw_json_new_object());
+    hw_json_put_text(value, "plan_id", a->plan.id);
+    hw_json_put_int(value, "applied", (int64_t)(done - done_before));
+    hw_json_put_int(value, "already_applied", (int64_t)done_before);
+    hw_json_put_int(value, "remaining", (int64_t)(a->count - done));
+    return result;
+}
+
+int hw_apply(hw_runtime *runtime, const hw_apply_request *request, hw_task task, hw_json **result,
+             hw_error *err)
+{
+    /* These two are declared first because the trail in `a` refers to them until it is cleared. */
+    HW_AUTO_FD int wake_fd = -1;
+    hw_run_request run = { .kind = "apply", .filename = "<plan>", .run_data = request->run_data };
+    __attribute__((cleanup(application_clear))) hw_application a = {
+        .runtime = runtime,
+        .task = task,
+        .recheck = request->recheck,
+    };
+    int rc = open_plan(&a, request, err);
+    if (rc < 0)
+        return rc;
+    run.code = a.plan.program;
+    run.caller = a.plan.caller;
+    run.context = a.plan.context;
+    rc = hw_flag_new(&wake_fd, err);
+    if (rc == 0)
+        rc = hw_trail_init(&a.trail, runtime, &run, task.events, err);
+    if (rc == 0)
+        rc = take_turn(&a, err);
+    if (rc < 0 && rc != -ECANCELED)
+        return rc;
+
+    size_t done_before = hw_application_count(&a, HW_PROGRESS_DONE);
+    if (rc == 0)
+        start_and_carry_out(&a, wake_fd);
+    *result = result_of(&a, done_before);
+    return *result ? 0 : hw_fail_memory(err);
+}

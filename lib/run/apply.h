@@ -1,0 +1,15 @@
+/* Applying a plan: a run with no sandbox, whose calls are known beforehand. */
+#pragma once
+
+#include "run/runtime.h"
+
+typedef struct hw_apply_request {
+    const char *plan; /* JSON, not yet trusted */
+    const char *caller;
+    bool recheck;
+    void *run_data;
+} hw_apply_request;
+
+/* Fails only if there is no result to give: -EINVAL for a plan that cannot be applied here. */
+int hw_apply(hw_runtime *runtime, const hw_apply_request *request, hw_task task, hw_json **result,
+             hw_error *err);
