@@ -1,16 +1,23 @@
 add_executable(
     hatchway_cli
+    answer.c
     call_log.c
     console.c
     events.c
     help.c
     interrupt.c
+    layout.c
     main.c
     options.c
     outcome.c
+    plan_file.c
     program.c
     runtime.c
+    timeline.c
     verb.c
+    verbs/apply.c
+    verbs/approvals.c
+    verbs/audit.c
     verbs/check.c
     verbs/doctor.c
     verbs/gc.c

@@ -78,6 +78,12 @@ static void describe(hw_buf *out, const hw_json *call)
         cli_add_clipped(out, reviewer, MAX_NAME_SIZE);
         hw_buf_add_char(out, ')');
     }
+    const char *note = hw_json_get_text(call, "note", "");
+    if (*note) {
+        hw_buf_add_text(out, " (note: ");
+        cli_add_clipped(out, note, MAX_REASON_SIZE);
+        hw_buf_add_char(out, ')');
+    }
 }
 
 static void say(cli_console *console, const struct kind *kind, const hw_buf *text)

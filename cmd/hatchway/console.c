@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -12,6 +13,7 @@
 #include "cmd/hatchway/interrupt.h"
 
 #define STALL_MS 250
+#define DEFAULT_COLUMNS 80
 #define ERASE_LINE "\r\033[K"
 /* A line that wrapped could not be erased, so the terminal is told to cut it instead. */
 #define WRAP_OFF "\033[?7l"
@@ -24,10 +26,21 @@ static bool is_same_file(int a, int b)
            first.st_ino == second.st_ino;
 }
 
+static size_t columns_of(int fd)
+{
+    struct winsize size;
+    return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : DEFAULT_COLUMNS;
+}
+
 static cli_stream stream_of(int fd, bool wants_style)
 {
     bool terminal = isatty(fd);
-    return (cli_stream){ .fd = fd, .is_terminal = terminal, .is_styled = terminal && wants_style };
+    return (cli_stream){
+        .fd = fd,
+        .is_terminal = terminal,
+        .is_styled = terminal && wants_style,
+        .columns = terminal ? columns_of(fd) : SIZE_MAX,
+    };
 }
 
 void cli_console_init(cli_console *console)
@@ -127,10 +140,7 @@ void cli_console_print(cli_console *console, cli_stream *stream, const hw_buf *t
 void cli_console_print_json(cli_console *console, const char *json)
 {
     HW_AUTO_BUF hw_buf text = { 0 };
-    if (console->out.is_terminal)
-        hw_text_escape_line(&text, json);
-    else
-        hw_buf_add_text(&text, json);
+    cli_add_json(&text, &console->out, json);
     hw_buf_add_char(&text, '\n');
     cli_console_print(console, &console->out, &text);
 }
@@ -196,6 +206,14 @@ void cli_add_styled(hw_buf *out, const cli_stream *stream, cli_style style, cons
         hw_buf_printf(out, "\033[%sm%s\033[0m", codes[style], text);
     else
         hw_buf_add_text(out, text);
+}
+
+void cli_add_json(hw_buf *out, const cli_stream *stream, const char *json)
+{
+    if (stream->is_terminal)
+        hw_text_escape_line(out, json);
+    else
+        hw_buf_add_text(out, json);
 }
 
 void cli_add_clipped(hw_buf *out, const char *text, size_t limit)

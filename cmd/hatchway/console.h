@@ -19,6 +19,7 @@ typedef struct cli_stream {
     int fd;
     bool is_terminal;
     bool is_styled; /* takes colour */
+    size_t columns; /* SIZE_MAX where lines do not wrap */
     int failure;    /* the errno that ended writing, or 0 */
     hw_buf held;    /* the program's last bytes, whose meaning depends on its next */
 } cli_stream;
@@ -56,6 +57,8 @@ int cli_console_fail(cli_console *console, int rc, const hw_error *err);
 
 /* Appends `text`, in colour if `stream` takes it. */
 void cli_add_styled(hw_buf *out, const cli_stream *stream, cli_style style, const char *text);
+/* Appends one line of JSON text: exact for a pipe or file, escaped for a terminal. */
+void cli_add_json(hw_buf *out, const cli_stream *stream, const char *json);
 /* Appends at most `limit` bytes of a JSON string's contents, escaped to one line. */
 void cli_add_clipped(hw_buf *out, const char *text, size_t limit);
 /* Appends "1 tool" or "2 tools". */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cmd/hatchway/interrupt.h"
+#include "cmd/hatchway/layout.h"
 
 static void on_progress(cli_events *events, const hw_json *event)
 {
@@ -20,13 +21,52 @@ static void on_call(cli_events *events, const hw_json *event)
     cli_call_log_add(&events->calls, events->console, event);
 }
 
+/* After kill -9 there is no summary, and this line is all that says what to resume. */
+static void on_start(cli_events *events, const hw_json *event)
+{
+    const char *id = hw_json_get_text(event, "run_id", "");
+    cli_console_say_escaped(events->console, CLI_DIM, "run:", id);
+}
+
+static void on_approval(cli_events *events, const hw_json *event)
+{
+    const hw_json *queued = hw_json_get(event, "queued");
+    if (queued && !hw_json_is_true(queued))
+        return;
+    HW_AUTO_BUF hw_buf id = { 0 };
+    HW_AUTO_BUF hw_buf text = { 0 };
+    cli_add_word(&id, hw_json_get_text(event, "request_id", ""));
+    cli_add_subject(&text, event);
+    hw_buf_printf(&text,
+                  " needs approval. From another terminal:\n"
+                  "    hatchway approvals list\n"
+                  "    hatchway approvals approve %s\n"
+                  "    hatchway approvals deny %s",
+                  hw_buf_text(&id), hw_buf_text(&id));
+    cli_console_say(events->console, CLI_NOTICE, "waiting:", hw_buf_text(&text));
+}
+
+static void on_plan(cli_events *events, const hw_json *event)
+{
+    cli_console *console = events->console;
+    const hw_json *calls = hw_json_get(event, "calls");
+    HW_AUTO_BUF hw_buf title = { 0 };
+    cli_add_clipped(&title, hw_json_get_text(event, "plan_id", ""), SIZE_MAX);
+    hw_buf_add_text(&title, ", ");
+    cli_add_count(&title, (int64_t)hw_json_count(calls), "call");
+    cli_console_say(console, CLI_BOLD, "plan:", hw_buf_text(&title));
+
+    HW_AUTO_BUF hw_buf table = { 0 };
+    cli_add_call_table(&table, &console->err, calls);
+    cli_console_print(console, &console->err, &table);
+}
+
 static const struct {
     const char *type;
     void (*show)(cli_events *events, const hw_json *event);
 } handlers[] = {
-    { "progress", on_progress },
-    { "warning", on_warning },
-    { "call", on_call },
+    { "progress", on_progress }, { "warning", on_warning },   { "call", on_call },
+    { "start", on_start },       { "approval", on_approval }, { "plan", on_plan },
 };
 
 static void on_output(cli_events *events, cli_stream *stream, const char *data, size_t size)

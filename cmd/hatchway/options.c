@@ -9,27 +9,47 @@
 const cli_option cli_options[] = {
     { "--timeout", "DURATION", CLI_OPTIONS_RUN, CLI_OPTION_SETTING, "sandbox.timeout",
       "stop the program after this long: 90s, 5m" },
-    { "--max-tool-calls", "N", CLI_OPTIONS_RUN, CLI_OPTION_SETTING, "max_tool_calls",
-      "the most calls that the program may make" },
-    { "--caller", "ID", CLI_OPTIONS_RUN, CLI_OPTION_CALLER, NULL,
+    { "--max-tool-calls", "N", CLI_OPTIONS_CAP, CLI_OPTION_SETTING, "max_tool_calls",
+      "the most calls that may be made" },
+    { "--plan", "FILE", CLI_OPTIONS_RUN, CLI_OPTION_PLAN, NULL,
+      "make only the reads; save the other calls for `apply`" },
+    { "--resume", "RUN_ID", CLI_OPTIONS_RUN, CLI_OPTION_RESUME, NULL,
+      "do not repeat the changes which that run completed" },
+    { "--no-recheck", NULL, CLI_OPTIONS_APPLY, CLI_OPTION_NO_RECHECK, NULL,
+      "do not make the plan's reads again: for volatile ones" },
+    { "--call", "TOOL JSON", CLI_OPTIONS_CALL, CLI_OPTION_CALL, NULL,
+      "say what the gate would do with this call" },
+    { "--caller", "ID", CLI_OPTIONS_CALLER, CLI_OPTION_CALLER, NULL,
       "on whose behalf it runs; tools and reviewers see it" },
-    { "--context", "JSON", CLI_OPTIONS_RUN, CLI_OPTION_CONTEXT, NULL,
+    { "--context", "JSON", CLI_OPTIONS_CONTEXT, CLI_OPTION_CONTEXT, NULL,
       "data for tools and reviewers, hidden from the program" },
-    { "--config", "FILE", CLI_OPTIONS_COMMON, CLI_OPTION_CONFIG, NULL,
+    { "--reason", "TEXT", CLI_OPTIONS_REASON, CLI_OPTION_REASON, NULL, "why; it is journalled" },
+    { "--arguments", "JSON", CLI_OPTIONS_EDIT, CLI_OPTION_ARGUMENTS, NULL,
+      "make the call with this object as all its arguments" },
+    { "--anchor", "TEXT|FILE", CLI_OPTIONS_VERIFY, CLI_OPTION_ANCHOR, NULL,
+      "what `audit head` once printed; it must still hold" },
+    { "--public-key", "FILE", CLI_OPTIONS_VERIFY, CLI_OPTION_PUBLIC_KEY, NULL,
+      "check the seals with this key, not the folder's own" },
+    { "--run", "ID", CLI_OPTIONS_FILTER, CLI_OPTION_RUN, NULL,
+      "only this run; the same as RUN_ID" },
+    { "--caller", "ID", CLI_OPTIONS_FILTER, CLI_OPTION_CALLER, NULL, "only this caller's runs" },
+    { "--tool", "NAME", CLI_OPTIONS_FILTER, CLI_OPTION_TOOL, NULL, "only calls to this tool" },
+    { "--config", "FILE", CLI_OPTIONS_CONFIG, CLI_OPTION_CONFIG, NULL,
       "default: $HATCHWAY_CONFIG, else ./hatchway.yaml" },
-    { "--set", "KEY=VALUE", CLI_OPTIONS_COMMON, CLI_OPTION_SETTING, NULL,
+    { "--config", "FILE", CLI_OPTIONS_IDLE_CONFIG, CLI_OPTION_CONFIG, NULL,
+      "has no effect here; accepted for the sake of scripts" },
+    { "--set", "KEY=VALUE", CLI_OPTIONS_CONFIG, CLI_OPTION_SETTING, NULL,
       "change any setting: --set sandbox.memory=2g" },
-    { "--backend", "NAME", CLI_OPTIONS_COMMON, CLI_OPTION_SETTING, "sandbox.backend",
+    { "--backend", "NAME", CLI_OPTIONS_CONFIG, CLI_OPTION_SETTING, "sandbox.backend",
       "docker or gvisor" },
-    { "--json", NULL, CLI_OPTIONS_COMMON, CLI_OPTION_JSON, NULL,
+    { "--json", NULL, CLI_OPTIONS_JSON, CLI_OPTION_JSON, NULL,
       "print one JSON document, and nothing else, on stdout" },
     { "--help", NULL, CLI_OPTIONS_HELP, CLI_OPTION_HELP, NULL, "show this help" },
     { 0 },
 };
 
 /* Known by name, so that they are not taken for misspellings. */
-static const char *const unbuilt[] = { "--var",  "--input",  "--output", "--overwrite",
-                                       "--plan", "--resume", "--server" };
+static const char *const unbuilt[] = { "--var", "--input", "--output", "--overwrite", "--server" };
 
 bool cli_option_applies(const cli_option *option, const cli_verb *verb)
 {
@@ -41,6 +61,10 @@ static int refuse(const cli_verb *verb, const char *name, hw_error *err)
     for (size_t i = 0; i < HW_COUNT(unbuilt); i++)
         if (strcmp(name, unbuilt[i]) == 0)
             return hw_fail(err, -EINVAL, "%s is not built yet", name);
+
+    for (const cli_option *option = cli_options; option->name; option++)
+        if (strcmp(name, option->name) == 0)
+            return hw_fail(err, -EINVAL, "%s does not take %s", cli_verb_title(verb).text, name);
 
     hw_nearest nearest = { .word = name };
     for (const cli_option *option = cli_options; option->name; option++)
@@ -58,12 +82,10 @@ static int find(const cli_verb *verb, const char *word, const cli_option **out, 
     if (!name)
         return hw_fail_memory(err);
     for (const cli_option *option = cli_options; option->name; option++) {
-        if (strcmp(name, option->name) != 0)
-            continue;
-        if (!cli_option_applies(option, verb))
-            return hw_fail(err, -EINVAL, "%s does not take %s", verb->name, name);
-        *out = option;
-        return 0;
+        if (strcmp(name, option->name) == 0 && cli_option_applies(option, verb)) {
+            *out = option;
+            return 0;
+        }
     }
     return refuse(verb, name, err);
 }
@@ -87,6 +109,17 @@ static int store(cli_arguments *arguments, const cli_option *option, const char 
     return 0;
 }
 
+static bool is_value(const char *word)
+{
+    return word && *word && strncmp(word, "--", 2) != 0;
+}
+
+static int lacks_value(const cli_option *option, hw_error *err)
+{
+    return hw_fail(err, -EINVAL, "%s needs a value: %s %s", option->name, option->name,
+                   option->value);
+}
+
 /* Returns how many words it used. */
 static int take_option(cli_arguments *arguments, const cli_verb *verb, char *const *words,
                        hw_error *err)
@@ -101,11 +134,16 @@ static int take_option(cli_arguments *arguments, const cli_verb *verb, char *con
         return hw_fail(err, -EINVAL, "%s takes no value", option->name);
     bool separate = option->value && !equals;
     const char *value = separate ? words[1] : equals ? equals + 1 : "";
-    if (option->value && (!value || !*value || (separate && strncmp(value, "--", 2) == 0)))
-        return hw_fail(err, -EINVAL, "%s needs a value: %s %s", option->name, option->name,
-                       option->value);
+    if (separate ? !is_value(value) : option->value && !*value)
+        return lacks_value(option, err);
+    int used = 1 + separate;
+    if (option->id == CLI_OPTION_CALL) {
+        if (!is_value(words[used]))
+            return lacks_value(option, err);
+        arguments->call_arguments = words[used++];
+    }
     rc = store(arguments, option, value, err);
-    return rc < 0 ? rc : 1 + separate;
+    return rc < 0 ? rc : used;
 }
 
 static int take_operand(cli_arguments *arguments, const cli_verb *verb, const char *word,
@@ -113,6 +151,8 @@ static int take_operand(cli_arguments *arguments, const cli_verb *verb, const ch
 {
     if (!verb->operand || arguments->operand)
         return hw_fail(err, -EINVAL, "unexpected argument '%s'", word);
+    if (!*word)
+        return hw_fail(err, -EINVAL, "%s is empty", verb->operand);
     arguments->operand = word;
     return 1;
 }
@@ -139,14 +179,11 @@ static int take_words(cli_arguments *arguments, const cli_verb *verb, char *cons
 int cli_arguments_parse(cli_arguments *arguments, const cli_verb *verb, char *const *words,
                         hw_error *err)
 {
-    bool has_subverb = verb->subverb && *words && strcmp(*words, verb->subverb) == 0;
-    int rc = take_words(arguments, verb, words + has_subverb, err);
+    int rc = take_words(arguments, verb, words, err);
     if (arguments->values[CLI_OPTION_HELP])
         return 0;
-    if (verb->subverb && !has_subverb)
-        return hw_fail(err, -EINVAL, "did you mean '%s %s'?", verb->name, verb->subverb);
     if (rc == 0 && verb->needs_operand && !arguments->operand)
-        return hw_fail(err, -EINVAL, "%s needs %s", verb->name, verb->operand);
+        return hw_fail(err, -EINVAL, "%s needs %s", cli_verb_title(verb).text, verb->operand);
     return rc;
 }
 
@@ -154,4 +191,11 @@ void cli_arguments_clear(cli_arguments *arguments)
 {
     free(arguments->overrides);
     *arguments = (cli_arguments){ 0 };
+}
+
+void cli_arguments_put(const cli_arguments *arguments, cli_option_id id, hw_json *object,
+                       const char *key)
+{
+    if (arguments->values[id])
+        hw_json_put_text(object, key, arguments->values[id]);
 }

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "base/json.h"
 
 /* A word further than this from every known one gets no suggestion. */
 #define CLI_TYPO_DISTANCE 3
@@ -11,15 +11,40 @@
 struct cli_verb;
 
 typedef enum cli_option_group {
-    CLI_OPTIONS_RUN = 1 << 0,
-    CLI_OPTIONS_COMMON = 1 << 1,
-    CLI_OPTIONS_HELP = 1 << 2,
+    CLI_OPTIONS_HELP = 1 << 0,
+    CLI_OPTIONS_JSON = 1 << 1,
+    CLI_OPTIONS_CONFIG = 1 << 2,
+    CLI_OPTIONS_IDLE_CONFIG = 1 << 3,
+    CLI_OPTIONS_CALLER = 1 << 4,
+    CLI_OPTIONS_CONTEXT = 1 << 5,
+    CLI_OPTIONS_CAP = 1 << 6,
+    CLI_OPTIONS_RUN = 1 << 7,
+    CLI_OPTIONS_APPLY = 1 << 8,
+    CLI_OPTIONS_CALL = 1 << 9,
+    CLI_OPTIONS_REASON = 1 << 10,
+    CLI_OPTIONS_EDIT = 1 << 11,
+    CLI_OPTIONS_VERIFY = 1 << 12,
+    CLI_OPTIONS_FILTER = 1 << 13,
+
+    /* For the verbs that open a runtime, and for those that need only the state folder. */
+    CLI_OPTIONS_COMMON = CLI_OPTIONS_CONFIG | CLI_OPTIONS_JSON,
+    CLI_OPTIONS_STATE = CLI_OPTIONS_IDLE_CONFIG | CLI_OPTIONS_JSON,
 } cli_option_group;
 
 typedef enum cli_option_id {
     CLI_OPTION_SETTING, /* the only kind that may be repeated */
     CLI_OPTION_CALLER,
     CLI_OPTION_CONTEXT,
+    CLI_OPTION_PLAN,
+    CLI_OPTION_RESUME,
+    CLI_OPTION_NO_RECHECK,
+    CLI_OPTION_CALL, /* the only one with two values */
+    CLI_OPTION_REASON,
+    CLI_OPTION_ARGUMENTS,
+    CLI_OPTION_ANCHOR,
+    CLI_OPTION_PUBLIC_KEY,
+    CLI_OPTION_RUN,
+    CLI_OPTION_TOOL,
     CLI_OPTION_CONFIG,
     CLI_OPTION_JSON,
     CLI_OPTION_HELP,
@@ -35,7 +60,7 @@ typedef struct cli_option {
     const char *help;
 } cli_option;
 
-/* A NULL name ends it. */
+/* A NULL name ends it. A name may have several rows, for different verbs. */
 extern const cli_option cli_options[];
 
 typedef struct cli_override {
@@ -47,6 +72,7 @@ typedef struct cli_override {
 typedef struct cli_arguments {
     const char *operand;
     const char *values[CLI_OPTION_COUNT]; /* NULL if absent; "" for a switch that is on */
+    const char *call_arguments;           /* the second value of --call */
     cli_override *overrides;              /* in the order given */
     size_t override_count;
 } cli_arguments;
@@ -57,3 +83,7 @@ bool cli_option_applies(const cli_option *option, const struct cli_verb *verb);
 int cli_arguments_parse(cli_arguments *arguments, const struct cli_verb *verb, char *const *words,
                         hw_error *err);
 void cli_arguments_clear(cli_arguments *arguments);
+
+/* Puts an option's value into `object`, as a string, if the option was given. */
+void cli_arguments_put(const cli_arguments *arguments, cli_option_id id, hw_json *object,
+                       const char *key);

@@ -53,6 +53,20 @@ int cli_runtime_open(const cli_arguments *arguments, hw_runtime **out, hw_error 
     return hw_runtime_new(settings, out, err);
 }
 
+int cli_runtime_options(const cli_arguments *arguments, hw_json *options, char **out, hw_error *err)
+{
+    cli_arguments_put(arguments, CLI_OPTION_CALLER, options, "caller");
+    const char *context = arguments->values[CLI_OPTION_CONTEXT];
+    if (context) {
+        hw_json *value = NULL;
+        if (hw_json_parse_text(context, &value, err) < 0)
+            return hw_wrap(err, -EINVAL, "--context must be JSON, such as '{\"tenant\": \"a\"}'");
+        hw_json_put(options, "context", value);
+    }
+    *out = hw_json_print(options);
+    return *out ? 0 : hw_fail_memory(err);
+}
+
 static int ask(cli_console *console, const cli_arguments *arguments, const cli_query *query,
                char **json, hw_error *err)
 {
@@ -68,20 +82,9 @@ static int ask(cli_console *console, const cli_arguments *arguments, const cli_q
 int cli_runtime_query(cli_console *console, const cli_arguments *arguments, const cli_query *query)
 {
     HW_AUTO(cli_reply) *json = NULL;
-    HW_AUTO(hw_json) *answer = NULL;
     hw_error err;
     int rc = ask(console, arguments, query, &json, &err);
-    if (rc == 0)
-        rc = hw_json_parse_text(json, &answer, &err);
     if (rc < 0)
         return cli_console_fail(console, rc, &err);
-
-    if (arguments->values[CLI_OPTION_JSON]) {
-        cli_console_print_json(console, json);
-    } else {
-        HW_AUTO_BUF hw_buf text = { 0 };
-        query->describe(&text, &console->out, answer);
-        cli_console_print(console, &console->out, &text);
-    }
-    return query->judge ? query->judge(answer) : CLI_EXIT_OK;
+    return cli_answer_print(console, arguments, json, query->describe, query->judge);
 }

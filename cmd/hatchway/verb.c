@@ -1,16 +1,31 @@
 #include "cmd/hatchway/verb.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
 
 const cli_verb *const cli_verbs[] = {
-    &cli_verb_run,    &cli_verb_tools,       &cli_verb_check, &cli_verb_init,
-    &cli_verb_doctor, &cli_verb_image_build, &cli_verb_gc,    NULL,
+    &cli_verb_run,
+    &cli_verb_apply,
+    &cli_verb_approvals_list,
+    &cli_verb_approvals_approve,
+    &cli_verb_approvals_deny,
+    &cli_verb_audit_verify,
+    &cli_verb_audit_show,
+    &cli_verb_audit_head,
+    &cli_verb_audit_export,
+    &cli_verb_tools,
+    &cli_verb_check,
+    &cli_verb_init,
+    &cli_verb_doctor,
+    &cli_verb_image_build,
+    &cli_verb_gc,
+    NULL,
 };
 
 /* Known by name, so that they are not taken for misspellings. */
-static const char *const unbuilt[] = { "ask", "apply", "approvals", "audit", "serve", "mcp" };
+static const char *const unbuilt[] = { "ask", "serve", "mcp" };
 
 static int refuse(const char *name, hw_error *err)
 {
@@ -30,13 +45,43 @@ static int refuse(const char *name, hw_error *err)
     return hw_fail(err, -EINVAL, "unknown verb '%s'; did you mean '%s'?", name, nearest.best);
 }
 
-int cli_verb_find(const char *name, const cli_verb **out, hw_error *err)
+static int refuse_subverb(const char *name, const char *next, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf choices = { 0 };
+    for (const cli_verb *const *verb = cli_verbs; *verb; verb++)
+        if (strcmp(name, (*verb)->name) == 0)
+            hw_buf_printf(&choices, "%s%s", choices.size ? " | " : "", (*verb)->subverb);
+    if (!next)
+        return hw_fail(err, -EINVAL, "'%s' needs a second word: %s", name, hw_buf_text(&choices));
+    return hw_fail(err, -EINVAL, "after '%s', expected %s, not '%s'", name, hw_buf_text(&choices),
+                   next);
+}
+
+cli_title cli_verb_title(const cli_verb *verb)
+{
+    cli_title title;
+    (void)snprintf(title.text, sizeof title.text, "%s%s%s", verb->name, verb->subverb ? " " : "",
+                   verb->subverb ? verb->subverb : "");
+    return title;
+}
+
+bool cli_verb_is_family(const char *name)
+{
+    for (const cli_verb *const *verb = cli_verbs; *verb; verb++)
+        if ((*verb)->subverb && strcmp(name, (*verb)->name) == 0)
+            return true;
+    return false;
+}
+
+int cli_verb_find(const char *name, const char *next, const cli_verb **out, hw_error *err)
 {
     for (const cli_verb *const *verb = cli_verbs; *verb; verb++) {
-        if (strcmp(name, (*verb)->name) == 0) {
+        const char *subverb = (*verb)->subverb;
+        if (strcmp(name, (*verb)->name) == 0 &&
+            (!subverb || (next && strcmp(next, subverb) == 0))) {
             *out = *verb;
             return 0;
         }
     }
-    return refuse(name, err);
+    return cli_verb_is_family(name) ? refuse_subverb(name, next, err) : refuse(name, err);
 }

@@ -1,4 +1,4 @@
-/* The verbs. Each is defined by its own file under verbs/, and listed in verb.c. */
+/* The verbs. Each is defined in verbs/, by the file of its first word, and listed in verb.c. */
 #pragma once
 
 #include "cmd/hatchway/console.h"
@@ -17,10 +17,23 @@ typedef struct cli_verb {
     int (*main)(cli_console *console, const cli_arguments *arguments);
 } cli_verb;
 
-extern const cli_verb cli_verb_run, cli_verb_tools, cli_verb_check, cli_verb_init, cli_verb_doctor,
-    cli_verb_image_build, cli_verb_gc;
+extern const cli_verb cli_verb_run, cli_verb_apply, cli_verb_tools, cli_verb_check, cli_verb_init,
+    cli_verb_doctor, cli_verb_image_build, cli_verb_gc;
+extern const cli_verb cli_verb_approvals_list, cli_verb_approvals_approve, cli_verb_approvals_deny;
+extern const cli_verb cli_verb_audit_verify, cli_verb_audit_show, cli_verb_audit_head,
+    cli_verb_audit_export;
 
 /* In the order of the help. NULL ends it. */
 extern const cli_verb *const cli_verbs[];
 
-int cli_verb_find(const char *name, const cli_verb **out, hw_error *err);
+/* Both of a verb's words. */
+typedef struct cli_title {
+    char text[32];
+} cli_title;
+cli_title cli_verb_title(const cli_verb *verb);
+
+/* Whether `name` is the first word of verbs that have two. */
+bool cli_verb_is_family(const char *name);
+
+/* `next` is the word after `name`, or NULL. It is used if the verb has a `subverb`. */
+int cli_verb_find(const char *name, const char *next, const cli_verb **out, hw_error *err);

@@ -1,24 +1,17 @@
 #include "base/deadline.h"
 #include "cmd/hatchway/outcome.h"
+#include "cmd/hatchway/plan_file.h"
 #include "cmd/hatchway/program.h"
 #include "cmd/hatchway/runtime.h"
 
 static int compose_options(const cli_arguments *arguments, char **out, hw_error *err)
 {
-    const char *caller = arguments->values[CLI_OPTION_CALLER];
-    const char *context = arguments->values[CLI_OPTION_CONTEXT];
     HW_AUTO(hw_json) *options = hw_json_new_object();
     hw_json_put_text(options, "filename", cli_program_name(arguments->operand));
-    if (caller)
-        hw_json_put_text(options, "caller", caller);
-    if (context) {
-        hw_json *value = NULL;
-        if (hw_json_parse_text(context, &value, err) < 0)
-            return hw_wrap(err, -EINVAL, "--context must be JSON, such as '{\"tenant\": \"a\"}'");
-        hw_json_put(options, "context", value);
-    }
-    *out = hw_json_print(options);
-    return *out ? 0 : hw_fail_memory(err);
+    cli_arguments_put(arguments, CLI_OPTION_RESUME, options, "resume");
+    if (arguments->values[CLI_OPTION_PLAN])
+        hw_json_put_bool(options, "plan", true);
+    return cli_runtime_options(arguments, options, out, err);
 }
 
 static int execute(const cli_arguments *arguments, cli_events *events, char **result_json,
@@ -29,6 +22,8 @@ static int execute(const cli_arguments *arguments, cli_events *events, char **re
     HW_AUTO_BUF hw_buf code = { 0 };
     hw_hooks hooks;
     int rc = compose_options(arguments, &options, err);
+    if (rc == 0 && arguments->values[CLI_OPTION_PLAN])
+        rc = cli_plan_file_check(arguments, err);
     if (rc == 0)
         rc = cli_runtime_open(arguments, &runtime, err);
     if (rc == 0)
@@ -43,6 +38,17 @@ static int execute(const cli_arguments *arguments, cli_events *events, char **re
     rc = hw_runtime_run(runtime, hw_buf_text(&code), options, &hooks, result_json, err);
     *elapsed_ms = (hw_now_ns() - start_ns) / HW_NS_PER_MS;
     return rc;
+}
+
+static void offer_resume(cli_console *console, const hw_json *result)
+{
+    if (cli_outcome_exit_code(result) == CLI_EXIT_OK ||
+        !hw_json_first(hw_json_get(result, "calls")))
+        return;
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_buf_add_text(&text, "to go on without repeating a change, run it again with --resume ");
+    cli_add_clipped(&text, hw_json_get_text(result, "run_id", ""), SIZE_MAX);
+    cli_console_say(console, CLI_BOLD, "next:", hw_buf_text(&text));
 }
 
 static int run(cli_console *console, const cli_arguments *arguments)
@@ -60,20 +66,32 @@ static int run(cli_console *console, const cli_arguments *arguments)
         return cli_console_fail(console, rc, &err);
 
     cli_outcome_report(&events, result, elapsed_ms);
+    int exit_code = cli_outcome_exit_code(result);
+    if (!arguments->values[CLI_OPTION_PLAN])
+        offer_resume(console, result);
+    else if (exit_code != CLI_EXIT_OK)
+        cli_plan_file_forgo(console, arguments);
+    else if (cli_plan_file_save(console, arguments, hw_json_get(result, "plan"), &err) < 0)
+        exit_code = cli_console_fail(console, -EIO, &err);
     if (wants_json)
         cli_console_print_json(console, json);
-    return cli_outcome_exit_code(result);
+    return exit_code;
 }
 
 const cli_verb cli_verb_run = {
     .name = "run",
     .operand = "PROGRAM|-",
     .needs_operand = true,
-    .options = CLI_OPTIONS_RUN | CLI_OPTIONS_COMMON,
+    .options = CLI_OPTIONS_RUN | CLI_OPTIONS_CAP | CLI_OPTIONS_CALLER | CLI_OPTIONS_CONTEXT |
+               CLI_OPTIONS_COMMON,
     .summary = "run a Python program in a fresh sandbox",
     .details = "Runs a Python program, from a file or standard input, in a fresh sandbox. Its\n"
-               "output is passed on as it comes. Each tool call, the program's value and a\n"
-               "summary go to stderr.\n"
+               "output is passed on as it comes. The run's id, each tool call, the program's\n"
+               "value and a summary go to stderr.\n"
+               "\n"
+               "--resume answers each change that the earlier run completed from its recorded\n"
+               "result, also after a crash. It takes the same --caller. --plan changes nothing:\n"
+               "if the run ends ok, FILE holds its calls for `hatchway apply`.\n"
                "\n"
                "Exit codes:\n"
                "    0  ok                              124  timeout\n"

@@ -1,0 +1,114 @@
+#include "cmd/hatchway/plan_file.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cmd/hatchway/layout.h"
+
+#define MAX_PLAN_SIZE (256 << 20)
+
+static bool is_file(const struct stat *file, const char *path)
+{
+    struct stat other;
+    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
+           other.st_ino == file->st_ino;
+}
+
+/* The plan is renamed into place, which would replace a link or a device rather than write to it.
+ */
+static int check_replaceable(const cli_arguments *arguments, const char *path, hw_error *err)
+{
+    struct stat file;
+    if (lstat(path, &file) < 0)
+        return errno == ENOENT ? 0 : hw_fail_errno(err, "cannot write %s", path);
+    if (!S_ISREG(file.st_mode))
+        return hw_fail(err, -EINVAL, "%s is not a regular file; name another", path);
+    if (is_file(&file, arguments->operand))
+        return hw_fail(err, -EINVAL, "%s is the program itself; name another file", path);
+    return 0;
+}
+
+static int check_creatable(const char *path, hw_error *err)
+{
+    HW_AUTO_FREE char *trial = hw_format("%s.XXXXXX", path);
+    if (!trial)
+        return hw_fail_memory(err);
+    HW_AUTO_FD int fd = mkostemp(trial, O_CLOEXEC);
+    return fd < 0 || unlink(trial) < 0 ? hw_fail_errno(err, "cannot write %s", path) : 0;
+}
+
+int cli_plan_file_check(const cli_arguments *arguments, hw_error *err)
+{
+    const char *path = arguments->values[CLI_OPTION_PLAN];
+    if (strcmp(path, "-") == 0)
+        return hw_fail(err, -EINVAL, "--plan needs a file; --json puts the plan on stdout too");
+    if (check_replaceable(arguments, path, err) < 0 || check_creatable(path, err) < 0)
+        return hw_wrap(err, -EINVAL, "--plan");
+    return 0;
+}
+
+static void add_option(hw_buf *out, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    hw_buf_printf(out, " %s ", name);
+    cli_add_word(out, value);
+}
+
+static void offer_apply(cli_console *console, const cli_arguments *arguments, const char *path)
+{
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_buf_printf(&text, "nothing has changed yet; to make the planned calls: hatchway apply %s",
+                  path[0] == '-' ? "./" : "");
+    cli_add_word(&text, path);
+    add_option(&text, "--config", arguments->values[CLI_OPTION_CONFIG]);
+    add_option(&text, "--caller", arguments->values[CLI_OPTION_CALLER]);
+    /* Not spelt out: a setting may be a secret, and stderr is often logged. */
+    if (arguments->override_count > 0)
+        hw_buf_add_text(&text, "  # and the same settings");
+    cli_console_say(console, CLI_BOLD, "next:", hw_buf_text(&text));
+}
+
+int cli_plan_file_save(cli_console *console, const cli_arguments *arguments, const hw_json *plan,
+                       hw_error *err)
+{
+    const char *path = arguments->values[CLI_OPTION_PLAN];
+    if (!hw_json_is(plan, HW_JSON_OBJECT))
+        return hw_fail(err, -EIO, "the run's result has no plan, so %s was not written", path);
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_json_write(&text, plan);
+    hw_buf_add_char(&text, '\n');
+    int rc = text.failed ? hw_fail_memory(err) : hw_file_replace(path, text.data, text.size, err);
+    if (rc == 0)
+        offer_apply(console, arguments, path);
+    return rc;
+}
+
+void cli_plan_file_forgo(cli_console *console, const cli_arguments *arguments)
+{
+    const char *path = arguments->values[CLI_OPTION_PLAN];
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_buf_add_text(&text, "no plan was written, because the run did not end ok");
+    if (access(path, F_OK) == 0)
+        hw_buf_printf(&text, "; %s is an older file", path);
+    cli_console_say_escaped(console, CLI_NOTICE, "warning:", hw_buf_text(&text));
+}
+
+int cli_plan_file_read(const char *path, hw_buf *plan, hw_error *err)
+{
+    int rc = hw_file_read(path, MAX_PLAN_SIZE, plan, err);
+    if (rc < 0)
+        return rc == -ENOMEM ? rc : -EINVAL;
+    rc = hw_text_strip_mark(plan, err);
+    if (rc < 0)
+        return hw_wrap(err, rc, "%s", path);
+
+    /* Parsed here as well, because the library would not see what follows a NUL byte. */
+    HW_AUTO(hw_json) *parsed = NULL;
+    if (hw_json_parse(hw_buf_text(plan), plan->size, NULL, &parsed, err) < 0)
+        return hw_wrap(err, -EINVAL, "%s is not a plan from `hatchway run --plan`", path);
+    return 0;
+}

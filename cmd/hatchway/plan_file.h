@@ -1,0 +1,16 @@
+/* The file that `run --plan` writes and `apply` reads. */
+#pragma once
+
+#include "cmd/hatchway/console.h"
+#include "cmd/hatchway/options.h"
+
+/* Before the run, so that its reads are not spent on a plan that cannot be kept. -EINVAL. */
+int cli_plan_file_check(const cli_arguments *arguments, hw_error *err);
+/* Writes the file atomically, with mode 0600, and says how to apply it. */
+int cli_plan_file_save(cli_console *console, const cli_arguments *arguments, const hw_json *plan,
+                       hw_error *err);
+/* Says that the run left no plan. */
+void cli_plan_file_forgo(cli_console *console, const cli_arguments *arguments);
+
+/* Yields UTF-8, however an editor or shell saved it. Any fault of the file is -EINVAL. */
+int cli_plan_file_read(const char *path, hw_buf *plan, hw_error *err);

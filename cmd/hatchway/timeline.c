@@ -1,0 +1,126 @@
+#include "cmd/hatchway/timeline.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "cmd/hatchway/layout.h"
+
+#define SHORT_ID_SIZE 8
+
+typedef struct detail {
+    const char *key;
+    const char *before, *after;
+} detail;
+
+/* What follows the call, if the record has one. A member that is absent or empty is left out. */
+static const struct form {
+    const char *type;
+    detail details[6];
+} forms[] = {
+    { "run_start",
+      { { "kind", "", "" },
+        { "run_id", " ", "" },
+        { "caller", ", caller ", "" },
+        { "backend", ", on ", "" },
+        { "resumes", ", resumes ", "" },
+        { "plan_id", ", plan ", "" } } },
+    { "approval",
+      { { "decision", ": ", "" },
+        { "reviewer_id", " by ", "" },
+        { "reviewer_reason", " (", ")" },
+        { "modified_arguments", ", changed to ", "" },
+        { "reason", "; asked because ", "" } } },
+    { "intent",
+      { { "effect", ": ", "" },
+        { "decision", ", ", "" },
+        { "reviewer_id", " by ", "" },
+        { "decided_by", " (", ")" } } },
+    { "outcome",
+      { { "outcome", ": ", "" },
+        { "reviewer_id", ", reviewer ", "" },
+        { "duration_ms", ", ", " ms" },
+        { "reason", ": ", "" } } },
+    { "warning", { { "message", "", "" } } },
+    { "anomaly", { { "message", "", "" } } },
+    { "run_end",
+      { { "status", "", "" },
+        { "calls", ", calls: ", "" },
+        { "refused_calls", ", refused: ", "" },
+        { "error", ", error: ", "" } } },
+};
+
+static const char *const envelope[] = { "v",   "seq", "time", "type", "prev",
+                                        "key", "uid", "mac",  "sig" };
+
+static const struct form *form_of(const char *type)
+{
+    for (size_t i = 0; i < HW_COUNT(forms); i++)
+        if (strcmp(type, forms[i].type) == 0)
+            return &forms[i];
+    return NULL;
+}
+
+static void add_subject(hw_buf *out, const hw_json *record)
+{
+    const hw_json *tool = hw_json_get(record, "tool");
+    const hw_json *arguments = hw_json_get(record, "arguments");
+    cli_add_plain(out, cli_is_empty(tool) ? hw_json_get(record, "kind") : tool);
+    if (!arguments)
+        return;
+    hw_buf_add_char(out, '(');
+    cli_add_arguments(out, arguments);
+    hw_buf_add_char(out, ')');
+}
+
+static void add_details(hw_buf *out, const struct form *form, const hw_json *record)
+{
+    /* Details that start with punctuation are said of a call, or of a request. */
+    if (*form->details[0].before)
+        add_subject(out, record);
+    for (size_t i = 0; i < HW_COUNT(form->details) && form->details[i].key; i++) {
+        const hw_json *value = hw_json_get(record, form->details[i].key);
+        if (cli_is_empty(value))
+            continue;
+        hw_buf_add_text(out, form->details[i].before);
+        cli_add_plain(out, value);
+        hw_buf_add_text(out, form->details[i].after);
+    }
+}
+
+/* For the types that have no form, such as "recovery". */
+static void add_members(hw_buf *out, const hw_json *record)
+{
+    HW_AUTO(hw_json) *members = hw_json_copy(record);
+    for (size_t i = 0; i < HW_COUNT(envelope); i++)
+        hw_json_free(hw_json_take(members, envelope[i]));
+    cli_add_arguments(out, members);
+    out->failed |= !members;
+}
+
+/* Enough of an id to tell interleaved runs apart. */
+static void add_short_id(hw_buf *out, const char *id)
+{
+    size_t size = strlen(id);
+    HW_AUTO_BUF hw_buf safe = { 0 };
+    cli_add_clipped(&safe, size > SHORT_ID_SIZE ? id + size - SHORT_ID_SIZE : id, SIZE_MAX);
+    hw_buf_printf(out, "%-*s  ", SHORT_ID_SIZE, hw_buf_text(&safe));
+}
+
+void cli_timeline_add(hw_buf *out, const cli_stream *stream, const hw_json *record)
+{
+    HW_AUTO_BUF hw_buf line = { 0 };
+    HW_AUTO_BUF hw_buf type = { 0 };
+    hw_buf_printf(&line, "%5" PRId64 "  ", hw_json_int(hw_json_get(record, "seq"), 0));
+    cli_add_plain(&line, hw_json_get(record, "time"));
+    hw_buf_add_text(&line, "  ");
+    add_short_id(&line, hw_json_get_text(record, "run_id", "-"));
+    cli_add_plain(&type, hw_json_get(record, "type"));
+    hw_buf_printf(&line, "%-9s  ", hw_buf_text(&type));
+
+    const struct form *form = form_of(hw_buf_text(&type));
+    if (form)
+        add_details(&line, form, record);
+    else
+        add_members(&line, record);
+    cli_add_wrapped(out, stream, &line);
+}
