@@ -121,6 +121,6 @@ bool hw_gate_admit_run(hw_gate *gate)
     hw_error why;
     int rc = spend(gate, NULL, &charge, &why);
     if (rc < 0)
-        hw_gate_stop(gate, rc == -EDQUOT ? "BudgetExceeded" : "StateError", why.message, true);
+        hw_gate_stop(gate, rc == -EDQUOT ? "BudgetExceeded" : HW_STATE_ERROR, why.message, true);
     return rc == 0;
 }
