@@ -42,9 +42,23 @@ static const hw_field *find_home(const hw_field *fields, const char *key)
     return NULL;
 }
 
-static int refuse_unknown(const hw_reading *r, const hw_field *fields, const hw_json *member)
+/* YAML takes {key:value} for one key. */
+static const hw_field *find_run_on(const hw_field *fields, const char *key)
+{
+    for (; fields->key; fields++)
+        if (strncmp(fields->key, key, strlen(fields->key)) == 0 && key[strlen(fields->key)] == ':')
+            return fields;
+    return NULL;
+}
+
+static int refuse_unknown(const hw_reading *r, const hw_field *fields, const hw_json *object,
+                          const hw_json *member)
 {
     const char *key = hw_json_key(member);
+    const hw_field *run_on = find_run_on(fields, key);
+    if (run_on) /* not at `member`, whose key may end in a secret */
+        return hw_refuse(r, object, "put a space after the colon of '%s'", run_on->key);
+
     hw_nearest nearest = { .word = key };
     HW_AUTO_BUF hw_buf known = { 0 };
     for (const hw_field *field = fields; field->key; field++) {
@@ -84,7 +98,7 @@ static int read_given(const hw_reading *r, const hw_field *fields, const hw_json
     HW_JSON_EACH (member, object) {
         const hw_field *field = find_field(fields, hw_json_key(member));
         if (!field)
-            return refuse_unknown(r, fields, member);
+            return refuse_unknown(r, fields, object, member);
         if (field->kind->lifts_text && hw_json_text(member))
             member = lift_to_list((hw_json *)object, member);
         if (!member)

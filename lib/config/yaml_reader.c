@@ -217,10 +217,21 @@ static int read_token(reader *r, hw_json **out)
     }
 }
 
+/* The usual messages quote the tag, alias or malformed reference that a secret looked like. */
+static bool is_literal_secret(const reader *r)
+{
+    if (strcmp(hw_buf_text(&r->key), "approval.handler.secret") != 0)
+        return false;
+    return r->event.type != YAML_SCALAR_EVENT ||
+           strncmp((const char *)r->event.data.scalar.value, "${", 2) != 0;
+}
+
 static int read_node(reader *r, unsigned depth, hw_json **value)
 {
     yaml_event_type_t type = r->event.type;
     int rc = read_token(r, value);
+    if (rc == -EINVAL && is_literal_secret(r))
+        return refuse(r, "cannot read the secret; put it in a variable, and write \"${NAME}\"");
     if (rc == 0)
         rc = *value ? weigh(r, *value, depth) : hw_fail_memory(r->err);
     if (rc == 0)

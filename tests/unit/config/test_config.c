@@ -247,6 +247,7 @@ static const struct fault_case {
     { "approval: {handler: {command: x, secret: HUSH}}", "'secret' belongs to a webhook" },
     { "approval: {handler: {webhook: 'ftp://h/HUSH', secret: HUSH}}", "an http or https URL" },
     { "approval: {handler: {webhook: 'https:///HUSH', secret: HUSH}}", "an http or https URL" },
+    { "approval: {handler: {webhook: 'http://h', secret:HUSH}}", "after the colon of 'secret'" },
     { "approval: {redact: 1}", "expected a list of names, or {names" },
     { "approval: {redact: [1]}", "approval.redact[0]: expected text in quotes" },
     { "approval: {redact: {patterns: ['']}}", "approval.redact.patterns[0]: must not be empty" },
@@ -280,6 +281,27 @@ static void test_fault(void **state)
     assert_config_refused(c->name, c->want);
 }
 
+static const struct fault_case secrets[] = {
+    { "!HUSH", "cannot read the secret" },
+    { "*HUSH", "cannot read the secret" },
+    { "a${HUSH", "cannot read the secret" },
+    { "${UNSET}", "UNSET is not set" },
+};
+
+static void test_unreadable_secret(void **state)
+{
+    const struct fault_case *c = *state;
+    HW_AUTO_FREE char *yaml = hw_format("approval:\n  handler:\n    secret: %s\n", c->name);
+    HW_AUTO(hw_settings) *settings = new_settings();
+    write_text("h.yaml", yaml);
+    hw_error loaded = { "" };
+    hw_error set = { "" };
+    assert_int_equal(hw_settings_load(settings, "h.yaml", &loaded), -EINVAL);
+    assert_int_equal(hw_settings_set(settings, "approval.handler.secret", c->name, &set), -EINVAL);
+    assert_contains(loaded.message, c->want);
+    assert_false(strstr(loaded.message, "HUSH") || strstr(set.message, "HUSH"));
+}
+
 static const char *const unavailable[] = {
     "sandbox: {backend: kubernetes}",
     "sandbox: {transport: stream}",
@@ -311,7 +333,8 @@ static int run(void)
         cmocka_unit_test(test_budget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) | RUN_TABLE(test_effect, effects) |
-           RUN_TABLE(test_fault, faults) | RUN_TABLE(test_unavailable, unavailable);
+           RUN_TABLE(test_fault, faults) | RUN_TABLE(test_unreadable_secret, secrets) |
+           RUN_TABLE(test_unavailable, unavailable);
 }
 
 int main(void)
