@@ -43,11 +43,25 @@ bool hw_stage_ledger(hw_gate *gate, hw_gate_call *call)
     return hw_gate_refuse_for_state(gate, call);
 }
 
+/* After a reviewer's edit, both what was asked for and what ran could repeat the effect. */
+static void note_unknown(hw_gate *gate, const hw_gate_call *call)
+{
+    hw_history_note_unknown(gate, call);
+    if (!call->modified)
+        return;
+    hw_gate_call edited = { .tool = call->tool, .arguments = call->arguments };
+    hw_past past;
+    if (hw_history_recall(gate, &edited, &past) == 0)
+        hw_history_note_unknown(gate, &edited);
+    else
+        hw_gate_stop(gate, "MemoryError", "the host ran out of memory", true);
+}
+
 /* A tool that reports a failure is believed, so a resume makes that call afresh. */
 void hw_epilogue_ledger(hw_gate *gate, hw_gate_call *call)
 {
     if (call->outcome == HW_OUTCOME_UNKNOWN) {
-        hw_history_note_unknown(gate, call);
+        note_unknown(gate, call);
         return;
     }
     if (!call->ledger_entry)
