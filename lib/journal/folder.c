@@ -1,0 +1,97 @@
+#include "journal/folder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/deadline.h"
+
+#define LOCK_WAIT_S 30
+#define FIRST_PAUSE_NS 20000
+#define LONGEST_PAUSE_NS 1000000
+
+HW_DEFINE_CLEANUP(DIR, closedir)
+
+int hw_folder_open(hw_folder *folder, const char *path, hw_error *err)
+{
+    HW_AUTO_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return hw_fail_errno(err, "cannot open the folder %s", path);
+    char *copy = strdup(path);
+    if (!copy)
+        return hw_fail_memory(err);
+    *folder = (hw_folder){ hw_fd_take(&fd), copy };
+    return 0;
+}
+
+void hw_folder_close(hw_folder *folder)
+{
+    hw_fd_close(&folder->fd);
+    free(HW_TAKE(folder->path));
+}
+
+int hw_folder_open_file(const hw_folder *folder, const char *name, int flags, int *out_fd,
+                        hw_error *err)
+{
+    /* O_NONBLOCK: an export comes from someone else, and may hold a FIFO. */
+    HW_AUTO_FD int fd = openat(folder->fd, name, flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return hw_fail_errno(err, "cannot open %s/%s", folder->path, name);
+    if (!S_ISREG(status.st_mode))
+        return hw_fail(err, -EIO, "%s/%s is not a regular file", folder->path, name);
+    *out_fd = hw_fd_take(&fd);
+    return 0;
+}
+
+int hw_folder_sync(const hw_folder *folder, hw_error *err)
+{
+    return fsync(folder->fd) < 0 ? hw_fail_errno(err, "cannot write %s", folder->path) : 0;
+}
+
+int hw_folder_each(const hw_folder *folder, hw_folder_visit_fn *visit, void *context, hw_error *err)
+{
+    HW_AUTO_FD int fd = openat(folder->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    HW_AUTO(DIR) *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing)
+        return hw_fail_errno(err, "cannot list %s", folder->path);
+    (void)hw_fd_take(&fd);
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(listing);
+        if (!entry)
+            return errno ? hw_fail_errno(err, "cannot list %s", folder->path) : 0;
+        int rc = entry->d_name[0] == '.' ? 0 : visit(context, entry->d_name, err);
+        if (rc < 0)
+            return rc;
+    }
+}
+
+int hw_folder_lock_take(hw_folder_lock *lock, const hw_folder *folder, int mode, hw_error *err)
+{
+    /* flock() cannot wait with a deadline, and a stopped process may hold the lock for ever. */
+    hw_deadline deadline = hw_deadline_in(LOCK_WAIT_S * 1000, -1);
+    struct timespec pause = { .tv_nsec = FIRST_PAUSE_NS };
+    while (flock(folder->fd, mode | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK)
+            return hw_fail_errno(err, "cannot lock %s", folder->path);
+        if (hw_deadline_check(deadline) < 0)
+            return hw_fail(err, -ETIMEDOUT,
+                           "another process has kept %s locked for %d s; `lslocks` names it",
+                           folder->path, LOCK_WAIT_S);
+        (void)nanosleep(&pause, NULL);
+        pause.tv_nsec = MIN(pause.tv_nsec * 2, LONGEST_PAUSE_NS);
+    }
+    lock->folder = folder;
+    return 0;
+}
+
+void hw_folder_lock_release(hw_folder_lock *lock)
+{
+    if (lock->folder)
+        (void)flock(lock->folder->fd, LOCK_UN);
+    lock->folder = NULL;
+}

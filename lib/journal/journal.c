@@ -1,0 +1,263 @@
+#include "journal/journal.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "journal/recovery.h"
+
+/* What an abridged record keeps, so that it fits in the room that was promised to it. */
+#define ABRIDGED_MEMBER_BYTES 512
+#define ABRIDGED_FIELDS_BYTES 4096
+
+struct hw_journal {
+    char *dir;
+    int64_t file_bytes;
+
+    pthread_mutex_t keys_mutex; /* of its own, so that a MAC never waits for the disk */
+    hw_keys *keys;
+
+    pthread_mutex_t mutex; /* guards the rest, and the journal's runs */
+    bool opened;
+    hw_folder folder;
+    hw_folder markers;
+    hw_writer writer;
+};
+
+struct hw_journal_run {
+    hw_journal *journal;
+    char *origin;
+    hw_marker marker;
+    hw_json *open_calls; /* by call id */
+    bool durable;
+};
+
+int hw_journal_new(const char *state_dir, int64_t file_bytes, hw_journal **out, hw_error *err)
+{
+    if (file_bytes <= 0)
+        return hw_fail(err, -EINVAL, "the size of a journal file must be positive");
+    HW_AUTO_FREE char *dir = strdup(state_dir);
+    hw_journal *journal = dir ? malloc(sizeof *journal) : NULL;
+    if (!journal)
+        return hw_fail_memory(err);
+    *journal = (hw_journal){
+        .dir = HW_TAKE(dir),
+        .file_bytes = file_bytes,
+        .keys_mutex = PTHREAD_MUTEX_INITIALIZER,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .folder = HW_FOLDER_INIT,
+        .markers = HW_FOLDER_INIT,
+    };
+    *out = journal;
+    return 0;
+}
+
+void hw_journal_free(hw_journal *journal)
+{
+    if (!journal)
+        return;
+    if (journal->opened)
+        hw_writer_clear(&journal->writer);
+    hw_folder_close(&journal->markers);
+    hw_folder_close(&journal->folder);
+    hw_keys_free(journal->keys);
+    free(journal->dir);
+    free(journal);
+}
+
+static int need_keys(hw_journal *journal, hw_error *err)
+{
+    HW_LOCK(&journal->keys_mutex);
+    if (journal->keys)
+        return 0;
+    HW_AUTO(hw_keys) *keys = NULL;
+    int rc = hw_keys_new(&keys, err);
+    if (rc == 0)
+        rc = hw_keys_provide(keys, journal->dir, err);
+    if (rc == 0)
+        journal->keys = HW_TAKE(keys);
+    return rc;
+}
+
+int hw_journal_mac(hw_journal *journal, const char *purpose, const void *data, size_t size,
+                   hw_digest *out, hw_error *err)
+{
+    int rc = need_keys(journal, err);
+    return rc < 0 ? rc : hw_keys_mac_for(journal->keys, purpose, data, size, out, err);
+}
+
+static int open_folders(hw_journal *journal, hw_error *err)
+{
+    HW_AUTO_FREE char *markers = hw_path_join(journal->dir, HW_MARKERS_FOLDER);
+    int rc = markers ? need_keys(journal, err) : hw_fail_memory(err);
+    if (rc == 0)
+        rc = hw_dir_create(markers, err);
+    if (rc == 0 && journal->folder.fd < 0)
+        rc = hw_folder_open(&journal->folder, journal->dir, err);
+    if (rc == 0)
+        rc = hw_folder_open(&journal->markers, markers, err);
+    if (rc < 0)
+        return rc;
+    journal->writer = hw_writer_of(&journal->folder, journal->keys, journal->file_bytes);
+    journal->opened = true;
+    return 0;
+}
+
+/* Takes the lock, and leaves the journal ready for a record. `thorough` trusts nothing cached. */
+static int enter(hw_journal *journal, hw_folder_lock *lock, bool thorough, hw_error *err)
+{
+    int rc = journal->opened ? 0 : open_folders(journal, err);
+    if (rc == 0)
+        rc = hw_folder_lock_take(lock, &journal->folder, LOCK_EX, err);
+    if (thorough)
+        journal->writer.current = false;
+    if (rc == 0)
+        rc = hw_writer_catch_up(&journal->writer, err);
+    if (rc == 0 && (thorough || hw_writer_is_damaged(&journal->writer)))
+        rc = hw_recover(&journal->writer, &journal->markers, err);
+    return rc;
+}
+
+int hw_journal_recover(hw_journal *journal, hw_error *err)
+{
+    HW_AUTO_FREE char *head = hw_path_join(journal->dir, HW_HEAD_FILE);
+    if (!head)
+        return hw_fail_memory(err);
+    /* No run has ever begun, and looking is no reason to make keys. */
+    if (access(head, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    HW_LOCK(&journal->mutex);
+    HW_AUTO_FOLDER_LOCK hw_folder_lock lock = { 0 };
+    return enter(journal, &lock, true, err);
+}
+
+/* ---- Runs ---- */
+
+static void run_free(hw_journal_run *run)
+{
+    hw_marker_close(&run->marker);
+    hw_json_free(run->open_calls);
+    free(run->origin);
+    free(run);
+}
+HW_DEFINE_CLEANUP(hw_journal_run, run_free)
+
+static int begin(hw_journal_run *run, const char *run_id, const hw_json *fields, hw_error *err)
+{
+    hw_journal *journal = run->journal;
+    HW_LOCK(&journal->mutex);
+    HW_AUTO_FOLDER_LOCK hw_folder_lock lock = { 0 };
+    int rc = enter(journal, &lock, true, err);
+    if (rc == 0)
+        rc = hw_marker_create(&run->marker, &journal->markers, &journal->writer, run_id, err);
+    if (rc < 0)
+        return rc;
+    hw_append start = { { "run_start", run->origin, fields },
+                        false,
+                        hw_promise_bytes(run->origin) };
+    rc = hw_writer_append(&journal->writer, &start, err);
+    if (rc < 0)
+        hw_marker_remove(&run->marker, &journal->markers);
+    return rc;
+}
+
+int hw_journal_start_run(hw_journal *journal, const char *run_id, const char *caller,
+                         const hw_json *fields, hw_journal_run **out, hw_error *err)
+{
+    HW_AUTO(hw_journal_run) *run = malloc(sizeof *run);
+    if (!run)
+        return hw_fail_memory(err);
+    *run = (hw_journal_run){ .journal = journal,
+                             .origin = hw_record_origin(run_id, caller),
+                             .marker.fd = -1,
+                             .open_calls = hw_json_new_object() };
+    int rc = run->origin && run->open_calls ? begin(run, run_id, fields, err) : hw_fail_memory(err);
+    if (rc == 0)
+        *out = HW_TAKE(run);
+    return rc;
+}
+
+static hw_json *abridge(const hw_json *fields)
+{
+    hw_json *kept = hw_json_new_object();
+    hw_json *left_out = hw_json_new_array();
+    size_t total = 0;
+    HW_JSON_EACH (member, fields) {
+        HW_AUTO_FREE char *text = hw_json_print(member);
+        size_t size = text ? strlen(hw_json_key(member)) + strlen(text) : SIZE_MAX;
+        if (size > ABRIDGED_MEMBER_BYTES || total + size > ABRIDGED_FIELDS_BYTES) {
+            hw_json_append(left_out, hw_json_new_text(hw_json_key(member)));
+            continue;
+        }
+        hw_json_put(kept, hw_json_key(member), hw_json_copy(member));
+        total += size;
+    }
+    hw_json_put(kept, "abridged", left_out);
+    return kept;
+}
+
+/* Writes a record for which room was set aside: if need be, without its long members. */
+static int keep_promise(hw_journal_run *run, hw_append append, hw_error *err)
+{
+    append.promise_bytes = -hw_promise_bytes(run->origin);
+    int rc = hw_writer_append(&run->journal->writer, &append, err);
+    if (rc != -ENOSPC && rc != -E2BIG)
+        return rc;
+    HW_AUTO(hw_json) *fields = abridge(append.entry.fields);
+    append.entry.fields = fields;
+    return fields ? hw_writer_append(&run->journal->writer, &append, err) : rc;
+}
+
+static int append_intent(hw_journal_run *run, const char *call_id, hw_append append, hw_error *err)
+{
+    if (!hw_json_put(run->open_calls, call_id, hw_json_new_null()))
+        return hw_fail_memory(err);
+    append.promise_bytes = hw_promise_bytes(run->origin);
+    int rc = hw_writer_append(&run->journal->writer, &append, err);
+    if (rc < 0)
+        hw_json_free(hw_json_take(run->open_calls, call_id));
+    return rc;
+}
+
+/* Before the first record that survives a power failure, the marker must survive one too. */
+static int make_durable(hw_journal_run *run, hw_error *err)
+{
+    int rc = run->durable ? 0 : hw_folder_sync(&run->journal->markers, err);
+    run->durable = rc == 0;
+    return rc;
+}
+
+int hw_journal_append(hw_journal_run *run, const char *type, const hw_json *fields, bool durable,
+                      hw_error *err)
+{
+    HW_LOCK(&run->journal->mutex);
+    HW_AUTO_FOLDER_LOCK hw_folder_lock lock = { 0 };
+    int rc = durable ? make_durable(run, err) : 0;
+    if (rc == 0)
+        rc = enter(run->journal, &lock, false, err);
+    if (rc < 0)
+        return rc;
+
+    hw_append append = { { type, run->origin, fields }, durable, 0 };
+    const char *call_id = hw_json_get_text(fields, "call_id", "");
+    if (strcmp(type, "intent") == 0)
+        return append_intent(run, call_id, append, err);
+    HW_AUTO(hw_json) *intent =
+        strcmp(type, "outcome") == 0 ? hw_json_take(run->open_calls, call_id) : NULL;
+    return intent ? keep_promise(run, append, err)
+                  : hw_writer_append(&run->journal->writer, &append, err);
+}
+
+int hw_journal_end_run(hw_journal_run *run, const hw_json *fields, hw_error *err)
+{
+    HW_AUTO(hw_journal_run) *owned = run;
+    hw_journal *journal = owned->journal;
+    HW_LOCK(&journal->mutex);
+    HW_AUTO_FOLDER_LOCK hw_folder_lock lock = { 0 };
+    int rc = enter(journal, &lock, false, err);
+    if (rc == 0)
+        rc = keep_promise(run, (hw_append){ { "run_end", run->origin, fields }, run->durable, 0 },
+                          err);
+    if (rc == 0)
+        hw_marker_remove(&run->marker, &journal->markers);
+    return rc;
+}

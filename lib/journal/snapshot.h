@@ -1,0 +1,45 @@
+/*
+ * The journal's files at one moment. Take it under the folder's lock; it stays true without, since
+ * whole lines never change and the live file is held open.
+ */
+#pragma once
+
+#include "journal/head.h"
+
+#define HW_LIVE_FILE "journal.jsonl"
+
+/* A rotated file is named after its last record. */
+typedef struct hw_file_name {
+    char text[40];
+} hw_file_name;
+hw_file_name hw_rotated_name(int64_t last_seq);
+
+typedef struct hw_snapshot {
+    const hw_folder *folder;
+    hw_head head;
+    int live_fd; /* -1 if there is none, as after a crash in mid-rotation */
+    ino_t live_inode;
+    int64_t whole_bytes; /* of the live file, up to its last newline */
+    int64_t torn_bytes;  /* what follows that */
+    int64_t *rotated;    /* their last records, ascending */
+    size_t rotated_count;
+} hw_snapshot;
+
+#define HW_SNAPSHOT_INIT ((hw_snapshot){ .live_fd = -1 })
+
+/* `access` is O_RDONLY or O_RDWR. Rotated files are listed only if the live one has no line. */
+int hw_snapshot_take(hw_snapshot *snapshot, const hw_folder *folder, const hw_keys *keys,
+                     int access, hw_error *err);
+int hw_snapshot_list_rotated(hw_snapshot *snapshot, hw_error *err);
+void hw_snapshot_clear(hw_snapshot *snapshot);
+#define HW_AUTO_SNAPSHOT __attribute__((cleanup(hw_snapshot_clear)))
+
+/* The torn line. It needs the lock, because recovery writes over it. */
+int hw_snapshot_read_torn(const hw_snapshot *snapshot, hw_buf *out, hw_error *err);
+
+/*
+ * Finds the last record, reading nothing before it. -EBADMSG if that may be forged, or if the
+ * journal ends before its head. Without a MAC key in `keys`, only the latter is checked.
+ */
+int hw_snapshot_find_end(const hw_snapshot *snapshot, const hw_keys *keys, hw_link *out,
+                         hw_error *err);

@@ -1,0 +1,35 @@
+/* Adds lines to the journal's files. For one thread at a time, which holds the folder's lock. */
+#pragma once
+
+#include "journal/snapshot.h"
+
+typedef struct hw_writer {
+    const hw_folder *folder;
+    const hw_keys *keys;
+    int64_t file_bytes;
+
+    bool current;      /* the rest was true when we last held the lock */
+    hw_snapshot files; /* its head is the one to store next */
+    hw_link lost;      /* a head that a power failure left ahead of the journal; else seq 0 */
+    int head_fd;
+    int64_t room_end; /* the live file has disk space up to here */
+} hw_writer;
+
+hw_writer hw_writer_of(const hw_folder *folder, const hw_keys *keys, int64_t file_bytes);
+void hw_writer_clear(hw_writer *writer);
+
+/* Call after taking the lock. Refuses a journal whose end cannot be trusted. */
+int hw_writer_catch_up(hw_writer *writer, hw_error *err);
+
+/* Whether the next record must be a recovery: there is a torn line, or records were lost. */
+bool hw_writer_is_damaged(const hw_writer *writer);
+
+typedef struct hw_append {
+    hw_entry entry;
+    bool durable;
+    /* Positive: room to set aside for a later record. Negative: this is that record. */
+    int64_t promise_bytes;
+} hw_append;
+
+/* Whole or not at all, in place of any torn line. -ENOSPC if it would use room that is promised. */
+int hw_writer_append(hw_writer *writer, const hw_append *append, hw_error *err);
