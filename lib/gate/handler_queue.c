@@ -56,7 +56,7 @@ int hw_review_dequeue(hw_review *review, int rc)
     hw_error why;
     if (hw_queue_close(review->gate->house->store, id_of(review), &decision, &why) < 0) {
         /* The request may still be decided, and that is harmless only once its run has ended. */
-        hw_gate_stop(review->gate, "StateError", why.message, true);
+        hw_gate_stop(review->gate, HW_STATE_ERROR, why.message, true);
         return hw_fail(review->why, -EIO, "%s", why.message);
     }
     if (!decision && rc == 0 && !review->answer)

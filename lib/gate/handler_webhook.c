@@ -130,7 +130,7 @@ static int deliver_and_wait(hw_review *review)
 {
     __attribute__((cleanup(delivery_clear)))
     delivery d = { .review = review, .cancel_fd = -1, .done_fd = -1 };
-    pthread_t thread;
+    pthread_t thread = 0;
     int rc = hw_flag_new(&d.cancel_fd, review->why);
     if (rc == 0)
         rc = hw_flag_new(&d.done_fd, review->why);

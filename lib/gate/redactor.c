@@ -6,8 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-
-#define SECRET_PREFIX "whsec_"
+#include "gate/webhook.h"
 
 char *hw_lower_case(const char *text)
 {
@@ -56,7 +55,7 @@ bool hw_redactor_names(const hw_redactor *redactor, const char *key, bool wildca
 
 static int add_secret(hw_redactor *redactor, const char *label, const char *value, hw_error *err)
 {
-    size_t size = value ? strlen(value) : 0;
+    size_t size = strlen(value);
     if (size < HW_SHORTEST_SECRET || hw_utf8_valid_size(value, size) < size)
         return 0;
     hw_secret *more = reallocarray(redactor->secrets, redactor->secret_count + 1, sizeof *more);
@@ -93,13 +92,21 @@ static int add_variables(hw_redactor *redactor, const char *const *env, hw_error
     return rc;
 }
 
+static int add_webhook_secret(hw_redactor *redactor, const hw_config *config, hw_error *err)
+{
+    static const char setting[] = "approval.handler.secret";
+    const char *secret = config->approval.handler.secret;
+    if (!secret)
+        return 0;
+    int rc = hw_webhook_check_secret(secret, err);
+    if (rc < 0)
+        hw_config_locate(config, hw_json_get_path(config->tree, setting), err);
+    return rc < 0 ? rc : add_secret(redactor, setting, hw_webhook_key_text(secret), err);
+}
+
 static int gather_secrets(hw_redactor *redactor, const hw_config *config, hw_error *err)
 {
-    const hw_handler_config *handler = &config->approval.handler;
-    const char *key = handler->secret;
-    if (key && strncmp(key, SECRET_PREFIX, strlen(SECRET_PREFIX)) == 0)
-        key += strlen(SECRET_PREFIX);
-    int rc = add_secret(redactor, "approval.handler.secret", key, err);
+    int rc = add_webhook_secret(redactor, config, err);
     if (rc == 0)
         rc = add_variables(redactor, config->sandbox.env, err);
     for (size_t i = 0; rc == 0 && i < config->tool_count; i++)

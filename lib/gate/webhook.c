@@ -15,22 +15,40 @@ static void wipe(hw_buf *key)
     hw_buf_clear(key);
 }
 
+const char *hw_webhook_key_text(const char *secret)
+{
+    size_t size = strlen(SECRET_PREFIX);
+    return strncmp(secret, SECRET_PREFIX, size) == 0 ? secret + size : secret;
+}
+
+static int read_key(const char *secret, hw_buf *key, hw_error *err)
+{
+    if (hw_base64_decode(key, hw_webhook_key_text(secret)) && key->size > 0)
+        return 0;
+    return hw_fail(err, -EINVAL,
+                   "must be whsec_ and then a key in base64; `openssl rand -base64 32` makes one");
+}
+
+int hw_webhook_check_secret(const char *secret, hw_error *err)
+{
+    __attribute__((cleanup(wipe))) hw_buf key = { 0 };
+    return read_key(secret, &key, err);
+}
+
 int hw_webhook_sign(const char *secret, const hw_webhook_message *message, hw_buf *out,
                     hw_error *err)
 {
-    if (strncmp(secret, SECRET_PREFIX, strlen(SECRET_PREFIX)) == 0)
-        secret += strlen(SECRET_PREFIX);
     __attribute__((cleanup(wipe))) hw_buf key = { 0 };
-    if (!hw_base64_decode(&key, secret) || key.size == 0)
-        return hw_fail(err, -EINVAL, "approval.handler.secret must be whsec_ and a key in base64");
+    int rc = read_key(secret, &key, err);
+    if (rc < 0)
+        return rc;
 
     HW_AUTO_BUF hw_buf content = { 0 };
     hw_buf_printf(&content, "%s.%s.", message->id, message->timestamp);
     hw_buf_add(&content, message->body, message->body_size);
     hw_mac mac;
-    int rc = content.failed
-                 ? hw_fail_memory(err)
-                 : hw_hmac_sha256(key.data, key.size, content.data, content.size, &mac, err);
+    rc = content.failed ? hw_fail_memory(err)
+                        : hw_hmac_sha256(key.data, key.size, content.data, content.size, &mac, err);
     if (rc < 0)
         return rc;
     hw_buf_add_text(out, "v1,");

@@ -12,7 +12,11 @@ typedef struct hw_webhook_message {
     size_t body_size;
 } hw_webhook_message;
 
-/* Appends "v1,BASE64". `secret` is "whsec_" and the key in base64. */
+/* What follows "whsec_": the key, in base64. */
+const char *hw_webhook_key_text(const char *secret);
+int hw_webhook_check_secret(const char *secret, hw_error *err);
+
+/* Appends "v1,BASE64". */
 int hw_webhook_sign(const char *secret, const hw_webhook_message *message, hw_buf *out,
                     hw_error *err);
 
