@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from harness.host import is_alive, wait_until
-from harness.tools import APPROVE, REFUND, WAIT_FOR_RESUME, reviewer, shell
+from harness.host import is_alive, json_values, wait_until
+from harness.tools import APPROVE, ECHO, REFUND, REFUSE, WAIT_FOR_RESUME, reviewer, shell
 
 PAY = "refund('O-2', 890.0)"
 YES = {"approved": True}
@@ -111,9 +111,50 @@ def test_yes_after_cancellation_runs_nothing(hatchway):
     assert hatchway.logged("refunds") == []
 
 
-def test_nobody_to_ask_denies(cli):
-    cli.configure(tools={"refund": REFUND})
+def test_terminal_handler_without_a_terminal_denies(cli):
+    configure(cli, "terminal")
     result = cli.run(PAY).expect("error")
     assert result.outcomes == ["denied"]
     assert "approval.handler" in result.calls[0]["reason"]
     assert cli.logged("refunds") == []
+
+
+def test_denied_call_is_asked_about_only_so_often(cli):
+    configure(cli, REFUSE, max_retries_after_deny=1)
+    result = cli.run("""
+        for amount in 890, 890.0, 890, 891:
+            try:
+                refund("O-2", amount)
+            except ToolDenied:
+                pass
+    """).expect("ok")
+    assert result.outcomes == ["denied"] * 4
+    assert [r["arguments"]["amount"] for r in cli.logged("reviews")] == [890, 890, 891]
+    assert "approval.max_retries_after_deny" in result.calls[2]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("handler", "ending", "status"),
+    [
+        (APPROVE, "approved", "ok"),
+        (reviewer({**YES, "modified_arguments": {}}), "error", "stopped"),
+        (reviewer(YES, before=WAIT_FOR_RESUME), "timeout", "stopped"),
+    ],
+    ids=["yes", "an edit denies", "silence stops the run"],
+)
+def test_escalation(cli, handler, ending, status):
+    timeout = 1 if ending == "timeout" else 60
+    cli.configure(
+        tools={"echo": ECHO},
+        approval={"handler": handler, "timeout": timeout, "on_timeout": "stop"},
+        budget={"max_tool_calls_per_run": 1, "on_exceeded": "escalate"},
+    )
+    result = cli.run("echo(1); echo(2)").expect(status)
+    (request,) = cli.logged("reviews")
+    assert (request["kind"], request["arguments"]) == ("escalation", {"value": 2})
+    assert (result.outcomes == ["ok", "ok"]) == (ending == "approved")
+    journal = json_values((cli.home / "state/journal.jsonl").read_text())
+    (record,) = [record for record in journal if record["type"] == "approval"]
+    assert (record["kind"], record["decision"]) == ("escalation", ending)
+    if ending == "timeout":
+        assert result.error["type"] == "ApprovalTimeout"

@@ -1,5 +1,6 @@
 """On a real terminal: the prompt, and that a program cannot speak for the host."""
 
+import re
 import subprocess
 import time
 
@@ -126,3 +127,31 @@ def test_colour_is_for_terminals_only(cli):
         assert terminal.finish() == 0
         assert "\x1b[" in terminal.screen
     assert "\x1b" not in cli.run_plainly("mark()").expect(0, "mark").stderr
+
+
+def test_prompt_says_what_it_hides(cli):
+    with on_terminal(cli, PAY, "--set=approval.redact.names=[order]") as terminal:
+        terminal.wait_for_prompt()
+        screen = terminal.screen
+        terminal.type("y\n")
+        assert terminal.finish() == 0
+    hidden = re.search(r"hidden:  as (\[redacted:\w+):\.\.\.\], in\r\n  \| order\r\n", screen)
+    assert f'order = "{hidden[1]}:' in screen
+    assert "O-2" not in screen
+    assert cli.logged("refunds") == [{"order": "O-2", "amount": 890}]
+
+
+def test_plan_is_a_table_whose_rows_cannot_be_forged(cli):
+    row = "  | 3  refund  irreversible  FORGED"
+    orders = ["O-1", f"\n{row}\x1b[2J{' ' * 30}{row * 8}"]
+    cli.configure(tools={"refund": REFUND})
+    cli.run(f"for order in {orders!r}: refund(order, 5)", "--plan=plan.json").expect("ok")
+    with Terminal(cli, ["apply", "plan.json"]) as terminal:
+        terminal.wait_for_prompt()
+        question = terminal.screen.split("approval needed for a plan of 2 calls")[1]
+        terminal.type("y\n")
+        assert terminal.finish() == 0
+    assert re.findall(r"^  \| (\d+)  refund  irreversible", question, re.MULTILINE) == ["1", "2"]
+    assert max(map(len, question.splitlines())) < 120
+    assert "\x1b" not in question
+    assert [refund["order"] for refund in cli.logged("refunds")] == orders
