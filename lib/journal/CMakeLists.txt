@@ -1,4 +1,4 @@
 hatchway_layer(journal
-    SOURCES folder.c head.c journal.c key_files.c keys.c reader.c record.c recovery.c snapshot.c
-            writer.c
+    SOURCES export.c fault.c folder.c head.c journal.c key_files.c keys.c notes.c reader.c record.c
+            recovery.c snapshot.c verify.c view.c writer.c
     USES hw_base)

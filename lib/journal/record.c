@@ -28,6 +28,13 @@ bool hw_link_equal(const hw_link *a, const hw_link *b)
     return a->seq == b->seq && strcmp(a->hash.hex, b->hash.hex) == 0;
 }
 
+hw_anchor hw_anchor_of(const hw_link *link)
+{
+    hw_anchor anchor;
+    snprintf(anchor.text, sizeof anchor.text, "%" PRId64 ":%s", link->seq, link->hash.hex);
+    return anchor;
+}
+
 bool hw_link_parse(const char *text, hw_link *out)
 {
     char seq[19];
@@ -40,11 +47,9 @@ bool hw_link_parse(const char *text, hw_link *out)
 
 void hw_link_describe(const hw_link *link, hw_json *object)
 {
-    char anchor[96];
-    snprintf(anchor, sizeof anchor, "%" PRId64 ":%s", link->seq, link->hash.hex);
     hw_json_put_int(object, "seq", link->seq);
     hw_json_put_text(object, "hash", link->hash.hex);
-    hw_json_put_text(object, "anchor", anchor);
+    hw_json_put_text(object, "anchor", hw_anchor_of(link).text);
 }
 
 static bool needs_seal(const char *type)

@@ -16,7 +16,13 @@ typedef struct hw_link {
 /* The place before the first record. */
 hw_link hw_link_origin(void);
 bool hw_link_equal(const hw_link *a, const hw_link *b);
-/* From "SEQ:HASH". */
+
+/* A link as text: "SEQ:HASH". */
+typedef struct hw_anchor {
+    char text[96];
+} hw_anchor;
+
+hw_anchor hw_anchor_of(const hw_link *link);
 bool hw_link_parse(const char *text, hw_link *out);
 /* Puts `seq`, `hash` and `anchor`. */
 void hw_link_describe(const hw_link *link, hw_json *object);

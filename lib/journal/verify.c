@@ -1,0 +1,263 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "journal/audit.h"
+#include "journal/fault.h"
+#include "journal/notes.h"
+#include "journal/view.h"
+
+typedef struct walk {
+    const hw_view *view;
+    const hw_head *head;
+    hw_verification *asked;
+    hw_notes *notes;
+    hw_fault fault;
+
+    hw_line good;         /* the last line that passed; its text is gone */
+    hw_place first_loose; /* the first line after the last one that was proven */
+    int64_t proven_seq;
+    bool any_seal;
+    hw_key_id head_mac_key; /* of the record that the head names */
+} walk;
+
+static const hw_place head_place = { { HW_HEAD_FILE }, 0 };
+
+static int inspect(const hw_reader *reader, const hw_keys *keys, hw_line *line, hw_json **json,
+                   hw_error *err)
+{
+    *line = (hw_line){ .place = { reader->file, reader->line_number } };
+    int rc = hw_record_parse(reader->line, reader->size, &line->record, err);
+    if (rc < 0 && rc != -EBADMSG)
+        return rc;
+    if (rc == 0 && !reader->broken &&
+        hw_json_parse(reader->line, reader->size, NULL, json, NULL) == -ENOMEM)
+        return hw_fail_memory(err);
+    if (!*json) {
+        line->flaw = "the line is not a whole record of format version 1";
+        return 0;
+    }
+    hw_proof mac = hw_record_check_mac(&line->record, keys);
+    hw_proof seal = hw_record_check_seal(&line->record, keys);
+    if (mac == HW_PROOF_BAD)
+        line->flaw = "its MAC is wrong";
+    else if (seal == HW_PROOF_BAD)
+        line->flaw = "its seal is wrong, for it or for a record since the seal before";
+    line->proven = mac == HW_PROOF_GOOD || seal == HW_PROOF_GOOD;
+    line->seal_unknown = line->record.sig_at && seal == HW_PROOF_NO_KEY;
+    return 0;
+}
+
+static void compare_with(walk *state, const hw_link *known, const char *source)
+{
+    const hw_link *link = &state->good.record.link;
+    if (!state->fault.kind && known && known->seq == link->seq && !hw_link_equal(known, link))
+        hw_fault_set(&state->fault, "edit", link->seq, &state->good.place,
+                     "record %" PRId64 " is not the one that %s names: it, or the journal up to "
+                     "it, was edited",
+                     link->seq, source);
+}
+
+static void advance(walk *state, const hw_line *line)
+{
+    if (state->proven_seq == state->good.record.link.seq)
+        state->first_loose = line->place;
+    state->good = *line;
+    if (line->proven)
+        state->proven_seq = line->record.link.seq;
+    state->any_seal |= line->record.sig_at > 0;
+    if (line->record.link.seq == state->head->last.seq)
+        state->head_mac_key = line->record.mac_key;
+    if (state->head->proof != HW_PROOF_BAD)
+        compare_with(state, &state->head->last, "the stored head");
+    compare_with(state, state->asked->anchor, "the anchor");
+}
+
+static int step(walk *state, hw_reader *reader, hw_error *err)
+{
+    hw_line line;
+    HW_AUTO(hw_json) *json = NULL;
+    int rc = inspect(reader, state->view->keys, &line, &json, err);
+    if (rc < 0)
+        return rc;
+    if (line.flaw || line.seal_unknown ||
+        !hw_record_follows(&line.record, &state->good.record.link))
+        return hw_fault_diagnose(&state->fault, &state->good, &line, reader, err);
+    advance(state, &line);
+    hw_notes_observe(state->notes, &line.record, json);
+    const hw_verification *asked = state->asked;
+    return asked->on_line ? asked->on_line(asked->context, reader->line, reader->size, err) : 0;
+}
+
+/* ---- The end: each check sets a fault, adds a note, or does nothing ---- */
+
+static bool is_export(const hw_view *view)
+{
+    return view->folder.fd >= 0 && faccessat(view->folder.fd, HW_PUBLIC_KEYS_FILE, F_OK, 0) == 0;
+}
+
+static void report_cut(walk *state, int64_t known_seq, const char *source)
+{
+    int64_t seq = state->good.record.link.seq;
+    hw_place place = { state->good.place.file, state->good.place.line + 1 };
+    hw_fault_set(&state->fault, "cut_tail", seq + 1, &place,
+                 "the tail was cut: the journal has %" PRId64 " records, and %s names record "
+                 "%" PRId64,
+                 seq, source, known_seq);
+}
+
+static void check_anchor(walk *state)
+{
+    const hw_link *anchor = state->asked->anchor;
+    if (anchor && anchor->seq > state->good.record.link.seq)
+        report_cut(state, anchor->seq, "the anchor");
+}
+
+/* What is wrong with the head itself, or NULL. */
+static const char *judge_head(const walk *state)
+{
+    const hw_head *head = state->head;
+    if (!head->present)
+        return state->good.record.link.seq > 0 || is_export(state->view) ? "is missing" : NULL;
+    if (head->proof == HW_PROOF_BAD)
+        return "was forged or edited";
+    if (head->is_signed)
+        return head->proof == HW_PROOF_GOOD ? NULL : "is signed by a key that is not trusted";
+    if (is_export(state->view))
+        return "is not signed, as that of an export is";
+    if (head->proof == HW_PROOF_GOOD)
+        return NULL;
+    if (state->view->pinned)
+        return "cannot be checked without its MAC key (set HATCHWAY_MAC_KEY, or verify an export)";
+    bool comparable = *state->head_mac_key.hex != '\0';
+    return comparable && strcmp(state->head_mac_key.hex, head->key.hex) != 0
+               ? "names another MAC key than its record does"
+               : NULL;
+}
+
+static void check_head(walk *state)
+{
+    const char *wrong = judge_head(state);
+    int64_t seq = state->good.record.link.seq;
+    if (wrong)
+        hw_fault_set(&state->fault, "head", seq + 1, &head_place,
+                     "the stored head %s, so the tail may have been cut after record %" PRId64,
+                     wrong, seq);
+    else if (seq < state->head->last.seq && !hw_head_excuses(state->head, seq))
+        report_cut(state, state->head->last.seq, "the stored head");
+    else if (seq < state->head->last.seq)
+        hw_notes_add(state->notes,
+                     "the records after %" PRId64 ", up to %" PRId64 ", were lost in a restart of "
+                     "the machine; they had not been synced",
+                     seq, state->head->last.seq);
+}
+
+static void check_export_end(walk *state)
+{
+    int64_t end = state->head->last.seq;
+    if (state->head->is_signed &&
+        (state->good.record.link.seq > end || state->view->files.torn_bytes > 0))
+        hw_fault_set(&state->fault, "insertion", end + 1, &(hw_place){ { HW_LIVE_FILE }, end + 1 },
+                     "something was inserted after the end of the export, record %" PRId64, end);
+}
+
+static void check_loose_tail(walk *state)
+{
+    if (state->head->is_signed || state->proven_seq == state->good.record.link.seq)
+        state->asked->end_is_proven = true;
+    else if (hw_keys_mac_id(state->view->keys))
+        hw_fault_set(&state->fault, "insertion", state->proven_seq + 1, &state->first_loose,
+                     "the records from %" PRId64 " have no seal and name an unknown MAC key: they "
+                     "were inserted, unless the key was changed (give the old one's path in "
+                     "HATCHWAY_PREVIOUS_MAC_KEY)",
+                     state->proven_seq + 1);
+}
+
+static void check_pin(walk *state)
+{
+    if (!state->view->pinned || state->head->is_signed)
+        return;
+    if (!state->any_seal)
+        hw_fault_set(&state->fault, "key", 1, &head_place,
+                     "nothing in this folder is signed by the given public key");
+    else
+        hw_notes_add(state->notes, "this is not an export: the given public key vouches for the "
+                                   "sealed records, but not for where the journal ends");
+}
+
+static void conclude(walk *state)
+{
+    static void (*const checks[])(walk *) = { check_anchor, check_head, check_export_end,
+                                              check_loose_tail, check_pin };
+    for (size_t i = 0; i < HW_COUNT(checks) && !state->fault.kind; i++)
+        checks[i](state);
+    if (state->fault.kind)
+        return;
+
+    const hw_head *head = state->head;
+    hw_notes_conclude(state->notes, state->good.record.link.seq);
+    if (state->view->files.torn_bytes > 0)
+        hw_notes_add(state->notes,
+                     "the journal ends in a torn line of %" PRId64 " bytes, as a crash leaves; the "
+                     "next run records its hash",
+                     state->view->files.torn_bytes);
+    if (!head->present)
+        hw_notes_add(state->notes, "there is no journal in this folder");
+    else if (head->proof == HW_PROOF_NO_KEY)
+        hw_notes_add(state->notes,
+                     "the MAC key %s is not at hand, so only seals and hashes were checked; "
+                     "HATCHWAY_MAC_KEY or HATCHWAY_PREVIOUS_MAC_KEY can name it",
+                     head->key.hex);
+    else if (head->is_signed && !state->view->pinned)
+        hw_notes_add(state->notes,
+                     "the export is signed by the key %s, which came with it; pin a copy that you "
+                     "trust with --public-key",
+                     head->key.hex);
+}
+
+static hw_json *describe(walk *state)
+{
+    hw_json *report = hw_json_new_object();
+    hw_json_put_bool(report, "ok", !state->fault.kind);
+    hw_json_put_int(report, "records",
+                    state->fault.kind && state->fault.seq > 0 ? state->fault.seq - 1
+                                                              : state->good.record.link.seq);
+    hw_json_put(report, "fault", hw_fault_describe(&state->fault));
+    hw_json_put(report, "notes", hw_notes_take(state->notes));
+    return report;
+}
+
+int hw_view_verify(const hw_view *view, hw_verification *verification, hw_error *err)
+{
+    HW_AUTO(hw_notes) *notes = NULL;
+    HW_AUTO_READER hw_reader reader = hw_reader_of(&view->files);
+    int rc = hw_notes_new(&notes, err);
+    walk state = {
+        .view = view,
+        .head = &view->files.head,
+        .asked = verification,
+        .notes = notes,
+        .good = { .place.file = reader.file, .record.link = hw_link_origin() },
+    };
+    compare_with(&state, verification->anchor, "the anchor");
+    while (rc == 0 && !state.fault.kind && (rc = hw_reader_next(&reader, err)) > 0)
+        rc = step(&state, &reader, err);
+    if (rc < 0)
+        return rc;
+    conclude(&state);
+    verification->last = state.good.record.link;
+    verification->report = describe(&state);
+    return verification->report ? 0 : hw_fail_memory(err);
+}
+
+int hw_journal_verify(const char *dir, const hw_audit_options *options, hw_json **report,
+                      hw_error *err)
+{
+    HW_AUTO_VIEW hw_view view = HW_VIEW_INIT;
+    hw_verification verification = { .anchor = options->anchor };
+    int rc = hw_view_open(&view, dir, options->public_key, err);
+    if (rc == 0)
+        rc = hw_view_verify(&view, &verification, err);
+    if (rc == 0)
+        *report = verification.report;
+    return rc;
+}

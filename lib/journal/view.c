@@ -1,0 +1,77 @@
+#include "journal/view.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "journal/audit.h"
+#include "journal/reader.h"
+
+int hw_view_open(hw_view *view, const char *dir, const char *public_key, hw_error *err)
+{
+    view->files.head.last = hw_link_origin();
+    view->pinned = public_key != NULL;
+    int rc = hw_keys_new(&view->keys, err);
+    if (rc == 0 && public_key && hw_keys_load_public_file(view->keys, public_key, err) < 0)
+        return -EINVAL;
+    if (rc == 0)
+        rc = hw_folder_open(&view->folder, dir, err);
+    if (rc < 0)
+        return rc == -ENOENT ? 0 : rc;
+
+    /* Keys are on disk before any record names them, so those read under the lock are enough. */
+    HW_AUTO_FOLDER_LOCK hw_folder_lock lock = { 0 };
+    rc = hw_folder_lock_take(&lock, &view->folder, LOCK_SH, err);
+    if (rc == 0)
+        rc = hw_keys_load_mac(view->keys, dir, err);
+    if (rc == 0 && !view->pinned)
+        rc = hw_keys_load_public(view->keys, dir, err);
+    if (rc == 0)
+        rc = hw_snapshot_take(&view->files, &view->folder, view->keys, O_RDONLY, err);
+    return rc < 0 ? rc : hw_snapshot_list_rotated(&view->files, err);
+}
+
+void hw_view_close(hw_view *view)
+{
+    hw_snapshot_clear(&view->files);
+    hw_keys_free(HW_TAKE(view->keys));
+    hw_folder_close(&view->folder);
+}
+
+int hw_journal_find_end(const char *dir, hw_link *out, hw_error *err)
+{
+    HW_AUTO_VIEW hw_view view = HW_VIEW_INIT;
+    int rc = hw_view_open(&view, dir, NULL, err);
+    return rc < 0 ? rc : hw_snapshot_find_end(&view.files, view.keys, out, err);
+}
+
+static bool matches(const hw_json *record, const hw_json *filter)
+{
+    HW_JSON_EACH (wanted, filter) {
+        const char *text = hw_json_get_text(record, hw_json_key(wanted), NULL);
+        if (!text || strcmp(text, hw_json_text(wanted)) != 0)
+            return false;
+    }
+    return true;
+}
+
+int hw_journal_read(const char *dir, const hw_json *filter, hw_record_fn *callback, void *user_data,
+                    hw_error *err)
+{
+    HW_AUTO_VIEW hw_view view = HW_VIEW_INIT;
+    HW_AUTO_READER hw_reader reader = hw_reader_of(&view.files);
+    int rc = hw_view_open(&view, dir, NULL, err);
+    while (rc >= 0 && (rc = hw_reader_next(&reader, err)) > 0) {
+        HW_AUTO(hw_json) *record = NULL;
+        if (hw_json_parse(reader.line, reader.size, NULL, &record, NULL) == -ENOMEM)
+            return hw_fail_memory(err);
+        if (!hw_json_is(record, HW_JSON_OBJECT))
+            return hw_fail(err, -EBADMSG,
+                           "line %" PRId64 " of %s/%s is not a record; `hatchway audit verify` "
+                           "names the fault",
+                           reader.line_number, dir, reader.file.text);
+        if (matches(record, filter) && callback(reader.line, user_data) != 0)
+            return 0;
+    }
+    return rc;
+}
