@@ -82,6 +82,13 @@ static int spend(hw_gate *gate, const hw_gate_call *call, hw_charge *charge, hw_
     }
 }
 
+/* A run that ended while its reviewer was being asked keeps its own status. */
+static void stop_over_budget(hw_gate *gate, const hw_error *why, bool halt)
+{
+    if (!hw_gate_is_closed(gate))
+        hw_gate_stop(gate, "BudgetExceeded", why->message, halt);
+}
+
 bool hw_stage_budget(hw_gate *gate, hw_gate_call *call)
 {
     hw_charge charge = charge_for(gate, call);
@@ -94,10 +101,7 @@ bool hw_stage_budget(hw_gate *gate, hw_gate_call *call)
     }
     if (rc != -EDQUOT)
         return hw_settle(call, HW_OUTCOME_DENIED, "%s", why.message);
-    /* A run that ended while its reviewer was being asked keeps its own status. */
-    if (!hw_gate_is_closed(gate))
-        hw_gate_stop(gate, "BudgetExceeded", why.message,
-                     gate->house->config->budget.on_exceeded == HW_REACTION_STOP);
+    stop_over_budget(gate, &why, gate->house->config->budget.on_exceeded == HW_REACTION_STOP);
     return hw_settle(call, HW_OUTCOME_OVER_BUDGET, "%s", why.message);
 }
 
@@ -120,7 +124,9 @@ bool hw_gate_admit_run(hw_gate *gate)
     charge.durable = true;
     hw_error why;
     int rc = spend(gate, NULL, &charge, &why);
-    if (rc < 0)
-        hw_gate_stop(gate, rc == -EDQUOT ? "BudgetExceeded" : HW_STATE_ERROR, why.message, true);
+    if (rc == -EDQUOT)
+        stop_over_budget(gate, &why, true);
+    else if (rc < 0)
+        hw_gate_stop(gate, HW_STATE_ERROR, why.message, true);
     return rc == 0;
 }

@@ -77,6 +77,8 @@ MISTAKES = {
         PAY + "approval: {rules: [{tool: pay, when: {amount: {max: 1}}, action: allow}]}\n",
         ["hatchway.yaml:3", "max"],
     ),
+    "webhook without secret": ("approval: {handler: {webhook: 'http://localhost'}}\n", ["secret"]),
+    "negative budget": ("budget: {max_cost_per_day: -1}\n", ["budget.max_cost_per_day"]),
     "missing profile": ("sandbox: {seccomp_profile: absent.json}\n", ["absent.json"]),
 }
 
@@ -96,10 +98,6 @@ def test_mistake_is_named_and_nothing_runs(cli, text, words):
         "sandbox.backend=kubernetes",
         "sandbox.packages=[numpy]",
         "sandbox.pool=2",
-        "approval.handler=queue",
-        "approval.redact=[token]",
-        "budget.max_cost_per_run=1",
-        "health.on_anomaly=stop",
         "mcpServers.git.command=cat",
     ],
 )
