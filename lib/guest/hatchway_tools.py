@@ -17,7 +17,7 @@ class ToolError(Exception):
     outcome: str | None = None
 
 
-class ToolDenied(ToolError):  # noqa: N818
+class ToolDenied(ToolError):
     """A rule or a reviewer refused the call, and the tool did not run."""
 
 
@@ -25,7 +25,7 @@ class ToolArgumentError(ToolError, TypeError):
     """The call named no tool, or did not fit its parameters; the tool did not run."""
 
 
-class BudgetExceeded(Exception):  # noqa: N818
+class BudgetExceeded(Exception):
     """The run may make no more calls. Not a ToolError: trying again cannot help."""
 
 

@@ -69,10 +69,11 @@ static int carry_out_until_cancelled(hw_application *a, hw_error *err)
 {
     HW_AUTO_FD int finished_fd = -1;
     int rc = hw_flag_new(&finished_fd, err);
+    if (rc < 0)
+        return rc;
     canceller c = { a->trail.gate, a->task.cancel_fd, finished_fd };
     pthread_t thread;
-    if (rc == 0)
-        rc = hw_thread_start(watch_for_cancel, &c, &thread, err);
+    rc = hw_thread_start(watch_for_cancel, &c, &thread, err);
     if (rc < 0)
         return rc;
     hw_application_carry_out(a);
