@@ -187,6 +187,5 @@ void cli_add_call_table(hw_buf *out, const cli_stream *stream, const hw_json *ca
             add_cell(&row, hw_json_get_text(call, columns[i], ""), widths[i]);
         cli_add_arguments(&row, hw_json_get(call, "arguments"));
         cli_add_wrapped(out, stream, &row);
-        cli_add_fact(out, stream, "hidden", hw_json_get(call, "redacted"));
     }
 }

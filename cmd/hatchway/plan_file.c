@@ -61,14 +61,14 @@ static void add_option(hw_buf *out, const char *name, const char *value)
 static void offer_apply(cli_console *console, const cli_arguments *arguments, const char *path)
 {
     HW_AUTO_BUF hw_buf text = { 0 };
-    hw_buf_printf(&text, "nothing has changed yet; to make the planned calls: hatchway apply %s",
-                  path[0] == '-' ? "./" : "");
+    hw_buf_add_text(&text, "nothing has changed yet; to make the planned calls");
+    /* Not spelt out: a setting may be a secret, and stderr is often logged. */
+    if (arguments->override_count > 0)
+        hw_buf_add_text(&text, ", add your settings to");
+    hw_buf_printf(&text, ": hatchway apply %s", path[0] == '-' ? "./" : "");
     cli_add_word(&text, path);
     add_option(&text, "--config", arguments->values[CLI_OPTION_CONFIG]);
     add_option(&text, "--caller", arguments->values[CLI_OPTION_CALLER]);
-    /* Not spelt out: a setting may be a secret, and stderr is often logged. */
-    if (arguments->override_count > 0)
-        hw_buf_add_text(&text, "  # and the same settings");
     cli_console_say(console, CLI_BOLD, "next:", hw_buf_text(&text));
 }
 

@@ -1,12 +1,28 @@
 """The command line: usage, and each verb besides `run`."""
 
+import json
 import re
+import shlex
 
 import pytest
 
-from harness.tools import REFUND
+from harness.host import wait_until
+from harness.tools import APPROVE, REFUND, parameters, recorder
 
-VERBS = ["run", "tools", "check", "init", "doctor", "image build", "gc"]
+STATE_VERBS = [
+    *(f"approvals {word}" for word in ["list", "approve", "deny"]),
+    *(f"audit {word}" for word in ["verify", "show", "head", "export"]),
+]
+VERBS = ["run", "apply", *STATE_VERBS, "tools", "check", "init", "doctor", "image build", "gc"]
+
+NOTE = recorder("notes", parameters=parameters(text="string"))
+# It would clear the screen, start a line of its own and reverse what follows.
+HOSTILE = "\x1b[2J\x9b\nforged\u202e"
+
+
+def check_escaped(text):
+    assert "forged" in text
+    assert [part for part in ["\x1b", "\x9b", "\nforged", "\u202e"] if part in text] == []
 
 
 def test_help_lists_every_verb(cli):
@@ -19,6 +35,20 @@ def test_help_lists_every_verb(cli):
 def test_help_of_a_verb(cli, verb):
     assert f"hatchway {verb}" in cli.command(*verb.split(), "--help").expect(0).stdout
     assert list(cli.folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("line", ["audit --help", "help audit"])
+def test_help_of_a_family_lists_its_verbs(cli, line):
+    text = cli.command(*line.split()).expect(0).stdout
+    assert [verb for verb in VERBS if f"\n  {verb} " in text] == STATE_VERBS[3:]
+
+
+def test_state_verbs_read_no_configuration_and_say_so(cli):
+    cli.write("hatchway.yaml", "misspelt: [")
+    for line in ["approvals list --json", "audit show --json --config hatchway.yaml"]:
+        assert cli.command(*line.split()).expect(0).json() == []
+    for verb in STATE_VERBS:
+        assert re.search("--config.*no effect", cli.command(*verb.split(), "--help").stdout)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +70,29 @@ def test_help_of_a_verb(cli, verb):
         ("run ok.py --set memory", "KEY=VALUE"),
         ("run ok.py --context {", "context"),
         ("run ok.py --config absent.yaml", "absent.yaml"),
-        ("run ok.py --plan plan.json", "--plan"),
+        ("run ok.py --plan absent/plan.json", "absent/plan.json"),
+        ("run ok.py --plan folder", "regular file"),
+        ("run ok.py --plan ok.py", "the program itself"),
+        ("run ok.py --resume nonesuch", "nonesuch"),
+        ("apply", "FILE"),
+        ("apply absent.json", "absent.json"),
+        ("apply ok.py", "not a plan"),
+        ("apply ok.py --context {}", "apply does not take --context"),
+        ("check --call refund", "TOOL JSON"),
+        ("check --call refund --json", "TOOL JSON"),
+        ("check --caller ann", "--call"),
+        ("approvals", "list | approve | deny"),
+        ("approvals aprove 1", "aprove"),
+        ("approvals approve", "ID"),
+        ("approvals approve 1 --arguments {", "--arguments"),
+        ("approvals approve 1 --arguments []", "not a list"),
+        ("approvals deny 1 --arguments {}", "approvals deny does not take --arguments"),
+        ("approvals list --set max_tool_calls=1", "--set"),
+        ("audit verify absent", "absent"),
+        ("audit verify --anchor absent.txt", "absent.txt"),
+        ("audit verify --anchor /dev/null", "audit head"),
+        ("audit show 1 --run 2", "keep one"),
+        ("audit export", "FOLDER"),
     ],
 )
 def test_wrong_usage(cli, line, word):
@@ -108,3 +160,161 @@ def test_doctor_without_an_engine_gives_the_cure(cli):
     assert "missing.sock" in str(report["checks"])
     plain = cli.command("doctor").expect(1)
     assert "DOCKER_HOST" in plain.stdout + plain.stderr
+
+
+@pytest.mark.parametrize(
+    ("amount", "action"), [(5, "allow"), (500, "ask"), (5000, "deny"), ("much", "invalid")]
+)
+def test_check_says_what_the_gate_would_do(cli, amount, action):
+    rules = [
+        {"tool": "refund", "when": {"amount": {"maximum": 100}}, "action": "allow"},
+        {"tool": "refund", "when": {"amount": {"minimum": 1000}}, "action": "deny"},
+    ]
+    cli.configure(tools={"refund": REFUND}, approval={"rules": rules, "handler": APPROVE})
+    line = ["check", "--call", "refund", json.dumps({"order": "O-1", "amount": amount})]
+    verdict = cli.command(*line, "--json").expect(0).json()
+    assert verdict["action"] == action
+    text = cli.command(*line, "--caller", "ann", "--context", "{}").expect(0).stdout
+    assert text.startswith(f"{action}: refund")
+    assert action == "invalid" or verdict["decided_by"] in text
+    assert cli.logged("refunds") == cli.logged("reviews") == []
+
+
+def start_waiting_run(cli, code, *flags):
+    """Returns the process, and the id of the request that it waits on."""
+
+    def queue():
+        return cli.command("approvals", "list", "--json").expect(0).json()
+
+    process = cli.start(code, *flags)
+    wait_until(lambda: queue() or process.poll() is not None, "a request")
+    assert process.poll() is None, process.finish()
+    return process, queue()[0]["request_id"]
+
+
+def test_approvals_list_shows_all_that_a_reviewer_needs(cli):
+    pay = recorder("payments", effect="irreversible")
+    cli.configure(tools={"pay": pay}, approval={"handler": "queue", "redact": {"names": ["pin"]}})
+    arguments = {"memo": "x" * 5000 + "end", HOSTILE: HOSTILE, "pin": "the-real-pin"}
+    process, request = start_waiting_run(cli, f"pay(**{arguments!r})", "--caller", "ann")
+
+    text = cli.command("approvals", "list").expect(0).stdout
+    assert re.match(rf"{request}  pay \(irreversible\), \dm \d+s left\n", text)
+    assert arguments["memo"] in text
+    assert "the-real-pin" not in text
+    for pattern in ["hidden: .*pin", "caller: +ann", "why: .*irreversible"]:
+        assert re.search(pattern, text)
+    check_escaped(text)
+
+    cli.command("approvals", "deny", request, "--reason", "not today").expect(0)
+    commands = [f"hatchway approvals {word} {request}\n" for word in ["approve", "deny"]]
+    process.finish().expect(1, "not today", *commands)
+    assert cli.logged("payments") == []
+    assert "No requests" in cli.command("approvals", "list").expect(0).stdout
+
+
+def test_approvals_approve_decides_once(cli):
+    cli.configure(tools={"refund": REFUND}, approval={"handler": "queue"})
+    process, request = start_waiting_run(cli, "refund('O-1', 890)")
+    edit = {"order": "O-1", "amount": 89}
+    done = cli.command("approvals", "approve", request, "--arguments", json.dumps(edit), "--json")
+    decision = done.expect(0).json()
+    assert (decision["request_id"], decision["approved"]) == (request, True)
+    process.finish().expect(0, "(reviewer: ")
+    assert cli.logged("refunds") == [edit]
+
+    for word in ["approve", "deny"]:
+        assert cli.command("approvals", word, request).expect(1, request).stdout == ""
+        assert cli.command("approvals", word, "nonesuch").expect(1, "nonesuch").stdout == ""
+
+
+def test_audit_show_gives_a_timeline_and_filters_it(cli):
+    cli.configure(tools={"note": NOTE, "refund": REFUND}, approval={"handler": APPROVE})
+    first = cli.run(f"note({HOSTILE!r})", "--caller", "ann").expect("ok").run_id
+    second = cli.run("note('a'); refund('O-1', 5)", "--caller", "bob").expect("ok").run_id
+
+    def show(*words):
+        return cli.command("audit", "show", *words).expect(0)
+
+    records = show("--json").json()
+    journal = (cli.home / "state/journal.jsonl").read_bytes()
+    assert records == [json.loads(line) for line in journal.splitlines()]
+    text = show().stdout
+    assert [line.split()[3] for line in text.splitlines()] == [r["type"] for r in records]
+    assert re.search(r'intent +refund\(order="O-1", amount=5\): irreversible, approved', text)
+    check_escaped(text)
+
+    for words, run_id in [([first], first), (["--run", first], first), (["--caller=bob"], second)]:
+        assert show(*words, "--json").json() == [r for r in records if r["run_id"] == run_id]
+    assert {record["tool"] for record in show("--tool=refund", "--json").json()} == {"refund"}
+    assert show(first, "--caller=bob").expect(0, "no records").stdout == ""
+
+
+def test_audit_head_export_and_verify_work_together(cli):
+    cli.configure(tools={"note": NOTE})
+    cli.run("note('first')").expect("ok")
+    cli.command("audit", "export", "early").expect(0)
+    cli.command("audit", "export", "early").expect(2, "early")
+    cli.run("note('second')").expect("ok")
+
+    head = cli.command("audit", "head", "--json").expect(0)
+    anchor = head.json()["anchor"]
+    assert cli.command("audit", "head").expect(0).stdout == f"{anchor}\n"
+    cli.write("anchor.txt", f"\ufeff{anchor}\r\n".encode())
+    cli.write("anchor.json", head.raw_stdout)
+    # A file that is named like the anchor does not stand in for it.
+    cli.write(anchor, "nonsense")
+    for given in [anchor, "anchor.txt", "anchor.json"]:
+        assert "ok: " in cli.command("audit", "verify", "--anchor", given).expect(0).stdout
+        cli.command("audit", "verify", "early", "--anchor", given).expect(1)
+    cli.command("audit", "verify", "early").expect(0)
+
+    journal = cli.home / "state/journal.jsonl"
+    journal.write_bytes(journal.read_bytes().replace(b'"text":"second"', b'"text":"forged"'))
+    fault = cli.command("audit", "verify", "--json").expect(1).json()["fault"]
+    text = cli.command("audit", "verify").expect(1).stdout
+    assert f"fault: {fault['kind']} at record {fault['seq']}\n" in text
+
+
+def test_a_failed_run_says_how_to_resume_it(cli):
+    cli.configure(tools={"note": NOTE})
+    assert "--resume" not in cli.run_plainly("1 / 0").expect(1).stderr
+    failed = cli.run_plainly("note('a'); 1 / 0").expect(1)
+    run_id = re.search(r"^hatchway: run: (\S+)$", failed.stderr, re.MULTILINE)[1]
+    assert failed.stderr.endswith(f"--resume {run_id}\n")
+
+    resumed = cli.run_plainly("note('a'); note('b')", "--resume", run_id)
+    resumed.expect(0, 'replayed note(text="a")', "2 calls (1 ok, 1 replayed)")
+    assert "--resume" not in resumed.stderr
+    assert cli.logged("notes") == [{"text": "a"}, {"text": "b"}]
+
+
+def test_a_plan_is_applied_by_the_command_that_run_prints(cli):
+    look = recorder("looks", effect="read")
+    cli.configure(tools={"note": NOTE, "look": look}, approval={"handler": APPROVE})
+    code = f"note('a'); note({HOSTILE!r}); look()"
+    planned = cli.run_plainly(code, "--plan", "ann's plan", "--caller", "ann")
+    planned.expect(0, "2 planned", "look() (note: ")
+    path = cli.folder / "ann's plan"
+    assert list(cli.folder.glob("ann*")) == [path]
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert cli.logged("notes") == []
+
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    line = shlex.split(re.search("hatchway (apply .*)", planned.stderr)[1])
+    applied = cli.command(*line, "--no-recheck", "--json")
+    assert applied.result().expect("ok").outcomes == ["ok", "ok"]
+    assert re.search(r'\n +1  pending +note +write +text="a"\n', applied.stderr)
+    check_escaped(applied.stderr)
+    assert len(cli.logged("looks")) == 1
+
+    cli.command(*line).expect(0, "0 calls")
+    assert cli.logged("notes") == [{"text": "a"}, {"text": HOSTILE}]
+
+
+def test_a_failed_run_writes_no_plan(cli):
+    cli.configure(tools={"note": NOTE})
+    older = cli.write("plan.json", "older")
+    failed = cli.run_plainly("note('a'); 1 / 0", "--plan", older.name)
+    assert "--resume" not in failed.expect(1, "no plan was written", "older file").stderr
+    assert older.read_text() == "older"

@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <pwd.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
@@ -62,24 +61,12 @@ static int list(cli_console *console, const cli_arguments *arguments)
     return cli_answer_print(console, arguments, requests, describe_queue, NULL);
 }
 
-/* From the uid, because $USER says whatever its owner likes. */
-static void put_reviewer(hw_json *decision)
-{
-    char strings[4096];
-    struct passwd entry;
-    struct passwd *found = NULL;
-    (void)getpwuid_r(getuid(), &entry, strings, sizeof strings, &found);
-    HW_AUTO_FREE char *name = found ? strdup(found->pw_name) : hw_format("uid %u", getuid());
-    hw_json_put(decision, "reviewer_id", name ? hw_json_new_text(name) : NULL);
-}
-
 static int compose_decision(const cli_arguments *arguments, bool approved, char **out,
                             hw_error *err)
 {
     HW_AUTO(hw_json) *decision = hw_json_new_object();
     hw_json_put_text(decision, "request_id", arguments->operand);
     hw_json_put_bool(decision, "approved", approved);
-    put_reviewer(decision);
     cli_arguments_put(arguments, CLI_OPTION_REASON, decision, "reason");
 
     const char *text = arguments->values[CLI_OPTION_ARGUMENTS];

@@ -8,7 +8,6 @@
 
 #define MAX_ANCHOR_FILE_SIZE 4096
 #define BATCH_SIZE 16384
-#define SPACE " \t\r\n"
 
 /* A path that the user named, and that is missing or in the way, is wrong usage. */
 static int fail(cli_console *console, int rc, const hw_error *err)
@@ -36,16 +35,7 @@ static int put_anchor(hw_json *options, const char *word, hw_error *err)
     if (hw_file_read(word, MAX_ANCHOR_FILE_SIZE, &file, err) < 0 ||
         hw_text_strip_mark(&file, err) < 0)
         return hw_wrap(err, -EINVAL, "--anchor takes what `audit head` printed, or a file with it");
-
-    const char *text = hw_buf_text(&file) + strspn(hw_buf_text(&file), SPACE);
-    size_t size = strcspn(text, SPACE);
-    HW_AUTO(hw_json) *head = NULL;
-    if (hw_json_parse_text(text, &head, NULL) == 0 && hw_json_get_text(head, "anchor", NULL))
-        hw_json_put(options, "anchor", hw_json_take(head, "anchor"));
-    else if (size > 0 && !text[size + strspn(text + size, SPACE)])
-        hw_json_put(options, "anchor", hw_json_new_bytes(text, size));
-    else
-        return hw_fail(err, -EINVAL, "%s must hold one anchor, as `audit head` prints it", word);
+    hw_json_put(options, "anchor", hw_json_new_bytes(hw_buf_text(&file), file.size));
     return 0;
 }
 

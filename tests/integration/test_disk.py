@@ -1,0 +1,121 @@
+"""A full disk stops calls, and loses nothing."""
+
+import errno
+import json
+import os
+
+import pytest
+
+from harness.host import AS_ROOT, output_of
+from harness.tools import PAUSE, REFUSE, WAIT_FOR_RESUME, parameters, shell
+
+PAYMENTS = 200
+RECORD_EFFECT = 'read -r given; echo "$HATCHWAY_CALL_ID $given" >> effects'
+ARGUMENTS = parameters(number="integer", memo="string")
+TOOLS = {
+    "pause": PAUSE,
+    "pay": shell(RECORD_EFFECT, parameters=ARGUMENTS),
+    "pay_slowly": shell(f"{RECORD_EFFECT}; {WAIT_FOR_RESUME}", parameters=ARGUMENTS),
+}
+
+# It carries on whatever happens, so only the host can have stopped its calls.
+PROGRAM = """
+    for number in range({count}):
+        try:
+            if number == 3:
+                {fourth}
+            else:
+                pay(number, "x" * 2000)
+        except Exception:
+            pass
+"""
+MOMENTS = {
+    "between calls": 'pause(); pay(number, "")',
+    "during a call": 'pay_slowly(number, "")',
+}
+
+
+@pytest.fixture
+def disk(cli):
+    """A small filesystem that holds the state folder."""
+    cli.engine.require_private("mounting a tmpfs")
+    folder = cli.home / "disk"
+    folder.mkdir()
+    options = f"size=16m,mode=0700,uid={os.geteuid()}"
+    output_of(*AS_ROOT, "mount", "-t", "tmpfs", "-o", options, "tmpfs", folder)
+    cli.env["HATCHWAY_STATE_DIR"] = str(folder / "state")
+    cli.configure(tools=TOOLS, max_tool_calls=2 * PAYMENTS, approval={"handler": REFUSE})
+    cli.write("effects", "")
+    yield folder
+    output_of(*AS_ROOT, "umount", "--lazy", folder)
+
+
+def fill(disk):
+    with open(disk / "filler", "ab", buffering=0) as filler:
+        try:
+            while True:
+                filler.write(bytes(65536))
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+
+
+def effects(cli):
+    """(call id, number) for each time that a tool really acted."""
+    lines = (line.split(" ", 1) for line in (cli.folder / "effects").read_text().splitlines())
+    return [(call_id, json.loads(given)["number"]) for call_id, given in lines]
+
+
+def check_journal(cli):
+    cli.command("audit", "verify").expect(0)
+    records = cli.command("audit", "show", "--json").expect(0).json()
+    intents = {r["call_id"] for r in records if r["type"] == "intent"}
+    successes = {r["call_id"] for r in records if r["type"] == "outcome" and r["outcome"] == "ok"}
+    assert {call_id for call_id, _ in effects(cli)} <= intents & successes
+    return records
+
+
+def check_refusal(finished):
+    assert finished.code in (3, 125), finished.stderr
+    assert "No space left" in finished.stderr or "disk is full" in finished.stderr
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_disk_fills_during_a_run(cli, disk, moment):
+    code = PROGRAM.format(count=PAYMENTS, fourth=MOMENTS[moment])
+    with cli.paused(code) as process:
+        fill(disk)
+    stopped = process.finish()
+    check_refusal(stopped)
+    run_id = stopped.result().run_id
+    before = effects(cli)
+    assert 3 <= len(before) < PAYMENTS
+    last = check_journal(cli)[-1]
+    assert (last["type"], last["run_id"]) == ("run_end", run_id)
+
+    # The run may have given back room that it had set aside.
+    fill(disk)
+    check_refusal(cli.run_plainly("pay(-1, 'x' * 2000)"))
+    assert effects(cli) == before
+    check_journal(cli)
+
+    (disk / "filler").unlink()
+    resumed = cli.run(code, "--resume", run_id).expect("ok")
+    in_doubt = {c["arguments"]["number"] for c in resumed.calls if c["outcome"] == "denied"}
+    numbers = [number for _, number in effects(cli)]
+    assert len(numbers) == len(set(numbers))
+    assert set(numbers) | in_doubt == set(range(PAYMENTS))
+    assert len(in_doubt) <= 1
+    check_journal(cli)
+
+
+def test_disk_is_full_before_the_first_run(cli, disk):
+    fill(disk)
+    check_refusal(cli.run_plainly("pay(1, '')"))
+    assert effects(cli) == []
+
+    # No half-written key or database may be in the way afterwards.
+    (disk / "filler").unlink()
+    assert cli.run("pay(1, '')").expect("ok").outcomes == ["ok"]
+    assert [number for _, number in effects(cli)] == [1]
+    check_journal(cli)
