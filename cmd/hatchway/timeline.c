@@ -5,7 +5,8 @@
 
 #include "cmd/hatchway/layout.h"
 
-#define SHORT_ID_SIZE 8
+#define RUN_ID_WIDTH 16
+#define TYPE_WIDTH 9
 
 typedef struct detail {
     const char *key;
@@ -19,7 +20,6 @@ static const struct form {
 } forms[] = {
     { "run_start",
       { { "kind", "", "" },
-        { "run_id", " ", "" },
         { "caller", ", caller ", "" },
         { "backend", ", on ", "" },
         { "resumes", ", resumes ", "" },
@@ -29,7 +29,7 @@ static const struct form {
         { "reviewer_id", " by ", "" },
         { "reviewer_reason", " (", ")" },
         { "modified_arguments", ", changed to ", "" },
-        { "reason", "; asked because ", "" } } },
+        { "reason", "; why asked: ", "" } } },
     { "intent",
       { { "effect", ": ", "" },
         { "decision", ", ", "" },
@@ -50,7 +50,7 @@ static const struct form {
 };
 
 static const char *const envelope[] = { "v",   "seq", "time", "type", "prev",
-                                        "key", "uid", "mac",  "sig" };
+                                        "key", "uid", "mac",  "sig",  "run_id" };
 
 static const struct form *form_of(const char *type)
 {
@@ -97,27 +97,22 @@ static void add_members(hw_buf *out, const hw_json *record)
     out->failed |= !members;
 }
 
-/* Enough of an id to tell interleaved runs apart. */
-static void add_short_id(hw_buf *out, const char *id)
+static void add_column(hw_buf *out, const hw_json *value, int width)
 {
-    size_t size = strlen(id);
     HW_AUTO_BUF hw_buf safe = { 0 };
-    cli_add_clipped(&safe, size > SHORT_ID_SIZE ? id + size - SHORT_ID_SIZE : id, SIZE_MAX);
-    hw_buf_printf(out, "%-*s  ", SHORT_ID_SIZE, hw_buf_text(&safe));
+    cli_add_plain(&safe, value);
+    hw_buf_printf(out, "%-*s  ", width, safe.size > 0 ? safe.data : "-");
 }
 
 void cli_timeline_add(hw_buf *out, const cli_stream *stream, const hw_json *record)
 {
     HW_AUTO_BUF hw_buf line = { 0 };
-    HW_AUTO_BUF hw_buf type = { 0 };
     hw_buf_printf(&line, "%5" PRId64 "  ", hw_json_int(hw_json_get(record, "seq"), 0));
-    cli_add_plain(&line, hw_json_get(record, "time"));
-    hw_buf_add_text(&line, "  ");
-    add_short_id(&line, hw_json_get_text(record, "run_id", "-"));
-    cli_add_plain(&type, hw_json_get(record, "type"));
-    hw_buf_printf(&line, "%-9s  ", hw_buf_text(&type));
+    add_column(&line, hw_json_get(record, "time"), 0);
+    add_column(&line, hw_json_get(record, "run_id"), RUN_ID_WIDTH);
+    add_column(&line, hw_json_get(record, "type"), TYPE_WIDTH);
 
-    const struct form *form = form_of(hw_buf_text(&type));
+    const struct form *form = form_of(hw_json_get_text(record, "type", ""));
     if (form)
         add_details(&line, form, record);
     else

@@ -1,8 +1,10 @@
 """The command line: usage, and each verb besides `run`."""
 
 import json
+import pty
 import re
 import shlex
+import termios
 
 import pytest
 
@@ -248,6 +250,33 @@ def test_audit_show_gives_a_timeline_and_filters_it(cli):
         assert show(*words, "--json").json() == [r for r in records if r["run_id"] == run_id]
     assert {record["tool"] for record in show("--tool=refund", "--json").json()} == {"refund"}
     assert show(first, "--caller=bob").expect(0, "no records").stdout == ""
+
+
+def screen_of(cli, *arguments):
+    """The little that a command prints on a terminal of 60 columns."""
+    master, slave = pty.openpty()
+    with open(master, "rb", buffering=0) as screen, open(slave, "wb", buffering=0) as terminal:
+        termios.tcsetwinsize(slave, (24, 60))
+        cli.spawn(cli.binary, *arguments, stdout=terminal).finish().expect(0)
+        terminal.write(b"\0")
+        shown = b""
+        while not shown.endswith(b"\0"):
+            shown += screen.read(4096)
+    return shown[:-1].decode()
+
+
+def test_on_a_terminal_no_value_can_start_a_line(cli):
+    cli.configure(tools={"note": NOTE})
+    text = HOSTILE + " " * 200 + "end"
+    cli.run(f"note({text!r})").expect("ok")
+
+    lines = screen_of(cli, "audit", "show", "--tool=note").splitlines()
+    assert max(map(len, lines)) < 60
+    assert len([line for line in lines if not line.startswith("  |")]) == 2
+
+    document = screen_of(cli, "audit", "show", "--tool=note", "--json")
+    check_escaped(document)
+    assert json.loads(document)[0]["arguments"] == {"text": text}
 
 
 def test_audit_head_export_and_verify_work_together(cli):

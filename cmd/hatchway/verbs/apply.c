@@ -55,7 +55,7 @@ const cli_verb cli_verb_apply = {
     .needs_operand = true,
     .options = CLI_OPTIONS_APPLY | CLI_OPTIONS_CAP | CLI_OPTIONS_CALLER | CLI_OPTIONS_COMMON,
     .summary = "make the calls of a plan, after one review",
-    .details = "Shows the calls that `hatchway run --plan FILE` recorded, asks the reviewer once,\n"
+    .details = "Shows the calls that `run --plan FILE` recorded, asks the reviewer once,\n"
                "and makes exactly those, in order. First the plan's reads are made again, and a\n"
                "changed answer refuses it. It needs the same caller and tools, and no engine.\n"
                "\n"

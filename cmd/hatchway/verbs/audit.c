@@ -199,7 +199,7 @@ static void describe_export(hw_buf *out, const cli_stream *stream, const hw_json
     /* Never wrapped: it is there to be copied. */
     hw_buf_add_text(out, "  anchor:     ");
     describe_head(out, stream, report);
-    hw_buf_add_text(out, "To check it anywhere:  hatchway audit verify FOLDER --public-key FILE\n");
+    hw_buf_add_text(out, "Send the auditor the anchor and public.pem by a separate route.\n");
 }
 
 static int export_journal(cli_console *console, const cli_arguments *arguments)
@@ -233,9 +233,9 @@ const cli_verb cli_verb_audit_show = {
     .operand = "RUN_ID",
     .options = CLI_OPTIONS_FILTER | CLI_OPTIONS_STATE,
     .summary = "print the journal as a timeline",
-    .details = "Prints a line for each record, oldest first: its number, its time, the end of its\n"
-               "run's id, and what happened. Filters combine. --json prints one array of the\n"
-               "whole records. Nothing is checked here; `audit verify` does that.",
+    .details = "Prints a line for each record, oldest first: its number, time, run and type,\n"
+               "and what happened. Filters combine. --json prints one array of the whole\n"
+               "records. Nothing is checked here; `audit verify` does that.",
     .main = show,
 };
 

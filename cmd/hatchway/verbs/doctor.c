@@ -75,7 +75,7 @@ static int doctor(cli_console *console, const cli_arguments *arguments)
 const cli_verb cli_verb_doctor = {
     .name = "doctor",
     .options = CLI_OPTIONS_COMMON,
-    .summary = "test this machine, and each protection from inside a sandbox",
+    .summary = "test this machine, and each protection inside a sandbox",
     .details = "Checks the engine, its runtimes and the image. Then starts a real sandbox and\n"
                "reports each protection as it is observed there, with the cure for whatever is\n"
                "missing. Exits with 1 if a check failed; warnings do not change the exit code.",
