@@ -157,6 +157,7 @@ int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arg
         .principal.caller = hw_json_get_text(options, "caller", HW_DEFAULT_CALLER),
         .principal.context = hw_json_get(options, "context"),
         .tools = hw_json_get(options, "tools"),
+        .cancel_fd = -1,
         .wake_fd = -1,
     };
     HW_AUTO(hw_gate) *gate = NULL;

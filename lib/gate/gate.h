@@ -51,7 +51,8 @@ HW_DEFINE_CLEANUP(hw_gate, hw_gate_free)
 hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
                         const char *fault);
 
-/* Counts the run itself against its caller's day. False, with the gate stopped, if it may not. */
+/* Counts the run itself against its caller's day. If it may not run, the gate is stopped or closed.
+ */
 bool hw_gate_admit_run(hw_gate *gate);
 
 /* What the stages that have no side effect make of a call; see hw_runtime_check_call(). */

@@ -35,9 +35,6 @@ static int accept_decision(const hw_decision *decision, char **reviewer, hw_erro
         return hw_fail(why, -EPERM, "%s",
                        decision->reason && *decision->reason ? decision->reason
                                                              : "the reviewer said no");
-    /* A yes to something other than the plan is not a yes to the plan. */
-    if (decision->modified_arguments)
-        return hw_fail(why, -EPERM, "the reviewer changed arguments, which a plan does not allow");
     const char *id = decision->reviewer_id ? decision->reviewer_id : "unnamed";
     *reviewer = strndup(id, LONGEST_REVIEWER_ID);
     return *reviewer ? 0 : hw_fail_memory(why);
@@ -52,7 +49,7 @@ int hw_plan_review(hw_gate *gate, const char *plan_id, const hw_json *calls, con
     hw_json_put_text(request, "plan_id", plan_id);
     hw_json_put(request, "calls", hw_json_copy(calls));
 
-    __attribute__((cleanup(hw_decision_clear))) hw_decision decision = { 0 };
+    HW_AUTO_DECISION hw_decision decision = { 0 };
     hw_review_take_turn(gate);
     int rc = hw_review_conduct(gate, request, &decision, why);
     hw_review_end_turn(gate);

@@ -127,14 +127,24 @@ static hw_json *describe(hw_gate *gate, const hw_gate_call *call)
     return record;
 }
 
+/* Events end up in logs. The record's own members are spared, whatever names are redacted. */
+static void announce(const hw_gate *gate, hw_json *record)
+{
+    static const char *const untrusted[] = { "arguments", "requested_arguments", "reason" };
+    for (size_t i = 0; i < HW_COUNT(untrusted); i++) {
+        hw_json *member = hw_json_get(record, untrusted[i]);
+        if (member)
+            hw_json_replace(record, member, hw_redact_for_log(gate->house->redactor, member));
+    }
+    hw_events_post_json(gate->scope.events, "call", record);
+}
+
 void hw_record_close(hw_gate *gate, const hw_gate_call *call)
 {
     HW_AUTO(hw_json) *record = describe(gate, call);
     char *text = hw_json_print(record);
-    if (gate->scope.events) { /* events end up in logs */
-        HW_AUTO(hw_json) *redacted = hw_redact_for_log(gate->house->redactor, record);
-        hw_events_post_json(gate->scope.events, "call", redacted);
-    }
+    if (gate->scope.events)
+        announce(gate, record);
 
     pthread_mutex_lock(&gate->mutex);
     gate->records[call->index] = text;

@@ -31,7 +31,7 @@ def format_error(error: BaseException, sources: dict[str, str]) -> str:
         linecache.cache[name] = (len(source), None, lines, name)
     summary = traceback.TracebackException.from_exception(error)
     _strip(summary)
-    return "".join(summary.format()).replace("hatchway_tools.", "")
+    return "".join(summary.format()).replace("hatchway_tools.", "").replace("hatchway_planned.", "")
 
 
 def describe(error: BaseException, sources: dict[str, str], max_message: int) -> dict[str, str]:

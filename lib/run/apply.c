@@ -1,5 +1,6 @@
 #include "run/apply.h"
 
+#include "gate/canceller.h"
 #include "run/apply_steps.h"
 
 #define LEASE_RETRY_MS 20
@@ -49,39 +50,6 @@ static int take_turn(hw_application *a, hw_error *err)
     return rc < 0 ? rc : load_progress(a, err);
 }
 
-/* The applying thread blocks in reviewers and tools, so another passes a cancellation on. */
-typedef struct canceller {
-    hw_gate *gate;
-    int cancel_fd;
-    int finished_fd;
-} canceller;
-
-static void *watch_for_cancel(void *argument)
-{
-    const canceller *c = argument;
-    hw_deadline until_finished = { .at_ns = INT64_MAX, .cancel_fd = c->finished_fd };
-    if (hw_poll_one(c->cancel_fd, POLLIN, until_finished) == 0)
-        hw_gate_abort(c->gate);
-    return NULL;
-}
-
-static int carry_out_until_cancelled(hw_application *a, hw_error *err)
-{
-    HW_AUTO_FD int finished_fd = -1;
-    int rc = hw_flag_new(&finished_fd, err);
-    if (rc < 0)
-        return rc;
-    canceller c = { a->trail.gate, a->task.cancel_fd, finished_fd };
-    pthread_t thread;
-    rc = hw_thread_start(watch_for_cancel, &c, &thread, err);
-    if (rc < 0)
-        return rc;
-    hw_application_carry_out(a);
-    hw_flag_raise(finished_fd);
-    pthread_join(thread, NULL);
-    return 0;
-}
-
 static void start_and_carry_out(hw_application *a, int wake_fd)
 {
     HW_AUTO(hw_json) *facts = hw_json_new_object();
@@ -89,10 +57,15 @@ static void start_and_carry_out(hw_application *a, int wake_fd)
     hw_error why;
     int rc = hw_json_is_whole(facts) ? hw_trail_start(&a->trail, facts, wake_fd, &why)
                                      : hw_fail_memory(&why);
+    hw_canceller canceller;
     if (rc == 0)
-        rc = carry_out_until_cancelled(a, &why);
-    if (rc < 0)
+        rc = hw_canceller_start(&canceller, a->trail.gate, a->task.cancel_fd, &why);
+    if (rc < 0) {
         hw_ending_set(&a->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
+        return;
+    }
+    hw_application_carry_out(a);
+    hw_canceller_stop(&canceller);
 }
 
 static hw_json *result_of(hw_application *a, size_t done_before)
@@ -129,7 +102,7 @@ int hw_apply(hw_runtime *runtime, const hw_apply_request *request, hw_task task,
     run.context = a.plan.context;
     rc = hw_flag_new(&wake_fd, err);
     if (rc == 0)
-        rc = hw_trail_init(&a.trail, runtime, &run, task.events, err);
+        rc = hw_trail_init(&a.trail, runtime, &run, task, err);
     if (rc == 0)
         rc = take_turn(&a, err);
     if (rc < 0 && rc != -ECANCELED)

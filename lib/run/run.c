@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "gate/canceller.h"
 #include "gate/plan.h"
 #include "run/reaper.h"
 #include "run/trail.h"
@@ -68,6 +69,23 @@ static void warn_of_leftover(const run *r, int rc, const hw_error *why)
         hw_events_say(r->task.events, "warning", "%s; `hatchway gc` will try again", why->message);
 }
 
+/* Past its caller's runs for the day, a run may have to wait for a reviewer. */
+static bool admit(run *r)
+{
+    hw_canceller canceller;
+    hw_error why;
+    if (hw_canceller_start(&canceller, r->trail.gate, r->task.cancel_fd, &why) < 0) {
+        hw_ending_set(&r->ending, HW_STATUS_FAILED, "SandboxError", "%s", why.message);
+        return false;
+    }
+    bool admitted = hw_gate_admit_run(r->trail.gate);
+    hw_canceller_stop(&canceller);
+    if (!hw_flag_is_raised(r->task.cancel_fd))
+        return admitted;
+    hw_ending_set(&r->ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
+    return false;
+}
+
 static void execute(run *r, hw_sandbox *sandbox)
 {
     hw_json *protections = hw_json_put(r->facts, "protections", protections_of(sandbox));
@@ -81,7 +99,7 @@ static void execute(run *r, hw_sandbox *sandbox)
         hw_ending_set(&r->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
         return;
     }
-    if (!hw_gate_admit_run(r->trail.gate))
+    if (!admit(r))
         return;
     HW_AUTO(hw_json) *start = hw_json_new_object();
     hw_json_put_text(start, "run_id", r->trail.id.text);
@@ -96,7 +114,7 @@ static void execute(run *r, hw_sandbox *sandbox)
         .captures = r->captures,
         .cancel_fd = r->task.cancel_fd,
     };
-    int64_t began_ns = hw_now_ns();
+    int64_t began_ns = hw_now_ns() - hw_gate_observe(r->trail.gate).waiting_ns;
     warn_of_leftover(r, hw_step_run(sandbox, &step, &r->ending, &why), &why);
     r->run_ns = hw_now_ns() - began_ns - hw_gate_observe(r->trail.gate).waiting_ns;
 }
@@ -155,7 +173,7 @@ static hw_json *result_of(run *r)
 static int prepare(run *r, hw_error *err)
 {
     const hw_run_request *request = r->request;
-    int rc = hw_trail_init(&r->trail, r->runtime, request, r->task.events, err);
+    int rc = hw_trail_init(&r->trail, r->runtime, request, r->task, err);
     if (rc < 0)
         return rc;
     if (strcmp(request->kind, "plan") == 0)

@@ -214,7 +214,8 @@ static void direct_output(hw_sandbox *sandbox, hw_capture *captures)
 
 int hw_step_run(hw_sandbox *sandbox, const hw_step *step, hw_ending *ending, hw_error *err)
 {
-    watch w = { sandbox, step, NULL, hw_now_ns(), ending };
+    /* A wait that came before the step earns it no extra time. */
+    watch w = { sandbox, step, NULL, hw_now_ns() - hw_gate_observe(step->gate).waiting_ns, ending };
     hw_json_free(sandbox->news.result);
     sandbox->news = (hw_guest_news){ 0 };
     sandbox->step++;

@@ -28,8 +28,8 @@ void hw_trail_clear(hw_trail *trail)
     free(trail->context_text);
 }
 
-int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *request,
-                  hw_events *events, hw_error *err)
+int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *request, hw_task task,
+                  hw_error *err)
 {
     trail->runtime = runtime;
     trail->request = request;
@@ -39,7 +39,8 @@ int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *re
                        request->run_data },
         .program = request->code,
         .tools = request->tools,
-        .events = events,
+        .events = task.events,
+        .cancel_fd = task.cancel_fd,
     };
     int rc = trail->context_text ? hw_id_new(&trail->id, err) : hw_fail_memory(err);
     return rc < 0 ? rc : hw_lease_take(&trail->lease, runtime->store, trail->id.text, err);

@@ -19,8 +19,8 @@ typedef struct hw_trail {
 void hw_trail_clear(hw_trail *trail);
 
 /* Names the run. `request` must outlive the trail. */
-int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *request,
-                  hw_events *events, hw_error *err);
+int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *request, hw_task task,
+                  hw_error *err);
 
 /* Journals the start, with the members of `facts` added, and opens the gate. */
 int hw_trail_start(hw_trail *trail, const hw_json *facts, int wake_fd, hw_error *err);
