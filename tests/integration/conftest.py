@@ -62,7 +62,7 @@ def cache(engine, tmp_path_factory):
     return folder
 
 
-@pytest.fixture(params=BACKENDS, ids=lambda backend: backend.name)
+@pytest.fixture(params=BACKENDS, ids=str)
 def backend(request, engine):
     engine.require_runtime(request.param.runtime)
     return request.param

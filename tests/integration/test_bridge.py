@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.host import PLAIN_BUILD, mounts_under, program
+from harness.operator import BACKENDS
 from harness.tools import ECHO, PAUSE, parameters, recorder, shell
 
 MIB = 1 << 20
@@ -59,18 +60,22 @@ def test_tools_work_after_the_program_empties_its_workspace(hatchway):
 def test_requests_that_are_not_plain_files_are_refused(hatchway):
     hatchway.configure(tools={"echo": recorder("echoes")})
     on_host = hatchway.write("request.json", '{"tool": "echo", "arguments": {"via": "link"}}')
+    # A FIFO made under gVisor exists only in gVisor's memory, so the host never hears of it.
+    kinds = ["link", "os.mkdir", "sparse"] + ["os.mkfifo"] * (hatchway.backend.name != "gvisor")
     code = f"""
+def link(path):
+    path.symlink_to({str(on_host)!r})
+
 def sparse(path):
     path.touch()
     os.truncate(path, 1 << 30)
 
-makers = [lambda path: path.symlink_to({str(on_host)!r}), os.mkfifo, os.mkdir, sparse]
-[outcome(submit(make)) for make in makers], call_tool("echo", {{"via": "call"}})
+[outcome(submit(make)) for make in [{", ".join(kinds)}]], call_tool("echo", {{"via": "call"}})
 """
     result = hatchway.run(program("by_hand") + code, "--timeout=20s").expect("ok")
-    assert result.value == [["invalid"] * 4, {"via": "call"}]
-    assert [call["tool"] for call in result.calls] == [None] * 4 + ["echo"]
-    assert result.refused_calls == 4
+    assert result.value == [["invalid"] * len(kinds), {"via": "call"}]
+    assert [call["tool"] for call in result.calls] == [None] * len(kinds) + ["echo"]
+    assert result.refused_calls == len(kinds)
     assert hatchway.logged("echoes") == [{"via": "call"}]
     assert on_host.exists()
 
@@ -122,7 +127,11 @@ def bytes_in_use(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "backend", [b for b in BACKENDS if b.runtime == "runsc"], indirect=True, ids=str
+)
 def test_memory_stays_flat_over_many_large_calls(hatchway):
+    """runsc keeps unlinked files open, and with them whatever they still hold."""
     # AddressSanitizer holds on to freed memory.
     hatchway.binary = PLAIN_BUILD / "bin/hatchway"
     hatchway.configure(
@@ -135,7 +144,7 @@ def test_memory_stays_flat_over_many_large_calls(hatchway):
         pause()
     """
     before = bytes_in_use(hatchway.runtime_dir)
-    with hatchway.paused(code) as process:
+    with hatchway.paused(code, "--timeout=5m", seconds=300) as process:
         pinned = bytes_in_use(hatchway.runtime_dir) - before
         status = Path(f"/proc/{process.pid}/status").read_text()
     result = process.finish().result().expect("ok")

@@ -10,8 +10,9 @@ TRY_EACH = """
 def attempt(tool, arguments):
     try:
         call_tool(tool, arguments)
-    except Exception as error:
-        return type(error).__name__
+    except (ToolError, BudgetExceeded) as error:
+        kinds = ToolDenied, ToolError, BudgetExceeded
+        return next(kind.__name__ for kind in kinds if isinstance(error, kind))
     return "ran"
 """
 

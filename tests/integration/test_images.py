@@ -48,7 +48,15 @@ def test_foreign_image_is_confined_whatever_it_asks_for(hatchway, tag):
     wishes = 'ENTRYPOINT ["/none"]', 'CMD ["none"]', "USER root", "WORKDIR /app", "VOLUME /data"
     import_python_image(hatchway.engine, tag, *wishes)
     hatchway.configure(sandbox={"image": tag}, tools={"echo": ECHO, "pause": PAUSE})
-    code = "import os; pause(); echo(open('/marker').read()), os.getuid() != 0, os.getcwd()"
+    code = """
+        import errno, os
+        try:
+            open("/marker", "w")
+        except OSError as error:
+            assert error.errno == errno.EROFS
+        pause()
+        echo(open("/marker").read()), os.getuid() != 0, os.getcwd()
+    """
     with hatchway.paused(code) as process:
         mounts = hatchway.inspect_container()["Mounts"]
     assert process.finish().result().value == [{"value": tag}, True, "/workspace"]

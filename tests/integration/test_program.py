@@ -128,6 +128,12 @@ def test_piped_output_is_byte_exact(hatchway):
     assert hatchway.run_plainly(code).expect(0).raw_stdout == bytes(range(256)) * 300
 
 
+def test_one_large_print_arrives_whole(hatchway):
+    """gVisor takes at most 64 KiB of a write to a pipe at a time."""
+    result = hatchway.run("import sys; print('x' * 300_000); print('x' * 300_000, file=sys.stderr)")
+    assert (len(result.stdout), len(result.stderr), result.truncated) == (300_001, 300_001, False)
+
+
 def test_json_survives_output_that_is_not_text(hatchway):
     result = hatchway.run(r"import os; os.write(1, b'a\x00b\xff\xfec')").expect("ok")
     assert result.stdout.startswith("a\0b")

@@ -63,7 +63,7 @@ MISTAKES = {
     "misspelt key": ("sandbox:\n  memroy: 1g\n", ["hatchway.yaml:2", "memroy", "memory"]),
     "duplicate key": ("max_tool_calls: 1\nmax_tool_calls: 2\n", ["hatchway.yaml:2"]),
     "bad size": ("sandbox:\n  memory: lots\n", ["hatchway.yaml:2", "sandbox.memory"]),
-    "bad choice": ("sandbox: {backend: gvizor}\n", ["sandbox.backend", "gvisor"]),
+    "bad choice": ("sandbox: {network: nome}\n", ["sandbox.network", "none"]),
     "not YAML": ("tools: [\n", ["hatchway.yaml:"]),
     "unset variable": ("sandbox: {image: '${NOT_SET}'}\n", ["hatchway.yaml:1", "NOT_SET"]),
     "tool without command": ("tools: {pay: {}}\n", ["pay", "command"]),

@@ -52,16 +52,16 @@ def test_tools_are_functions_with_signatures(hatchway):
     assert hatchway.value_of("""
         import inspect
         try:
-            search()
+            search("a", 2, 3)
         except TypeError:
-            missing = "TypeError"
+            surplus = "TypeError"
         [
             list(inspect.signature(search).parameters),
             search.__doc__.splitlines()[0],
             search("a"),
             search("a", 2),
             search(limit=2, query="a"),
-            missing,
+            surplus,
         ]
     """) == [
         ["query", "limit"],
@@ -95,7 +95,7 @@ def test_failures_raise_tool_error(hatchway):
         tools={
             "fails": shell("echo out of stock >&2; exit 3"),
             "crashes": shell("kill -KILL $$", effect="read"),
-            "floods": {"command": ["yes"], "effect": "read"},
+            "floods": shell("yes | head -c 2000000", effect="read"),
             "text": shell("printf 'plain words'"),
         },
         sandbox={"max_message": "1MiB"},

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import textwrap
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +42,9 @@ class Backend:
 
     name: str
     runtime: str
+
+    def __str__(self):
+        return self.name
 
     @property
     def settings(self):
@@ -177,9 +180,9 @@ class Operator:
         path = self.folder / f"{name}.log"
         return json_values(path.read_text()) if path.exists() else []
 
-    def wait_for_file(self, name, process):
+    def wait_for_file(self, name, process, seconds=PATIENCE):
         path = self.folder / name
-        wait_until(lambda: path.exists() or process.poll() is not None, name)
+        wait_until(lambda: path.exists() or process.poll() is not None, name, seconds)
         assert path.exists(), process.finish()
 
     # Their commands
@@ -221,10 +224,10 @@ class Operator:
         return self.command(*self.run_arguments(code, *flags))
 
     @contextmanager
-    def paused(self, code, *flags):
+    def paused(self, code, *flags, seconds=PATIENCE):
         """Yields the process while the program is inside harness.tools.PAUSE."""
         process = self.start(code, *flags)
-        self.wait_for_file("paused", process)
+        self.wait_for_file("paused", process, seconds)
         yield process
         self.resume()
 
@@ -256,6 +259,9 @@ class Operator:
         self.resume()
         for process in self.processes:
             with process:
+                process.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(10)
                 process.kill()
         leftovers = self.leftovers()
         as_root = AS_ROOT if self.uid == 0 else []

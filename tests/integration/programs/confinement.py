@@ -33,8 +33,9 @@ def held_capabilities():
     return list(sets)
 
 
-def is_read_only(path):
-    return bool(os.statvfs(path).f_flag & os.ST_RDONLY) or write(f"{path}/x") == "EROFS"
+def mount_options(path):
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    return next(fields[3].split(",") for fields in reversed(mounts) if fields[1] == path)
 
 
 final_answer(
@@ -49,7 +50,7 @@ final_answer(
         "cwd": os.getcwd(),
         "writable": {path: write(f"{path}/x") for path in ["/workspace", "/tmp", "/dev/shm"]},
         "unwritable": {path: write(path) for path in ["/x", "/etc/x", "/etc/hosts", "/usr/x"]},
-        "root_is_read_only": is_read_only("/"),
+        "root_is_read_only": "ro" in mount_options("/"),
         "forge_response": write("/workspace/.hatch/responses/x"),
         "interfaces": re.findall(r"(\w+):", Path("/proc/net/dev").read_text()),
         "localhost": socket.gethostbyname("localhost"),
