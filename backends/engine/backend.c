@@ -43,6 +43,11 @@ static int vet_runtime(const hw_engine_backend *self, const hw_engine_info *info
     if (self->runtime && !hw_engine_info_has_runtime(info, self->runtime))
         return hw_fail(err, -ENOTSUP, "the engine has no runtime '%s'; %s", self->runtime,
                        cure ? cure : "register it, or correct sandbox.runtime");
+    if (hw_engine_info_has_security(info, "rootless") ||
+        hw_engine_info_has_security(info, "userns"))
+        return hw_fail(err, -ENOTSUP,
+                       "the engine is rootless or remaps users, so the guest could not write to "
+                       "the host's folder; point DOCKER_HOST at an ordinary, local engine");
     if (self->config->apparmor_profile && !hw_engine_info_has_security(info, "apparmor"))
         return hw_fail(err, -ENOTSUP,
                        "sandbox.apparmor_profile is set, but the engine does not offer AppArmor; "

@@ -152,12 +152,13 @@ int hw_engine_container_remove(hw_container *container, hw_error *err)
     engine_container *self = (engine_container *)container;
     if (!self->may_exist)
         return 0;
-    self->may_exist = false;
     /* The engine delays a removal until it has got rid of the output that nobody reads any more. */
     if (self->streams)
         (void)shutdown(hw_connection_fd(self->streams), SHUT_RD);
-    return hw_engine_remove(self->backend->engine, self->name,
-                            hw_deadline_in(HW_ENGINE_TIMEOUT_MS, -1), err);
+    int rc = hw_engine_remove(self->backend->engine, self->name,
+                              hw_deadline_in(HW_ENGINE_TIMEOUT_MS, -1), err);
+    self->may_exist = rc < 0;
+    return rc;
 }
 
 void hw_engine_container_release(hw_container *container)

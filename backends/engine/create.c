@@ -190,5 +190,10 @@ int hw_engine_create(const hw_engine_backend *self, const hw_container_spec *spe
     hw_engine_request request = { .method = "POST", .path = path, .body = body };
     rc = hw_engine_call(self->engine, &request, hw_deadline_in(HW_ENGINE_TIMEOUT_MS, -1), &reply,
                         err);
+    if (rc < 0 && err && strstr(err->message, "bind source path does not exist"))
+        return hw_fail(
+            err, rc,
+            "the engine cannot see the sandbox's folder, as the files transport needs; run "
+            "Hatchway on the engine's host, or set HATCHWAY_RUNTIME_DIR to a tmpfs that both see");
     return rc < 0 ? hw_wrap(err, rc, "create the container") : check_warnings(reply, err);
 }

@@ -23,8 +23,8 @@ static bool is_abandoned(const hw_owner *self, const hw_json *container)
 {
     const hw_json *labels = hw_json_get(container, "Labels");
     hw_owner_state owner = hw_owner_judge(self, hw_json_get_text(labels, HW_OWNER_LABEL, ""));
-    if (owner == HW_OWNER_ALIVE || owner == HW_OWNER_DEAD)
-        return owner == HW_OWNER_DEAD;
+    if (owner == HW_OWNER_DEAD)
+        return true;
     if (owner == HW_OWNER_REBOOTED &&
         strcmp(hw_json_get_text(container, "State", ""), "exited") == 0)
         return true;

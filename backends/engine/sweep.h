@@ -7,5 +7,5 @@
 int hw_engine_remove(const hw_engine *engine, const char *name, hw_deadline deadline,
                      hw_error *err);
 
-/* Removes those of dead owners, and those of foreign owners that are past their deadline. */
+/* Removes those of dead owners, and any other that is past its deadline. */
 int hw_engine_sweep(const hw_engine *engine, int cancel_fd, int64_t *removed, hw_error *err);

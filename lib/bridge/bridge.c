@@ -99,58 +99,47 @@ static bool admit(hw_bridge *bridge, hw_request *request, size_t *cost)
     return taken;
 }
 
-static size_t acknowledge(hw_transport *transport, const hw_json *message)
+static void acknowledge(hw_transport *transport, const hw_json *message)
 {
-    size_t known = 0;
-    HW_JSON_EACH (id, hw_json_get(message, "ack")) {
-        /* Each unknown name costs a search, so the first one ends the list. */
+    /* Each unknown name costs a search, so the first one ends the list. */
+    HW_JSON_EACH (id, hw_json_get(message, "ack"))
         if (!hw_json_text(id) || !transport->ops->acknowledge(transport, hw_json_text(id)))
             break;
-        known++;
-    }
-    return known;
 }
 
-static void respond(hw_bridge *bridge, const char *id, const hw_json *response)
-{
-    HW_AUTO_BUF hw_buf body = { 0 };
-    hw_json_write(&body, response);
-    hw_buf_add_char(&body, '\n');
-    hw_error why;
-    int rc = body.failed ? hw_fail_memory(&why)
-                         : bridge->transport->ops->reply(bridge->transport, id, &body, &why);
-    if (rc < 0) {
-        HW_LOCK(&bridge->mutex);
-        break_down(bridge, rc, &why);
-    }
-}
-
-static void serve(hw_bridge *bridge, hw_request *request)
+/* False if the handler wants nothing more. Only text is kept, since replying may have to wait. */
+static bool answer(hw_bridge *bridge, hw_request *request, hw_buf *reply)
 {
     HW_AUTO(hw_json) *message = NULL;
     bool faulty =
         request->unreadable ||
         hw_message_parse_request(&request->body, bridge->max_message, &message, &request->why) < 0;
     hw_buf_clear(&request->body);
-    const char *tool = hw_json_get_text(message, "tool", NULL);
-    size_t acknowledged = faulty ? 0 : acknowledge(bridge->transport, message);
-    if (!faulty && !tool) {
-        /* Only an acknowledgement that frees something is itself free of the cap. */
-        if (acknowledged > 0)
-            return;
-        faulty = true;
-        hw_error_set(&request->why, "the request acknowledges no response");
-    }
-
+    if (!faulty)
+        acknowledge(bridge->transport, message);
     HW_AUTO(hw_json) *response = bridge->handler.answer(
-        bridge->handler.context, tool, faulty ? NULL : hw_json_get(message, "arguments"),
-        faulty ? request->why.message : NULL);
-    if (!response) {
-        HW_LOCK(&bridge->mutex);
+        bridge->handler.context, hw_json_get_text(message, "tool", NULL),
+        faulty ? NULL : hw_json_get(message, "arguments"), faulty ? request->why.message : NULL);
+    hw_json_write(reply, response);
+    hw_buf_add_char(reply, '\n');
+    return response;
+}
+
+static void serve(hw_bridge *bridge, hw_request *request)
+{
+    HW_AUTO_BUF hw_buf reply = { 0 };
+    hw_error why;
+    bool answered = answer(bridge, request, &reply);
+    int rc = 0;
+    if (answered && request->id[0])
+        rc = reply.failed
+                 ? hw_fail_memory(&why)
+                 : bridge->transport->ops->reply(bridge->transport, request->id, &reply, &why);
+    HW_LOCK(&bridge->mutex);
+    if (rc < 0)
+        break_down(bridge, rc, &why);
+    else if (!answered)
         close_down(bridge);
-    } else if (request->id[0]) {
-        respond(bridge, request->id, response);
-    }
 }
 
 static void *work(void *argument)

@@ -11,6 +11,7 @@
 
 #define MAX_QUEUED 1024
 #define MAX_ID 64
+#define ACK_PREFIX ".ack-"
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
 typedef struct files {
@@ -76,6 +77,11 @@ static bool is_staged(const char *name)
 static void on_arrival(void *context, const char *name)
 {
     files *self = context;
+    /* Heeded at once: every worker may be waiting for the room that this frees. */
+    if (name && strncmp(name, ACK_PREFIX, strlen(ACK_PREFIX)) == 0) {
+        (void)unlinkat(self->requests_fd, name, 0);
+        (void)hw_responses_drop(&self->responses, name + strlen(ACK_PREFIX));
+    }
     if (name && is_staged(name))
         return;
     pthread_mutex_lock(&self->mutex);

@@ -54,8 +54,7 @@ static int check_shape(const hw_json *request, hw_error *err)
     const hw_json *arguments = hw_json_get(request, "arguments");
     const hw_json *ack = hw_json_get(request, "ack");
     size_t known = (size_t) !!tool + !!arguments + !!ack;
-    if (known == 0 || known != hw_json_count(request) ||
-        ((tool || arguments) && !hw_json_text(tool)))
+    if (!hw_json_text(tool) || known != hw_json_count(request))
         return hw_fail(err, -EINVAL, "a request is an object with a `tool` name and `arguments`");
     if (arguments && !hw_json_is(arguments, HW_JSON_OBJECT))
         return hw_fail(err, -EINVAL, "the arguments must be an object, not %s",

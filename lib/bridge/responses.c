@@ -12,7 +12,6 @@
 #define PATIENCE_MS 10000
 /* What even the smallest file costs. */
 #define FILE_OVERHEAD 8192
-#define STAGED_NAME ".staged"
 
 typedef struct hw_response {
     TAILQ_ENTRY(hw_response) link;
@@ -63,8 +62,9 @@ static bool drop_by_id(hw_responses *responses, const char *id)
     return false;
 }
 
-static void make_room(hw_responses *responses, size_t cost)
+static void reserve(hw_responses *responses, size_t cost)
 {
+    HW_LOCK(&responses->mutex);
     while (responses->used + cost > responses->budget && !TAILQ_EMPTY(&responses->unread)) {
         hw_response *oldest = TAILQ_LAST(&responses->unread, hw_response_list);
         int left_ms = responses->hurried ? 0 : hw_deadline_left_ms(oldest->safe_until);
@@ -73,6 +73,7 @@ static void make_room(hw_responses *responses, size_t cost)
         else
             (void)hw_cond_wait_ms(&responses->freed, &responses->mutex, left_ms);
     }
+    responses->used += cost;
 }
 
 int hw_responses_write(hw_responses *responses, const char *id, const hw_buf *body, hw_error *err)
@@ -82,19 +83,22 @@ int hw_responses_write(hw_responses *responses, const char *id, const hw_buf *bo
         return hw_fail_memory(err);
     memcpy(response->id, id, strlen(id) + 1);
     response->cost = body->size + FILE_OVERHEAD;
+    reserve(responses, response->cost);
 
-    HW_LOCK(&responses->mutex);
-    make_room(responses, response->cost);
-    (void)drop_by_id(responses, id);
+    /* Not under the lock, which the watcher's thread takes on behalf of every sandbox. */
+    char staged[32];
+    (void)snprintf(staged, sizeof staged, ".%d", gettid());
     int folder = responses->folder_fd;
-    HW_AUTO_FD int fd = openat(folder, STAGED_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-    if (fd < 0 || fchmod(fd, 0644) < 0 || hw_fd_write_all(fd, body->data, body->size) < 0 ||
-        renameat(folder, STAGED_NAME, folder, id) < 0)
+    HW_AUTO_FD int fd = openat(folder, staged, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    if (fd < 0 || fchmod(fd, 0644) < 0 || hw_fd_write_all(fd, body->data, body->size) < 0)
         return hw_fail_errno(err, "cannot write a response");
 
+    HW_LOCK(&responses->mutex);
+    (void)drop_by_id(responses, id);
+    if (renameat(folder, staged, folder, id) < 0)
+        return hw_fail_errno(err, "cannot write a response");
     hw_response *kept = HW_TAKE(response);
     kept->safe_until = hw_deadline_in(PATIENCE_MS, -1);
-    responses->used += kept->cost;
     TAILQ_INSERT_HEAD(&responses->unread, kept, link);
     return 0;
 }

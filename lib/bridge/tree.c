@@ -6,6 +6,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/deadline.h"
+
+/* Only a guest that has outlived its removal could keep a tree from ever being empty. */
+#define TIMEOUT_MS 60000
+
 DIR *hw_tree_open(int parent_fd, const char *name)
 {
     HW_AUTO_FD int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -66,7 +71,10 @@ static int flatten(int root_fd, const char *name, unsigned long *serial)
 int hw_tree_empty(int fd)
 {
     unsigned long serial = 0;
+    hw_deadline deadline = hw_deadline_in(TIMEOUT_MS, -1);
     for (bool found = true; found;) {
+        if (hw_deadline_check(deadline) < 0)
+            return -ETIMEDOUT;
         HW_AUTO(DIR) *root = hw_tree_open(fd, ".");
         if (!root)
             return -errno;

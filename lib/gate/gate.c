@@ -122,6 +122,9 @@ void hw_gate_abort(hw_gate *gate)
 
 bool hw_gate_is_closed(hw_gate *gate)
 {
+    /* The thread that closes the gate on a cancel may not have woken yet. */
+    if (hw_flag_is_raised(gate->scope.cancel_fd))
+        return true;
     HW_LOCK(&gate->mutex);
     return gate->closed;
 }

@@ -18,7 +18,8 @@ typedef struct hw_gate_scope {
     const char *program;
     const hw_json *tools; /* the names that it may use, or NULL for all */
     hw_events *events;
-    int wake_fd; /* a flag, raised whenever hw_gate_observe() would say something new */
+    int cancel_fd; /* the embedder's; once it is raised, no tool starts */
+    int wake_fd;   /* a flag, raised whenever hw_gate_observe() would say something new */
 } hw_gate_scope;
 
 typedef struct hw_gate hw_gate;

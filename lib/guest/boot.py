@@ -17,7 +17,7 @@ class Modules:
     def find_spec(self, name: str, *_: object) -> object:
         if name not in self.sources:
             return None
-        return type(sys.__spec__)(name, self)  # type: ignore[misc, arg-type]
+        return type(sys.__spec__)(name, self)  # type: ignore[arg-type]
 
     def create_module(self, _: object) -> None:
         return None

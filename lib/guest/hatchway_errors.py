@@ -38,7 +38,7 @@ def describe(error: BaseException, sources: dict[str, str], max_message: int) ->
     limit = min(MAX_TEXT, max_message // 16)
     try:
         message = str(error)
-    except Exception:  # noqa: BLE001
+    except Exception:
         message = "(the exception's __str__ failed)"
     return {
         "type": type(error).__name__,

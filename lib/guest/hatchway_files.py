@@ -18,7 +18,8 @@ FULL_TIMEOUT_SECONDS = 60
 
 
 class Client:
-    def __init__(self) -> None:
+    def __init__(self, max_message: int) -> None:
+        self.max_message = max_message
         self.requests = os.open(REQUESTS, os.O_RDONLY | os.O_DIRECTORY)
         self.responses = os.open(RESPONSES, os.O_RDONLY | os.O_DIRECTORY)
         self._reset()
@@ -34,13 +35,14 @@ class Client:
 
     def exchange(self, request: bytes) -> bytes:
         """Sends a JSON object and returns the host's answer. Safe in any thread or process."""
-        name = self._post(request[:-1] + b',"ack":' + self._acknowledgements() + b"}")
+        name = f"{self.prefix}-{next(self.numbers)}"
+        self._post(name, request[:-1] + b',"ack":' + self._acknowledgements() + b"}")
         self.last_sent = monotonic()
         response = self._spin(name) or self._wait(name)
         if len(response) < READ_SIZE:
             self.unacknowledged.append(name)
         else:  # too large to leave in the host's memory until the next call
-            self._post(b'{"ack":["%s"]}' % name.encode())
+            self._post(".ack-" + name, b"")
         return response
 
     def _acknowledgements(self) -> bytes:
@@ -52,8 +54,7 @@ class Client:
             pass
         return b"[" + ",".join(names).encode() + b"]"
 
-    def _post(self, body: bytes) -> str:
-        name = f"{self.prefix}-{next(self.numbers)}"
+    def _post(self, name: str, body: bytes) -> None:
         give_up = monotonic() + FULL_TIMEOUT_SECONDS
         while True:
             try:
@@ -64,12 +65,14 @@ class Client:
                     raise
                 sleep(LONGEST_NAP_SECONDS * (1 + os.urandom(1)[0] / 16))
         os.rename("." + name, name, src_dir_fd=self.requests, dst_dir_fd=self.requests)
-        return name
 
     def _stage(self, name: str, body: bytes) -> None:
         fd = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=self.requests)
         try:
             rest = memoryview(body)
+            if len(body) > self.max_message:  # its size alone gets it refused, and counted
+                os.ftruncate(fd, self.max_message + 1)
+                return
             while rest:
                 rest = rest[os.write(fd, rest) :]
         except OSError:

@@ -57,7 +57,7 @@ def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         try:  # noqa: SIM105
             stream.flush()
-        except Exception:  # noqa: BLE001
+        except Exception:
             pass
 
 
@@ -68,6 +68,7 @@ class Step:
         self.pid = os.getpid()
         self.thread = _thread.get_ident()
         self.answer: bytes | None = None
+        self.spare_fd = os.dup(0)
         self.reporting = _thread.allocate_lock()
 
     def final_answer(self, value: object = None) -> NoReturn:
@@ -92,35 +93,49 @@ class Step:
         source = _sources[filename] = self.message["code"].replace("\r\n", "\n").replace("\r", "\n")
         sys.argv = [filename]
         namespace["__file__"] = filename
-        error = None
+        error: BaseException | None = None
         value = b"null"
         try:
-            value = wire.encode(_evaluate(source, filename, namespace), lenient=True, allow_nan=False)
+            value = wire.encode(
+                _evaluate(source, filename, namespace), lenient=True, allow_nan=False
+            )
         except SystemExit as request:
             error = request if request.code else None
-        except BaseException as failure:  # noqa: BLE001
+        except BaseException as failure:
             error = failure
         if os.getpid() != self.pid:  # a fork that ran off the end of the program
-            code = getattr(error, "code", 1) if error else 0
+            code = getattr(error, "code", 1) if error is not None else 0
             os._exit(code if isinstance(code, int) else 1)
-        if self.message["last"] and not error:
+        if self.message["last"] and error is None:
             _wind_down()
         _signal.alarm(0)
         self.report(value, error)
 
+    def _describe(self, error: BaseException, limit: int) -> dict[str, str]:
+        """The program may have used up its descriptors, or written a `traceback.py`."""
+        path = sys.path
+        try:
+            sys.path = [entry for entry in path if entry not in ("", "/workspace")]
+            from hatchway_errors import describe
+
+            return describe(error, _sources, limit)
+        except BaseException:
+            return {"type": type(error).__name__, "message": "(it could not be described)"}
+        finally:
+            sys.path = path
+
     def report(self, value: bytes = b"null", error: BaseException | None = None) -> None:
         if not self.reporting.acquire(blocking=False):
             return
+        os.closerange(self.spare_fd, self.spare_fd + 1)
         limit = self.channel.setup["max_message"]
         if self.answer is not None:
             value, error = self.answer, None
         if len(value) > limit:
             error = ValueError(f"the value takes {len(value)} bytes; raise sandbox.max_message")
         described = None
-        if error:
-            from hatchway_errors import describe
-
-            value, described = b"null", describe(error, _sources, limit)
+        if error is not None:
+            value, described = b"null", self._describe(error, limit)
         _flush()
         head = wire.encode({"type": "result", "step": self.message["step"], "error": described})
         self.channel.send({"type": "flushed"}, self.channel.stderr)
@@ -136,7 +151,7 @@ def _prefer_fork() -> None:
 
 def serve(channel: Channel) -> NoReturn:
     main = sys.modules["__main__"] = type(sys)("__main__")
-    tools = Tools()
+    tools = Tools(channel.setup["max_message"])
     _prefer_fork()
     # `threading` takes its hook from here, whenever it is first imported.
     _thread.__dict__["_excepthook"] = _on_thread_error

@@ -17,7 +17,7 @@ class ToolError(Exception):
     outcome: str | None = None
 
 
-class ToolDenied(ToolError):  # noqa: N818
+class ToolDenied(ToolError):
     """A rule or a reviewer refused the call, and the tool did not run."""
 
 
@@ -25,7 +25,7 @@ class ToolArgumentError(ToolError, TypeError):
     """The call named no tool, or did not fit its parameters; the tool did not run."""
 
 
-class BudgetExceeded(Exception):  # noqa: N818
+class BudgetExceeded(Exception):
     """The run may make no more calls. Not a ToolError: trying again cannot help."""
 
 
@@ -34,7 +34,8 @@ _RAISED = {"denied": ToolDenied, "invalid": ToolArgumentError}
 
 
 class Tools:
-    def __init__(self) -> None:
+    def __init__(self, max_message: int) -> None:
+        self.max_message = max_message
         self.before_call: Callable[[], None] = lambda: None
         self._exchange: Callable[[bytes], bytes] | None = None
 
@@ -44,7 +45,7 @@ class Tools:
         if not self._exchange:
             from hatchway_files import Client
 
-            self._exchange = Client().exchange
+            self._exchange = Client(self.max_message).exchange
         request = wire.encode({"tool": name, "arguments": {} if arguments is None else arguments})
         response = wire.decode(self._exchange(request))
         outcome = response["outcome"]

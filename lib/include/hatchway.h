@@ -56,7 +56,7 @@ HW_API const char *hw_call_id(const hw_call *call);
 HW_API void *hw_call_run_data(const hw_call *call);
 /* Nonzero once the run has ended or the tool's timeout has passed. */
 HW_API int hw_call_is_cancelled(const hw_call *call);
-/* Sets the result. If `json` is not strict JSON, the call fails and this returns -EINVAL. */
+/* Sets the result. If `json` is not strict JSON, this gives -EINVAL and the outcome is unknown. */
 HW_API int hw_call_return(hw_call *call, const char *json);
 /* Fails the call: the program gets a ToolError with this message. */
 HW_API void hw_call_fail(hw_call *call, const char *message);

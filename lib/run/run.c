@@ -76,6 +76,7 @@ static int open_gate(run *r, int wake_fd, hw_error *err)
         .program = request->code,
         .tools = request->tools,
         .events = r->task.events,
+        .cancel_fd = r->task.cancel_fd,
         .wake_fd = wake_fd,
     };
     return hw_gate_new(&r->runtime->gatehouse, &scope, &r->gate, err);

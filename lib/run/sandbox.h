@@ -50,7 +50,7 @@ int hw_sandbox_send(hw_sandbox *sandbox, const hw_json *message, hw_deadline dea
 /* Asked after a sudden death, this waits a moment for the engine's late word. */
 bool hw_sandbox_died_of_memory(hw_sandbox *sandbox);
 
-/* Kills the container and waits until it is gone. A second call does nothing. */
+/* Kills the container and waits until it is gone. Once that has succeeded, a call does nothing. */
 int hw_sandbox_kill(hw_sandbox *sandbox, hw_error *err);
 /* Kills it if need be, and frees it in every case. */
 int hw_sandbox_destroy(hw_sandbox *sandbox, hw_error *err);

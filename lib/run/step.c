@@ -195,13 +195,15 @@ static bool conduct(watch *w)
         return false;
     }
     int rc = send_program(w);
-    if (rc == 0 || rc == -EPIPE) {
-        if (!follow(w))
-            return false;
-        /* A tool that has started may finish, so that its outcome is known. */
-        rc = hw_bridge_drain(w->bridge, deadline_of(w));
+    if (rc < 0 && rc != -EPIPE) {
+        end_by_clock(w, rc);
+        return false;
     }
-    if (rc < 0)
+    if (!follow(w))
+        return false;
+    /* A tool that has started may finish, so that its outcome is known. */
+    rc = hw_bridge_drain(w->bridge, deadline_of(w));
+    if (rc == -ECANCELED)
         end_by_clock(w, rc);
     return rc == 0;
 }
@@ -223,6 +225,7 @@ int hw_step_run(hw_sandbox *sandbox, const hw_step *step, hw_ending *ending, hw_
     int rc = 0;
     if (!conduct(&w)) {
         hw_gate_abort(step->gate);
+        (void)hw_sandbox_pump(sandbox, hw_deadline_in(0, -1)); /* its last words */
         rc = hw_sandbox_kill(sandbox, err);
     }
     hw_bridge_free(w.bridge);

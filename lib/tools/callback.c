@@ -51,9 +51,8 @@ int hw_call_return(hw_call *call, const char *json)
         return hw_fail(call->why, -EINVAL,
                        "the tool ran, but its result is over %s; raise sandbox.max_message",
                        hw_size_text(limit).text);
-    call->ending = HW_TOOL_FAILED;
     if (hw_json_parse_text(json ? json : "null", &call->value, call->why) < 0)
-        return hw_wrap(call->why, -EINVAL, "the tool's result is not JSON");
+        return hw_wrap(call->why, -EINVAL, "the tool ran, but its result is not JSON");
     call->ending = HW_TOOL_RETURNED;
     return 0;
 }

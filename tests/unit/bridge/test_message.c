@@ -14,7 +14,7 @@ static const struct request_case {
 } requests[] = {
     { "a call", "{'tool':'t','arguments':{'a':1},'ack':['x']}", NULL, NULL },
     { "no arguments", "{'tool':'t'}", NULL, NULL },
-    { "a bare acknowledgement", "{'ack':['x']}", NULL, NULL },
+    { "an acknowledgement without a call", "{'ack':['x']}", NO_TOOL, NULL },
     { "exact values", "{'tool':'t','arguments':{'a':[9007199254740993,1.0,'x\\u0000y']}}", NULL,
       NULL },
     { "nothing", "", NOT_JSON, NULL },
@@ -32,7 +32,7 @@ static const struct request_case {
     { "an unknown key", "{'tool':'t','arguments':{},'caller':'root'}", NO_TOOL, "t" },
     { "arguments in a list", "{'tool':'t','arguments':[1]}", "must be an object", "t" },
     { "null arguments", "{'tool':'t','arguments':null}", "must be an object", "t" },
-    { "an acknowledgement that is no list", "{'ack':'x'}", "`ack` is a list", NULL },
+    { "an acknowledgement that is no list", "{'tool':'t','ack':'x'}", "`ack` is a list", NULL },
 };
 
 static void test_request(void **state)
@@ -70,8 +70,10 @@ static const struct limit_case {
     { "one level deeper", CALL, "[", "]", "}}", 101, -E2BIG, "" },
     { "many values", CALL "[", "0,", "", "0]}}", 65000, 0, "" },
     { "too many values", CALL "[", "0,", "", "0]}}", 66000, -E2BIG, "sandbox.max_message" },
-    { "the most acknowledgements", "{\"ack\":[", "\"x\",", "", "\"x\"]}", 4095, 0, "" },
-    { "one more", "{\"ack\":[", "\"x\",", "", "\"x\"]}", 4096, -EINVAL, "up to 4096" },
+    { "the most acknowledgements", "{\"tool\":\"t\",\"ack\":[", "\"x\",", "", "\"x\"]}", 4095, 0,
+      "" },
+    { "one more", "{\"tool\":\"t\",\"ack\":[", "\"x\",", "", "\"x\"]}", 4096, -EINVAL,
+      "up to 4096" },
 };
 
 static void test_limit(void **state)
