@@ -1,12 +1,16 @@
-"""Installs the host's seccomp filter, where the runtime will not."""
+"""Installs the host's seccomp filter, where the runtime will not.
+
+This is on the path of every start under gVisor, where importing all of `ctypes` costs ten times as
+much as the filter itself, so it uses only the extension module beneath it.
+"""
 
 from __future__ import annotations
 
-import binascii
 import os
+import sys
 
 try:
-    import ctypes
+    _ctypes = __import__("_ctypes")
 except ImportError:
     raise SystemExit(
         "its Python has no ctypes, with which to install the seccomp filter; "
@@ -19,20 +23,18 @@ SECCOMP_FILTER_FLAG_TSYNC = 1
 SYS_SECCOMP = {"x86_64": 317, "aarch64": 277}
 INSTRUCTION_SIZE = 8
 
-
-class _Program(ctypes.Structure):
-    _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
+_Pointer = type("Pointer", (_ctypes._SimpleCData,), {"_type_": "z"})
 
 
-def install(encoded: str) -> None:
-    code = binascii.a2b_base64(encoded)
-    program = _Program(len(code) // INSTRUCTION_SIZE, code)
-    libc = ctypes.CDLL(None, use_errno=True)
-    word = ctypes.c_long
-    if libc.prctl(PR_SET_NO_NEW_PRIVS, word(1), word(0), word(0), word(0)) or libc.syscall(
-        word(SYS_SECCOMP[os.uname().machine]),
-        word(SECCOMP_SET_MODE_FILTER),
-        word(SECCOMP_FILTER_FLAG_TSYNC),
-        ctypes.byref(program),
-    ):
-        raise SystemExit("the seccomp filter was refused: " + os.strerror(ctypes.get_errno()))
+def _call(function: str, *arguments: object) -> None:
+    if _ctypes.call_function(_ctypes.dlsym(_ctypes.dlopen(None), function), arguments) != 0:
+        raise SystemExit("the sandbox's kernel refused the seccomp filter")
+
+
+def install(hexadecimal: str) -> None:
+    code = bytes.fromhex(hexadecimal)
+    length = (len(code) // INSTRUCTION_SIZE).to_bytes(2, sys.byteorder)
+    sock_fprog = length + bytes(6) + bytes(_Pointer(code))
+    _call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    number = SYS_SECCOMP[os.uname().machine]
+    _call("syscall", number, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, sock_fprog)

@@ -112,18 +112,18 @@ static int send_runner(hw_sandbox *sandbox, hw_deadline deadline)
             hw_buf_add_char(&modules, '\0');
             hw_buf_add(&modules, file->text, file->size + 1);
         }
-    HW_AUTO_BUF hw_buf filter = { 0 };
-    hw_base64_encode(&filter, sandbox->container->guest_filter.data,
-                     sandbox->container->guest_filter.size);
-    if (filter.failed)
+    const hw_buf *filter = &sandbox->container->guest_filter;
+    HW_AUTO_FREE char *filter_text = malloc(2 * filter->size + 1);
+    if (!filter_text)
         return -ENOMEM;
+    hw_hex_encode(filter->data, filter->size, filter_text);
 
     HW_AUTO(hw_json) *setup = hw_json_new_object();
     hw_json_put_int(setup, "protocol", HW_PROTOCOL_VERSION);
     hw_json_put_text(setup, "mark", sandbox->streams[HW_STDOUT].reader.mark.text);
     hw_json_put_text(setup, "transport", sandbox->transport->ops->name);
     hw_json_put_int(setup, "max_message", sandbox->config->max_message_bytes);
-    hw_json_put_text(setup, "seccomp", hw_buf_text(&filter));
+    hw_json_put_text(setup, "seccomp", filter_text);
     int rc = hw_channel_send(sandbox->container, HW_MESSAGE_BOOT, &modules, deadline);
     return rc < 0 ? rc : hw_sandbox_send(sandbox, setup, deadline);
 }
