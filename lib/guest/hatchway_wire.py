@@ -6,7 +6,6 @@ goes straight to the C accelerators that `json` itself uses.
 
 from __future__ import annotations
 
-import _json
 import sys
 
 TYPE_CHECKING = False
@@ -19,9 +18,11 @@ getattr(sys, "set_int_max_str_digits", int)(0)
 
 class _Options:
     strict = True
-    object_hook = object_pairs_hook = None
     parse_float = parse_constant = float
     parse_int = int
+
+    def __getattr__(self, hook: str) -> None:
+        """No hook is set, whichever ones this version of Python has."""
 
 
 class _NotPlainError(Exception):
@@ -32,8 +33,11 @@ def _refuse(_: object) -> NoReturn:
     raise _NotPlainError
 
 
-_accelerators: Any = _json
-_scan = _accelerators.make_scanner(_Options)
+try:
+    _accelerators = __import__("_json")
+    _scan = _accelerators.make_scanner(_Options())
+except (ImportError, AttributeError, TypeError):  # they are private, and may change
+    _scan = __import__("json").JSONDecoder().raw_decode
 
 
 def decode(data: bytes) -> Any:
@@ -42,12 +46,13 @@ def decode(data: bytes) -> Any:
 
 def encode(value: object, *, lenient: bool = False, allow_nan: bool = True) -> bytes:
     """With `lenient`, whatever has no JSON form becomes its repr."""
-    encoder = _accelerators.make_encoder(
-        {}, _refuse, _accelerators.encode_basestring, None, ":", ",", False, False, allow_nan
-    )
     try:
+        quote = _accelerators.encode_basestring
+        encoder = _accelerators.make_encoder(
+            {}, _refuse, quote, None, ":", ",", False, False, allow_nan
+        )
         text = "".join(encoder(value, 0))
-    except (_NotPlainError, TypeError, ValueError):
+    except (_NotPlainError, TypeError, ValueError, NameError, AttributeError):
         text = ""
     if not text:
         from hatchway_values import Converter
