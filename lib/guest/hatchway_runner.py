@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _ast
 import _thread
+import io
 import os
 import sys
 
@@ -25,6 +26,25 @@ _sources: dict[str, str] = {}
 
 class _Finished(BaseException):
     """Unwinds the program after final_answer(), past `except Exception`."""
+
+
+class _Output(io.FileIO):
+    """Unbuffered, so that a kill loses nothing. With `-u`, gVisor's short writes would."""
+
+    def write(self, data: Any) -> int:
+        whole = rest = memoryview(data).cast("B")
+        while rest:
+            rest = rest[super().write(rest) or 0 :]
+        return len(whole)
+
+
+def _unbuffer_output() -> None:
+    for fd, name in ((1, "stdout"), (2, "stderr")):
+        raw = _Output(fd, "w", closefd=False)
+        raw.name = f"<{name}>"
+        stream = io.TextIOWrapper(raw, "utf-8", getattr(sys, name).errors, write_through=True)
+        setattr(sys, name, stream)
+        setattr(sys, f"__{name}__", stream)
 
 
 def _on_thread_error(failure: Any) -> None:
@@ -152,6 +172,7 @@ def _prefer_fork() -> None:
 def serve(channel: Channel) -> NoReturn:
     main = sys.modules["__main__"] = type(sys)("__main__")
     tools = Tools(channel.setup["max_message"])
+    _unbuffer_output()
     _prefer_fork()
     # `threading` takes its hook from here, whenever it is first imported.
     _thread.__dict__["_excepthook"] = _on_thread_error

@@ -190,7 +190,7 @@ static int start(hw_sandbox *sandbox, hw_runtime *runtime, hw_task task, hw_erro
     if (rc < 0)
         return rc;
     const char *argv[] = {
-        "python3", "-uB", "-Xutf8", "-c", hw_embedded_find(hw_guest_files, "boot.py")->text, NULL,
+        "python3", "-B", "-Xutf8", "-c", hw_embedded_find(hw_guest_files, "boot.py")->text, NULL,
     };
     hw_container_spec spec = { .name = name, .argv = argv, .wake_fd = sandbox->wake_fd };
     sandbox->transport->ops->equip(sandbox->transport, &spec);
