@@ -24,12 +24,12 @@ typedef struct hw_gate_scope {
     const char *program;
     const hw_json *tools; /* the names that it may use, or NULL for all */
     hw_events *events;
+    int cancel_fd;           /* the embedder's; once it is raised, no tool starts */
     int wake_fd;             /* a flag, raised whenever hw_gate_observe() would say something new */
     hw_journal_run *journal; /* NULL for a gate that only advises */
     struct hw_ledger *ledger;   /* NULL if the run cannot be resumed */
     struct hw_planner *planner; /* NULL unless calls that write are only to be planned */
-    /* Set while a plan is applied: this reviewer has seen every call, so none is asked or capped.
-     */
+    /* While a plan is applied: this reviewer has seen every call, so none is asked or capped. */
     const char *plan_reviewer;
 } hw_gate_scope;
 

@@ -34,7 +34,8 @@ _RAISED = {"denied": ToolDenied, "invalid": ToolArgumentError}
 
 
 class Tools:
-    def __init__(self) -> None:
+    def __init__(self, max_message: int) -> None:
+        self.max_message = max_message
         self.before_call: Callable[[], None] = lambda: None
         self._exchange: Callable[[bytes], bytes] | None = None
 
@@ -44,7 +45,7 @@ class Tools:
         if not self._exchange:
             from hatchway_files import Client
 
-            self._exchange = Client().exchange
+            self._exchange = Client(self.max_message).exchange
         request = {"tool": name, "arguments": {} if arguments is None else arguments}
         response = wire.decode(self._exchange(wire.encode(request, for_tool=True)))
         outcome = response["outcome"]
