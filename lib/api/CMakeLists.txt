@@ -1,5 +1,6 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-hatchway_layer(api SOURCES ${sources} USES hw_run)
+hatchway_layer(api
+    SOURCES apply.c approvals.c audit.c describe.c doctor.c maintain.c operation.c run.c
+    USES hw_run)
 target_compile_definitions(hw_api PRIVATE HW_VERSION="${PROJECT_VERSION}")
 
 # libhatchway.so: the layers, of which only the functions in hatchway.map show.

@@ -1,2 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-hatchway_layer(run SOURCES ${sources} USES hw_bridge hw_gate hw_guest)
+hatchway_layer(run
+    SOURCES apply.c apply_steps.c capture.c reaper.c run.c runtime.c sandbox.c step.c trail.c
+    USES hw_bridge hw_gate hw_guest)
