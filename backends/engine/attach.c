@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 
 #define MAX_HEAD 8192
 
@@ -31,14 +32,21 @@ static int read_head(hw_connection *connection, hw_deadline deadline, hw_buf *he
     return 0;
 }
 
+/* libcurl cannot hand over a connection after an upgrade, so the request is written here. */
+static char *upgrade_request(const hw_engine *engine, const char *container)
+{
+    const char *host = strstr(engine->endpoint.url, "//") + 2;
+    const char *prefix = strchrnul(host, '/');
+    return hw_format(
+        "POST %s/v1.%d/containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1 HTTP/1.1\r\n"
+        "Host: %.*s\r\nConnection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: 0\r\n\r\n",
+        prefix, engine->minor_version, container, (int)(prefix - host), host);
+}
+
 int hw_attach_open(const hw_engine *engine, const char *container, hw_deadline deadline,
                    hw_connection **out, hw_error *err)
 {
-    /* libcurl cannot hand over a connection after an upgrade, so the request is written here. */
-    HW_AUTO_FREE char *request = hw_format(
-        "POST /v1.%d/containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1 HTTP/1.1\r\n"
-        "Host: docker\r\nConnection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: 0\r\n\r\n",
-        engine->minor_version, container);
+    HW_AUTO_FREE char *request = upgrade_request(engine, container);
     if (!request)
         return hw_fail_memory(err);
     HW_AUTO(hw_connection) *connection = NULL;
@@ -59,6 +67,18 @@ int hw_attach_open(const hw_engine *engine, const char *container, hw_deadline d
                        (int)strcspn(text, "\r"), text);
     *out = HW_TAKE(connection);
     return 0;
+}
+
+void hw_attach_hang_up(hw_connection *connection)
+{
+    /*
+     * shutdown() tells a TCP peer nothing that would fail its blocked write. Dissolving the
+     * association sends a reset; a Unix socket refuses that, and needs only the shutdown.
+     */
+    int fd = hw_connection_fd(connection);
+    struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
+    if (connect(fd, &nowhere, sizeof nowhere) < 0)
+        (void)shutdown(fd, SHUT_RD);
 }
 
 int hw_attach_split(hw_attach_splitter *splitter, const char *data, size_t size, hw_output_fn *sink,

@@ -5,7 +5,7 @@
 
 /* The API versions whose requests and replies this client has been checked against. */
 #define OLDEST_MINOR 41
-#define NEWEST_MINOR 52
+#define NEWEST_MINOR 56
 
 #define PING_TIMEOUT_MS 10000
 #define MAX_REPLY ((size_t)64 << 20)
@@ -13,6 +13,8 @@
 static int explain_unreachable(const hw_engine *engine, int rc, hw_error *err)
 {
     const char *address = engine->endpoint.address;
+    if (rc != -ECANCELED && !engine->endpoint.route.unix_socket)
+        return hw_wrap(err, rc, "cannot reach the container engine at %s", address);
     if (rc == -EACCES || rc == -EPERM)
         return hw_fail(err, -EACCES,
                        "permission denied on the container engine's socket %s; join the docker "
@@ -26,6 +28,27 @@ static int explain_unreachable(const hw_engine *engine, int rc, hw_error *err)
     return rc == -ECANCELED ? rc : hw_wrap(err, rc, "the container engine at %s", address);
 }
 
+/* libcurl's words for a failed handshake name the cause, but none of Docker's files. */
+static int explain_handshake(const hw_endpoint *endpoint, hw_error *err)
+{
+    return hw_fail(err, -EIO,
+                   "no TLS connection to the container engine at %s: %s; check ca.pem, cert.pem "
+                   "and key.pem in %s (the engine's certificate is always verified)",
+                   endpoint->address, err ? err->message : "", endpoint->tls_folder);
+}
+
+static int explain_stranger(const hw_endpoint *endpoint, const hw_http_response *response,
+                            hw_error *err)
+{
+    if (response->status == 400 && strstr(hw_buf_text(&response->body), "HTTPS"))
+        return hw_fail(err, -EPROTO,
+                       "the container engine at %s wants TLS; set DOCKER_TLS_VERIFY=1 and "
+                       "DOCKER_CERT_PATH, or give the Docker context its certificates",
+                       endpoint->address);
+    return hw_fail(err, -EPROTO, "%s is not a Docker engine (HTTP %ld); check DOCKER_HOST",
+                   endpoint->address, response->status);
+}
+
 static int negotiate(hw_engine *engine, int cancel_fd, hw_error *err)
 {
     HW_AUTO_FREE char *url = hw_format("%s/_ping", engine->endpoint.url);
@@ -36,14 +59,15 @@ static int negotiate(hw_engine *engine, int cancel_fd, hw_error *err)
     };
     HW_AUTO_RESPONSE hw_http_response response = { 0 };
     int rc = hw_http_send(&ping, hw_deadline_in(PING_TIMEOUT_MS, cancel_fd), &response, err);
+    if (rc == -EIO && engine->endpoint.tls_folder)
+        return explain_handshake(&engine->endpoint, err);
     if (rc < 0)
         return explain_unreachable(engine, rc, err);
 
     char version[16];
     if (!hw_http_header(&response, "Api-Version", version, sizeof version) ||
         strncmp(version, "1.", 2) != 0)
-        return hw_fail(err, -EPROTO, "%s is not a Docker engine (HTTP %ld); check DOCKER_HOST",
-                       engine->endpoint.address, response.status);
+        return explain_stranger(&engine->endpoint, &response, err);
     long minor = strtol(version + 2, NULL, 10);
     if (minor < OLDEST_MINOR)
         return hw_fail(err, -ENOTSUP, "the engine speaks API %s; upgrade to Docker 20.10 or later",

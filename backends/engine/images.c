@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "backends/engine/credentials.h"
 #include "backends/image/image.h"
 
 #define TRANSFER_TIMEOUT_MS (INT64_C(30) * 60 * 1000)
@@ -46,17 +47,26 @@ static int pull(const hw_engine *engine, const char *name, hw_task task, hw_erro
     bool pinned = strpbrk(basename(name), ":@");
     HW_AUTO_FREE char *path =
         hw_engine_path("/images/create?fromImage=", name, pinned ? "" : "&tag=latest");
+    hw_deadline deadline = hw_deadline_in(TRANSFER_TIMEOUT_MS, task.cancel_fd);
+    HW_AUTO_SECRET hw_buf login = { 0 };
+    int rc = hw_credentials_header(name, deadline, &login, err);
+    if (rc < 0)
+        return hw_wrap(err, rc, "cannot pull the image '%s'", name);
+
     progress p = { task.events, "pulling", name, 0 };
     hw_engine_request request = {
-        .method = "POST", .path = path, .on_message = report_progress, .context = &p
+        .method = "POST",
+        .path = path,
+        .header = login.data,
+        .on_message = report_progress,
+        .context = &p,
     };
     hw_events_say(task.events, "progress", "pulling %s", name);
-    int rc = hw_engine_call(engine, &request, hw_deadline_in(TRANSFER_TIMEOUT_MS, task.cancel_fd),
-                            NULL, err);
+    rc = hw_engine_call(engine, &request, deadline, NULL, err);
     if (rc < 0)
         return hw_wrap(err, rc,
-                       "cannot pull the image '%s' (check sandbox.image, or leave it out to use "
-                       "this machine's Python)",
+                       "cannot pull the image '%s' (check sandbox.image and `docker login`, or "
+                       "leave the setting out to use this machine's Python)",
                        name);
     return 0;
 }

@@ -4,18 +4,26 @@
 
 #include "backends/engine/owner.h"
 
+/* The engine answers 200 before it waits, so a removal that fails is told only in the body. */
+static int await_removal(const hw_engine *engine, const char *name, hw_deadline deadline,
+                         hw_error *err)
+{
+    HW_AUTO_FREE char *path = hw_engine_path("/containers/", name, "/wait?condition=removed");
+    HW_AUTO(hw_json) *reply = NULL;
+    int rc = hw_engine_call(engine, &(hw_engine_request){ .method = "POST", .path = path },
+                            deadline, &reply, err);
+    const char *failure = hw_json_get_text(hw_json_get(reply, "Error"), "Message", "");
+    return *failure ? hw_fail(err, -EREMOTEIO, "%s", failure) : rc;
+}
+
 int hw_engine_remove(const hw_engine *engine, const char *name, hw_deadline deadline, hw_error *err)
 {
     HW_AUTO_FREE char *delete_path = hw_engine_path("/containers/", name, "?force=1&v=1");
     hw_engine_request delete = { .method = "DELETE", .path = delete_path };
     int rc = hw_engine_call(engine, &delete, deadline, NULL, err);
-    if (rc == -EBUSY) {
-        /* The engine is removing it already, because it ended by itself. */
-        HW_AUTO_FREE char *wait_path =
-            hw_engine_path("/containers/", name, "/wait?condition=removed");
-        hw_engine_request wait = { .method = "POST", .path = wait_path };
-        rc = hw_engine_call(engine, &wait, deadline, NULL, err);
-    }
+    /* A conflict: the engine is removing it already, because it ended by itself. */
+    if (rc == -EBUSY)
+        rc = await_removal(engine, name, deadline, err);
     return rc == 0 || rc == -ENXIO ? 0 : hw_wrap(err, rc, "remove the container %s", name);
 }
 

@@ -18,6 +18,11 @@ void hw_http_stop(void);
 typedef struct hw_http_route {
     const char *unix_socket;
     bool direct; /* ignore the proxy variables */
+
+    /* PEM files. The server is always verified: against `ca_file` alone, else the system's CAs. */
+    const char *ca_file;
+    const char *cert_file;
+    const char *key_file;
 } hw_http_route;
 
 typedef struct hw_http_request {

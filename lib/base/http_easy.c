@@ -13,6 +13,18 @@ void hw_http_stop(void)
     curl_global_cleanup();
 }
 
+static bool set_tls_files(CURL *curl, const hw_http_route *route)
+{
+    /* libcurl would otherwise trust its built-in folder of CAs beside the file. */
+    if (route->ca_file && (curl_easy_setopt(curl, CURLOPT_CAINFO, route->ca_file) ||
+                           curl_easy_setopt(curl, CURLOPT_CAPATH, NULL)))
+        return false;
+    /* With no password at all, OpenSSL would ask for that of an encrypted key on the terminal. */
+    return !route->cert_file || !(curl_easy_setopt(curl, CURLOPT_SSLCERT, route->cert_file) ||
+                                  curl_easy_setopt(curl, CURLOPT_SSLKEY, route->key_file) ||
+                                  curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""));
+}
+
 int hw_easy_init(hw_easy *easy, const char *url, const hw_http_route *route, hw_error *err)
 {
     CURL *curl = easy->curl = curl_easy_init();
@@ -26,7 +38,8 @@ int hw_easy_init(hw_easy *easy, const char *url, const hw_http_route *route, hw_
                   curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, route->unix_socket ? 0L : 1L) ||
                   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, easy->detail) ||
                   curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, route->unix_socket) ||
-                  (route->direct && curl_easy_setopt(curl, CURLOPT_PROXY, ""));
+                  (route->direct && curl_easy_setopt(curl, CURLOPT_PROXY, "")) ||
+                  !set_tls_files(curl, route);
     return failed ? hw_fail(err, -ENOTSUP, "libcurl refused an option") : 0;
 }
 
