@@ -27,7 +27,9 @@ typedef struct hw_container_spec {
     gid_t gid;
     const hw_mount *mounts; /* parents first */
     size_t mount_count;
-    int wake_fd; /* a flag to raise when the container runs out of memory */
+    int64_t
+        workspace_bytes; /* of a tmpfs on the engine's side; 0 if /workspace is among the mounts */
+    int wake_fd;         /* a flag to raise when the container runs out of memory */
 } hw_container_spec;
 
 typedef enum hw_stream {
@@ -46,12 +48,17 @@ typedef struct hw_task {
 typedef struct hw_backend_ops {
     /* Adds what `doctor` should say of the engine to `checks`; fails if no sandbox can start. */
     int (*inspect)(hw_backend *self, hw_task task, hw_json *checks, hw_error *err);
+    /* Appends text that tells this engine from others, such as its address. */
+    int (*locate)(hw_backend *self, hw_buf *out, hw_error *err);
     /* Makes the image available, and puts its "image" and "id" into `report`. */
     int (*prepare_image)(hw_backend *self, hw_task task, hw_json *report, hw_error *err);
     /* Removes the containers of dead owners, and counts them. */
     int (*sweep)(hw_backend *self, hw_task task, int64_t *removed, hw_error *err);
 
-    /* Starts a container with every protection, or fails and leaves nothing behind. */
+    /*
+     * Starts a container with every protection, or fails and leaves nothing behind. -EXDEV means
+     * that the mounts cannot be shared with this engine.
+     */
     int (*start)(hw_backend *self, const hw_container_spec *spec, hw_task task, hw_container **out,
                  hw_error *err);
     /* Passes on some output without blocking: 0, -EAGAIN if there is none, -EPIPE at its end. */

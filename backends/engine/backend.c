@@ -43,11 +43,6 @@ static int vet_runtime(const hw_engine_backend *self, const hw_engine_info *info
     if (self->runtime && !hw_engine_info_has_runtime(info, self->runtime))
         return hw_fail(err, -ENOTSUP, "the engine has no runtime '%s'; %s", self->runtime,
                        cure ? cure : "register it, or correct sandbox.runtime");
-    if (hw_engine_info_has_security(info, "rootless") ||
-        hw_engine_info_has_security(info, "userns"))
-        return hw_fail(err, -ENOTSUP,
-                       "the engine is rootless or remaps users, so the guest could not write to "
-                       "the host's folder; point DOCKER_HOST at an ordinary, local engine");
     if (self->config->apparmor_profile && !hw_engine_info_has_security(info, "apparmor"))
         return hw_fail(err, -ENOTSUP,
                        "sandbox.apparmor_profile is set, but the engine does not offer AppArmor; "
@@ -63,8 +58,17 @@ static const char *apparmor_in_force(const hw_engine_backend *self, const hw_eng
     return self->config->apparmor_profile ? self->config->apparmor_profile : "docker-default";
 }
 
-int hw_engine_backend_vet(const hw_engine_backend *self, int cancel_fd, hw_container *container,
-                          hw_error *err)
+static int vet_mounts(const hw_engine_info *info, const hw_container_spec *spec, hw_error *err)
+{
+    bool rootless = hw_engine_info_has_security(info, "rootless");
+    if (spec->mount_count > 0 && (rootless || hw_engine_info_has_security(info, "userns")))
+        return hw_fail(err, -EXDEV, "the engine %s, so the guest's uid is not the host's",
+                       rootless ? "is rootless" : "remaps users");
+    return 0;
+}
+
+int hw_engine_backend_vet(const hw_engine_backend *self, const hw_container_spec *spec,
+                          int cancel_fd, hw_container *container, hw_error *err)
 {
     HW_AUTO(hw_json) *info = NULL;
     hw_seccomp_applier applier = HW_SECCOMP_BY_GUEST;
@@ -73,6 +77,8 @@ int hw_engine_backend_vet(const hw_engine_backend *self, int cancel_fd, hw_conta
         rc = vet_runtime(self, info, &applier, err);
     if (rc == 0)
         rc = hw_engine_info_check_limits(info, err);
+    if (rc == 0)
+        rc = vet_mounts(info, spec, err);
     if (rc == 0 && applier == HW_SECCOMP_BY_GUEST)
         rc = hw_seccomp_compile(self->seccomp_profile, hw_json_get_text(info, "Architecture", ""),
                                 &container->guest_filter, err);
@@ -119,6 +125,18 @@ static int inspect(hw_backend *backend, hw_task task, hw_json *checks, hw_error 
     return hw_engine_info_check_limits(info, err);
 }
 
+static int locate(hw_backend *backend, hw_buf *out, hw_error *err)
+{
+    /* Not by connecting, which an engine that hangs would make a run wait for twice. */
+    (void)backend;
+    hw_endpoint endpoint = { 0 };
+    int rc = hw_endpoint_find(&endpoint, err);
+    if (rc == 0)
+        hw_buf_add_text(out, endpoint.address);
+    hw_endpoint_clear(&endpoint);
+    return rc;
+}
+
 static int prepare_image(hw_backend *backend, hw_task task, hw_json *report, hw_error *err)
 {
     hw_engine_backend *self = (hw_engine_backend *)backend;
@@ -151,6 +169,7 @@ static void destroy(hw_backend *backend)
 
 static const hw_backend_ops ops = {
     .inspect = inspect,
+    .locate = locate,
     .prepare_image = prepare_image,
     .sweep = sweep,
     .start = hw_engine_container_start,

@@ -21,6 +21,7 @@ typedef struct engine_container {
 
 typedef struct vetting {
     engine_container *container;
+    const hw_container_spec *spec;
     int cancel_fd;
     int rc;
     hw_error why;
@@ -29,8 +30,8 @@ typedef struct vetting {
 static void *vet(void *argument)
 {
     vetting *v = argument;
-    v->rc =
-        hw_engine_backend_vet(v->container->backend, v->cancel_fd, &v->container->base, &v->why);
+    v->rc = hw_engine_backend_vet(v->container->backend, v->spec, v->cancel_fd, &v->container->base,
+                                  &v->why);
     return NULL;
 }
 
@@ -58,7 +59,7 @@ static int create_and_attach(engine_container *self, const hw_container_spec *sp
 static int prepare(engine_container *self, const hw_container_spec *spec, hw_task task,
                    hw_json **image, hw_error *err)
 {
-    vetting v = { .container = self, .cancel_fd = task.cancel_fd };
+    vetting v = { .container = self, .spec = spec, .cancel_fd = task.cancel_fd };
     pthread_t thread;
     int rc = hw_thread_start(vet, &v, &thread, err);
     if (rc < 0)
@@ -152,9 +153,9 @@ int hw_engine_container_remove(hw_container *container, hw_error *err)
     engine_container *self = (engine_container *)container;
     if (!self->may_exist)
         return 0;
-    /* The engine delays a removal until it has got rid of the output that nobody reads any more. */
+    /* Unread output would delay the removal, and a thread may be stuck writing input. */
     if (self->streams)
-        (void)shutdown(hw_connection_fd(self->streams), SHUT_RD);
+        (void)shutdown(hw_connection_fd(self->streams), SHUT_RDWR);
     int rc = hw_engine_remove(self->backend->engine, self->name,
                               hw_deadline_in(HW_ENGINE_TIMEOUT_MS, -1), err);
     self->may_exist = rc < 0;

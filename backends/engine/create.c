@@ -94,6 +94,11 @@ static void add_mounts(const hw_sandbox_config *config, const hw_container_spec 
     hw_json_put(
         tmpfs, "/tmp",
         adopt_text(hw_format("rw,nosuid,nodev,mode=1777,size=%" PRId64, config->tmp_bytes)));
+    if (spec->workspace_bytes > 0)
+        hw_json_put(
+            tmpfs, "/workspace",
+            adopt_text(hw_format("rw,exec,nosuid,nodev,mode=1777,uid=%u,gid=%u,size=%" PRId64,
+                                 spec->uid, spec->gid, spec->workspace_bytes)));
     hw_json_put_int(host, "ShmSize", config->tmp_bytes);
 }
 
@@ -155,9 +160,12 @@ static hw_json *describe(const hw_engine_backend *self, const hw_container_spec 
     add_confinement(self, host);
     add_mounts(config, spec, image, host);
 
-    /* NetworkDisabled skips the engine's network set-up, which is over half of a start. */
+    /*
+     * NetworkDisabled skips the engine's network set-up, which is over half of a start. But it also
+     * leaves /etc/hosts empty, so without one of our own `localhost` would not resolve.
+     */
     bool offline = config->network != HW_NETWORK_FULL;
-    hw_json_put_bool(body, "NetworkDisabled", offline);
+    hw_json_put_bool(body, "NetworkDisabled", offline && is_mounted(spec, "/etc/hosts"));
     hw_json_put_text(host, "NetworkMode", offline ? "none" : "bridge");
     return body;
 }
@@ -191,9 +199,6 @@ int hw_engine_create(const hw_engine_backend *self, const hw_container_spec *spe
     rc = hw_engine_call(self->engine, &request, hw_deadline_in(HW_ENGINE_TIMEOUT_MS, -1), &reply,
                         err);
     if (rc < 0 && err && strstr(err->message, "bind source path does not exist"))
-        return hw_fail(
-            err, rc,
-            "the engine cannot see the sandbox's folder, as the files transport needs; run "
-            "Hatchway on the engine's host, or set HATCHWAY_RUNTIME_DIR to a tmpfs that both see");
+        return hw_fail(err, -EXDEV, "the engine cannot see the host's folders");
     return rc < 0 ? hw_wrap(err, rc, "create the container") : check_warnings(reply, err);
 }

@@ -22,8 +22,8 @@ int hw_engine_backend_connect(hw_engine_backend *self, int cancel_fd, hw_error *
 int hw_engine_backend_image(hw_engine_backend *self, hw_task task, hw_json **out, hw_error *err);
 
 /* Asks the engine whether it can give every protection; fills in `container`'s account of them. */
-int hw_engine_backend_vet(const hw_engine_backend *self, int cancel_fd, hw_container *container,
-                          hw_error *err);
+int hw_engine_backend_vet(const hw_engine_backend *self, const hw_container_spec *spec,
+                          int cancel_fd, hw_container *container, hw_error *err);
 
 /* Creates the container, hardened, without starting it. After a failure it may still exist. */
 int hw_engine_create(const hw_engine_backend *self, const hw_container_spec *spec,

@@ -50,10 +50,23 @@ static int run_probe(hw_runtime *runtime, int cancel_fd, hw_json **result, hw_er
     return hw_run(runtime, &request, (hw_task){ cancel_fd, NULL }, result, err);
 }
 
+static void explain_transport(hw_runtime *runtime, const char *name, hw_json *checks)
+{
+    hw_error why;
+    if (runtime->config->sandbox.transport != HW_TRANSPORT_AUTO)
+        hw_error_set(&why, "sandbox.transport says so");
+    else if (!hw_sharing_is_ruled_out(&runtime->sharing, runtime->backend, &why))
+        hw_error_set(&why, "the container sees the host's folder, and may write to it");
+    hw_error_prepend(&why, "%s", name);
+    hw_check_add(checks, "transport", "ok", why.message, NULL);
+}
+
 static int check_sandbox(hw_runtime *runtime, hw_task task, hw_json *checks, hw_error *why)
 {
     HW_AUTO(hw_json) *result = NULL;
     hw_events_say(task.events, "progress", "probing a sandbox");
+    if (runtime->config->sandbox.transport == HW_TRANSPORT_AUTO)
+        hw_sharing_forget(&runtime->sharing, runtime->backend);
     int rc = run_probe(runtime, task.cancel_fd, &result, why);
     if (rc < 0)
         return rc;
@@ -61,7 +74,7 @@ static int check_sandbox(hw_runtime *runtime, hw_task task, hw_json *checks, hw_
     if (!hw_json_is(found, HW_JSON_ARRAY))
         return hw_fail(why, -EIO, "%s",
                        hw_json_get_text(hw_json_get(result, "error"), "message", "no report"));
-    hw_check_add(checks, "transport", "ok", hw_json_get_text(result, "transport", ""), NULL);
+    explain_transport(runtime, hw_json_get_text(result, "transport", ""), checks);
     HW_JSON_EACH (check, found)
         hw_check_add(checks, hw_json_get_text(check, "name", ""),
                      hw_json_get_text(check, "status", "failed"),

@@ -115,7 +115,7 @@ static bool answer(hw_bridge *bridge, hw_request *request, hw_buf *reply)
         request->unreadable ||
         hw_message_parse_request(&request->body, bridge->max_message, &message, &request->why) < 0;
     hw_buf_clear(&request->body);
-    if (!faulty)
+    if (!faulty && bridge->transport->ops->acknowledge)
         acknowledge(bridge->transport, message);
     HW_AUTO(hw_json) *response = bridge->handler.answer(
         bridge->handler.context, hw_json_get_text(message, "tool", NULL),

@@ -42,25 +42,29 @@ static size_t measure_frame(const hw_channel_reader *reader, const char *data, s
     uint16_t payload;
     memcpy(&payload, data + SIZE_AT, sizeof payload);
     size_t total = (size_t)HEADER_SIZE + be16toh(payload);
-    if (data[KIND_AT] != HW_MESSAGE_CONTROL || total > MAX_FRAME)
+    bool known = data[KIND_AT] == HW_MESSAGE_CONTROL ||
+                 (data[KIND_AT] == HW_MESSAGE_REQUEST && reader->on_request);
+    if (!known || total > MAX_FRAME)
         return 0;
     return total <= size ? total : SIZE_MAX;
 }
 
 static void take_frame(hw_channel_reader *reader, const char *frame, size_t size)
 {
-    hw_buf *message = &reader->message;
+    bool is_request = frame[KIND_AT] == HW_MESSAGE_REQUEST;
+    hw_channel_assembly *assembly = is_request ? &reader->request : &reader->message;
+    hw_buf *text = &assembly->text;
     if (frame[FLAGS_AT] & FIRST_PART) {
-        hw_buf_resize(message, 0);
-        reader->too_large = false;
+        hw_buf_resize(text, 0);
+        assembly->too_large = false;
     }
-    reader->too_large |= message->size + size - HEADER_SIZE > reader->max_message;
-    if (!reader->too_large)
-        hw_buf_add(message, frame + HEADER_SIZE, size - HEADER_SIZE);
+    assembly->too_large |= text->size + size - HEADER_SIZE > reader->max_message;
+    if (!assembly->too_large)
+        hw_buf_add(text, frame + HEADER_SIZE, size - HEADER_SIZE);
     if (frame[FLAGS_AT] & LAST_PART) {
-        bool whole = !reader->too_large && !message->failed;
-        reader->on_message(reader->context, whole ? hw_buf_text(message) : NULL, message->size);
-        hw_buf_clear(message);
+        const char *whole = assembly->too_large || text->failed ? NULL : hw_buf_text(text);
+        (is_request ? reader->on_request : reader->on_message)(reader->context, whole, text->size);
+        hw_buf_clear(text);
     }
 }
 
@@ -108,5 +112,6 @@ void hw_channel_reader_finish(hw_channel_reader *reader)
 void hw_channel_reader_clear(hw_channel_reader *reader)
 {
     hw_buf_clear(&reader->held);
-    hw_buf_clear(&reader->message);
+    hw_buf_clear(&reader->message.text);
+    hw_buf_clear(&reader->request.text);
 }

@@ -8,24 +8,34 @@
 
 typedef enum hw_message_kind {
     HW_MESSAGE_BOOT = 'B',
-    HW_MESSAGE_CONTROL = 'C'
+    HW_MESSAGE_CONTROL = 'C',
+    HW_MESSAGE_REQUEST = 'Q',
+    HW_MESSAGE_RESPONSE = 'R',
 } hw_message_kind;
 
 int hw_channel_send(hw_container *container, hw_message_kind kind, const hw_buf *body,
                     hw_deadline deadline);
 
-/* Picks the guest's frames out of one output stream. Set the first five members; zero the rest. */
+typedef struct hw_channel_assembly {
+    hw_buf text;
+    bool too_large;
+} hw_channel_assembly;
+
+/* Picks the guest's frames out of one output stream. Set the members up to `context`; zero the
+ * rest. */
 typedef struct hw_channel_reader {
     hw_id mark;
     size_t max_message;
     void (*on_output)(void *context, const char *data, size_t size);
     /* `text` is NULL for a message that was too large. */
     void (*on_message)(void *context, const char *text, size_t size);
+    /* Likewise. Without it, request frames are mere output. */
+    void (*on_request)(void *context, const char *text, size_t size);
     void *context;
 
     hw_buf held; /* what may be the start of a frame */
-    hw_buf message;
-    bool too_large;
+    hw_channel_assembly message,
+        request; /* two processes send them, so their frames may alternate */
 } hw_channel_reader;
 
 void hw_channel_reader_feed(hw_channel_reader *reader, const char *data, size_t size);

@@ -10,9 +10,9 @@
 #include "bridge/tree.h"
 
 #define MAX_QUEUED 1024
-#define MAX_ID 64
 #define ACK_PREFIX ".ack-"
-#define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+/* The guest removes this as it starts, which proves that it sees the folder and may write to it. */
+#define PROOF ".proof"
 
 typedef struct files {
     hw_transport base;
@@ -48,6 +48,15 @@ static void equip(hw_transport *transport, hw_container_spec *spec)
     spec->mount_count = HW_COUNT(self->mounts);
     spec->uid = self->folder.uid;
     spec->gid = self->folder.gid;
+}
+
+static int check_proof(hw_transport *transport, hw_container *container, hw_error *err)
+{
+    (void)container;
+    if (faccessat(((files *)transport)->requests_fd, PROOF, F_OK, 0) == 0)
+        return hw_fail(err, -EXDEV,
+                       "the container does not see the host's folder, or may not write to it");
+    return 0;
 }
 
 static void describe(const hw_transport *transport, hw_json *protections)
@@ -169,8 +178,7 @@ static int read_request(const files *self, int fd, hw_request *request)
     int rc = 0;
     int64_t limit = self->config->max_message_bytes;
     if (status.st_size > limit) {
-        rc = hw_fail(&request->why, -EFBIG, "the request is over %s; raise sandbox.max_message",
-                     hw_size_text(limit).text);
+        rc = hw_request_refuse_size(request, limit);
     } else {
         char *room = hw_buf_reserve(&request->body, (size_t)status.st_size);
         ssize_t got = room ? pread(fd, room, (size_t)status.st_size, 0) : -1;
@@ -201,12 +209,7 @@ static bool take(hw_transport *transport, hw_request *request, bool *more)
     request->unreadable = read_request(self, fd, request) < 0 || !claimed;
     if (!claimed)
         hw_error_set(&request->why, "the request cannot be removed from its folder");
-    if (strlen(name) <= MAX_ID && name[strspn(name, ID_CHARACTERS)] == '\0') {
-        memcpy(request->id, name, strlen(name) + 1);
-    } else {
-        request->unreadable = true;
-        hw_error_set(&request->why, "a request's name is up to %d of A-Z a-z 0-9 _ -", MAX_ID);
-    }
+    request->unreadable |= hw_request_set_id(request, name, strlen(name)) < 0;
     return true;
 }
 
@@ -234,6 +237,7 @@ static int destroy(hw_transport *transport, hw_error *err)
 static const hw_transport_ops ops = {
     .name = "files",
     .equip = equip,
+    .connect = check_proof,
     .describe = describe,
     .listen = start_listening,
     .stop_listening = stop_listening,
@@ -248,7 +252,8 @@ static int open_folders(files *self, hw_error *err)
     int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
     self->requests_fd = open(self->folder.parts[HW_FOLDER_REQUESTS], flags);
     self->responses.folder_fd = openat(self->folder.fd, "hatch/responses", flags);
-    if (self->requests_fd < 0 || self->responses.folder_fd < 0)
+    if (self->requests_fd < 0 || self->responses.folder_fd < 0 ||
+        mknodat(self->requests_fd, PROOF, S_IFREG | 0644, 0) < 0)
         return hw_fail_errno(err, "cannot open %s", self->folder.path);
     return 0;
 }

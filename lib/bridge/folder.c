@@ -11,10 +11,9 @@
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "bridge/transport.h"
 #include "bridge/tree.h"
 
-/* By convention "nonroot"; unlike nobody's, no process on the host has it. */
-#define GUEST_ID 65532
 /* runsc pins about a thousand unlinked files on each mount. */
 #define SPARE_INODES 4096
 #define BYTES_PER_INODE 4096
@@ -27,7 +26,7 @@ static const char *const part_names[] = {
     [HW_FOLDER_HOSTS] = "hosts",
 };
 
-static const char *runtime_dir(void)
+const char *hw_folder_parent(void)
 {
     const char *path = getenv("HATCHWAY_RUNTIME_DIR");
     return path && *path ? path : "/dev/shm";
@@ -35,11 +34,11 @@ static const char *runtime_dir(void)
 
 static int create_locked(hw_folder *folder, const char *name, hw_error *err)
 {
-    HW_AUTO_FREE char *parent = realpath(runtime_dir(), NULL);
+    HW_AUTO_FREE char *parent = realpath(hw_folder_parent(), NULL);
     struct statfs filesystem;
     if (!parent || statfs(parent, &filesystem) < 0)
         return hw_fail_errno(err, "cannot keep workspaces in %s (set HATCHWAY_RUNTIME_DIR)",
-                             runtime_dir());
+                             hw_folder_parent());
     if (filesystem.f_type != TMPFS_MAGIC)
         return hw_fail(err, -ENOTSUP, "%s is not a tmpfs; set HATCHWAY_RUNTIME_DIR to one", parent);
     folder->path = hw_path_join(parent, name);
@@ -109,8 +108,8 @@ int hw_folder_create(hw_folder *folder, const char *name, const hw_sandbox_confi
     bool root = geteuid() == 0;
     *folder = (hw_folder){
         .fd = -1,
-        .uid = root ? GUEST_ID : geteuid(),
-        .gid = root ? GUEST_ID : getegid(),
+        .uid = root ? HW_GUEST_ID : geteuid(),
+        .gid = root ? HW_GUEST_ID : getegid(),
     };
     int rc = create_locked(folder, name, err);
     for (size_t i = 0; rc == 0 && i < HW_FOLDER_PART_COUNT; i++) {
@@ -161,9 +160,9 @@ static bool is_sandbox_name(const char *name)
 
 int hw_folder_sweep(int64_t *removed, hw_error *err)
 {
-    HW_AUTO(DIR) *parent = opendir(runtime_dir());
+    HW_AUTO(DIR) *parent = opendir(hw_folder_parent());
     if (!parent)
-        return errno == ENOENT ? 0 : hw_fail_errno(err, "cannot read %s", runtime_dir());
+        return errno == ENOENT ? 0 : hw_fail_errno(err, "cannot read %s", hw_folder_parent());
     int rc = 0;
     for (const char *name = hw_tree_next(parent); name; name = hw_tree_next(parent)) {
         HW_AUTO(DIR) *folder = is_sandbox_name(name) ? hw_tree_open(dirfd(parent), name) : NULL;
@@ -172,7 +171,7 @@ int hw_folder_sweep(int64_t *removed, hw_error *err)
             flock(dirfd(folder), LOCK_EX | LOCK_NB) < 0 || fstat(dirfd(folder), &status) < 0 ||
             status.st_nlink == 0)
             continue;
-        HW_AUTO_FREE char *path = hw_path_join(runtime_dir(), name);
+        HW_AUTO_FREE char *path = hw_path_join(hw_folder_parent(), name);
         int failure = path ? remove_locked(path, dirfd(folder), err) : hw_fail_memory(err);
         if (failure < 0)
             rc = failure;

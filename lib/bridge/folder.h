@@ -20,6 +20,9 @@ typedef struct hw_folder {
     bool has_own_size; /* false for an operator who may not mount */
 } hw_folder;
 
+/* Where these folders are kept. */
+const char *hw_folder_parent(void);
+
 /* `folder` needs hw_folder_remove() in every case. */
 int hw_folder_create(hw_folder *folder, const char *name, const hw_sandbox_config *config,
                      hw_error *err);

@@ -2,19 +2,26 @@
  */
 #pragma once
 
-#include <limits.h>
-
 #include "backends/backend.h"
 
 /* Room in a message for what surrounds its value. */
 #define HW_ENVELOPE_SIZE 4096
 
+/* The guest's uid and gid: by convention "nonroot". Unlike nobody's, no host process has it. */
+#define HW_GUEST_ID 65532
+
+#define HW_MAX_REQUEST_ID 64
+
 typedef struct hw_request {
-    char id[NAME_MAX + 1]; /* empty if it cannot be answered */
+    char id[HW_MAX_REQUEST_ID + 1]; /* empty if it cannot be answered */
     hw_buf body;
     bool unreadable;
     hw_error why; /* if unreadable */
 } hw_request;
+
+/* For transports. Each says in `why` what is wrong. A NUL must come somewhere after `name`. */
+int hw_request_set_id(hw_request *request, const char *name, size_t size);
+int hw_request_refuse_size(hw_request *request, int64_t max_message);
 
 typedef struct hw_transport hw_transport;
 
@@ -22,8 +29,13 @@ typedef struct hw_transport_ops {
     const char *name;
     /* Fills in who the guest runs as, and what it has mounted. */
     void (*equip)(hw_transport *self, hw_container_spec *spec);
+    /* Once the guest is ready, and before any program. -EXDEV if it cannot reach this guest. */
+    int (*connect)(hw_transport *self, hw_container *container, hw_error *err);
     /* Adds what it decides to the run's account of protections. */
     void (*describe)(const hw_transport *self, hw_json *protections);
+
+    /* Optional: a request that came on the container's output; NULL if it was too large. */
+    void (*receive)(hw_transport *self, const char *text, size_t size);
 
     /* From now on, calls `notify`, on any thread, whenever there may be a request to take. */
     int (*listen)(hw_transport *self, void (*notify)(void *), void *listener, hw_error *err);
@@ -34,7 +46,7 @@ typedef struct hw_transport_ops {
     bool (*take)(hw_transport *self, hw_request *request, bool *more);
     /* Thread-safe, as is the next. May wait for the guest to catch up. */
     int (*reply)(hw_transport *self, const char *id, const hw_buf *body, hw_error *err);
-    /* The guest has read this response. False if there is no such response. */
+    /* Optional: the guest has read this response. False if there is no such response. */
     bool (*acknowledge)(hw_transport *self, const char *id);
 
     /* Frees it in every case. The container must be gone. */

@@ -9,7 +9,8 @@ typedef enum hw_backend_kind {
 } hw_backend_kind;
 typedef enum hw_transport_kind {
     HW_TRANSPORT_AUTO,
-    HW_TRANSPORT_FILES
+    HW_TRANSPORT_FILES,
+    HW_TRANSPORT_STREAM,
 } hw_transport_kind;
 typedef enum hw_network {
     HW_NETWORK_NONE,

@@ -25,7 +25,7 @@ static const hw_choice backends[] = {
 static const hw_choice transports[] = {
     { "auto", HW_TRANSPORT_AUTO },
     { "files", HW_TRANSPORT_FILES },
-    { "stream", HW_CHOICE_UNAVAILABLE },
+    { "stream", HW_TRANSPORT_STREAM },
     { 0 },
 };
 

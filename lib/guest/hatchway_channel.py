@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # A pipe never mixes a write of this size with another's.
 FRAME_SIZE = 4096
 FRAME_OVERHEAD = 4
+HEADER_SIZE = 5
 
 
 def _read(fd: int, size: int) -> bytes:
@@ -39,18 +40,18 @@ class Channel:
         self.mark = b"\xff" + self.setup["mark"].encode()
 
     def receive(self) -> Any:
-        size = int.from_bytes(_read(self.input, 5)[1:], "big")
+        size = int.from_bytes(_read(self.input, HEADER_SIZE)[1:], "big")
         return wire.decode(_read(self.input, size))
 
     def send(self, message: dict[str, object], fd: int | None = None) -> None:
         self.send_text(wire.encode(message), fd)
 
-    def send_text(self, text: bytes, fd: int | None = None) -> None:
+    def send_text(self, text: bytes, fd: int | None = None, kind: bytes = b"C") -> None:
         room = FRAME_SIZE - len(self.mark) - FRAME_OVERHEAD
         for start in range(0, len(text), room):
             part = text[start : start + room]
             flags = (start == 0) | (start + room >= len(text)) << 1
-            frame = self.mark + b"C" + bytes([flags]) + len(part).to_bytes(2, "big") + part
+            frame = self.mark + kind + bytes([flags]) + len(part).to_bytes(2, "big") + part
             self._write(self.stdout if fd is None else fd, frame)
 
     @staticmethod

@@ -151,7 +151,7 @@ def _prefer_fork() -> None:
 
 def serve(channel: Channel) -> NoReturn:
     main = sys.modules["__main__"] = type(sys)("__main__")
-    tools = Tools(channel.setup["max_message"])
+    tools = Tools(channel.setup)
     _prefer_fork()
     # `threading` takes its hook from here, whenever it is first imported.
     _thread.__dict__["_excepthook"] = _on_thread_error

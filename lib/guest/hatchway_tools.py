@@ -33,9 +33,19 @@ EXCEPTIONS = (ToolError, ToolDenied, BudgetExceeded)
 _RAISED = {"denied": ToolDenied, "invalid": ToolArgumentError}
 
 
+def _connect(setup: Any) -> Callable[[bytes], bytes]:
+    if setup["transport"] == "stream":
+        import hatchway_stream
+
+        return hatchway_stream.Client().exchange
+    import hatchway_files
+
+    return hatchway_files.Client(setup["max_message"]).exchange
+
+
 class Tools:
-    def __init__(self, max_message: int) -> None:
-        self.max_message = max_message
+    def __init__(self, setup: Any) -> None:
+        self.setup = setup
         self.before_call: Callable[[], None] = lambda: None
         self._exchange: Callable[[bytes], bytes] | None = None
 
@@ -43,9 +53,7 @@ class Tools:
         """Calls any tool by its exact name."""
         self.before_call()
         if not self._exchange:
-            from hatchway_files import Client
-
-            self._exchange = Client(self.max_message).exchange
+            self._exchange = _connect(self.setup)
         request = wire.encode({"tool": name, "arguments": {} if arguments is None else arguments})
         response = wire.decode(self._exchange(request))
         outcome = response["outcome"]

@@ -12,6 +12,7 @@ typedef struct run {
     hw_gate *gate;
     hw_capture captures[HW_STREAM_COUNT];
     hw_ending ending;
+    const char *transport;
     hw_json *protections;
     int64_t start_ns, run_ns;
 } run;
@@ -92,6 +93,7 @@ static void execute(run *r, hw_sandbox *sandbox)
 {
     hw_error why;
     r->protections = protections_of(sandbox);
+    r->transport = sandbox->transport->ops->name;
     HW_AUTO(hw_json) *tools = tools_for_guest(r);
     int rc = tools ? open_gate(r, sandbox->wake_fd, &why) : hw_fail_memory(&why);
     if (rc < 0) {
@@ -163,7 +165,7 @@ static hw_json *result_of(run *r)
         hw_gate_report(r->gate, result);
     hw_json_put(result, "files", hw_json_new_array());
     hw_json_put_text(result, "backend", hw_backend_kind_name(r->runtime->config->sandbox.backend));
-    hw_json_put_text(result, "transport", "files");
+    hw_json_put_text(result, "transport", r->transport);
     hw_json_put(result, "protections", or_else(HW_TAKE(r->protections), hw_json_new_object));
     hw_json_put(result, "timing", timing_of(r));
     return result;

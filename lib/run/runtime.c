@@ -8,6 +8,7 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     if (!runtime)
         return hw_fail_memory(err);
     pthread_mutex_init(&runtime->terminal, NULL);
+    pthread_mutex_init(&runtime->sharing.mutex, NULL);
 
     int rc = hw_config_new(settings, &runtime->config, err);
     if (rc == 0)

@@ -6,6 +6,7 @@
 #include "backends/backend.h"
 #include "bridge/watcher.h"
 #include "gate/gate.h"
+#include "run/sharing.h"
 
 struct hw_runtime {
     hw_config *config;
@@ -15,6 +16,7 @@ struct hw_runtime {
     hw_gatehouse gatehouse;
     hw_backend *backend;
     hw_watcher *watcher;
+    hw_sharing sharing;
     atomic_int_least64_t next_sweep_ns;
 };
 

@@ -6,6 +6,7 @@
 #include "bridge/files.h"
 #include "bridge/folder.h"
 #include "bridge/message.h"
+#include "bridge/stream.h"
 #include "guest/guest.h"
 
 #define READY_TIMEOUT_MS 60000
@@ -48,6 +49,13 @@ static void on_message(void *context, const char *text, size_t size)
         news->garbled = true;
     else
         take_news(sandbox, &message);
+}
+
+static void on_request(void *context, const char *text, size_t size)
+{
+    hw_transport *transport = ((hw_sandbox_stream *)context)->sandbox->transport;
+    if (transport->ops->receive)
+        transport->ops->receive(transport, text, size);
 }
 
 static void on_bytes(void *context, hw_stream stream, const char *data, size_t size)
@@ -161,7 +169,8 @@ static int boot(hw_sandbox *sandbox, hw_task task, hw_error *err)
     return sandbox->news.ready ? 0 : explain_stillbirth(sandbox, &words, err);
 }
 
-static int start(hw_sandbox *sandbox, hw_runtime *runtime, hw_task task, hw_error *err)
+static int start(hw_sandbox *sandbox, hw_runtime *runtime, hw_transport_kind kind, hw_task task,
+                 hw_error *err)
 {
     hw_id id;
     hw_id mark;
@@ -180,13 +189,16 @@ static int start(hw_sandbox *sandbox, hw_runtime *runtime, hw_task task, hw_erro
             .max_message = (size_t)sandbox->config->max_message_bytes + HW_ENVELOPE_SIZE,
             .on_output = on_output,
             .on_message = on_message,
+            .on_request = on_request,
             .context = stream,
         };
     }
 
     char name[sizeof HW_SANDBOX_PREFIX + sizeof id.text];
     (void)snprintf(name, sizeof name, HW_SANDBOX_PREFIX "%s", id.text);
-    rc = hw_files_new(name, sandbox->config, runtime->watcher, &sandbox->transport, err);
+    rc = kind == HW_TRANSPORT_STREAM
+             ? hw_stream_new(sandbox->config, &sandbox->transport, err)
+             : hw_files_new(name, sandbox->config, runtime->watcher, &sandbox->transport, err);
     if (rc < 0)
         return rc;
     const char *argv[] = {
@@ -196,24 +208,49 @@ static int start(hw_sandbox *sandbox, hw_runtime *runtime, hw_task task, hw_erro
     sandbox->transport->ops->equip(sandbox->transport, &spec);
     rc = runtime->backend->ops->start(runtime->backend, &spec, task, &sandbox->container, err);
     if (rc < 0)
-        return rc == -ENOMEM ? -EIO : rc;
+        return rc;
     sandbox->lifetime = hw_deadline_in(sandbox->config->max_lifetime_ms, -1);
-    return boot(sandbox, task, err);
+    rc = boot(sandbox, task, err);
+    return rc < 0 ? rc
+                  : sandbox->transport->ops->connect(sandbox->transport, sandbox->container, err);
 }
 
-int hw_sandbox_start(hw_runtime *runtime, hw_task task, hw_sandbox **out, hw_error *err)
+static int start_over(hw_runtime *runtime, hw_transport_kind kind, hw_task task, hw_sandbox **out,
+                      hw_error *err)
 {
     hw_sandbox *sandbox = calloc(1, sizeof *sandbox);
     if (!sandbox)
         return hw_fail_memory(err);
     sandbox->config = &runtime->config->sandbox;
     sandbox->wake_fd = -1;
-    int rc = start(sandbox, runtime, task, err);
+    int rc = start(sandbox, runtime, kind, task, err);
     if (rc < 0)
         (void)hw_sandbox_destroy(sandbox, NULL);
     else
         *out = sandbox;
     return rc;
+}
+
+/* Trying `files` is the test of it, so where it works the test costs nothing. */
+int hw_sandbox_start(hw_runtime *runtime, hw_task task, hw_sandbox **out, hw_error *err)
+{
+    hw_transport_kind wanted = runtime->config->sandbox.transport;
+    hw_error why;
+    if (wanted == HW_TRANSPORT_STREAM ||
+        (wanted == HW_TRANSPORT_AUTO &&
+         hw_sharing_is_ruled_out(&runtime->sharing, runtime->backend, &why)))
+        return start_over(runtime, HW_TRANSPORT_STREAM, task, out, err);
+
+    int rc = start_over(runtime, HW_TRANSPORT_FILES, task, out, &why);
+    if (rc != -EXDEV)
+        return rc < 0 ? hw_fail(err, rc, "%s", why.message) : 0;
+    if (wanted == HW_TRANSPORT_FILES)
+        return hw_fail(
+            err, rc,
+            "the files transport cannot work here, as %s; set sandbox.transport to auto or stream",
+            why.message);
+    hw_sharing_rule_out(&runtime->sharing, runtime->backend, &why);
+    return start_over(runtime, HW_TRANSPORT_STREAM, task, out, err);
 }
 
 int hw_sandbox_kill(hw_sandbox *sandbox, hw_error *err)

@@ -37,8 +37,7 @@ struct hw_sandbox {
     bool lost; /* its streams have ended */
 };
 
-/* Returns once the runner is ready. -ENOMEM if the sandbox's memory limit was too small for that.
- */
+/* Chooses the transport, and returns once the runner is ready. */
 int hw_sandbox_start(hw_runtime *runtime, hw_task task, hw_sandbox **out, hw_error *err);
 
 /* Waits for output or the flag, and deals with it. 0, -ETIMEDOUT or -ECANCELED. */

@@ -10,6 +10,7 @@
 
 /* How long standard error may lag behind the result. */
 #define FLUSH_TIMEOUT_MS 2000
+#define DRAIN_SLICE_MS 20
 
 typedef struct watch {
     hw_sandbox *sandbox;
@@ -183,6 +184,18 @@ static int send_program(const watch *w)
     return hw_sandbox_send(w->sandbox, message, deadline_of(w));
 }
 
+/* Output is still read, or a guest that is stuck writing would never read its responses. */
+static int drain(const watch *w)
+{
+    hw_deadline deadline = deadline_of(w);
+    int rc;
+    while ((rc = hw_bridge_drain(w->bridge, hw_deadline_within(deadline, DRAIN_SLICE_MS))) ==
+               -ETIMEDOUT &&
+           hw_deadline_check(deadline) != -ETIMEDOUT)
+        (void)hw_sandbox_pump(w->sandbox, hw_deadline_in(0, -1));
+    return rc;
+}
+
 /* Returns whether the program, and every call that it made, ended by itself. */
 static bool conduct(watch *w)
 {
@@ -202,7 +215,7 @@ static bool conduct(watch *w)
     if (!follow(w))
         return false;
     /* A tool that has started may finish, so that its outcome is known. */
-    rc = hw_bridge_drain(w->bridge, deadline_of(w));
+    rc = drain(w);
     if (rc == -ECANCELED)
         end_by_clock(w, rc);
     return rc == 0;

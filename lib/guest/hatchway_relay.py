@@ -1,0 +1,148 @@
+"""The `stream` transport, in the container's first process; docs/bridge.md has the protocol.
+
+Every caller talks to this one relay, so no thread or process that dies halfway can tear the stream.
+"""
+
+from __future__ import annotations
+
+import _socket
+import os
+import select
+
+from hatchway_channel import HEADER_SIZE, Channel
+from hatchway_stream import ADDRESS, READ_SIZE
+
+# The host refuses what goes beyond its own allowance, so callers wait here instead.
+CALLS_IN_FLIGHT = 64
+MESSAGES_IN_FLIGHT = 4
+
+
+class Caller:
+    def __init__(self, fd: int) -> None:
+        self.fd = fd
+        self.request = bytearray()
+        self.response = memoryview(b"")
+
+
+class Relay:
+    def __init__(self, channel: Channel) -> None:
+        """Before the fork: from now on the runner gets its steps through the relay."""
+        self.channel = channel
+        self.limit = channel.setup["max_message"]
+        self.host = channel.input
+        channel.input, self.runner = os.pipe()
+        self.listener = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        self.listener.bind(ADDRESS)
+        self.listener.listen(1024)
+        self.poller = select.poll()
+        self.received = bytearray()
+        self.callers: dict[int, Caller] = {}
+        self.waiting: list[Caller] = []
+        self.in_flight: dict[bytes, tuple[Caller, int]] = {}
+        self.bytes_in_flight = 0
+        self.serial = 0
+
+    def leave(self) -> None:
+        """In the runner, which must not hold what is the relay's."""
+        os.close(self.host)
+        os.close(self.runner)
+        self.listener.close()
+
+    def serve_until(self, wake: int) -> bool:
+        """Returns True once `wake` is readable, and False if the host has gone."""
+        for fd in (wake, self.host, self.listener.fileno()):
+            self.poller.register(fd, select.POLLIN)
+        while True:
+            for fd, _ in self.poller.poll():
+                if fd == self.host:
+                    if not self._receive():
+                        return False
+                elif fd in self.callers:
+                    self._attend(self.callers[fd])
+                elif fd == wake:
+                    return True
+                elif fd == self.listener.fileno():
+                    self._accept()
+            self._forward()
+
+    def _accept(self) -> None:
+        try:
+            fd = self.listener._accept()[0]  # type: ignore[attr-defined]
+        except OSError:  # out of descriptors, until a caller leaves
+            self.poller.modify(self.listener.fileno(), 0)
+            return
+        os.set_blocking(fd, False)
+        self.callers[fd] = Caller(fd)
+        self.poller.register(fd, select.POLLIN)
+
+    def _attend(self, caller: Caller) -> None:
+        try:
+            if caller.response:
+                caller.response = caller.response[os.write(caller.fd, caller.response) :]
+            elif not self._read_request(caller):
+                return
+        except BlockingIOError:
+            pass
+        except OSError:
+            self._dismiss(caller)
+            return
+        self.poller.register(caller.fd, select.POLLOUT if caller.response else select.POLLIN)
+
+    def _read_request(self, caller: Caller) -> bool:
+        """Returns whether more of it is to come."""
+        data = os.read(caller.fd, READ_SIZE)
+        if not data:
+            raise ConnectionResetError
+        whole = data.endswith(b"\n")
+        # One byte too many is enough for the host to refuse it.
+        caller.request += data[: min(len(data) - whole, self.limit + 1 - len(caller.request))]
+        if whole:
+            self.poller.unregister(caller.fd)
+            self.waiting.append(caller)
+        return not whole
+
+    def _dismiss(self, caller: Caller) -> None:
+        del self.callers[caller.fd]
+        self.poller.register(caller.fd)
+        self.poller.unregister(caller.fd)
+        os.close(caller.fd)
+        self.poller.modify(self.listener.fileno(), select.POLLIN)
+
+    def _forward(self) -> None:
+        while self.waiting and len(self.in_flight) < CALLS_IN_FLIGHT:
+            size = len(self.waiting[0].request)
+            if self.bytes_in_flight + size > MESSAGES_IN_FLIGHT * self.limit:
+                return
+            caller = self.waiting.pop(0)
+            self.serial += 1
+            name = b"%d" % self.serial
+            self.in_flight[name] = caller, size
+            self.bytes_in_flight += size
+            self.channel.send_text(name + b" " + caller.request, kind=b"Q")
+            caller.request = bytearray()
+
+    def _receive(self) -> bool:
+        data = os.read(self.host, READ_SIZE)
+        received = self.received
+        received += data
+        while len(received) >= HEADER_SIZE:
+            end = HEADER_SIZE + int.from_bytes(received[1:HEADER_SIZE], "big")
+            if len(received) < end:
+                break
+            self._deliver(received[:end])
+            del received[:end]
+        return bool(data)
+
+    def _deliver(self, message: bytearray) -> None:
+        if not message.startswith(b"R"):
+            rest = memoryview(message)
+            while rest:
+                rest = rest[os.write(self.runner, rest) :]
+            return
+        space = message.index(b" ", HEADER_SIZE)
+        call = self.in_flight.pop(bytes(message[HEADER_SIZE:space]), None)
+        if call:  # or else the program wrote a frame of its own
+            caller, size = call
+            self.bytes_in_flight -= size
+            caller.response = memoryview(message)[space + 1 :]
+            self._attend(caller)
