@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from harness.host import (
     AS_ROOT,
     IS_ROOT,
@@ -42,21 +44,33 @@ class Backend:
 
     name: str
     runtime: str
+    transport: str
 
     def __str__(self):
-        return self.name
+        return f"{self.name}-{self.transport}"
 
     @property
     def settings(self):
-        """What selects it, under `sandbox`."""
-        return {"backend": self.name}
+        """What selects it, under `sandbox`. On the tests' engine the default transport is files."""
+        chosen = {"transport": "stream"} if self.transport == "stream" else {}
+        return {"backend": self.name, **chosen}
 
     @property
     def flags(self):
         return [f"--set=sandbox.{key}={value}" for key, value in self.settings.items()]
 
 
-BACKENDS = [Backend("docker", "runc"), Backend("gvisor", "runsc")]
+BACKENDS = [
+    Backend(name, runtime, transport)
+    for transport in ("files", "stream")
+    for name, runtime in (("docker", "runc"), ("gvisor", "runsc"))
+]
+
+
+def only(**wanted):
+    """For a test of what is particular to one runtime or transport."""
+    fitting = [b for b in BACKENDS if all(getattr(b, k) == v for k, v in wanted.items())]
+    return pytest.mark.parametrize("backend", fitting, indirect=True, ids=str)
 
 
 def check_for_sanitizer_report(exit_code, text):
