@@ -19,9 +19,12 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import attach
+
 HERE = Path(__file__).resolve().parent
 ONE_LINE = "print(6 * 7)"
 CALLS_PER_ROUND = 200
+STREAM_TARGET = 2
 HARDENING = [
     "--network=none",
     "--read-only",
@@ -119,17 +122,27 @@ class Bench:
 
     def bridged_call(self) -> Comparison:
         ours, theirs = [], []
-        with self.idle_container() as container:
+        with self.container_running("import time; time.sleep(3600)") as container:
             for _ in range(self.rounds):
-                ours += self.call_times()
+                ours += self.call_times("files")
                 theirs.append(timed("docker", "exec", container, "true"))
         name, target = self.backend.name, self.backend.call_target
         return Comparison(
-            name, "tool call", "docker exec", Sample.of(ours), Sample.of(theirs), target
+            name, "files call", "docker exec", Sample.of(ours), Sample.of(theirs), target
         )
 
-    def call_times(self) -> list[float]:
-        settings = {"sandbox": {"backend": self.backend.name}, "max_tool_calls": CALLS_PER_ROUND}
+    def streamed_call(self) -> Comparison:
+        ours, theirs = [], []
+        with self.container_running(attach.ECHO) as container, attach.open_to(container) as stream:
+            for _ in range(self.rounds):
+                ours += self.call_times("stream")
+                theirs += attach.echo_times(stream, CALLS_PER_ROUND)
+        samples = Sample.of(ours), Sample.of(theirs)
+        return Comparison(self.backend.name, "stream call", "attach echo", *samples, STREAM_TARGET)
+
+    def call_times(self, transport: str) -> list[float]:
+        sandbox = {"backend": self.backend.name, "transport": transport}
+        settings = {"sandbox": sandbox, "max_tool_calls": CALLS_PER_ROUND}
         program = f"CALLS = {CALLS_PER_ROUND}\n" + (HERE / "program.py").read_text()
         result = json.loads(output_of(self.callback, json.dumps(settings), program))
         if result["status"] != "ok":
@@ -137,9 +150,9 @@ class Bench:
         return [float(seconds) for seconds in result["value"]]
 
     @contextmanager
-    def idle_container(self) -> Iterator[str]:
-        idle = ["python3", "-c", "import time; time.sleep(3600)"]
-        container = output_of("docker", "run", "--detach", *self.container, *idle)
+    def container_running(self, code: str) -> Iterator[str]:
+        options = ["--detach", "--interactive", "--log-driver=none", *self.container]
+        container = output_of("docker", "run", *options, "python3", "-c", code)
         try:
             yield container
         finally:
@@ -153,7 +166,7 @@ def print_table(comparisons: list[Comparison]) -> None:
     def times(sample: Sample) -> tuple[str, str]:
         return f"{sample.median_ms:.3f}", f"{sample.p99_ms:.3f}"
 
-    row = "{:8}{:11}{:>10}{:>10}   {:12}{:>10}{:>10}{:>8}{:>8}  {}"
+    row = "{:8}{:12}{:>10}{:>10}   {:12}{:>10}{:>10}{:>8}{:>8}  {}"
     columns = "median ms", "p99 ms"
     print(row.format("backend", "Hatchway", *columns, "baseline", *columns, "ratio", "target", ""))
     for c in comparisons:
@@ -183,7 +196,7 @@ def main() -> int:
         for name in [options.backend] if options.backend else BACKENDS:
             print(f"Measuring {name}, {options.rounds} rounds", file=sys.stderr)
             bench = Bench(build, BACKENDS[name], options.rounds)
-            comparisons += [bench.whole_run(), bench.bridged_call()]
+            comparisons += [bench.whole_run(), bench.bridged_call(), bench.streamed_call()]
 
     print_table(comparisons)
     rows = [{**asdict(c), "ratio": c.ratio, "met": c.met} for c in comparisons]

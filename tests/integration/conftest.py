@@ -70,7 +70,7 @@ def backend(request, engine):
 
 @pytest.fixture
 def hatchway(engine, backend, cache):
-    """An operator, once for each backend. The test fails if Hatchway leaves anything behind."""
+    """An operator, once for each runtime and transport. The test fails if anything is left."""
     with operating(engine, backend, cache) as operator:
         yield operator
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.host import PLAIN_BUILD, mounts_under, program
-from harness.operator import BACKENDS
+from harness.operator import only
 from harness.tools import ECHO, PAUSE, parameters, recorder, shell
 
 MIB = 1 << 20
@@ -57,6 +57,7 @@ def test_tools_work_after_the_program_empties_its_workspace(hatchway):
     """) == {"value": 2}
 
 
+@only(transport="files")
 def test_requests_that_are_not_plain_files_are_refused(hatchway):
     hatchway.configure(tools={"echo": recorder("echoes")})
     on_host = hatchway.write("request.json", '{"tool": "echo", "arguments": {"via": "link"}}')
@@ -127,9 +128,7 @@ def bytes_in_use(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "backend", [b for b in BACKENDS if b.runtime == "runsc"], indirect=True, ids=str
-)
+@only(runtime="runsc")
 def test_memory_stays_flat_over_many_large_calls(hatchway):
     """runsc keeps unlinked files open, and with them whatever they still hold."""
     # AddressSanitizer holds on to freed memory.

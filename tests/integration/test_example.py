@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.host import CHECKOUT, mounts_under
+from harness.operator import only
 
 EXAMPLE = CHECKOUT / "examples/refunds"
 
@@ -51,6 +52,7 @@ def check_engine_is_gone(messages):
     assert mounts_under(folder) == []
 
 
+@only(transport="files")
 def test_demo_uses_an_engine_that_serves(hatchway):
     before = {path: path.read_bytes() for path in EXAMPLE.iterdir() if path.is_file()}
     assert "private engine" not in check_demo(
@@ -82,10 +84,15 @@ def test_demo_stops_its_engine_on_ctrl_c(without_engine):
     check_engine_is_gone(messages)
 
 
-def test_benchmark_reports_both_ratios(hatchway):
+@only(transport="files")
+def test_benchmark_reports_every_ratio(hatchway):
     """Whether they meet their targets is for scripts/bench to say, on a quiet machine."""
     flags = "--rounds=1", "--json=report.json", f"--backend={hatchway.backend.name}"
     done = hatchway.spawn(sys.executable, CHECKOUT / "tests/bench/bench.py", *flags).finish()
     assert "Written to" in done.stderr
     rows = json.loads((hatchway.folder / "report.json").read_text())
-    assert [row["subject"] for row in rows if row["ratio"] > 0] == ["whole run", "tool call"]
+    assert [row["subject"] for row in rows if row["ratio"] > 0] == [
+        "whole run",
+        "files call",
+        "stream call",
+    ]

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.host import program
+from harness.operator import only
 from harness.tools import ECHO, PAUSE
 
 
@@ -82,6 +83,7 @@ def test_full_workspace_leaves_tools_working(hatchway):
     assert echoed
 
 
+@only(transport="files")
 def test_memory_limit_bounds_an_ordinary_users_workspace(hatchway):
     hatchway.become_ordinary_user()
     hatchway.configure(sandbox={"memory": "128MiB"})

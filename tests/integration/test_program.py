@@ -23,7 +23,7 @@ def test_result_has_the_documented_shape(hatchway):
         "calls": [],
         "refused_calls": 0,
         "backend": hatchway.backend.name,
-        "transport": "files",
+        "transport": hatchway.backend.transport,
     }
     assert {key: getattr(result, key) for key in expected} == expected
     assert result.run_id

@@ -26,7 +26,8 @@ def check_confinement(operator):
     result = operator.run(program("confinement")).expect("ok")
     seen = result.value
 
-    guest_uid = operator.uid or 65532
+    shares_files = operator.backend.transport == "files"
+    guest_uid = operator.uid if operator.uid and shares_files else 65532
     assert seen["ids"][:3] == [guest_uid] * 3
     assert 0 not in seen["ids"]
     assert seen["become_root"] in REFUSALS
@@ -39,7 +40,7 @@ def check_confinement(operator):
     assert seen["cwd"] == "/workspace"
     assert set(seen["writable"].values()) == {"done"}
     assert set(seen["unwritable"].values()) <= {"EROFS", "EACCES"}
-    assert seen["forge_response"] in {"EROFS", "EACCES"}
+    assert seen["forge_response"] in ({"EROFS", "EACCES"} if shares_files else {"ENOENT"})
     assert seen["root_is_read_only"]
     assert seen["devices"] == []
 
@@ -57,7 +58,8 @@ def test_confinement_under_root(hatchway):
 
 def test_confinement_under_an_ordinary_user(hatchway):
     hatchway.become_ordinary_user()
-    assert check_confinement(hatchway).protections["workspace"] == "memory limit"
+    bound = "memory limit" if hatchway.backend.transport == "files" else "own size"
+    assert check_confinement(hatchway).protections["workspace"] == bound
 
 
 def test_engine_is_asked_for_every_protection(hatchway):

@@ -91,7 +91,6 @@ def test_mistake_is_named_and_nothing_runs(cli, text, words):
 @pytest.mark.parametrize(
     "setting",
     [
-        "sandbox.transport=stream",
         "sandbox.network=restricted",
         "sandbox.backend=kubernetes",
         "sandbox.packages=[numpy]",

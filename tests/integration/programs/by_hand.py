@@ -1,8 +1,9 @@
-"""The file protocol with no help from the runner. Tests append what they want to send."""
+"""The bridge's protocol with no help from the runner. Tests append what they want to send."""
 
 import itertools
 import json
 import os
+import socket
 import time
 from pathlib import Path
 
@@ -22,7 +23,12 @@ def submit(create):
 
 
 def send(body):
-    return submit(lambda path: path.write_bytes(body))
+    if REQUESTS.exists():
+        return submit(lambda path: path.write_bytes(body))
+    with socket.socket(socket.AF_UNIX) as relay:
+        relay.connect("\0hatchway")
+        relay.sendall(body + b"\n")
+        return relay.makefile().readline()
 
 
 def outcome(response):

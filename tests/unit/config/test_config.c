@@ -199,7 +199,6 @@ static void test_fault(void **state)
 
 static const char *const unavailable[] = {
     "sandbox: {backend: kubernetes}",
-    "sandbox: {transport: stream}",
     "sandbox: {network: restricted}",
     "sandbox: {allow_hosts: [example.com]}",
     "sandbox: {packages: [numpy]}",
