@@ -1,3 +1,4 @@
 hatchway_layer(run
-    SOURCES apply.c apply_steps.c capture.c reaper.c run.c runtime.c sandbox.c step.c trail.c
+    SOURCES apply.c apply_steps.c capture.c reaper.c run.c runtime.c sandbox.c sharing.c step.c
+            trail.c
     USES hw_bridge hw_gate hw_guest)

@@ -304,7 +304,6 @@ static void test_unreadable_secret(void **state)
 
 static const char *const unavailable[] = {
     "sandbox: {backend: kubernetes}",
-    "sandbox: {transport: stream}",
     "sandbox: {network: restricted}",
     "sandbox: {allow_hosts: [example.com]}",
     "sandbox: {packages: [numpy]}",
