@@ -110,7 +110,7 @@ static void test_full_frames(void **state)
     for (size_t i = 0; i < c->frames; i++) {
         frame[sizeof HEAD - 1] = (i == 0 ? 1 : 0) | (i == c->frames - 1 ? 2 : 0);
         hw_channel_reader_feed(&reader, (const char *)frame, sizeof frame);
-        assert_true(reader.message.size <= reader.max_message);
+        assert_true(reader.message.text.size <= reader.max_message);
         assert_int_equal(reader.held.size, 0);
     }
     hw_channel_reader_clear(&reader);

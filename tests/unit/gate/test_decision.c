@@ -2,7 +2,7 @@
 #include "gate/review.h"
 #include "tools/quoted.h"
 
-#define REQUEST "{'request_id':'r1','arguments':{'amount':890}}"
+#define REQUEST "{'request_id':'r1','kind':'call','arguments':{'amount':890}}"
 
 static const struct answer_case {
     const char *name;
