@@ -157,7 +157,7 @@ int hw_journal_export(const char *dir, const char *target, hw_json **report, hw_
     HW_AUTO_VIEW hw_view view = HW_VIEW_INIT;
     __attribute__((cleanup(staging_clear)))
     staging stage = { .target = target, .folder = HW_FOLDER_INIT, .journal_fd = -1 };
-    hw_link last;
+    hw_link last = { 0 };
     int rc = check_target(target, err);
     if (rc == 0)
         rc = open_source(&view, dir, err);

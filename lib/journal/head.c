@@ -67,6 +67,11 @@ static bool parse_covered(const char *text, size_t size, hw_head *head)
                      sizeof head->key.hex);
 }
 
+static bool is_ending(const char *text)
+{
+    return strncmp(text, "\"}", 2) == 0 && strcmp(text + 2 + strspn(text + 2, " "), "\n") == 0;
+}
+
 static hw_proof parse(const char *text, const hw_keys *keys, hw_head *head)
 {
     const char *seal = strstr(text, HW_SIG_OPENING);
@@ -76,7 +81,8 @@ static hw_proof parse(const char *text, const hw_keys *keys, hw_head *head)
         return HW_PROOF_BAD;
     size_t covered = (size_t)(member - text);
     const char *hex = member + strlen(seal ? HW_SIG_OPENING : HW_MAC_OPENING);
-    if (strcspn(hex, "\"") != (seal ? sizeof(hw_signature) : sizeof(hw_digest)) - 1)
+    size_t digits = (seal ? sizeof(hw_signature) : sizeof(hw_digest)) - 1;
+    if (strcspn(hex, "\"") != digits || !is_ending(hex + digits))
         return HW_PROOF_BAD;
     return seal ? hw_keys_check_signature(keys, head->key.hex, text, covered, hex)
                 : hw_keys_check_mac(keys, head->key.hex, text, covered, hex);

@@ -147,7 +147,7 @@ static int create_head(const hw_writer *writer, hw_error *err)
 static int load(hw_writer *writer, hw_error *err)
 {
     hw_head *head = &writer->files.head;
-    hw_link last;
+    hw_link last = { 0 };
     hw_fd_close(&writer->head_fd);
     int rc = hw_snapshot_take(&writer->files, writer->folder, writer->keys, O_RDWR, err);
     if (rc == 0 && head->is_signed)
@@ -161,8 +161,11 @@ static int load(hw_writer *writer, hw_error *err)
     writer->lost = last.seq < head->last.seq ? head->last : hw_link_origin();
     head->last = last;
     head->boot = hw_boot_id_now();
-    if (head->proof != HW_PROOF_GOOD)
+    /* What another key's head says must not come to stand under our MAC. */
+    if (head->proof != HW_PROOF_GOOD) {
         head->owed_bytes = 0;
+        head->synced_seq = last.seq;
+    }
     if (!head->present)
         rc = create_head(writer, err);
     if (rc == 0)

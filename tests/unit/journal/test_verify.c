@@ -105,9 +105,13 @@ static void test_an_edited_head_is_a_fault(void **state)
     (void)state;
     whole_run("r", 1);
     HW_AUTO_FREE char *head = text_of(HEAD);
-    head[strlen("{\"v\":1,\"seq\":")] = '3';
-    put_text(HEAD, head);
-    assert_fault(STATE, plainly, "head", 5);
+    for (char *at = head; *at; at++) {
+        *at ^= 1;
+        put_text(HEAD, head);
+        HW_AUTO(hw_json) *report = verify(STATE, plainly);
+        assert_string_equal(hw_json_get_text(hw_json_get(report, "fault"), "kind", ""), "head");
+        *at ^= 1;
+    }
 }
 
 static void test_only_an_anchor_shows_a_journal_rewound_with_its_head(void **state)

@@ -1,0 +1,191 @@
+"""The journal of real runs, as an operator and an outside auditor see it."""
+
+import base64
+import hashlib
+import hmac
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.host import output_of
+from harness.tools import APPROVE, ECHO, PAUSE, REFUND
+
+PROGRAM = "echo('né\\0\\n'); refund('O-1', 890.0)"
+SETTINGS = {"tools": {"echo": ECHO, "refund": REFUND}, "approval": {"handler": APPROVE}}
+
+
+class Rejected(Exception):
+    pass
+
+
+class Outsider:
+    """A verifier written from docs/audit.md alone, with hashlib and the openssl command."""
+
+    def __init__(self, public_pem, scratch):
+        self.scratch = scratch
+        self.keys = {}
+        blocks = r"-----BEGIN PUBLIC KEY-----\n(.*?)\n-----END PUBLIC KEY-----\n"
+        for block in re.finditer(blocks, public_pem, re.DOTALL):
+            raw = base64.b64decode(block[1])[-32:]
+            self.keys[hashlib.sha256(raw).hexdigest()[:16]] = block[0]
+
+    def check_seal(self, line):
+        sealed = re.fullmatch(rb'(.*),"sig":"([0-9a-f]{128})"\}', line)
+        key = self.keys.get(json.loads(line)["key"])
+        if not sealed or not key:
+            raise Rejected("no seal by a known key")
+        (self.scratch / "key").write_text(key)
+        (self.scratch / "message").write_bytes(sealed[1])
+        (self.scratch / "signature").write_bytes(bytes.fromhex(sealed[2].decode()))
+        command = "openssl pkeyutl -verify -pubin -inkey key -rawin -in message -sigfile signature"
+        done = subprocess.run(command.split(), cwd=self.scratch, capture_output=True, check=False)
+        if done.returncode != 0:
+            raise Rejected("bad seal")
+
+    def verify(self, folder):
+        """Returns the anchor of the export's last record."""
+        *lines, rest = (folder / "journal.jsonl").read_bytes().split(b"\n")
+        previous = "0" * 64
+        for seq, line in enumerate(lines, 1):
+            record = json.loads(line)
+            if (record["v"], record["seq"], record["prev"]) != (1, seq, previous):
+                raise Rejected(f"broken chain at {seq}")
+            if record["type"] in ("run_end", "recovery"):
+                self.check_seal(line)
+            previous = hashlib.sha256(line).hexdigest()
+        head_line = (folder / "head.json").read_bytes().removesuffix(b"\n")
+        self.check_seal(head_line)
+        head = json.loads(head_line)
+        if rest or (head["seq"], head["hash"]) != (len(lines), previous):
+            raise Rejected("wrong end")
+        return f"{len(lines)}:{previous}"
+
+
+def state_of(cli):
+    return Path(cli.env["HATCHWAY_STATE_DIR"])
+
+
+def audit(cli, *arguments, code=0):
+    return cli.command("audit", *arguments, "--json").expect(code).json()
+
+
+def fault_of(cli, *arguments):
+    fault = audit(cli, "verify", *arguments, code=1)["fault"]
+    return fault["kind"], fault["seq"]
+
+
+def supply_keys(cli, name):
+    signing = cli.folder / f"{name}.pem"
+    output_of("openssl", "genpkey", "-algorithm", "ed25519", "-out", signing)
+    cli.env["HATCHWAY_SIGNING_KEY"] = str(signing)
+    cli.env["HATCHWAY_MAC_KEY"] = str(cli.write(f"{name}.key", os.urandom(32)))
+    return output_of("openssl", "pkey", "-in", signing, "-pubout") + "\n"
+
+
+def test_a_run_is_recorded_in_the_documented_format(cli):
+    cli.configure(**SETTINGS)
+    run = cli.run(PROGRAM, "--caller=ada").expect("ok")
+    lines = (state_of(cli) / "journal.jsonl").read_bytes().splitlines()
+    records = [json.loads(line) for line in lines]
+    types = ["run_start", "intent", "outcome", "approval", "intent", "outcome", "run_end"]
+    assert [record["type"] for record in records] == types
+    assert records[0]["program"] == PROGRAM
+    assert records[1]["arguments"] == {"value": "né\0\n"}
+    assert b'"amount":890.0' in lines[4]
+
+    key = (state_of(cli) / "keys/mac.key").read_bytes()
+    for line, record in zip(lines, records, strict=True):
+        assert (record["run_id"], record["caller"], record["uid"]) == (run.run_id, "ada", cli.uid)
+        assert record["mac_key"] == hmac.digest(key, b"id", "sha256").hex()[:16]
+        assert record["mac"] == hmac.digest(key, line.rpartition(b',"mac":"')[0], "sha256").hex()
+
+    assert audit(cli, "verify") == {"ok": True, "records": 7, "fault": None, "notes": []}
+    assert audit(cli, "show", "--caller=ada", f"--run={run.run_id}") == records
+    assert audit(cli, "show", "--tool=refund") == records[3:6]
+    assert audit(cli, "show", "--caller=eve") == []
+
+
+def test_an_outsider_verifies_an_export_across_rotation_and_a_change_of_keys(cli, tmp_path):
+    cli.configure(**SETTINGS, state={"journal_file_size": "4KiB"})
+    cli.run(PROGRAM).expect("ok")
+    (first,) = (state_of(cli) / "keys").glob("*.pub")
+    second = supply_keys(cli, "second")
+    cli.run(PROGRAM).expect("ok")
+    assert list(state_of(cli).glob("journal.*.jsonl"))
+
+    report = audit(cli, "export", "out")
+    out = cli.folder / "out"
+    assert {path.name for path in out.iterdir()} == {"journal.jsonl", "head.json", "public.pem"}
+    assert "PRIVATE" not in (out / "public.pem").read_text()
+    cli.command("audit", "export", "out").expect(2, "already exists")
+    both = first.read_text() + second
+    outsider = Outsider(both, tmp_path)
+    assert outsider.verify(out) == report["anchor"] == audit(cli, "head")["anchor"]
+
+    shutil.rmtree(state_of(cli))
+    del cli.env["HATCHWAY_SIGNING_KEY"], cli.env["HATCHWAY_MAC_KEY"]
+    assert audit(cli, "verify", "out", "--public-key", cli.write("both.pem", both))["records"] == 14
+    assert fault_of(cli, "out", "--public-key", cli.write("one.pem", second)) == ("key", 7)
+
+    # An edit with every later hash put right: only the seal can tell.
+    lines = (out / "journal.jsonl").read_bytes().splitlines()
+    lines[4] = lines[4].replace(b"890.0", b"8.9")
+    for i in range(5, len(lines)):
+        prev = hashlib.sha256(lines[i - 1]).hexdigest()
+        lines[i] = lines[i].replace(json.loads(lines[i])["prev"].encode(), prev.encode())
+    (out / "journal.jsonl").write_bytes(b"\n".join(lines) + b"\n")
+    assert fault_of(cli, "out") == ("edit", 7)
+    with pytest.raises(Rejected, match="bad seal"):
+        outsider.verify(out)
+
+
+def test_a_cut_journal_stops_tools_and_an_anchor_outlives_a_new_one(cli):
+    cli.configure(**SETTINGS)
+    cli.run(PROGRAM).expect("ok")
+    head = audit(cli, "head")
+    journal = state_of(cli) / "journal.jsonl"
+    journal.write_bytes(b"".join(journal.read_bytes().splitlines(keepends=True)[:3]))
+    assert fault_of(cli) == ("cut_tail", 4)
+    refused = cli.run_plainly(PROGRAM)
+    assert refused.code != 0
+    assert "tail was cut" in " ".join(refused.stderr.split())
+    assert len(cli.logged("refunds")) == 1
+
+    journal.unlink()
+    (state_of(cli) / "head.json").unlink()
+    cli.run(PROGRAM).expect("ok")
+    assert audit(cli, "verify")["ok"]
+    assert fault_of(cli, "--anchor", head["anchor"]) == ("edit", 7)
+    assert fault_of(cli, "--anchor", cli.write("head.json", json.dumps(head))) == ("edit", 7)
+    cli.command("audit", "verify", "--anchor=7:short").expect(2, "SEQ:HASH")
+    cli.command("audit", "verify", "mistyped").expect(2, "mistyped")
+
+
+def test_the_next_run_recovers_a_killed_one(cli):
+    cli.configure(tools={"pause": PAUSE | {"effect": "write"}})
+    with cli.paused("pause()") as process:
+        cli.run("1").expect("ok")
+        assert "recovery" not in [record["type"] for record in audit(cli, "show")]
+        process.kill()
+        process.wait()
+    torn = b'{"v":1,"seq":5,"time":"20'
+    with open(state_of(cli) / "journal.jsonl", "ab") as journal:
+        journal.write(torn)
+    notes = " ".join(audit(cli, "verify")["notes"])
+    assert "open intent" in notes
+    assert "torn line" in notes
+
+    cli.run("1").expect("ok")
+    killed = audit(cli, "show")[0]["run_id"]
+    _, intent, recovery = audit(cli, "show", "--run", killed)
+    assert recovery["torn"] == {"sha256": hashlib.sha256(torn).hexdigest(), "bytes": len(torn)}
+    assert recovery["unknown"] == [
+        {"call_id": intent["call_id"], "tool": "pause", "intent_seq": 2, "outcome": "unknown"}
+    ]
+    assert f"recovery of run {killed}" in audit(cli, "verify")["notes"][0]
+    cli.command("gc").expect(0)
