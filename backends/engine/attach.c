@@ -78,7 +78,7 @@ void hw_attach_hang_up(hw_connection *connection)
     int fd = hw_connection_fd(connection);
     struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
     if (connect(fd, &nowhere, sizeof nowhere) < 0)
-        (void)shutdown(fd, SHUT_RD);
+        (void)shutdown(fd, SHUT_RDWR);
 }
 
 int hw_attach_split(hw_attach_splitter *splitter, const char *data, size_t size, hw_output_fn *sink,

@@ -10,7 +10,7 @@ int hw_attach_open(const hw_engine *engine, const char *container, hw_deadline d
 
 /*
  * Makes the engine discard the container's output from now on: it delays a removal for as long as
- * some is unread. The descriptor stays open, for whoever still polls it.
+ * some is unread. Also fails a write that is stuck. The descriptor stays open for whoever polls it.
  */
 void hw_attach_hang_up(hw_connection *connection);
 
