@@ -49,6 +49,26 @@ static int explain_stranger(const hw_endpoint *endpoint, const hw_http_response 
                    endpoint->address, response->status);
 }
 
+static int choose_version(hw_engine *engine, const hw_http_response *pong, hw_error *err)
+{
+    /* Podman lists runsc, accepts a request for it without a warning, and then uses runc. */
+    char version[64];
+    if (hw_http_header(pong, "Libpod-Api-Version", version, sizeof version))
+        return hw_fail(err, -ENOTSUP,
+                       "the engine at %s is Podman %s, whose Docker API does not apply a "
+                       "container's seccomp profile and runtime; point DOCKER_HOST at Docker",
+                       engine->endpoint.address, version);
+    if (!hw_http_header(pong, "Api-Version", version, sizeof version) ||
+        strncmp(version, "1.", 2) != 0)
+        return explain_stranger(&engine->endpoint, pong, err);
+    long minor = strtol(version + 2, NULL, 10);
+    if (minor < OLDEST_MINOR)
+        return hw_fail(err, -ENOTSUP, "the engine speaks API %s; upgrade to Docker 20.10 or later",
+                       version);
+    engine->minor_version = (int)MIN(minor, NEWEST_MINOR);
+    return 0;
+}
+
 static int negotiate(hw_engine *engine, int cancel_fd, hw_error *err)
 {
     HW_AUTO_FREE char *url = hw_format("%s/_ping", engine->endpoint.url);
@@ -61,19 +81,7 @@ static int negotiate(hw_engine *engine, int cancel_fd, hw_error *err)
     int rc = hw_http_send(&ping, hw_deadline_in(PING_TIMEOUT_MS, cancel_fd), &response, err);
     if (rc == -EIO && engine->endpoint.tls_folder)
         return explain_handshake(&engine->endpoint, err);
-    if (rc < 0)
-        return explain_unreachable(engine, rc, err);
-
-    char version[16];
-    if (!hw_http_header(&response, "Api-Version", version, sizeof version) ||
-        strncmp(version, "1.", 2) != 0)
-        return explain_stranger(&engine->endpoint, &response, err);
-    long minor = strtol(version + 2, NULL, 10);
-    if (minor < OLDEST_MINOR)
-        return hw_fail(err, -ENOTSUP, "the engine speaks API %s; upgrade to Docker 20.10 or later",
-                       version);
-    engine->minor_version = (int)MIN(minor, NEWEST_MINOR);
-    return 0;
+    return rc < 0 ? explain_unreachable(engine, rc, err) : choose_version(engine, &response, err);
 }
 
 int hw_engine_connect(int cancel_fd, hw_engine **out, hw_error *err)
