@@ -1,6 +1,5 @@
 /* One container, from start to removal. */
 #include <string.h>
-#include <sys/socket.h>
 
 #include "backends/engine/attach.h"
 #include "backends/engine/internal.h"
@@ -155,7 +154,7 @@ int hw_engine_container_remove(hw_container *container, hw_error *err)
         return 0;
     /* Unread output would delay the removal, and a thread may be stuck writing input. */
     if (self->streams)
-        (void)shutdown(hw_connection_fd(self->streams), SHUT_RDWR);
+        hw_attach_hang_up(self->streams);
     int rc = hw_engine_remove(self->backend->engine, self->name,
                               hw_deadline_in(HW_ENGINE_TIMEOUT_MS, -1), err);
     self->may_exist = rc < 0;
