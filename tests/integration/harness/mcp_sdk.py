@@ -4,4 +4,4 @@ from harness.host import PLAIN_BUILD
 
 # The two major versions cannot share an environment. 2 speaks the stateless revision.
 SDK_PYTHON = {major: str(PLAIN_BUILD / f"mcp{major}/bin/python") for major in (1, 2)}
-REAL_SERVERS = PLAIN_BUILD / "mcp1/bin"
+REAL_SERVERS = PLAIN_BUILD / "mcp2/bin"

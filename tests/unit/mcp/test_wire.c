@@ -81,7 +81,7 @@ static const struct header_case {
     { "accent", "é", "=?base64?w6k=?=" },
     { "line break", "a\r\nb", "=?base64?YQ0KYg==?=" },
     { "padded", " a", "=?base64?IGE=?=" },
-    { "empty", "", "=?base64??=" },
+    { "empty", "", "=?base64?\?=" },
     { "looks encoded", "=?base64?x?=", "=?base64?PT9iYXNlNjQ/eD89?=" },
 };
 
