@@ -29,6 +29,7 @@ typedef struct hw_container_spec {
     size_t mount_count;
     int64_t
         workspace_bytes; /* of a tmpfs on the engine's side; 0 if /workspace is among the mounts */
+    int64_t lifetime_ms; /* past this, anyone may remove it */
     int wake_fd;         /* a flag to raise when the container runs out of memory */
 } hw_container_spec;
 

@@ -149,7 +149,7 @@ static hw_json *describe(const hw_engine_backend *self, const hw_container_spec 
     add_process(config, spec, body);
 
     hw_json *labels = hw_json_put(body, "Labels", hw_json_new_object());
-    int64_t deadline_s = (hw_wall_ms() + config->max_lifetime_ms) / 1000 + DEADLINE_SLACK_S;
+    int64_t deadline_s = (hw_wall_ms() + spec->lifetime_ms) / 1000 + DEADLINE_SLACK_S;
     hw_json_put_text(labels, HW_OWNER_LABEL, owner->text);
     hw_json_put(labels, HW_DEADLINE_LABEL, adopt_text(hw_format("%" PRId64, deadline_s)));
 

@@ -6,6 +6,7 @@
 #include "cmd/hatchway/events.h"
 
 #define DEFAULT_FILE "hatchway.yaml"
+#define SERVER_POOL "2"
 
 HW_DEFINE_CLEANUP(hw_settings, hw_settings_free)
 
@@ -40,10 +41,15 @@ static int apply_override(hw_settings *settings, const cli_override *override, h
     return key ? hw_settings_set(settings, key, equals + 1, err) : hw_fail_memory(err);
 }
 
-int cli_runtime_open(const cli_arguments *arguments, hw_runtime **out, hw_error *err)
+static int open_runtime(const cli_arguments *arguments, bool lasting, hw_runtime **out,
+                        hw_error *err)
 {
     HW_AUTO(hw_settings) *settings = NULL;
     int rc = hw_settings_new(&settings, err);
+    if (rc == 0 && lasting)
+        rc = hw_settings_set(settings, "sandbox.pool", SERVER_POOL, err);
+    else
+        hw_settings_forgo_pool(settings);
     if (rc == 0)
         rc = load_file(settings, arguments->values[CLI_OPTION_CONFIG], err);
     for (size_t i = 0; rc == 0 && i < arguments->override_count; i++)
@@ -51,6 +57,16 @@ int cli_runtime_open(const cli_arguments *arguments, hw_runtime **out, hw_error 
     if (rc < 0) /* a file that cannot be read is wrong usage too */
         return rc == -ENOMEM ? rc : -EINVAL;
     return hw_runtime_new(settings, out, err);
+}
+
+int cli_runtime_open(const cli_arguments *arguments, hw_runtime **out, hw_error *err)
+{
+    return open_runtime(arguments, false, out, err);
+}
+
+int cli_runtime_open_lasting(const cli_arguments *arguments, hw_runtime **out, hw_error *err)
+{
+    return open_runtime(arguments, true, out, err);
 }
 
 int cli_runtime_options(const cli_arguments *arguments, hw_json *options, char **out, hw_error *err)

@@ -7,6 +7,8 @@ HW_DEFINE_CLEANUP(hw_runtime, hw_runtime_free)
 
 /* Finds the configuration file, and applies the options over it. */
 int cli_runtime_open(const cli_arguments *arguments, hw_runtime **out, hw_error *err);
+/* The same for a server, which keeps a pool unless the settings say otherwise. */
+int cli_runtime_open_lasting(const cli_arguments *arguments, hw_runtime **out, hw_error *err);
 
 /* Adds --caller and --context to `options`, and prints it for the library. */
 int cli_runtime_options(const cli_arguments *arguments, hw_json *options, char **out,

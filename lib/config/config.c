@@ -85,6 +85,8 @@ int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err)
     if (rc < 0)
         return rc;
     derive_max_file_size(&config->sandbox);
+    if (settings->forgoes_pool)
+        config->sandbox.pool = 0;
     config->budget.per_run[HW_METER_RUNS] = HW_NO_LIMIT; /* the one with no setting */
     *out = HW_TAKE(config);
     return 0;

@@ -91,7 +91,14 @@ typedef struct hw_sandbox_config {
     const char *seccomp_profile; /* a path */
     const char *apparmor_profile;
     const char *const *env; /* "NAME=value" */
+    int64_t pool;
+    const hw_json *preload; /* a list of modules' names */
 } hw_sandbox_config;
+
+typedef struct hw_sessions_config {
+    int64_t max;
+    int64_t idle_timeout_ms;
+} hw_sessions_config;
 
 typedef struct hw_tool_config {
     const char *name;
@@ -172,6 +179,7 @@ typedef struct hw_config {
     const char *folder;  /* the file's, else the working folder */
     const hw_json *tree; /* everything that was given, merged and expanded */
     hw_sandbox_config sandbox;
+    hw_sessions_config sessions;
     int64_t max_tool_calls;
     const hw_tool_config *tools;
     size_t tool_count;

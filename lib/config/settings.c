@@ -228,6 +228,12 @@ int hw_settings_add_tool(hw_settings *settings, const char *name, const char *de
     return 0;
 }
 
+void hw_settings_forgo_pool(hw_settings *settings)
+{
+    if (settings)
+        settings->forgoes_pool = true;
+}
+
 void hw_settings_set_reviewer(hw_settings *settings, hw_review_fn *callback, void *user_data)
 {
     if (!settings)

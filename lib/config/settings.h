@@ -18,6 +18,7 @@ struct hw_settings {
     hw_callback_tool *tools; /* in the order they were added */
     hw_review_fn *reviewer;
     void *reviewer_data;
+    bool forgoes_pool;
 };
 
 /* NULL if no callback tool has this name. */

@@ -111,8 +111,16 @@ static const hw_field sandbox_fields[] = {
     { FIELD("env", env, env) },
     { UNAVAILABLE("allow_hosts") },
     { UNAVAILABLE("packages") },
-    { UNAVAILABLE("pool") },
-    { UNAVAILABLE("preload") },
+    { FIELD("pool", count, pool), .fallback = "0", RANGE(0, 1000) },
+    { FIELD("preload", texts, preload) },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_sessions_config
+static const hw_field sessions_fields[] = {
+    { FIELD("max", count, max), .fallback = "32", RANGE(0, 100000) },
+    { FIELD("idle_timeout", duration, idle_timeout_ms), .fallback = "10m", RANGE(1, MAX_DURATION) },
     { 0 },
 };
 #undef OWNER
@@ -225,6 +233,7 @@ static const hw_field state_fields[] = {
 #define OWNER hw_config
 const hw_field hw_config_fields[] = {
     { FIELD("sandbox", section, sandbox), .fields = sandbox_fields },
+    { FIELD("sessions", section, sessions), .fields = sessions_fields },
     { FIELD("max_tool_calls", count, max_tool_calls), .fallback = "50", RANGE(0, MAX_COUNT) },
     { ENTRIES("tools", tools, tool_fields) },
     { FIELD("effects", effects, effects), .choices = hw_effect_choices },

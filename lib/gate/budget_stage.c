@@ -33,7 +33,7 @@ static void warn_of_nearing(hw_gate *gate, const hw_charge *charge, const hw_rec
     if (!receipt->nearing)
         return;
     HW_AUTO_BUF hw_buf limits = { 0 };
-    hw_budget_describe(gate->budget, charge, receipt, receipt->nearing, &limits);
+    hw_budget_describe(gate->memory->budget, charge, receipt, receipt->nearing, &limits);
     warn(gate, "a budget has reached 80%", hw_buf_text(&limits));
 }
 
@@ -41,7 +41,7 @@ static void explain_excess(const hw_gate *gate, const hw_charge *charge, const h
                            hw_error *why)
 {
     HW_AUTO_BUF hw_buf limits = { 0 };
-    hw_budget_describe(gate->budget, charge, receipt, receipt->exceeded, &limits);
+    hw_budget_describe(gate->memory->budget, charge, receipt, receipt->exceeded, &limits);
     hw_error_set(why, "over budget: %s", hw_buf_text(&limits));
 }
 
@@ -49,12 +49,12 @@ static void explain_excess(const hw_gate *gate, const hw_charge *charge, const h
 static bool is_waived(hw_gate *gate, const hw_gate_call *call, hw_limits exceeded, hw_error *why)
 {
     if (gate->house->config->budget.on_exceeded != HW_REACTION_ESCALATE ||
-        (hw_budget_uphold(gate->budget, 0) & exceeded))
+        (hw_budget_uphold(gate->memory->budget, 0) & exceeded))
         return false;
     hw_error answer = { "" };
     if (hw_review_escalate(gate, call, why->message, &answer))
         return true;
-    (void)hw_budget_uphold(gate->budget, exceeded);
+    (void)hw_budget_uphold(gate->memory->budget, exceeded);
     hw_error_prepend(&answer, "%s; not waived", why->message);
     *why = answer;
     return false;
@@ -69,7 +69,7 @@ static int spend(hw_gate *gate, const hw_gate_call *call, hw_charge *charge, hw_
     for (;;) {
         hw_receipt receipt;
         charge->day = hw_budget_day(hw_wall_ms(), gate->house->config->budget.daily_reset_hour_utc);
-        if (hw_budget_reserve(gate->budget, charge, &receipt, why) < 0)
+        if (hw_budget_reserve(gate->memory->budget, charge, &receipt, why) < 0)
             return -EIO;
         if (!receipt.exceeded) {
             warn_of_nearing(gate, charge, &receipt);
@@ -113,12 +113,14 @@ void hw_epilogue_budget(hw_gate *gate, hw_gate_call *call)
     charge.day = call->reserved_day;
     call->reserved = false;
     hw_error err;
-    if (hw_budget_give_back(gate->budget, &charge, &err) < 0)
+    if (hw_budget_give_back(gate->memory->budget, &charge, &err) < 0)
         warn(gate, "a call that did not run still counts against the daily budget", err.message);
 }
 
 bool hw_gate_admit_run(hw_gate *gate)
 {
+    if (gate->memory->admitted)
+        return true;
     hw_charge charge = empty_charge(gate);
     charge.amounts[HW_METER_RUNS] = 1;
     charge.durable = true;
@@ -128,5 +130,6 @@ bool hw_gate_admit_run(hw_gate *gate)
         stop_over_budget(gate, &why, true);
     else if (rc < 0)
         hw_gate_stop(gate, HW_STATE_ERROR, why.message, true);
+    gate->memory->admitted = rc == 0;
     return rc == 0;
 }

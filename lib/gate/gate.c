@@ -27,6 +27,24 @@ static hw_epilogue *const epilogues[] = {
 };
 /* clang-format on */
 
+int hw_gate_memory_new(const hw_config *config, hw_gate_memory **out, hw_error *err)
+{
+    HW_AUTO(hw_gate_memory) *memory = calloc(1, sizeof *memory);
+    int rc = memory ? hw_budget_new(&config->budget, &memory->budget, err) : hw_fail_memory(err);
+    if (rc == 0)
+        *out = HW_TAKE(memory);
+    return rc;
+}
+
+void hw_gate_memory_free(hw_gate_memory *memory)
+{
+    if (!memory)
+        return;
+    hw_history_clear(memory);
+    hw_budget_free(memory->budget);
+    free(memory);
+}
+
 int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate **out, hw_error *err)
 {
     HW_AUTO(hw_gate) *gate = malloc(sizeof *gate);
@@ -35,6 +53,7 @@ int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate *
     *gate = (hw_gate){
         .house = house,
         .scope = *scope,
+        .memory = scope->memory,
         .closed_fd = -1,
         .aborted_fd = -1,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
@@ -45,8 +64,8 @@ int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate *
         rc = hw_flag_new(&gate->aborted_fd, err);
     if (rc == 0)
         rc = hw_health_new(&house->config->health, &gate->health, err);
-    if (rc == 0)
-        rc = hw_budget_new(&house->config->budget, &gate->budget, err);
+    if (rc == 0 && !gate->memory)
+        rc = hw_gate_memory_new(house->config, &gate->memory, err);
     if (rc == 0)
         *out = HW_TAKE(gate);
     return rc;
@@ -59,9 +78,9 @@ void hw_gate_free(hw_gate *gate)
     for (size_t i = 0; i < gate->requests; i++)
         free(gate->records[i]);
     free(gate->records);
-    hw_history_clear(gate);
     hw_health_free(gate->health);
-    hw_budget_free(gate->budget);
+    if (!gate->scope.memory)
+        hw_gate_memory_free(gate->memory);
     hw_fd_close(&gate->closed_fd);
     hw_fd_close(&gate->aborted_fd);
     free(gate);

@@ -18,6 +18,16 @@ typedef struct hw_gatehouse {
     pthread_mutex_t *terminal; /* whoever holds it may prompt */
 } hw_gatehouse;
 
+/*
+ * What the gates of a session's steps hand on, each to the next: the budget that is spent, and the
+ * calls that were denied or whose outcome is unknown. Together they count as one run.
+ */
+typedef struct hw_gate_memory hw_gate_memory;
+
+int hw_gate_memory_new(const hw_config *config, hw_gate_memory **out, hw_error *err);
+void hw_gate_memory_free(hw_gate_memory *memory);
+HW_DEFINE_CLEANUP(hw_gate_memory, hw_gate_memory_free)
+
 /* What belongs to one run. All of it must outlive the gate. */
 typedef struct hw_gate_scope {
     hw_principal principal;
@@ -27,6 +37,7 @@ typedef struct hw_gate_scope {
     int cancel_fd;           /* the embedder's; once it is raised, no tool starts */
     int wake_fd;             /* a flag, raised whenever hw_gate_observe() would say something new */
     hw_journal_run *journal; /* NULL for a gate that only advises */
+    hw_gate_memory *memory;  /* NULL for a run that stands alone */
     struct hw_ledger *ledger;   /* NULL if the run cannot be resumed */
     struct hw_planner *planner; /* NULL unless calls that write are only to be planned */
     /* While a plan is applied: this reviewer has seen every call, so none is asked or capped. */

@@ -27,7 +27,7 @@ int hw_history_identify(hw_gate_call *call)
 
 static recollection *find(hw_gate *gate, const hw_gate_call *call)
 {
-    recollection **found = tfind(&call->identity, &gate->history, compare);
+    recollection **found = tfind(&call->identity, &gate->memory->history, compare);
     return found ? *found : NULL;
 }
 
@@ -44,7 +44,7 @@ int hw_history_recall(hw_gate *gate, hw_gate_call *call, hw_past *out)
         if (!fresh)
             return -ENOMEM;
         fresh->identity = call->identity;
-        if (!tsearch(fresh, &gate->history, compare))
+        if (!tsearch(fresh, &gate->memory->history, compare))
             return -ENOMEM;
         known = HW_TAKE(fresh);
     }
@@ -68,7 +68,7 @@ void hw_history_note_unknown(hw_gate *gate, const hw_gate_call *call)
         known->past.unknown = true;
 }
 
-void hw_history_clear(hw_gate *gate)
+void hw_history_clear(hw_gate_memory *memory)
 {
-    tdestroy(HW_TAKE(gate->history), free);
+    tdestroy(HW_TAKE(memory->history), free);
 }

@@ -46,6 +46,12 @@ typedef struct hw_gate_call {
     hw_error reason;
 } hw_gate_call;
 
+struct hw_gate_memory {
+    struct hw_budget *budget; /* with its own lock */
+    void *history;            /* a tsearch() tree, under the mutex of the gate that has it now */
+    bool admitted;
+};
+
 struct hw_gate {
     const hw_gatehouse *house;
     hw_gate_scope scope;
@@ -67,11 +73,8 @@ struct hw_gate {
     size_t pending; /* those of them that have been put to one */
     int64_t waiting_since_ns, waited_ns;
 
-    void *history; /* a tsearch() tree */
-
-    /* Each is its stage's own, with its own lock. */
-    struct hw_health *health;
-    struct hw_budget *budget;
+    hw_gate_memory *memory;   /* the scope's, else its own */
+    struct hw_health *health; /* with its own lock */
 };
 
 /* Returns true to pass the call on, or settles it and returns false. */
@@ -132,7 +135,7 @@ int hw_history_recall(hw_gate *gate, hw_gate_call *call, hw_past *out);
 /* Only after a recall for this call has succeeded. */
 void hw_history_note_denial(hw_gate *gate, const hw_gate_call *call);
 void hw_history_note_unknown(hw_gate *gate, const hw_gate_call *call);
-void hw_history_clear(hw_gate *gate);
+void hw_history_clear(hw_gate_memory *memory);
 
 /* Gives the call its place in the record and its id. False once the gate has halted. */
 bool hw_record_open(hw_gate *gate, hw_gate_call *call);

@@ -7,6 +7,7 @@ import select
 
 import hatchway_runner
 from hatchway_channel import Channel
+from hatchway_inbox import Inbox
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,32 +30,34 @@ def _reap(runner: int) -> int | None:
             return os.waitstatus_to_exitcode(status)
 
 
-def _wait(channel: Channel, wake: int) -> bool:
+def _serve_until(inbox: Inbox, wake: int) -> bool:
     """Returns True once `wake` is readable, and False if the host has gone."""
-    poller = select.poll()
-    poller.register(wake, select.POLLIN)
-    poller.register(channel.input, select.POLLHUP)  # the runner does the reading
-    return all(fd == wake for fd, _ in poller.poll())
+    while wake not in select.select([wake, inbox.host], [], [])[0]:
+        if not inbox.receive():
+            return False
+    return True
 
 
-def _supervise(channel: Channel, runner: int, relay: Relay | None) -> None:
+def _supervise(channel: Channel, inbox: Inbox, runner: int, relay: Relay | None) -> None:
+    os.close(channel.input)
+    inbox.handlers[ord("I")] = lambda _: os.kill(runner, _signal.SIGINT)
     wake, waker = os.pipe2(os.O_NONBLOCK)
     _signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
     _signal.signal(_signal.SIGCHLD, lambda *_: None)
     _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
     while (code := _reap(runner)) is None:
-        if not (relay.serve_until(wake) if relay else _wait(channel, wake)):
+        if not (relay.serve_until(wake) if relay else _serve_until(inbox, wake)):
             return
         os.read(wake, 4096)
     channel.send({"type": "flushed"}, channel.stderr)
     channel.send({"type": "exit", "code": code})
 
 
-def _open_transport(channel: Channel) -> Relay | None:
+def _open_transport(channel: Channel, inbox: Inbox) -> Relay | None:
     if channel.setup["transport"] == "stream":
         import hatchway_relay
 
-        return hatchway_relay.Relay(channel)
+        return hatchway_relay.Relay(channel, inbox)
     try:  # noqa: SIM105
         os.unlink(PROOF)
     except OSError:
@@ -70,11 +73,13 @@ def main() -> None:
         from hatchway_seccomp import install
 
         install(channel.setup["seccomp"])
-    relay = _open_transport(channel)
+    inbox = Inbox(channel)
+    relay = _open_transport(channel, inbox)
     runner = os.fork()
     if runner == 0:
+        inbox.leave()
         if relay:
             relay.leave()
         hatchway_runner.serve(channel)
-    _supervise(channel, runner, relay)
+    _supervise(channel, inbox, runner, relay)
     os._exit(0)

@@ -10,6 +10,7 @@ import os
 import select
 
 from hatchway_channel import HEADER_SIZE, Channel
+from hatchway_inbox import Inbox
 from hatchway_stream import ADDRESS, READ_SIZE
 
 # The host refuses what goes beyond its own allowance, so callers wait here instead.
@@ -25,17 +26,15 @@ class Caller:
 
 
 class Relay:
-    def __init__(self, channel: Channel) -> None:
-        """Before the fork: from now on the runner gets its steps through the relay."""
+    def __init__(self, channel: Channel, inbox: Inbox) -> None:
         self.channel = channel
         self.limit = channel.setup["max_message"]
-        self.host = channel.input
-        channel.input, self.runner = os.pipe()
+        self.inbox = inbox
+        inbox.handlers[ord("R")] = self._deliver
         self.listener = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
         self.listener.bind(ADDRESS)
         self.listener.listen(1024)
         self.poller = select.poll()
-        self.received = bytearray()
         self.callers: dict[int, Caller] = {}
         self.waiting: list[Caller] = []
         self.in_flight: dict[bytes, tuple[Caller, int]] = {}
@@ -44,18 +43,16 @@ class Relay:
 
     def leave(self) -> None:
         """In the runner, which must not hold what is the relay's."""
-        os.close(self.host)
-        os.close(self.runner)
         self.listener.close()
 
     def serve_until(self, wake: int) -> bool:
         """Returns True once `wake` is readable, and False if the host has gone."""
-        for fd in (wake, self.host, self.listener.fileno()):
+        for fd in (wake, self.inbox.host, self.listener.fileno()):
             self.poller.register(fd, select.POLLIN)
         while True:
             for fd, _ in self.poller.poll():
-                if fd == self.host:
-                    if not self._receive():
+                if fd == self.inbox.host:
+                    if not self.inbox.receive():
                         return False
                 elif fd in self.callers:
                     self._attend(self.callers[fd])
@@ -121,24 +118,7 @@ class Relay:
             self.channel.send_text(name + b" " + caller.request, kind=b"Q")
             caller.request = bytearray()
 
-    def _receive(self) -> bool:
-        data = os.read(self.host, READ_SIZE)
-        received = self.received
-        received += data
-        while len(received) >= HEADER_SIZE:
-            end = HEADER_SIZE + int.from_bytes(received[1:HEADER_SIZE], "big")
-            if len(received) < end:
-                break
-            self._deliver(received[:end])
-            del received[:end]
-        return bool(data)
-
     def _deliver(self, message: bytearray) -> None:
-        if not message.startswith(b"R"):
-            rest = memoryview(message)
-            while rest:
-                rest = rest[os.write(self.runner, rest) :]
-            return
         space = message.index(b" ", HEADER_SIZE)
         call = self.in_flight.pop(bytes(message[HEADER_SIZE:space]), None)
         if call:  # or else the program wrote a frame of its own

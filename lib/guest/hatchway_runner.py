@@ -88,6 +88,7 @@ class Step:
         self.pid = os.getpid()
         self.thread = _thread.get_ident()
         self.answer: bytes | None = None
+        self.running = False
         self.spare_fd = os.dup(0)
         self.reporting = _thread.allocate_lock()
 
@@ -98,15 +99,35 @@ class Step:
         self.stop_if_answered()
         self.answer = wire.encode(value, allow_nan=False)
         if _thread.get_ident() == self.thread:
-            _signal.signal(_signal.SIGALRM, lambda *_: self.report())
-            _signal.alarm(UNWIND_SECONDS)
-        else:
+            self._unwind()
+        if self.message["last"]:
             self.report()
+        else:  # the next step needs the first thread back
+            _signal.pthread_kill(self.thread, _signal.SIGINT)
         raise _Finished
+
+    def _unwind(self) -> NoReturn:
+        _signal.signal(_signal.SIGALRM, lambda *_: self.report())
+        _signal.alarm(UNWIND_SECONDS)
+        raise _Finished
+
+    def _interrupt(self, *_: object) -> None:
+        if self.running and self.answer is not None:
+            self._unwind()
+        if self.running:
+            raise KeyboardInterrupt
 
     def stop_if_answered(self) -> None:
         if self.answer is not None:
             raise _Finished
+
+    def _value_of(self, source: str, filename: str, namespace: dict[str, object]) -> bytes:
+        try:
+            self.running = True
+            value = _evaluate(source, filename, namespace)
+            return wire.encode(value, lenient=True, allow_nan=False)
+        finally:
+            self.running = False
 
     def run(self, namespace: dict[str, object]) -> None:
         filename = self.message["filename"]
@@ -115,10 +136,10 @@ class Step:
         namespace["__file__"] = filename
         error: BaseException | None = None
         value = b"null"
+        if not self.message["last"]:
+            _signal.signal(_signal.SIGINT, self._interrupt)
         try:
-            value = wire.encode(
-                _evaluate(source, filename, namespace), lenient=True, allow_nan=False
-            )
+            value = self._value_of(source, filename, namespace)
         except SystemExit as request:
             error = request if request.code else None
         except BaseException as failure:
@@ -157,7 +178,8 @@ class Step:
         if error is not None:
             value, described = b"null", self._describe(error, limit)
         _flush()
-        head = wire.encode({"type": "result", "step": self.message["step"], "error": described})
+        facts = {"final": self.answer is not None, "busy": self.running, "error": described}
+        head = wire.encode({"type": "result", "step": self.message["step"], **facts})
         self.channel.send({"type": "flushed"}, self.channel.stderr)
         self.channel.send_text(head[:-1] + b',"value":' + value + b"}")
 
@@ -169,6 +191,23 @@ def _prefer_fork() -> None:
         context._default_context._default_context = context._concrete_contexts["fork"]
 
 
+def _preload(modules: list[str]) -> None:
+    for name in modules:
+        try:
+            __import__(name)
+        except Exception as error:
+            print(f"sandbox.preload: cannot import {name!r}: {error}", file=sys.stderr)
+            os._exit(1)
+
+
+def _warm_up(tools: Tools) -> None:
+    """While nobody waits: what a first step would import, and the pages that it would touch."""
+    __import__("hatchway_errors")
+    tools.connect()
+    tools.functions([{"name": "f", "function": "f", "signature": "()", "doc": "", "arguments": []}])
+    wire.decode(wire.encode(_evaluate("x = [str(1), {}]\nx", "<warm-up>", {})))
+
+
 def serve(channel: Channel) -> NoReturn:
     main = sys.modules["__main__"] = type(sys)("__main__")
     tools = Tools(channel.setup)
@@ -178,6 +217,9 @@ def serve(channel: Channel) -> NoReturn:
     _thread.__dict__["_excepthook"] = _on_thread_error
     if "threading" in sys.modules:
         sys.modules["threading"].__dict__["excepthook"] = _on_thread_error
+    _preload(channel.setup["preload"])
+    if channel.setup["spare"]:
+        _warm_up(tools)
     channel.send({"type": "ready"})
     while True:
         message = channel.receive()

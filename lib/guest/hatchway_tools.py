@@ -48,14 +48,17 @@ class Tools:
         self.setup = setup
         self.before_call: Callable[[], None] = lambda: None
         self._exchange: Callable[[bytes], bytes] | None = None
+        self._made: tuple[list[Any], dict[str, object]] = [], {}
+
+    def connect(self) -> Callable[[bytes], bytes]:
+        self._exchange = self._exchange or _connect(self.setup)
+        return self._exchange
 
     def call_tool(self, name: str, arguments: dict[str, Any] | None = None) -> Any:
         """Calls any tool by its exact name."""
         self.before_call()
-        if not self._exchange:
-            self._exchange = _connect(self.setup)
         request = {"tool": name, "arguments": {} if arguments is None else arguments}
-        response = wire.decode(self._exchange(wire.encode(request, for_tool=True)))
+        response = wire.decode(self.connect()(wire.encode(request, for_tool=True)))
         outcome = response["outcome"]
         if "value" in response:
             return response["value"]
@@ -70,6 +73,12 @@ class Tools:
         raise error
 
     def functions(self, tools: list[Any]) -> dict[str, object]:
+        """A session's steps mostly have the same tools."""
+        if tools != self._made[0]:
+            self._made = tools, self._make(tools)
+        return self._made[1]
+
+    def _make(self, tools: list[Any]) -> dict[str, object]:
         stubs: dict[str, Any] = {}
         source = "".join(f"def {tool['function']}{tool['signature']}: ...\n" for tool in tools)
         exec(source, stubs)  # inherits this module's postponed annotations

@@ -108,6 +108,9 @@ HW_API int hw_settings_add_tool(hw_settings *settings, const char *name,
 HW_API void hw_settings_set_reviewer(hw_settings *settings, hw_review_fn *callback,
                                      void *user_data);
 
+/* For a runtime that serves one operation: `sandbox.pool` is checked, and no pool is kept. */
+HW_API void hw_settings_forgo_pool(hw_settings *settings);
+
 /* ---- Watching and cancelling -------------------------------------------------------------- */
 
 /* A one-way switch that cancels every operation that was given it. Thread-safe. */
@@ -143,13 +146,18 @@ typedef struct hw_hooks {
 /* Tools, policy and a backend. One runtime serves any number of threads at once. */
 typedef struct hw_runtime hw_runtime;
 
-/* Checks the settings and copies what it needs of them. The engine is not contacted yet. */
+/*
+ * Checks the settings and copies what it needs of them. It does not wait for the engine, but a pool
+ * starts to fill in the background.
+ */
 HW_API int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err);
-/* No operation may still be running on it. */
+/* Returns once its sandboxes are gone. No operation may still be running, and no session be left.
+ */
 HW_API void hw_runtime_free(hw_runtime *runtime);
 
 /*
- * Runs a Python program in a fresh sandbox, and blocks until that sandbox is gone.
+ * Runs a Python program in a fresh sandbox, and blocks until it has ended. Without a pool, the
+ * sandbox is gone by then too.
  *
  * `options_json` is NULL or an object with any of `caller`, `context`, `tools` (the names that
  * this run may use), `filename` (for tracebacks), `resume` (an earlier run's id) and `plan` (true:
@@ -177,6 +185,12 @@ HW_API int hw_runtime_apply(hw_runtime *runtime, const char *plan_json, const ch
 HW_API int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arguments_json,
                                  const char *options_json, char **verdict_json, hw_error *err);
 
+/* Waits until the pool is full, and fails with the cause if a sandbox cannot start. */
+HW_API int hw_runtime_warm(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err);
+
+/* {"sandboxes", "sessions", "pool": {"size", "ready", "warm_starts", "cold_starts"}}. */
+HW_API int hw_runtime_status(hw_runtime *runtime, char **status_json, hw_error *err);
+
 /* Describes the tools as a program sees them: a JSON array. */
 HW_API int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err);
 
@@ -197,6 +211,34 @@ HW_API int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, ch
 /* Removes what dead Hatchway processes left behind: {"containers": n, "workspaces": n}. */
 HW_API int hw_runtime_gc(hw_runtime *runtime, const hw_hooks *hooks, char **report_json,
                          hw_error *err);
+
+/* ---- Sessions ----------------------------------------------------------------------------- */
+
+/* Steps that share variables, imports, files and a budget. Any thread may run the next step. */
+typedef struct hw_session hw_session;
+
+/*
+ * Does not wait: the sandbox starts in the background. `options_json` is NULL or an object with any
+ * of `caller`, `context` and `tools`, for all the steps. -EAGAIN at `sessions.max`.
+ */
+HW_API int hw_session_new(hw_runtime *runtime, const char *options_json, hw_session **out,
+                          hw_error *err);
+/* Destroys its sandbox. No step may still be running. */
+HW_API void hw_session_free(hw_session *session);
+
+/* Valid as long as the session. */
+HW_API const char *hw_session_id(const hw_session *session);
+/* Nonzero once it has been idle for `sessions.idle_timeout`. All that is left is to free it. */
+HW_API int hw_session_has_expired(hw_session *session);
+
+/*
+ * As hw_runtime_run(), without the options `plan` and `resume` and those of the session. The result
+ * also has `final` (the value is from final_answer()) and `session`: {"id", "step", "state"}. After
+ * a step whose `state` is "lost" and not "kept", the next starts in a fresh sandbox. -EBUSY during
+ * another step, and -ESTALE once the session has expired.
+ */
+HW_API int hw_session_run(hw_session *session, const char *code, const char *options_json,
+                          const hw_hooks *hooks, char **result_json, hw_error *err);
 
 /* ---- The state folder --------------------------------------------------------------------- */
 

@@ -12,6 +12,7 @@ typedef struct run {
     hw_runtime *runtime;
     const hw_run_request *request;
     hw_task task;
+    hw_berth *berth;
     hw_trail trail;
     hw_capture captures[HW_STREAM_COUNT];
     hw_ending ending;
@@ -63,10 +64,10 @@ static hw_json *tools_for_guest(const run *r)
     return tools;
 }
 
-static void warn_of_leftover(const run *r, int rc, const hw_error *why)
+static void warn_of_leftover(hw_task task, int rc, const hw_error *why)
 {
     if (rc < 0)
-        hw_events_say(r->task.events, "warning", "%s; `hatchway gc` will try again", why->message);
+        hw_events_say(task.events, "warning", "%s; `hatchway gc` will try again", why->message);
 }
 
 /* Past its caller's runs for the day, a run may have to wait for a reviewer. */
@@ -107,34 +108,53 @@ static void execute(run *r, hw_sandbox *sandbox)
 
     hw_step step = {
         .code = r->request->code,
-        .filename = r->request->filename,
+        .filename = r->request->filename ? r->request->filename : "<program>",
         .tools = tools,
-        .last = true,
+        .last = !r->request->session,
         .gate = r->trail.gate,
         .captures = r->captures,
         .cancel_fd = r->task.cancel_fd,
     };
     int64_t began_ns = hw_now_ns() - hw_gate_observe(r->trail.gate).waiting_ns;
-    warn_of_leftover(r, hw_step_run(sandbox, &step, &r->ending, &why), &why);
+    warn_of_leftover(r->task, hw_step_run(sandbox, &step, &r->ending, &why), &why);
     r->run_ns = hw_now_ns() - began_ns - hw_gate_observe(r->trail.gate).waiting_ns;
+}
+
+/* A step must not run as if the earlier ones had left nothing. */
+static int occupy(run *r, hw_error *err)
+{
+    int rc = hw_berth_occupy(r->berth, r->task, err);
+    hw_sandbox *sandbox = r->berth->sandbox;
+    if (rc < 0 || sandbox->step == 0)
+        return rc;
+    for (size_t i = 0; i < HW_STREAM_COUNT; i++) /* what its threads have printed since */
+        sandbox->streams[i].capture = &r->captures[i];
+    sandbox->spent = !hw_sandbox_is_fit(sandbox);
+    for (size_t i = 0; i < HW_STREAM_COUNT; i++)
+        sandbox->streams[i].capture = NULL;
+    if (!sandbox->spent)
+        return 0;
+    return hw_fail(err, -ESTALE, "the session's state is lost, and this step has not run: %s",
+                   hw_deadline_check(sandbox->lifetime) < 0
+                       ? "its sandbox has reached sandbox.max_lifetime"
+                       : "its sandbox ended after the last step");
 }
 
 static void start_and_execute(run *r)
 {
     int64_t began_ns = hw_now_ns();
-    hw_sandbox *sandbox = NULL;
     hw_error why;
-    int rc = hw_sandbox_start(r->runtime, r->task, &sandbox, &why);
+    int rc = occupy(r, &why);
     r->start_ns = hw_now_ns() - began_ns;
     if (rc == 0) {
-        execute(r, sandbox);
-        warn_of_leftover(r, hw_sandbox_destroy(sandbox, &why), &why);
+        execute(r, r->berth->sandbox);
         return;
     }
     if (hw_flag_is_raised(r->task.cancel_fd))
         hw_ending_set(&r->ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
     else
-        hw_ending_set(&r->ending, HW_STATUS_FAILED, "SandboxError", "%s", why.message);
+        hw_ending_set(&r->ending, HW_STATUS_FAILED, rc == -ESTALE ? "SessionLost" : "SandboxError",
+                      "%s", why.message);
     /* The attempt goes on record too, if it can: the first failure is the one to report. */
     (void)hw_trail_start(&r->trail, r->facts, -1, NULL);
 }
@@ -164,6 +184,8 @@ static hw_json *result_of(run *r)
     hw_json *timing = hw_json_get(result, "timing");
     hw_json_put(timing, "start_ms", hw_json_new_fixed(r->start_ns / 1000, 3));
     hw_json_put(timing, "run_ms", hw_json_new_fixed(r->run_ns / 1000, 3));
+    if (r->request->session)
+        hw_json_put_bool(result, "final", r->ending.final);
     if (r->plan && r->ending.status == HW_STATUS_OK)
         hw_json_put(result, "plan", HW_TAKE(r->plan));
     return result;
@@ -187,8 +209,8 @@ static int prepare(run *r, hw_error *err)
     return hw_ledger_open(r->runtime->store, &claim, &r->trail.scope.ledger, err);
 }
 
-int hw_run(hw_runtime *runtime, const hw_run_request *request, hw_task task, hw_json **result,
-           hw_error *err)
+static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_berth *berth,
+                   hw_task task, hw_json **result, hw_error *err)
 {
     const hw_sandbox_config *config = &runtime->config->sandbox;
     size_t limit = (size_t)config->max_output_bytes;
@@ -196,6 +218,7 @@ int hw_run(hw_runtime *runtime, const hw_run_request *request, hw_task task, hw_
         .runtime = runtime,
         .request = request,
         .task = task,
+        .berth = berth,
         .captures = { { .name = "stdout", .limit = limit, .events = task.events },
                       { .name = "stderr", .limit = limit, .events = task.events } },
         .facts = hw_json_new_object(),
@@ -222,4 +245,17 @@ int hw_run(hw_runtime *runtime, const hw_run_request *request, hw_task task, hw_
     }
     *result = result_of(&r);
     return *result ? 0 : hw_fail_memory(err);
+}
+
+int hw_run(hw_runtime *runtime, const hw_run_request *request, hw_task task, hw_json **result,
+           hw_error *err)
+{
+    hw_berth own = { .pool = runtime->pool };
+    hw_berth *berth = request->berth ? request->berth : &own;
+    int rc = conduct(runtime, request, berth, task, result, err);
+    /* Last of all, since the engine's work on it would slow the rest. */
+    hw_error why;
+    if (!request->session || (!berth->ordered && berth->sandbox && berth->sandbox->spent))
+        warn_of_leftover(task, hw_berth_vacate(berth, &why), &why);
+    return rc;
 }

@@ -1,19 +1,24 @@
-/* A run, from a fresh sandbox to its result. */
+/* A run, or a step of a session, from its sandbox to its result. */
 #pragma once
 
-#include "run/runtime.h"
+#include "run/berth.h"
 
 #define HW_DEFAULT_CALLER "default"
 
 typedef struct hw_run_request {
     const char *kind; /* "run", "plan" or "apply" */
     const char *code;
-    const char *filename;
+    const char *filename; /* or NULL */
     const char *caller;
     const hw_json *context;
     const hw_json *tools; /* names, or NULL for all */
     const char *resumes;  /* an earlier run's id, or NULL */
     void *run_data;
+
+    /* Each may be NULL. */
+    hw_berth *berth;        /* where its sandbox is, or has been ordered */
+    const hw_json *session; /* {"id", "step"}: the sandbox stays in `berth` if it is still fit */
+    hw_gate_memory *memory;
 } hw_run_request;
 
 /* Fails only if the request is at fault, or memory runs out: all else is in the result. */

@@ -1,5 +1,7 @@
 #include "run/runtime.h"
 
+#include "run/session.h"
+
 int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
 {
     if (!settings || !out)
@@ -26,6 +28,10 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
         rc = hw_backend_new(&runtime->config->sandbox, &runtime->backend, err);
     if (rc == 0)
         rc = hw_watcher_new(&runtime->watcher, err);
+    if (rc == 0)
+        rc = hw_sessions_new(&runtime->sessions, err);
+    if (rc == 0)
+        rc = hw_pool_new(runtime, (size_t)runtime->config->sandbox.pool, &runtime->pool, err);
     if (rc < 0)
         return rc;
     runtime->gatehouse = (hw_gatehouse){
@@ -45,6 +51,8 @@ void hw_runtime_free(hw_runtime *runtime)
 {
     if (!runtime)
         return;
+    hw_sessions_free(runtime->sessions);
+    hw_pool_free(runtime->pool);
     hw_watcher_free(runtime->watcher);
     hw_backend_free(runtime->backend);
     hw_journal_free(runtime->journal);

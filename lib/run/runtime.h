@@ -20,6 +20,9 @@ struct hw_runtime {
     hw_backend *backend;
     hw_watcher *watcher;
     hw_sharing sharing;
+    struct hw_pool *pool;
+    struct hw_sessions *sessions;
+    atomic_int sandboxes; /* that exist now */
     atomic_int_least64_t next_sweep_ns;
 };
 

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 
 #include "bridge/files.h"
 #include "bridge/folder.h"
@@ -13,6 +15,8 @@
 #define OOM_NEWS_MS 500
 #define READS_PER_PUMP 16
 #define LAST_WORDS_SIZE 800
+/* With its run's leases, flags and a command tool's pipes. */
+#define DESCRIPTORS_PER_SANDBOX 32
 
 static void on_output(void *context, const char *data, size_t size)
 {
@@ -101,6 +105,20 @@ int hw_sandbox_send(hw_sandbox *sandbox, const hw_json *message, hw_deadline dea
     return hw_channel_send(sandbox->container, HW_MESSAGE_CONTROL, &text, deadline);
 }
 
+int hw_sandbox_interrupt(hw_sandbox *sandbox, hw_deadline deadline)
+{
+    return hw_channel_send(sandbox->container, HW_MESSAGE_INTERRUPT, &(hw_buf){ 0 }, deadline);
+}
+
+bool hw_sandbox_is_fit(hw_sandbox *sandbox)
+{
+    if (!sandbox->lost)
+        (void)read_output(sandbox);
+    return !sandbox->spent && !sandbox->lost && !sandbox->news.exited &&
+           !sandbox->container->ops->out_of_memory(sandbox->container) &&
+           hw_deadline_check(sandbox->lifetime) == 0;
+}
+
 bool hw_sandbox_died_of_memory(hw_sandbox *sandbox)
 {
     hw_container *container = sandbox->container;
@@ -132,6 +150,9 @@ static int send_runner(hw_sandbox *sandbox, hw_deadline deadline)
     hw_json_put_text(setup, "transport", sandbox->transport->ops->name);
     hw_json_put_int(setup, "max_message", sandbox->config->max_message_bytes);
     hw_json_put_text(setup, "seccomp", filter_text);
+    hw_json_put_bool(setup, "spare", sandbox->is_spare);
+    const hw_json *preload = sandbox->config->preload;
+    hw_json_put(setup, "preload", preload ? hw_json_borrow(preload) : hw_json_new_array());
     int rc = hw_channel_send(sandbox->container, HW_MESSAGE_BOOT, &modules, deadline);
     return rc < 0 ? rc : hw_sandbox_send(sandbox, setup, deadline);
 }
@@ -204,23 +225,44 @@ static int start(hw_sandbox *sandbox, hw_runtime *runtime, hw_transport_kind kin
     const char *argv[] = {
         "python3", "-B", "-Xutf8", "-c", hw_embedded_find(hw_guest_files, "boot.py")->text, NULL,
     };
-    hw_container_spec spec = { .name = name, .argv = argv, .wake_fd = sandbox->wake_fd };
+    int64_t lifetime_ms = sandbox->config->max_lifetime_ms;
+    hw_container_spec spec = {
+        .name = name,
+        .argv = argv,
+        .lifetime_ms = lifetime_ms + (sandbox->is_spare ? HW_SPARE_LIFETIME_MS : 0),
+        .wake_fd = sandbox->wake_fd,
+    };
     sandbox->transport->ops->equip(sandbox->transport, &spec);
     rc = runtime->backend->ops->start(runtime->backend, &spec, task, &sandbox->container, err);
     if (rc < 0)
         return rc;
-    sandbox->lifetime = hw_deadline_in(sandbox->config->max_lifetime_ms, -1);
+    sandbox->lifetime = hw_deadline_in(sandbox->is_spare ? HW_SPARE_LIFETIME_MS : lifetime_ms, -1);
     rc = boot(sandbox, task, err);
     return rc < 0 ? rc
                   : sandbox->transport->ops->connect(sandbox->transport, sandbox->container, err);
 }
 
-static int start_over(hw_runtime *runtime, hw_transport_kind kind, hw_task task, hw_sandbox **out,
-                      hw_error *err)
+/* The usual soft limit of 1024 is for programs that use select(), so it stays until it is in the
+ * way. */
+static void make_room(int sandboxes)
+{
+    struct rlimit limit;
+    rlim_t wanted = (rlim_t)sandboxes * DESCRIPTORS_PER_SANDBOX;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || wanted <= limit.rlim_cur)
+        return;
+    limit.rlim_cur = MIN(2 * wanted, limit.rlim_max);
+    (void)setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int start_over(hw_runtime *runtime, hw_transport_kind kind, hw_sandbox_use use, hw_task task,
+                      hw_sandbox **out, hw_error *err)
 {
     hw_sandbox *sandbox = calloc(1, sizeof *sandbox);
     if (!sandbox)
         return hw_fail_memory(err);
+    make_room(++runtime->sandboxes);
+    sandbox->runtime = runtime;
+    sandbox->is_spare = use == HW_SANDBOX_SPARE;
     sandbox->config = &runtime->config->sandbox;
     sandbox->wake_fd = -1;
     int rc = start(sandbox, runtime, kind, task, err);
@@ -232,16 +274,17 @@ static int start_over(hw_runtime *runtime, hw_transport_kind kind, hw_task task,
 }
 
 /* Trying `files` is the test of it, so where it works the test costs nothing. */
-int hw_sandbox_start(hw_runtime *runtime, hw_task task, hw_sandbox **out, hw_error *err)
+int hw_sandbox_start(hw_runtime *runtime, hw_sandbox_use use, hw_task task, hw_sandbox **out,
+                     hw_error *err)
 {
     hw_transport_kind wanted = runtime->config->sandbox.transport;
     hw_error why;
     if (wanted == HW_TRANSPORT_STREAM ||
         (wanted == HW_TRANSPORT_AUTO &&
          hw_sharing_is_ruled_out(&runtime->sharing, runtime->backend, &why)))
-        return start_over(runtime, HW_TRANSPORT_STREAM, task, out, err);
+        return start_over(runtime, HW_TRANSPORT_STREAM, use, task, out, err);
 
-    int rc = start_over(runtime, HW_TRANSPORT_FILES, task, out, &why);
+    int rc = start_over(runtime, HW_TRANSPORT_FILES, use, task, out, &why);
     if (rc != -EXDEV)
         return rc < 0 ? hw_fail(err, rc, "%s", why.message) : 0;
     if (wanted == HW_TRANSPORT_FILES)
@@ -250,11 +293,12 @@ int hw_sandbox_start(hw_runtime *runtime, hw_task task, hw_sandbox **out, hw_err
             "the files transport cannot work here, as %s; set sandbox.transport to auto or stream",
             why.message);
     hw_sharing_rule_out(&runtime->sharing, runtime->backend, &why);
-    return start_over(runtime, HW_TRANSPORT_STREAM, task, out, err);
+    return start_over(runtime, HW_TRANSPORT_STREAM, use, task, out, err);
 }
 
 int hw_sandbox_kill(hw_sandbox *sandbox, hw_error *err)
 {
+    sandbox->spent = true;
     return sandbox->container ? sandbox->container->ops->remove(sandbox->container, err) : 0;
 }
 
@@ -269,6 +313,7 @@ int hw_sandbox_destroy(hw_sandbox *sandbox, hw_error *err)
         hw_channel_reader_clear(&sandbox->streams[i].reader);
     hw_json_free(sandbox->news.result);
     hw_fd_close(&sandbox->wake_fd);
+    sandbox->runtime->sandboxes--;
     free(sandbox);
     return rc < 0 ? rc : transport_rc;
 }

@@ -26,25 +26,43 @@ typedef struct hw_guest_news {
 } hw_guest_news;
 
 struct hw_sandbox {
+    hw_runtime *runtime;
+    TAILQ_ENTRY(hw_sandbox) link; /* the pool's */
     const hw_sandbox_config *config;
     hw_transport *transport;
     hw_container *container;
     int wake_fd; /* a flag that ends hw_sandbox_pump() early */
+    bool is_spare;
     hw_deadline lifetime;
     int64_t step;
     hw_sandbox_stream streams[HW_STREAM_COUNT];
     hw_guest_news news;
-    bool lost; /* its streams have ended */
+    bool lost;  /* its streams have ended */
+    bool spent; /* it can take no further step */
 };
 
+typedef enum hw_sandbox_use {
+    HW_SANDBOX_AWAITED,
+    HW_SANDBOX_SPARE, /* it warms up, and its `lifetime` is how long it may wait to be taken */
+} hw_sandbox_use;
+
+#define HW_SPARE_LIFETIME_MS 3600000
+
 /* Chooses the transport, and returns once the runner is ready. */
-int hw_sandbox_start(hw_runtime *runtime, hw_task task, hw_sandbox **out, hw_error *err);
+int hw_sandbox_start(hw_runtime *runtime, hw_sandbox_use use, hw_task task, hw_sandbox **out,
+                     hw_error *err);
+
+/* Between steps: whether it can take another. Never waits. */
+bool hw_sandbox_is_fit(hw_sandbox *sandbox);
 
 /* Waits for output or the flag, and deals with it. 0, -ETIMEDOUT or -ECANCELED. */
 int hw_sandbox_pump(hw_sandbox *sandbox, hw_deadline deadline);
 
 /* Sends a control message. */
 int hw_sandbox_send(hw_sandbox *sandbox, const hw_json *message, hw_deadline deadline);
+
+/* Raises KeyboardInterrupt in the step that is running. */
+int hw_sandbox_interrupt(hw_sandbox *sandbox, hw_deadline deadline);
 
 /* Asked after a sudden death, this waits a moment for the engine's late word. */
 bool hw_sandbox_died_of_memory(hw_sandbox *sandbox);

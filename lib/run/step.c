@@ -11,6 +11,8 @@
 /* How long standard error may lag behind the result. */
 #define FLUSH_TIMEOUT_MS 2000
 #define DRAIN_SLICE_MS 20
+/* For an interrupted program to unwind. */
+#define GRACE_MS 750
 
 typedef struct watch {
     hw_sandbox *sandbox;
@@ -90,6 +92,7 @@ static void end_by_result(const watch *w)
     const hw_json *error = hw_json_get(result, "error");
     if (!hw_json_is(error, HW_JSON_OBJECT)) {
         w->ending->value = hw_json_take(result, "value");
+        w->ending->final = hw_json_is_true(hw_json_get(result, "final"));
         return;
     }
     w->ending->status = HW_STATUS_ERROR;
@@ -185,9 +188,8 @@ static int send_program(const watch *w)
 }
 
 /* Output is still read, or a guest that is stuck writing would never read its responses. */
-static int drain(const watch *w)
+static int drain(const watch *w, hw_deadline deadline)
 {
-    hw_deadline deadline = deadline_of(w);
     int rc;
     while ((rc = hw_bridge_drain(w->bridge, hw_deadline_within(deadline, DRAIN_SLICE_MS))) ==
                -ETIMEDOUT &&
@@ -215,10 +217,29 @@ static bool conduct(watch *w)
     if (!follow(w))
         return false;
     /* A tool that has started may finish, so that its outcome is known. */
-    rc = drain(w);
+    rc = drain(w, deadline_of(w));
     if (rc == -ECANCELED)
         end_by_clock(w, rc);
     return rc == 0;
+}
+
+/* Returns whether the program has stopped, with its sandbox whole. */
+static bool interrupt(const watch *w)
+{
+    hw_sandbox *sandbox = w->sandbox;
+    hw_status status = w->ending->status;
+    bool by_clock = status == HW_STATUS_TIMEOUT || status == HW_STATUS_CANCELLED;
+    hw_deadline grace = hw_deadline_in(GRACE_MS, -1);
+    if (w->step->last || !by_clock || hw_deadline_check(sandbox->lifetime) < 0)
+        return false;
+    int rc = sandbox->news.result ? 0 : hw_sandbox_interrupt(sandbox, grace);
+    while (rc == 0 && !sandbox->lost && !sandbox->news.exited &&
+           !(sandbox->news.result && sandbox->news.flushed))
+        rc = hw_sandbox_pump(sandbox, grace);
+    const char *where = hw_json_text(hw_json_get_path(sandbox->news.result, "error.traceback"));
+    if (where)
+        hw_json_put_text(w->ending->error, "traceback", where);
+    return rc == 0 && sandbox->news.result && drain(w, grace) == 0;
 }
 
 static void direct_output(hw_sandbox *sandbox, hw_capture *captures)
@@ -237,11 +258,16 @@ int hw_step_run(hw_sandbox *sandbox, const hw_step *step, hw_ending *ending, hw_
     direct_output(sandbox, step->captures);
 
     int rc = 0;
-    if (!conduct(&w)) {
+    bool ended = conduct(&w);
+    if (!ended)
         hw_gate_abort(step->gate);
+    if (!ended && !interrupt(&w)) {
         (void)hw_sandbox_pump(sandbox, hw_deadline_in(0, -1)); /* its last words */
         rc = hw_sandbox_kill(sandbox, err);
     }
+    sandbox->spent |= step->last || sandbox->news.exited ||
+                      ending->status == HW_STATUS_OUT_OF_MEMORY || sandbox->lost ||
+                      hw_json_is_true(hw_json_get(sandbox->news.result, "busy"));
     hw_bridge_free(w.bridge);
     direct_output(sandbox, NULL);
     return rc;

@@ -17,6 +17,7 @@ typedef struct hw_ending {
     hw_status status;
     hw_json *value; /* each may be NULL */
     hw_json *error;
+    bool final; /* the value is from final_answer() */
 } hw_ending;
 
 /* Sets a status other than ok, with an error that the host describes. Keeps any traceback. */
@@ -35,7 +36,8 @@ typedef struct hw_step {
 } hw_step;
 
 /*
- * Returns when no call is under way any more. Unless the program ended by itself, the container has
- * been killed; that can fail, and nothing else here does.
+ * Returns when no call is under way any more. A program that neither ended by itself nor, in a
+ * session, yielded to an interrupt has had its container killed; that can fail, and nothing else
+ * does.
  */
 int hw_step_run(hw_sandbox *sandbox, const hw_step *step, hw_ending *ending, hw_error *err);

@@ -39,6 +39,7 @@ int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *re
                        request->run_data },
         .program = request->code,
         .tools = request->tools,
+        .memory = request->memory,
         .events = task.events,
         .cancel_fd = task.cancel_fd,
     };
@@ -85,6 +86,8 @@ static int journal_start(hw_trail *trail, const hw_json *facts, hw_error *err)
     hw_json_put_text(fields, "program_digest", program.hex);
     hw_json_put(fields, "context", hw_redact_for_log(runtime->redactor, request->context));
     hw_json_put_text(fields, "policy", policy.hex);
+    if (request->session)
+        hw_json_put(fields, "session", hw_json_borrow(request->session));
     if (request->resumes)
         hw_json_put_text(fields, "resumes", request->resumes);
     HW_JSON_EACH (fact, facts)

@@ -1,3 +1,5 @@
-add_executable(embedder embedder.c)
-set_target_properties(embedder PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(embedder PRIVATE hatchway Threads::Threads)
+foreach(name driver embedder)
+    add_executable(${name} ${name}.c)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    target_link_libraries(${name} PRIVATE hatchway Threads::Threads)
+endforeach()

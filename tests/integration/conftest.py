@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import signal
 import tempfile
 from contextlib import contextmanager
 
@@ -12,6 +13,11 @@ from harness.host import CHECKOUT, output_of
 from harness.operator import BACKENDS, Operator
 
 ENGINE = Engine(os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock")
+
+
+def pytest_configure():
+    # A shell starts background jobs with SIGINT ignored, which every child would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_report_header():

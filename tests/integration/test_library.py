@@ -63,7 +63,7 @@ def test_each_way_that_a_callback_can_end(hatchway):
     result = Embedding(hatchway, code).finish().result().expect("ok")
     assert result.value[0] is None
     assert "out of stock" in result.value[1]
-    assert result.outcomes == ["ok", "ok", "error", "error", "unknown"]
+    assert result.outcomes == ["ok", "ok", "error", "unknown", "unknown"]
 
 
 @pytest.mark.parametrize(

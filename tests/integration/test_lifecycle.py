@@ -42,12 +42,15 @@ def test_reader_of_the_output_goes_away(hatchway):
 
 
 def test_next_run_cleans_up_after_kill_9(hatchway):
-    script = "sleep 100 & echo $$ $! > pids; touch paused; wait"
-    hatchway.configure(tools={"work": shell(script)})
-    with hatchway.paused(FREEZE_RUNNER + "work()") as process:
-        assert hatchway.leftovers()
-        process.kill()
-        process.wait()
+    script = "sleep 100 & echo $$ $! > pids; touch started; wait"
+    started = shell("until [ -e started ]; do sleep 0.05; done")
+    hatchway.configure(tools={"work": shell(script), "started": started})
+    code = "import threading; threading.Thread(target=work).start(); started()\n"
+    process = hatchway.spawn(hatchway.binary, *hatchway.run_arguments(code + FREEZE_RUNNER + SLEEP))
+    assert process.stdout.readline() == b"asleep\n"
+    assert hatchway.leftovers()
+    process.kill()
+    process.wait()
 
     assert hatchway.value_of("6 * 7") == 42
     # Another test's run may have got to the container first, and still be removing it.

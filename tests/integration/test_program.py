@@ -153,6 +153,7 @@ def test_program_cannot_forge_the_record_of_calls(hatchway):
     """,
         "--timeout=20s",
     )
-    assert [(call["tool"], call["arguments"]) for call in result.calls] == [
-        ("echo", {"value": "real"})
-    ]
+    real, *strays = result.calls
+    assert (real["tool"], real["arguments"]) == ("echo", {"value": "real"})
+    # Over the stream, one of those descriptors is the bridge itself.
+    assert all((call["tool"], call["outcome"]) == (None, "invalid") for call in strays)

@@ -166,6 +166,5 @@ def test_tool_does_not_run_without_its_bound_value(cli):
     tool = recorder("lookups", parameters=parameters(tenant={}), bind={"tenant": "context.tenant"})
     cli.configure(tools={"lookup": tool})
     done = cli.run_plainly("lookup()")
-    assert done.code in {1, 2}
-    assert "tenant" in done.stderr
+    done.expect(3, "tenant")
     assert cli.logged("lookups") == []

@@ -1,0 +1,133 @@
+#include "api/options.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+#define LONGEST_LABEL 1024
+/* It travels in a command tool's environment, where Linux allows 128 KiB a variable. */
+#define LARGEST_CONTEXT ((size_t)100 << 10)
+
+static int check_label(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    (void)runtime;
+    const char *text = hw_json_text(value);
+    size_t size = text ? strlen(text) : 0;
+    bool plain = size > 0 && size <= LONGEST_LABEL && hw_utf8_valid_size(text, size) == size;
+    for (size_t i = 0; plain && i < size; i++)
+        plain = (unsigned char)text[i] >= ' ';
+    return plain ? 0
+                 : hw_fail(err, -EINVAL, "must be 1 to %d bytes of text without control characters",
+                           LONGEST_LABEL);
+}
+
+static int check_context(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    (void)runtime;
+    HW_AUTO_FREE char *text = hw_json_print(value);
+    if (!text)
+        return hw_fail_memory(err);
+    return strlen(text) > LARGEST_CONTEXT ? hw_fail(err, -EINVAL, "must be within 100KiB") : 0;
+}
+
+static int check_tools(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    if (!hw_json_is(value, HW_JSON_ARRAY))
+        return hw_fail(err, -EINVAL, "must be a list of tools' names");
+    HW_JSON_EACH (name, value) {
+        const char *text = hw_json_text(name) ? hw_json_text(name) : "";
+        if (!hw_registry_find(runtime->registry, text))
+            return hw_registry_explain_missing(runtime->registry, NULL, text, -EINVAL, err);
+    }
+    return 0;
+}
+
+static int check_plan(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    if (!hw_json_is(value, HW_JSON_BOOLEAN))
+        return hw_fail(err, -EINVAL, "must be true or false");
+    if (hw_json_is_true(value) && runtime->config->sandbox.network == HW_NETWORK_FULL)
+        return hw_fail(err, -EINVAL,
+                       "with sandbox.network: full the program could change things "
+                       "while it plans; set it to none");
+    return 0;
+}
+
+static const struct {
+    const char *key;
+    int (*check)(const hw_runtime *runtime, const hw_json *value, hw_error *err);
+    unsigned uses;
+} known_options[] = {
+    { "caller", check_label, HW_OPTIONS_RUN | HW_OPTIONS_SESSION },
+    { "context", check_context, HW_OPTIONS_RUN | HW_OPTIONS_SESSION },
+    { "filename", check_label, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
+    { "plan", check_plan, HW_OPTIONS_RUN },
+    { "resume", check_label, HW_OPTIONS_RUN },
+    { "tools", check_tools, HW_OPTIONS_RUN | HW_OPTIONS_SESSION },
+};
+
+static const char *name_of(hw_options_use use)
+{
+    return use == HW_OPTIONS_RUN ? "a run" : use == HW_OPTIONS_STEP ? "a step" : "a session";
+}
+
+static int check_option(const hw_runtime *runtime, hw_options_use use, const hw_json *option,
+                        hw_error *err)
+{
+    hw_nearest nearest = { .word = hw_json_key(option) };
+    for (size_t i = 0; i < HW_COUNT(known_options); i++) {
+        if (strcmp(nearest.word, known_options[i].key) == 0)
+            return known_options[i].uses & use
+                       ? known_options[i].check(runtime, option, err)
+                       : hw_fail(err, -EINVAL, "%s does not take this option", name_of(use));
+        hw_nearest_offer(&nearest, known_options[i].key);
+    }
+    return hw_fail(err, -EINVAL, "unknown option; did you mean '%s'?", nearest.best);
+}
+
+int hw_options_read(const hw_runtime *runtime, hw_options_use use, const char *text, hw_json **out,
+                    hw_error *err)
+{
+    HW_AUTO(hw_json) *options = NULL;
+    if (hw_json_parse_text(text ? text : "{}", &options, err) < 0)
+        return hw_wrap(err, -EINVAL, "the options");
+    if (!hw_json_is(options, HW_JSON_OBJECT))
+        return hw_fail(err, -EINVAL, "the options must be a JSON object");
+    HW_JSON_EACH (option, options) {
+        int rc = check_option(runtime, use, option, err);
+        if (rc < 0)
+            return hw_wrap(err, rc, "%s", hw_json_key(option));
+    }
+    if (hw_json_is_true(hw_json_get(options, "plan")) && hw_json_get(options, "resume"))
+        return hw_fail(err, -EINVAL, "a run cannot both plan and resume");
+    if (!hw_json_get(options, "context") && !hw_json_put(options, "context", hw_json_new_object()))
+        return hw_fail_memory(err);
+    *out = HW_TAKE(options);
+    return 0;
+}
+
+int hw_program_check(const hw_runtime *runtime, const char *code, hw_error *err)
+{
+    size_t size = strlen(code);
+    size_t valid = hw_utf8_valid_size(code, size);
+    int64_t limit = runtime->config->sandbox.max_message_bytes;
+    if (valid < size)
+        return hw_fail(err, -EINVAL, "the program is not valid UTF-8, at byte %zu", valid);
+    if (size > (size_t)limit)
+        return hw_fail(err, -EINVAL, "the program is over %s; raise sandbox.max_message",
+                       hw_size_text(limit).text);
+    return 0;
+}
+
+hw_run_request hw_request_of(const char *code, const hw_json *options, const hw_json *standing)
+{
+    return (hw_run_request){
+        .kind = hw_json_is_true(hw_json_get(options, "plan")) ? "plan" : "run",
+        .resumes = hw_json_get_text(options, "resume", NULL),
+        .code = strncmp(code, "\xEF\xBB\xBF", 3) == 0 ? code + 3 : code,
+        .filename = hw_json_get_text(options, "filename", NULL),
+        .caller = hw_json_get_text(standing, "caller", HW_DEFAULT_CALLER),
+        .context = hw_json_get(standing, "context"),
+        .tools = hw_json_get(standing, "tools"),
+    };
+}
