@@ -1,5 +1,6 @@
 #include "base/http.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -32,6 +33,9 @@ static size_t take_header(char *data, size_t unit, size_t size, void *context)
 {
     (void)unit;
     transfer *t = context;
+    /* What came before was an interim response, or a proxy's. */
+    if (size > 5 && memcmp(data, "HTTP/", 5) == 0)
+        hw_buf_clear(&t->response->headers);
     hw_buf_add(&t->response->headers, data, size);
     if (t->response->headers.size > MAX_HEADERS || t->response->headers.failed)
         t->rc = hw_fail(&t->why, -EFBIG, "the response's headers are too large");
@@ -86,6 +90,8 @@ static bool set_body(transfer *t)
     CURL *curl = t->easy.curl;
     const hw_http_request *request = t->request;
     struct stat file;
+    if (strcmp(request->method, "HEAD") == 0)
+        return !curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
     if (request->body_fd)
         return !(fstat(*request->body_fd, &file) || curl_easy_setopt(curl, CURLOPT_POST, 1L) ||
                  curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)file.st_size) ||
@@ -106,6 +112,34 @@ static bool add_header(transfer *t, const char *header)
     return longer;
 }
 
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *to)
+{
+    (void)purpose;
+    const hw_http_request *request = ((const transfer *)context)->request;
+    if (request->may_connect && !request->may_connect(request->context, &to->addr))
+        return CURL_SOCKET_BAD;
+    return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+}
+
+/* libcurl calls this once it is connected, through TLS and any tunnel, and before it sends. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libcurl's */
+static int note_sending(void *context, char *peer, char *local, int peer_port, int local_port)
+{
+    (void)peer, (void)local, (void)peer_port, (void)local_port;
+    ((transfer *)context)->response->sent = true;
+    return CURL_PREREQFUNC_OK;
+}
+
+static bool watch_connection(transfer *t)
+{
+    CURL *curl = t->easy.curl;
+    return !((t->request->may_connect && curl_easy_setopt(curl, CURLOPT_PROXY, "")) ||
+             curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket) ||
+             curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, t) ||
+             curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, note_sending) ||
+             curl_easy_setopt(curl, CURLOPT_PREREQDATA, t));
+}
+
 static int prepare(transfer *t, hw_error *err)
 {
     int rc = hw_easy_init(&t->easy, t->request->url, &t->request->route, err);
@@ -115,7 +149,7 @@ static int prepare(transfer *t, hw_error *err)
     bool ok = add_header(t, "Expect:");
     for (const char *const *header = t->request->headers; ok && header && *header; header++)
         ok = add_header(t, *header);
-    if (!ok || !set_body(t) || curl_easy_setopt(curl, CURLOPT_HTTPHEADER, t->headers) ||
+    if (!ok || !set_body(t) || !watch_connection(t) || curl_easy_setopt(curl, CURLOPT_HTTPHEADER, t->headers) ||
         curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, t->request->method) ||
         curl_easy_setopt(curl, CURLOPT_USERAGENT, "hatchway") ||
         curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header) ||
@@ -168,7 +202,12 @@ bool hw_http_header(const hw_http_response *response, const char *name, char *ou
 
 void hw_http_escape(hw_buf *out, const char *text)
 {
-    char *escaped = curl_easy_escape(NULL, text, 0);
+    hw_http_escape_bytes(out, text, strlen(text));
+}
+
+void hw_http_escape_bytes(hw_buf *out, const char *data, size_t size)
+{
+    char *escaped = size <= INT_MAX ? curl_easy_escape(NULL, size ? data : "", (int)size) : NULL;
     if (escaped)
         hw_buf_add_text(out, escaped);
     else

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/types.h>
 
 #include "base/buf.h"
@@ -35,6 +36,11 @@ typedef struct hw_http_request {
     const int *body_fd; /* a regular file to send in place of `body` */
     size_t max_body;    /* of the response, or of one line of it */
 
+    /*
+     * Asked about each address just before connecting to it, so that no second lookup can swap it.
+     * The proxy variables are then ignored, as a proxy would do its own lookup.
+     */
+    bool (*may_connect)(void *context, const struct sockaddr *address);
     /* Called when a 2xx response begins. */
     void (*on_open)(void *context);
     /* Gets a 2xx body line by line, in place of the response. A negative errno stops it. */
@@ -43,6 +49,7 @@ typedef struct hw_http_request {
 } hw_http_request;
 
 typedef struct hw_http_response {
+    bool sent; /* even after a failure: the server may have got the request */
     long status;
     hw_buf headers;
     hw_buf body;
@@ -60,6 +67,7 @@ bool hw_http_header(const hw_http_response *response, const char *name, char *ou
 
 /* Appends `text`, percent-encoded for one path segment or query value. */
 void hw_http_escape(hw_buf *out, const char *text);
+void hw_http_escape_bytes(hw_buf *out, const char *data, size_t size);
 
 /* A bare connection, for protocols that take over from HTTP. One reader, and any writers. */
 typedef struct hw_connection hw_connection;

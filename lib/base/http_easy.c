@@ -40,6 +40,10 @@ int hw_easy_init(hw_easy *easy, const char *url, const hw_http_route *route, hw_
                   curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, route->unix_socket) ||
                   (route->direct && curl_easy_setopt(curl, CURLOPT_PROXY, "")) ||
                   !set_tls_files(curl, route);
+#if LIBCURL_VERSION_NUM >= 0x075700
+    /* Otherwise cleaning up waits for a name lookup that hangs, past any deadline. */
+    failed = failed || curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
+#endif
     return failed ? hw_fail(err, -ENOTSUP, "libcurl refused an option") : 0;
 }
 
