@@ -37,8 +37,8 @@ static bool bind(const hw_gate *gate, hw_gate_call *call, bool listed)
         const char *name = hw_json_key(binding);
         if (hw_json_has_text(call->tool->unlisted, name) == listed)
             continue;
-        if (!hw_json_put(call->arguments, name,
-                         bound_value(&gate->scope.principal, hw_json_text(binding))))
+        hw_json *value = bound_value(&gate->scope.principal, hw_json_text(binding));
+        if (!value || !hw_json_put(call->arguments, name, value))
             return hw_settle(call, HW_OUTCOME_DENIED,
                              "the tool binds an argument to %s, which this run was not given",
                              hw_json_text(binding));

@@ -166,5 +166,5 @@ def test_tool_does_not_run_without_its_bound_value(cli):
     tool = recorder("lookups", parameters=parameters(tenant={}), bind={"tenant": "context.tenant"})
     cli.configure(tools={"lookup": tool})
     done = cli.run_plainly("lookup()")
-    done.expect(3, "tenant")
+    done.expect(1, "denied", "context.tenant")
     assert cli.logged("lookups") == []
