@@ -19,7 +19,7 @@ int hw_engine_backend_image(hw_engine_backend *self, hw_task task, hw_json **out
     while (pthread_mutex_trylock(&self->fetching_image) != 0)
         if (hw_poll(NULL, 0, hw_deadline_in(2, task.cancel_fd)) == -ECANCELED)
             return hw_fail(err, -ECANCELED, "cancelled");
-    int rc = hw_engine_image_ensure(self->engine, self->config->image, task, out, err);
+    int rc = hw_engine_image_ensure(self->engine, self->config, task, out, err);
     pthread_mutex_unlock(&self->fetching_image);
     return rc;
 }

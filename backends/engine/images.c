@@ -93,18 +93,22 @@ static int import(const hw_engine *engine, const hw_image *image, hw_task task, 
     return rc < 0 ? hw_wrap(err, rc, "import the sandbox image") : 0;
 }
 
-static int ensure_default(const hw_engine *engine, hw_task task, hw_json **out, hw_error *err)
+static int recall(const hw_engine *engine, const char *const *packages, hw_task task, hw_json **out,
+                  hw_error *err)
 {
     hw_image_name name;
-    int rc = hw_image_recall(&name) ? inspect(engine, name.text, task, out, err) : -ENXIO;
-    if (rc != -ENXIO)
-        return rc;
+    return hw_image_recall(packages, &name) ? inspect(engine, name.text, task, out, err) : -ENXIO;
+}
 
+static int build(const hw_engine *engine, const hw_stage *stage, hw_task task, hw_json **out,
+                 hw_error *err)
+{
     HW_AUTO(hw_image) *image = NULL;
-    rc = hw_image_survey(hw_deadline_in(TRANSFER_TIMEOUT_MS, task.cancel_fd), &image, err);
+    int rc =
+        hw_image_survey(stage, hw_deadline_in(TRANSFER_TIMEOUT_MS, task.cancel_fd), &image, err);
     if (rc < 0)
         return rc;
-    name = hw_image_get_name(image);
+    hw_image_name name = hw_image_get_name(image);
     rc = inspect(engine, name.text, task, out, err);
     if (rc != -ENXIO)
         return rc;
@@ -112,11 +116,31 @@ static int ensure_default(const hw_engine *engine, hw_task task, hw_json **out, 
     return rc < 0 ? rc : inspect(engine, name.text, task, out, err);
 }
 
-int hw_engine_image_ensure(const hw_engine *engine, const char *name, hw_task task, hw_json **out,
-                           hw_error *err)
+static int ensure_default(const hw_engine *engine, const char *const *packages, hw_task task,
+                          hw_json **out, hw_error *err)
 {
+    int rc = recall(engine, packages, task, out, err);
+    if (rc != -ENXIO)
+        return rc;
+    if (!packages)
+        return build(engine, NULL, task, out, err);
+
+    HW_AUTO(hw_stage) *stage = NULL;
+    rc = hw_stage_new(packages, task.events, hw_deadline_in(TRANSFER_TIMEOUT_MS, task.cancel_fd),
+                      &stage, err);
+    if (rc < 0)
+        return rc;
+    /* Whoever had the stage before us has probably built this very image. */
+    rc = recall(engine, packages, task, out, err);
+    return rc == -ENXIO ? build(engine, stage, task, out, err) : rc;
+}
+
+int hw_engine_image_ensure(const hw_engine *engine, const hw_sandbox_config *config, hw_task task,
+                           hw_json **out, hw_error *err)
+{
+    const char *name = config->image;
     if (!name)
-        return ensure_default(engine, task, out, err);
+        return ensure_default(engine, NULL, task, out, err);
     int rc = inspect(engine, name, task, out, err);
     if (rc != -ENXIO)
         return rc < 0 ? hw_wrap(err, rc, "sandbox.image '%s'", name) : 0;

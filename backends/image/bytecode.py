@@ -8,14 +8,18 @@ from __future__ import annotations
 
 import json
 import marshal
+import multiprocessing
 import os
 import struct
 import sys
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from importlib.util import MAGIC_NUMBER, cache_from_source, source_hash
 
 # PEP 552: such a file is used without a look at its source, so no timestamp has to match.
 UNCHECKED_HASH = struct.pack("<I", 0b01)
+MAX_WORKERS = 8
 
 
 def read(path: str) -> bytes:
@@ -49,17 +53,41 @@ def emit(path: str, contents: bytes) -> None:
     sys.stdout.buffer.write(struct.pack("=II", len(name), len(contents)) + name + contents)
 
 
+def try_bytecode(entry: dict[str, str]) -> bytes | None:
+    try:
+        return bytecode(entry)
+    except (SyntaxError, ValueError, RecursionError):  # a stray file that nobody could import
+        return None
+
+
+def is_worth_compiling(entry: dict[str, str]) -> bool:
+    """Half the files of pandas and NumPy are their own tests."""
+    is_file = "source" in entry or "text" in entry
+    return is_file and entry["path"].endswith(".py") and "/tests/" not in entry["path"]
+
+
+def compile_all(entries: list[dict[str, str]]) -> Iterator[bytes | None]:
+    workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS)
+    try:
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"))
+    except (OSError, NotImplementedError):  # no semaphores on this host
+        yield from map(try_bytecode, entries)
+        return
+    with pool:
+        yield from pool.map(try_bytecode, entries, chunksize=32)
+
+
 def main() -> None:
+    warnings.simplefilter("ignore")
+    entries = list(filter(is_worth_compiling, json.load(sys.stdin.buffer)["entries"]))
     folders = set()
-    for entry in json.load(sys.stdin.buffer)["entries"]:
-        if not entry["path"].endswith(".py"):
-            continue
+    for entry, contents in zip(entries, compile_all(entries)):
         path = cache_from_source(entry["path"])
         if os.path.dirname(path) not in folders:
             folders.add(os.path.dirname(path))
             emit(os.path.dirname(path), b"")
-        with suppress(SyntaxError):  # a stray file that the host could not import either
-            emit(path, bytecode(entry))
+        if contents:
+            emit(path, contents)
 
 
 if __name__ == "__main__":

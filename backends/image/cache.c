@@ -1,7 +1,7 @@
 /*
- * One small file for each way of choosing a Python. It holds an image's name, the host files behind
- * that image, and a stamp over both. The hash is FNV-1a: only accidents need catching in a user's
- * own cache, and starting OpenSSL would cost more than all the rest.
+ * One small file for each way of choosing a Python and packages. It holds an image's name, the host
+ * files behind that image, and a stamp over both. The hash is FNV-1a: only accidents need catching
+ * in a user's own cache, and starting OpenSSL would cost more than all the rest.
  */
 #include "backends/image/cache.h"
 
@@ -94,11 +94,13 @@ static void add_pyenv(struct choice *choice, const char *root, size_t root_size)
     mix_text(&choice->state, getenv("PATH"));          /* "system" means the next on PATH */
 }
 
-static struct choice choice_of(const char *launcher)
+static struct choice choice_of(const char *launcher, const char *const *packages)
 {
     struct choice choice = { FNV_BASIS, FNV_BASIS };
     mix_text(&choice.key, launcher);
     mix_text(&choice.key, getenv("LD_LIBRARY_PATH"));
+    for (; packages && *packages; packages++)
+        mix_text(&choice.key, *packages);
     mix_file(&choice.state, launcher);
     const char *shim = strstr(launcher, "/shims/python3");
     if (shim)
@@ -143,12 +145,12 @@ static hw_json *read_record(struct choice choice)
     return record;
 }
 
-bool hw_image_recall(hw_image_name *out)
+bool hw_image_recall(const char *const *packages, hw_image_name *out)
 {
     HW_AUTO_FREE char *launcher = NULL;
     if (hw_python_find(&launcher, NULL) < 0)
         return false;
-    struct choice choice = choice_of(launcher);
+    struct choice choice = choice_of(launcher, packages);
     HW_AUTO(hw_json) *record = read_record(choice);
     const char *name = hw_json_get_text(record, "name", "");
     struct hex stamp = stamp_of(choice, name, hw_json_get(record, "watch"));
@@ -158,9 +160,10 @@ bool hw_image_recall(hw_image_name *out)
     return true;
 }
 
-void hw_image_remember(const char *launcher, const hw_json *watch, const hw_image_name *name)
+void hw_image_remember(const char *launcher, const char *const *packages, const hw_json *watch,
+                       const hw_image_name *name)
 {
-    struct choice choice = choice_of(launcher);
+    struct choice choice = choice_of(launcher, packages);
     HW_AUTO(hw_json) *record = hw_json_new_object();
     hw_json_put_text(record, "name", name->text);
     hw_json_put_text(record, "stamp", stamp_of(choice, name->text, watch).text);

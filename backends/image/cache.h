@@ -5,7 +5,8 @@
 #include "base/json.h"
 
 /*
- * Notes that `launcher` gives this image while the files in `watch` stay as they are. A failure
- * only costs the next run a survey, so it is not reported.
+ * Notes that `launcher` and `packages` give this image while the files in `watch` stay as they are.
+ * A failure only costs the next run a survey, so it is not reported.
  */
-void hw_image_remember(const char *launcher, const hw_json *watch, const hw_image_name *name);
+void hw_image_remember(const char *launcher, const char *const *packages, const hw_json *watch,
+                       const hw_image_name *name);

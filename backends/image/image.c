@@ -15,22 +15,26 @@ struct hw_image {
     hw_digest digest;
 };
 
-int hw_image_survey(hw_deadline deadline, hw_image **out, hw_error *err)
+int hw_image_survey(const hw_stage *stage, hw_deadline deadline, hw_image **out, hw_error *err)
 {
     HW_AUTO(hw_image) *image = calloc(1, sizeof *image);
     if (!image)
         return hw_fail_memory(err);
     HW_AUTO_FREE char *launcher = NULL;
+    HW_AUTO_BUF hw_buf installed = { 0 };
     int rc = hw_python_find(&launcher, err);
+    if (rc == 0 && stage)
+        rc = hw_stage_install(stage, launcher, deadline, &installed, err);
     if (rc == 0)
-        rc = hw_python_survey(launcher, deadline, &image->manifest, err);
+        rc = hw_python_survey(launcher, installed.data, deadline, &image->manifest, err);
     if (rc == 0)
         rc = hw_tar_digest(image->manifest, deadline, &image->digest, err);
     if (rc < 0)
         return rc;
 
     hw_image_name name = hw_image_get_name(image);
-    hw_image_remember(launcher, hw_json_get(image->manifest, "watch"), &name);
+    hw_image_remember(launcher, hw_stage_packages(stage), hw_json_get(image->manifest, "watch"),
+                      &name);
     *out = HW_TAKE(image);
     return 0;
 }

@@ -1,6 +1,7 @@
 /* The default sandbox image: the host's own Python as a root filesystem. Knows no engine. */
 #pragma once
 
+#include "backends/image/stage.h"
 #include "base/cleanup.h"
 #include "base/deadline.h"
 
@@ -14,14 +15,18 @@ typedef struct hw_image_name {
 
 /*
  * The name that the last survey found, if the host's Python still looks the same. This is on the
- * path of every run, so it starts no process and reads only a small cache file.
+ * path of every run, so it starts no process and reads only a small cache file. `packages` may be
+ * NULL.
  */
-bool hw_image_recall(hw_image_name *out);
+bool hw_image_recall(const char *const *packages, hw_image_name *out);
 
 typedef struct hw_image hw_image;
 
-/* Asks the `python3` on PATH what the image needs, names it, and remembers that for next time. */
-int hw_image_survey(hw_deadline deadline, hw_image **out, hw_error *err);
+/*
+ * Asks the `python3` on PATH what the image needs, names it, and remembers that for next time.
+ * With a `stage`, which must outlive the image, it first installs the packages there.
+ */
+int hw_image_survey(const hw_stage *stage, hw_deadline deadline, hw_image **out, hw_error *err);
 void hw_image_free(hw_image *image);
 HW_DEFINE_CLEANUP(hw_image, hw_image_free)
 

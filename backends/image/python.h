@@ -10,8 +10,13 @@ extern const hw_embedded hw_image_scripts[];
 /* The `python3` on PATH: an interpreter, a link to one, or a shim. */
 int hw_python_find(char **out, hw_error *err);
 
-/* Gives the manifest that survey.py describes. */
-int hw_python_survey(const char *launcher, hw_deadline deadline, hw_json **out, hw_error *err);
+/* Installs `packages` below `folder`, and gives what install.py prints. `out` starts empty. */
+int hw_python_install(const char *launcher, const char *folder, const char *const *packages,
+                      hw_deadline deadline, hw_buf *out, hw_error *err);
+
+/* Gives the manifest that survey.py describes. `installed` is from hw_python_install(), or NULL. */
+int hw_python_survey(const char *launcher, const char *installed, hw_deadline deadline,
+                     hw_json **out, hw_error *err);
 
 /* Gives the records that bytecode.py describes. `out` starts empty. */
 int hw_python_compile(const hw_json *manifest, hw_deadline deadline, hw_buf *out, hw_error *err);

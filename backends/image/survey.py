@@ -1,6 +1,6 @@
 """Prints the manifest of an image that holds the Python which runs this script.
 
-The manifest is a JSON object:
+Standard input is empty, or has what install.py printed. The manifest is a JSON object:
 
     description  for people
     interpreter  the real executable on the host
@@ -19,12 +19,14 @@ import json
 import os
 import platform
 import re
+import site
 import struct
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from os.path import basename, dirname, isdir, isfile, join, normpath, realpath, relpath
+from typing import Any
 
 OLDEST_PYTHON = 0x030900F0
 NEUTRAL_PREFIX = "/usr/local"
@@ -52,6 +54,9 @@ STDLIB_LEFT_OUT = """
 
 # "localtime" is the host's own zone; the others repeat the database.
 ZONES_LEFT_OUT = "localtime posixrules posix right"
+
+# With a long path, or a space in it, the script starts with three lines of shell.
+PIP_SCRIPT = re.compile(rb"#!(?:/bin/sh\n'''exec'.*\n.*|.*python.*)\n((?s:.*))")
 
 ETC = {
     "passwd": "root:x:0:0::/:/bin/false\nsandbox:x:65532:65532::/tmp:/bin/sh\n",
@@ -169,12 +174,12 @@ def loader_of(program: str) -> str | None:
     return ""
 
 
-def libraries_of(binary: str, loader: str) -> dict[str, str]:
+def libraries_of(binary: str, loader: str, also: Iterable[str] = ()) -> dict[str, str]:
     """Asks the loader, as ldd does, for the path of each library that is needed."""
     search = filter(os.path.isabs, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
     listing = subprocess.run(
         [loader, "--list", binary],
-        env={"LD_LIBRARY_PATH": ":".join(search)},
+        env={"LD_LIBRARY_PATH": ":".join(search), "LD_PRELOAD": ":".join(also)},
         cwd="/",
         capture_output=True,
         check=False,  # a module that cannot load on the host does not spoil the others
@@ -191,8 +196,10 @@ def libraries_loaded_late(folder: str) -> list[str]:
     return [join(folder, name) for name in names if isfile(join(folder, name))]
 
 
-def add_program(image: Image, path: str, source: str, modules: Iterable[str] = ()) -> None:
-    """Adds a program, its loader, and the libraries that it and its modules need."""
+def add_program(
+    image: Image, path: str, source: str, modules: Iterable[str] = (), wanted: Sequence[str] = ()
+) -> None:
+    """Adds a program, its loader, the libraries that it and its modules need, and those wanted."""
     image.add_binary(path, source)
     image.watch.add(source)
     loader = loader_of(source)
@@ -207,6 +214,10 @@ def add_program(image: Image, path: str, source: str, modules: Iterable[str] = (
     for binary in (*modules, *late):
         libraries = {**libraries_of(binary, loader), **libraries}
     libraries = {**{basename(library): library for library in late}, **libraries}
+
+    for name in wanted:
+        libraries = {**libraries_of(source, loader, [name]), **libraries}
+        image.watch.add(join(folder, name))  # one that the host lacks may be installed later
 
     image.watch.update([loader, *libraries.values()])
     for name, library in libraries.items():
@@ -255,7 +266,7 @@ def add_stdlib_folder(image: Image, folder: str) -> Iterator[str]:
             image.add_file(path, file)
 
 
-def add_python(image: Image, interpreter: str) -> None:
+def add_python(image: Image, interpreter: str, libraries: Sequence[str]) -> None:
     # Under -I -S, the search path is the standard library and nothing else.
     folders = [realpath(folder) for folder in sys.path if isdir(folder)]
     modules = {module for folder in folders for module in add_stdlib_folder(image, folder)}
@@ -263,10 +274,34 @@ def add_python(image: Image, interpreter: str) -> None:
         sys.exit("its standard library is not a folder of source files")
 
     path = join(image.prefix.guest, "bin", f"python{sysconfig.get_python_version()}")
-    add_program(image, path, interpreter, [interpreter, *sorted(modules)])
+    add_program(image, path, interpreter, [interpreter, *sorted(modules)], libraries)
     for folder in (dirname(path), "/usr/bin"):
         image.add_link(join(folder, "python3"), path)
         image.add_link(join(folder, "python"), path)
+
+
+def add_script(image: Image, path: str, source: str) -> None:
+    """pip has written the host's interpreter into the first line of each script."""
+    with open(source, "rb") as file:
+        script = PIP_SCRIPT.fullmatch(file.read())
+    if script:
+        image.add(
+            path, mode=0o755, text="#!/usr/bin/python3\n" + script[1].decode(errors="replace")
+        )
+    else:
+        image.add(path, mode=0o755, source=source)
+
+
+def add_packages(image: Image, folder: str) -> None:
+    # The last is searched in any layout; a virtual environment can add to the front.
+    target = site.getsitepackages([image.prefix.guest])[-1]
+    for file in sorted(walk(folder, "__pycache__")):
+        name = relpath(file, folder)
+        if dirname(name) == "bin":
+            add_script(image, join(NEUTRAL_PREFIX, name), file)
+        else:
+            mode = 0o755 if os.stat(file).st_mode & 0o100 else 0o644
+            image.add(join(target, name), mode=mode, source=file)
 
 
 def add_time_zones(image: Image) -> None:
@@ -301,14 +336,16 @@ def add_skeleton(image: Image) -> None:
         image.add_tree(locale, locale)
 
 
-def survey() -> dict[str, object]:
+def survey(installed: dict[str, Any]) -> dict[str, object]:
     image = Image(Prefix())
     interpreter = find_interpreter()
     add_skeleton(image)
     add_commands(image)
-    add_python(image, interpreter)
+    add_python(image, interpreter, installed.get("libraries", ()))
     add_time_zones(image)
     add_certificates(image)
+    if installed:
+        add_packages(image, realpath(installed["folder"]))
     return {
         "description": f"Python {platform.python_version()} ({interpreter})",
         "interpreter": interpreter,
@@ -322,6 +359,6 @@ if __name__ == "__main__":
     if sys.hexversion < OLDEST_PYTHON:
         sys.exit("it is too old")
     try:
-        sys.stdout.write(json.dumps(survey()))
+        sys.stdout.write(json.dumps(survey(json.loads(sys.stdin.read() or "{}"))))
     except OSError as error:
         sys.exit(str(error))

@@ -154,7 +154,7 @@ static int write_bytecode(tar_writer *tar, const hw_buf *records, hw_error *err)
         struct member member;
         size = read_record(records->data + at, records->size - at, &member);
         if (size == 0)
-            return hw_fail(err, -EPROTO, "the standard library's bytecode was cut short");
+            return hw_fail(err, -EPROTO, "the image's bytecode was cut short");
         rc = write_member(tar, &member, err);
     }
     return rc;

@@ -86,6 +86,9 @@ extern const hw_field_kind hw_kind_texts;   /* likewise, and none is empty */
 extern const hw_field_kind hw_kind_object;  /* const hw_json * */
 extern const hw_field_kind hw_kind_json;    /* const hw_json *, of any type */
 
+/* kinds_packages.c */
+extern const hw_field_kind hw_kind_packages; /* const char *const *, or NULL for none */
+
 /* kinds_tools.c */
 extern const hw_field_kind hw_kind_tools;   /* the whole hw_config */
 extern const hw_field_kind hw_kind_bind;    /* const hw_json * */

@@ -12,6 +12,8 @@ from harness.engine import Engine
 from harness.host import CHECKOUT, output_of
 from harness.operator import BACKENDS, Operator
 
+pytest_plugins = ["harness.packages"]
+
 ENGINE = Engine(os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock")
 
 

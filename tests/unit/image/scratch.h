@@ -53,7 +53,7 @@ static inline hw_image *survey(void)
 {
     hw_image *image = NULL;
     hw_error err;
-    if (hw_image_survey(patiently(), &image, &err) < 0)
+    if (hw_image_survey(NULL, patiently(), &image, &err) < 0)
         fail_msg("%s", err.message);
     return image;
 }

@@ -104,13 +104,13 @@ static void test_recall_after(void **state)
     const struct change *change = *state;
     install_python(NULL);
     hw_image_name recalled;
-    assert_false(hw_image_recall(&recalled));
+    assert_false(hw_image_recall(NULL, &recalled));
     hw_image_name name = survey_name();
-    assert_true(hw_image_recall(&recalled));
+    assert_true(hw_image_recall(NULL, &recalled));
     assert_string_equal(recalled.text, name.text);
 
     change->make();
-    assert_int_equal(hw_image_recall(&recalled), change->want_recalled);
+    assert_int_equal(hw_image_recall(NULL, &recalled), change->want_recalled);
     assert_int_equal(scratch_leave(NULL), 0);
 }
 
@@ -137,7 +137,7 @@ static void test_unusable_python(void **state)
 
     HW_AUTO(hw_image) *image = NULL;
     hw_error err;
-    assert_int_equal(hw_image_survey(patiently(), &image, &err), failure->want);
+    assert_int_equal(hw_image_survey(NULL, patiently(), &image, &err), failure->want);
     assert_contains(err.message, failure->want_cause);
     assert_contains(err.message, "install python3");
     assert_contains(err.message, "sandbox.image");
@@ -160,7 +160,7 @@ static void test_unusable_cache_only_costs_time(void **state)
     put_file("cache", "a file, where a folder should be");
     hw_image_name name = survey_name();
     assert_contains(name.text, "hatchway-python:");
-    assert_false(hw_image_recall(&name));
+    assert_false(hw_image_recall(NULL, &name));
 }
 
 static void test_binary_loses_host_paths_and_setuid(void **state)
@@ -200,7 +200,7 @@ static void test_survey_can_be_cancelled(void **state)
     assert_int_equal(hw_flag_new(&flag, NULL), 0);
     hw_flag_raise(flag);
     HW_AUTO(hw_image) *image = NULL;
-    assert_int_equal(hw_image_survey(hw_deadline_in(120000, flag), &image, NULL), -ECANCELED);
+    assert_int_equal(hw_image_survey(NULL, hw_deadline_in(120000, flag), &image, NULL), -ECANCELED);
 }
 
 #define WITH_PYTHON(test) cmocka_unit_test_setup_teardown(test, install_python, scratch_leave)

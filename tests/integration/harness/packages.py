@@ -1,0 +1,49 @@
+"""The one image with real packages, and small wheels that need no index."""
+
+import fcntl
+import os
+import zipfile
+from contextlib import closing
+
+import pytest
+
+from harness.operator import BACKENDS, Operator
+
+DATA_PACKAGES = ["matplotlib==3.11.2", "numpy==2.4.6", "pandas==3.1.2"]
+BUILD_PATIENCE = 600
+
+# With PIP_* and *_proxy, these set up the pip of whoever runs the tests.
+PIP_VARIABLES = {"HOME", "XDG_CONFIG_HOME", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"}
+
+
+@pytest.fixture(scope="session")
+def data_packages(engine, cache):
+    """A value for `sandbox.packages` whose image is built. No other test needs an index."""
+    operator = Operator(engine, BACKENDS[0], cache)
+    operator.env |= {
+        name: value
+        for name, value in os.environ.items()
+        if name in PIP_VARIABLES or name.startswith("PIP_") or name.lower().endswith("_proxy")
+    }
+    operator.configure(sandbox={"packages": DATA_PACKAGES})
+    with closing(operator), open(cache.with_name("data.lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        build = operator.spawn(operator.binary, "image", "build")
+        build.wait(BUILD_PATIENCE)
+        build.finish().expect(0)
+    return DATA_PACKAGES
+
+
+def write_wheel(folder, name, files, requires=()):
+    """Version 1.0 of a package. `files` maps paths to contents."""
+    info = f"{name}-1.0.dist-info"
+    needs = "".join(f"Requires-Dist: {requirement}\n" for requirement in requires)
+    files = files | {
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{needs}",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
+    folder.mkdir(exist_ok=True)
+    with zipfile.ZipFile(folder / f"{name}-1.0-py3-none-any.whl", "w") as wheel:
+        for path, contents in files.items():
+            wheel.writestr(path, contents)
