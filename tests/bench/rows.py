@@ -1,0 +1,176 @@
+"""The measurements. Each alternates with its baseline, so a busy machine slows both."""
+
+from __future__ import annotations
+
+import json
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import plain
+from figures import Comparison, Figure, Reading, Sample
+from host import Host
+from plain import output_of, timed
+
+ONE_LINE = "print(6 * 7)"
+CALLS_PER_ROUND = 200
+STEPS_PER_ROUND = 20
+RUNS_PER_LOAD = 16
+POOL = 4
+BETWEEN_RUNS_SECONDS = 0.04
+CROWD = 200
+SOAK = 2000
+PROGRAM = Path(__file__).with_name("program.py").read_text()
+
+RUNTIMES = {"docker": "runc", "gvisor": "runsc"}
+
+
+@dataclass
+class Bench:
+    build: Path
+    backend: str
+    rounds: int
+
+    def __post_init__(self) -> None:
+        self.hatchway = self.build / "bin/hatchway"
+        image = json.loads(output_of(self.hatchway, "image", "build", "--json"))["image"]
+        self.docker = plain.Docker(RUNTIMES[self.backend], image)
+
+    def host(self, **sandbox: object) -> Host:
+        settings = {"sandbox": {"backend": self.backend, **sandbox}, "max_tool_calls": 100_000}
+        return Host(self.build, settings)
+
+    def compare(
+        self,
+        names: tuple[str, str],
+        ours: list[float],
+        theirs: list[float],
+        targets: tuple[float, float] | None = None,
+    ) -> Comparison:
+        """The targets are for docker and for gvisor."""
+        target = targets[self.backend == "gvisor"] if targets else None
+        return Comparison(self.backend, *names, Sample.of(ours), Sample.of(theirs), target)
+
+
+def call_times(host: Host, count: int = CALLS_PER_ROUND) -> list[float]:
+    return list(host.value_of(f"CALLS = {count}\n{PROGRAM}\none_by_one()"))
+
+
+def whole_run(b: Bench) -> Iterator[Figure]:
+    ours, theirs = [], []
+    for _ in range(b.rounds + 1):
+        ours += [timed(b.hatchway, "run", "-", "--backend", b.backend, stdin=ONE_LINE, prints="42")]
+        theirs += [b.docker.run(ONE_LINE, "42")]
+    # The first round only warms the caches.
+    yield b.compare(("whole run", "docker run"), ours[1:], theirs[1:], (0.7, 0.9))
+
+
+def warm_run(b: Bench) -> Iterator[Figure]:
+    full, refilling, theirs = [], [], []
+    with b.host(pool=POOL) as host:
+        host.seconds_for(ONE_LINE)
+        for _ in range(b.rounds):
+            host.do("warm")
+            theirs += [b.docker.run(ONE_LINE, "42")]
+            time.sleep(BETWEEN_RUNS_SECONDS)
+            full += [host.seconds_for(ONE_LINE)]
+            for _ in range(POOL - 1):
+                time.sleep(BETWEEN_RUNS_SECONDS)
+                refilling += [host.seconds_for(ONE_LINE)]
+    yield b.compare(("warm run, pool full", "docker run"), full, theirs, (1 / 100, 1 / 50))
+    yield b.compare(("warm run, refilling", "docker run"), refilling, theirs)
+
+
+def session_step(b: Bench) -> Iterator[Figure]:
+    ours, theirs = [], []
+    with b.host() as host, b.docker.running(plain.SLEEP) as container:
+        host.do("steps", ONE_LINE, 1)
+        for _ in range(b.rounds):
+            ours += host.do("steps", ONE_LINE, STEPS_PER_ROUND)
+            theirs += [timed("docker", "exec", container, "python3", "-c", ONE_LINE, prints="42")]
+    yield b.compare(("session step", "docker exec python3"), ours, theirs, (1 / 50, 1 / 30))
+
+
+def bridged_call(b: Bench) -> Iterator[Figure]:
+    files, stream, echoes, execs = [], [], [], []
+    with (
+        b.host(transport="files") as over_files,
+        b.host(transport="stream") as over_stream,
+        b.docker.running(plain.ECHO) as container,
+        b.docker.attach(container) as attached,
+    ):
+        for _ in range(b.rounds):
+            files += call_times(over_files)
+            stream += call_times(over_stream)
+            echoes += plain.echo_times(attached, CALLS_PER_ROUND)
+            execs += [timed("docker", "exec", container, "true")]
+    yield b.compare(("call over files", "docker exec true"), files, execs, (1 / 200, 1 / 60))
+    yield b.compare(("call over files", "attach echo"), files, echoes, (2, 8))
+    yield b.compare(("call over stream", "attach echo"), stream, echoes, (2, 2))
+
+
+def parallel_calls(b: Bench) -> Iterator[Figure]:
+    with b.host() as host:
+        pairs = host.value_of(f"{PROGRAM}\n[(at_once(50), at_once(1)) for _ in range({b.rounds})]")
+    many, one = map(list, zip(*pairs, strict=True))
+    yield b.compare(("50 calls of 100 ms", "one such call"), many, one, (2, 3))
+
+
+def sustained_runs(b: Bench) -> Iterator[Figure]:
+    """As the time for each run, so 0.85 of the baseline's rate is 1 / 0.85 of its time."""
+    ours, bare, finished = [], [], []
+    with b.host() as host:
+        host.seconds_for(ONE_LINE)
+        for _ in range(max(1, b.rounds // 6)):
+            ours += [host.do("load", ONE_LINE, RUNS_PER_LOAD) / RUNS_PER_LOAD]
+            bare += [b.docker.cycles(RUNS_PER_LOAD, waits=False) / RUNS_PER_LOAD]
+            finished += [b.docker.cycles(RUNS_PER_LOAD, waits=True) / RUNS_PER_LOAD]
+    subject = "sustained, each run"
+    yield b.compare((subject, "create, start, remove"), ours, bare, (1 / 0.85, 1 / 0.85))
+    yield b.compare((subject, "the same, Python ends"), ours, finished)
+
+
+def long_run(b: Bench) -> Iterator[Figure]:
+    with b.host(timeout="10m") as host:
+        few = [seconds for _ in range(5) for seconds in call_times(host, 1000)]
+        many = call_times(host, 100_000)
+    yield b.compare(("a call among 100,000", "a call among 1,000"), many, few, (1.2, 1.2))
+    drift = statistics.median(many[-10_000:]) / statistics.median(many[:10_000])
+    yield Reading(b.backend, "the last tenth of those calls against the first", drift)
+
+
+def crowd(b: Bench) -> Iterator[Figure]:
+    if b.backend != "docker":
+        return
+    with b.host(timeout="10m") as host:
+        host.do("crowd", "meet()", CROWD)
+        resident, descriptors = host.resident_mib, host.descriptors()
+        host.exchange(b"\n")
+    during = f"with {CROWD} runs at once"
+    yield Reading(b.backend, f"MiB resident {during}", resident, 30 + 0.5 * CROWD)
+    yield Reading(b.backend, f"descriptors {during}, from a soft limit of 1024", len(descriptors))
+    yield Reading(b.backend, f"inotify instances {during}", descriptors.count("anon_inode:inotify"))
+
+
+def soak(b: Bench) -> Iterator[Figure]:
+    if b.backend != "docker":
+        return
+    with b.host(pool=POOL) as host:
+
+        def usage_after(runs: int) -> tuple[float, int]:
+            host.do("load", "echo(1)", runs)
+            host.do("warm")
+            return host.resident_mib, len(host.descriptors())
+
+        before, after = usage_after(SOAK // 4), usage_after(SOAK)
+    yield Reading(b.backend, f"MiB resident after {SOAK // 4} runs", before[0])
+    yield Reading(b.backend, f"MiB gained over {SOAK} more", after[0] - before[0], 1)
+    yield Reading(b.backend, f"descriptors gained over {SOAK} more", after[1] - before[1], 0)
+
+
+Row = Callable[[Bench], Iterator[Figure]]
+
+USUAL: list[Row] = [whole_run, warm_run, session_step, bridged_call, parallel_calls, sustained_runs]
+SCALE: list[Row] = [long_run, crowd, soak]
