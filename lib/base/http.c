@@ -149,7 +149,8 @@ static int prepare(transfer *t, hw_error *err)
     bool ok = add_header(t, "Expect:");
     for (const char *const *header = t->request->headers; ok && header && *header; header++)
         ok = add_header(t, *header);
-    if (!ok || !set_body(t) || !watch_connection(t) || curl_easy_setopt(curl, CURLOPT_HTTPHEADER, t->headers) ||
+    if (!ok || !set_body(t) || !watch_connection(t) ||
+        curl_easy_setopt(curl, CURLOPT_HTTPHEADER, t->headers) ||
         curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, t->request->method) ||
         curl_easy_setopt(curl, CURLOPT_USERAGENT, "hatchway") ||
         curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header) ||
