@@ -96,6 +96,10 @@ extern const hw_field_kind hw_kind_effects; /* const hw_json * */
 /* Once `tools` and `effects` are both read. */
 int hw_tools_apply_effects(const hw_reading *r);
 
+/* kinds_http.c */
+extern const hw_field_kind hw_kind_http;    /* hw_http_config */
+extern const hw_field_kind hw_kind_headers; /* const hw_json * */
+
 /* kinds_approval.c */
 extern const hw_field_kind hw_kind_rules;   /* the whole hw_approval_config */
 extern const hw_field_kind hw_kind_handler; /* hw_handler_config */

@@ -228,6 +228,8 @@ def _network(expected: Expected) -> Finding:
         return Finding("failed", "there are interfaces besides lo: " + others, ENGINE_CURE)
     if not interfaces:
         return Finding("warning", "cannot be observed: /proc/net/dev lists nothing", OUTSIDE_CURE)
+    if expected["network"] == "restricted":
+        return Finding("ok", "restricted: no interface but lo; http_request goes through the gate")
     return Finding("ok", "no interface but lo")
 
 
