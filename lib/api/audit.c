@@ -92,6 +92,10 @@ int hw_audit_verify(const char *state_dir, const char *options_json, char **repo
         rc = find_folder(state_dir, &dir, err);
     if (rc == 0)
         rc = hw_journal_verify(dir, &options, &report, err);
+    /* An auditor who was given an empty folder must not hear that all is well. */
+    if (rc == 0 && state_dir && hw_json_is_true(hw_json_get(report, "ok")) &&
+        hw_json_int(hw_json_get(report, "records"), 0) == 0)
+        return hw_fail(err, -ENOENT, "there is no journal in %s", state_dir);
     return rc < 0 ? rc : hw_operation_return(report, report_json, err);
 }
 

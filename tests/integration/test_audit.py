@@ -189,3 +189,10 @@ def test_the_next_run_recovers_a_killed_one(cli):
     ]
     assert f"recovery of run {killed}" in audit(cli, "verify")["notes"][0]
     cli.command("gc").expect(0)
+
+
+def test_named_folder_without_a_journal_is_not_reported_as_sound(cli):
+    cli.command("audit", "verify").expect(0)
+    done = cli.command("audit", "verify", cli.folder)
+    assert done.code != 0
+    assert "no journal" in done.stderr
