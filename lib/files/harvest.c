@@ -1,0 +1,159 @@
+#include "files/harvest.h"
+
+#include <string.h>
+
+#include "base/digest.h"
+
+#define MAX_LEFT_OUT 100
+
+/* Stands between an entry and its sink, to see the contents go by. */
+typedef struct tap {
+    const hw_entry *entry;
+    hw_deadline deadline;
+    hw_hasher *hasher;
+    bool keeps;
+    hw_buf kept;
+    bool source_failed;
+} tap;
+
+static void tap_clear(tap *t)
+{
+    hw_hasher_free(t->hasher);
+    hw_buf_clear(&t->kept);
+}
+
+static ssize_t read_through(void *context, void *data, size_t size)
+{
+    tap *t = context;
+    ssize_t got = hw_deadline_check(t->deadline);
+    if (got == 0)
+        got = t->entry->read(t->entry->source, data, size);
+    t->source_failed |= got <= 0;
+    if (got > 0)
+        hw_hasher_add(t->hasher, data, (size_t)got);
+    if (got > 0 && t->keeps)
+        hw_buf_add(&t->kept, data, (size_t)got);
+    return got;
+}
+
+static hw_json *add_row(hw_json **list, const char *path)
+{
+    if (!*list)
+        *list = hw_json_new_array();
+    hw_json *row = hw_json_append(*list, hw_json_new_object());
+    hw_json_put(row, "path", hw_json_new_bytes(path, strnlen(path, HW_MAX_ENTRY_PATH)));
+    return row;
+}
+
+void hw_harvest_leave_out(hw_harvest *harvest, const char *path, const char *reason)
+{
+    if (harvest->left_out_count++ < MAX_LEFT_OUT)
+        hw_json_put_text(add_row(&harvest->left_out, path), "reason", reason);
+}
+
+static int admit(const hw_harvest *harvest, const hw_entry *entry, hw_error *why)
+{
+    const hw_files_config *limits = harvest->limits;
+    const char *fault = hw_entry_type_fault(entry->mode);
+    if (!fault)
+        fault = hw_entry_path_fault(entry->path);
+    if (fault)
+        return hw_fail(why, -EINVAL, "%s", fault);
+    if (harvest->count >= limits->max_count)
+        return hw_fail(why, -E2BIG,
+                       "there are more than %lld files and folders; raise sandbox.files.max_count",
+                       (long long)limits->max_count);
+    if (entry->size < 0 || entry->size > limits->max_output_bytes - harvest->bytes)
+        return hw_fail(why, -EFBIG,
+                       "its %lld bytes would take the files over %s; raise sandbox.files.max_output",
+                       (long long)entry->size, hw_size_text(limits->max_output_bytes).text);
+    if (S_ISREG(entry->mode) && !entry->read)
+        return hw_fail(why, -EIO, "it cannot be read");
+    return 0;
+}
+
+static int list_file(hw_harvest *harvest, tap *t, hw_error *err)
+{
+    hw_digest digest;
+    int rc = hw_hasher_finish(t->hasher, &digest, err);
+    if (rc < 0)
+        return rc;
+    hw_json *row = add_row(&harvest->files, t->entry->path);
+    hw_json_put_int(row, "bytes", t->entry->size);
+    hw_json_put_text(row, "sha256", digest.hex);
+    if (!t->keeps)
+        return 0;
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_base64_encode(&text, hw_buf_text(&t->kept), t->kept.size);
+    hw_json_put_text(row, "base64", hw_buf_text(&text));
+    harvest->inlined_bytes += t->entry->size;
+    return t->kept.failed || text.failed ? hw_fail_memory(err) : 0;
+}
+
+static int pass_on(hw_harvest *harvest, tap *t, hw_error *why)
+{
+    hw_entry tapped = *t->entry;
+    tapped.read = read_through;
+    tapped.source = t;
+    if (!harvest->sink)
+        return hw_entry_copy(&tapped, NULL, NULL, why);
+    int rc = harvest->sink->add(harvest->sink, &tapped, why);
+    if (rc < 0 && rc != -EEXIST && !t->source_failed && !harvest->sink_failed) {
+        harvest->sink_failed = true;
+        hw_error_set(&harvest->why_sink_failed, "%.200s: %s", tapped.path, why->message);
+    }
+    return rc;
+}
+
+int hw_harvest_offer(hw_harvest *harvest, const hw_entry *entry, hw_error *err)
+{
+    hw_error why;
+    if (admit(harvest, entry, &why) < 0) {
+        hw_harvest_leave_out(harvest, entry->path, why.message);
+        return 0;
+    }
+    /* Counted even if it then fails, so that the limits bound the work too. */
+    harvest->count++;
+    harvest->bytes += entry->size;
+    __attribute__((cleanup(tap_clear))) tap t = {
+        .entry = entry,
+        .deadline = harvest->deadline,
+        .keeps = harvest->inline_files &&
+                 entry->size <= harvest->limits->max_inline_bytes - harvest->inlined_bytes,
+    };
+    int rc = hw_hasher_new(&t.hasher, err);
+    if (rc < 0)
+        return rc;
+    if (pass_on(harvest, &t, &why) == 0)
+        return S_ISREG(entry->mode) ? list_file(harvest, &t, err) : 0;
+    hw_harvest_leave_out(harvest, entry->path, why.message);
+    rc = hw_deadline_check(harvest->deadline);
+    return rc < 0 ? hw_fail(err, rc, "%s", strerrordesc_np(-rc)) : 0;
+}
+
+int hw_harvest_finish(hw_harvest *harvest, hw_error *err)
+{
+    if (harvest->sink_failed)
+        return hw_fail(err, -EIO, "%s", harvest->why_sink_failed.message);
+    return harvest->sink && harvest->sink->finish ? harvest->sink->finish(harvest->sink, err) : 0;
+}
+
+void hw_harvest_report(hw_harvest *harvest, hw_json *result)
+{
+    if (harvest->left_out_count > MAX_LEFT_OUT) {
+        hw_error more;
+        hw_error_set(&more, "%lld more were left out",
+                     (long long)(harvest->left_out_count - MAX_LEFT_OUT));
+        hw_json_put_text(add_row(&harvest->left_out, "."), "reason", more.message);
+    }
+    if (harvest->files)
+        hw_json_put(result, "files", HW_TAKE(harvest->files));
+    if (harvest->left_out)
+        hw_json_put(result, "files_left_out", HW_TAKE(harvest->left_out));
+}
+
+void hw_harvest_clear(hw_harvest *harvest)
+{
+    hw_json_free(HW_TAKE(harvest->files));
+    hw_json_free(HW_TAKE(harvest->left_out));
+}

@@ -1,0 +1,61 @@
+/* The files that a step leaves: judges each, lists it, and passes it on. All of them are hostile. */
+#pragma once
+
+#include "config/config.h"
+#include "files/sink.h"
+
+/* Set the members up to `deadline`; zero the rest. */
+typedef struct hw_harvest {
+    const hw_files_config *limits;
+    hw_sink *sink; /* NULL to list them only */
+    bool inline_files;
+    hw_deadline deadline;
+
+    hw_json *files, *left_out; /* NULL while empty */
+    int64_t count, bytes, inlined_bytes, left_out_count;
+    bool sink_failed;
+    hw_error why_sink_failed;
+} hw_harvest;
+
+/* The most names that are looked at, changed or not. */
+static inline int64_t hw_harvest_max_names(const hw_files_config *limits)
+{
+    return 4 * limits->max_count + 10000;
+}
+
+/*
+ * An entry without `read` is a file that the guest withheld. Fails only if nothing more should be
+ * offered: past the deadline, or out of memory.
+ */
+int hw_harvest_offer(hw_harvest *harvest, const hw_entry *entry, hw_error *err);
+/* The path "." stands for whatever else there was. */
+void hw_harvest_leave_out(hw_harvest *harvest, const char *path, const char *reason);
+
+/* Completes the sink, and fails if the sink has at any time. */
+int hw_harvest_finish(hw_harvest *harvest, hw_error *err);
+/* Moves `files` and `files_left_out` into a result. */
+void hw_harvest_report(hw_harvest *harvest, hw_json *result);
+void hw_harvest_clear(hw_harvest *harvest);
+
+/* ---- The sources. What either cannot get is among `left_out`. ---- */
+
+/* What a folder held when it was last harvested. Start from { 0 }. */
+typedef struct hw_snapshot {
+    hw_buf stamps;     /* sorted uint64_t */
+    int64_t newest_ns; /* the latest time of change among them */
+} hw_snapshot;
+
+/* Offers what differs from the snapshot, and renews that. `ignored` are names at the root. */
+void hw_harvest_folder(hw_harvest *harvest, int fd, const char *const *ignored,
+                       hw_snapshot *snapshot);
+/* Times of change are coarse. This waits, for a tick at most, until any change would show. */
+void hw_snapshot_settle(const hw_snapshot *snapshot);
+void hw_snapshot_clear(hw_snapshot *snapshot);
+
+/* Points to the stream's next bytes, and gives their number: 0 at its end, or a negative errno. */
+typedef ssize_t hw_next_fn(void *source, const void **data);
+
+/* A member whose owner's name is this, then a size, stands for a file that was not sent. */
+#define HW_WITHHELD "withheld:"
+
+void hw_harvest_tar(hw_harvest *harvest, hw_next_fn *next, void *source);

@@ -1,0 +1,105 @@
+/* Harvests a workspace that the host can see. Its guest may still be running. */
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+
+#include "files/harvest.h"
+#include "files/walk.h"
+
+#define LONGEST_TICK_MS 20
+
+typedef struct survey {
+    hw_harvest *harvest;
+    const hw_snapshot *before;
+    hw_snapshot after;
+} survey;
+
+static int64_t nanoseconds(struct timespec time)
+{
+    return time.tv_sec * 1000 * HW_NS_PER_MS + time.tv_nsec;
+}
+
+/* FNV-1a. A guest that contrives a collision hides only its own file. */
+static uint64_t mix(uint64_t hash, const void *data, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+static uint64_t stamp_of(const hw_found *found)
+{
+    const struct stat *status = &found->status;
+    uint64_t hash = mix(UINT64_C(0xcbf29ce484222325), found->path, strlen(found->path));
+    const int64_t facts[] = { (int64_t)status->st_ino, status->st_size,
+                              nanoseconds(status->st_ctim) };
+    return S_ISDIR(status->st_mode) ? hash : mix(hash, facts, sizeof facts);
+}
+
+static int compare_stamps(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(uint64_t));
+}
+
+static bool is_news(survey *s, const hw_found *found)
+{
+    uint64_t stamp = stamp_of(found);
+    hw_buf_add(&s->after.stamps, &stamp, sizeof stamp);
+    s->after.newest_ns = MAX(s->after.newest_ns, nanoseconds(found->status.st_ctim));
+    const hw_buf *known = &s->before->stamps;
+    return !bsearch(&stamp, hw_buf_text(known), known->size / sizeof stamp, sizeof stamp,
+                    compare_stamps);
+}
+
+static int visit(void *context, const hw_found *found, hw_error *err)
+{
+    survey *s = context;
+    if (!is_news(s, found))
+        return 0;
+    HW_AUTO_FD int fd = -1;
+    hw_entry entry = { .path = found->path, .mode = S_IFDIR };
+    hw_error why;
+    if (found->fault)
+        hw_harvest_leave_out(s->harvest, found->path, found->fault);
+    else if (S_ISREG(found->status.st_mode) && hw_found_open(found, &fd, &entry, &why) < 0)
+        hw_harvest_leave_out(s->harvest, found->path, why.message);
+    else
+        return hw_harvest_offer(s->harvest, &entry, err);
+    return 0;
+}
+
+void hw_harvest_folder(hw_harvest *harvest, int fd, const char *const *ignored,
+                       hw_snapshot *snapshot)
+{
+    survey s = { .harvest = harvest, .before = snapshot };
+    hw_walk walk = {
+        .visit = visit,
+        .context = &s,
+        .ignored = ignored,
+        .names_left = hw_harvest_max_names(harvest->limits),
+        .deadline = harvest->deadline,
+    };
+    hw_error why;
+    if (hw_walk_run(&walk, fd, &why) < 0)
+        hw_harvest_leave_out(harvest, ".", why.message);
+    hw_buf *stamps = &s.after.stamps;
+    if (stamps->size > 0)
+        qsort(stamps->data, stamps->size / sizeof(uint64_t), sizeof(uint64_t), compare_stamps);
+    hw_snapshot_clear(snapshot);
+    *snapshot = s.after;
+}
+
+void hw_snapshot_settle(const hw_snapshot *snapshot)
+{
+    struct timespec now;
+    for (int waited_ms = 0; waited_ms < LONGEST_TICK_MS; waited_ms++) {
+        if (clock_gettime(CLOCK_REALTIME_COARSE, &now) < 0 || nanoseconds(now) > snapshot->newest_ns)
+            return;
+        (void)poll(NULL, 0, 1);
+    }
+}
+
+void hw_snapshot_clear(hw_snapshot *snapshot)
+{
+    hw_buf_clear(&snapshot->stamps);
+}

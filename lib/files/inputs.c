@@ -1,0 +1,153 @@
+#include "files/inputs.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/digest.h"
+#include "files/walk.h"
+
+#define MAX_WARNINGS 10
+#define SHAPES "each must be a path, {\"name\", \"path\"} or {\"name\", \"base64\"}"
+
+typedef struct sending {
+    hw_inputs_job *job;
+    hw_json *names; /* so far, as keys */
+    unsigned warnings;
+} sending;
+
+static int send_entry(hw_inputs_job *job, const hw_entry *entry, hw_error *err)
+{
+    if (job->count >= job->limits->max_count)
+        return hw_fail(err, -E2BIG,
+                       "the inputs hold more than %lld files and folders; raise "
+                       "sandbox.files.max_count",
+                       (long long)job->limits->max_count);
+    if (entry->size > job->limits->max_input_bytes - job->bytes)
+        return hw_fail(err, -EFBIG, "the inputs are over %s in all; raise sandbox.files.max_input",
+                       hw_size_text(job->limits->max_input_bytes).text);
+    job->count++;
+    job->bytes += entry->size;
+    return job->sink ? job->sink->add(job->sink, entry, err) : 0;
+}
+
+static int send_found(void *context, const hw_found *found, hw_error *err)
+{
+    sending *s = context;
+    if (found->fault) {
+        if (s->job->events && s->warnings++ < MAX_WARNINGS)
+            hw_events_say(s->job->events, "warning", "input/%s is left out: %s%s", found->path,
+                          found->fault,
+                          s->warnings == MAX_WARNINGS ? " (others will not be named)" : "");
+        return 0;
+    }
+    HW_AUTO_FD int fd = -1;
+    hw_entry entry = { .path = found->path, .mode = S_IFDIR };
+    int rc = S_ISREG(found->status.st_mode) ? hw_found_open(found, &fd, &entry, err) : 0;
+    if (rc == 0)
+        rc = send_entry(s->job, &entry, err);
+    return rc < 0 ? hw_wrap(err, rc, "%s", found->path) : 0;
+}
+
+static int send_path(sending *s, const char *name, const char *path, hw_error *err)
+{
+    HW_AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return hw_fail_errno(err, "it cannot be read");
+    if (hw_entry_type_fault(status.st_mode))
+        return hw_fail(err, -EINVAL, "%s", hw_entry_type_fault(status.st_mode));
+
+    bool is_folder = S_ISDIR(status.st_mode);
+    hw_entry entry = { name, status.st_mode, is_folder ? 0 : status.st_size, hw_read_descriptor,
+                       &fd };
+    int rc = send_entry(s->job, &entry, err);
+    hw_walk walk = {
+        .visit = send_found,
+        .context = s,
+        .prefix = name,
+        .names_left = 2 * s->job->limits->max_count,
+        .deadline = s->job->deadline,
+    };
+    return rc == 0 && is_folder ? hw_walk_run(&walk, fd, err) : rc;
+}
+
+/* hw_entry_copy() never asks for more than there is. */
+static ssize_t read_memory(void *cursor, void *data, size_t size)
+{
+    const char **next = (const char **)cursor;
+    memcpy(data, *next, size);
+    *next += size;
+    return (ssize_t)size;
+}
+
+static int send_base64(sending *s, const char *name, const char *text, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf bytes = { 0 };
+    if (!hw_base64_decode(&bytes, text))
+        return bytes.failed ? hw_fail_memory(err) : hw_fail(err, -EINVAL, "it is not base64");
+    const char *next = bytes.data;
+    hw_entry entry = { name, S_IFREG, (int64_t)bytes.size, read_memory, (void *)&next };
+    return send_entry(s->job, &entry, err);
+}
+
+/* The last component as it was written; for "." and "..", that of the folder that they mean. */
+static char *name_of(const char *path)
+{
+    size_t end = strlen(path);
+    while (end > 0 && path[end - 1] == '/')
+        end--;
+    const char *slash = memrchr(path, '/', end);
+    const char *name = slash ? slash + 1 : path;
+    size_t size = (size_t)(path + end - name);
+    HW_AUTO_FREE char *real = size <= 2 && strspn(name, ".") == size ? realpath(path, NULL) : NULL;
+    return real ? strdup(strrchr(real, '/') + 1) : strndup(name, size);
+}
+
+static int claim_name(sending *s, const char *name, hw_error *err)
+{
+    const char *fault = hw_entry_path_fault(name);
+    if (!*name || strchr(name, '/'))
+        fault = "it needs a name, without a slash";
+    else if (hw_json_get(s->names, name))
+        fault = "another input has the same name; give their folders instead, or rename one";
+    if (fault)
+        return hw_fail(err, -EINVAL, "%s", fault);
+    return hw_json_add(s->names, name, hw_json_new_null()) ? 0 : hw_fail_memory(err);
+}
+
+static int send_input(sending *s, const hw_json *input, hw_error *err)
+{
+    const char *path = hw_json_get_text(input, "path", hw_json_text(input));
+    const char *base64 = hw_json_get_text(input, "base64", NULL);
+    const char *given = hw_json_get_text(input, "name", NULL);
+    if (!hw_json_text(input) && !(given && (path || base64) && hw_json_count(input) == 2))
+        return hw_fail(err, -EINVAL, SHAPES);
+    HW_AUTO_FREE char *name = given ? strdup(given) : name_of(path);
+    if (!name)
+        return hw_fail_memory(err);
+
+    int64_t before = s->job->bytes;
+    int rc = claim_name(s, name, err);
+    if (rc == 0)
+        rc = path ? send_path(s, name, path, err) : send_base64(s, name, base64, err);
+    if (rc < 0)
+        return hw_wrap(err, rc, "%.200s", path ? path : name);
+    hw_json *row = hw_json_append(s->job->manifest, hw_json_new_object());
+    hw_json_put_text(row, "name", name);
+    hw_json_put_int(row, "bytes", s->job->bytes - before);
+    return 0;
+}
+
+int hw_inputs_send(const hw_json *inputs, hw_inputs_job *job, hw_error *err)
+{
+    if (!hw_json_is(inputs, HW_JSON_ARRAY))
+        return hw_fail(err, -EINVAL, "must be a list, and " SHAPES);
+    HW_AUTO(hw_json) *names = hw_json_new_object();
+    sending s = { .job = job, .names = names };
+    HW_JSON_EACH (input, inputs) {
+        int rc = send_input(&s, input, err);
+        if (rc < 0)
+            return rc;
+    }
+    return 0;
+}

@@ -1,0 +1,20 @@
+/* What a run is given: a JSON list of paths, {"name", "path"} and {"name", "base64"}. */
+#pragma once
+
+#include "base/events.h"
+#include "config/config.h"
+#include "files/sink.h"
+
+typedef struct hw_inputs_job {
+    const hw_files_config *limits;
+    hw_sink *sink;     /* NULL to check them only */
+    hw_events *events; /* if not NULL, is warned of what is left out of a folder */
+    hw_deadline deadline;
+
+    /* Both count towards the limits, and grow. A session starts them at what it has had. */
+    int64_t count, bytes;
+    hw_json *manifest; /* if not NULL, an array that gets {"name", "bytes"} for each input */
+} hw_inputs_job;
+
+/* A path that is named may be a link. Links within a folder are left out. */
+int hw_inputs_send(const hw_json *inputs, hw_inputs_job *job, hw_error *err);
