@@ -89,8 +89,7 @@ static int explain(const stream *s, hw_error *err)
 static int read_members(hw_harvest *harvest, stream *s, hw_error *err)
 {
     HW_AUTO(tar_reader) *tar = archive_read_new();
-    if (!tar || archive_read_support_format_tar(tar) != ARCHIVE_OK ||
-        archive_read_support_format_empty(tar) != ARCHIVE_OK)
+    if (!tar || archive_read_support_format_tar(tar) != ARCHIVE_OK)
         return hw_fail_memory(err);
     if (archive_read_open(tar, s, NULL, on_read, NULL) != ARCHIVE_OK)
         return explain(s, err);

@@ -36,7 +36,7 @@ const char *hw_keep_out_find(const hw_keep_out *keep_out, int fd);
 
 typedef struct hw_folder_policy {
     bool overwrite;
-    bool ignore_umask;
+    bool mirror; /* for inputs: heeds no umask, and an entry replaces all that has its name */
     hw_keep_out keep_out;
 } hw_folder_policy;
 

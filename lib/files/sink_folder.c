@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "bridge/tree.h"
 #include "files/sink.h"
 
 #define EXISTS "the output has one of that name already; --overwrite replaces it"
@@ -76,7 +77,7 @@ static int enter(const folder_sink *self, int *fd, const char *name, hw_error *e
     *fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (*fd < 0 && (errno == ENOTDIR || errno == ELOOP))
         return hw_fail(err, -EEXIST, "the output has a file or link where it needs a folder");
-    if (*fd < 0 || (made && self->policy.ignore_umask && fchmod(*fd, 0755) < 0))
+    if (*fd < 0 || (made && self->policy.mirror && fchmod(*fd, 0755) < 0))
         return hw_fail_errno(err, "its folder cannot be opened");
     const char *kept = hw_keep_out_find(&self->policy.keep_out, *fd);
     return kept ? hw_fail(err, -EEXIST, "it would be written into %s", kept) : 0;
@@ -88,11 +89,18 @@ static int write_file(const folder_sink *self, int folder_fd, const char *name,
     __attribute__((cleanup(hw_draft_clear))) hw_draft draft = { .fd = -1 };
     mode_t mode = hw_entry_permissions(entry);
     int rc = hw_draft_open(&draft, folder_fd, mode, err);
-    if (rc == 0 && self->policy.ignore_umask && fchmod(draft.fd, mode) < 0)
+    if (rc == 0 && self->policy.mirror && fchmod(draft.fd, mode) < 0)
         rc = hw_fail_errno(err, "it cannot be created");
     if (rc == 0)
         rc = hw_entry_copy(entry, hw_write_descriptor, &draft.fd, err);
     return rc < 0 ? rc : hw_draft_publish(&draft, name, self->policy.overwrite, err);
+}
+
+static void make_way(int folder_fd, const char *name)
+{
+    HW_AUTO(DIR) *old = hw_tree_open(folder_fd, name);
+    if (!old || hw_tree_empty(dirfd(old)) == 0)
+        (void)unlinkat(folder_fd, name, old ? AT_REMOVEDIR : 0);
 }
 
 static int add(hw_sink *sink, const hw_entry *entry, hw_error *err)
@@ -106,6 +114,8 @@ static int add(hw_sink *sink, const hw_entry *entry, hw_error *err)
         return hw_fail_errno(err, "its folder cannot be opened");
     for (char *rest = path;;) {
         const char *name = strsep(&rest, "/");
+        if (!rest && self->policy.mirror)
+            make_way(fd, name);
         if (!rest && !S_ISDIR(entry->mode))
             return write_file(self, fd, name, entry, err);
         int rc = enter(self, &fd, name, err);

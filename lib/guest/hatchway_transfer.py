@@ -11,17 +11,22 @@ import stat
 import sys
 import time
 
+import hatchway_wire as wire
+from hatchway_workspace import WORKSPACE
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
-WORKSPACE = "/workspace"
+    from hatchway_channel import Channel
+
 INPUT = "/workspace/input"
 CHUNK_SIZE = 1 << 16
 BLOCK_SIZE = 512
 CLOCK_REALTIME_COARSE = 5
 LONGEST_TICK_MS = 20
+SIGKILL = 9
 
 # The program may have written a `tarfile.py`, or a `copy.py`.
 sys.path[:] = [entry for entry in sys.path if entry not in ("", WORKSPACE)]
@@ -62,7 +67,7 @@ def _unpack(source: Any) -> None:
                 os.fchmod(file.fileno(), member.mode & 0o555)
 
 
-def take_inputs(receive: Callable[[], bytes]) -> Iterator[bytes]:
+def _take_inputs(receive: Callable[[], bytes]) -> Iterator[bytes]:
     """Yields what went wrong, if anything did."""
     source = _Incoming(receive)
     failure = ""
@@ -121,7 +126,7 @@ def _contents(fd: int, size: int) -> Iterator[bytes]:
     yield bytes(-size % BLOCK_SIZE)
 
 
-class Outputs:
+class _Outputs:
     """Remembers the workspace from step to step, so as to send only what has changed."""
 
     def __init__(self) -> None:
@@ -143,8 +148,11 @@ class Outputs:
         except OSError:
             yield _header(".", stat.S_IFREG, owner="withheld:0")
         self.stamps = stamps
+        if not limits["last"]:
+            self._settle()
+        yield bytes(2 * BLOCK_SIZE)
 
-    def settle(self) -> None:
+    def _settle(self) -> None:
         """Times of change are coarse. This waits, for a tick at most, until any would show."""
         for _ in range(LONGEST_TICK_MS):
             if time.clock_gettime_ns(CLOCK_REALTIME_COARSE) > self.newest:
@@ -181,3 +189,26 @@ class Outputs:
             return os.open(os.path.join(WORKSPACE, path), flags)
         except OSError:
             return None
+
+
+_outputs = _Outputs()
+
+
+def _halt_program() -> None:
+    try:  # noqa: SIM105
+        os.kill(-1, SIGKILL)  # every process in the container but this one
+    except OSError:
+        pass
+
+
+def carry_out(text: bytes, channel: Channel, receive: Callable[[], bytes]) -> None:
+    """Answers an order in messages that bear its name. An empty one is the last."""
+    order = wire.decode(text)
+    name = order["name"].encode()
+    if order.get("halt"):
+        _halt_program()
+    room = channel.setup["max_message"]
+    for chunk in _take_inputs(receive) if order["way"] == "in" else _outputs.pack(order):
+        for start in range(0, len(chunk), room):
+            channel.send_text(name + chunk[start : start + room], kind=b"Q")
+    channel.send_text(name, kind=b"Q")

@@ -1,0 +1,35 @@
+#include "api/variables.h"
+
+#include <string.h>
+
+#include "tools/signature_names.h"
+
+static int check_name(const hw_runtime *runtime, const char *name, hw_error *err)
+{
+    const char *fault = hw_python_global_fault(name);
+    if (fault)
+        return hw_fail(err, -EINVAL, "'%.100s' %s; choose another name", name, fault);
+    HW_JSON_EACH (tool, runtime->registry->descriptions)
+        if (strcmp(name, hw_json_get_text(tool, "function", "")) == 0)
+            return hw_fail(err, -EINVAL, "'%s' would hide a tool; choose another name", name);
+    return 0;
+}
+
+int hw_variables_check(const hw_runtime *runtime, const hw_json *vars, hw_error *err)
+{
+    if (!hw_json_is(vars, HW_JSON_OBJECT))
+        return hw_fail(err, -EINVAL, "must be an object of names and values");
+    HW_JSON_EACH (var, vars) {
+        int rc = check_name(runtime, hw_json_key(var), err);
+        if (rc < 0)
+            return rc;
+    }
+    HW_AUTO_FREE char *text = hw_json_print(vars);
+    if (!text)
+        return hw_fail_memory(err);
+    int64_t limit = runtime->config->sandbox.max_message_bytes;
+    if (strlen(text) > (size_t)limit)
+        return hw_fail(err, -EINVAL, "they are over %s; use an input, or raise sandbox.max_message",
+                       hw_size_text(limit).text);
+    return 0;
+}

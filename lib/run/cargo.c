@@ -1,0 +1,134 @@
+#include "run/cargo.h"
+
+#include "files/destination.h"
+#include "files/inputs.h"
+#include "run/shipment.h"
+
+static hw_inputs_job job_for(const hw_cargo *cargo, const hw_sandbox *sandbox)
+{
+    return (hw_inputs_job){
+        .limits = cargo->harvest.limits,
+        .deadline = { INT64_MAX, cargo->task.cancel_fd },
+        .count = sandbox ? sandbox->hold.input_count : 0,
+        .bytes = sandbox ? sandbox->hold.input_bytes : 0,
+    };
+}
+
+static int check_inputs(hw_cargo *cargo, const hw_json *inputs, const hw_sandbox *sandbox,
+                        hw_error *err)
+{
+    hw_inputs_job job = job_for(cargo, sandbox);
+    job.events = cargo->task.events;
+    job.deadline.cancel_fd = -1; /* a cancelled run has a result too, and max_count bounds this */
+    job.manifest = cargo->manifest = hw_json_new_array();
+    return hw_inputs_send(inputs, &job, err) < 0 ? hw_wrap(err, -EINVAL, "input") : 0;
+}
+
+int hw_cargo_init(hw_cargo *cargo, const hw_runtime *runtime, const hw_json *options,
+                  const hw_sandbox *sandbox, hw_task task, hw_error *err)
+{
+    cargo->options = options;
+    cargo->task = task;
+    cargo->harvest = (hw_harvest){
+        .limits = &runtime->config->sandbox.files,
+        .inline_files = hw_json_is_true(hw_json_get(options, "inline_files")),
+        .deadline = { INT64_MAX, task.cancel_fd },
+    };
+    const hw_json *inputs = hw_json_get(options, "inputs");
+    int rc = inputs ? check_inputs(cargo, inputs, sandbox, err) : 0;
+    hw_destination_options output = {
+        .path = hw_json_get_text(options, "output", NULL),
+        .overwrite = hw_json_is_true(hw_json_get(options, "overwrite")),
+        .config_folder = runtime->config->folder,
+        .state_folder = hw_store_dir(runtime->store),
+    };
+    if (rc < 0 || !output.path)
+        return rc;
+    rc = hw_destination_open(&output, &cargo->harvest.sink, err);
+    return rc < 0 ? hw_wrap(err, rc, "output") : 0;
+}
+
+void hw_cargo_clear(hw_cargo *cargo)
+{
+    hw_sink_free(cargo->harvest.sink);
+    hw_harvest_clear(&cargo->harvest);
+    hw_json_free(cargo->manifest);
+}
+
+void hw_cargo_declare(const hw_cargo *cargo, const hw_redactor *redactor, hw_json *facts)
+{
+    if (cargo->manifest)
+        hw_json_put(facts, "inputs", hw_redact_for_log(redactor, cargo->manifest));
+    const hw_json *vars = hw_json_get(cargo->options, "vars");
+    hw_json *names = vars ? hw_json_put(facts, "vars", hw_json_new_array()) : NULL;
+    HW_JSON_EACH (var, vars)
+        hw_json_append(names, hw_json_new_text(hw_json_key(var)));
+}
+
+/* The guest sees this folder read-only, so nothing in it is hostile. */
+static int copy_inputs(int folder_fd, const hw_json *inputs, hw_inputs_job *job, hw_error *err)
+{
+    HW_AUTO(hw_sink) *sink = NULL;
+    int rc = hw_sink_new_folder(folder_fd, &(hw_folder_policy){ .mirror = true }, &sink, err);
+    job->sink = sink;
+    return rc < 0 ? rc : hw_inputs_send(inputs, job, err);
+}
+
+bool hw_cargo_deliver(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending)
+{
+    hw_snapshot_settle(&sandbox->hold.snapshot);
+    const hw_json *inputs = hw_json_get(cargo->options, "inputs");
+    if (!hw_json_first(inputs))
+        return true;
+    hw_inputs_job job = job_for(cargo, sandbox);
+    job.deadline.at_ns = sandbox->lifetime.at_ns;
+    hw_error why;
+    int rc = sandbox->transport->shares_folders
+                 ? copy_inputs(sandbox->transport->input_fd, inputs, &job, &why)
+                 : hw_shipment_send(sandbox, inputs, &job, &why);
+    sandbox->hold.input_count = job.count;
+    sandbox->hold.input_bytes = job.bytes;
+    if (rc < 0 && hw_flag_is_raised(cargo->task.cancel_fd))
+        hw_ending_set(ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
+    else if (rc < 0)
+        hw_ending_set(ending, HW_STATUS_FAILED, "InputError", "the inputs cannot be delivered: %s",
+                      why.message);
+    return rc == 0;
+}
+
+static void fetch(hw_cargo *cargo, hw_sandbox *sandbox, bool halt)
+{
+    /* The guest's word saves a round trip. A lie costs it only its own files. */
+    const hw_json *any = hw_json_get(sandbox->news.result, "files");
+    if (!cargo->collected && (!any || hw_json_is_true(any)))
+        hw_shipment_fetch(sandbox, &cargo->harvest, halt);
+    cargo->collected = true;
+}
+
+void hw_cargo_rescue(hw_cargo *cargo, hw_sandbox *sandbox, const hw_ending *ending)
+{
+    if (!sandbox->transport->shares_folders && ending->status != HW_STATUS_CANCELLED)
+        fetch(cargo, sandbox, true);
+}
+
+void hw_cargo_collect(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending)
+{
+    static const char *const not_outputs[] = { ".hatch", "input", NULL };
+    if (ending->status == HW_STATUS_CANCELLED)
+        return;
+    if (sandbox->transport->shares_folders)
+        hw_harvest_folder(&cargo->harvest, sandbox->transport->workspace_fd, not_outputs,
+                          &sandbox->hold.snapshot);
+    else
+        fetch(cargo, sandbox, false);
+
+    hw_error why;
+    if (cargo->harvest.left_out && hw_flag_is_raised(cargo->task.cancel_fd)) {
+        hw_ending_set(ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
+    } else if (hw_harvest_finish(&cargo->harvest, &why) < 0) {
+        if (ending->status == HW_STATUS_OK)
+            hw_ending_set(ending, HW_STATUS_FAILED, "OutputError", "output: %s", why.message);
+        else
+            hw_events_say(cargo->task.events, "warning", "output: %s", why.message);
+    }
+}

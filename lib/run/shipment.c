@@ -1,0 +1,123 @@
+#include "run/shipment.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A guest has this long, and more for each byte that moves: stalling gains it little. */
+#define PATIENCE_MS 30000
+#define HALTED_PATIENCE_MS 2000
+#define NS_PER_BYTE 500
+
+typedef struct shipment {
+    hw_sandbox *sandbox;
+    hw_parcel parcel;
+    size_t lent; /* of the parcel's data, to whoever read last */
+    hw_deadline deadline;
+} shipment;
+
+static void shipment_clear(shipment *s)
+{
+    hw_transport *transport = s->sandbox->transport;
+    transport->parcel = NULL;
+    hw_buf_clear(&s->parcel.data);
+}
+#define AUTO_SHIPMENT __attribute__((cleanup(shipment_clear)))
+
+static int send_message(shipment *s, hw_message_kind kind, const hw_buf *body)
+{
+    int rc = hw_channel_send(s->sandbox->container, kind, body, s->deadline);
+    /* Half of a message may have gone, and nothing can follow that. */
+    s->sandbox->spent |= rc < 0;
+    s->deadline.at_ns += (int64_t)body->size * NS_PER_BYTE;
+    return rc;
+}
+
+/* Each shipment has its own name, so that the rest of an abandoned one is not taken for it. */
+static int begin(shipment *s, hw_json *order)
+{
+    hw_sandbox *sandbox = s->sandbox;
+    (void)snprintf(s->parcel.name, sizeof s->parcel.name, ".%u ", ++sandbox->hold.shipments);
+    sandbox->transport->parcel = &s->parcel;
+    hw_json_put_text(order, "name", s->parcel.name);
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_json_write(&text, order);
+    return send_message(s, HW_MESSAGE_FILES, &text);
+}
+
+/* Reads on only when all has been taken, so the parcel never holds more than one pump's worth. */
+static ssize_t next_bytes(void *context, const void **data)
+{
+    shipment *s = context;
+    hw_buf *held = &s->parcel.data;
+    hw_buf_drop_front(held, s->lent);
+    s->lent = 0;
+    while (held->size == 0 && !s->parcel.is_whole) {
+        int rc = s->sandbox->lost ? -EPIPE : hw_sandbox_pump(s->sandbox, s->deadline);
+        if (rc < 0)
+            return rc;
+    }
+    *data = hw_buf_text(held);
+    s->lent = held->size;
+    s->deadline.at_ns += (int64_t)held->size * NS_PER_BYTE;
+    return held->failed ? -ENOMEM : (ssize_t)held->size;
+}
+
+static int send_chunk(void *context, const void *data, size_t size)
+{
+    return send_message(context, HW_MESSAGE_DATA, &(hw_buf){ .data = (char *)data, .size = size });
+}
+
+static int pack(shipment *s, const hw_json *inputs, hw_inputs_job *job, hw_error *err)
+{
+    HW_AUTO(hw_sink) *sink = NULL;
+    int rc = hw_sink_new_archive(hw_archive_format_of(".tar"), send_chunk, s, &sink, err);
+    job->sink = sink;
+    if (rc == 0)
+        rc = hw_inputs_send(inputs, job, err);
+    return rc < 0 ? rc : sink->finish(sink, err);
+}
+
+static int await_receipt(shipment *s, hw_error *err)
+{
+    const void *complaint;
+    ssize_t size = next_bytes(s, &complaint);
+    if (size > 0)
+        return hw_fail(err, -EIO, "the sandbox says: %.200s", (const char *)complaint);
+    return size < 0 ? hw_fail(err, (int)size, "%s", strerrordesc_np((int)-size)) : 0;
+}
+
+int hw_shipment_send(hw_sandbox *sandbox, const hw_json *inputs, hw_inputs_job *job, hw_error *err)
+{
+    AUTO_SHIPMENT shipment s = { sandbox, .deadline = hw_deadline_within(job->deadline, PATIENCE_MS) };
+    HW_AUTO(hw_json) *order = hw_json_new_object();
+    hw_json_put_text(order, "way", "in");
+    int rc = begin(&s, order);
+    if (rc < 0)
+        return hw_fail(err, rc, "%s", strerrordesc_np(-rc));
+    rc = pack(&s, inputs, job, err);
+    (void)send_chunk(&s, "", 0); /* after a failure too: the guest waits for it */
+    if (rc == 0)
+        rc = await_receipt(&s, err);
+    if (rc < 0 && (rc == -EPIPE || sandbox->lost) && hw_sandbox_died_of_memory(sandbox))
+        return hw_fail(err, -ENOMEM, "over the stream transport they count towards the sandbox's "
+                                     "memory; raise sandbox.memory");
+    return rc;
+}
+
+void hw_shipment_fetch(hw_sandbox *sandbox, hw_harvest *harvest, bool halt)
+{
+    AUTO_SHIPMENT shipment s = {
+        sandbox,
+        .deadline = hw_deadline_within(harvest->deadline, halt ? HALTED_PATIENCE_MS : PATIENCE_MS),
+    };
+    HW_AUTO(hw_json) *order = hw_json_new_object();
+    hw_json_put_text(order, "way", "out");
+    hw_json_put_bool(order, "halt", halt);
+    hw_json_put_bool(order, "last", halt || sandbox->spent);
+    hw_json_put_int(order, "count", harvest->limits->max_count);
+    hw_json_put_int(order, "bytes", harvest->limits->max_output_bytes);
+    hw_json_put_int(order, "names", hw_harvest_max_names(harvest->limits));
+    hw_json_put_int(order, "depth", HW_MAX_ENTRY_DEPTH);
+    (void)begin(&s, order); /* if it has not gone, reading finds out why */
+    hw_harvest_tar(harvest, next_bytes, &s);
+}
