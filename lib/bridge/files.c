@@ -44,6 +44,7 @@ static void equip(hw_transport *transport, hw_container_spec *spec)
     self->mounts[1] = (hw_mount){ parts[HW_FOLDER_HATCH], "/workspace/.hatch", true };
     self->mounts[2] = (hw_mount){ parts[HW_FOLDER_REQUESTS], "/workspace/.hatch/requests", false };
     self->mounts[3] = (hw_mount){ parts[HW_FOLDER_HOSTS], "/etc/hosts", true };
+    self->mounts[4] = (hw_mount){ parts[HW_FOLDER_INPUT], "/workspace/input", true };
     spec->mounts = self->mounts;
     spec->mount_count = HW_COUNT(self->mounts);
     spec->uid = self->folder.uid;
@@ -272,6 +273,8 @@ int hw_files_new(const char *sandbox_name, const hw_sandbox_config *config, hw_w
     hw_responses_init(&self->responses, -1, 4 * (size_t)config->max_message_bytes + (64 << 20));
 
     int rc = hw_folder_create(&self->folder, sandbox_name, config, err);
+    self->base.workspace_path = self->folder.parts[HW_FOLDER_WORKSPACE];
+    self->base.input_path = self->folder.parts[HW_FOLDER_INPUT];
     if (rc == 0)
         rc = open_folders(self, err);
     if (rc < 0)

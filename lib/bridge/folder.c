@@ -24,6 +24,7 @@ static const char *const part_names[] = {
     [HW_FOLDER_HATCH] = "hatch",
     [HW_FOLDER_REQUESTS] = "requests",
     [HW_FOLDER_HOSTS] = "hosts",
+    [HW_FOLDER_INPUT] = "input",
 };
 
 const char *hw_folder_parent(void)
@@ -87,7 +88,7 @@ static int furnish(const hw_folder *folder, hw_error *err)
 {
     /* Mount points that the engine had to make would be root's, and not ours to remove. */
     static const char *const folders[] = { "workspace/.hatch", "hatch", "hatch/requests",
-                                           "hatch/responses" };
+                                           "hatch/responses", "workspace/input", "input" };
     for (size_t i = 0; i < HW_COUNT(folders); i++)
         if (!make_folder(folder->fd, folders[i], 0755))
             return hw_fail_errno(err, "cannot create %s/%s", folder->path, folders[i]);

@@ -8,6 +8,7 @@ typedef enum hw_folder_part {
     HW_FOLDER_HATCH, /* holds `responses`, and the mount point for the requests */
     HW_FOLDER_REQUESTS,
     HW_FOLDER_HOSTS,
+    HW_FOLDER_INPUT,
     HW_FOLDER_PART_COUNT,
 } hw_folder_part;
 

@@ -13,6 +13,8 @@
  */
 #define MESSAGES_QUEUED 5
 #define MAX_QUEUED 2048
+/* A tmpfs rounds each file up to a page. */
+#define LARGEST_PAGE 65536
 
 typedef struct arrival {
     STAILQ_ENTRY(arrival) link;
@@ -36,7 +38,9 @@ static void equip(hw_transport *transport, hw_container_spec *spec)
 {
     spec->uid = HW_GUEST_ID;
     spec->gid = HW_GUEST_ID;
-    spec->workspace_bytes = ((stream *)transport)->config->workspace_bytes;
+    const hw_sandbox_config *config = ((stream *)transport)->config;
+    spec->workspace_bytes = config->workspace_bytes;
+    spec->input_bytes = config->files.max_input_bytes + config->files.max_count * LARGEST_PAGE;
 }
 
 static int connect_to(hw_transport *transport, hw_container *container, hw_error *err)
@@ -71,9 +75,22 @@ static int unpack(const stream *self, const char *text, size_t size, hw_request 
     return request->body.failed ? hw_fail_memory(&request->why) : 0;
 }
 
+static void fill_parcel(hw_parcel *parcel, const char *text, size_t size)
+{
+    size_t name_size = parcel ? strlen(parcel->name) : 0;
+    if (!parcel || parcel->is_whole || strncmp(text, parcel->name, name_size) != 0)
+        return;
+    hw_buf_add(&parcel->data, text + name_size, size - name_size);
+    parcel->is_whole = size == name_size;
+}
+
 static void receive(hw_transport *transport, const char *text, size_t size)
 {
     stream *self = (stream *)transport;
+    if (text && text[0] == '.') {
+        fill_parcel(transport->parcel, text, size);
+        return;
+    }
     pthread_mutex_lock(&self->mutex);
     arrival *fresh = self->queued < MAX_QUEUED ? calloc(1, sizeof *fresh) : NULL;
     if (fresh) {

@@ -53,7 +53,17 @@ typedef struct hw_transport_ops {
     int (*destroy)(hw_transport *self, hw_error *err);
 } hw_transport_ops;
 
+/* The bytes of the messages on a container's output that start with `name`, up to an empty one. */
+typedef struct hw_parcel {
+    char name[16];
+    hw_buf data;
+    bool is_whole;
+} hw_parcel;
+
 /* First member of each transport's private struct. */
 struct hw_transport {
     const hw_transport_ops *ops;
+    /* How files travel: through two folders, or else in a parcel, while one is expected. */
+    const char *workspace_path, *input_path; /* on the host; no guest can replace either */
+    hw_parcel *parcel;
 };

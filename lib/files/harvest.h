@@ -46,7 +46,7 @@ typedef struct hw_snapshot {
 } hw_snapshot;
 
 /* Offers what differs from the snapshot, and renews that. `ignored` are names at the root. */
-void hw_harvest_folder(hw_harvest *harvest, int fd, const char *const *ignored,
+void hw_harvest_folder(hw_harvest *harvest, const char *path, const char *const *ignored,
                        hw_snapshot *snapshot);
 /* Times of change are coarse. This waits, for a tick at most, until any change would show. */
 void hw_snapshot_settle(const hw_snapshot *snapshot);

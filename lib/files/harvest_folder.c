@@ -1,4 +1,5 @@
 /* Harvests a workspace that the host can see. Its guest may still be running. */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
@@ -68,7 +69,7 @@ static int visit(void *context, const hw_found *found, hw_error *err)
     return 0;
 }
 
-void hw_harvest_folder(hw_harvest *harvest, int fd, const char *const *ignored,
+void hw_harvest_folder(hw_harvest *harvest, const char *path, const char *const *ignored,
                        hw_snapshot *snapshot)
 {
     survey s = { .harvest = harvest, .before = snapshot };
@@ -80,6 +81,7 @@ void hw_harvest_folder(hw_harvest *harvest, int fd, const char *const *ignored,
         .deadline = harvest->deadline,
     };
     hw_error why;
+    HW_AUTO_FD int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (hw_walk_run(&walk, fd, &why) < 0)
         hw_harvest_leave_out(harvest, ".", why.message);
     hw_buf *stamps = &s.after.stamps;

@@ -1,5 +1,7 @@
 #include "run/cargo.h"
 
+#include <fcntl.h>
+
 #include "files/destination.h"
 #include "files/inputs.h"
 #include "run/shipment.h"
@@ -66,8 +68,11 @@ void hw_cargo_declare(const hw_cargo *cargo, const hw_redactor *redactor, hw_jso
 }
 
 /* The guest sees this folder read-only, so nothing in it is hostile. */
-static int copy_inputs(int folder_fd, const hw_json *inputs, hw_inputs_job *job, hw_error *err)
+static int copy_inputs(const char *folder, const hw_json *inputs, hw_inputs_job *job, hw_error *err)
 {
+    HW_AUTO_FD int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder_fd < 0)
+        return hw_fail_errno(err, "cannot open %s", folder);
     HW_AUTO(hw_sink) *sink = NULL;
     int rc = hw_sink_new_folder(folder_fd, &(hw_folder_policy){ .mirror = true }, &sink, err);
     job->sink = sink;
@@ -83,8 +88,8 @@ bool hw_cargo_deliver(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending)
     hw_inputs_job job = job_for(cargo, sandbox);
     job.deadline.at_ns = sandbox->lifetime.at_ns;
     hw_error why;
-    int rc = sandbox->transport->shares_folders
-                 ? copy_inputs(sandbox->transport->input_fd, inputs, &job, &why)
+    const char *folder = sandbox->transport->input_path;
+    int rc = folder ? copy_inputs(folder, inputs, &job, &why)
                  : hw_shipment_send(sandbox, inputs, &job, &why);
     sandbox->hold.input_count = job.count;
     sandbox->hold.input_bytes = job.bytes;
@@ -107,7 +112,7 @@ static void fetch(hw_cargo *cargo, hw_sandbox *sandbox, bool halt)
 
 void hw_cargo_rescue(hw_cargo *cargo, hw_sandbox *sandbox, const hw_ending *ending)
 {
-    if (!sandbox->transport->shares_folders && ending->status != HW_STATUS_CANCELLED)
+    if (!sandbox->transport->workspace_path && ending->status != HW_STATUS_CANCELLED)
         fetch(cargo, sandbox, true);
 }
 
@@ -116,8 +121,8 @@ void hw_cargo_collect(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending)
     static const char *const not_outputs[] = { ".hatch", "input", NULL };
     if (ending->status == HW_STATUS_CANCELLED)
         return;
-    if (sandbox->transport->shares_folders)
-        hw_harvest_folder(&cargo->harvest, sandbox->transport->workspace_fd, not_outputs,
+    if (sandbox->transport->workspace_path)
+        hw_harvest_folder(&cargo->harvest, sandbox->transport->workspace_path, not_outputs,
                           &sandbox->hold.snapshot);
     else
         fetch(cargo, sandbox, false);

@@ -127,3 +127,14 @@ hw_json *hw_python_names(const hw_json *names, hw_name_kind kind)
     assign(identifiers, names, kind, true);
     return hw_json_is_whole(names) && hw_json_is_whole(identifiers) ? HW_TAKE(identifiers) : NULL;
 }
+
+const char *hw_python_global_fault(const char *name)
+{
+    static const char alphabet[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
+    if (!*name || name[strspn(name, alphabet)] || (*name >= '0' && *name <= '9'))
+        return "is not a Python identifier of ASCII letters, digits and underscores";
+    if (is_among(keywords, name) || is_dunder(name))
+        return "is reserved by Python";
+    return is_among(runner_globals, name) ? "would hide one of the program's own globals" : NULL;
+}

@@ -1,4 +1,4 @@
-/* Python identifiers for names that may be anything. Private. */
+/* Python identifiers for names that may be anything. */
 #pragma once
 
 #include "base/json.h"
@@ -16,3 +16,6 @@ hw_json *hw_python_names(const hw_json *names, hw_name_kind kind);
 
 /* Appends an identifier for one more name, distinct from the values of `taken`. */
 void hw_python_name(hw_buf *out, const char *name, hw_name_kind kind, const hw_json *taken);
+
+/* Why a variable may not have this name, as a predicate; NULL if it may. It may hide a builtin. */
+const char *hw_python_global_fault(const char *name);
