@@ -30,6 +30,7 @@ typedef struct hw_container_spec {
     int64_t
         workspace_bytes; /* of a tmpfs on the engine's side; 0 if /workspace is among the mounts */
     int64_t lifetime_ms; /* past this, anyone may remove it */
+    int64_t input_bytes; /* likewise, for /workspace/input */
     int wake_fd;         /* a flag to raise when the container runs out of memory */
 } hw_container_spec;
 

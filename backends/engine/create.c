@@ -99,6 +99,11 @@ static void add_mounts(const hw_sandbox_config *config, const hw_container_spec 
             tmpfs, "/workspace",
             adopt_text(hw_format("rw,exec,nosuid,nodev,mode=1777,uid=%u,gid=%u,size=%" PRId64,
                                  spec->uid, spec->gid, spec->workspace_bytes)));
+    if (spec->input_bytes > 0)
+        hw_json_put(
+            tmpfs, "/workspace/input",
+            adopt_text(hw_format("rw,exec,nosuid,nodev,mode=555,uid=%u,gid=%u,size=%" PRId64,
+                                 spec->uid, spec->gid, spec->input_bytes)));
     hw_json_put_int(host, "ShmSize", config->tmp_bytes);
 }
 

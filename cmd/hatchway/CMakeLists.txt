@@ -4,6 +4,7 @@ add_executable(
     call_log.c
     console.c
     events.c
+    files.c
     help.c
     interrupt.c
     layout.c

@@ -95,10 +95,10 @@ static void report_left_out(cli_console *console, const hw_json *left_out)
     }
 }
 
-void cli_files_report(cli_console *console, const cli_arguments *arguments, const hw_json *result)
+void cli_files_report(cli_console *console, const hw_json *result)
 {
     const hw_json *files = hw_json_get(result, "files");
     if (hw_json_first(files))
-        report_files(console, arguments->values[CLI_OPTION_OUTPUT], files);
+        report_files(console, hw_json_get_text(result, "output", NULL), files);
     report_left_out(console, hw_json_get(result, "files_left_out"));
 }

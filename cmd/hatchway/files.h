@@ -8,4 +8,4 @@
 int cli_files_put(const cli_arguments *arguments, hw_json *options, hw_error *err);
 
 /* Names the result's files, and those that were left out. */
-void cli_files_report(cli_console *console, const cli_arguments *arguments, const hw_json *result);
+void cli_files_report(cli_console *console, const hw_json *result);

@@ -11,6 +11,14 @@ const cli_option cli_options[] = {
       "stop the program after this long: 90s, 5m" },
     { "--max-tool-calls", "N", CLI_OPTIONS_CAP, CLI_OPTION_SETTING, "max_tool_calls",
       "the most calls that may be made" },
+    { "--var", "NAME=JSON", CLI_OPTIONS_FILES, CLI_OPTION_VAR, NULL,
+      "give the program a global variable; repeatable" },
+    { "--input", "PATH", CLI_OPTIONS_FILES, CLI_OPTION_INPUT, NULL,
+      "give it a file or folder, as input/NAME; repeatable" },
+    { "--output", "DIR|ARCHIVE", CLI_OPTIONS_FILES, CLI_OPTION_OUTPUT, NULL,
+      "keep its files: in a folder, a .zip or a .tar.gz" },
+    { "--overwrite", NULL, CLI_OPTIONS_FILES, CLI_OPTION_OVERWRITE, NULL,
+      "let --output replace what is there" },
     { "--plan", "FILE", CLI_OPTIONS_RUN, CLI_OPTION_PLAN, NULL,
       "make only the reads; save the other calls for `apply`" },
     { "--resume", "RUN_ID", CLI_OPTIONS_RUN, CLI_OPTION_RESUME, NULL,
@@ -49,7 +57,7 @@ const cli_option cli_options[] = {
 };
 
 /* Known by name, so that they are not taken for misspellings. */
-static const char *const unbuilt[] = { "--var", "--input", "--output", "--overwrite", "--server" };
+static const char *const unbuilt[] = { "--server" };
 
 bool cli_option_applies(const cli_option *option, const cli_verb *verb)
 {
@@ -90,22 +98,28 @@ static int find(const cli_verb *verb, const char *word, const cli_option **out, 
     return refuse(verb, name, err);
 }
 
+static int append(cli_override **list, size_t *count, cli_override item, hw_error *err)
+{
+    cli_override *grown = reallocarray(*list, *count + 1, sizeof *grown);
+    if (!grown)
+        return hw_fail_memory(err);
+    grown[(*count)++] = item;
+    *list = grown;
+    return 0;
+}
+
 static int store(cli_arguments *arguments, const cli_option *option, const char *value,
                  hw_error *err)
 {
-    if (option->id != CLI_OPTION_SETTING) {
-        /* Letting the last --config win would silently drop the rules of the first. */
-        if (option->value && arguments->values[option->id])
-            return hw_fail(err, -EINVAL, "%s is given twice; keep one", option->name);
-        arguments->values[option->id] = value;
-        return 0;
-    }
-    cli_override *grown =
-        reallocarray(arguments->overrides, arguments->override_count + 1, sizeof *grown);
-    if (!grown)
-        return hw_fail_memory(err);
-    grown[arguments->override_count++] = (cli_override){ option, value };
-    arguments->overrides = grown;
+    cli_override item = { option, value };
+    if (option->id == CLI_OPTION_SETTING)
+        return append(&arguments->overrides, &arguments->override_count, item, err);
+    if (option->id == CLI_OPTION_VAR || option->id == CLI_OPTION_INPUT)
+        return append(&arguments->file_options, &arguments->file_option_count, item, err);
+    /* Letting the last --config win would silently drop the rules of the first. */
+    if (option->value && arguments->values[option->id])
+        return hw_fail(err, -EINVAL, "%s is given twice; keep one", option->name);
+    arguments->values[option->id] = value;
     return 0;
 }
 
@@ -190,6 +204,7 @@ int cli_arguments_parse(cli_arguments *arguments, const cli_verb *verb, char *co
 void cli_arguments_clear(cli_arguments *arguments)
 {
     free(arguments->overrides);
+    free(arguments->file_options);
     *arguments = (cli_arguments){ 0 };
 }
 

@@ -25,6 +25,7 @@ typedef enum cli_option_group {
     CLI_OPTIONS_EDIT = 1 << 11,
     CLI_OPTIONS_VERIFY = 1 << 12,
     CLI_OPTIONS_FILTER = 1 << 13,
+    CLI_OPTIONS_FILES = 1 << 14,
 
     /* For the verbs that open a runtime, and for those that need only the state folder. */
     CLI_OPTIONS_COMMON = CLI_OPTIONS_CONFIG | CLI_OPTIONS_JSON,
@@ -32,7 +33,11 @@ typedef enum cli_option_group {
 } cli_option_group;
 
 typedef enum cli_option_id {
-    CLI_OPTION_SETTING, /* the only kind that may be repeated */
+    CLI_OPTION_SETTING, /* only this and the next two may be repeated */
+    CLI_OPTION_VAR,
+    CLI_OPTION_INPUT,
+    CLI_OPTION_OUTPUT,
+    CLI_OPTION_OVERWRITE,
     CLI_OPTION_CALLER,
     CLI_OPTION_CONTEXT,
     CLI_OPTION_PLAN,
@@ -75,6 +80,8 @@ typedef struct cli_arguments {
     const char *call_arguments;           /* the second value of --call */
     cli_override *overrides;              /* in the order given */
     size_t override_count;
+    cli_override *file_options; /* each --var and --input, likewise */
+    size_t file_option_count;
 } cli_arguments;
 
 bool cli_option_applies(const cli_option *option, const struct cli_verb *verb);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cmd/hatchway/exit.h"
+#include "cmd/hatchway/files.h"
 
 #define MAX_VALUE_SIZE 16384
 
@@ -87,5 +88,6 @@ void cli_outcome_report(const cli_events *events, const hw_json *result, int64_t
     report_error(console, result);
     if (events->relays_output)
         report_value(console, hw_json_get(result, "value"));
+    cli_files_report(console, result);
     report_summary(events, result, elapsed_ms);
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "cmd/hatchway/events.h"
+#include "cmd/hatchway/files.h"
 
 #define DEFAULT_FILE "hatchway.yaml"
 #define SERVER_POOL "2"
@@ -79,6 +80,9 @@ int cli_runtime_options(const cli_arguments *arguments, hw_json *options, char *
             return hw_wrap(err, -EINVAL, "--context must be JSON, such as '{\"tenant\": \"a\"}'");
         hw_json_put(options, "context", value);
     }
+    int rc = cli_files_put(arguments, options, err);
+    if (rc < 0)
+        return rc;
     *out = hw_json_print(options);
     return *out ? 0 : hw_fail_memory(err);
 }

@@ -1,6 +1,6 @@
 hatchway_layer(api
     SOURCES apply.c approvals.c audit.c describe.c doctor.c maintain.c operation.c options.c run.c
-            session.c
+            session.c variables.c
     USES hw_run)
 target_compile_definitions(hw_api PRIVATE HW_VERSION="${PROJECT_VERSION}")
 

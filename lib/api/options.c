@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/variables.h"
 #include "base/text.h"
 
 #define LONGEST_LABEL 1024
@@ -42,10 +43,22 @@ static int check_tools(const hw_runtime *runtime, const hw_json *value, hw_error
     return 0;
 }
 
+static int check_list(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    (void)runtime;
+    return hw_json_is(value, HW_JSON_ARRAY) ? 0 : hw_fail(err, -EINVAL, "must be a list");
+}
+
+static int check_switch(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    (void)runtime;
+    return hw_json_is(value, HW_JSON_BOOLEAN) ? 0 : hw_fail(err, -EINVAL, "must be true or false");
+}
+
 static int check_plan(const hw_runtime *runtime, const hw_json *value, hw_error *err)
 {
-    if (!hw_json_is(value, HW_JSON_BOOLEAN))
-        return hw_fail(err, -EINVAL, "must be true or false");
+    if (check_switch(runtime, value, err) < 0)
+        return -EINVAL;
     if (hw_json_is_true(value) && runtime->config->sandbox.network == HW_NETWORK_FULL)
         return hw_fail(err, -EINVAL,
                        "with sandbox.network: full the program could change things "
@@ -61,9 +74,14 @@ static const struct {
     { "caller", check_label, HW_OPTIONS_RUN | HW_OPTIONS_SESSION },
     { "context", check_context, HW_OPTIONS_RUN | HW_OPTIONS_SESSION },
     { "filename", check_label, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
+    { "inline_files", check_switch, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
+    { "inputs", check_list, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
+    { "output", check_label, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
+    { "overwrite", check_switch, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
     { "plan", check_plan, HW_OPTIONS_RUN },
     { "resume", check_label, HW_OPTIONS_RUN },
     { "tools", check_tools, HW_OPTIONS_RUN | HW_OPTIONS_SESSION },
+    { "vars", hw_variables_check, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
 };
 
 static const char *name_of(hw_options_use use)
@@ -129,5 +147,6 @@ hw_run_request hw_request_of(const char *code, const hw_json *options, const hw_
         .caller = hw_json_get_text(standing, "caller", HW_DEFAULT_CALLER),
         .context = hw_json_get(standing, "context"),
         .tools = hw_json_get(standing, "tools"),
+        .options = options,
     };
 }

@@ -9,6 +9,8 @@
 typedef enum hw_message_kind {
     HW_MESSAGE_BOOT = 'B',
     HW_MESSAGE_CONTROL = 'C',
+    HW_MESSAGE_DATA = 'D',
+    HW_MESSAGE_FILES = 'F',
     HW_MESSAGE_INTERRUPT = 'I',
     HW_MESSAGE_REQUEST = 'Q',
     HW_MESSAGE_RESPONSE = 'R',

@@ -58,11 +58,13 @@ static int add_callback_tools(const hw_reading *r, hw_json *tree)
 }
 
 /* A file may fill the workspace, and a request is a file too. */
-static void derive_max_file_size(hw_sandbox_config *sandbox)
+static void derive_file_limits(hw_sandbox_config *sandbox)
 {
     if (sandbox->max_file_bytes == 0)
         sandbox->max_file_bytes =
             MAX(HW_GIB, MAX(sandbox->workspace_bytes, sandbox->max_message_bytes));
+    if (sandbox->files.max_output_bytes == 0)
+        sandbox->files.max_output_bytes = sandbox->workspace_bytes;
 }
 
 int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err)
@@ -84,7 +86,7 @@ int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err)
         rc = hw_tools_apply_effects(&r);
     if (rc < 0)
         return rc;
-    derive_max_file_size(&config->sandbox);
+    derive_file_limits(&config->sandbox);
     if (settings->forgoes_pool)
         config->sandbox.pool = 0;
     config->budget.per_run[HW_METER_RUNS] = HW_NO_LIMIT; /* the one with no setting */

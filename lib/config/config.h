@@ -71,6 +71,13 @@ const char *hw_action_name(hw_action action);
  * Lists of strings end with NULL, and are empty rather than NULL. Paths are absolute.
  */
 
+typedef struct hw_files_config {
+    int64_t max_count;        /* files and folders, each way */
+    int64_t max_input_bytes;  /* of a sandbox's whole life */
+    int64_t max_output_bytes; /* of one step; by default the workspace's size */
+    int64_t max_inline_bytes;
+} hw_files_config;
+
 typedef struct hw_sandbox_config {
     hw_backend_kind backend;
     hw_transport_kind transport;
@@ -84,6 +91,7 @@ typedef struct hw_sandbox_config {
     int64_t max_file_bytes; /* by default the largest of 1 GiB, the workspace and a message */
     int64_t max_output_bytes;
     int64_t max_message_bytes;
+    hw_files_config files;
     int64_t timeout_ms;
     int64_t max_lifetime_ms;
     const char *image;

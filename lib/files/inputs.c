@@ -140,8 +140,6 @@ static int send_input(sending *s, const hw_json *input, hw_error *err)
 
 int hw_inputs_send(const hw_json *inputs, hw_inputs_job *job, hw_error *err)
 {
-    if (!hw_json_is(inputs, HW_JSON_ARRAY))
-        return hw_fail(err, -EINVAL, "must be a list, and " SHAPES);
     HW_AUTO(hw_json) *names = hw_json_new_object();
     sending s = { .job = job, .names = names };
     HW_JSON_EACH (input, inputs) {

@@ -30,16 +30,38 @@ class Inbox:
 
     def receive(self) -> bool:
         """Deals with what has come. False if the host has gone."""
+        is_open = self._read()
+        while message := self._take():
+            self._handle(message)
+        return is_open
+
+    def wait_for(self, kind: bytes) -> bytes:
+        """For a handler that needs what follows: gives the body of the next message of a kind."""
+        while True:
+            message = self._take()
+            if message.startswith(kind):
+                return bytes(memoryview(message)[HEADER_SIZE:])
+            if message:
+                self._handle(message)
+            elif not self._read():
+                os._exit(0)  # the host has gone
+
+    def _read(self) -> bool:
         data = os.read(self.host, READ_SIZE)
-        received = self.received
-        received += data
-        while len(received) >= HEADER_SIZE:
-            end = HEADER_SIZE + int.from_bytes(received[1:HEADER_SIZE], "big")
-            if len(received) < end:
-                break
-            self.handlers.get(received[0], self._pass_on)(received[:end])
-            del received[:end]
+        self.received += data
         return bool(data)
+
+    def _take(self) -> bytearray:
+        """The next message; empty until all of it has come."""
+        end = HEADER_SIZE + int.from_bytes(self.received[1:HEADER_SIZE], "big")
+        if len(self.received) < end:
+            return bytearray()
+        message = self.received[:end]
+        del self.received[:end]
+        return message
+
+    def _handle(self, message: bytearray) -> None:
+        self.handlers.get(message[0], self._pass_on)(message)
 
     def _pass_on(self, message: bytearray) -> None:
         rest = memoryview(message)

@@ -6,7 +6,7 @@ import os
 import select
 
 import hatchway_runner
-from hatchway_channel import Channel
+from hatchway_channel import HEADER_SIZE, Channel
 from hatchway_inbox import Inbox
 
 TYPE_CHECKING = False
@@ -38,9 +38,16 @@ def _serve_until(inbox: Inbox, wake: int) -> bool:
     return True
 
 
+def _transfer_files(channel: Channel, inbox: Inbox, order: bytearray) -> None:
+    from hatchway_transfer import carry_out
+
+    carry_out(bytes(order[HEADER_SIZE:]), channel, lambda: inbox.wait_for(b"D"))
+
+
 def _supervise(channel: Channel, inbox: Inbox, runner: int, relay: Relay | None) -> None:
     os.close(channel.input)
     inbox.handlers[ord("I")] = lambda _: os.kill(runner, _signal.SIGINT)
+    inbox.handlers[ord("F")] = lambda order: _transfer_files(channel, inbox, order)
     wake, waker = os.pipe2(os.O_NONBLOCK)
     _signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
     _signal.signal(_signal.SIGCHLD, lambda *_: None)
@@ -51,6 +58,8 @@ def _supervise(channel: Channel, inbox: Inbox, runner: int, relay: Relay | None)
         os.read(wake, 4096)
     channel.send({"type": "flushed"}, channel.stderr)
     channel.send({"type": "exit", "code": code})
+    while relay and inbox.receive():  # the workspace would go with the container
+        pass
 
 
 def _open_transport(channel: Channel, inbox: Inbox) -> Relay | None:

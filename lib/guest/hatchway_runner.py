@@ -9,6 +9,7 @@ import os
 import sys
 
 import hatchway_wire as wire
+import hatchway_workspace as workspace
 from hatchway_tools import EXCEPTIONS, Tools
 
 TYPE_CHECKING = False
@@ -177,9 +178,10 @@ class Step:
         described = None
         if error is not None:
             value, described = b"null", self._describe(error, limit)
+        files = workspace.finish_step(draw=not isinstance(error, KeyboardInterrupt))
         _flush()
         facts = {"final": self.answer is not None, "busy": self.running, "error": described}
-        head = wire.encode({"type": "result", "step": self.message["step"], **facts})
+        head = wire.encode({"type": "result", "step": self.message["step"], "files": files, **facts})
         self.channel.send({"type": "flushed"}, self.channel.stderr)
         self.channel.send_text(head[:-1] + b',"value":' + value + b"}")
 
@@ -217,6 +219,7 @@ def serve(channel: Channel) -> NoReturn:
     _thread.__dict__["_excepthook"] = _on_thread_error
     if "threading" in sys.modules:
         sys.modules["threading"].__dict__["excepthook"] = _on_thread_error
+    workspace.watch_imports()
     _preload(channel.setup["preload"])
     if channel.setup["spare"]:
         _warm_up(tools)
@@ -231,4 +234,5 @@ def serve(channel: Channel) -> NoReturn:
             call_tool=tools.call_tool,
             final_answer=step.final_answer,
         )
+        main.__dict__.update(message.get("vars", ()))
         step.run(main.__dict__)

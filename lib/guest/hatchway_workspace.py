@@ -32,7 +32,7 @@ def watch_imports() -> None:
     sys.meta_path.insert(0, _MatplotlibWatch())  # type: ignore[arg-type]
 
 
-def has_files() -> bool:
+def _has_files() -> bool:
     try:
         return not NOT_OUTPUTS.issuperset(os.listdir(WORKSPACE))
     except OSError:
@@ -65,12 +65,12 @@ def _flush_open_files() -> None:
             pass
 
 
-def finish_step() -> bool:
-    """Returns whether the workspace holds anything."""
+def finish_step(*, draw: bool) -> bool:
+    """Returns whether the workspace holds anything. An interrupted step has no time to `draw`."""
     try:
-        if "hatchway_figures" in sys.modules:
+        if draw and "hatchway_figures" in sys.modules:
             sys.modules["hatchway_figures"].show()
-        if not has_files():
+        if not _has_files():
             return False
         if _holds_a_file_open():
             _flush_open_files()

@@ -164,6 +164,10 @@ HW_API void hw_runtime_free(hw_runtime *runtime);
  * only reads run, and a result that is `ok` has a `plan` for hw_runtime_apply()). A program that
  * fails, times out or never starts still returns 0: the result's `status` and `error` say what
  * happened.
+ *
+ * For data (docs/files.md) there are also `vars` (an object of globals), `inputs` (a list of paths,
+ * {"name", "path"} and {"name", "base64"}), `output` (a folder or an archive), `overwrite` and
+ * `inline_files`. Paths are the host's: never pass on those of someone you do not trust.
  */
 HW_API int hw_runtime_run(hw_runtime *runtime, const char *code, const char *options_json,
                           const hw_hooks *hooks, char **result_json, hw_error *err);

@@ -9,7 +9,7 @@
 static hw_inputs_job job_for(const hw_cargo *cargo, const hw_sandbox *sandbox)
 {
     return (hw_inputs_job){
-        .limits = cargo->harvest.limits,
+        .limits = cargo->haul.limits,
         .deadline = { INT64_MAX, cargo->task.cancel_fd },
         .count = sandbox ? sandbox->hold.input_count : 0,
         .bytes = sandbox ? sandbox->hold.input_bytes : 0,
@@ -31,7 +31,7 @@ int hw_cargo_init(hw_cargo *cargo, const hw_runtime *runtime, const hw_json *opt
 {
     cargo->options = options;
     cargo->task = task;
-    cargo->harvest = (hw_harvest){
+    cargo->haul = (hw_haul){
         .limits = &runtime->config->sandbox.files,
         .inline_files = hw_json_is_true(hw_json_get(options, "inline_files")),
         .deadline = { INT64_MAX, task.cancel_fd },
@@ -46,14 +46,14 @@ int hw_cargo_init(hw_cargo *cargo, const hw_runtime *runtime, const hw_json *opt
     };
     if (rc < 0 || !output.path)
         return rc;
-    rc = hw_destination_open(&output, &cargo->harvest.sink, err);
+    rc = hw_destination_open(&output, &cargo->haul.sink, err);
     return rc < 0 ? hw_wrap(err, rc, "output") : 0;
 }
 
 void hw_cargo_clear(hw_cargo *cargo)
 {
-    hw_sink_free(cargo->harvest.sink);
-    hw_harvest_clear(&cargo->harvest);
+    hw_sink_free(cargo->haul.sink);
+    hw_haul_clear(&cargo->haul);
     hw_json_free(cargo->manifest);
 }
 
@@ -106,7 +106,7 @@ static void fetch(hw_cargo *cargo, hw_sandbox *sandbox, bool halt)
     /* The guest's word saves a round trip. A lie costs it only its own files. */
     const hw_json *any = hw_json_get(sandbox->news.result, "files");
     if (!cargo->collected && (!any || hw_json_is_true(any)))
-        hw_shipment_fetch(sandbox, &cargo->harvest, halt);
+        hw_shipment_fetch(sandbox, &cargo->haul, halt);
     cargo->collected = true;
 }
 
@@ -122,18 +122,25 @@ void hw_cargo_collect(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending)
     if (ending->status == HW_STATUS_CANCELLED)
         return;
     if (sandbox->transport->workspace_path)
-        hw_harvest_folder(&cargo->harvest, sandbox->transport->workspace_path, not_outputs,
+        hw_haul_folder(&cargo->haul, sandbox->transport->workspace_path, not_outputs,
                           &sandbox->hold.snapshot);
     else
         fetch(cargo, sandbox, false);
 
     hw_error why;
-    if (cargo->harvest.left_out && hw_flag_is_raised(cargo->task.cancel_fd)) {
+    if (cargo->haul.left_out && hw_flag_is_raised(cargo->task.cancel_fd)) {
         hw_ending_set(ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
-    } else if (hw_harvest_finish(&cargo->harvest, &why) < 0) {
+    } else if (hw_haul_finish(&cargo->haul, &why) < 0) {
         if (ending->status == HW_STATUS_OK)
             hw_ending_set(ending, HW_STATUS_FAILED, "OutputError", "output: %s", why.message);
         else
             hw_events_say(cargo->task.events, "warning", "output: %s", why.message);
     }
+}
+
+void hw_cargo_report(hw_cargo *cargo, hw_json *result)
+{
+    hw_haul_report(&cargo->haul, result);
+    if (cargo->haul.sink)
+        hw_json_put_text(result, "output", hw_json_get_text(cargo->options, "output", NULL));
 }

@@ -1,7 +1,7 @@
 /* What a step takes into its sandbox and brings out: variables, inputs and files. */
 #pragma once
 
-#include "files/harvest.h"
+#include "files/haul.h"
 #include "run/step.h"
 
 /* Start from { 0 }. */
@@ -9,7 +9,7 @@ typedef struct hw_cargo {
     const hw_json *options; /* the run's; may be NULL */
     hw_task task;
     hw_json *manifest; /* the inputs' names and sizes */
-    hw_harvest harvest;
+    hw_haul haul;
     bool collected;
 } hw_cargo;
 
@@ -30,3 +30,6 @@ bool hw_cargo_deliver(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending);
 void hw_cargo_rescue(hw_cargo *cargo, hw_sandbox *sandbox, const hw_ending *ending);
 /* After the step. An output that cannot be written fails a run that was ok. */
 void hw_cargo_collect(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending);
+
+/* Puts `files`, `files_left_out` and, if there is one, `output` into the result. */
+void hw_cargo_report(hw_cargo *cargo, hw_json *result);

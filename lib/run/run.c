@@ -4,6 +4,7 @@
 
 #include "gate/canceller.h"
 #include "gate/plan.h"
+#include "run/cargo.h"
 #include "run/reaper.h"
 #include "run/trail.h"
 #include "store/ledger.h"
@@ -15,6 +16,7 @@ typedef struct run {
     hw_berth *berth;
     hw_trail trail;
     hw_capture captures[HW_STREAM_COUNT];
+    hw_cargo cargo;
     hw_ending ending;
     hw_json *facts; /* of its sandbox, for the journal and the result */
     hw_json *plan;
@@ -28,6 +30,7 @@ static void run_clear(run *r)
     hw_planner_free(r->trail.scope.planner);
     for (size_t i = 0; i < HW_STREAM_COUNT; i++)
         hw_capture_clear(&r->captures[i]);
+    hw_cargo_clear(&r->cargo);
     hw_ending_clear(&r->ending);
     hw_json_free(r->facts);
     hw_json_free(r->plan);
@@ -100,7 +103,7 @@ static void execute(run *r, hw_sandbox *sandbox)
         hw_ending_set(&r->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
         return;
     }
-    if (!admit(r))
+    if (!admit(r) || !hw_cargo_deliver(&r->cargo, sandbox, &r->ending))
         return;
     HW_AUTO(hw_json) *start = hw_json_new_object();
     hw_json_put_text(start, "run_id", r->trail.id.text);
@@ -111,6 +114,7 @@ static void execute(run *r, hw_sandbox *sandbox)
         .filename = r->request->filename ? r->request->filename : "<program>",
         .tools = tools,
         .last = !r->request->session,
+        .cargo = &r->cargo,
         .gate = r->trail.gate,
         .captures = r->captures,
         .cancel_fd = r->task.cancel_fd,
@@ -118,6 +122,7 @@ static void execute(run *r, hw_sandbox *sandbox)
     int64_t began_ns = hw_now_ns() - hw_gate_observe(r->trail.gate).waiting_ns;
     warn_of_leftover(r->task, hw_step_run(sandbox, &step, &r->ending, &why), &why);
     r->run_ns = hw_now_ns() - began_ns - hw_gate_observe(r->trail.gate).waiting_ns;
+    hw_cargo_collect(&r->cargo, sandbox, &r->ending);
 }
 
 /* A step must not run as if the earlier ones had left nothing. */
@@ -178,6 +183,7 @@ static hw_json *result_of(run *r)
         truncated |= hw_capture_is_truncated(&r->captures[i]);
     }
     hw_json_put_bool(result, "truncated", truncated);
+    hw_cargo_report(&r->cargo, result);
     for (size_t i = 0; i < HW_COUNT(shared); i++)
         if (hw_json_get(r->facts, shared[i]))
             hw_json_put(result, shared[i], hw_json_take(r->facts, shared[i]));
@@ -195,9 +201,13 @@ static hw_json *result_of(run *r)
 static int prepare(run *r, hw_error *err)
 {
     const hw_run_request *request = r->request;
-    int rc = hw_trail_init(&r->trail, r->runtime, request, r->task, err);
+    const hw_sandbox *sandbox = r->berth->ordered ? NULL : r->berth->sandbox;
+    int rc = hw_cargo_init(&r->cargo, r->runtime, request->options, sandbox, r->task, err);
+    if (rc == 0)
+        rc = hw_trail_init(&r->trail, r->runtime, request, r->task, err);
     if (rc < 0)
         return rc;
+    hw_cargo_declare(&r->cargo, r->runtime->redactor, r->facts);
     if (strcmp(request->kind, "plan") == 0)
         return hw_planner_new(&r->trail.scope.planner, err);
     hw_ledger_claim claim = {

@@ -16,6 +16,7 @@ typedef struct hw_run_request {
     void *run_data;
 
     /* Each may be NULL. */
+    const hw_json *options; /* for `vars`, `inputs`, `output`, `overwrite` and `inline_files` */
     hw_berth *berth;        /* where its sandbox is, or has been ordered */
     const hw_json *session; /* {"id", "step"}: the sandbox stays in `berth` if it is still fit */
     hw_gate_memory *memory;

@@ -3,6 +3,7 @@
 
 #include "bridge/channel.h"
 #include "bridge/transport.h"
+#include "files/haul.h"
 #include "run/capture.h"
 #include "run/runtime.h"
 
@@ -25,6 +26,13 @@ typedef struct hw_guest_news {
     hw_error why_garbled;
 } hw_guest_news;
 
+/* What is known of its files, from step to step. */
+typedef struct hw_hold {
+    hw_snapshot snapshot;
+    int64_t input_count, input_bytes;
+    unsigned shipments;
+} hw_hold;
+
 struct hw_sandbox {
     hw_runtime *runtime;
     TAILQ_ENTRY(hw_sandbox) link; /* the pool's */
@@ -37,6 +45,7 @@ struct hw_sandbox {
     int64_t step;
     hw_sandbox_stream streams[HW_STREAM_COUNT];
     hw_guest_news news;
+    hw_hold hold;
     bool lost;  /* its streams have ended */
     bool spent; /* it can take no further step */
 };

@@ -104,20 +104,20 @@ int hw_shipment_send(hw_sandbox *sandbox, const hw_json *inputs, hw_inputs_job *
     return rc;
 }
 
-void hw_shipment_fetch(hw_sandbox *sandbox, hw_harvest *harvest, bool halt)
+void hw_shipment_fetch(hw_sandbox *sandbox, hw_haul *haul, bool halt)
 {
     AUTO_SHIPMENT shipment s = {
         sandbox,
-        .deadline = hw_deadline_within(harvest->deadline, halt ? HALTED_PATIENCE_MS : PATIENCE_MS),
+        .deadline = hw_deadline_within(haul->deadline, halt ? HALTED_PATIENCE_MS : PATIENCE_MS),
     };
     HW_AUTO(hw_json) *order = hw_json_new_object();
     hw_json_put_text(order, "way", "out");
     hw_json_put_bool(order, "halt", halt);
     hw_json_put_bool(order, "last", halt || sandbox->spent);
-    hw_json_put_int(order, "count", harvest->limits->max_count);
-    hw_json_put_int(order, "bytes", harvest->limits->max_output_bytes);
-    hw_json_put_int(order, "names", hw_harvest_max_names(harvest->limits));
+    hw_json_put_int(order, "count", haul->limits->max_count);
+    hw_json_put_int(order, "bytes", haul->limits->max_output_bytes);
+    hw_json_put_int(order, "names", hw_haul_max_names(haul->limits));
     hw_json_put_int(order, "depth", HW_MAX_ENTRY_DEPTH);
     (void)begin(&s, order); /* if it has not gone, reading finds out why */
-    hw_harvest_tar(harvest, next_bytes, &s);
+    hw_haul_tar(haul, next_bytes, &s);
 }

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "bridge/bridge.h"
+#include "run/cargo.h"
 
 /* How long standard error may lag behind the result. */
 #define FLUSH_TIMEOUT_MS 2000
@@ -184,6 +185,9 @@ static int send_program(const watch *w)
     hw_json_put_text(message, "filename", w->step->filename);
     hw_json_put_text(message, "code", w->step->code);
     hw_json_put(message, "tools", hw_json_borrow(w->step->tools));
+    const hw_json *vars = hw_json_get(w->step->cargo->options, "vars");
+    if (vars)
+        hw_json_put(message, "vars", hw_json_borrow(vars));
     return hw_sandbox_send(w->sandbox, message, deadline_of(w));
 }
 
@@ -263,6 +267,7 @@ int hw_step_run(hw_sandbox *sandbox, const hw_step *step, hw_ending *ending, hw_
         hw_gate_abort(step->gate);
     if (!ended && !interrupt(&w)) {
         (void)hw_sandbox_pump(sandbox, hw_deadline_in(0, -1)); /* its last words */
+        hw_cargo_rescue(step->cargo, sandbox, ending);
         rc = hw_sandbox_kill(sandbox, err);
     }
     sandbox->spent |= step->last || sandbox->news.exited ||

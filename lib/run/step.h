@@ -30,6 +30,7 @@ typedef struct hw_step {
     const char *filename;
     const hw_json *tools; /* their descriptions */
     bool last;            /* no other will follow in this sandbox */
+    struct hw_cargo *cargo;
     hw_gate *gate;
     hw_capture *captures; /* by hw_stream */
     int cancel_fd;

@@ -150,7 +150,8 @@ static void journal_end(hw_trail *trail, const hw_json *result, hw_ending *endin
 static const char blank_result[] =
     "{\"run_id\":null,\"status\":null,\"value\":null,\"error\":null,\"stdout\":\"\",\"stderr\":"
     "\"\","
-    "\"truncated\":false,\"calls\":[],\"refused_calls\":0,\"files\":[],\"backend\":null,"
+    "\"truncated\":false,\"calls\":[],\"refused_calls\":0,\"files\":[],"
+    "\"files_left_out\":[],\"backend\":null,"
     "\"transport\":null,\"protections\":{},\"timing\":{\"start_ms\":0,\"run_ms\":0,\"waiting_ms\":"
     "0}}";
 

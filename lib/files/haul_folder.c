@@ -1,16 +1,16 @@
-/* Harvests a workspace that the host can see. Its guest may still be running. */
+/* The haul from a workspace that the host can see. Its guest may still be running. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
-#include "files/harvest.h"
+#include "files/haul.h"
 #include "files/walk.h"
 
 #define LONGEST_TICK_MS 20
 
 typedef struct survey {
-    hw_harvest *harvest;
+    hw_haul *haul;
     const hw_snapshot *before;
     hw_snapshot after;
 } survey;
@@ -61,29 +61,29 @@ static int visit(void *context, const hw_found *found, hw_error *err)
     hw_entry entry = { .path = found->path, .mode = S_IFDIR };
     hw_error why;
     if (found->fault)
-        hw_harvest_leave_out(s->harvest, found->path, found->fault);
+        hw_haul_leave_out(s->haul, found->path, found->fault);
     else if (S_ISREG(found->status.st_mode) && hw_found_open(found, &fd, &entry, &why) < 0)
-        hw_harvest_leave_out(s->harvest, found->path, why.message);
+        hw_haul_leave_out(s->haul, found->path, why.message);
     else
-        return hw_harvest_offer(s->harvest, &entry, err);
+        return hw_haul_offer(s->haul, &entry, err);
     return 0;
 }
 
-void hw_harvest_folder(hw_harvest *harvest, const char *path, const char *const *ignored,
+void hw_haul_folder(hw_haul *haul, const char *path, const char *const *ignored,
                        hw_snapshot *snapshot)
 {
-    survey s = { .harvest = harvest, .before = snapshot };
+    survey s = { .haul = haul, .before = snapshot };
     hw_walk walk = {
         .visit = visit,
         .context = &s,
         .ignored = ignored,
-        .names_left = hw_harvest_max_names(harvest->limits),
-        .deadline = harvest->deadline,
+        .names_left = hw_haul_max_names(haul->limits),
+        .deadline = haul->deadline,
     };
     hw_error why;
     HW_AUTO_FD int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (hw_walk_run(&walk, fd, &why) < 0)
-        hw_harvest_leave_out(harvest, ".", why.message);
+        hw_haul_leave_out(haul, ".", why.message);
     hw_buf *stamps = &s.after.stamps;
     if (stamps->size > 0)
         qsort(stamps->data, stamps->size / sizeof(uint64_t), sizeof(uint64_t), compare_stamps);

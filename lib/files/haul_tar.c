@@ -1,9 +1,9 @@
-/* Harvests the tar stream in which a guest sends its own files. */
+/* The haul from the tar stream in which a guest sends its own files. */
 #include <archive.h>
 #include <archive_entry.h>
 #include <string.h>
 
-#include "files/harvest.h"
+#include "files/haul.h"
 
 /* A header, a long name with its own header, and padding. */
 #define MEMBER_OVERHEAD 4096
@@ -53,7 +53,7 @@ static ssize_t read_member(void *tar, void *data, size_t size)
     return got < 0 ? -EIO : got;
 }
 
-static int offer(hw_harvest *harvest, tar_reader *tar, struct archive_entry *header, hw_error *err)
+static int offer(hw_haul *haul, tar_reader *tar, struct archive_entry *header, hw_error *err)
 {
     const char *name = archive_entry_pathname(header);
     HW_AUTO_FREE char *path = strndup(name ? name : "", HW_MAX_ENTRY_PATH + 2);
@@ -73,7 +73,7 @@ static int offer(hw_harvest *harvest, tar_reader *tar, struct archive_entry *hea
         entry.size = strtoll(owner + strlen(HW_WITHHELD), NULL, 10);
         entry.read = NULL;
     }
-    return hw_harvest_offer(harvest, &entry, err);
+    return hw_haul_offer(haul, &entry, err);
 }
 
 static int explain(const stream *s, hw_error *err)
@@ -86,14 +86,14 @@ static int explain(const stream *s, hw_error *err)
     return hw_fail(err, -EIO, "the sandbox did not hand over its files: %s", cause);
 }
 
-static int read_members(hw_harvest *harvest, stream *s, hw_error *err)
+static int read_members(hw_haul *haul, stream *s, hw_error *err)
 {
     HW_AUTO(tar_reader) *tar = archive_read_new();
     if (!tar || archive_read_support_format_tar(tar) != ARCHIVE_OK)
         return hw_fail_memory(err);
     if (archive_read_open(tar, s, NULL, on_read, NULL) != ARCHIVE_OK)
         return explain(s, err);
-    for (int64_t left = hw_harvest_max_names(harvest->limits); left > 0; left--) {
+    for (int64_t left = hw_haul_max_names(haul->limits); left > 0; left--) {
         struct archive_entry *header;
         s->header_left = MAX_HEADER_SIZE;
         int status = archive_read_next_header(tar, &header);
@@ -102,7 +102,7 @@ static int read_members(hw_harvest *harvest, stream *s, hw_error *err)
             return 0;
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             return explain(s, err);
-        int rc = offer(harvest, tar, header, err);
+        int rc = offer(haul, tar, header, err);
         if (rc < 0)
             return rc;
         if (archive_read_data_skip(tar) != ARCHIVE_OK)
@@ -111,16 +111,16 @@ static int read_members(hw_harvest *harvest, stream *s, hw_error *err)
     return hw_fail(err, -E2BIG, "there are too many files; raise sandbox.files.max_count");
 }
 
-void hw_harvest_tar(hw_harvest *harvest, hw_next_fn *next, void *source)
+void hw_haul_tar(hw_haul *haul, hw_next_fn *next, void *source)
 {
-    const hw_files_config *limits = harvest->limits;
+    const hw_files_config *limits = haul->limits;
     stream s = {
         .next = next,
         .source = source,
-        .bytes_left = limits->max_output_bytes + hw_harvest_max_names(limits) * MEMBER_OVERHEAD,
+        .bytes_left = limits->max_output_bytes + hw_haul_max_names(limits) * MEMBER_OVERHEAD,
         .header_left = -1,
     };
     hw_error why;
-    if (read_members(harvest, &s, &why) < 0)
-        hw_harvest_leave_out(harvest, ".", why.message);
+    if (read_members(haul, &s, &why) < 0)
+        hw_haul_leave_out(haul, ".", why.message);
 }

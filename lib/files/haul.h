@@ -5,7 +5,7 @@
 #include "files/sink.h"
 
 /* Set the members up to `deadline`; zero the rest. */
-typedef struct hw_harvest {
+typedef struct hw_haul {
     const hw_files_config *limits;
     hw_sink *sink; /* NULL to list them only */
     bool inline_files;
@@ -15,10 +15,10 @@ typedef struct hw_harvest {
     int64_t count, bytes, inlined_bytes, left_out_count;
     bool sink_failed;
     hw_error why_sink_failed;
-} hw_harvest;
+} hw_haul;
 
 /* The most names that are looked at, changed or not. */
-static inline int64_t hw_harvest_max_names(const hw_files_config *limits)
+static inline int64_t hw_haul_max_names(const hw_files_config *limits)
 {
     return 4 * limits->max_count + 10000;
 }
@@ -27,26 +27,26 @@ static inline int64_t hw_harvest_max_names(const hw_files_config *limits)
  * An entry without `read` is a file that the guest withheld. Fails only if nothing more should be
  * offered: past the deadline, or out of memory.
  */
-int hw_harvest_offer(hw_harvest *harvest, const hw_entry *entry, hw_error *err);
+int hw_haul_offer(hw_haul *haul, const hw_entry *entry, hw_error *err);
 /* The path "." stands for whatever else there was. */
-void hw_harvest_leave_out(hw_harvest *harvest, const char *path, const char *reason);
+void hw_haul_leave_out(hw_haul *haul, const char *path, const char *reason);
 
 /* Completes the sink, and fails if the sink has at any time. */
-int hw_harvest_finish(hw_harvest *harvest, hw_error *err);
+int hw_haul_finish(hw_haul *haul, hw_error *err);
 /* Moves `files` and `files_left_out` into a result. */
-void hw_harvest_report(hw_harvest *harvest, hw_json *result);
-void hw_harvest_clear(hw_harvest *harvest);
+void hw_haul_report(hw_haul *haul, hw_json *result);
+void hw_haul_clear(hw_haul *haul);
 
 /* ---- The sources. What either cannot get is among `left_out`. ---- */
 
-/* What a folder held when it was last harvested. Start from { 0 }. */
+/* What a folder held when it was last looked at. Start from { 0 }. */
 typedef struct hw_snapshot {
     hw_buf stamps;     /* sorted uint64_t */
     int64_t newest_ns; /* the latest time of change among them */
 } hw_snapshot;
 
 /* Offers what differs from the snapshot, and renews that. `ignored` are names at the root. */
-void hw_harvest_folder(hw_harvest *harvest, const char *path, const char *const *ignored,
+void hw_haul_folder(hw_haul *haul, const char *path, const char *const *ignored,
                        hw_snapshot *snapshot);
 /* Times of change are coarse. This waits, for a tick at most, until any change would show. */
 void hw_snapshot_settle(const hw_snapshot *snapshot);
@@ -58,4 +58,4 @@ typedef ssize_t hw_next_fn(void *source, const void **data);
 /* A member whose owner's name is this, then a size, stands for a file that was not sent. */
 #define HW_WITHHELD "withheld:"
 
-void hw_harvest_tar(hw_harvest *harvest, hw_next_fn *next, void *source);
+void hw_haul_tar(hw_haul *haul, hw_next_fn *next, void *source);

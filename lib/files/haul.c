@@ -1,4 +1,4 @@
-#include "files/harvest.h"
+#include "files/haul.h"
 
 #include <string.h>
 
@@ -45,25 +45,25 @@ static hw_json *add_row(hw_json **list, const char *path)
     return row;
 }
 
-void hw_harvest_leave_out(hw_harvest *harvest, const char *path, const char *reason)
+void hw_haul_leave_out(hw_haul *haul, const char *path, const char *reason)
 {
-    if (harvest->left_out_count++ < MAX_LEFT_OUT)
-        hw_json_put_text(add_row(&harvest->left_out, path), "reason", reason);
+    if (haul->left_out_count++ < MAX_LEFT_OUT)
+        hw_json_put_text(add_row(&haul->left_out, path), "reason", reason);
 }
 
-static int admit(const hw_harvest *harvest, const hw_entry *entry, hw_error *why)
+static int admit(const hw_haul *haul, const hw_entry *entry, hw_error *why)
 {
-    const hw_files_config *limits = harvest->limits;
+    const hw_files_config *limits = haul->limits;
     const char *fault = hw_entry_type_fault(entry->mode);
     if (!fault)
         fault = hw_entry_path_fault(entry->path);
     if (fault)
         return hw_fail(why, -EINVAL, "%s", fault);
-    if (harvest->count >= limits->max_count)
+    if (haul->count >= limits->max_count)
         return hw_fail(why, -E2BIG,
                        "there are more than %lld files and folders; raise sandbox.files.max_count",
                        (long long)limits->max_count);
-    if (entry->size < 0 || entry->size > limits->max_output_bytes - harvest->bytes)
+    if (entry->size < 0 || entry->size > limits->max_output_bytes - haul->bytes)
         return hw_fail(why, -EFBIG,
                        "its %lld bytes would take the files over %s; raise sandbox.files.max_output",
                        (long long)entry->size, hw_size_text(limits->max_output_bytes).text);
@@ -72,13 +72,13 @@ static int admit(const hw_harvest *harvest, const hw_entry *entry, hw_error *why
     return 0;
 }
 
-static int list_file(hw_harvest *harvest, tap *t, hw_error *err)
+static int list_file(hw_haul *haul, tap *t, hw_error *err)
 {
     hw_digest digest;
     int rc = hw_hasher_finish(t->hasher, &digest, err);
     if (rc < 0)
         return rc;
-    hw_json *row = add_row(&harvest->files, t->entry->path);
+    hw_json *row = add_row(&haul->files, t->entry->path);
     hw_json_put_int(row, "bytes", t->entry->size);
     hw_json_put_text(row, "sha256", digest.hex);
     if (!t->keeps)
@@ -86,74 +86,74 @@ static int list_file(hw_harvest *harvest, tap *t, hw_error *err)
     HW_AUTO_BUF hw_buf text = { 0 };
     hw_base64_encode(&text, hw_buf_text(&t->kept), t->kept.size);
     hw_json_put_text(row, "base64", hw_buf_text(&text));
-    harvest->inlined_bytes += t->entry->size;
+    haul->inlined_bytes += t->entry->size;
     return t->kept.failed || text.failed ? hw_fail_memory(err) : 0;
 }
 
-static int pass_on(hw_harvest *harvest, tap *t, hw_error *why)
+static int pass_on(hw_haul *haul, tap *t, hw_error *why)
 {
     hw_entry tapped = *t->entry;
     tapped.read = read_through;
     tapped.source = t;
-    if (!harvest->sink)
+    if (!haul->sink)
         return hw_entry_copy(&tapped, NULL, NULL, why);
-    int rc = harvest->sink->add(harvest->sink, &tapped, why);
-    if (rc < 0 && rc != -EEXIST && !t->source_failed && !harvest->sink_failed) {
-        harvest->sink_failed = true;
-        hw_error_set(&harvest->why_sink_failed, "%.200s: %s", tapped.path, why->message);
+    int rc = haul->sink->add(haul->sink, &tapped, why);
+    if (rc < 0 && rc != -EEXIST && !t->source_failed && !haul->sink_failed) {
+        haul->sink_failed = true;
+        hw_error_set(&haul->why_sink_failed, "%.200s: %s", tapped.path, why->message);
     }
     return rc;
 }
 
-int hw_harvest_offer(hw_harvest *harvest, const hw_entry *entry, hw_error *err)
+int hw_haul_offer(hw_haul *haul, const hw_entry *entry, hw_error *err)
 {
     hw_error why;
-    if (admit(harvest, entry, &why) < 0) {
-        hw_harvest_leave_out(harvest, entry->path, why.message);
+    if (admit(haul, entry, &why) < 0) {
+        hw_haul_leave_out(haul, entry->path, why.message);
         return 0;
     }
     /* Counted even if it then fails, so that the limits bound the work too. */
-    harvest->count++;
-    harvest->bytes += entry->size;
+    haul->count++;
+    haul->bytes += entry->size;
     __attribute__((cleanup(tap_clear))) tap t = {
         .entry = entry,
-        .deadline = harvest->deadline,
-        .keeps = harvest->inline_files &&
-                 entry->size <= harvest->limits->max_inline_bytes - harvest->inlined_bytes,
+        .deadline = haul->deadline,
+        .keeps = haul->inline_files &&
+                 entry->size <= haul->limits->max_inline_bytes - haul->inlined_bytes,
     };
     int rc = hw_hasher_new(&t.hasher, err);
     if (rc < 0)
         return rc;
-    if (pass_on(harvest, &t, &why) == 0)
-        return S_ISREG(entry->mode) ? list_file(harvest, &t, err) : 0;
-    hw_harvest_leave_out(harvest, entry->path, why.message);
-    rc = hw_deadline_check(harvest->deadline);
+    if (pass_on(haul, &t, &why) == 0)
+        return S_ISREG(entry->mode) ? list_file(haul, &t, err) : 0;
+    hw_haul_leave_out(haul, entry->path, why.message);
+    rc = hw_deadline_check(haul->deadline);
     return rc < 0 ? hw_fail(err, rc, "%s", strerrordesc_np(-rc)) : 0;
 }
 
-int hw_harvest_finish(hw_harvest *harvest, hw_error *err)
+int hw_haul_finish(hw_haul *haul, hw_error *err)
 {
-    if (harvest->sink_failed)
-        return hw_fail(err, -EIO, "%s", harvest->why_sink_failed.message);
-    return harvest->sink && harvest->sink->finish ? harvest->sink->finish(harvest->sink, err) : 0;
+    if (haul->sink_failed)
+        return hw_fail(err, -EIO, "%s", haul->why_sink_failed.message);
+    return haul->sink && haul->sink->finish ? haul->sink->finish(haul->sink, err) : 0;
 }
 
-void hw_harvest_report(hw_harvest *harvest, hw_json *result)
+void hw_haul_report(hw_haul *haul, hw_json *result)
 {
-    if (harvest->left_out_count > MAX_LEFT_OUT) {
+    if (haul->left_out_count > MAX_LEFT_OUT) {
         hw_error more;
         hw_error_set(&more, "%lld more were left out",
-                     (long long)(harvest->left_out_count - MAX_LEFT_OUT));
-        hw_json_put_text(add_row(&harvest->left_out, "."), "reason", more.message);
+                     (long long)(haul->left_out_count - MAX_LEFT_OUT));
+        hw_json_put_text(add_row(&haul->left_out, "."), "reason", more.message);
     }
-    if (harvest->files)
-        hw_json_put(result, "files", HW_TAKE(harvest->files));
-    if (harvest->left_out)
-        hw_json_put(result, "files_left_out", HW_TAKE(harvest->left_out));
+    if (haul->files)
+        hw_json_put(result, "files", HW_TAKE(haul->files));
+    if (haul->left_out)
+        hw_json_put(result, "files_left_out", HW_TAKE(haul->left_out));
 }
 
-void hw_harvest_clear(hw_harvest *harvest)
+void hw_haul_clear(hw_haul *haul)
 {
-    hw_json_free(HW_TAKE(harvest->files));
-    hw_json_free(HW_TAKE(harvest->left_out));
+    hw_json_free(HW_TAKE(haul->files));
+    hw_json_free(HW_TAKE(haul->left_out));
 }
