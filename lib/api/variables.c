@@ -2,13 +2,19 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "tools/signature_names.h"
+
+#define MAX_NAME_SHOWN 64
 
 static int check_name(const hw_runtime *runtime, const char *name, hw_error *err)
 {
     const char *fault = hw_python_global_fault(name);
-    if (fault)
-        return hw_fail(err, -EINVAL, "'%.100s' %s; choose another name", name, fault);
+    if (fault) {
+        HW_AUTO_BUF hw_buf shown = { 0 };
+        hw_text_escape(&shown, name, strnlen(name, MAX_NAME_SHOWN), HW_ESCAPE_LINE);
+        return hw_fail(err, -EINVAL, "'%s' %s; choose another name", hw_buf_text(&shown), fault);
+    }
     HW_JSON_EACH (tool, runtime->registry->descriptions)
         if (strcmp(name, hw_json_get_text(tool, "function", "")) == 0)
             return hw_fail(err, -EINVAL, "'%s' would hide a tool; choose another name", name);

@@ -40,17 +40,17 @@ void hw_haul_clear(hw_haul *haul);
 /* ---- The sources. What either cannot get is among `left_out`. ---- */
 
 /* What a folder held when it was last looked at. Start from { 0 }. */
-typedef struct hw_snapshot {
+typedef struct hw_inventory {
     hw_buf stamps;     /* sorted uint64_t */
     int64_t newest_ns; /* the latest time of change among them */
-} hw_snapshot;
+} hw_inventory;
 
-/* Offers what differs from the snapshot, and renews that. `ignored` are names at the root. */
+/* Offers what differs from the inventory, and renews that. `ignored` are names at the root. */
 void hw_haul_folder(hw_haul *haul, const char *path, const char *const *ignored,
-                       hw_snapshot *snapshot);
+                       hw_inventory *inventory);
 /* Times of change are coarse. This waits, for a tick at most, until any change would show. */
-void hw_snapshot_settle(const hw_snapshot *snapshot);
-void hw_snapshot_clear(hw_snapshot *snapshot);
+void hw_inventory_settle(const hw_inventory *inventory);
+void hw_inventory_clear(hw_inventory *inventory);
 
 /* Points to the stream's next bytes, and gives their number: 0 at its end, or a negative errno. */
 typedef ssize_t hw_next_fn(void *source, const void **data);

@@ -11,8 +11,8 @@
 
 typedef struct survey {
     hw_haul *haul;
-    const hw_snapshot *before;
-    hw_snapshot after;
+    const hw_inventory *before;
+    hw_inventory after;
 } survey;
 
 static int64_t nanoseconds(struct timespec time)
@@ -70,9 +70,9 @@ static int visit(void *context, const hw_found *found, hw_error *err)
 }
 
 void hw_haul_folder(hw_haul *haul, const char *path, const char *const *ignored,
-                       hw_snapshot *snapshot)
+                       hw_inventory *inventory)
 {
-    survey s = { .haul = haul, .before = snapshot };
+    survey s = { .haul = haul, .before = inventory };
     hw_walk walk = {
         .visit = visit,
         .context = &s,
@@ -87,21 +87,21 @@ void hw_haul_folder(hw_haul *haul, const char *path, const char *const *ignored,
     hw_buf *stamps = &s.after.stamps;
     if (stamps->size > 0)
         qsort(stamps->data, stamps->size / sizeof(uint64_t), sizeof(uint64_t), compare_stamps);
-    hw_snapshot_clear(snapshot);
-    *snapshot = s.after;
+    hw_inventory_clear(inventory);
+    *inventory = s.after;
 }
 
-void hw_snapshot_settle(const hw_snapshot *snapshot)
+void hw_inventory_settle(const hw_inventory *inventory)
 {
     struct timespec now;
     for (int waited_ms = 0; waited_ms < LONGEST_TICK_MS; waited_ms++) {
-        if (clock_gettime(CLOCK_REALTIME_COARSE, &now) < 0 || nanoseconds(now) > snapshot->newest_ns)
+        if (clock_gettime(CLOCK_REALTIME_COARSE, &now) < 0 || nanoseconds(now) > inventory->newest_ns)
             return;
         (void)poll(NULL, 0, 1);
     }
 }
 
-void hw_snapshot_clear(hw_snapshot *snapshot)
+void hw_inventory_clear(hw_inventory *inventory)
 {
-    hw_buf_clear(&snapshot->stamps);
+    hw_buf_clear(&inventory->stamps);
 }

@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "base/text.h"
 #include "files/walk.h"
 
 #define MAX_WARNINGS 10
+#define MAX_PATH_SHOWN 150
 #define SHAPES "each must be a path, {\"name\", \"path\"} or {\"name\", \"base64\"}"
 
 typedef struct sending {
@@ -14,6 +16,14 @@ typedef struct sending {
     hw_json *names; /* so far, as keys */
     unsigned warnings;
 } sending;
+
+static int blame(const char *path, int rc, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf shown = { 0 };
+    hw_text_escape(&shown, path, hw_utf8_whole_size(path, strnlen(path, MAX_PATH_SHOWN)),
+                   HW_ESCAPE_LINE);
+    return hw_wrap(err, rc, "%s", hw_buf_text(&shown));
+}
 
 static int send_entry(hw_inputs_job *job, const hw_entry *entry, hw_error *err)
 {
@@ -45,7 +55,7 @@ static int send_found(void *context, const hw_found *found, hw_error *err)
     int rc = S_ISREG(found->status.st_mode) ? hw_found_open(found, &fd, &entry, err) : 0;
     if (rc == 0)
         rc = send_entry(s->job, &entry, err);
-    return rc < 0 ? hw_wrap(err, rc, "%s", found->path) : 0;
+    return rc < 0 ? blame(found->path, rc, err) : 0;
 }
 
 static int send_path(sending *s, const char *name, const char *path, hw_error *err)
@@ -131,7 +141,7 @@ static int send_input(sending *s, const hw_json *input, hw_error *err)
     if (rc == 0)
         rc = path ? send_path(s, name, path, err) : send_base64(s, name, base64, err);
     if (rc < 0)
-        return hw_wrap(err, rc, "%.200s", path ? path : name);
+        return blame(path ? path : name, rc, err);
     hw_json *row = hw_json_append(s->job->manifest, hw_json_new_object());
     hw_json_put_text(row, "name", name);
     hw_json_put_int(row, "bytes", s->job->bytes - before);

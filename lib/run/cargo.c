@@ -81,7 +81,7 @@ static int copy_inputs(const char *folder, const hw_json *inputs, hw_inputs_job 
 
 bool hw_cargo_deliver(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending)
 {
-    hw_snapshot_settle(&sandbox->hold.snapshot);
+    hw_inventory_settle(&sandbox->hold.inventory);
     const hw_json *inputs = hw_json_get(cargo->options, "inputs");
     if (!hw_json_first(inputs))
         return true;
@@ -123,7 +123,7 @@ void hw_cargo_collect(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending)
         return;
     if (sandbox->transport->workspace_path)
         hw_haul_folder(&cargo->haul, sandbox->transport->workspace_path, not_outputs,
-                          &sandbox->hold.snapshot);
+                          &sandbox->hold.inventory);
     else
         fetch(cargo, sandbox, false);
 

@@ -312,7 +312,7 @@ int hw_sandbox_destroy(hw_sandbox *sandbox, hw_error *err)
     for (size_t i = 0; i < HW_STREAM_COUNT; i++)
         hw_channel_reader_clear(&sandbox->streams[i].reader);
     hw_json_free(sandbox->news.result);
-    hw_snapshot_clear(&sandbox->hold.snapshot);
+    hw_inventory_clear(&sandbox->hold.inventory);
     hw_fd_close(&sandbox->wake_fd);
     sandbox->runtime->sandboxes--;
     free(sandbox);

@@ -28,7 +28,7 @@ typedef struct hw_guest_news {
 
 /* What is known of its files, from step to step. */
 typedef struct hw_hold {
-    hw_snapshot snapshot;
+    hw_inventory inventory;
     int64_t input_count, input_bytes;
     unsigned shipments;
 } hw_hold;

@@ -1,5 +1,6 @@
 """Variables and inputs go in, and files come out."""
 
+import base64
 import hashlib
 import io
 import os
@@ -8,6 +9,7 @@ import zipfile
 
 import pytest
 
+from harness.driver import Driver
 from harness.operator import only
 
 EXCEL_CSV = "\ufeffname;größe\r\nZoë;1\r\n".encode()
@@ -190,3 +192,43 @@ def test_a_run_without_files_imports_nothing_for_them(cli):
     code = "import sys; {'tarfile', 'hashlib', 'gc', 'hatchway_figures'} & set(sys.modules)"
     result = cli.run(code).expect("ok")
     assert (result.value, result.files, result.files_left_out) == ([], [], [])
+
+
+def test_each_step_of_a_session_has_its_own_inputs_and_files(hatchway):
+    def text(name, content):
+        return {"name": name, "base64": base64.b64encode(content).decode()}
+
+    folder = hatchway.write("data/old.txt", "").parent
+    limits = {"files": {"max_inline": "1KiB", "max_input": "1KiB"}}
+    with Driver(hatchway, limits) as driver:
+        driver.do("open")
+        # Under gVisor, what a listing has cached must not hide what the host adds later.
+        before = driver.step("import os; os.listdir('input'), os.path.exists('input/a')")
+        assert (before.value, before.files) == ([[], False], [])
+        look = "os.listdir('input/d'), open('input/a').read(), n"
+        inputs = [text("a", b"one"), {"name": "d", "path": str(folder)}]
+        assert driver.step(look, inputs=inputs, vars={"n": 1}).value == [["old.txt"], "one", 1]
+
+        (folder / "old.txt").rename(folder / "new.txt")
+        inputs[0] = text("a", b"second")
+        assert driver.step(look, inputs=inputs).value == [["new.txt"], "second", 1]
+        with pytest.raises(OSError, match=r"sandbox\.files\.max_input"):
+            driver.step("1", inputs=[text("b", bytes(1020))])
+
+        # As fast as can be, and with no change of size.
+        for digit in "0123":
+            step = driver.step(f"open('note', 'w').write('{digit}')", inline_files=True)
+            assert [base64.b64decode(file["base64"]) for file in step.files] == [digit.encode()]
+        assert driver.step("print(open('note').read())").files == []
+
+        code = "open('big', 'w').write('x' * 1025); open('small', 'w').write('x')"
+        step = driver.step(code, inline_files=True, output="out")
+        assert ["base64" in file for file in step.files] == [False, True]
+        assert tree(hatchway.folder / "out") == ["big", "small"]
+
+        for wrong in ("../a", "a/b", "", "..", "a\0b"):
+            with pytest.raises(OSError, match="input: "):
+                driver.step("1", inputs=[text(wrong, b"")])
+        for wrong in ({"name": "a", "base64": "*"}, {"name": "a"}, {**inputs[1], "base64": ""}, 1):
+            with pytest.raises(OSError, match="input: "):
+                driver.step("1", inputs=[wrong])
