@@ -10,7 +10,8 @@ int cli_runtime_open(const cli_arguments *arguments, hw_runtime **out, hw_error 
 /* The same for a server, which keeps a pool unless the settings say otherwise. */
 int cli_runtime_open_lasting(const cli_arguments *arguments, hw_runtime **out, hw_error *err);
 
-/* Adds --caller, --context and the options for files to `options`, and prints it for the library. */
+/* Adds --caller, --context and the options for files to `options`, and prints it for the library.
+ */
 int cli_runtime_options(const cli_arguments *arguments, hw_json *options, char **out,
                         hw_error *err);
 

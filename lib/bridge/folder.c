@@ -20,10 +20,8 @@
 #define REQUESTS_IN_FLIGHT 4
 
 static const char *const part_names[] = {
-    [HW_FOLDER_WORKSPACE] = "workspace",
-    [HW_FOLDER_HATCH] = "hatch",
-    [HW_FOLDER_REQUESTS] = "requests",
-    [HW_FOLDER_HOSTS] = "hosts",
+    [HW_FOLDER_WORKSPACE] = "workspace", [HW_FOLDER_HATCH] = "hatch",
+    [HW_FOLDER_REQUESTS] = "requests",   [HW_FOLDER_HOSTS] = "hosts",
     [HW_FOLDER_INPUT] = "input",
 };
 
@@ -87,8 +85,8 @@ static int make_guest_folder(hw_folder *folder, hw_folder_part part, int64_t siz
 static int furnish(const hw_folder *folder, hw_error *err)
 {
     /* Mount points that the engine had to make would be root's, and not ours to remove. */
-    static const char *const folders[] = { "workspace/.hatch", "hatch", "hatch/requests",
-                                           "hatch/responses", "workspace/input", "input" };
+    static const char *const folders[] = { "workspace/.hatch", "hatch",           "hatch/requests",
+                                           "hatch/responses",  "workspace/input", "input" };
     for (size_t i = 0; i < HW_COUNT(folders); i++)
         if (!make_folder(folder->fd, folders[i], 0755))
             return hw_fail_errno(err, "cannot create %s/%s", folder->path, folders[i]);

@@ -75,6 +75,13 @@ static int unpack(const stream *self, const char *text, size_t size, hw_request 
     return request->body.failed ? hw_fail_memory(&request->why) : 0;
 }
 
+/* A dot, a number and a space: no request has such a name. */
+static bool is_for_parcel(const char *text)
+{
+    size_t digits = text[0] == '.' ? strspn(text + 1, "0123456789") : 0;
+    return digits > 0 && text[1 + digits] == ' ';
+}
+
 static void fill_parcel(hw_parcel *parcel, const char *text, size_t size)
 {
     size_t name_size = parcel ? strlen(parcel->name) : 0;
@@ -87,7 +94,7 @@ static void fill_parcel(hw_parcel *parcel, const char *text, size_t size)
 static void receive(hw_transport *transport, const char *text, size_t size)
 {
     stream *self = (stream *)transport;
-    if (text && text[0] == '.') {
+    if (text && is_for_parcel(text)) {
         fill_parcel(transport->parcel, text, size);
         return;
     }

@@ -64,9 +64,10 @@ static int admit(const hw_haul *haul, const hw_entry *entry, hw_error *why)
                        "there are more than %lld files and folders; raise sandbox.files.max_count",
                        (long long)limits->max_count);
     if (entry->size < 0 || entry->size > limits->max_output_bytes - haul->bytes)
-        return hw_fail(why, -EFBIG,
-                       "its %lld bytes would take the files over %s; raise sandbox.files.max_output",
-                       (long long)entry->size, hw_size_text(limits->max_output_bytes).text);
+        return hw_fail(
+            why, -EFBIG,
+            "its %lld bytes would take the files over %s; raise sandbox.files.max_output",
+            (long long)entry->size, hw_size_text(limits->max_output_bytes).text);
     if (S_ISREG(entry->mode) && !entry->read)
         return hw_fail(why, -EIO, "it cannot be read");
     return 0;

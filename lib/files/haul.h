@@ -1,4 +1,5 @@
-/* The files that a step leaves: judges each, lists it, and passes it on. All of them are hostile. */
+/* The files that a step leaves: judges each, lists it, and passes it on. All of them are hostile.
+ */
 #pragma once
 
 #include "config/config.h"
@@ -47,7 +48,7 @@ typedef struct hw_inventory {
 
 /* Offers what differs from the inventory, and renews that. `ignored` are names at the root. */
 void hw_haul_folder(hw_haul *haul, const char *path, const char *const *ignored,
-                       hw_inventory *inventory);
+                    hw_inventory *inventory);
 /* Times of change are coarse. This waits, for a tick at most, until any change would show. */
 void hw_inventory_settle(const hw_inventory *inventory);
 void hw_inventory_clear(hw_inventory *inventory);

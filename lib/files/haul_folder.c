@@ -70,7 +70,7 @@ static int visit(void *context, const hw_found *found, hw_error *err)
 }
 
 void hw_haul_folder(hw_haul *haul, const char *path, const char *const *ignored,
-                       hw_inventory *inventory)
+                    hw_inventory *inventory)
 {
     survey s = { .haul = haul, .before = inventory };
     hw_walk walk = {
@@ -95,7 +95,8 @@ void hw_inventory_settle(const hw_inventory *inventory)
 {
     struct timespec now;
     for (int waited_ms = 0; waited_ms < LONGEST_TICK_MS; waited_ms++) {
-        if (clock_gettime(CLOCK_REALTIME_COARSE, &now) < 0 || nanoseconds(now) > inventory->newest_ns)
+        if (clock_gettime(CLOCK_REALTIME_COARSE, &now) < 0 ||
+            nanoseconds(now) > inventory->newest_ns)
             return;
         (void)poll(NULL, 0, 1);
     }

@@ -8,7 +8,8 @@ typedef struct hw_sink hw_sink;
 
 /* First member of each sink's private struct. */
 struct hw_sink {
-    /* The path and type must be fit. -EEXIST: something is in this one's way, but others may come. */
+    /* The path and type must be fit. -EEXIST: something is in this one's way, but others may come.
+     */
     int (*add)(hw_sink *self, const hw_entry *entry, hw_error *err);
     /* Optional. Without it, what was written is incomplete. */
     int (*finish)(hw_sink *self, hw_error *err);

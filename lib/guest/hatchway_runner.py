@@ -181,7 +181,9 @@ class Step:
         files = workspace.finish_step(draw=not isinstance(error, KeyboardInterrupt))
         _flush()
         facts = {"final": self.answer is not None, "busy": self.running, "error": described}
-        head = wire.encode({"type": "result", "step": self.message["step"], "files": files, **facts})
+        head = wire.encode(
+            {"type": "result", "step": self.message["step"], "files": files, **facts}
+        )
         self.channel.send({"type": "flushed"}, self.channel.stderr)
         self.channel.send_text(head[:-1] + b',"value":' + value + b"}")
 

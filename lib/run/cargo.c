@@ -90,7 +90,7 @@ bool hw_cargo_deliver(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending)
     hw_error why;
     const char *folder = sandbox->transport->input_path;
     int rc = folder ? copy_inputs(folder, inputs, &job, &why)
-                 : hw_shipment_send(sandbox, inputs, &job, &why);
+                    : hw_shipment_send(sandbox, inputs, &job, &why);
     sandbox->hold.input_count = job.count;
     sandbox->hold.input_bytes = job.bytes;
     if (rc < 0 && hw_flag_is_raised(cargo->task.cancel_fd))
@@ -123,7 +123,7 @@ void hw_cargo_collect(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending)
         return;
     if (sandbox->transport->workspace_path)
         hw_haul_folder(&cargo->haul, sandbox->transport->workspace_path, not_outputs,
-                          &sandbox->hold.inventory);
+                       &sandbox->hold.inventory);
     else
         fetch(cargo, sandbox, false);
 

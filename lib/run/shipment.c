@@ -88,7 +88,8 @@ static int await_receipt(shipment *s, hw_error *err)
 
 int hw_shipment_send(hw_sandbox *sandbox, const hw_json *inputs, hw_inputs_job *job, hw_error *err)
 {
-    AUTO_SHIPMENT shipment s = { sandbox, .deadline = hw_deadline_within(job->deadline, PATIENCE_MS) };
+    AUTO_SHIPMENT shipment s = { sandbox,
+                                 .deadline = hw_deadline_within(job->deadline, PATIENCE_MS) };
     HW_AUTO(hw_json) *order = hw_json_new_object();
     hw_json_put_text(order, "way", "in");
     int rc = begin(&s, order);
@@ -99,8 +100,9 @@ int hw_shipment_send(hw_sandbox *sandbox, const hw_json *inputs, hw_inputs_job *
     if (rc == 0)
         rc = await_receipt(&s, err);
     if (rc < 0 && (rc == -EPIPE || sandbox->lost) && hw_sandbox_died_of_memory(sandbox))
-        return hw_fail(err, -ENOMEM, "over the stream transport they count towards the sandbox's "
-                                     "memory; raise sandbox.memory");
+        return hw_fail(err, -ENOMEM,
+                       "over the stream transport they count towards the sandbox's "
+                       "memory; raise sandbox.memory");
     return rc;
 }
 

@@ -61,7 +61,12 @@ def round_trip(operator):
     result = operator.run(code, *flags, "--set=sandbox.workspace=256KiB").expect("ok")
 
     assert result.value == {
-        "inputs": ["input/Q3 größe.csv", "input/data", "input/data/deep", "input/data/deep/big.bin"],
+        "inputs": [
+            "input/Q3 größe.csv",
+            "input/data",
+            "input/data/deep",
+            "input/data/deep/big.bin",
+        ],
         "vars": [9007199254740993, {"é": 1.0}],
     }
     out = operator.folder / "new/out"
