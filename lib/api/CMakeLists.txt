@@ -5,7 +5,7 @@ hatchway_layer(api
 target_compile_definitions(hw_api PRIVATE HW_VERSION="${PROJECT_VERSION}")
 
 # libhatchway.so: the layers, of which only the functions in hatchway.map show.
-add_library(hatchway SHARED $<TARGET_OBJECTS:hw_api> $<TARGET_OBJECTS:hw_run>)
+add_library(hatchway SHARED $<TARGET_OBJECTS:hw_api> $<TARGET_OBJECTS:hw_model> $<TARGET_OBJECTS:hw_run>)
 target_link_libraries(hatchway PRIVATE hw_run)
 target_include_directories(hatchway INTERFACE ${PROJECT_SOURCE_DIR}/lib/include)
 target_link_options(hatchway PRIVATE LINKER:--no-undefined-version

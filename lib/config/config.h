@@ -182,6 +182,42 @@ typedef struct hw_state_config {
     int64_t journal_file_bytes; /* past this, the journal moves on to a new file */
 } hw_state_config;
 
+typedef enum hw_provider_kind {
+    HW_PROVIDER_OPENAI,
+    HW_PROVIDER_ANTHROPIC,
+    HW_PROVIDER_COUNT,
+} hw_provider_kind;
+
+typedef struct hw_provider {
+    const char *name;
+    const char *base_url;
+    const char *key_variable;
+    const char *url_variable;
+} hw_provider;
+
+extern const hw_provider hw_providers[HW_PROVIDER_COUNT];
+
+/* Splits "provider:id" at its first colon. */
+int hw_model_name_split(const char *name, hw_provider_kind *provider, const char **id,
+                        hw_error *err);
+
+typedef struct hw_model_config {
+    const char *name;
+    const char *base_url;
+    const char *api_key_env;
+    const char *const *keys;   /* "NAME=value", of `api_key_env` and the providers' own, if set */
+    int64_t max_tokens;        /* or HW_NO_LIMIT */
+    int64_t temperature_milli; /* negative if absent */
+    const hw_json *extra_body;
+    int64_t timeout_ms;
+    int64_t max_retries;
+    hw_model_fn *callback;
+    void *callback_data;
+} hw_model_config;
+
+/* Whether `variable`, a "NAME=value" of the host's environment, is one of `keys`. */
+bool hw_model_holds_key(const hw_model_config *model, const char *variable);
+
 typedef struct hw_config {
     const char *file;    /* as the user named it, or NULL */
     const char *folder;  /* the file's, else the working folder */
@@ -196,6 +232,7 @@ typedef struct hw_config {
     hw_budget_config budget;
     hw_health_config health;
     hw_state_config state;
+    hw_model_config model;
 } hw_config;
 
 /* Fails with -EINVAL, and "file:line: key: cause" with the cure or the nearest valid key. */

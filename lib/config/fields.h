@@ -100,6 +100,9 @@ int hw_tools_apply_effects(const hw_reading *r);
 extern const hw_field_kind hw_kind_http;    /* hw_http_config */
 extern const hw_field_kind hw_kind_headers; /* const hw_json * */
 
+/* kinds_model.c */
+extern const hw_field_kind hw_kind_model; /* hw_model_config */
+
 /* kinds_approval.c */
 extern const hw_field_kind hw_kind_rules;   /* the whole hw_approval_config */
 extern const hw_field_kind hw_kind_handler; /* hw_handler_config */

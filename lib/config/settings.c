@@ -241,3 +241,11 @@ void hw_settings_set_reviewer(hw_settings *settings, hw_review_fn *callback, voi
     settings->reviewer = callback;
     settings->reviewer_data = user_data;
 }
+
+void hw_settings_set_model(hw_settings *settings, hw_model_fn *callback, void *user_data)
+{
+    if (!settings)
+        return;
+    settings->model = callback;
+    settings->model_data = user_data;
+}

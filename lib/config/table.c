@@ -241,6 +241,20 @@ static const hw_field state_fields[] = {
 };
 #undef OWNER
 
+#define OWNER hw_model_config
+static const hw_field model_fields[] = {
+    { FIELD("name", name, name) },
+    { FIELD("base_url", url, base_url) },
+    { FIELD("api_key_env", name, api_key_env) },
+    { FIELD("max_tokens", limit, max_tokens), RANGE(1, MAX_COUNT) },
+    { FIELD("temperature", milli, temperature_milli), RANGE(0, 2000) },
+    { FIELD("extra_body", object, extra_body) },
+    { FIELD("timeout", duration, timeout_ms), .fallback = "10m", RANGE(1, MAX_DURATION) },
+    { FIELD("max_retries", count, max_retries), .fallback = "3", RANGE(0, 100) },
+    { 0 },
+};
+#undef OWNER
+
 #define OWNER hw_config
 const hw_field hw_config_fields[] = {
     { FIELD("sandbox", section, sandbox), .fields = sandbox_fields },
@@ -253,7 +267,7 @@ const hw_field hw_config_fields[] = {
     { FIELD("health", section, health), .fields = health_fields },
     { FIELD("state", section, state), .fields = state_fields },
     { UNAVAILABLE("mcpServers") },
-    { UNAVAILABLE("model") },
+    { FIELD("model", model, model), .fields = model_fields },
     { 0 },
 };
 #undef OWNER

@@ -81,6 +81,36 @@ HW_API int hw_review_is_void(const hw_review *review);
 /* Answers with a decision such as {"approved": true}. Malformed JSON denies, with -EINVAL. */
 HW_API int hw_review_decide(hw_review *review, const char *decision_json);
 
+/* ---- Models written in C ------------------------------------------------------------------ */
+
+/* One request to a model. It and its strings are valid until the callback returns. */
+typedef struct hw_turn hw_turn;
+
+/*
+ * Runs on the thread that asked, so possibly on several at once. Answer with hw_turn_reply() or
+ * hw_turn_fail(). The library neither retries nor interrupts a callback, so a slow one should watch
+ * hw_turn_is_cancelled().
+ */
+typedef void hw_model_fn(hw_turn *turn, void *user_data);
+
+/*
+ * {"system", "messages": [{"role": "user" | "assistant", "content"}, ...], "stop": [text, ...],
+ * "max_tokens", "temperature"}. The last two may be null.
+ */
+HW_API const char *hw_turn_request(const hw_turn *turn);
+/* The `user_data` of the task's hw_hooks. */
+HW_API void *hw_turn_run_data(const hw_turn *turn);
+/* Nonzero once the task has been cancelled or `model.timeout` has passed. */
+HW_API int hw_turn_is_cancelled(const hw_turn *turn);
+/*
+ * Answers with a JSON string, or with {"text"} and any of `input_tokens`, `output_tokens` (else
+ * estimated) and `finish` ("complete", "cut_off" or "refused"). Anything else fails the turn, with
+ * -EINVAL.
+ */
+HW_API int hw_turn_reply(hw_turn *turn, const char *reply_json);
+/* Fails the turn, and so the task, with this message. */
+HW_API void hw_turn_fail(hw_turn *turn, const char *message);
+
 /* ---- Settings ----------------------------------------------------------------------------- */
 
 /* Settings in the making; later changes win over earlier ones. For one thread at a time. */
@@ -107,6 +137,8 @@ HW_API int hw_settings_add_tool(hw_settings *settings, const char *name,
 /* Sends approval requests to `callback` in place of `approval.handler`. */
 HW_API void hw_settings_set_reviewer(hw_settings *settings, hw_review_fn *callback,
                                      void *user_data);
+/* Makes `callback` the model, in place of `model.name`. A task that names a model still gets it. */
+HW_API void hw_settings_set_model(hw_settings *settings, hw_model_fn *callback, void *user_data);
 
 /* For a runtime that serves one operation: `sandbox.pool` is checked, and no pool is kept. */
 HW_API void hw_settings_forgo_pool(hw_settings *settings);

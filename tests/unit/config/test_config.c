@@ -310,7 +310,6 @@ static const char *const unavailable[] = {
     "sandbox: {pool: 2}",
     "sandbox: {preload: [json]}",
     "mcpServers: {git: {command: x}}",
-    "model: {name: x}",
     "tools: {t: {http: {}}}",
 };
 
