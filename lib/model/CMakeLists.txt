@@ -1,1 +1,4 @@
-hatchway_layer(model SOURCES callback.c fault.c model.c reply.c USES hw_config)
+hatchway_layer(model
+    SOURCES anthropic.c backoff.c callback.c client.c complaint.c endpoint.c fault.c model.c
+            openai.c reply.c wire.c
+    USES hw_config)
