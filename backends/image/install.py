@@ -87,7 +87,7 @@ def explain_absence(requirement: str, versions: str) -> str:
     if has_releases(name):
         return (
             f"{name} has no wheel for {PYTHON} on this machine, and building one would run its "
-            f"code here; give pip a wheel of your own (PIP_FIND_LINKS), or {OWN_IMAGE}"
+            f"code here; check the name, give pip your own wheel (PIP_FIND_LINKS), or {OWN_IMAGE}"
         )
     return (
         f"pip finds no package named {name} for {PYTHON}; check the spelling (the name to install "
