@@ -1,6 +1,7 @@
 /* The request that creates a container: every protection that the engine applies is set here. */
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "backends/engine/internal.h"
 #include "backends/engine/owner.h"
@@ -116,6 +117,15 @@ static bool sets(const char *const *env, const char *assignment)
     return false;
 }
 
+/*
+ * BLAS, OpenMP and joblib would start a worker for each core of the host. That is slow under a CPU
+ * quota, and fatal past the limit on processes, all the more as NumPy and SciPy each have a pool.
+ */
+static int64_t numeric_threads(const hw_sandbox_config *config)
+{
+    return MIN(howmany(config->millicpus, 1000), config->pids / 4);
+}
+
 static hw_json *environment(const hw_sandbox_config *config)
 {
     /* The uid has no passwd entry to supply the first two. */
@@ -124,6 +134,14 @@ static hw_json *environment(const hw_sandbox_config *config)
     for (size_t i = 0; i < HW_COUNT(defaults); i++)
         if (!sets(config->env, defaults[i]))
             hw_json_append(env, hw_json_new_text(defaults[i]));
+    static const char *const pools[] = { "OMP_NUM_THREADS=", "LOKY_MAX_CPU_COUNT=" };
+    for (size_t i = 0; i < HW_COUNT(pools); i++)
+        if (!sets(config->env, pools[i]))
+            hw_json_append(env,
+                           adopt_text(hw_format("%s%" PRId64, pools[i], numeric_threads(config))));
+    /* Tells the guest where a missing module would have to be added. */
+    if (config->image)
+        hw_json_append(env, adopt_text(hw_format("HATCHWAY_IMAGE=%s", config->image)));
     return env;
 }
 

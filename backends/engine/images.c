@@ -140,7 +140,7 @@ int hw_engine_image_ensure(const hw_engine *engine, const hw_sandbox_config *con
 {
     const char *name = config->image;
     if (!name)
-        return ensure_default(engine, NULL, task, out, err);
+        return ensure_default(engine, config->packages, task, out, err);
     int rc = inspect(engine, name, task, out, err);
     if (rc != -ENXIO)
         return rc < 0 ? hw_wrap(err, rc, "sandbox.image '%s'", name) : 0;

@@ -95,6 +95,7 @@ typedef struct hw_sandbox_config {
     int64_t timeout_ms;
     int64_t max_lifetime_ms;
     const char *image;
+    const char *const *packages; /* pip requirements, or NULL; never with `image` */
     const char *runtime;
     const char *seccomp_profile; /* a path */
     const char *apparmor_profile;

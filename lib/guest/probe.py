@@ -45,7 +45,7 @@ PAGE = 1 << 16
 # Every gVisor kernel claims to have been built at this moment.
 GVISOR_BUILD = "Sun Jan 10 15:06:54 PST 2016"
 OWN_VARIABLES = {"HOME", "HOSTNAME", "LANG", "LC_CTYPE", "PATH", "USER"}
-OWN_VARIABLES |= {"HATCHWAY_IMAGE", "OMP_NUM_THREADS"}
+OWN_VARIABLES |= {"HATCHWAY_IMAGE", "LOKY_MAX_CPU_COUNT", "OMP_NUM_THREADS"}
 # A loaded tunnel module puts one of these, down and with no address, in every network namespace.
 IDLE_TUNNELS = {"erspan0", "gre0", "gretap0", "sit0", "tunl0"}
 IDLE_TUNNELS |= {"ip6_vti0", "ip6gre0", "ip6tnl0", "ip_vti0"}

@@ -95,8 +95,6 @@ def test_mistake_is_named_and_nothing_runs(cli, text, words):
     [
         "sandbox.network=restricted",
         "sandbox.backend=kubernetes",
-        "sandbox.packages=[numpy]",
-        "sandbox.pool=2",
         "mcpServers.git.command=cat",
     ],
 )

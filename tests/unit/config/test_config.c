@@ -189,7 +189,7 @@ static const struct fault_case {
       "h.yaml:2: sandbox.memroy: unknown setting; did you mean 'memory'?" },
     { "sandbx:", "h.yaml:1: sandbx: unknown setting; did you mean 'sandbox'?" },
     { "memory: 1g", "did you mean 'sandbox.memory'?" },
-    { "colour: red", "the settings here are sandbox, max_tool_calls, tools" },
+    { "colour: red", "the settings here are sandbox, sessions, max_tool_calls" },
     { "\"a\\e[2J\": 1", "a\\u001b[2J: unknown setting" },
     { "sandbox: gvisor", "sandbox: expected settings as 'key: value', not a string" },
     { "sandbox: {backend: podman}", "expected one of docker, gvisor, not 'podman'" },
@@ -306,9 +306,6 @@ static const char *const unavailable[] = {
     "sandbox: {backend: kubernetes}",
     "sandbox: {network: restricted}",
     "sandbox: {allow_hosts: [example.com]}",
-    "sandbox: {packages: [numpy]}",
-    "sandbox: {pool: 2}",
-    "sandbox: {preload: [json]}",
     "mcpServers: {git: {command: x}}",
     "tools: {t: {http: {}}}",
 };
