@@ -61,6 +61,10 @@ static int offer(hw_haul *haul, tar_reader *tar, struct archive_entry *header, h
         return hw_fail_memory(err);
     hw_entry entry = { path, archive_entry_mode(header), archive_entry_size(header), read_member,
                        tar };
+    if (strcmp(path, ".") == 0)
+        return hw_fail(err, -EIO,
+                       "the workspace cannot be read, or has too many files; raise "
+                       "sandbox.files.max_count");
     const char *owner = archive_entry_uname(header);
     if (archive_entry_hardlink(header)) {
         entry.mode = S_IFLNK;

@@ -118,7 +118,10 @@ def _header(path: str, mode: int, size: int = 0, owner: str = "") -> bytes:
 def _contents(fd: int, size: int) -> Iterator[bytes]:
     left = size
     while left:
-        chunk = os.read(fd, min(left, CHUNK_SIZE))
+        try:
+            chunk = os.read(fd, min(left, CHUNK_SIZE))
+        except OSError:
+            chunk = b""
         if not chunk:
             raise EOFError
         left -= len(chunk)
@@ -138,15 +141,17 @@ class _Outputs:
         self.count_left, self.bytes_left = limits["count"], limits["bytes"]
         stamps: set[object] = set()
         try:
-            for _, (path, status) in zip(range(limits["names"]), _walk("", limits["depth"])):
+            for path, status in _walk("", limits["depth"]):
+                if len(stamps) == limits["names"]:
+                    raise OverflowError
                 stamp = self._stamp(path, status)
                 stamps.add(stamp)
                 if stamp not in self.stamps:
                     yield from self._member(path, status)
         except EOFError:  # a file shrank: the host sees that the stream is cut short
             return
-        except OSError:
-            yield _header(".", stat.S_IFREG, owner="withheld:0")
+        except (OSError, OverflowError):
+            yield _header(".", stat.S_IFREG)
         self.stamps = stamps
         if not limits["last"]:
             self._settle()

@@ -99,6 +99,7 @@ int hw_shipment_send(hw_sandbox *sandbox, const hw_json *inputs, hw_inputs_job *
     (void)send_chunk(&s, "", 0); /* after a failure too: the guest waits for it */
     if (rc == 0)
         rc = await_receipt(&s, err);
+    sandbox->spent |= sandbox->lost;
     if (rc < 0 && (rc == -EPIPE || sandbox->lost) && hw_sandbox_died_of_memory(sandbox))
         return hw_fail(err, -ENOMEM,
                        "over the stream transport they count towards the sandbox's "

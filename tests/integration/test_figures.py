@@ -1,0 +1,35 @@
+"""What a desktop would show becomes a PNG file."""
+
+import base64
+
+import pytest
+
+from harness.driver import Driver
+from harness.operator import BACKENDS
+
+STEPS = [
+    ("import matplotlib.pyplot as plt; plt.plot([1, 3, 2])", ["figure-1.png"]),
+    ("print('nothing to draw')", []),
+    ("plt.plot([1]); plt.savefig('closed.png'); plt.close()", ["closed.png"]),
+    ("plt.plot([1]); plt.savefig('shown.png'); plt.show()", ["shown.png"]),
+    ("plt.plot([1]); plt.savefig('early.png'); plt.title('late')", ["early.png", "figure-2.png"]),
+    (
+        "import matplotlib; matplotlib.use('Agg'); plt.bar([1], [2]); plt.show(); plt.plot([1])",
+        ["figure-3.png", "figure-4.png"],
+    ),
+    ("plt.figure()", []),
+]
+
+
+# Each runtime and each transport, once.
+@pytest.mark.parametrize("backend", [BACKENDS[1], BACKENDS[2]], indirect=True, ids=str)
+def test_each_figure_becomes_one_file(hatchway, data_packages):
+    with Driver(hatchway, {"packages": data_packages}) as driver:
+        driver.do("open")
+        for code, expected in STEPS:
+            step = driver.step(code, inline_files=True).expect("ok")
+            assert ([file["path"] for file in step.files], step.stderr) == (expected, ""), code
+            for file in step.files:
+                assert base64.b64decode(file["base64"]).startswith(b"\x89PNG")
+        failed = driver.step("plt.plot([1]); 1 / 0").expect("error")
+        assert [file["path"] for file in failed.files] == ["figure-5.png"]
