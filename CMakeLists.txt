@@ -14,6 +14,7 @@ include(cmake/Layers.cmake)
 
 # Lowest first: a layer may use only the ones above it in this list.
 add_subdirectory(lib/base)
+add_subdirectory(lib/catalog)
 add_subdirectory(lib/mcp)
 add_subdirectory(lib/config)
 add_subdirectory(lib/model)
