@@ -135,6 +135,7 @@ typedef struct hw_rule_config {
 
 typedef struct hw_handler_config {
     hw_handler_kind kind;
+    bool forgoes_terminal; /* `auto` is the queue, even at a terminal */
     const char *const *command;
     const char *webhook; /* a URL */
     const char *secret;

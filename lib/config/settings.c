@@ -234,6 +234,12 @@ void hw_settings_forgo_pool(hw_settings *settings)
         settings->forgoes_pool = true;
 }
 
+void hw_settings_forgo_terminal(hw_settings *settings)
+{
+    if (settings)
+        settings->forgoes_terminal = true;
+}
+
 void hw_settings_set_reviewer(hw_settings *settings, hw_review_fn *callback, void *user_data)
 {
     if (!settings)

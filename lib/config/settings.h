@@ -21,6 +21,7 @@ struct hw_settings {
     hw_model_fn *model;
     void *model_data;
     bool forgoes_pool;
+    bool forgoes_terminal;
 };
 
 /* NULL if no callback tool has this name. */

@@ -10,16 +10,6 @@ static const char *id_of(const hw_review *review)
     return hw_json_get_text(review->request, "request_id", "");
 }
 
-static void announce(const hw_review *review)
-{
-    static const char *const keys[] = { "request_id", "tool", "kind", "expires_at" };
-    HW_AUTO(hw_json) *event = hw_json_new_object();
-    for (size_t i = 0; i < HW_COUNT(keys); i++)
-        hw_json_put_text(event, keys[i], hw_json_get_text(review->request, keys[i], NULL));
-    hw_json_put_bool(event, "queued", true);
-    hw_events_post_json(review->gate->scope.events, "approval", event);
-}
-
 int hw_review_enqueue(hw_review *review)
 {
     const hw_gatehouse *house = review->gate->house;
@@ -32,7 +22,7 @@ int hw_review_enqueue(hw_review *review)
     int rc = hw_queue_add(house->store, &entry, house->config->state.retention_ms, review->why);
     if (rc < 0)
         return hw_wrap(review->why, rc, "the request cannot be queued");
-    announce(review);
+    hw_review_announce(review);
     return 0;
 }
 

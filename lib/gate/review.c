@@ -2,12 +2,15 @@
 
 #include "gate/redact_review.h"
 
+#define PROMPT_COLUMNS 80
+
 static hw_handler_kind handler_in_use(const hw_gate *gate)
 {
-    hw_handler_kind kind = gate->house->config->approval.handler.kind;
-    if (kind != HW_HANDLER_AUTO)
-        return kind;
-    return hw_terminal_is_available() ? HW_HANDLER_TERMINAL : HW_HANDLER_QUEUE;
+    const hw_handler_config *handler = &gate->house->config->approval.handler;
+    if (handler->kind != HW_HANDLER_AUTO)
+        return handler->kind;
+    return !handler->forgoes_terminal && hw_terminal_is_available() ? HW_HANDLER_TERMINAL
+                                                                    : HW_HANDLER_QUEUE;
 }
 
 void hw_review_take_turn(hw_gate *gate)
@@ -69,6 +72,37 @@ static int complete_request(const hw_gate *gate, hw_json *request, int64_t expir
     return 0;
 }
 
+static hw_json *new_event(const hw_json *request)
+{
+    static const char *const keys[] = { "request_id", "tool", "kind", "expires_at" };
+    hw_json *event = hw_json_new_object();
+    for (size_t i = 0; i < HW_COUNT(keys); i++)
+        hw_json_put_text(event, keys[i], hw_json_get_text(request, keys[i], NULL));
+    return event;
+}
+
+void hw_review_announce(const hw_review *review)
+{
+    static const char *const names[] = {
+        [HW_HANDLER_AUTO] = "auto",
+        [HW_HANDLER_QUEUE] = "queue",
+        [HW_HANDLER_COMMAND] = "command",
+        [HW_HANDLER_WEBHOOK] = "webhook",
+    };
+    hw_handler_kind kind = review->gate->house->config->approval.handler.kind;
+    HW_AUTO(hw_json) *event = new_event(review->request);
+    hw_json_put_text(event, "handler", names[kind]);
+    hw_json_put_bool(event, "queued", kind != HW_HANDLER_COMMAND);
+    if (kind ==
+        HW_HANDLER_AUTO) { /* the operator named no reviewer, so the embedder may find one */
+        HW_AUTO_BUF hw_buf prompt = { 0 };
+        hw_prompt_describe(&prompt, review->request, PROMPT_COLUMNS);
+        if (!prompt.failed)
+            hw_json_put_text(event, "prompt", prompt.data);
+    }
+    hw_events_post_json(review->gate->scope.events, "approval", event);
+}
+
 static int consult_handler(hw_review *review)
 {
     static hw_handler_fn *const handlers[] = {
@@ -76,9 +110,12 @@ static int consult_handler(hw_review *review)
         [HW_HANDLER_COMMAND] = hw_handler_command,   [HW_HANDLER_WEBHOOK] = hw_handler_webhook,
         [HW_HANDLER_CALLBACK] = hw_handler_callback,
     };
+    hw_handler_kind kind = handler_in_use(review->gate);
     int rc = hw_deadline_check(review->deadline);
+    if (rc == 0 && kind == HW_HANDLER_COMMAND)
+        hw_review_announce(review);
     if (rc == 0)
-        rc = handlers[handler_in_use(review->gate)](review);
+        rc = handlers[kind](review);
 
     /* Whatever the handler said: a late yes runs nothing. */
     int late = hw_deadline_check(review->deadline);
@@ -163,6 +200,10 @@ int hw_review_conduct(hw_gate *gate, hw_json *request, hw_decision *decision, hw
     if (journal_ending(gate, request, rc, decision, why) < 0)
         rc = -EIO;
     decision->approved &= rc == 0;
+
+    HW_AUTO(hw_json) *event = new_event(request);
+    hw_json_put_text(event, "decision", ending_name(rc, decision));
+    hw_events_post_json(gate->scope.events, "decision", event);
     return rc;
 }
 

@@ -23,6 +23,9 @@ hw_handler_fn hw_handler_queue;
 hw_handler_fn hw_handler_terminal;
 hw_handler_fn hw_handler_webhook;
 
+/* Tells the embedder of a request that now waits in the queue, or for a command. */
+void hw_review_announce(const hw_review *review);
+
 /* The steps of the queue handler, which the webhook shares. */
 int hw_review_enqueue(hw_review *review);
 /* 0 once the request is decided, 1 if `other_fd` (or -1) is readable first, or a negative errno. */

@@ -142,6 +142,8 @@ HW_API void hw_settings_set_model(hw_settings *settings, hw_model_fn *callback, 
 
 /* For a runtime that serves one operation: `sandbox.pool` is checked, and no pool is kept. */
 HW_API void hw_settings_forgo_pool(hw_settings *settings);
+/* For a server: `approval.handler: terminal` counts as `auto`, and `auto` is always the queue. */
+HW_API void hw_settings_forgo_terminal(hw_settings *settings);
 
 /* ---- Watching and cancelling -------------------------------------------------------------- */
 
