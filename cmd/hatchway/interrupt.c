@@ -9,6 +9,7 @@
 #define ECHO_NS (100 * HW_NS_PER_MS)
 
 static hw_cancel *cancel;
+static int flag_fd = -1;
 static atomic_bool raised;
 static _Atomic int64_t first_sigint_ns;
 
@@ -17,6 +18,8 @@ void cli_interrupt_raise(void)
     raised = true;
     if (cancel)
         hw_cancel_trigger(cancel);
+    if (flag_fd >= 0)
+        hw_flag_raise(flag_fd);
 }
 
 bool cli_interrupt_is_raised(void)
@@ -56,4 +59,15 @@ int cli_interrupt_watch(hw_cancel **out, hw_error *err)
         (void)sigaction(SIGHUP, &action, NULL);
     *out = cancel;
     return 0;
+}
+
+int cli_interrupt_watch_fd(int *out, hw_error *err)
+{
+    hw_cancel *unused = NULL;
+    int rc = hw_flag_new(&flag_fd, err);
+    if (rc == 0)
+        rc = cli_interrupt_watch(&unused, err);
+    if (rc == 0)
+        *out = flag_fd;
+    return rc;
 }

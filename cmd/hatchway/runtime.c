@@ -11,7 +11,8 @@
 
 HW_DEFINE_CLEANUP(hw_settings, hw_settings_free)
 
-static int load_file(hw_settings *settings, const char *path, hw_error *err)
+static int load_file(hw_settings *settings, const char *path, cli_config_search search,
+                     hw_error *err)
 {
     if (path)
         return hw_settings_load(settings, path, err);
@@ -21,6 +22,9 @@ static int load_file(hw_settings *settings, const char *path, hw_error *err)
         int rc = hw_settings_load(settings, path, err);
         return rc < 0 ? hw_wrap(err, rc, "$HATCHWAY_CONFIG") : 0;
     }
+
+    if (search == CLI_CONFIG_NAMED_ONLY)
+        return 0;
 
     /* A file that is there but unreadable, or a dangling link, must not mean "no rules". */
     struct stat status;
@@ -42,17 +46,19 @@ static int apply_override(hw_settings *settings, const cli_override *override, h
     return key ? hw_settings_set(settings, key, equals + 1, err) : hw_fail_memory(err);
 }
 
-static int open_runtime(const cli_arguments *arguments, bool lasting, hw_runtime **out,
-                        hw_error *err)
+static int open_runtime(const cli_arguments *arguments, bool lasting, cli_config_search search,
+                        hw_runtime **out, hw_error *err)
 {
     HW_AUTO(hw_settings) *settings = NULL;
     int rc = hw_settings_new(&settings, err);
-    if (rc == 0 && lasting)
+    if (rc == 0 && lasting) {
+        hw_settings_forgo_terminal(settings);
         rc = hw_settings_set(settings, "sandbox.pool", SERVER_POOL, err);
-    else
+    } else {
         hw_settings_forgo_pool(settings);
+    }
     if (rc == 0)
-        rc = load_file(settings, arguments->values[CLI_OPTION_CONFIG], err);
+        rc = load_file(settings, arguments->values[CLI_OPTION_CONFIG], search, err);
     for (size_t i = 0; rc == 0 && i < arguments->override_count; i++)
         rc = apply_override(settings, &arguments->overrides[i], err);
     if (rc < 0) /* a file that cannot be read is wrong usage too */
@@ -62,12 +68,13 @@ static int open_runtime(const cli_arguments *arguments, bool lasting, hw_runtime
 
 int cli_runtime_open(const cli_arguments *arguments, hw_runtime **out, hw_error *err)
 {
-    return open_runtime(arguments, false, out, err);
+    return open_runtime(arguments, false, CLI_CONFIG_ALSO_HERE, out, err);
 }
 
-int cli_runtime_open_lasting(const cli_arguments *arguments, hw_runtime **out, hw_error *err)
+int cli_runtime_open_lasting(const cli_arguments *arguments, cli_config_search search,
+                             hw_runtime **out, hw_error *err)
 {
-    return open_runtime(arguments, true, out, err);
+    return open_runtime(arguments, true, search, out, err);
 }
 
 int cli_runtime_options(const cli_arguments *arguments, hw_json *options, char **out, hw_error *err)
