@@ -57,11 +57,23 @@ static int check_variable(const hw_reading *r, const hw_json *value, const char 
     return 0;
 }
 
+static int check_extra_body(const hw_reading *r, const hw_json *extra)
+{
+    /* Each would change what is asked, how the reply comes, or what it may cost. */
+    static const char *const ours[] = { "model",  "messages",   "system", "stop", "stop_sequences",
+                                        "stream", "max_tokens", "max_completion_tokens", "n" };
+    for (size_t i = 0; i < HW_COUNT(ours); i++)
+        if (hw_json_get(extra, ours[i]))
+            return hw_refuse(r, hw_json_get(extra, ours[i]),
+                             "Hatchway sets this member itself; leave it out%s",
+                             strstr(ours[i], "tokens") ? ", and set model.max_tokens" : "");
+    return 0;
+}
+
 /* Without the space and the carriage return that a pasted key often brings along. */
-static char *key_entry(const char *variable)
+static char *key_entry(const char *variable, const char *key)
 {
     static const char space[] = " \t\r\n";
-    const char *key = getenv(variable);
     key += strspn(key, space);
     size_t size = strlen(key);
     while (size > 0 && strchr(space, key[size - 1]))
@@ -79,10 +91,12 @@ static int gather_keys(const hw_reading *r, hw_model_config *model)
     for (size_t i = 0; i <= HW_PROVIDER_COUNT; i++) {
         const char *variable =
             i < HW_PROVIDER_COUNT ? hw_providers[i].key_variable : model->api_key_env;
-        if (!variable || !getenv(variable))
+        const char *key = variable ? getenv(variable) : NULL;
+        if (!key)
             continue;
-        HW_AUTO_FREE char *entry = key_entry(variable);
-        if (!(*keys++ = hw_arena_text(r->arena, entry)))
+        HW_AUTO_FREE char *entry = key_entry(variable, key);
+        *keys = hw_arena_text(r->arena, entry);
+        if (!*keys++)
             return hw_fail_memory(r->err);
     }
     return 0;
@@ -98,6 +112,8 @@ static int read_model(const hw_reading *r, const hw_field *field, const hw_json 
         rc = check_name(r, value, model->name);
     if (rc == 0)
         rc = check_variable(r, value, model->api_key_env);
+    if (rc == 0)
+        rc = check_extra_body(r, model->extra_body);
     if (rc < 0)
         return rc;
     if (hw_json_type_of(hw_json_get(value, "temperature")) <= HW_JSON_NULL)

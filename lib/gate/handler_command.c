@@ -6,7 +6,7 @@
 
 #define LONGEST_QUOTE 800
 
-/* To the operator, not to the program: the command has the host's whole environment to leak. */
+/* To the operator, not to the program: the command has the host's environment to leak. */
 static void pass_on_errors(const hw_gate *gate, const hw_buf *errors)
 {
     HW_AUTO(hw_json) *masked = hw_redact_text(gate->house->redactor, hw_buf_text(errors));
@@ -17,14 +17,29 @@ static void pass_on_errors(const hw_gate *gate, const hw_buf *errors)
                       text + (size > LONGEST_QUOTE ? size - LONGEST_QUOTE : 0));
 }
 
+/* A new list of borrowed strings, or NULL. */
+static const char **environment_without_keys(const hw_model_config *model)
+{
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    const char **kept = (const char **)calloc(count + 1, sizeof *kept);
+    for (size_t i = 0, used = 0; kept && i < count; i++)
+        if (!hw_model_holds_key(model, environ[i]))
+            kept[used++] = environ[i];
+    return kept;
+}
+
 int hw_handler_command(hw_review *review)
 {
     const hw_config *config = review->gate->house->config;
     HW_AUTO_FREE char *input = hw_format("%s\n", review->request_text);
-    if (!input)
+    HW_AUTO_FREE const char **env = environment_without_keys(&config->model);
+    if (!input || !env)
         return hw_fail_memory(review->why);
     hw_process_spec spec = {
         .argv = config->approval.handler.command,
+        .env = env,
         .folder = config->folder,
         .input = input,
         .input_size = strlen(input),

@@ -92,6 +92,18 @@ static int add_variables(hw_redactor *redactor, const char *const *env, hw_error
     return rc;
 }
 
+/* Whatever their variables are called. */
+static int add_model_keys(hw_redactor *redactor, const char *const *keys, hw_error *err)
+{
+    int rc = 0;
+    for (; rc == 0 && keys && *keys; keys++) {
+        size_t size = strcspn(*keys, "=");
+        HW_AUTO_FREE char *name = strndup(*keys, size);
+        rc = name ? add_secret(redactor, name, *keys + size + 1, err) : hw_fail_memory(err);
+    }
+    return rc;
+}
+
 static int add_webhook_secret(hw_redactor *redactor, const hw_config *config, hw_error *err)
 {
     static const char setting[] = "approval.handler.secret";
@@ -107,6 +119,8 @@ static int add_webhook_secret(hw_redactor *redactor, const hw_config *config, hw
 static int gather_secrets(hw_redactor *redactor, const hw_config *config, hw_error *err)
 {
     int rc = add_webhook_secret(redactor, config, err);
+    if (rc == 0)
+        rc = add_model_keys(redactor, config->model.keys, err);
     if (rc == 0)
         rc = add_variables(redactor, config->sandbox.env, err);
     for (size_t i = 0; rc == 0 && i < config->tool_count; i++)

@@ -36,7 +36,9 @@ int hw_model_new(const hw_config *config, const char *name, hw_model **out, hw_e
                        "no model is chosen; pass --model or set model.name, to openai:NAME or "
                        "anthropic:NAME");
     HW_AUTO(hw_model) *model = calloc(1, sizeof *model);
-    if (!model || !(model->name = strdup(name)))
+    if (model)
+        model->name = strdup(name);
+    if (!model || !model->name)
         return hw_fail_memory(err);
     model->client.config = &config->model;
     int rc = calls_back ? 0 : start_client(model, err);

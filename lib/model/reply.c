@@ -67,7 +67,7 @@ int hw_reply_settle(hw_model_reply *reply, const hw_model_request *request, hw_e
     estimate(reply, &reply->output_tokens, strlen(reply->text));
 
     /* The text came from JSON, so U+0000 is in it as bytes that are not UTF-8. */
-    HW_AUTO(hw_json) *mended = hw_json_new_text(reply->text);
+    HW_AUTO(hw_json) *mended = hw_json_new_bytes(reply->text, strlen(reply->text));
     free(reply->text);
     reply->text = mended ? strdup(hw_json_text(mended)) : NULL;
     if (!reply->text)
