@@ -19,7 +19,7 @@ static hw_json *expectations(const hw_sandbox_config *config)
 {
     hw_json *expected = hw_json_new_object();
     hw_json_put_text(expected, "backend", hw_backend_kind_name(config->backend));
-    hw_json_put_text(expected, "network", config->network == HW_NETWORK_FULL ? "full" : "none");
+    hw_json_put_text(expected, "network", hw_network_name(config->network));
     hw_json_put_int(expected, "memory", config->memory_bytes);
     hw_json_put_int(expected, "millicpus", config->millicpus);
     hw_json_put_int(expected, "pids", config->pids);

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "config/network.h"
 #include "config/settings.h"
 #include "config/table.h"
 #include "config/units.h"
@@ -79,9 +80,13 @@ int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err)
 
     int rc = copy_sources(self, settings, err);
     if (rc == 0)
+        rc = hw_network_add_tool(&r, self->tree);
+    if (rc == 0)
         rc = add_callback_tools(&r, self->tree);
     if (rc == 0)
         rc = hw_fields_read(&r, hw_config_fields, self->tree, config);
+    if (rc == 0)
+        rc = hw_network_check(&r);
     if (rc == 0)
         rc = hw_tools_apply_effects(&r);
     if (rc < 0)

@@ -14,6 +14,7 @@ typedef enum hw_transport_kind {
 } hw_transport_kind;
 typedef enum hw_network {
     HW_NETWORK_NONE,
+    HW_NETWORK_RESTRICTED, /* as offline as NONE, but with the tool `http_request` */
     HW_NETWORK_FULL
 } hw_network;
 typedef enum hw_effect {
@@ -21,6 +22,15 @@ typedef enum hw_effect {
     HW_EFFECT_WRITE,
     HW_EFFECT_IRREVERSIBLE
 } hw_effect;
+
+typedef enum hw_method {
+    HW_METHOD_GET,
+    HW_METHOD_HEAD,
+    HW_METHOD_POST,
+    HW_METHOD_PUT,
+    HW_METHOD_PATCH,
+    HW_METHOD_DELETE,
+} hw_method;
 
 /* From ALLOW on, in order of strength. AUTO occurs only in `approval.default`. */
 typedef enum hw_action {
@@ -65,6 +75,9 @@ typedef enum hw_meter {
 const char *hw_backend_kind_name(hw_backend_kind kind);
 const char *hw_effect_name(hw_effect effect);
 const char *hw_action_name(hw_action action);
+const char *hw_network_name(hw_network network);
+const char *hw_method_name(hw_method method);
+bool hw_method_parse(const char *name, hw_method *out);
 
 /*
  * Below, a string or JSON pointer is NULL when its setting is absent, and belongs to the hw_config.
@@ -82,6 +95,7 @@ typedef struct hw_sandbox_config {
     hw_backend_kind backend;
     hw_transport_kind transport;
     hw_network network;
+    const hw_json *allow_hosts; /* a list of strings, not yet checked as hosts */
     int64_t memory_bytes;
     int64_t millicpus;
     int64_t pids;
@@ -109,6 +123,13 @@ typedef struct hw_sessions_config {
     int64_t idle_timeout_ms;
 } hw_sessions_config;
 
+typedef struct hw_http_config {
+    hw_method method;
+    const char *url;            /* a template, not yet checked as one */
+    const hw_json *headers;     /* name: template */
+    const char *const *secrets; /* the parts of those that must not be shown; NULL with no `url` */
+} hw_http_config;
+
 typedef struct hw_tool_config {
     const char *name;
     const hw_json *definition; /* as written */
@@ -121,6 +142,9 @@ typedef struct hw_tool_config {
     int64_t cost;               /* in millionths */
     const char *const *command; /* empty for a callback tool */
     const char *const *env;     /* "NAME=value" */
+    hw_http_config http;
+    bool is_http_request;      /* the tool that `sandbox.network: restricted` brings */
+    bool effect_is_overridden; /* by `effects` */
     hw_tool_fn *callback;
     void *callback_data;
 } hw_tool_config;

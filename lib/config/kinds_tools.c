@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "config/network.h"
 #include "config/settings.h"
 #include "config/table.h"
 
@@ -29,9 +30,13 @@ static int read_bind(const hw_reading *r, const hw_field *field, const hw_json *
 static int attach_runner(const hw_reading *r, hw_tool_config *tool)
 {
     const hw_callback_tool *added = hw_settings_find_tool(r->settings, tool->name);
-    if (!added && !tool->command[0])
+    tool->is_http_request = hw_network_owns_tool(r, tool->name);
+    if (tool->http.url && (added || tool->command[0] || tool->env[0]))
+        return hw_refuse(r, tool->definition, "an HTTP tool takes no 'command', 'env' or callback");
+    if (!added && !tool->command[0] && !tool->http.url && !tool->is_http_request)
         return hw_refuse(r, tool->definition,
-                         "'command' is missing; add one such as command: [python3, tool.py]");
+                         "'command' is missing; add one such as command: [python3, tool.py], "
+                         "or 'http'");
     if (!added)
         return 0;
     if (tool->command[0] || tool->env[0])
@@ -71,6 +76,7 @@ static int apply_effects(const hw_reading *r, hw_tool_config *tool)
         if (effect > strongest && fnmatch(hw_json_key(entry), tool->name, 0) == 0)
             strongest = effect;
     }
+    tool->effect_is_overridden = strongest >= 0;
     if (strongest >= 0)
         tool->effect = (hw_effect)strongest;
     return 0;

@@ -1,5 +1,7 @@
 #include "config/table.h"
 
+#include <string.h>
+
 #include "config/units.h"
 
 /* Every range is finite, and zero never means "unlimited". */
@@ -35,6 +37,16 @@ static const hw_choice networks[] = {
     { "none", HW_NETWORK_NONE },
     { "restricted", HW_CHOICE_UNAVAILABLE },
     { "full", HW_NETWORK_FULL },
+    { 0 },
+};
+
+static const hw_choice methods[] = {
+    { "GET", HW_METHOD_GET },
+    { "HEAD", HW_METHOD_HEAD },
+    { "POST", HW_METHOD_POST },
+    { "PUT", HW_METHOD_PUT },
+    { "PATCH", HW_METHOD_PATCH },
+    { "DELETE", HW_METHOD_DELETE },
     { 0 },
 };
 
@@ -280,6 +292,26 @@ const char *hw_backend_kind_name(hw_backend_kind kind)
 const char *hw_effect_name(hw_effect effect)
 {
     return hw_choice_name(hw_effect_choices, (int)effect);
+}
+
+const char *hw_network_name(hw_network network)
+{
+    return hw_choice_name(networks, (int)network);
+}
+
+const char *hw_method_name(hw_method method)
+{
+    return hw_choice_name(methods, (int)method);
+}
+
+bool hw_method_parse(const char *name, hw_method *out)
+{
+    const hw_choice *choice = methods;
+    while (choice->name && strcmp(choice->name, name) != 0)
+        choice++;
+    if (choice->name)
+        *out = (hw_method)choice->value;
+    return choice->name;
 }
 
 const char *hw_action_name(hw_action action)

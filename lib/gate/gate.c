@@ -141,6 +141,14 @@ hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *argument
     return response;
 }
 
+/* The setting that can deny a call to this tool before any rule does. */
+static const char *denier_of(const hw_tool *tool)
+{
+    if (tool && tool->config->is_http_request)
+        return "sandbox.allow_hosts";
+    return tool && tool->config->http.url && !tool->config->bind ? "http" : "bind";
+}
+
 hw_json *hw_gate_advise(hw_gate *gate, const char *tool, const hw_json *arguments)
 {
     __attribute__((cleanup(call_clear)))
@@ -149,7 +157,7 @@ hw_json *hw_gate_advise(hw_gate *gate, const char *tool, const hw_json *argument
     if (judged)
         (void)hw_stage_rules(gate, &call);
     const char *refusal = call.outcome == HW_OUTCOME_DENIED ? "deny" : "invalid";
-    const char *refuser = call.outcome == HW_OUTCOME_DENIED ? "bind" : "parameters";
+    const char *refuser = call.outcome == HW_OUTCOME_DENIED ? denier_of(call.tool) : "parameters";
 
     hw_json *verdict = hw_json_new_object();
     hw_json_put_text(verdict, "tool", tool);

@@ -116,6 +116,14 @@ static int add_webhook_secret(hw_redactor *redactor, const hw_config *config, hw
     return rc < 0 ? rc : add_secret(redactor, setting, hw_webhook_key_text(secret), err);
 }
 
+static int add_http_secrets(hw_redactor *redactor, const hw_tool_config *tool, hw_error *err)
+{
+    int rc = 0;
+    for (const char *const *secret = tool->http.secrets; rc == 0 && secret && *secret; secret++)
+        rc = add_secret(redactor, "http", *secret, err);
+    return rc;
+}
+
 static int gather_secrets(hw_redactor *redactor, const hw_config *config, hw_error *err)
 {
     int rc = add_webhook_secret(redactor, config, err);
@@ -125,6 +133,8 @@ static int gather_secrets(hw_redactor *redactor, const hw_config *config, hw_err
         rc = add_variables(redactor, config->sandbox.env, err);
     for (size_t i = 0; rc == 0 && i < config->tool_count; i++)
         rc = add_variables(redactor, config->tools[i].env, err);
+    for (size_t i = 0; rc == 0 && i < config->tool_count; i++)
+        rc = add_http_secrets(redactor, &config->tools[i], err);
     return rc;
 }
 

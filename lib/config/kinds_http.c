@@ -1,0 +1,113 @@
+/* A tool's `http` setting, and the secrets in it. tools/http/ checks its templates. */
+#include <string.h>
+
+#include "config/fields.h"
+
+/* Masking anything shorter would garble a message, and protect nothing. */
+#define SHORTEST_SECRET 4
+/* A shorter variable may well be in a template by chance. */
+#define SHORTEST_VARIABLE 8
+
+static int read_headers(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    int rc = hw_kind_object.read(r, field, value, out);
+    if (rc < 0)
+        return rc;
+    HW_JSON_EACH (header, value)
+        if (!hw_json_text(header) && !hw_json_digits(header))
+            return hw_refuse_type(r, header, "text in quotes");
+    return 0;
+}
+
+static void note(hw_json *secrets, const char *text, size_t size)
+{
+    if (size < SHORTEST_SECRET)
+        return;
+    hw_json *secret = hw_json_new_bytes(text, size);
+    if (secret && hw_json_has_text(secrets, hw_json_text(secret)))
+        hw_json_free(secret);
+    else
+        hw_json_append(secrets, secret);
+}
+
+/* References were expanded as the file was read, so a variable is known again by its value. */
+static void note_variables(hw_json *secrets, const char *text, const char *from)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        size_t size = equals ? strlen(equals + 1) : 0;
+        const char *found = size >= SHORTEST_VARIABLE ? strstr(text, equals + 1) : NULL;
+        for (; found; found = strstr(found + 1, equals + 1)) {
+            const char *start = found > from ? found : from;
+            if (found + size >= start + SHORTEST_VARIABLE)
+                note(secrets, start, (size_t)(found + size - start));
+        }
+    }
+}
+
+static bool mentions(const char *name, size_t size, const char *const *words)
+{
+    char lower[64] = "";
+    for (size_t i = 0; i < size && i + 1 < sizeof lower; i++)
+        lower[i] = (char)(name[i] >= 'A' && name[i] <= 'Z' ? name[i] - 'A' + 'a' : name[i]);
+    while (*words && !strstr(lower, *words))
+        words++;
+    return *words;
+}
+
+static void note_url(hw_json *secrets, const char *url)
+{
+    static const char *const credentials[] = {
+        "key", "token", "secret", "pass", "sig", "auth", NULL
+    };
+    const char *host = strstr(url, "://");
+    if (host)
+        note_variables(secrets, url, host + 3 + strcspn(host + 3, "/?"));
+    for (const char *pair = strchr(url, '?'); pair; pair = strchr(pair, '&')) {
+        size_t size = strcspn(++pair, "=&");
+        if (pair[size] == '=' && mentions(pair, size, credentials))
+            note(secrets, pair + size + 1, strcspn(pair + size + 1, "&{"));
+    }
+}
+
+static void note_header(hw_json *secrets, const hw_json *header)
+{
+    /* Masking "application/json" would only blind a reviewer. */
+    static const char *const ordinary[] = { "accept", "content-type", "user-agent", "version",
+                                            NULL };
+    const char *value = hw_json_text(header) ? hw_json_text(header) : hw_json_digits(header);
+    note_variables(secrets, value, value);
+    if (strchr(value, '{') || mentions(hw_json_key(header), strlen(hw_json_key(header)), ordinary))
+        return;
+    note(secrets, value, strlen(value));
+    const char *space = strchr(value, ' '); /* as in "Bearer TOKEN" */
+    if (space)
+        note(secrets, space + 1, strlen(space + 1));
+}
+
+static int find_secrets(const hw_reading *r, hw_http_config *http)
+{
+    HW_AUTO(hw_json) *secrets = hw_json_new_array();
+    note_url(secrets, http->url);
+    HW_JSON_EACH (header, http->headers)
+        note_header(secrets, header);
+    const char **list = hw_arena_alloc(r->arena, hw_json_count(secrets) + 1, sizeof *list);
+    if (!list || !hw_json_is_whole(secrets))
+        return hw_fail_memory(r->err);
+    http->secrets = list;
+    HW_JSON_EACH (secret, secrets) {
+        *list = hw_arena_text(r->arena, hw_json_text(secret));
+        if (!*list++)
+            return hw_fail_memory(r->err);
+    }
+    return 0;
+}
+
+static int read_http(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    int rc = hw_fields_read(r, field->fields, value, out);
+    return rc < 0 ? rc : find_secrets(r, out);
+}
+
+const hw_field_kind hw_kind_http = { .read = read_http };
+const hw_field_kind hw_kind_headers = { .read = read_headers };
