@@ -28,6 +28,7 @@ add_subdirectory(lib/files)
 add_subdirectory(lib/guest)
 add_subdirectory(lib/run)
 add_subdirectory(lib/api)
+add_subdirectory(cmd/server)
 add_subdirectory(cmd/hatchway)
 
 add_subdirectory(tests/integration)

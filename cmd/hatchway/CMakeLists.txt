@@ -24,9 +24,10 @@ add_executable(
     verbs/gc.c
     verbs/image.c
     verbs/init.c
+    verbs/mcp.c
     verbs/run.c
     verbs/tools.c)
 set_target_properties(hatchway_cli PROPERTIES OUTPUT_NAME hatchway)
-target_link_libraries(hatchway_cli PRIVATE hw_api hw_base)
+target_link_libraries(hatchway_cli PRIVATE hw_server hw_api hw_base)
 hatchway_embed(hatchway_cli cli_templates templates/hatchway.yaml templates/tools.py
                templates/example.py)

@@ -26,10 +26,13 @@ typedef enum cli_option_group {
     CLI_OPTIONS_VERIFY = 1 << 12,
     CLI_OPTIONS_FILTER = 1 << 13,
     CLI_OPTIONS_FILES = 1 << 14,
+    CLI_OPTIONS_NAMED_CONFIG = 1 << 15,
 
     /* For the verbs that open a runtime, and for those that need only the state folder. */
     CLI_OPTIONS_COMMON = CLI_OPTIONS_CONFIG | CLI_OPTIONS_JSON,
     CLI_OPTIONS_STATE = CLI_OPTIONS_IDLE_CONFIG | CLI_OPTIONS_JSON,
+    /* For the options that change settings, wherever those came from. */
+    CLI_OPTIONS_ANY_CONFIG = CLI_OPTIONS_CONFIG | CLI_OPTIONS_NAMED_CONFIG,
 } cli_option_group;
 
 typedef enum cli_option_id {

@@ -8,6 +8,7 @@
 const cli_verb *const cli_verbs[] = {
     &cli_verb_run,
     &cli_verb_apply,
+    &cli_verb_mcp,
     &cli_verb_approvals_list,
     &cli_verb_approvals_approve,
     &cli_verb_approvals_deny,
@@ -25,7 +26,7 @@ const cli_verb *const cli_verbs[] = {
 };
 
 /* Known by name, so that they are not taken for misspellings. */
-static const char *const unbuilt[] = { "ask", "serve", "mcp" };
+static const char *const unbuilt[] = { "ask", "serve" };
 
 static int refuse(const char *name, hw_error *err)
 {

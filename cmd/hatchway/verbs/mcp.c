@@ -1,0 +1,93 @@
+#include "cmd/hatchway/interrupt.h"
+#include "cmd/hatchway/layout.h"
+#include "cmd/hatchway/runtime.h"
+#include "cmd/server/mcp/pipes.h"
+
+static void warn(void *console, const char *message)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    HW_LOCK(&turn);
+    cli_console_say_escaped(console, CLI_NOTICE, "warning:", message);
+}
+
+static void warn_of_settings(cli_console *console, const hw_json *report)
+{
+    if (!hw_json_get_text(report, "file", NULL))
+        warn(console, "no configuration was read; `mcp` takes one only from --config or "
+                      "$HATCHWAY_CONFIG, never from the working folder");
+    HW_JSON_EACH (warning, hw_json_get(report, "warnings"))
+        warn(console, hw_json_text(warning));
+}
+
+static int check_settings(cli_console *console, hw_runtime *runtime, hw_error *err)
+{
+    HW_AUTO(cli_reply) *text = NULL;
+    HW_AUTO(hw_json) *report = NULL;
+    int rc = hw_runtime_check(runtime, &text, err);
+    if (rc == 0)
+        rc = hw_json_parse_text(text, &report, err);
+    if (rc == 0)
+        warn_of_settings(console, report);
+    return rc;
+}
+
+/* The client set our environment, so a reviewer's shell may not have the same state folder. */
+static void add_own_command(hw_buf *out)
+{
+    static const char *const variables[] = { "HATCHWAY_STATE_DIR", "XDG_STATE_HOME" };
+    for (size_t i = 0; i < HW_COUNT(variables) && out->size == 0; i++) {
+        const char *folder = getenv(variables[i]);
+        if (!folder || !*folder)
+            continue;
+        HW_AUTO_FREE char *here = *folder == '/' ? NULL : get_current_dir_name();
+        HW_AUTO_FREE char *path = here ? hw_format("%s/%s", here, folder) : NULL;
+        hw_buf_printf(out, "%s=", variables[i]);
+        cli_add_word(out, path ? path : folder);
+        hw_buf_add_char(out, ' ');
+    }
+    hw_buf_add_text(out, "hatchway");
+}
+
+static int serve(cli_console *console, const cli_arguments *arguments, hw_error *err)
+{
+    HW_AUTO(hw_json) *options = hw_json_new_object();
+    HW_AUTO_FREE char *printed = NULL;
+    HW_AUTO_BUF hw_buf command = { 0 };
+    HW_AUTO(hw_runtime) *runtime = NULL;
+    HW_AUTO(mcp_server) *server = NULL;
+    int stop_fd = -1;
+    add_own_command(&command);
+    int rc = cli_runtime_options(arguments, options, &printed, err);
+    /* Before the runtime, whose pool starts sandboxes at once. */
+    if (rc == 0)
+        rc = cli_interrupt_watch_fd(&stop_fd, err);
+    if (rc == 0)
+        rc = cli_runtime_open_lasting(arguments, CLI_CONFIG_NAMED_ONLY, &runtime, err);
+    if (rc == 0)
+        rc = check_settings(console, runtime, err);
+    mcp_host host = { runtime, hw_buf_text(&command), warn, console };
+    if (rc == 0)
+        rc = mcp_server_new(&host, &server, err);
+    return rc < 0 ? rc : mcp_stdio_serve(server, options, stop_fd, err);
+}
+
+static int mcp(cli_console *console, const cli_arguments *arguments)
+{
+    hw_error err;
+    int rc = serve(console, arguments, &err);
+    return rc < 0 ? cli_console_fail(console, rc, &err) : CLI_EXIT_OK;
+}
+
+const cli_verb cli_verb_mcp = {
+    .name = "mcp",
+    .options =
+        CLI_OPTIONS_CAP | CLI_OPTIONS_CALLER | CLI_OPTIONS_CONTEXT | CLI_OPTIONS_NAMED_CONFIG,
+    .summary = "offer code execution to an MCP client, on stdio",
+    .details = "Speaks MCP on standard input and output. The client's model gets execute_code,\n"
+               "search_tools and get_result, and its programs call your tools through the gate.\n"
+               "An approval goes to the client's user if the client can ask, else to the queue.\n"
+               "\n"
+               "A client chooses the working folder, so ./hatchway.yaml is never read: name the\n"
+               "file with --config. The end of input, or SIGTERM, cancels every run.",
+    .main = mcp,
+};

@@ -1,0 +1,117 @@
+/* The lives of the server, its threads and its peers. */
+#include "cmd/server/mcp/job.h"
+#include "cmd/server/mcp/sessions.h"
+
+int mcp_server_new(const mcp_host *host, mcp_server **out, hw_error *err)
+{
+    HW_AUTO_FREE mcp_server *server = malloc(sizeof *server);
+    if (!server)
+        return hw_fail_memory(err);
+    *server = (mcp_server){
+        .host = *host,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .jobs = TAILQ_HEAD_INITIALIZER(server->jobs),
+    };
+    int rc = mcp_sessions_new(host->runtime, &server->sessions, err);
+    if (rc == 0)
+        *out = HW_TAKE(server);
+    return rc;
+}
+
+static void await_threads(mcp_server *server)
+{
+    HW_LOCK(&server->mutex);
+    while (server->threads > 0)
+        pthread_cond_wait(&server->changed, &server->mutex);
+}
+
+void mcp_server_free(mcp_server *server)
+{
+    if (!server)
+        return;
+    mcp_jobs_drop(server);
+    await_threads(server);
+    if (server->has_ended_thread)
+        pthread_join(server->ended_thread, NULL);
+    mcp_sessions_free(server->sessions);
+    free(server);
+}
+
+typedef struct errand {
+    mcp_server *server;
+    void (*work)(void *);
+    void *argument;
+} errand;
+
+/* Each thread joins the one that ended before it. A detached one could still be exiting at exit. */
+static void *run_errand(void *argument)
+{
+    HW_AUTO_FREE errand *e = argument;
+    mcp_server *server = e->server;
+    e->work(e->argument);
+
+    pthread_mutex_lock(&server->mutex);
+    bool has_earlier = server->has_ended_thread;
+    pthread_t earlier = server->ended_thread;
+    server->has_ended_thread = true;
+    server->ended_thread = pthread_self();
+    if (--server->threads == 0)
+        pthread_cond_broadcast(&server->changed);
+    pthread_mutex_unlock(&server->mutex);
+    if (has_earlier)
+        pthread_join(earlier, NULL);
+    return NULL;
+}
+
+int mcp_server_spawn(mcp_server *server, void (*work)(void *), void *argument, hw_error *err)
+{
+    errand *e = malloc(sizeof *e);
+    if (!e)
+        return hw_fail_memory(err);
+    *e = (errand){ server, work, argument };
+    HW_LOCK(&server->mutex);
+    pthread_t thread = 0;
+    int rc = hw_thread_start(run_errand, e, &thread, err);
+    if (rc < 0)
+        free(e);
+    else
+        server->threads++;
+    return rc;
+}
+
+int mcp_peer_new(mcp_server *server, const hw_json *options, mcp_peer **out, hw_error *err)
+{
+    HW_AUTO(mcp_peer) *peer = calloc(1, sizeof *peer);
+    if (!peer)
+        return hw_fail_memory(err);
+    peer->server = server;
+    peer->options = hw_json_copy(options);
+    peer->caller = hw_json_get_text(peer->options, "caller", "default");
+    peer->questions = hw_json_new_object();
+    if (!peer->options || !peer->questions)
+        return hw_fail_memory(err);
+    *out = HW_TAKE(peer);
+    return 0;
+}
+
+static void await_requests(mcp_peer *peer)
+{
+    mcp_server *server = peer->server;
+    HW_LOCK(&server->mutex);
+    peer->leaving = true;
+    if (peer->request_count > 0)
+        pthread_cond_broadcast(&server->changed);
+    while (peer->request_count > 0)
+        pthread_cond_wait(&server->changed, &server->mutex);
+}
+
+void mcp_peer_free(mcp_peer *peer)
+{
+    if (!peer)
+        return;
+    await_requests(peer);
+    hw_json_free(peer->options);
+    hw_json_free(peer->questions);
+    free(peer);
+}

@@ -1,0 +1,107 @@
+#include "cmd/server/mcp/sessions.h"
+
+#include <string.h>
+#include <sys/queue.h>
+
+typedef struct entry {
+    LIST_ENTRY(entry) link;
+    char *caller, *name;
+    hw_session *session;
+    size_t users;
+} entry;
+
+struct mcp_sessions {
+    hw_runtime *runtime;
+    pthread_mutex_t mutex;
+    LIST_HEAD(, entry) entries;
+};
+
+static void entry_free(entry *e)
+{
+    hw_session_free(e->session);
+    free(e->caller);
+    free(e->name);
+    free(e);
+}
+HW_DEFINE_CLEANUP(entry, entry_free)
+
+int mcp_sessions_new(hw_runtime *runtime, mcp_sessions **out, hw_error *err)
+{
+    mcp_sessions *sessions = malloc(sizeof *sessions);
+    if (!sessions)
+        return hw_fail_memory(err);
+    *sessions = (mcp_sessions){ .runtime = runtime, .mutex = PTHREAD_MUTEX_INITIALIZER };
+    *out = sessions;
+    return 0;
+}
+
+void mcp_sessions_free(mcp_sessions *sessions)
+{
+    for (entry *e = LIST_FIRST(&sessions->entries), *next; e; e = next) {
+        next = LIST_NEXT(e, link);
+        entry_free(e);
+    }
+    free(sessions);
+}
+
+/* With the mutex held, as for the next. Frees the expired ones on its way. */
+static entry *find(mcp_sessions *sessions, const mcp_step *step)
+{
+    entry *found = NULL;
+    for (entry *e = LIST_FIRST(&sessions->entries), *next; e; e = next) {
+        next = LIST_NEXT(e, link);
+        if (e->users == 0 && hw_session_has_expired(e->session)) {
+            LIST_REMOVE(e, link);
+            entry_free(e);
+        } else if (strcmp(e->caller, step->caller) == 0 && strcmp(e->name, step->name) == 0) {
+            found = e;
+        }
+    }
+    return found;
+}
+
+static int open_entry(mcp_sessions *sessions, const mcp_step *step, entry **out, hw_error *err)
+{
+    HW_AUTO(entry) *e = calloc(1, sizeof *e);
+    if (!e)
+        return hw_fail_memory(err);
+    e->caller = strdup(step->caller);
+    e->name = strdup(step->name);
+    if (!e->caller || !e->name)
+        return hw_fail_memory(err);
+    int rc = hw_session_new(sessions->runtime, step->session_options, &e->session, err);
+    if (rc == -EAGAIN) /* the library says to close one, which a model cannot */
+        return hw_fail(err, rc,
+                       "no more sessions can be opened; use an earlier one or none, or have "
+                       "sessions.max raised");
+    if (rc < 0)
+        return rc;
+    LIST_INSERT_HEAD(&sessions->entries, e, link);
+    *out = HW_TAKE(e);
+    return 0;
+}
+
+static int enter(mcp_sessions *sessions, const mcp_step *step, entry **out, hw_error *err)
+{
+    HW_LOCK(&sessions->mutex);
+    entry *e = find(sessions, step);
+    int rc = e ? 0 : open_entry(sessions, step, &e, err);
+    if (rc < 0)
+        return rc;
+    e->users++;
+    *out = e;
+    return 0;
+}
+
+int mcp_sessions_run(mcp_sessions *sessions, const mcp_step *step, const hw_hooks *hooks,
+                     char **result_json, hw_error *err)
+{
+    entry *e = NULL;
+    int rc = enter(sessions, step, &e, err);
+    if (rc < 0)
+        return rc;
+    rc = hw_session_run(e->session, step->code, step->options, hooks, result_json, err);
+    HW_LOCK(&sessions->mutex);
+    e->users--;
+    return rc;
+}

@@ -1,0 +1,22 @@
+/* Sessions by the names that a model gives them. Each caller has its own names. Thread-safe. */
+#pragma once
+
+#include "base/json.h"
+
+typedef struct mcp_sessions mcp_sessions;
+
+int mcp_sessions_new(hw_runtime *runtime, mcp_sessions **out, hw_error *err);
+/* No step may still be running. */
+void mcp_sessions_free(mcp_sessions *sessions);
+
+typedef struct mcp_step {
+    const char *caller;
+    const char *name;
+    const char *session_options; /* used if the name is new, or its session has expired */
+    const char *code;
+    const char *options;
+} mcp_step;
+
+/* As hw_session_run(). */
+int mcp_sessions_run(mcp_sessions *sessions, const mcp_step *step, const hw_hooks *hooks,
+                     char **result_json, hw_error *err);
