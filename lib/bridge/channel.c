@@ -53,6 +53,10 @@ static void take_frame(hw_channel_reader *reader, const char *frame, size_t size
 {
     bool is_request = frame[KIND_AT] == HW_MESSAGE_REQUEST;
     hw_channel_assembly *assembly = is_request ? &reader->request : &reader->message;
+    /* A message of one frame may come from another process, amid the frames of a longer one. */
+    hw_channel_assembly single = { 0 };
+    if ((frame[FLAGS_AT] & FIRST_PART) && (frame[FLAGS_AT] & LAST_PART))
+        assembly = &single;
     hw_buf *text = &assembly->text;
     if (frame[FLAGS_AT] & FIRST_PART) {
         hw_buf_resize(text, 0);

@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-READ_SIZE = 1 << 18
+READ_SIZE = 1 << 16  # more would make malloc map and unmap memory for each read
 
 
 class Inbox:

@@ -11,16 +11,18 @@ import select
 
 from hatchway_channel import HEADER_SIZE, Channel
 from hatchway_inbox import Inbox
-from hatchway_stream import ADDRESS, READ_SIZE
+from hatchway_stream import ADDRESS, ASK_FOR_NAME, READ_SIZE
 
 # The host refuses what goes beyond its own allowance, so callers wait here instead.
 CALLS_IN_FLIGHT = 64
 MESSAGES_IN_FLIGHT = 4
+NAMED_CALLERS = 64
 
 
 class Caller:
     def __init__(self, fd: int) -> None:
         self.fd = fd
+        self.name = b""
         self.request = bytearray()
         self.response = memoryview(b"")
 
@@ -36,6 +38,7 @@ class Relay:
         self.listener.listen(1024)
         self.poller = select.poll()
         self.callers: dict[int, Caller] = {}
+        self.named: dict[bytes, Caller] = {}  # these send small requests to the host themselves
         self.waiting: list[Caller] = []
         self.in_flight: dict[bytes, tuple[Caller, int]] = {}
         self.bytes_in_flight = 0
@@ -86,19 +89,31 @@ class Relay:
         self.poller.register(caller.fd, select.POLLOUT if caller.response else select.POLLIN)
 
     def _read_request(self, caller: Caller) -> bool:
-        """Returns whether more of it is to come."""
+        """Returns False once it is the host's turn."""
         data = os.read(caller.fd, READ_SIZE)
         if not data:
             raise ConnectionResetError
         whole = data.endswith(b"\n")
         # One byte too many is enough for the host to refuse it.
         caller.request += data[: min(len(data) - whole, self.limit + 1 - len(caller.request))]
+        if whole and caller.request == ASK_FOR_NAME:
+            self._name(caller)
+            return True
         if whole:
             self.poller.unregister(caller.fd)
             self.waiting.append(caller)
         return not whole
 
+    def _name(self, caller: Caller) -> None:
+        if not caller.name and len(self.named) < NAMED_CALLERS:
+            self.serial += 1
+            caller.name = b"%d" % self.serial
+            self.named[caller.name] = caller
+        caller.request = bytearray()
+        caller.response = memoryview(caller.name + b"\n")
+
     def _dismiss(self, caller: Caller) -> None:
+        self.named.pop(caller.name, None)
         del self.callers[caller.fd]
         self.poller.register(caller.fd)
         self.poller.unregister(caller.fd)
@@ -120,9 +135,11 @@ class Relay:
 
     def _deliver(self, message: bytearray) -> None:
         space = message.index(b" ", HEADER_SIZE)
-        call = self.in_flight.pop(bytes(message[HEADER_SIZE:space]), None)
-        if call:  # or else the program wrote a frame of its own
-            caller, size = call
+        name = bytes(message[HEADER_SIZE:space])
+        caller = self.named.get(name)
+        if name in self.in_flight:
+            caller, size = self.in_flight.pop(name)
             self.bytes_in_flight -= size
+        if caller and self.callers.get(caller.fd) is caller:  # else gone, or a frame was forged
             caller.response = memoryview(message)[space + 1 :]
             self._attend(caller)

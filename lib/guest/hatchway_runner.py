@@ -214,7 +214,7 @@ def _warm_up(tools: Tools) -> None:
 
 def serve(channel: Channel) -> NoReturn:
     main = sys.modules["__main__"] = type(sys)("__main__")
-    tools = Tools(channel.setup)
+    tools = Tools(channel)
     _unbuffer_output()
     _prefer_fork()
     # `threading` takes its hook from here, whenever it is first imported.

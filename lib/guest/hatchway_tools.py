@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from hatchway_channel import Channel
+
 
 class ToolError(Exception):
     """A tool call failed. `tool` and `outcome` say which, and how."""
@@ -33,25 +35,25 @@ EXCEPTIONS = (ToolError, ToolDenied, BudgetExceeded)
 _RAISED = {"denied": ToolDenied, "invalid": ToolArgumentError}
 
 
-def _connect(setup: Any) -> Callable[[bytes], bytes]:
-    if setup["transport"] == "stream":
+def _connect(channel: Channel) -> Callable[[bytes], bytes]:
+    if channel.setup["transport"] == "stream":
         import hatchway_stream
 
-        return hatchway_stream.Client().exchange
+        return hatchway_stream.Client(channel).exchange
     import hatchway_files
 
-    return hatchway_files.Client(setup["max_message"]).exchange
+    return hatchway_files.Client(channel.setup["max_message"]).exchange
 
 
 class Tools:
-    def __init__(self, setup: Any) -> None:
-        self.setup = setup
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
         self.before_call: Callable[[], None] = lambda: None
         self._exchange: Callable[[bytes], bytes] | None = None
         self._made: tuple[list[Any], dict[str, object]] = [], {}
 
     def connect(self) -> Callable[[bytes], bytes]:
-        self._exchange = self._exchange or _connect(self.setup)
+        self._exchange = self._exchange or _connect(self.channel)
         return self._exchange
 
     def call_tool(self, name: str, arguments: dict[str, Any] | None = None) -> Any:
