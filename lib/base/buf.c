@@ -69,10 +69,19 @@ void hw_buf_add_char(hw_buf *buf, char c)
 
 void hw_buf_printf(hw_buf *buf, const char *format, ...)
 {
+    char brief[512];
     va_list arguments;
     va_start(arguments, format);
+    int size = vsnprintf(brief, sizeof brief, format, arguments);
+    va_end(arguments);
+    if (size >= 0 && (size_t)size < sizeof brief) {
+        hw_buf_add(buf, brief, (size_t)size);
+        return;
+    }
+    /* Not straight into the buffer, to which an argument may point. */
     char *text = NULL;
-    int size = vasprintf(&text, format, arguments);
+    va_start(arguments, format);
+    size = vasprintf(&text, format, arguments);
     va_end(arguments);
     if (size < 0) {
         buf->failed = true;

@@ -12,13 +12,23 @@ struct hw_hasher {
     bool failed;
 };
 
+/* Found once and never changed: to look it up costs more than to hash a record. */
+static EVP_MD *sha256;
+
+static void find_sha256(void)
+{
+    sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+}
+
 int hw_hasher_new(hw_hasher **out, hw_error *err)
 {
     HW_AUTO(hw_hasher) *hasher = calloc(1, sizeof *hasher);
     if (!hasher)
         return hw_fail_memory(err);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_sha256);
     hasher->context = EVP_MD_CTX_new();
-    if (!hasher->context || !EVP_DigestInit_ex(hasher->context, EVP_sha256(), NULL))
+    if (!sha256 || !hasher->context || !EVP_DigestInit_ex(hasher->context, sha256, NULL))
         return hw_fail(err, -EIO, "OpenSSL cannot compute SHA-256");
     *out = HW_TAKE(hasher);
     return 0;

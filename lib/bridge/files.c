@@ -189,7 +189,7 @@ static int read_request(const files *self, int fd, hw_request *request)
             hw_buf_resize(&request->body, (size_t)got);
     }
     /* runsc keeps unlinked files open, which would pin their contents in the host's memory. */
-    if (ftruncate(fd, 0) < 0 && rc == 0)
+    if (status.st_size > HW_HARMLESS_FILE_SIZE && ftruncate(fd, 0) < 0 && rc == 0)
         rc = hw_fail_errno(&request->why, "the request cannot be emptied");
     return rc;
 }

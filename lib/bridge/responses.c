@@ -43,9 +43,10 @@ void hw_responses_clear(hw_responses *responses)
 static void drop(hw_responses *responses, hw_response *response)
 {
     /* runsc keeps unlinked files open, which would pin their contents in the host's memory. */
-    int emptied =
-        openat(responses->folder_fd, response->id, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC);
-    hw_fd_close(&emptied);
+    if (response->cost > FILE_OVERHEAD + HW_HARMLESS_FILE_SIZE) {
+        int flags = O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC;
+        hw_fd_close(&(int){ openat(responses->folder_fd, response->id, flags) });
+    }
     (void)unlinkat(responses->folder_fd, response->id, 0);
     responses->used -= response->cost;
     TAILQ_REMOVE(&responses->unread, response, link);

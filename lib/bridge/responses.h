@@ -9,6 +9,9 @@
 #include "base/buf.h"
 #include "base/cleanup.h"
 
+/* A thousand unlinked files of this size may stay pinned, and are not worth emptying. */
+#define HW_HARMLESS_FILE_SIZE 4096
+
 typedef struct hw_responses {
     int folder_fd;
     size_t budget;

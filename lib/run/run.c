@@ -76,6 +76,9 @@ static void warn_of_leftover(hw_task task, int rc, const hw_error *why)
 /* Past its caller's runs for the day, a run may have to wait for a reviewer. */
 static bool admit(run *r)
 {
+    if (r->runtime->config->budget.on_exceeded != HW_REACTION_ESCALATE &&
+        !hw_flag_is_raised(r->task.cancel_fd))
+        return hw_gate_admit_run(r->trail.gate);
     hw_canceller canceller;
     hw_error why;
     if (hw_canceller_start(&canceller, r->trail.gate, r->task.cancel_fd, &why) < 0) {

@@ -4,6 +4,8 @@
 
 #include "base/deadline.h"
 
+#define NEGLIGIBLE_PART 100000
+
 typedef struct earlier_call {
     int64_t entry;
     const char *tool;
@@ -17,7 +19,7 @@ struct hw_ledger {
     char *lineage;
     int64_t retention_ms;
     hw_lease lease;
-    bool joined;
+    int64_t joined_ms; /* 0 until it has */
 
     hw_json *rows; /* owns the strings of `earlier` */
     pthread_mutex_t mutex;
@@ -160,7 +162,7 @@ int hw_ledger_open(hw_store *store, const hw_ledger_claim *claim, hw_ledger **ou
     int rc = enter(ledger, claim, err);
     if (rc < 0)
         return claim->resumes ? hw_wrap(err, rc, "cannot resume run %s", claim->resumes) : rc;
-    ledger->joined = true;
+    ledger->joined_ms = hw_wall_ms();
     rc = index_earlier_calls(ledger, err);
     if (rc == 0)
         *out = HW_TAKE(ledger);
@@ -181,9 +183,9 @@ void hw_ledger_close(hw_ledger *ledger)
 {
     if (!ledger)
         return;
-    /* Should this fail, the lineage merely expires counting from the run's start. */
+    /* Without this, the lineage expires counting from the run's start: the same for a short run. */
     int64_t now_ms = hw_wall_ms();
-    if (ledger->joined)
+    if (ledger->joined_ms && now_ms - ledger->joined_ms >= ledger->retention_ms / NEGLIGIBLE_PART)
         (void)transact(ledger->store, HW_TXN_WRITE,
                        "UPDATE lineages SET touched_ms = ?, expires_ms = ? WHERE id = ?",
                        HW_BIND(HW_INT(now_ms), HW_INT(now_ms + ledger->retention_ms),

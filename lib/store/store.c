@@ -21,7 +21,28 @@ struct hw_store {
     sqlite3 *db;
 };
 
-HW_DEFINE_CLEANUP(sqlite3_stmt, sqlite3_finalize)
+/* A statement stays with its connection, for the next query that has the same text. */
+static void put_away(sqlite3_stmt *statement)
+{
+    (void)sqlite3_reset(statement);
+    (void)sqlite3_clear_bindings(statement);
+}
+HW_DEFINE_CLEANUP(sqlite3_stmt, put_away)
+
+static int prepare(sqlite3 *db, const char *sql, sqlite3_stmt **out)
+{
+    for (*out = sqlite3_next_stmt(db, NULL); *out; *out = sqlite3_next_stmt(db, *out))
+        if (strcmp(sqlite3_sql(*out), sql) == 0)
+            return SQLITE_OK;
+    return sqlite3_prepare_v2(db, sql, -1, out, NULL);
+}
+
+static void close_database(hw_store *store)
+{
+    for (sqlite3_stmt *kept; store->db && (kept = sqlite3_next_stmt(store->db, NULL));)
+        (void)sqlite3_finalize(kept);
+    (void)sqlite3_close(HW_TAKE(store->db));
+}
 
 int hw_state_dir(const char *given, char **out, hw_error *err)
 {
@@ -49,7 +70,7 @@ void hw_store_free(hw_store *store)
 {
     if (!store)
         return;
-    (void)sqlite3_close(store->db);
+    close_database(store);
     free(store->dir);
     free(store);
 }
@@ -133,7 +154,7 @@ static int open_database(hw_store *store, hw_error *err)
         return explain(store, err);
     rc = execute(store,
                  "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; "
-                 "PRAGMA wal_autocheckpoint = 64; PRAGMA journal_size_limit = 0",
+                 "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 0",
                  err);
     return rc < 0 ? rc : migrate(store, err);
 }
@@ -148,7 +169,7 @@ int hw_txn_begin(hw_txn *txn, hw_store *store, hw_txn_mode mode, hw_error *err)
     pthread_mutex_lock(&store->mutex);
     int rc = store->db ? 0 : open_database(store, err);
     if (rc < 0)
-        (void)sqlite3_close(HW_TAKE(store->db));
+        close_database(store);
     else
         rc = execute(store, statements[mode], err);
     if (rc < 0)
@@ -200,8 +221,7 @@ int hw_txn_query(hw_txn *txn, const char *sql, const hw_sql_value *values, hw_js
                  hw_error *err)
 {
     HW_AUTO(sqlite3_stmt) *statement = NULL;
-    if (sqlite3_prepare_v2(txn->store->db, sql, -1, &statement, NULL) ||
-        bind_values(statement, values))
+    if (prepare(txn->store->db, sql, &statement) || bind_values(statement, values))
         return explain(txn->store, err);
 
     HW_AUTO(hw_json) *found = hw_json_new_array();
