@@ -41,7 +41,7 @@ static hw_json *protections_of(const hw_sandbox *sandbox)
     const hw_sandbox_config *config = sandbox->config;
     hw_json *protections = hw_json_copy(sandbox->container->protections);
     sandbox->transport->ops->describe(sandbox->transport, protections);
-    hw_json_put_text(protections, "network", config->network == HW_NETWORK_FULL ? "full" : "none");
+    hw_json_put_text(protections, "network", hw_network_name(config->network));
     hw_json_put_text(protections, "root", "read-only");
     hw_json_put_text(protections, "capabilities", "none");
     hw_json_put_bool(protections, "no_new_privileges", true);
