@@ -1,9 +1,10 @@
-"""Gets the workspace ready to be collected when a step ends. With no files, that is one listing."""
+"""Gets the workspace ready to be collected when a step ends. With no files, next to no work."""
 
 from __future__ import annotations
 
 import io
 import os
+import select
 import sys
 
 TYPE_CHECKING = False
@@ -11,7 +12,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 WORKSPACE = "/workspace"
-NOT_OUTPUTS = {".hatch", "input"}
+BRIDGE = "/workspace/.hatch"
+# Then it looks for itself, which under gVisor is many times faster than a listing from here.
+HOST_SEES_WORKSPACE = os.path.isdir(BRIDGE)
+READY = select.POLLIN | select.POLLOUT
 
 
 class _MatplotlibWatch:
@@ -32,21 +36,14 @@ def watch_imports() -> None:
     sys.meta_path.insert(0, _MatplotlibWatch())  # type: ignore[arg-type]
 
 
-def _has_files() -> bool:
-    try:
-        return not NOT_OUTPUTS.issuperset(os.listdir(WORKSPACE))
-    except OSError:
-        return True
-
-
 def _holds_a_file_open() -> bool:
-    for fd in os.listdir("/proc/self/fd"):
-        try:
-            if os.readlink(f"/proc/self/fd/{fd}").startswith(WORKSPACE):
-                return True
-        except OSError:
-            pass
-    return False
+    """One poll() rules out the pipes and sockets: a file is always ready both ways."""
+    poller = select.poll()
+    for fd in map(int, os.listdir("/proc/self/fd")):
+        if fd > 0:  # standard input is /dev/null
+            poller.register(fd, READY)
+    targets = (os.readlink(f"/proc/self/fd/{fd}") for fd, can in poller.poll(0) if can == READY)
+    return any(path.startswith(WORKSPACE) and not path.startswith(BRIDGE) for path in targets)
 
 
 def _flush_open_files() -> None:
@@ -66,11 +63,11 @@ def _flush_open_files() -> None:
 
 
 def finish_step(*, draw: bool) -> bool:
-    """Returns whether the workspace holds anything. An interrupted step has no time to `draw`."""
+    """Returns whether the workspace may hold files. An interrupted step has no time to `draw`."""
     try:
         if draw and "hatchway_figures" in sys.modules:
             sys.modules["hatchway_figures"].show()
-        if not _has_files():
+        if not HOST_SEES_WORKSPACE and os.listdir(WORKSPACE) == ["input"]:
             return False
         if _holds_a_file_open():
             _flush_open_files()
