@@ -25,7 +25,7 @@ enum {
     WRITE_END
 };
 
-typedef struct child {
+typedef struct hw_child {
     pid_t pid;
     int pidfd;
     int pipes[PIPE_COUNT][2];
@@ -139,6 +139,14 @@ static bool read_chunk(int *fd, hw_buf *into)
     return got > 0;
 }
 
+static bool collect_errors(child *c, hw_process_result *result)
+{
+    bool more = read_chunk(&c->pipes[ERRORS][READ_END], &result->errors);
+    if (result->errors.size > ERRORS_KEPT)
+        hw_buf_drop_front(&result->errors, result->errors.size - ERRORS_KEPT);
+    return more;
+}
+
 static bool collect(child *c, const hw_process_spec *spec, hw_process_result *result)
 {
     bool more = read_chunk(&c->pipes[OUTPUT][READ_END], &result->output);
@@ -146,10 +154,7 @@ static bool collect(child *c, const hw_process_spec *spec, hw_process_result *re
         hw_buf_resize(&result->output, spec->output_limit);
         result->output_cut = true;
     }
-    more |= read_chunk(&c->pipes[ERRORS][READ_END], &result->errors);
-    if (result->errors.size > ERRORS_KEPT)
-        hw_buf_drop_front(&result->errors, result->errors.size - ERRORS_KEPT);
-    return more;
+    return collect_errors(c, result) || more;
 }
 
 /* Ends when the child does, and not at end of file: a grandchild may hold the pipes open. */
@@ -200,28 +205,42 @@ static const char *stop_reason(int rc)
     return rc == -ETIMEDOUT ? "it ran out of time" : strerrordesc_np(-rc);
 }
 
+static void child_init(child *c)
+{
+    *c = (child){ .pidfd = -1 };
+    memset(c->pipes, -1, sizeof c->pipes);
+}
+
+/* `pid` tells whether it ran, also after a failure. */
+static int launch(child *c, const hw_process_spec *spec, hw_error *err)
+{
+    int rc = open_pipes(c, err);
+    if (rc == 0)
+        rc = spawn(c, spec, err);
+    if (rc < 0)
+        return rc;
+    hw_fd_close(&c->pipes[OUTPUT][WRITE_END]);
+    hw_fd_close(&c->pipes[ERRORS][WRITE_END]);
+    c->pidfd = (int)syscall(SYS_pidfd_open, c->pid, 0);
+    if (c->pidfd < 0 || arm_lifeline(c) < 0)
+        return hw_fail_errno(err, "watch '%s'", spec->argv[0]);
+    return 0;
+}
+
 int hw_process_run(const hw_process_spec *spec, hw_deadline deadline, hw_process_result *result,
                    hw_error *err)
 {
-    __attribute__((cleanup(child_clear))) child c = { .pidfd = -1 };
-    memset(c.pipes, -1, sizeof c.pipes);
+    __attribute__((cleanup(child_clear))) child c;
+    child_init(&c);
     result->exit_code = -1;
 
     int rc = hw_deadline_check(deadline);
     if (rc < 0)
         return hw_fail(err, rc, "'%s' was not started: %s", spec->argv[0], stop_reason(rc));
-    rc = open_pipes(&c, err);
-    if (rc == 0)
-        rc = spawn(&c, spec, err);
+    rc = launch(&c, spec, err);
+    result->started = c.pid > 0;
     if (rc < 0)
         return rc;
-    result->started = true;
-    hw_fd_close(&c.pipes[OUTPUT][WRITE_END]);
-    hw_fd_close(&c.pipes[ERRORS][WRITE_END]);
-
-    c.pidfd = (int)syscall(SYS_pidfd_open, c.pid, 0);
-    if (c.pidfd < 0 || arm_lifeline(&c) < 0)
-        return hw_fail_errno(err, "watch '%s'", spec->argv[0]);
     rc = exchange(&c, spec, deadline, result);
     if (rc < 0)
         return hw_fail(err, rc, "'%s' was stopped: %s", spec->argv[0], stop_reason(rc));
@@ -232,4 +251,57 @@ void hw_process_result_clear(hw_process_result *result)
 {
     hw_buf_clear(&result->output);
     hw_buf_clear(&result->errors);
+}
+
+/* ---- A child that stays ---- */
+
+int hw_child_start(const hw_process_spec *spec, hw_child **out, hw_error *err)
+{
+    HW_AUTO(hw_child) *c = malloc(sizeof *c);
+    if (!c)
+        return hw_fail_memory(err);
+    child_init(c);
+    int rc = launch(c, spec, err);
+    if (rc == 0)
+        *out = HW_TAKE(c);
+    return rc;
+}
+
+void hw_child_free(hw_child *c)
+{
+    if (c)
+        child_clear(c);
+    free(c);
+}
+
+hw_child_fds hw_child_descriptors(const hw_child *c)
+{
+    return (hw_child_fds){
+        .input = c->pipes[INPUT][WRITE_END],
+        .output = c->pipes[OUTPUT][READ_END],
+        .errors = c->pipes[ERRORS][READ_END],
+        .ended = c->pidfd,
+    };
+}
+
+void hw_child_read_errors(hw_child *c, hw_process_result *result)
+{
+    (void)collect_errors(c, result);
+}
+
+static bool ends_within(child *c, int64_t ms, hw_process_result *result)
+{
+    static const hw_process_spec discarding = { .output_limit = 0 };
+    return exchange(c, &discarding, hw_deadline_in(ms, -1), result) == 0;
+}
+
+void hw_child_stop(hw_child *c, int64_t grace_ms, hw_process_result *result)
+{
+    result->exit_code = -1;
+    if (!ends_within(c, grace_ms, result)) {
+        (void)kill(-c->pid, SIGTERM);
+        if (!ends_within(c, grace_ms, result))
+            (void)kill(-c->pid, SIGKILL);
+    }
+    (void)reap(c, result, NULL);
 }

@@ -1,7 +1,8 @@
-/* Runs a program on the host to its end. No shell is involved. */
+/* Runs a program on the host. No shell is involved. */
 #pragma once
 
 #include "base/buf.h"
+#include "base/cleanup.h"
 #include "base/deadline.h"
 
 typedef struct hw_process_spec {
@@ -33,3 +34,25 @@ int hw_process_run(const hw_process_spec *spec, hw_deadline deadline, hw_process
 
 void hw_process_result_clear(hw_process_result *result);
 #define HW_AUTO_PROCESS __attribute__((cleanup(hw_process_result_clear)))
+
+/* A program that stays, to be talked to. Its group dies with it, and with us. Not thread-safe. */
+typedef struct hw_child hw_child;
+
+/* Uses the `argv`, `env` and `folder` of `spec`. */
+int hw_child_start(const hw_process_spec *spec, hw_child **out, hw_error *err);
+/* Kills it at once, if it has not been stopped. */
+void hw_child_free(hw_child *child);
+HW_DEFINE_CLEANUP(hw_child, hw_child_free)
+
+/* They remain the child's, and none blocks. Writing to `input` never raises SIGPIPE. */
+typedef struct hw_child_fds {
+    int input, output;
+    int errors; /* only to poll; -1 after its end */
+    int ended;  /* readable once the program has */
+} hw_child_fds;
+
+hw_child_fds hw_child_descriptors(const hw_child *child);
+/* Adds to `result->errors`, of which the end is kept. */
+void hw_child_read_errors(hw_child *child, hw_process_result *result);
+/* Closes its input, then sends SIGTERM, then SIGKILL, with `grace_ms` between. Only once. */
+void hw_child_stop(hw_child *child, int64_t grace_ms, hw_process_result *result);

@@ -2,68 +2,28 @@
 #include <string.h>
 
 #include "base/process.h"
+#include "tools/environment.h"
 #include "tools/tool.h"
 
 /* Of a failed tool's standard error, the end says the most. */
 #define COMPLAINT_SIZE 800
 
-/* A tool answers to an untrusted program, so it gets only the secrets that its `env` names. */
-static const char *const inherited[] = { "PATH", "HOME",   "USER", "LOGNAME",
-                                         "LANG", "LC_ALL", "TZ",   "TMPDIR" };
-
-typedef struct environment {
-    char **entries; /* NULL-terminated */
-    size_t count;
-    bool failed;
-} environment;
-
-static void environment_clear(environment *env)
+static void fill_environment(hw_environment *env, const hw_tool *tool,
+                             const hw_invocation *invocation)
 {
-    for (size_t i = 0; i < env->count; i++)
-        free(env->entries[i]);
-    free(env->entries);
-}
-
-/* Takes `assignment`, which replaces an earlier one of the same name. */
-static void assign(environment *env, char *assignment)
-{
-    HW_AUTO_FREE char *owned = assignment;
-    char **entries = owned ? reallocarray(env->entries, env->count + 2, sizeof *entries) : NULL;
-    if (!entries) {
-        env->failed = true;
-        return;
-    }
-    env->entries = entries;
-    size_t at = 0;
-    while (at < env->count && strncmp(entries[at], owned, strcspn(owned, "=") + 1) != 0)
-        at++;
-    if (at < env->count)
-        free(entries[at]);
-    else
-        entries[++env->count] = NULL;
-    entries[at] = HW_TAKE(owned);
-}
-
-static void fill_environment(environment *env, const hw_tool *tool, const hw_invocation *invocation)
-{
-    for (size_t i = 0; i < HW_COUNT(inherited); i++) {
-        const char *value = getenv(inherited[i]);
-        if (value)
-            assign(env, hw_format("%s=%s", inherited[i], value));
-    }
-    for (const char *const *own = tool->config->env; *own; own++)
-        assign(env, strdup(*own));
-    assign(env, hw_format("HATCHWAY_TOOL=%s", tool->config->name));
-    assign(env, hw_format("HATCHWAY_CALLER=%s", invocation->principal->caller));
-    assign(env, hw_format("HATCHWAY_CONTEXT=%s", invocation->principal->context_text));
-    assign(env, hw_format("HATCHWAY_RUN_ID=%s", invocation->principal->run_id));
-    assign(env, hw_format("HATCHWAY_CALL_ID=%s", invocation->call_id));
+    const hw_principal *principal = invocation->principal;
+    hw_environment_init(env, tool->config->env);
+    hw_environment_set(env, hw_format("HATCHWAY_TOOL=%s", tool->config->name));
+    hw_environment_set(env, hw_format("HATCHWAY_CALLER=%s", principal->caller));
+    hw_environment_set(env, hw_format("HATCHWAY_CONTEXT=%s", principal->context_text));
+    hw_environment_set(env, hw_format("HATCHWAY_RUN_ID=%s", principal->run_id));
+    hw_environment_set(env, hw_format("HATCHWAY_CALL_ID=%s", invocation->call_id));
 }
 
 static int run(const hw_tool *tool, const hw_invocation *invocation, hw_process_result *result,
                hw_error *err)
 {
-    __attribute__((cleanup(environment_clear))) environment env = { 0 };
+    HW_AUTO_ENVIRONMENT hw_environment env = { 0 };
     fill_environment(&env, tool, invocation);
     HW_AUTO_FREE char *input = hw_format("%s\n", invocation->arguments);
     if (env.failed || !input)
