@@ -149,6 +149,35 @@ typedef struct hw_tool_config {
     void *callback_data;
 } hw_tool_config;
 
+typedef enum hw_server_type {
+    HW_SERVER_UNSTATED,
+    HW_SERVER_STDIO,
+    HW_SERVER_HTTP,
+    HW_SERVER_SSE, /* known only to be refused */
+} hw_server_type;
+
+/* An entry of `mcpServers`. It has either a `command` or a `url`. */
+typedef struct hw_server_config {
+    const char *name;
+    const hw_json *definition; /* as written */
+    hw_server_type type;
+    bool disabled;
+    const char *const *command; /* followed by `arguments` */
+    const char *const *arguments;
+    const char *const *env; /* "NAME=value", after those of `env_file`; the last one counts */
+    const char *env_file;
+    const char *folder;
+    const char *url;
+    const char *const *headers; /* "Name: value" */
+    const char *const *secrets; /* the parts of those two that must not be shown, or NULL */
+    const hw_json *include;     /* a list of globs */
+    const hw_json *exclude;     /* likewise */
+    bool trust_annotations;
+    int64_t timeout_ms;
+    int64_t start_timeout_ms;
+    int64_t cost; /* in millionths */
+} hw_server_config;
+
 typedef struct hw_rule_config {
     const hw_json *definition; /* as written */
     const char *tool;          /* a glob */
@@ -253,6 +282,8 @@ typedef struct hw_config {
     int64_t max_tool_calls;
     const hw_tool_config *tools;
     size_t tool_count;
+    const hw_server_config *servers; /* those that are not disabled */
+    size_t server_count;
     const hw_json *effects; /* glob: effect */
     hw_approval_config approval;
     hw_budget_config budget;
@@ -271,6 +302,10 @@ HW_DEFINE_CLEANUP(hw_config, hw_config_free)
  * "file:line: approval.rules[0].when". A value that did not come from the file has only its key.
  */
 void hw_config_locate(const hw_config *config, const hw_json *at, hw_error *err);
+
+/* Applies `effects` to a tool's `effect`, and says whether any fits. `bare_name` may be NULL. */
+bool hw_config_override_effect(const hw_config *config, const char *name, const char *bare_name,
+                               hw_effect *effect);
 
 /* For messages, as a user would write them: "16MiB", "90s". */
 typedef struct hw_quantity {

@@ -89,6 +89,14 @@ extern const hw_field_kind hw_kind_json;    /* const hw_json *, of any type */
 /* kinds_packages.c */
 extern const hw_field_kind hw_kind_packages; /* const char *const *, or NULL for none */
 
+/* kinds_servers.c */
+extern const hw_field_kind hw_kind_servers;        /* the whole hw_config */
+extern const hw_field_kind hw_kind_program;        /* a command, or a path that may have spaces */
+extern const hw_field_kind hw_kind_words;          /* const char *const * */
+extern const hw_field_kind hw_kind_server_headers; /* const char *const * */
+extern const hw_field_kind hw_kind_switch;         /* bool */
+extern const hw_field_kind hw_kind_foreign;        /* none: another program's, and harmless */
+
 /* kinds_tools.c */
 extern const hw_field_kind hw_kind_tools;   /* the whole hw_config */
 extern const hw_field_kind hw_kind_bind;    /* const hw_json * */
@@ -99,6 +107,8 @@ int hw_tools_apply_effects(const hw_reading *r);
 /* kinds_http.c */
 extern const hw_field_kind hw_kind_http;    /* hw_http_config */
 extern const hw_field_kind hw_kind_headers; /* const hw_json * */
+/* Sets `secrets`, from `url` and `headers`. */
+int hw_http_find_secrets(const hw_reading *r, hw_http_config *http);
 
 /* kinds_model.c */
 extern const hw_field_kind hw_kind_model; /* hw_model_config */

@@ -85,7 +85,7 @@ static void note_header(hw_json *secrets, const hw_json *header)
         note(secrets, space + 1, strlen(space + 1));
 }
 
-static int find_secrets(const hw_reading *r, hw_http_config *http)
+int hw_http_find_secrets(const hw_reading *r, hw_http_config *http)
 {
     HW_AUTO(hw_json) *secrets = hw_json_new_array();
     note_url(secrets, http->url);
@@ -106,7 +106,7 @@ static int find_secrets(const hw_reading *r, hw_http_config *http)
 static int read_http(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
 {
     int rc = hw_fields_read(r, field->fields, value, out);
-    return rc < 0 ? rc : find_secrets(r, out);
+    return rc < 0 ? rc : hw_http_find_secrets(r, out);
 }
 
 const hw_field_kind hw_kind_http = { .read = read_http };

@@ -60,34 +60,43 @@ static int read_tool(const hw_reading *r, const hw_field *fields, const hw_json 
     return rc < 0 ? rc : attach_runner(r, tool);
 }
 
-/* An exact name beats every glob; among globs, the most severe effect wins. */
-static int apply_effects(const hw_reading *r, hw_tool_config *tool)
+static int effect_named(const char *word)
+{
+    const hw_choice *choice = hw_effect_choices;
+    while (choice->name && strcmp(choice->name, word) != 0)
+        choice++;
+    return choice->name ? choice->value : HW_EFFECT_IRREVERSIBLE;
+}
+
+/* An exact, full name beats every glob; among the rest, the most severe effect wins. */
+bool hw_config_override_effect(const hw_config *config, const char *name, const char *bare_name,
+                               hw_effect *effect)
 {
     int strongest = -1;
-    HW_JSON_EACH (entry, r->config->effects) {
-        int effect = 0;
-        int rc = hw_choice_read(r, hw_effect_choices, entry, &effect);
-        if (rc < 0)
-            return rc;
-        if (strcmp(hw_json_key(entry), tool->name) == 0) {
-            strongest = effect;
+    HW_JSON_EACH (entry, config->effects) {
+        const char *glob = hw_json_key(entry);
+        int named = effect_named(hw_json_text(entry));
+        if (strcmp(glob, name) == 0) {
+            strongest = named;
             break;
         }
-        if (effect > strongest && fnmatch(hw_json_key(entry), tool->name, 0) == 0)
-            strongest = effect;
+        if (named > strongest &&
+            (fnmatch(glob, name, 0) == 0 || (bare_name && fnmatch(glob, bare_name, 0) == 0)))
+            strongest = named;
     }
-    tool->effect_is_overridden = strongest >= 0;
     if (strongest >= 0)
-        tool->effect = (hw_effect)strongest;
-    return 0;
+        *effect = (hw_effect)strongest;
+    return strongest >= 0;
 }
 
 int hw_tools_apply_effects(const hw_reading *r)
 {
-    int rc = 0;
-    for (size_t i = 0; i < r->config->tool_count && rc == 0; i++)
-        rc = apply_effects(r, (hw_tool_config *)&r->config->tools[i]);
-    return rc;
+    for (size_t i = 0; i < r->config->tool_count; i++) {
+        hw_tool_config *tool = (hw_tool_config *)&r->config->tools[i];
+        tool->effect_is_overridden =
+            hw_config_override_effect(r->config, tool->name, NULL, &tool->effect);
+    }
+    return 0;
 }
 
 static int read_tools(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)

@@ -54,24 +54,26 @@ static int check_encoding(const char *text, size_t size, hw_error *err)
 }
 
 /* libyaml refuses some valid JSON, such as tabs and surrogate pairs, so JSON is tried first. */
-static int parse(const char *text, size_t size, const char *key, bool json_only, hw_json **out,
+static int parse(const char *text, size_t size, const char *key, const char *file, hw_json **out,
                  hw_error *err)
 {
+    const char *extension = file ? strrchr(file, '.') : NULL;
+    bool json_only = extension && strcmp(extension, ".json") == 0;
     const char *start = skip_space(text);
     if (!*start)
-        return hw_yaml_parse("", 0, key, out, err);
+        return hw_yaml_parse("", 0, key, file, out, err);
     if (!json_only && *start != '{')
-        return hw_yaml_parse(text, size, key, out, err);
+        return hw_yaml_parse(text, size, key, file, out, err);
 
     HW_AUTO(hw_json) *tree = NULL;
     int rc = hw_json_parse(text, size, &json_limits, &tree, err);
     if (rc == -EINVAL && !json_only) {
         /* If neither can read it, text that starts like JSON gets JSON's complaint. */
         bool like_json = *skip_space(start + 1) == '"';
-        return hw_yaml_parse(text, size, key, out, like_json ? NULL : err);
+        return hw_yaml_parse(text, size, key, file, out, like_json ? NULL : err);
     }
     if (rc == 0)
-        rc = hw_expand_tree(tree, err);
+        rc = hw_expand_tree(tree, file, err);
     if (rc == 0)
         *out = HW_TAKE(tree);
     return rc;
@@ -79,14 +81,12 @@ static int parse(const char *text, size_t size, const char *key, bool json_only,
 
 static int parse_file(hw_buf *text, const char *path, hw_json **out, hw_error *err)
 {
-    const char *extension = strrchr(path, '.');
-    bool json_only = extension && strcmp(extension, ".json") == 0;
     HW_AUTO(hw_json) *tree = NULL;
     int rc = hw_text_strip_mark(text, err);
     if (rc == 0)
         rc = check_encoding(hw_buf_text(text), text->size, err);
     if (rc == 0)
-        rc = parse(hw_buf_text(text), text->size, "", json_only, &tree, err);
+        rc = parse(hw_buf_text(text), text->size, "", path, &tree, err);
     if (rc < 0)
         return rc;
 
@@ -119,7 +119,7 @@ int hw_source_value(const char *key, const char *text, hw_json **out, hw_error *
                        "the value is missing; write null for the default, or \"\" for empty text");
     int rc = check_encoding(text, strlen(text), err);
     if (rc == 0)
-        rc = parse(text, strlen(text), key, false, out, err);
+        rc = parse(text, strlen(text), key, NULL, out, err);
     if (rc < 0) {
         (void)take_line(err);
         return as_invalid(rc);

@@ -17,6 +17,7 @@
 /* For a kind that fills several members, and so gets the whole struct. */
 #define ENTRIES(name, type, table) .key = (name), .kind = &hw_kind_##type, .fields = (table)
 #define UNAVAILABLE(name) .key = (name), .kind = &hw_kind_unavailable
+#define FOREIGN(name) .key = (name), .kind = &hw_kind_foreign
 #define RANGE(low, high) .min = (low), .max = (high)
 
 static const hw_choice backends[] = {
@@ -54,6 +55,15 @@ const hw_choice hw_effect_choices[] = {
     { "read", HW_EFFECT_READ },
     { "write", HW_EFFECT_WRITE },
     { "irreversible", HW_EFFECT_IRREVERSIBLE },
+    { 0 },
+};
+
+static const hw_choice server_types[] = {
+    { "stdio", HW_SERVER_STDIO },
+    { "http", HW_SERVER_HTTP },
+    { "streamable-http", HW_SERVER_HTTP },
+    { "streamableHttp", HW_SERVER_HTTP },
+    { "sse", HW_SERVER_SSE },
     { 0 },
 };
 
@@ -160,6 +170,36 @@ static const hw_field tool_fields[] = {
     { FIELD("timeout", duration, timeout_ms), .fallback = "60s", RANGE(1, MAX_DURATION) },
     { FIELD("cost", cost, cost), .fallback = "1", RANGE(0, MAX_COST) },
     { UNAVAILABLE("http") },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_server_config
+const hw_field hw_server_fields[] = {
+    { FIELD("command", program, command) },
+    { FIELD("args", words, arguments) },
+    { FIELD("env", env, env) },
+    { FIELD("envFile", path, env_file) },
+    { FIELD("cwd", path, folder) },
+    { FIELD("url", url, url) },
+    { FIELD("headers", server_headers, headers) },
+    { FIELD("type", choice, type), .choices = server_types },
+    { FIELD("include", globs, include) },
+    { FIELD("exclude", globs, exclude) },
+    { FIELD("trust_annotations", switch, trust_annotations) },
+    { FIELD("timeout", duration, timeout_ms), .fallback = "60s", RANGE(1, MAX_DURATION) },
+    { FIELD("start_timeout", duration, start_timeout_ms), .fallback = "60s",
+      RANGE(1, MAX_DURATION) },
+    { FIELD("cost", cost, cost), .fallback = "1", RANGE(0, MAX_COST) },
+    { FIELD("disabled", switch, disabled) },
+    { FOREIGN("autoApprove") },
+    { FOREIGN("alwaysAllow") },
+    { FOREIGN("description") },
+    { FOREIGN("dev") },
+    { FOREIGN("gallery") },
+    { FOREIGN("version") },
+    { FOREIGN("transport") },
+    { FOREIGN("transportType") },
     { 0 },
 };
 #undef OWNER
@@ -278,7 +318,9 @@ const hw_field hw_config_fields[] = {
     { FIELD("budget", section, budget), .fields = budget_fields },
     { FIELD("health", section, health), .fields = health_fields },
     { FIELD("state", section, state), .fields = state_fields },
-    { UNAVAILABLE("mcpServers") },
+    { ENTRIES("mcpServers", servers, hw_server_fields) },
+    { ENTRIES("servers", servers, NULL) },
+    { FOREIGN("inputs") },
     { FIELD("model", model, model), .fields = model_fields },
     { 0 },
 };

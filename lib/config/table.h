@@ -5,4 +5,6 @@
 
 /* Describes hw_config. */
 extern const hw_field hw_config_fields[];
+/* Describes hw_server_config. */
+extern const hw_field hw_server_fields[];
 extern const hw_choice hw_effect_choices[];

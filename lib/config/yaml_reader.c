@@ -17,6 +17,7 @@ typedef struct reader {
     yaml_parser_t parser;
     yaml_event_t event; /* the next to be read */
     const char *text;
+    const char *file; /* or NULL */
     hw_buf key;       /* dotted, of the value being read */
     hw_json *anchors; /* name: a copy of the value */
     size_t weight;
@@ -79,7 +80,7 @@ static int read_scalar(reader *r, hw_json **out)
     if (rc < 0)
         return rc;
     rc = hw_yaml_scalar((const char *)r->event.data.scalar.value, r->event.data.scalar.length,
-                        is_plain(&r->event), hw_buf_text(&r->key), out, r->err);
+                        is_plain(&r->event), hw_buf_text(&r->key), r->file, out, r->err);
     return rc < 0 ? hw_wrap(r->err, rc, "line %d", current_line(r)) : 0;
 }
 
@@ -316,10 +317,10 @@ static int read_stream(reader *r, hw_json **out)
     return 0;
 }
 
-int hw_yaml_parse(const char *text, size_t size, const char *key, hw_json **out, hw_error *err)
+int hw_yaml_parse(const char *text, size_t size, const char *key, const char *file, hw_json **out, hw_error *err)
 {
     HW_AUTO(hw_json) *anchors = hw_json_new_object();
-    reader r = { .text = text, .anchors = anchors, .err = err };
+    reader r = { .text = text, .file = file, .anchors = anchors, .err = err };
     if (!anchors || !yaml_parser_initialize(&r.parser))
         return hw_fail_memory(err);
     yaml_parser_set_input_string(&r.parser, (const unsigned char *)text, size);

@@ -73,10 +73,10 @@ static int resolve_plain(const char *text, const char *key, hw_json **out, hw_er
     return 0;
 }
 
-static int resolve_expanded(const char *text, bool plain, hw_json **out, hw_error *err)
+static int resolve_expanded(const char *text, bool plain, const char *file, hw_json **out, hw_error *err)
 {
     HW_AUTO_BUF hw_buf expanded = { 0 };
-    int rc = hw_expand(text, &expanded, err);
+    int rc = hw_expand(text, file, &expanded, err);
     if (rc < 0)
         return rc;
     text = hw_buf_text(&expanded);
@@ -84,7 +84,7 @@ static int resolve_expanded(const char *text, bool plain, hw_json **out, hw_erro
     return 0;
 }
 
-int hw_yaml_scalar(const char *data, size_t size, bool plain, const char *key, hw_json **out,
+int hw_yaml_scalar(const char *data, size_t size, bool plain, const char *key, const char *file, hw_json **out,
                    hw_error *err)
 {
     /* By way of a JSON string, so that "\0" cannot cut the text short. */
@@ -93,6 +93,6 @@ int hw_yaml_scalar(const char *data, size_t size, bool plain, const char *key, h
     if (!text)
         return hw_fail_memory(err);
     int rc = plain && !strstr(text, "${") ? resolve_plain(text, key, out, err)
-                                          : resolve_expanded(text, plain, out, err);
+                                          : resolve_expanded(text, plain, file, out, err);
     return rc == 0 && !*out ? hw_fail_memory(err) : rc;
 }

@@ -23,6 +23,7 @@ struct hw_policy {
     rule *rules;
     size_t rule_count;
     hw_json *warnings;
+    bool lenient;
 };
 
 static bool fits(const char *glob, const char *name)
@@ -34,8 +35,21 @@ static bool fits(const char *glob, const char *name)
 static bool names(const char *glob, hw_action action, const hw_tool *tool)
 {
     const char *dot = strchr(tool->config->name, '.');
+    const char *bare_name = dot ? dot + 1 : NULL;
+    if (tool->offer) /* whose server's name may have dots too */
+        bare_name = tool->offer->bare_name;
     return fits(glob, tool->config->name) ||
-           (dot && action != HW_ACTION_ALLOW && fits(glob, dot + 1));
+           (bare_name && action != HW_ACTION_ALLOW && fits(glob, bare_name));
+}
+
+/* Reports the fault that `why` describes, as an error or else as a warning. */
+static int object(hw_policy *policy, bool fatal, const hw_json *at, hw_error *why, hw_error *err)
+{
+    hw_config_locate(policy->config, at, why);
+    if (fatal && !policy->lenient)
+        return hw_fail(err, -EINVAL, "%s", why->message);
+    return hw_json_append(policy->warnings, hw_json_new_text(why->message)) ? 0
+                                                                            : hw_fail_memory(err);
 }
 
 static int check_glob(hw_policy *policy, const char *glob, hw_action action, const hw_json *at,
@@ -44,17 +58,13 @@ static int check_glob(hw_policy *policy, const char *glob, hw_action action, con
     for (size_t i = 0; i < policy->registry->count; i++)
         if (names(glob, action, &policy->registry->tools[i]))
             return 0;
-    if (!strpbrk(glob, "*?[")) {
-        int rc = hw_registry_explain_missing(policy->registry, NULL, glob, -EINVAL, err);
-        hw_config_locate(policy->config, at, err);
-        return rc;
-    }
-    hw_error warning;
-    hw_error_set(&warning, "'%s' matches no tool", glob);
-    hw_config_locate(policy->config, at, &warning);
-    return hw_json_append(policy->warnings, hw_json_new_text(warning.message))
-               ? 0
-               : hw_fail_memory(err);
+    bool exact = !strpbrk(glob, "*?[");
+    hw_error why;
+    if (exact)
+        (void)hw_registry_explain_missing(policy->registry, NULL, glob, 0, &why);
+    else
+        hw_error_set(&why, "'%s' matches no tool", glob);
+    return object(policy, exact, at, &why, err);
 }
 
 static int check_argument(const hw_policy *policy, const hw_rule_config *r, const char *path,
@@ -95,9 +105,12 @@ static int compile_rule(hw_policy *policy, rule *r, hw_error *err)
         condition *c = &r->conditions[r->condition_count++];
         const hw_json *fault = source;
         c->path = hw_json_key(source);
-        rc = check_argument(policy, config, c->path, err);
-        if (rc == 0)
-            rc = hw_schema_compile(source, HW_SCHEMA_CONDITION, &c->schema, &fault, err);
+        hw_error why;
+        if (check_argument(policy, config, c->path, &why) < 0)
+            rc = object(policy, true, source, &why, err);
+        if (rc < 0)
+            return rc;
+        rc = hw_schema_compile(source, HW_SCHEMA_CONDITION, &c->schema, &fault, err);
         if (rc < 0) {
             hw_config_locate(policy->config, fault, err);
             return rc;
@@ -123,20 +136,33 @@ static int compile(hw_policy *policy, hw_error *err)
     return rc;
 }
 
-int hw_policy_new(const hw_config *config, const hw_registry *registry, hw_policy **out,
-                  hw_error *err)
+static int policy_new(const hw_config *config, const hw_registry *registry, bool lenient,
+                      hw_policy **out, hw_error *err)
 {
     HW_AUTO(hw_policy) *policy = calloc(1, sizeof *policy);
     if (!policy)
         return hw_fail_memory(err);
     policy->config = config;
     policy->registry = registry;
+    policy->lenient = lenient;
     policy->rules = calloc(config->approval.rule_count + 1, sizeof *policy->rules);
     policy->warnings = hw_json_new_array();
     int rc = policy->rules && policy->warnings ? compile(policy, err) : hw_fail_memory(err);
     if (rc == 0)
         *out = HW_TAKE(policy);
     return rc;
+}
+
+int hw_policy_new(const hw_config *config, const hw_registry *registry, hw_policy **out,
+                  hw_error *err)
+{
+    return policy_new(config, registry, false, out, err);
+}
+
+int hw_policy_new_lenient(const hw_config *config, const hw_registry *registry, hw_policy **out,
+                          hw_error *err)
+{
+    return policy_new(config, registry, true, out, err);
 }
 
 void hw_policy_free(hw_policy *policy)
@@ -212,6 +238,9 @@ static void judge_without_rules(const hw_policy *policy, const hw_tool *tool, bo
         decide(out, HW_ACTION_ASK, "effect", "the tool's effect is irreversible");
     else if (tool->config->effect == HW_EFFECT_READ)
         decide(out, HW_ACTION_ALLOW, "effect", "the tool only reads");
+    else if (tool->offer && approval->default_action == HW_ACTION_AUTO)
+        decide(out, HW_ACTION_ASK, "approval.default",
+               "it is an MCP tool that is not known to only read");
     else
         decide(out,
                approval->default_action == HW_ACTION_AUTO ? HW_ACTION_ALLOW

@@ -8,10 +8,13 @@ typedef struct hw_policy hw_policy;
 /* `config` and `registry` must outlive it. */
 int hw_policy_new(const hw_config *config, const hw_registry *registry, hw_policy **out,
                   hw_error *err);
+/* The same, but a name that fits no tool or argument is a warning. Such a rule allows nothing. */
+int hw_policy_new_lenient(const hw_config *config, const hw_registry *registry, hw_policy **out,
+                          hw_error *err);
 void hw_policy_free(hw_policy *policy);
 HW_DEFINE_CLEANUP(hw_policy, hw_policy_free)
 
-/* A list of texts: the wildcards that match no tool. */
+/* A list of texts, such as the wildcards that match no tool. */
 const hw_json *hw_policy_warnings(const hw_policy *policy);
 
 typedef struct hw_ruling {

@@ -104,6 +104,18 @@ static int add_model_keys(hw_redactor *redactor, const char *const *keys, hw_err
     return rc;
 }
 
+static int add_servers(hw_redactor *redactor, const hw_config *config, hw_error *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < config->server_count; i++) {
+        const hw_server_config *server = &config->servers[i];
+        rc = add_variables(redactor, server->env, err);
+        for (const char *const *secret = server->secrets; rc == 0 && secret && *secret; secret++)
+            rc = add_secret(redactor, server->name, *secret, err);
+    }
+    return rc;
+}
+
 static int add_webhook_secret(hw_redactor *redactor, const hw_config *config, hw_error *err)
 {
     static const char setting[] = "approval.handler.secret";
@@ -127,6 +139,8 @@ static int add_http_secrets(hw_redactor *redactor, const hw_tool_config *tool, h
 static int gather_secrets(hw_redactor *redactor, const hw_config *config, hw_error *err)
 {
     int rc = add_webhook_secret(redactor, config, err);
+    if (rc == 0)
+        rc = add_servers(redactor, config, err);
     if (rc == 0)
         rc = add_model_keys(redactor, config->model.keys, err);
     if (rc == 0)

@@ -13,6 +13,8 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     pthread_mutex_init(&runtime->sharing.mutex, NULL);
 
     int rc = hw_config_new(settings, &runtime->config, err);
+    if (rc == 0 && runtime->config->server_count > 0)
+        rc = hw_fail(err, -EINVAL, "'mcpServers' is not available in this version");
     if (rc == 0)
         rc = hw_registry_new(runtime->config, &runtime->registry, err);
     if (rc == 0)

@@ -1,6 +1,8 @@
 hatchway_layer(tools
-    SOURCES callback.c command.c registry.c
+    SOURCES callback.c command.c environment.c registry.c
             pattern.c schema.c schema_containers.c schema_declared.c schema_keywords.c
             schema_logic.c schema_node.c schema_operands.c schema_trial.c schema_values.c
             signature.c signature_names.c signature_types.c
-    USES hw_config PkgConfig::PCRE2)
+            mcp/call.c mcp/catalog.c mcp/content.c mcp/handshake.c mcp/http.c mcp/http_trip.c
+            mcp/link.c mcp/listing.c mcp/mirror.c mcp/server.c mcp/stdio.c
+    USES hw_config hw_mcp PkgConfig::PCRE2)

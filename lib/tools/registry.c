@@ -36,23 +36,44 @@ static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_con
     return hw_json_is_whole(tool->unlisted) ? 0 : hw_fail_memory(err);
 }
 
-int hw_registry_new(const hw_config *config, hw_registry **out, hw_error *err)
+static int describe(hw_registry *registry, hw_error *err)
+{
+    HW_AUTO_FREE hw_tool_config *configs = calloc(registry->count + 1, sizeof *configs);
+    if (!configs)
+        return hw_fail_memory(err);
+    for (size_t i = 0; i < registry->count; i++)
+        configs[i] = *registry->tools[i].config;
+    return hw_signatures_describe(configs, registry->count, &registry->descriptions, err);
+}
+
+int hw_registry_new_with(const hw_config *config, const hw_offer *offers, size_t offer_count,
+                         hw_registry **out, hw_error *err)
 {
     HW_AUTO(hw_registry) *registry = calloc(1, sizeof *registry);
     if (registry)
-        registry->tools = calloc(config->tool_count + 1, sizeof *registry->tools);
+        registry->tools = calloc(config->tool_count + offer_count + 1, sizeof *registry->tools);
     if (!registry || !registry->tools)
         return hw_fail_memory(err);
 
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < config->tool_count; i++)
         rc = tool_init(&registry->tools[registry->count++], config, &config->tools[i], err);
+    for (size_t i = 0; rc == 0 && i < offer_count; i++) {
+        hw_tool *tool = &registry->tools[registry->count++];
+        rc = tool_init(tool, config, &offers[i].config, err);
+        tool->invoke = hw_mcp_invoke;
+        tool->offer = &offers[i];
+    }
     if (rc == 0)
-        rc =
-            hw_signatures_describe(config->tools, config->tool_count, &registry->descriptions, err);
+        rc = describe(registry, err);
     if (rc == 0)
         *out = HW_TAKE(registry);
     return rc;
+}
+
+int hw_registry_new(const hw_config *config, hw_registry **out, hw_error *err)
+{
+    return hw_registry_new_with(config, NULL, 0, out, err);
 }
 
 void hw_registry_free(hw_registry *registry)

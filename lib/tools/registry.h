@@ -1,4 +1,4 @@
-/* A runtime's tools. Never changes once made, and so is thread-safe. */
+/* A set of tools. Never changes once made, and so is thread-safe. */
 #pragma once
 
 #include "tools/tool.h"
@@ -11,6 +11,9 @@ typedef struct hw_registry {
 
 /* `config` must outlive it. */
 int hw_registry_new(const hw_config *config, hw_registry **out, hw_error *err);
+/* The same, followed by the tools of MCP servers, which must outlive it too. */
+int hw_registry_new_with(const hw_config *config, const hw_offer *offers, size_t offer_count,
+                         hw_registry **out, hw_error *err);
 void hw_registry_free(hw_registry *registry);
 HW_DEFINE_CLEANUP(hw_registry, hw_registry_free)
 

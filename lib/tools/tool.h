@@ -19,6 +19,11 @@ typedef struct hw_invocation {
     const char *call_id;
     const char *arguments; /* JSON */
     hw_deadline deadline;
+    /*
+     * A place for an object with more members of the response: "files" (path: base64) to be written
+     * into the workspace, or a failure's "data" and whole "message". No value can pass for these.
+     */
+    hw_json **extras;
 } hw_invocation;
 
 typedef enum hw_tool_ending {
@@ -26,6 +31,15 @@ typedef enum hw_tool_ending {
     HW_TOOL_FAILED,
     HW_TOOL_LOST, /* its end was not seen, so it may or may not have had its effect */
 } hw_tool_ending;
+
+/* A tool that an MCP server offers. */
+typedef struct hw_offer {
+    hw_tool_config config;
+    const char *bare_name; /* the server's own name for it */
+    struct hw_mcp_server *server;
+    uint64_t version; /* of the server's list */
+    const hw_json *listed;
+} hw_offer;
 
 typedef struct hw_tool hw_tool;
 
@@ -39,8 +53,10 @@ struct hw_tool {
     hw_schema *schema; /* NULL admits any arguments */
     hw_json *unlisted; /* the names under `bind` that the schema does not admit */
     hw_tool_invoke_fn *invoke;
+    const hw_offer *offer; /* NULL unless it is an MCP tool */
 };
 
 /* The kinds of tool. */
 hw_tool_invoke_fn hw_command_invoke;
 hw_tool_invoke_fn hw_callback_invoke;
+hw_tool_invoke_fn hw_mcp_invoke;

@@ -306,7 +306,6 @@ static const char *const unavailable[] = {
     "sandbox: {backend: kubernetes}",
     "sandbox: {network: restricted}",
     "sandbox: {allow_hosts: [example.com]}",
-    "mcpServers: {git: {command: x}}",
     "tools: {t: {http: {}}}",
 };
 

@@ -92,7 +92,7 @@ static void check_row(page *p, const hw_field *field, const char *key)
 
 static const char *entry_mark(const hw_field *field)
 {
-    if (field->kind == &hw_kind_tools)
+    if (field->kind == &hw_kind_tools || field->kind == &hw_kind_servers)
         return ".NAME";
     return field->kind == &hw_kind_rules ? "[]" : "";
 }

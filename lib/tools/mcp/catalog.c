@@ -1,0 +1,194 @@
+#include "tools/mcp/catalog.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "config/settings.h"
+#include "tools/mcp/mirror.h"
+
+/* One server's part of a catalog, in the making. */
+typedef struct shelf {
+    hw_mcp_catalog *catalog;
+    const hw_config *config;
+    const hw_server_config *settings;
+    hw_mcp_server *server;
+    const hw_json *tools;
+    uint64_t version;
+} shelf;
+
+static void warn(const shelf *s, const hw_error *warning)
+{
+    hw_json_append(s->catalog->warnings, hw_json_new_text(warning->message));
+}
+
+/* By the server's own name for the tool, or by the full one. */
+static bool selects(const shelf *s, const char *glob, const char *name)
+{
+    size_t size = strlen(s->settings->name);
+    bool full = strncmp(glob, s->settings->name, size) == 0 && glob[size] == '.';
+    return strcmp(glob, name) == 0 || fnmatch(glob, name, FNM_NOESCAPE) == 0 ||
+           (full && fnmatch(glob + size + 1, name, FNM_NOESCAPE) == 0);
+}
+
+static bool any_selects(const shelf *s, const hw_json *globs, const char *name)
+{
+    HW_JSON_EACH (glob, globs)
+        if (selects(s, hw_json_text(glob), name))
+            return true;
+    return false;
+}
+
+static int check_glob(const shelf *s, const hw_json *glob, bool strict, hw_error *err)
+{
+    hw_nearest nearest = { .word = hw_json_text(glob) };
+    HW_JSON_EACH (tool, s->tools) {
+        const char *name = hw_json_get_text(tool, "name", "");
+        if (selects(s, nearest.word, name))
+            return 0;
+        if (hw_tool_name_check(name, NULL) == 0)
+            hw_nearest_offer(&nearest, name);
+    }
+    bool exact = !strpbrk(nearest.word, "*?[");
+    hw_error why;
+    hw_error_set(&why, "'%s' matches no tool of this server", nearest.word);
+    if (exact && nearest.best)
+        hw_error_set(&why, "%s; did you mean '%s'?", why.message, nearest.best);
+    hw_config_locate(s->config, glob, &why);
+    if (exact && strict)
+        return hw_fail(err, -EINVAL, "%s", why.message);
+    warn(s, &why);
+    return 0;
+}
+
+static bool is_taken(const shelf *s, const char *name)
+{
+    for (size_t i = 0; i < s->config->tool_count; i++)
+        if (strcmp(s->config->tools[i].name, name) == 0)
+            return true;
+    for (size_t i = 0; i < s->catalog->count; i++)
+        if (strcmp(s->catalog->offers[i].config.name, name) == 0)
+            return true;
+    return false;
+}
+
+static int try_schema(const hw_json *source, hw_schema_use use, hw_error *why)
+{
+    HW_AUTO(hw_schema) *schema = NULL;
+    return source ? hw_schema_compile(source, use, &schema, NULL, why) : 0;
+}
+
+static int check_offer(const shelf *s, const hw_offer *offer, hw_error *why)
+{
+    const hw_json *parameters = offer->config.parameters;
+    int rc = hw_tool_name_check(offer->bare_name, why);
+    if (rc == 0)
+        rc = hw_tool_name_check(offer->config.name, why);
+    if (rc < 0)
+        return rc;
+    if (is_taken(s, offer->config.name))
+        return hw_fail(why, -EINVAL, "another tool has that name");
+    rc = try_schema(parameters, HW_SCHEMA_ARGUMENTS, why);
+    if (rc == 0 && s->settings->url)
+        rc = hw_mcp_mirror_check(parameters, why);
+    return rc < 0 ? hw_wrap(why, rc, "its inputSchema cannot be used") : 0;
+}
+
+/* A plan is bound to this, and so to both the tool and the server that it comes from. */
+static const hw_json *keep_definition(const shelf *s, const hw_json *tool)
+{
+    hw_json *definition = hw_json_append(s->catalog->held, hw_json_new_object());
+    hw_json_add(definition, "server", hw_json_borrow(s->settings->definition));
+    hw_json_add(definition, "tool", hw_json_borrow(tool));
+    return definition;
+}
+
+static hw_offer offer_of(const shelf *s, const hw_json *tool, const char *name)
+{
+    const char *bare_name = hw_json_get_text(tool, "name", "");
+    const hw_json *returns = hw_json_get(tool, "outputSchema");
+    bool reads = s->settings->trust_annotations &&
+                 hw_json_is_true(hw_json_get_path(tool, "annotations.readOnlyHint"));
+    hw_tool_config config = {
+        .name = name,
+        .definition = keep_definition(s, tool),
+        .description = hw_json_get_text(tool, "description", hw_json_get_text(tool, "title", NULL)),
+        .effect = reads ? HW_EFFECT_READ : HW_EFFECT_WRITE,
+        .parameters = hw_json_get(tool, "inputSchema"),
+        /* It only informs the signature, so the tool can do without. */
+        .returns = try_schema(returns, HW_SCHEMA_STANDARD, NULL) == 0 ? returns : NULL,
+        .timeout_ms = s->settings->timeout_ms,
+        .cost = s->settings->cost,
+    };
+    (void)hw_config_override_effect(s->config, name, bare_name, &config.effect);
+    return (hw_offer){ config, bare_name, s->server, s->version, tool };
+}
+
+static int add_tool(const shelf *s, const hw_json *tool, hw_error *err)
+{
+    const char *bare_name = hw_json_get_text(tool, "name", "");
+    if ((s->settings->include && !any_selects(s, s->settings->include, bare_name)) ||
+        any_selects(s, s->settings->exclude, bare_name))
+        return 0;
+    HW_AUTO_FREE char *joined = hw_format("%s.%s", s->settings->name, bare_name);
+    const char *name = hw_arena_text(&s->catalog->arena, joined);
+    if (!name)
+        return hw_fail_memory(err);
+
+    hw_offer offer = offer_of(s, tool, name);
+    hw_error why;
+    int rc = check_offer(s, &offer, &why);
+    if (rc == 0) {
+        s->catalog->offers[s->catalog->count++] = offer;
+        return 0;
+    }
+    hw_error_prepend(&why, "the tool '%.160s' is left out", name);
+    warn(s, &why);
+    return rc == -ENOMEM ? hw_fail_memory(err) : 0;
+}
+
+static int fill(shelf *s, bool strict, hw_error *err)
+{
+    hw_mcp_catalog *catalog = s->catalog;
+    s->tools = hw_json_append(catalog->held, hw_mcp_server_tools(s->server, &s->version));
+    catalog->version += s->version;
+    size_t room = catalog->count + hw_json_count(s->tools) + 1;
+    hw_offer *offers = s->tools ? reallocarray(catalog->offers, room, sizeof *offers) : NULL;
+    if (!offers)
+        return hw_fail_memory(err);
+    catalog->offers = offers;
+
+    int rc = 0;
+    const hw_json *filters[] = { s->settings->include, s->settings->exclude };
+    for (size_t i = 0; i < HW_COUNT(filters); i++)
+        HW_JSON_EACH (glob, filters[i])
+            if (rc == 0)
+                rc = check_glob(s, glob, strict, err);
+    HW_JSON_EACH (tool, s->tools)
+        if (rc == 0)
+            rc = add_tool(s, tool, err);
+    return rc;
+}
+
+int hw_mcp_catalog_init(hw_mcp_catalog *catalog, const hw_config *config,
+                        hw_mcp_server *const *servers, bool strict, hw_error *err)
+{
+    catalog->warnings = hw_json_new_array();
+    catalog->held = hw_json_new_array();
+    for (size_t i = 0; i < config->server_count; i++) {
+        shelf s = { catalog, config, &config->servers[i], .server = servers[i] };
+        int rc = fill(&s, strict, err);
+        if (rc < 0)
+            return rc;
+    }
+    bool whole = hw_json_is_whole(catalog->warnings) && hw_json_is_whole(catalog->held);
+    return whole ? 0 : hw_fail_memory(err);
+}
+
+void hw_mcp_catalog_clear(hw_mcp_catalog *catalog)
+{
+    free(catalog->offers);
+    hw_json_free(catalog->warnings);
+    hw_json_free(catalog->held);
+    hw_arena_free(catalog->arena);
+}
