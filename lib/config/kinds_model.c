@@ -60,8 +60,15 @@ static int check_variable(const hw_reading *r, const hw_json *value, const char 
 static int check_extra_body(const hw_reading *r, const hw_json *extra)
 {
     /* Each would change what is asked, how the reply comes, or what it may cost. */
-    static const char *const ours[] = { "model",  "messages",   "system", "stop", "stop_sequences",
-                                        "stream", "max_tokens", "max_completion_tokens", "n" };
+    static const char *const ours[] = { "model",
+                                        "messages",
+                                        "system",
+                                        "stop",
+                                        "stop_sequences",
+                                        "stream",
+                                        "max_tokens",
+                                        "max_completion_tokens",
+                                        "n" };
     for (size_t i = 0; i < HW_COUNT(ours); i++)
         if (hw_json_get(extra, ours[i]))
             return hw_refuse(r, hw_json_get(extra, ours[i]),

@@ -167,9 +167,9 @@ static bool wait_to_retry(turn *t)
         ms >= hw_deadline_left_ms(t->deadline))
         return false;
     t->retries++;
-    hw_events_say(t->draft.request->events, "warning",
-                  "%s; trying again in %s (%" PRId64 " of %" PRId64 ")",
-                  hw_fault_summary(t->complaint.fault), hw_duration_text(ms).text, t->retries, most);
+    hw_events_say(
+        t->draft.request->events, "warning", "%s; trying again in %s (%" PRId64 " of %" PRId64 ")",
+        hw_fault_summary(t->complaint.fault), hw_duration_text(ms).text, t->retries, most);
     /* If this is cancelled, so is the next request, before it is sent. */
     (void)hw_poll_one(-1, 0, hw_deadline_within(t->deadline, ms));
     return true;

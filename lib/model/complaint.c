@@ -37,10 +37,9 @@ static hw_model_fault fault_of(long status, const char *text)
         return HW_FAULT_RATE;
     if (status == 401 || has_any(text, WORDS("invalid_api_key", "api key not valid")))
         return HW_FAULT_BAD_KEY;
-    if (status == 413 ||
-        has_any(text, WORDS("context_length_exceeded", "context length", "context size",
-                            "context window", "context limit", "prompt is too long",
-                            "maximum model length")))
+    if (status == 413 || has_any(text, WORDS("context_length_exceeded", "context length",
+                                             "context size", "context window", "context limit",
+                                             "prompt is too long", "maximum model length")))
         return HW_FAULT_CONTEXT;
     if (strstr(text, "model") &&
         (status == 404 || has_any(text, WORDS("model_not_found", "invalid model", "valid model id",

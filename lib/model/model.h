@@ -21,7 +21,8 @@ typedef struct hw_model_request {
     const char *system; /* or NULL */
     /* [{"role": "user" | "assistant", "content": text}, ...]; the first and last are the user's. */
     const hw_json *messages;
-    /* NULL, or at most four and a NULL. The text ends before the first, whatever the server does. */
+    /* NULL, or at most four and a NULL. The text ends before the first, whatever the server does.
+     */
     const char *const *stop;
     int64_t max_output_tokens; /* lowers `model.max_tokens`; 0 or less leaves it */
     int cancel_fd;             /* -1 for none */

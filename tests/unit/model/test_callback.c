@@ -25,17 +25,18 @@ static void say(hw_turn *turn, void *quoted)
 static const struct answer {
     const char *name;
     const char *text;
-    hw_finish finish;
     int64_t input, output;
+    hw_finish finish;
     bool estimated;
 } answers[] = {
-    { "'12345'", "12345", HW_FINISH_COMPLETE, 3, 2, true },
-    { "{'text': 'x', 'input_tokens': 7, 'output_tokens': 9}", "x", HW_FINISH_COMPLETE, 7, 9, false },
-    { "{'text': 'x', 'input_tokens': 0, 'output_tokens': 0}", "x", HW_FINISH_COMPLETE, 3, 1, true },
-    { "{'text': 'x', 'finish': 'cut_off'}", "x", HW_FINISH_CUT_OFF, 3, 1, true },
-    { "{'text': 'xENDy', 'finish': 'cut_off'}", "x", HW_FINISH_COMPLETE, 3, 2, true },
-    { "{'text': 'xENDy', 'finish': 'refused'}", "xENDy", HW_FINISH_REFUSED, 3, 2, true },
-    { "'a\\u0000b'", "a\uFFFD\uFFFDb", HW_FINISH_COMPLETE, 3, 1, true },
+    { "'12345'", "12345", 3, 2, HW_FINISH_COMPLETE, true },
+    { "{'text': 'x', 'input_tokens': 7, 'output_tokens': 9}", "x", 7, 9, HW_FINISH_COMPLETE,
+      false },
+    { "{'text': 'x', 'input_tokens': 0, 'output_tokens': 0}", "x", 3, 1, HW_FINISH_COMPLETE, true },
+    { "{'text': 'x', 'finish': 'cut_off'}", "x", 3, 1, HW_FINISH_CUT_OFF, true },
+    { "{'text': 'xENDy', 'finish': 'cut_off'}", "x", 3, 2, HW_FINISH_COMPLETE, true },
+    { "{'text': 'xENDy', 'finish': 'refused'}", "xENDy", 3, 2, HW_FINISH_REFUSED, true },
+    { "'a\\u0000b'", "a\uFFFD\uFFFDb", 3, 1, HW_FINISH_COMPLETE, true },
 };
 
 static void test_answer(void **state)

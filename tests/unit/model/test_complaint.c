@@ -13,10 +13,9 @@ static const struct row {
     long status;
     const char *body;
     hw_model_fault fault;
-    bool passing;
     unsigned quirk;
-    bool cap_too_high;
     hw_finish finish;
+    bool passing, cap_too_high;
     const char *message;
 } rows[] = {
     { "bad key", 401, TYPED("authentication_error", "invalid x-api-key"), HW_FAULT_BAD_KEY,
