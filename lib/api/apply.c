@@ -51,8 +51,6 @@ int hw_runtime_apply(hw_runtime *runtime, const char *plan_json, const char *opt
         rc = hw_operation_init(&operation, hooks, err);
     if (rc < 0)
         return rc;
-    HW_JSON_EACH (warning, hw_policy_warnings(runtime->policy))
-        hw_events_say(operation.task.events, "warning", "%s", hw_json_text(warning));
 
     const hw_json *recheck = hw_json_get(options, "recheck");
     hw_apply_request request = {

@@ -1,4 +1,4 @@
-/* What can be said of a runtime without an engine. */
+/* What can be said of a runtime without an engine. Its MCP servers are started, to ask them. */
 #include <string.h>
 
 #include "api/operation.h"
@@ -7,10 +7,14 @@
 
 int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err)
 {
-    HW_AUTO(hw_json) *tools = hw_json_copy(runtime->registry->descriptions);
-    const hw_tool *tool = runtime->registry->tools;
+    HW_AUTO(hw_toolset) *set = NULL;
+    int rc = hw_toolbox_acquire(runtime->toolbox, NULL, -1, &set, err);
+    if (rc < 0)
+        return rc;
+    HW_AUTO(hw_json) *tools = hw_json_copy(set->registry->descriptions);
+    const hw_tool *tool = set->registry->tools;
     HW_JSON_EACH (description, tools)
-        hw_json_put_text(description, "approval", hw_policy_summarize(runtime->policy, tool++));
+        hw_json_put_text(description, "approval", hw_policy_summarize(set->policy, tool++));
     return hw_operation_return(tools, tools_json, err);
 }
 
@@ -29,15 +33,34 @@ static void check_command(const hw_config *config, const char *const *command,
     hw_json_append(warnings, hw_json_new_text(why.message));
 }
 
+static void check_server(const hw_config *config, const hw_server_config *server, hw_json *warnings)
+{
+    static const char *const keys[] = { "autoApprove", "alwaysAllow" };
+    for (size_t i = 0; i < HW_COUNT(keys); i++) {
+        const hw_json *list = hw_json_get(server->definition, keys[i]);
+        if (!hw_json_first(list))
+            continue;
+        hw_error why = { "approves nothing here; write an `allow` rule under approval.rules" };
+        hw_config_locate(config, list, &why);
+        hw_json_append(warnings, hw_json_new_text(why.message));
+    }
+}
+
 int hw_runtime_check(hw_runtime *runtime, char **report_json, hw_error *err)
 {
     const hw_config *config = runtime->config;
+    HW_AUTO(hw_toolset) *set = NULL;
+    int rc = hw_toolbox_acquire(runtime->toolbox, NULL, -1, &set, err);
+    if (rc < 0)
+        return rc;
     HW_AUTO(hw_json) *report = hw_json_new_object();
     hw_json_put_text(report, "file", config->file);
-    hw_json_put_int(report, "tools", (int64_t)config->tool_count);
+    hw_json_put_int(report, "tools", (int64_t)set->registry->count);
     hw_json_put_int(report, "rules", (int64_t)config->approval.rule_count);
     hw_json *warnings =
-        hw_json_put(report, "warnings", hw_json_copy(hw_policy_warnings(runtime->policy)));
+        hw_json_put(report, "warnings", hw_json_copy(set->warnings));
+    for (size_t i = 0; i < config->server_count; i++)
+        check_server(config, &config->servers[i], warnings);
 
     for (const hw_tool_config *tool = config->tools; tool < config->tools + config->tool_count;
          tool++)

@@ -35,12 +35,12 @@ static int check_tools(const hw_runtime *runtime, const hw_json *value, hw_error
 {
     if (!hw_json_is(value, HW_JSON_ARRAY))
         return hw_fail(err, -EINVAL, "must be a list of tools' names");
-    HW_JSON_EACH (name, value) {
-        const char *text = hw_json_text(name) ? hw_json_text(name) : "";
-        if (!hw_registry_find(runtime->registry, text))
-            return hw_registry_explain_missing(runtime->registry, NULL, text, -EINVAL, err);
-    }
-    return 0;
+    HW_JSON_EACH (name, value)
+        if (!hw_json_text(name))
+            return hw_fail(err, -EINVAL, "must be a list of tools' names");
+    if (runtime->config->server_count > 0) /* their tools are known only once a run starts */
+        return 0;
+    return hw_toolset_check_subset(hw_toolbox_own(runtime->toolbox), value, err);
 }
 
 static int check_list(const hw_runtime *runtime, const hw_json *value, hw_error *err)

@@ -17,8 +17,6 @@ int hw_runtime_run(hw_runtime *runtime, const char *code, const char *options_js
         rc = hw_operation_init(&operation, hooks, err);
     if (rc < 0)
         return rc;
-    HW_JSON_EACH (warning, hw_policy_warnings(runtime->policy))
-        hw_events_say(operation.task.events, "warning", "%s", hw_json_text(warning));
 
     hw_run_request request = hw_request_of(code, options, options);
     request.run_data = operation.user_data;
@@ -47,8 +45,13 @@ int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arg
         .cancel_fd = -1,
         .wake_fd = -1,
     };
+    HW_AUTO(hw_toolset) *tools = NULL;
     HW_AUTO(hw_gate) *gate = NULL;
-    rc = hw_gate_new(&runtime->gatehouse, &scope, &gate, err);
+    rc = hw_toolbox_acquire(runtime->toolbox, NULL, -1, &tools, err);
+    if (rc == 0)
+        rc = hw_toolset_check_subset(tools, scope.tools, err);
+    if (rc == 0)
+        rc = hw_gate_new(&tools->house, &scope, &gate, err);
     if (rc < 0)
         return rc;
     HW_AUTO(hw_json) *verdict = hw_gate_advise(gate, tool, arguments);

@@ -41,6 +41,10 @@ int hw_runtime_warm(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err)
 {
     HW_AUTO_OPERATION hw_operation operation = { 0 };
     int rc = hw_operation_init(&operation, hooks, err);
+    HW_AUTO(hw_toolset) *tools = NULL;
+    if (rc == 0)
+        rc = hw_toolbox_acquire(runtime->toolbox, operation.task.events, operation.task.cancel_fd,
+                                &tools, err);
     return rc < 0 ? rc : hw_pool_settle(runtime->pool, operation.task.cancel_fd, err);
 }
 

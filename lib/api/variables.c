@@ -15,7 +15,7 @@ static int check_name(const hw_runtime *runtime, const char *name, hw_error *err
         hw_text_escape(&shown, name, strnlen(name, MAX_NAME_SHOWN), HW_ESCAPE_LINE);
         return hw_fail(err, -EINVAL, "'%s' %s; choose another name", hw_buf_text(&shown), fault);
     }
-    HW_JSON_EACH (tool, runtime->registry->descriptions)
+    HW_JSON_EACH (tool, hw_toolbox_own(runtime->toolbox)->registry->descriptions)
         if (strcmp(name, hw_json_get_text(tool, "function", "")) == 0)
             return hw_fail(err, -EINVAL, "'%s' would hide a tool; choose another name", name);
     return 0;

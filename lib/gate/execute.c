@@ -14,11 +14,13 @@ bool hw_stage_execute(hw_gate *gate, hw_gate_call *call)
     if (hw_gate_is_closed(gate))
         return hw_settle(call, HW_OUTCOME_DENIED, "the run had ended");
 
+    HW_AUTO(hw_json) *extras = NULL;
     hw_invocation invocation = {
         .principal = &gate->scope.principal,
         .call_id = call->id,
         .arguments = arguments,
         .deadline = hw_deadline_in(call->tool->config->timeout_ms, gate->aborted_fd),
+        .extras = &extras,
     };
     call->ran = true;
     call->outcome =

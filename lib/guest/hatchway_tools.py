@@ -13,10 +13,11 @@ if TYPE_CHECKING:
 
 
 class ToolError(Exception):
-    """A tool call failed. `tool` and `outcome` say which, and how."""
+    """A tool call failed. `tool` and `outcome` say which, and how; `data` is the tool's own."""
 
     tool: str | None = None
     outcome: str | None = None
+    data: Any = None
 
 
 class ToolDenied(ToolError):
@@ -62,6 +63,10 @@ class Tools:
         request = {"tool": name, "arguments": {} if arguments is None else arguments}
         response = wire.decode(self.connect()(wire.encode(request, for_tool=True)))
         outcome = response["outcome"]
+        if "files" in response:
+            import hatchway_attachments
+
+            hatchway_attachments.save(response["files"])
         if "value" in response:
             return response["value"]
         if outcome == "planned":
@@ -70,8 +75,9 @@ class Tools:
             return PlannedResult(name, response["reason"])
         if outcome == "over_budget":
             raise BudgetExceeded(response["reason"])
-        error = _RAISED.get(outcome, ToolError)(f"{name}: {response['reason']}")
-        error.tool, error.outcome = name, outcome
+        message = response.get("message", response["reason"])
+        error = _RAISED.get(outcome, ToolError)(f"{name}: {message}")
+        error.tool, error.outcome, error.data = name, outcome, response.get("data")
         raise error
 
     def functions(self, tools: list[Any]) -> dict[str, object]:

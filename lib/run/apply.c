@@ -26,7 +26,12 @@ static int load_progress(hw_application *a, hw_error *err)
 
 static int open_plan(hw_application *a, const hw_apply_request *request, hw_error *err)
 {
-    int rc = hw_plan_open(&a->plan, &a->runtime->gatehouse, request->plan, request->caller, err);
+    int rc = hw_toolbox_acquire(a->runtime->toolbox, a->task.events, a->task.cancel_fd,
+                                &a->trail.tools, err);
+    if (rc < 0)
+        return rc;
+    hw_toolset_warn(a->trail.tools, a->task.events);
+    rc = hw_plan_open(&a->plan, &a->trail.tools->house, request->plan, request->caller, err);
     if (rc < 0)
         return rc;
     a->count = hw_json_count(a->plan.calls);

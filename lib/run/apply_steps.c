@@ -140,7 +140,7 @@ static bool recheck_read(hw_application *a, const hw_json *read)
                         tool_of(read), reason_of(response));
     hw_digest answer;
     hw_error why;
-    if (hw_plan_digest_answer(&a->runtime->gatehouse, hw_json_get(response, "value"),
+    if (hw_plan_digest_answer(&a->trail.tools->house, hw_json_get(response, "value"),
                               reason_of(response), &answer, &why) < 0)
         return end_with(a, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
     if (strcmp(answer.hex, hw_json_get_text(read, "answer", "")) != 0)

@@ -57,7 +57,7 @@ static hw_json *tools_for_guest(const run *r)
     static const char *const keys[] = { "name", "function", "signature", "doc", "arguments" };
     const hw_json *subset = r->request->tools;
     hw_json *tools = hw_json_new_array();
-    HW_JSON_EACH (description, r->runtime->registry->descriptions) {
+    HW_JSON_EACH (description, r->trail.tools->registry->descriptions) {
         if (subset && !hw_json_has_text(subset, hw_json_get_text(description, "name", "")))
             continue;
         hw_json *tool = hw_json_append(tools, hw_json_new_object());
@@ -148,23 +148,32 @@ static int occupy(run *r, hw_error *err)
                        : "its sandbox ended after the last step");
 }
 
-static void start_and_execute(run *r)
+/* The MCP servers start while the sandbox does. Fails only if the request is at fault. */
+static int start_and_execute(run *r, hw_error *err)
 {
     int64_t began_ns = hw_now_ns();
     hw_error why;
+    hw_toolbox_prepare(r->runtime->toolbox);
     int rc = occupy(r, &why);
+    const char *type = rc == -ESTALE ? "SessionLost" : "SandboxError";
+    if (rc == 0) {
+        type = "ToolServerError";
+        rc = hw_trail_equip(&r->trail, &why);
+        if (rc == -EINVAL)
+            return hw_fail(err, rc, "%s", why.message);
+    }
     r->start_ns = hw_now_ns() - began_ns;
     if (rc == 0) {
         execute(r, r->berth->sandbox);
-        return;
+        return 0;
     }
     if (hw_flag_is_raised(r->task.cancel_fd))
         hw_ending_set(&r->ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
     else
-        hw_ending_set(&r->ending, HW_STATUS_FAILED, rc == -ESTALE ? "SessionLost" : "SandboxError",
-                      "%s", why.message);
+        hw_ending_set(&r->ending, HW_STATUS_FAILED, type, "%s", why.message);
     /* The attempt goes on record too, if it can: the first failure is the one to report. */
     (void)hw_trail_start(&r->trail, r->facts, -1, NULL);
+    return 0;
 }
 
 static void seal_plan(run *r)
@@ -252,8 +261,10 @@ static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_berth 
     } else {
         hw_reaping reaping = { 0 };
         hw_reaping_start(&reaping, runtime, task.cancel_fd);
-        start_and_execute(&r);
+        rc = start_and_execute(&r, err);
         hw_reaping_join(&reaping);
+        if (rc < 0)
+            return rc;
         seal_plan(&r);
     }
     *result = result_of(&r);

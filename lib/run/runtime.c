@@ -2,6 +2,18 @@
 
 #include "run/session.h"
 
+static int make_toolbox(hw_runtime *runtime, hw_error *err)
+{
+    hw_gatehouse house = {
+        .config = runtime->config,
+        .redactor = runtime->redactor,
+        .store = runtime->store,
+        .journal = runtime->journal,
+        .terminal = &runtime->terminal,
+    };
+    return hw_toolbox_new(&house, &runtime->toolbox, err);
+}
+
 int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
 {
     if (!settings || !out)
@@ -13,12 +25,6 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     pthread_mutex_init(&runtime->sharing.mutex, NULL);
 
     int rc = hw_config_new(settings, &runtime->config, err);
-    if (rc == 0 && runtime->config->server_count > 0)
-        rc = hw_fail(err, -EINVAL, "'mcpServers' is not available in this version");
-    if (rc == 0)
-        rc = hw_registry_new(runtime->config, &runtime->registry, err);
-    if (rc == 0)
-        rc = hw_policy_new(runtime->config, runtime->registry, &runtime->policy, err);
     if (rc == 0)
         rc = hw_redactor_new(runtime->config, &runtime->redactor, err);
     if (rc == 0)
@@ -26,6 +32,8 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     if (rc == 0)
         rc = hw_journal_new(hw_store_dir(runtime->store), runtime->config->state.journal_file_bytes,
                             &runtime->journal, err);
+    if (rc == 0)
+        rc = make_toolbox(runtime, err);
     if (rc == 0)
         rc = hw_backend_new(&runtime->config->sandbox, &runtime->backend, err);
     if (rc == 0)
@@ -36,15 +44,6 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
         rc = hw_pool_new(runtime, (size_t)runtime->config->sandbox.pool, &runtime->pool, err);
     if (rc < 0)
         return rc;
-    runtime->gatehouse = (hw_gatehouse){
-        .config = runtime->config,
-        .registry = runtime->registry,
-        .policy = runtime->policy,
-        .redactor = runtime->redactor,
-        .store = runtime->store,
-        .journal = runtime->journal,
-        .terminal = &runtime->terminal,
-    };
     *out = HW_TAKE(runtime);
     return 0;
 }
@@ -57,11 +56,10 @@ void hw_runtime_free(hw_runtime *runtime)
     hw_pool_free(runtime->pool);
     hw_watcher_free(runtime->watcher);
     hw_backend_free(runtime->backend);
+    hw_toolbox_free(runtime->toolbox);
     hw_journal_free(runtime->journal);
     hw_store_free(runtime->store);
     hw_redactor_free(runtime->redactor);
-    hw_policy_free(runtime->policy);
-    hw_registry_free(runtime->registry);
     hw_config_free(runtime->config);
     free(runtime);
 }

@@ -5,18 +5,16 @@
 
 #include "backends/backend.h"
 #include "bridge/watcher.h"
-#include "gate/gate.h"
 #include "run/sharing.h"
+#include "run/toolbox.h"
 
 struct hw_runtime {
     hw_config *config;
-    hw_registry *registry;
-    hw_policy *policy;
     hw_redactor *redactor;
     hw_store *store;
     hw_journal *journal;
     pthread_mutex_t terminal;
-    hw_gatehouse gatehouse;
+    hw_toolbox *toolbox;
     hw_backend *backend;
     hw_watcher *watcher;
     hw_sharing sharing;

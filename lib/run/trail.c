@@ -24,6 +24,7 @@ void hw_trail_clear(hw_trail *trail)
         hw_ending_clear(&ending);
     }
     hw_gate_free(trail->gate);
+    hw_toolset_release(trail->tools);
     hw_lease_release(&trail->lease);
     free(trail->context_text);
 }
@@ -47,11 +48,23 @@ int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *re
     return rc < 0 ? rc : hw_lease_take(&trail->lease, runtime->store, trail->id.text, err);
 }
 
+int hw_trail_equip(hw_trail *trail, hw_error *err)
+{
+    hw_events *events = trail->scope.events;
+    int rc = hw_toolbox_collect(trail->runtime->toolbox, events, trail->scope.cancel_fd,
+                                &trail->tools, err);
+    if (rc < 0)
+        return rc;
+    if (hw_json_int(hw_json_get(trail->request->session, "step"), 1) == 1)
+        hw_toolset_warn(trail->tools, events);
+    return hw_toolset_check_subset(trail->tools, trail->request->tools, err);
+}
+
 /* Keyed, because the settings hold secrets that a plain hash would let anyone guess at. */
 static int digest_policy(const hw_runtime *runtime, hw_digest *out, hw_error *err)
 {
     static const char *const sections[] = { "max_tool_calls", "effects", "approval", "budget",
-                                            "health" };
+                                            "health", "mcpServers", "servers" };
     const hw_config *config = runtime->config;
     HW_AUTO(hw_json) *policy = hw_json_new_object();
     for (size_t i = 0; i < HW_COUNT(sections); i++)
@@ -104,7 +117,8 @@ int hw_trail_start(hw_trail *trail, const hw_json *facts, int wake_fd, hw_error 
     if (rc < 0)
         return hw_wrap(err, rc, "the journal cannot be written");
     trail->scope.wake_fd = wake_fd;
-    return hw_gate_new(&trail->runtime->gatehouse, &trail->scope, &trail->gate, err);
+    const hw_toolset *tools = trail->tools ? trail->tools : hw_toolbox_own(trail->runtime->toolbox);
+    return hw_gate_new(&tools->house, &trail->scope, &trail->gate, err);
 }
 
 /* Even if the program carried on after a refusal, its answer rests on partial data. */

@@ -13,6 +13,7 @@ typedef struct hw_trail {
     char *context_text;
     hw_lease lease;      /* under `id`, for as long as the run lives */
     hw_gate_scope scope; /* may be added to until hw_trail_start() */
+    hw_toolset *tools;   /* its own reference; NULL until hw_trail_equip() */
     hw_gate *gate;
 } hw_trail;
 
@@ -21,6 +22,12 @@ void hw_trail_clear(hw_trail *trail);
 /* Names the run. `request` must outlive the trail. */
 int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *request, hw_task task,
                   hw_error *err);
+
+/*
+ * Takes the tools that the run keeps to, once hw_toolbox_prepare() has set their servers going.
+ * -EINVAL if the settings or the request do not fit them.
+ */
+int hw_trail_equip(hw_trail *trail, hw_error *err);
 
 /* Journals the start, with the members of `facts` added, and opens the gate. */
 int hw_trail_start(hw_trail *trail, const hw_json *facts, int wake_fd, hw_error *err);

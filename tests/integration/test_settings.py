@@ -95,7 +95,6 @@ def test_mistake_is_named_and_nothing_runs(cli, text, words):
     [
         "sandbox.network=restricted",
         "sandbox.backend=kubernetes",
-        "mcpServers.git.command=cat",
     ],
 )
 def test_setting_that_is_not_built_is_refused(cli, setting):

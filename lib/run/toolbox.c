@@ -1,0 +1,180 @@
+#include "run/toolbox.h"
+
+struct hw_toolbox {
+    hw_gatehouse house;
+    hw_mcp_server **servers;
+    size_t server_count;
+    hw_toolset *own;
+
+    pthread_mutex_t mutex;
+    hw_toolset *latest; /* NULL until the servers have been listed */
+};
+
+static hw_toolset *hold(hw_toolset *toolset)
+{
+    toolset->references++;
+    return toolset;
+}
+
+void hw_toolset_release(hw_toolset *toolset)
+{
+    if (!toolset || --toolset->references > 0)
+        return;
+    hw_json_free(toolset->warnings);
+    hw_policy_free(toolset->policy);
+    hw_registry_free(toolset->registry);
+    hw_mcp_catalog_clear(&toolset->catalog);
+    free(toolset);
+}
+
+void hw_toolset_warn(const hw_toolset *toolset, hw_events *events)
+{
+    HW_JSON_EACH (warning, toolset->warnings)
+        hw_events_say(events, "warning", "%s", hw_json_text(warning));
+}
+
+int hw_toolset_check_subset(const hw_toolset *toolset, const hw_json *names, hw_error *err)
+{
+    HW_JSON_EACH (name, names)
+        if (!hw_registry_find(toolset->registry, hw_json_text(name)))
+            return hw_registry_explain_missing(toolset->registry, NULL, hw_json_text(name), -EINVAL,
+                                               err);
+    return 0;
+}
+
+static int gather_warnings(hw_toolset *toolset, hw_error *err)
+{
+    const hw_json *sources[] = { toolset->catalog.warnings, hw_policy_warnings(toolset->policy) };
+    toolset->warnings = hw_json_new_array();
+    for (size_t i = 0; i < HW_COUNT(sources); i++)
+        HW_JSON_EACH (warning, sources[i])
+            hw_json_append(toolset->warnings, hw_json_copy(warning));
+    return hw_json_is_whole(toolset->warnings) ? 0 : hw_fail_memory(err);
+}
+
+/* Unless `strict`, settings that name a tool which is not there only cause warnings. */
+static int toolset_new(const hw_toolbox *box, bool with_servers, bool strict, hw_toolset **out,
+                       hw_error *err)
+{
+    const hw_config *config = box->house.config;
+    HW_AUTO(hw_toolset) *set = calloc(1, sizeof *set);
+    if (!set)
+        return hw_fail_memory(err);
+    set->references = 1;
+    hw_mcp_catalog *catalog = &set->catalog;
+    int rc = with_servers ? hw_mcp_catalog_init(catalog, config, box->servers, strict, err) : 0;
+    if (rc == 0)
+        rc = hw_registry_new_with(config, catalog->offers, catalog->count, &set->registry, err);
+    if (rc == 0)
+        rc = (strict ? hw_policy_new : hw_policy_new_lenient)(config, set->registry, &set->policy,
+                                                              err);
+    if (rc == 0)
+        rc = gather_warnings(set, err);
+    if (rc < 0)
+        return rc;
+    set->house = box->house;
+    set->house.registry = set->registry;
+    set->house.policy = set->policy;
+    *out = HW_TAKE(set);
+    return 0;
+}
+
+int hw_toolbox_new(const hw_gatehouse *house, hw_toolbox **out, hw_error *err)
+{
+    const hw_config *config = house->config;
+    HW_AUTO(hw_toolbox) *box = malloc(sizeof *box);
+    if (!box)
+        return hw_fail_memory(err);
+    *box = (hw_toolbox){
+        .house = *house,
+        .servers = calloc(config->server_count + 1, sizeof(hw_mcp_server *)),
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+    };
+    int rc = box->servers ? toolset_new(box, false, config->server_count == 0, &box->own, err)
+                          : hw_fail_memory(err);
+    for (size_t i = 0; rc == 0 && i < config->server_count; i++) {
+        rc = hw_mcp_server_new(config, &config->servers[i], &box->servers[i], err);
+        box->server_count += rc == 0;
+    }
+    if (rc == 0)
+        *out = HW_TAKE(box);
+    return rc;
+}
+
+void hw_toolbox_free(hw_toolbox *box)
+{
+    if (!box)
+        return;
+    for (size_t i = 0; i < box->server_count; i++)
+        hw_mcp_server_hang_up(box->servers[i]);
+    for (size_t i = 0; i < box->server_count; i++)
+        hw_mcp_server_free(box->servers[i]);
+    hw_toolset_release(box->latest);
+    hw_toolset_release(box->own);
+    free(box->servers);
+    free(box);
+}
+
+const hw_toolset *hw_toolbox_own(const hw_toolbox *box)
+{
+    return box->own;
+}
+
+void hw_toolbox_prepare(hw_toolbox *box)
+{
+    for (size_t i = 0; i < box->server_count; i++)
+        hw_mcp_server_refresh(box->servers[i]);
+}
+
+/* The settings must fit the first lists. A tool that a server drops later stops no run. */
+static int hold_latest(hw_toolbox *box, uint64_t version, hw_toolset **out, hw_error *err)
+{
+    HW_LOCK(&box->mutex);
+    if (!box->latest || box->latest->catalog.version < version) {
+        hw_toolset *newer = NULL;
+        int rc = toolset_new(box, true, !box->latest, &newer, err);
+        if (rc < 0)
+            return rc;
+        hw_toolset_release(box->latest);
+        box->latest = newer;
+    }
+    *out = hold(box->latest);
+    return 0;
+}
+
+/* A server that fails may well print its token. */
+static void redact(const hw_toolbox *box, hw_error *why)
+{
+    HW_AUTO(hw_json) *safe = hw_redact_text(box->house.redactor, why->message);
+    hw_error_set(why, "%s", safe ? hw_json_text(safe) : "out of memory");
+}
+
+int hw_toolbox_collect(hw_toolbox *box, hw_events *events, int cancel_fd, hw_toolset **out,
+                       hw_error *err)
+{
+    if (box->server_count == 0) {
+        *out = hold(box->own);
+        return 0;
+    }
+    uint64_t total = 0;
+    for (size_t i = 0; i < box->server_count; i++) {
+        uint64_t version = 0;
+        hw_error why;
+        int rc = hw_mcp_server_await(box->servers[i], cancel_fd, &version, &why);
+        if (rc != 0)
+            redact(box, &why);
+        if (rc < 0)
+            return hw_fail(err, rc, "%s", why.message);
+        if (rc > 0)
+            hw_events_say(events, "warning", "%s", why.message);
+        total += version;
+    }
+    return hold_latest(box, total, out, err);
+}
+
+int hw_toolbox_acquire(hw_toolbox *box, hw_events *events, int cancel_fd, hw_toolset **out,
+                       hw_error *err)
+{
+    hw_toolbox_prepare(box);
+    return hw_toolbox_collect(box, events, cancel_fd, out, err);
+}
