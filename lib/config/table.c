@@ -36,7 +36,7 @@ static const hw_choice transports[] = {
 
 static const hw_choice networks[] = {
     { "none", HW_NETWORK_NONE },
-    { "restricted", HW_CHOICE_UNAVAILABLE },
+    { "restricted", HW_NETWORK_RESTRICTED },
     { "full", HW_NETWORK_FULL },
     { 0 },
 };
@@ -143,7 +143,7 @@ static const hw_field sandbox_fields[] = {
     { FIELD("seccomp_profile", path, seccomp_profile) },
     { FIELD("apparmor_profile", name, apparmor_profile) },
     { FIELD("env", env, env) },
-    { UNAVAILABLE("allow_hosts") },
+    { FIELD("allow_hosts", texts, allow_hosts) },
     { FIELD("pool", count, pool), .fallback = "0", RANGE(0, 1000) },
     { FIELD("preload", texts, preload) },
     { 0 },
@@ -154,6 +154,15 @@ static const hw_field sandbox_fields[] = {
 static const hw_field sessions_fields[] = {
     { FIELD("max", count, max), .fallback = "32", RANGE(0, 100000) },
     { FIELD("idle_timeout", duration, idle_timeout_ms), .fallback = "10m", RANGE(1, MAX_DURATION) },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_http_config
+static const hw_field http_fields[] = {
+    { FIELD("method", choice, method), .fallback = "GET", .choices = methods },
+    { FIELD("url", name, url), .required = true },
+    { FIELD("headers", headers, headers) },
     { 0 },
 };
 #undef OWNER
@@ -169,7 +178,7 @@ static const hw_field tool_fields[] = {
     { FIELD("env", env, env) },
     { FIELD("timeout", duration, timeout_ms), .fallback = "60s", RANGE(1, MAX_DURATION) },
     { FIELD("cost", cost, cost), .fallback = "1", RANGE(0, MAX_COST) },
-    { UNAVAILABLE("http") },
+    { FIELD("http", http, http), .fields = http_fields },
     { 0 },
 };
 #undef OWNER

@@ -46,6 +46,16 @@ static bool bind(const hw_gate *gate, hw_gate_call *call, bool listed)
     return true;
 }
 
+static bool screen(const hw_gate *gate, hw_gate_call *call)
+{
+    const hw_tool *tool = call->tool;
+    hw_invocation invocation = { .principal = &gate->scope.principal, .call_id = call->id };
+    int rc = tool->screen ? tool->screen(tool, &invocation, call->arguments, &call->reason) : 0;
+    if (rc < 0)
+        call->outcome = rc == -EINVAL ? HW_OUTCOME_INVALID : HW_OUTCOME_DENIED;
+    return rc == 0;
+}
+
 bool hw_arguments_adopt(const hw_gate *gate, hw_gate_call *call, const hw_json *given)
 {
     hw_json_free(call->arguments);
@@ -53,6 +63,9 @@ bool hw_arguments_adopt(const hw_gate *gate, hw_gate_call *call, const hw_json *
     HW_JSON_EACH (argument, given)
         if (!hw_json_get(call->tool->config->bind, hw_json_key(argument)))
             hw_json_add(call->arguments, hw_json_key(argument), hw_json_borrow(argument));
+    HW_JSON_EACH (fallback, call->tool->defaults)
+        if (!hw_json_get(given, hw_json_key(fallback)))
+            hw_json_add(call->arguments, hw_json_key(fallback), hw_json_borrow(fallback));
     if (!hw_json_is_whole(call->arguments))
         return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
 
@@ -63,7 +76,7 @@ bool hw_arguments_adopt(const hw_gate *gate, hw_gate_call *call, const hw_json *
         call->outcome = HW_OUTCOME_INVALID;
         return false;
     }
-    return bind(gate, call, false);
+    return bind(gate, call, false) && screen(gate, call);
 }
 
 bool hw_stage_arguments(hw_gate *gate, hw_gate_call *call)
@@ -72,5 +85,7 @@ bool hw_stage_arguments(hw_gate *gate, hw_gate_call *call)
         if (hw_json_get(call->requested, hw_json_key(binding)))
             return hw_settle(call, HW_OUTCOME_INVALID, "%s: is not an argument that a program sets",
                              hw_json_key(binding));
+    if (call->tool->pick)
+        call->tool = call->tool->pick(call->tool, call->requested);
     return hw_arguments_adopt(gate, call, call->requested);
 }

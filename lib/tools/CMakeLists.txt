@@ -1,5 +1,8 @@
 hatchway_layer(tools
     SOURCES callback.c command.c environment.c registry.c
+            http/address.c http/allowlist.c http/endpoint.c http/exchange.c http/headers.c
+            http/http.c http/placeholder.c http/request.c http/template.c http/template_check.c
+            http/url.c
             pattern.c schema.c schema_containers.c schema_declared.c schema_keywords.c
             schema_logic.c schema_node.c schema_operands.c schema_trial.c schema_values.c
             signature.c signature_names.c signature_types.c

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "tools/http/http.h"
 #include "tools/signature.h"
 
 static int compile(const hw_config *config, const hw_json *source, hw_schema_use use,
@@ -33,7 +34,7 @@ static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_con
     HW_JSON_EACH (binding, config->bind)
         if (!hw_schema_admits_path(config->parameters, hw_json_key(binding)))
             hw_json_append(tool->unlisted, hw_json_new_text(hw_json_key(binding)));
-    return hw_json_is_whole(tool->unlisted) ? 0 : hw_fail_memory(err);
+    return hw_json_is_whole(tool->unlisted) ? hw_http_tool_init(tool, err) : hw_fail_memory(err);
 }
 
 static int describe(hw_registry *registry, hw_error *err)
@@ -83,6 +84,7 @@ void hw_registry_free(hw_registry *registry)
     for (size_t i = 0; i < registry->count; i++) {
         hw_schema_free(registry->tools[i].schema);
         hw_json_free(registry->tools[i].unlisted);
+        hw_http_tool_free(registry->tools[i].http);
     }
     hw_json_free(registry->descriptions);
     free(registry->tools);

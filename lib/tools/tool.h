@@ -47,12 +47,26 @@ typedef struct hw_tool hw_tool;
 typedef hw_tool_ending hw_tool_invoke_fn(const hw_tool *tool, const hw_invocation *invocation,
                                          hw_json **value, hw_error *why);
 
+/*
+ * Judges arguments that fit the schema, before any rule or reviewer, and with no effect. -EINVAL
+ * makes the call invalid, and any other failure denies it. `invocation` has no arguments yet.
+ */
+typedef int hw_tool_screen_fn(const hw_tool *tool, const hw_invocation *invocation,
+                              const hw_json *arguments, hw_error *why);
+
+typedef struct hw_http_tool hw_http_tool;
+
 struct hw_tool {
     const hw_config *settings;
     const hw_tool_config *config;
     hw_schema *schema; /* NULL admits any arguments */
     hw_json *unlisted; /* the names under `bind` that the schema does not admit */
     hw_tool_invoke_fn *invoke;
+    hw_tool_screen_fn *screen; /* optional, as are the next three */
+    const hw_json *defaults;   /* arguments that rules must see even if the program omits them */
+    /* For a tool whose effect depends on its arguments: the form of it that such a call uses. */
+    const hw_tool *(*pick)(const hw_tool *tool, const hw_json *arguments);
+    hw_http_tool *http;
     const hw_offer *offer; /* NULL unless it is an MCP tool */
 };
 

@@ -193,7 +193,7 @@ static const struct fault_case {
     { "\"a\\e[2J\": 1", "a\\u001b[2J: unknown setting" },
     { "sandbox: gvisor", "sandbox: expected settings as 'key: value', not a string" },
     { "sandbox: {backend: podman}", "expected one of docker, gvisor, not 'podman'" },
-    { "sandbox: {network: [none]}", "expected one of none, full, not a list" },
+    { "sandbox: {network: [none]}", "expected one of none, restricted, full, not a list" },
     { "sandbox: {memory: 512}", "sandbox.memory: must be from 16MiB to 64TiB, not 512" },
     { "sandbox: {memory: lots}", "expected a size such as" },
     { "sandbox: {max_message: 2g}", "must be from 1KiB to 1GiB" },
@@ -215,6 +215,8 @@ static const struct fault_case {
     { "sandbox: {env: {A: \"\\0\"}}", "U+0000" },
     { "sandbox: {env: {A: }}", "sandbox.env.A: has no value" },
     { "tools: [a]", "expected tools by name" },
+    { "tools: {t: {http: {}}}", "tools.t.http: 'url' is missing" },
+    { "tools: {t: {command: a, http: {url: b}}}", "an HTTP tool takes no 'command'" },
     { "tools:\n  t:", "h.yaml:2: tools.t: 'command' is missing" },
     { "tools: {t: {comand: x}}", "did you mean 'command'?" },
     { "tools: {t: {command: python3  t.py}}", "write it as a list: [\"python3\", \"t.py\"]" },
@@ -304,9 +306,6 @@ static void test_unreadable_secret(void **state)
 
 static const char *const unavailable[] = {
     "sandbox: {backend: kubernetes}",
-    "sandbox: {network: restricted}",
-    "sandbox: {allow_hosts: [example.com]}",
-    "tools: {t: {http: {}}}",
 };
 
 static void test_unavailable(void **state)

@@ -1,0 +1,122 @@
+#include "tools/http/exchange.h"
+
+#include <string.h>
+
+#include "base/digest.h"
+#include "base/text.h"
+
+void hw_outgoing_clear(hw_outgoing *request)
+{
+    hw_url_clear(&request->url);
+    hw_headers_clear(&request->headers);
+    hw_buf_clear(&request->body);
+}
+
+typedef struct guard {
+    const hw_allowlist *allowed;
+    const hw_origin *origin;
+    bool admitted_any;
+    bool refused_any;
+} guard;
+
+static bool may_connect(void *context, const struct sockaddr *to)
+{
+    guard *g = context;
+    hw_address address;
+    bool admitted = hw_address_of_socket(to, &address) &&
+                    hw_allowlist_admits_address(g->allowed, g->origin, &address);
+    g->admitted_any |= admitted;
+    g->refused_any |= !admitted;
+    return admitted;
+}
+
+static void explain(const hw_tool *tool, int rc, bool sent, hw_error *why)
+{
+    if (rc == -ETIMEDOUT && sent)
+        hw_error_set(why, "no whole response came in %s; the tool's `timeout` setting raises that",
+                     hw_duration_text(tool->config->timeout_ms).text);
+    else if (rc == -ECANCELED)
+        hw_error_set(why, "the request was abandoned, because the run ended");
+    else if (rc == -EFBIG)
+        hw_error_prepend(why, "the request was sent, but its response is refused");
+    else
+        hw_error_prepend(why, sent ? "the connection was lost after the request was sent"
+                                   : "cannot connect, so nothing was sent");
+}
+
+hw_tool_ending hw_exchange(const hw_tool *tool, const hw_outgoing *request,
+                           const hw_allowlist *allowed, hw_deadline deadline,
+                           hw_http_response *response, hw_error *why)
+{
+    guard g = { .allowed = allowed, .origin = &request->url.origin };
+    bool has_body = request->body.size > 0 || hw_method_has_body(request->method);
+    hw_http_request wire = {
+        .method = hw_method_name(request->method),
+        .url = hw_buf_text(&request->url.text),
+        .headers = (const char *const *)request->headers.lines,
+        .body = has_body ? hw_buf_text(&request->body) : NULL,
+        .body_size = request->body.size,
+        .max_body = (size_t)tool->settings->sandbox.max_message_bytes,
+        .may_connect = allowed ? may_connect : NULL,
+        .context = &g,
+    };
+    int rc = hw_http_send(&wire, deadline, response, why);
+    if (rc == 0)
+        return HW_TOOL_RETURNED;
+
+    /* Without the address, which would tell the program about the host's network. */
+    if (g.refused_any && !g.admitted_any)
+        return hw_fail(why, HW_TOOL_FAILED,
+                       "%s resolves to a private address, which sandbox.allow_hosts does not list "
+                       "for port %d",
+                       g.origin->host.text, g.origin->port);
+    if (response->body.size > wire.max_body)
+        return hw_fail(why, HW_TOOL_LOST,
+                       "the server answered %ld, but with over %s; raise sandbox.max_message",
+                       response->status, hw_size_text((int64_t)wire.max_body).text);
+    explain(tool, rc, response->sent, why);
+    return response->sent ? HW_TOOL_LOST : HW_TOOL_FAILED;
+}
+
+/* A server does not get to pick among all of iconv's converters. */
+static const char *encoding_of(const hw_http_response *response)
+{
+    static const struct {
+        const char *label;
+        const char *encoding;
+    } charsets[] = {
+        { "8859-15", "ISO-8859-15" },
+        { "8859-1", "WINDOWS-1252" }, /* as browsers read it */
+        { "latin1", "WINDOWS-1252" },
+        { "-1252", "WINDOWS-1252" },
+    };
+    char type[256];
+    if (hw_http_header(response, "Content-Type", type, sizeof type))
+        for (size_t i = 0; i < HW_COUNT(charsets); i++) {
+            const char *found = strcasestr(type, charsets[i].label);
+            if (found && strchr("\"; ", found[strlen(charsets[i].label)]))
+                return charsets[i].encoding;
+        }
+    return NULL;
+}
+
+bool hw_response_to_text(hw_http_response *response)
+{
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_buf_add(&text, hw_buf_text(&response->body), response->body.size);
+    const char *encoding = encoding_of(response);
+    int rc = encoding ? hw_text_convert(&text, encoding, NULL) : hw_text_strip_mark(&text, NULL);
+    if (rc < 0 || text.failed || hw_utf8_valid_size(hw_buf_text(&text), text.size) < text.size)
+        return false;
+    hw_buf raw = response->body;
+    response->body = text;
+    text = raw;
+    return true;
+}
+
+hw_json *hw_response_base64(const hw_http_response *response)
+{
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_base64_encode(&text, hw_buf_text(&response->body), response->body.size);
+    return text.failed ? NULL : hw_json_new_text(hw_buf_text(&text));
+}

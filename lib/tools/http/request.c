@@ -1,0 +1,187 @@
+/* The `http_request` tool of `sandbox.network: restricted`: the program picks the URL. */
+#include <string.h>
+
+#include "base/text.h"
+#include "tools/http/exchange.h"
+#include "tools/http/http.h"
+
+#define MAX_REDIRECTS 10
+
+/* With these, a server would act on another method, host or path than the gate has judged. */
+static const char *const overriding[] = {
+    "X-HTTP-Method-Override", "X-HTTP-Method",    "X-Method-Override", "X-Original-URL",
+    "X-Rewrite-URL",          "X-Forwarded-Host", "Forwarded",         NULL,
+};
+
+/* Any other header may be a credential, and stays with the origin that it was meant for. */
+static const char *const portable[] = { "Accept", "Accept-Language", "Range", "User-Agent", NULL };
+
+static int check_origin(const hw_tool *tool, const hw_origin *origin, hw_error *err)
+{
+    if (hw_allowlist_admits(tool->http->allowed, origin))
+        return 0;
+    return hw_fail(err, -EACCES, "%s:%d is not in sandbox.allow_hosts", origin->host.text,
+                   origin->port);
+}
+
+static int add_headers(const hw_json *given, bool only_portable, hw_headers *out, hw_error *err)
+{
+    HW_JSON_EACH (header, given) {
+        const char *name = hw_json_key(header);
+        if (hw_header_is_among(name, overriding))
+            return hw_fail(err, -EINVAL, "the header %s would change what the request means", name);
+        if (only_portable && !hw_header_is_among(name, portable))
+            continue;
+        int rc = hw_headers_add(out, name, hw_json_text(header), err);
+        if (rc < 0)
+            return rc;
+    }
+    return 0;
+}
+
+static int add_body(const hw_json *arguments, hw_outgoing *out, hw_error *err)
+{
+    const char *text = hw_json_get_text(arguments, "body", NULL);
+    const hw_json *json = hw_json_get(arguments, "json");
+    if (hw_json_is(json, HW_JSON_NULL)) /* Python's None, for no such argument */
+        json = NULL;
+    if (!text && !json)
+        return 0;
+    if (text && json)
+        return hw_fail(err, -EINVAL, "give body or json, not both");
+    if (hw_method_is_safe(out->method))
+        return hw_fail(err, -EINVAL, "a %s takes no body; set method", hw_method_name(out->method));
+    if (text)
+        hw_json_text_bytes(&out->body, text);
+    else
+        hw_json_write(&out->body, json);
+    if (out->body.failed)
+        return hw_fail_memory(err);
+    return hw_headers_add_default(&out->headers, "Content-Type",
+                                  text ? "text/plain; charset=utf-8" : "application/json", err);
+}
+
+/* The arguments fit the tool's schema. */
+static int prepare(const hw_tool *tool, const hw_json *arguments, hw_outgoing *out, hw_error *err)
+{
+    const char *url = hw_json_get_text(arguments, "url", "");
+    if (!hw_method_parse(hw_json_get_text(arguments, "method", ""), &out->method))
+        return hw_fail(err, -EINVAL, "method: is not one that this tool sends");
+    /* A call that the gate took for a read stays one, whatever a reviewer makes of it. */
+    if (tool == &tool->http->reader && !hw_method_is_safe(out->method))
+        return hw_fail(err, -EINVAL, "method: a read cannot be changed into a write");
+    /* A rule that allows .../public/ must not allow .../public/../admin. */
+    if (hw_url_climbs(url))
+        return hw_fail(err, -EINVAL, "the URL's path must not have a segment '.' or '..'");
+    int rc = hw_url_parse(url, NULL, &out->url, err);
+    if (rc == 0)
+        rc = check_origin(tool, &out->url.origin, err);
+    if (rc == 0)
+        rc = add_headers(hw_json_get(arguments, "headers"), false, &out->headers, err);
+    return rc < 0 ? rc : add_body(arguments, out, err);
+}
+
+int hw_request_screen(const hw_tool *tool, const hw_invocation *invocation,
+                      const hw_json *arguments, hw_error *why)
+{
+    (void)invocation;
+    HW_AUTO_OUTGOING hw_outgoing request = { 0 };
+    return prepare(tool, arguments, &request, why);
+}
+
+/* With names in lower case, and the values of a repeated header joined. */
+static hw_json *new_headers(const hw_http_response *response)
+{
+    hw_json *headers = hw_json_new_object();
+    for (const char *line = hw_buf_text(&response->headers); (line = strchr(line, '\n'));) {
+        size_t size = strcspn(++line, ":\r\n");
+        if (line[size] != ':' || hw_utf8_valid_size(line, size) < size)
+            continue;
+        HW_AUTO_BUF hw_buf name = { 0 };
+        for (size_t i = 0; i < size; i++)
+            hw_buf_add_char(&name,
+                            (char)(line[i] >= 'A' && line[i] <= 'Z' ? line[i] | 32 : line[i]));
+        const char *value = line + size + 1 + strspn(line + size + 1, " \t");
+        const char *earlier = hw_json_get_text(headers, hw_buf_text(&name), NULL);
+        HW_AUTO_FREE char *joined =
+            hw_format("%s%s%.*s", earlier ? earlier : "", earlier ? ", " : "",
+                      (int)strcspn(value, "\r\n"), value);
+        hw_json_put(headers, hw_buf_text(&name), joined ? hw_json_new_text(joined) : NULL);
+    }
+    return headers;
+}
+
+static hw_tool_ending answer(const hw_outgoing *request, hw_http_response *response,
+                             hw_json **value, hw_error *why)
+{
+    HW_AUTO(hw_json) *result = hw_json_new_object();
+    hw_json_put_int(result, "status", response->status);
+    hw_json_put_text(result, "url", hw_buf_text(&request->url.text));
+    hw_json *headers = hw_json_put(result, "headers", new_headers(response));
+    /* It differs each time, so no plan that rests on a read could ever be applied. */
+    hw_json_free(hw_json_take(headers, "date"));
+    if (hw_response_to_text(response)) {
+        hw_json_put(result, "body",
+                    hw_json_new_bytes(hw_buf_text(&response->body), response->body.size));
+    } else {
+        hw_json_put(result, "body", hw_json_new_null());
+        hw_json_put(result, "base64", hw_response_base64(response));
+    }
+    if (!hw_json_is_whole(result))
+        return hw_fail(why, HW_TOOL_LOST, "out of memory");
+    *value = HW_TAKE(result);
+    return HW_TOOL_RETURNED;
+}
+
+static bool is_redirect(long status)
+{
+    return (status >= 301 && status <= 303) || status == 307 || status == 308;
+}
+
+/* Points `request` at `location`, which is checked as the program's own URL was. */
+static int redirect(const hw_tool *tool, const hw_json *arguments, const char *location,
+                    hw_outgoing *request, hw_error *err)
+{
+    HW_AUTO_URL hw_url next = { 0 };
+    int rc = hw_url_parse(location, &request->url, &next, err);
+    if (rc == 0)
+        rc = check_origin(tool, &next.origin, err);
+    if (rc == 0 && request->url.origin.tls && !next.origin.tls)
+        rc = hw_fail(err, -EACCES, "it leads from https to http");
+    if (rc == 0 && !hw_origin_equal(&request->url.origin, &next.origin)) {
+        hw_headers_clear(&request->headers);
+        rc = add_headers(hw_json_get(arguments, "headers"), true, &request->headers, err);
+    }
+    if (rc < 0)
+        return hw_wrap(err, rc, "a redirect is refused");
+    hw_url previous = request->url;
+    request->url = next;
+    next = previous;
+    return 0;
+}
+
+hw_tool_ending hw_request_invoke(const hw_tool *tool, const hw_invocation *invocation,
+                                 hw_json **value, hw_error *why)
+{
+    HW_AUTO(hw_json) *arguments = NULL;
+    HW_AUTO_OUTGOING hw_outgoing request = { 0 };
+    if (hw_json_parse_text(invocation->arguments, &arguments, why) < 0 ||
+        prepare(tool, arguments, &request, why) < 0)
+        return HW_TOOL_FAILED;
+
+    for (int hops = 0; hops <= MAX_REDIRECTS; hops++) {
+        HW_AUTO_RESPONSE hw_http_response response = { 0 };
+        hw_tool_ending ending =
+            hw_exchange(tool, &request, tool->http->allowed, invocation->deadline, &response, why);
+        if (ending != HW_TOOL_RETURNED)
+            return ending;
+        /* A write is sent once, to the URL that was approved: its redirect is its answer. */
+        char location[8192];
+        if (!hw_method_is_safe(request.method) || !is_redirect(response.status) ||
+            !hw_http_header(&response, "Location", location, sizeof location))
+            return answer(&request, &response, value, why);
+        if (redirect(tool, arguments, location, &request, why) < 0)
+            return HW_TOOL_FAILED;
+    }
+    return hw_fail(why, HW_TOOL_FAILED, "there are more than %d redirects", MAX_REDIRECTS);
+}
