@@ -63,7 +63,7 @@ MISTAKES = {
     "misspelt key": ("sandbox:\n  memroy: 1g\n", ["hatchway.yaml:2", "memroy", "memory"]),
     "duplicate key": ("max_tool_calls: 1\nmax_tool_calls: 2\n", ["hatchway.yaml:2"]),
     "bad size": ("sandbox:\n  memory: lots\n", ["hatchway.yaml:2", "sandbox.memory"]),
-    "bad choice": ("sandbox: {network: ful}\n", ["sandbox.network", "none, full"]),
+    "bad choice": ("sandbox: {network: ful}\n", ["sandbox.network", "none, restricted, full"]),
     "not YAML": ("tools: [\n", ["hatchway.yaml:"]),
     "unset variable": ("sandbox: {image: '${NOT_SET}'}\n", ["hatchway.yaml:1", "NOT_SET"]),
     "tool without command": ("tools: {pay: {}}\n", ["pay", "command"]),
@@ -93,7 +93,6 @@ def test_mistake_is_named_and_nothing_runs(cli, text, words):
 @pytest.mark.parametrize(
     "setting",
     [
-        "sandbox.network=restricted",
         "sandbox.backend=kubernetes",
     ],
 )
