@@ -16,14 +16,24 @@ typedef struct detail {
 /* What follows the call, if the record has one. A member that is absent or empty is left out. */
 static const struct form {
     const char *type;
-    detail details[6];
+    detail details[9];
 } forms[] = {
     { "run_start",
       { { "kind", "", "" },
         { "caller", ", caller ", "" },
         { "backend", ", on ", "" },
         { "resumes", ", resumes ", "" },
-        { "plan_id", ", plan ", "" } } },
+        { "plan_id", ", plan ", "" },
+        { "task_id", ", for task ", "" },
+        { "pattern", ", ", "" },
+        { "model", ", model ", "" },
+        { "task", ": ", "" } } },
+    { "turn",
+      { { "finish", "", "" },
+        { "step", ", step ", "" },
+        { "input_tokens", ", tokens: ", " in" },
+        { "output_tokens", ", ", " out" },
+        { "duration_ms", ", ", " ms" } } },
     { "approval",
       { { "decision", ": ", "" },
         { "reviewer_id", " by ", "" },

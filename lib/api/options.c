@@ -66,26 +66,78 @@ static int check_plan(const hw_runtime *runtime, const hw_json *value, hw_error 
     return 0;
 }
 
+static int check_text(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    (void)runtime;
+    return hw_json_text(value) ? 0 : hw_fail(err, -EINVAL, "must be text");
+}
+
+/* It is compiled when the task starts, as the one in the settings is. */
+static int check_schema(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    (void)runtime;
+    return hw_json_is(value, HW_JSON_OBJECT) || hw_json_is(value, HW_JSON_BOOLEAN)
+               ? 0
+               : hw_fail(err, -EINVAL, "must be a JSON Schema");
+}
+
+static int check_pattern(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    (void)runtime;
+    hw_pattern_kind pattern = 0;
+    return hw_json_text(value) && hw_pattern_named(hw_json_text(value), &pattern)
+               ? 0
+               : hw_fail(err, -EINVAL, "must be \"code-action\" or \"steps\"");
+}
+
+static int check_tries(const hw_json *value, int least, hw_error *err)
+{
+    int64_t count = hw_json_int(value, -1);
+    return count >= least && count <= HW_MAX_TRIES
+               ? 0
+               : hw_fail(err, -EINVAL, "must be a whole number from %d to %d", least, HW_MAX_TRIES);
+}
+
+static int check_repairs(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    (void)runtime;
+    return check_tries(value, 0, err);
+}
+
+static int check_steps(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    (void)runtime;
+    return check_tries(value, 1, err);
+}
+
 static const struct {
     const char *key;
     int (*check)(const hw_runtime *runtime, const hw_json *value, hw_error *err);
     unsigned uses;
 } known_options[] = {
-    { "caller", check_label, HW_OPTIONS_RUN | HW_OPTIONS_SESSION },
-    { "context", check_context, HW_OPTIONS_RUN | HW_OPTIONS_SESSION },
+    { "answer_schema", check_schema, HW_OPTIONS_TASK },
+    { "caller", check_label, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION },
+    { "context", check_context, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION },
     { "filename", check_label, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
-    { "inline_files", check_switch, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
-    { "inputs", check_list, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
-    { "output", check_label, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
-    { "overwrite", check_switch, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
-    { "plan", check_plan, HW_OPTIONS_RUN },
-    { "resume", check_label, HW_OPTIONS_RUN },
-    { "tools", check_tools, HW_OPTIONS_RUN | HW_OPTIONS_SESSION },
-    { "vars", hw_variables_check, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
+    { "inline_files", check_switch, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
+    { "inputs", check_list, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
+    { "instructions", check_text, HW_OPTIONS_TASK },
+    { "max_repairs", check_repairs, HW_OPTIONS_TASK },
+    { "max_steps", check_steps, HW_OPTIONS_TASK },
+    { "model", check_label, HW_OPTIONS_TASK },
+    { "output", check_label, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
+    { "overwrite", check_switch, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
+    { "pattern", check_pattern, HW_OPTIONS_TASK },
+    { "plan", check_plan, HW_OPTIONS_RUN | HW_OPTIONS_TASK },
+    { "resume", check_label, HW_OPTIONS_RUN | HW_OPTIONS_TASK },
+    { "tools", check_tools, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION },
+    { "vars", hw_variables_check, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
 };
 
 static const char *name_of(hw_options_use use)
 {
+    if (use == HW_OPTIONS_TASK)
+        return "a task";
     return use == HW_OPTIONS_RUN ? "a run" : use == HW_OPTIONS_STEP ? "a step" : "a session";
 }
 

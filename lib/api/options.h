@@ -8,6 +8,7 @@ typedef enum hw_options_use {
     HW_OPTIONS_RUN = 1 << 0,
     HW_OPTIONS_SESSION = 1 << 1,
     HW_OPTIONS_STEP = 1 << 2,
+    HW_OPTIONS_TASK = 1 << 3,
 } hw_options_use;
 
 /* `text` may be NULL. */

@@ -231,6 +231,27 @@ typedef struct hw_health_config {
     int64_t error_rate_milli;
 } hw_health_config;
 
+typedef enum hw_pattern_kind {
+    HW_PATTERN_CODE_ACTION,
+    HW_PATTERN_STEPS,
+} hw_pattern_kind;
+
+#define HW_MAX_TRIES 1000
+
+const char *hw_pattern_name(hw_pattern_kind pattern);
+/* Leaves `out` as it is, and gives false, if no pattern has this name. */
+bool hw_pattern_named(const char *name, hw_pattern_kind *out);
+
+typedef struct hw_agent_config {
+    hw_pattern_kind pattern;
+    int64_t max_repairs;
+    int64_t max_steps;
+    const char *instructions;
+    const hw_json *answer_schema; /* not yet checked as one */
+    int64_t max_observation_bytes;
+    int64_t max_tool_text_bytes;
+} hw_agent_config;
+
 typedef struct hw_state_config {
     int64_t retention_ms;
     int64_t plan_lifetime_ms;
@@ -288,6 +309,7 @@ typedef struct hw_config {
     hw_approval_config approval;
     hw_budget_config budget;
     hw_health_config health;
+    hw_agent_config agent;
     hw_state_config state;
     hw_model_config model;
 } hw_config;

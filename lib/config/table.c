@@ -102,6 +102,12 @@ static const hw_choice budget_reactions[] = {
     { 0 },
 };
 
+static const hw_choice patterns[] = {
+    { "code-action", HW_PATTERN_CODE_ACTION },
+    { "steps", HW_PATTERN_STEPS },
+    { 0 },
+};
+
 static const hw_choice health_reactions[] = {
     { "log", HW_REACTION_LOG },
     { "stop", HW_REACTION_STOP },
@@ -291,6 +297,21 @@ static const hw_field health_fields[] = {
 };
 #undef OWNER
 
+#define OWNER hw_agent_config
+static const hw_field agent_fields[] = {
+    { FIELD("pattern", choice, pattern), .fallback = "code-action", .choices = patterns },
+    { FIELD("max_repairs", count, max_repairs), .fallback = "2", RANGE(0, HW_MAX_TRIES) },
+    { FIELD("max_steps", count, max_steps), .fallback = "20", RANGE(1, HW_MAX_TRIES) },
+    { FIELD("instructions", text, instructions) },
+    { FIELD("answer_schema", json, answer_schema) },
+    { FIELD("max_observation", size, max_observation_bytes), .fallback = "8KiB",
+      RANGE(256, 16 * HW_MIB) },
+    { FIELD("max_tool_text", size, max_tool_text_bytes), .fallback = "24KiB",
+      RANGE(256, 16 * HW_MIB) },
+    { 0 },
+};
+#undef OWNER
+
 #define OWNER hw_state_config
 static const hw_field state_fields[] = {
     { FIELD("retention", duration, retention_ms), .fallback = "7d", RANGE(1, MAX_DURATION) },
@@ -326,6 +347,7 @@ const hw_field hw_config_fields[] = {
     { FIELD("approval", section, approval), .fields = approval_fields },
     { FIELD("budget", section, budget), .fields = budget_fields },
     { FIELD("health", section, health), .fields = health_fields },
+    { FIELD("agent", section, agent), .fields = agent_fields },
     { FIELD("state", section, state), .fields = state_fields },
     { ENTRIES("mcpServers", servers, hw_server_fields) },
     { ENTRIES("servers", servers, NULL) },
@@ -368,4 +390,19 @@ bool hw_method_parse(const char *name, hw_method *out)
 const char *hw_action_name(hw_action action)
 {
     return hw_choice_name(default_actions, (int)action);
+}
+
+const char *hw_pattern_name(hw_pattern_kind pattern)
+{
+    return hw_choice_name(patterns, (int)pattern);
+}
+
+bool hw_pattern_named(const char *name, hw_pattern_kind *out)
+{
+    const hw_choice *choice = patterns;
+    while (choice->name && strcmp(choice->name, name) != 0)
+        choice++;
+    if (choice->name)
+        *out = (hw_pattern_kind)choice->value;
+    return choice->name != NULL;
 }

@@ -51,6 +51,10 @@ static bool ask_unless_worn_out(hw_gate *gate, hw_gate_call *call)
     hw_past past;
     if (hw_history_recall(gate, call, &past) < 0)
         return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
+    if (past.upheld)
+        return hw_settle(call, HW_OUTCOME_DENIED,
+                         "the same call was denied earlier in this task, and is not asked about "
+                         "again");
     if (past.denials > gate->house->config->approval.max_retries_after_deny)
         return hw_settle(call, HW_OUTCOME_DENIED,
                          "the same call has been denied %" PRId64 " times, and is not asked about "

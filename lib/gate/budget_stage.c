@@ -117,6 +117,18 @@ void hw_epilogue_budget(hw_gate *gate, hw_gate_call *call)
         warn(gate, "a call that did not run still counts against the daily budget", err.message);
 }
 
+/* For what the run cannot go on without. */
+static int spend_or_halt(hw_gate *gate, hw_charge *charge)
+{
+    hw_error why;
+    int rc = spend(gate, NULL, charge, &why);
+    if (rc == -EDQUOT)
+        stop_over_budget(gate, &why, true);
+    else if (rc < 0)
+        hw_gate_stop(gate, HW_STATE_ERROR, why.message, true);
+    return rc;
+}
+
 bool hw_gate_admit_run(hw_gate *gate)
 {
     if (gate->memory->admitted)
@@ -124,12 +136,31 @@ bool hw_gate_admit_run(hw_gate *gate)
     hw_charge charge = empty_charge(gate);
     charge.amounts[HW_METER_RUNS] = 1;
     charge.durable = true;
-    hw_error why;
-    int rc = spend(gate, NULL, &charge, &why);
-    if (rc == -EDQUOT)
-        stop_over_budget(gate, &why, true);
-    else if (rc < 0)
-        hw_gate_stop(gate, HW_STATE_ERROR, why.message, true);
-    gate->memory->admitted = rc == 0;
+    gate->memory->admitted = spend_or_halt(gate, &charge) == 0;
+    return gate->memory->admitted;
+}
+
+bool hw_gate_begin_turn(hw_gate *gate, hw_gate_turn *turn)
+{
+    hw_charge charge = empty_charge(gate);
+    charge.amounts[HW_METER_LLM_TURNS] = charge.amounts[HW_METER_TOKENS] = 1;
+    if (hw_gate_is_closed(gate) || spend_or_halt(gate, &charge) < 0)
+        return false;
+    turn->waived = charge.waived;
+    charge.amounts[HW_METER_LLM_TURNS] = 0;
+    (void)hw_budget_give_back(gate->memory->budget, &charge, NULL); /* at worst, a token is lost */
+    return true;
+}
+
+bool hw_gate_end_turn(hw_gate *gate, const hw_gate_turn *turn, int64_t tokens)
+{
+    hw_charge charge = empty_charge(gate);
+    charge.amounts[HW_METER_TOKENS] = tokens;
+    charge.waived = turn->waived;
+    int rc = spend_or_halt(gate, &charge);
+    if (rc == -EDQUOT) {
+        charge.waived = ~(hw_limits)0;
+        (void)spend_or_halt(gate, &charge);
+    }
     return rc == 0;
 }

@@ -27,6 +27,8 @@ typedef struct hw_gate_memory hw_gate_memory;
 int hw_gate_memory_new(const hw_config *config, hw_gate_memory **out, hw_error *err);
 void hw_gate_memory_free(hw_gate_memory *memory);
 HW_DEFINE_CLEANUP(hw_gate_memory, hw_gate_memory_free)
+/* Between runs: no call that has been denied so far is put to a reviewer again. */
+void hw_gate_memory_uphold_denials(hw_gate_memory *memory);
 
 /* What belongs to one run. All of it must outlive the gate. */
 typedef struct hw_gate_scope {
@@ -65,6 +67,15 @@ hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *argument
 /* Counts the run itself against its caller's day. If it may not run, the gate is stopped or closed.
  */
 bool hw_gate_admit_run(hw_gate *gate);
+
+typedef struct hw_gate_turn {
+    unsigned waived; /* the limits that a reviewer has let it exceed */
+} hw_gate_turn;
+
+/* Counts a model's turn, if a token is left too. If it may not be taken, likewise. */
+bool hw_gate_begin_turn(hw_gate *gate, hw_gate_turn *turn);
+/* Counts its tokens in every case, since they are spent. If they were over budget, likewise. */
+bool hw_gate_end_turn(hw_gate *gate, const hw_gate_turn *turn, int64_t tokens);
 
 /* What the stages that have no side effect make of a call; see hw_runtime_check_call(). */
 hw_json *hw_gate_advise(hw_gate *gate, const char *tool, const hw_json *arguments);

@@ -56,8 +56,23 @@ void hw_history_note_denial(hw_gate *gate, const hw_gate_call *call)
 {
     HW_LOCK(&gate->mutex);
     recollection *known = find(gate, call);
-    if (known)
-        known->past.denials++;
+    if (!known)
+        return;
+    known->past.denials++;
+    known->past.refused |= !gate->closed;
+}
+
+static void uphold(const void *node, VISIT visit, int depth)
+{
+    (void)visit;
+    (void)depth;
+    recollection *known = *(recollection *const *)node;
+    known->past.upheld = known->past.refused;
+}
+
+void hw_gate_memory_uphold_denials(hw_gate_memory *memory)
+{
+    twalk(memory->history, uphold);
 }
 
 void hw_history_note_unknown(hw_gate *gate, const hw_gate_call *call)

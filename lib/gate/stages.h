@@ -126,6 +126,8 @@ bool hw_arguments_adopt(const hw_gate *gate, hw_gate_call *call, const hw_json *
 /* What became of the same call, with the same arguments, earlier in this run. */
 typedef struct hw_past {
     int64_t denials;
+    bool refused; /* one of them was an answer or a timeout, and not the end of its run */
+    bool upheld;  /* and that stands for good */
     bool unknown;
 } hw_past;
 

@@ -163,16 +163,23 @@ HW_API void hw_cancel_free(hw_cancel *cancel);
  */
 typedef void hw_event_fn(const char *type, const char *data, size_t size, void *user_data);
 
+/*
+ * Judges a task's answer, on the thread that called hw_runtime_ask(). Only 1 accepts it. Otherwise
+ * the model gets `why->message`, and another try if it has one left.
+ */
+typedef int hw_check_fn(const char *answer_json, hw_error *why, void *user_data);
+
 /* Optional wherever it is taken. Start from HW_HOOKS_INIT. */
 typedef struct hw_hooks {
     size_t size;
     hw_cancel *cancel;
     hw_event_fn *on_event;
     void *user_data;
+    hw_check_fn *check_answer; /* only hw_runtime_ask() has an answer */
 } hw_hooks;
 
 /* clang-format off */
-#define HW_HOOKS_INIT { sizeof(hw_hooks), NULL, NULL, NULL }
+#define HW_HOOKS_INIT { sizeof(hw_hooks), NULL, NULL, NULL, NULL }
 /* clang-format on */
 
 /* ---- The runtime -------------------------------------------------------------------------- */
@@ -204,6 +211,18 @@ HW_API void hw_runtime_free(hw_runtime *runtime);
  * `inline_files`. Paths are the host's: never pass on those of someone you do not trust.
  */
 HW_API int hw_runtime_run(hw_runtime *runtime, const char *code, const char *options_json,
+                          const hw_hooks *hooks, char **result_json, hw_error *err);
+
+/*
+ * Has the model carry out a task by writing programs, and blocks until it has ended.
+ *
+ * `options_json` has those of hw_runtime_run() but `filename`, and any of `pattern` ("code-action"
+ * or "steps"), `model`, `max_repairs`, `max_steps`, `instructions` and `answer_schema`, which stand
+ * in for the settings. The result is shaped like a run's, with the calls of all its programs, and
+ * also has `pattern`, `steps` and `usage`; see docs/agent.md. The event "task" gives its
+ * `run_id`. Having no model gives -EINVAL, while a model that fails still gives a result.
+ */
+HW_API int hw_runtime_ask(hw_runtime *runtime, const char *task, const char *options_json,
                           const hw_hooks *hooks, char **result_json, hw_error *err);
 
 /*

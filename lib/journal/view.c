@@ -45,11 +45,24 @@ int hw_journal_find_end(const char *dir, hw_link *out, hw_error *err)
     return rc < 0 ? rc : hw_snapshot_find_end(&view.files, view.keys, out, err);
 }
 
-static bool matches(const hw_json *record, const hw_json *filter)
+/* A task's id also stands for the runs of its programs, which `offspring` collects. */
+static bool is_of_run(const hw_json *record, const char *id, hw_json *offspring)
 {
+    const char *own = hw_json_get_text(record, "run_id", NULL);
+    const char *task = hw_json_get_text(record, "task_id", NULL);
+    if (own && task && strcmp(task, id) == 0)
+        hw_json_append(offspring, hw_json_new_text(own));
+    return own && (strcmp(own, id) == 0 || hw_json_has_text(offspring, own));
+}
+
+static bool matches(const hw_json *record, const hw_json *filter, hw_json *offspring)
+{
+    const hw_json *run = hw_json_get(filter, "run_id");
+    if (run && !is_of_run(record, hw_json_text(run), offspring))
+        return false;
     HW_JSON_EACH (wanted, filter) {
         const char *text = hw_json_get_text(record, hw_json_key(wanted), NULL);
-        if (!text || strcmp(text, hw_json_text(wanted)) != 0)
+        if (wanted != run && (!text || strcmp(text, hw_json_text(wanted)) != 0))
             return false;
     }
     return true;
@@ -60,6 +73,7 @@ int hw_journal_read(const char *dir, const hw_json *filter, hw_record_fn *callba
 {
     HW_AUTO_VIEW hw_view view = HW_VIEW_INIT;
     HW_AUTO_READER hw_reader reader = hw_reader_of(&view.files);
+    HW_AUTO(hw_json) *offspring = hw_json_new_array();
     int rc = hw_view_open(&view, dir, NULL, err);
     while (rc >= 0 && (rc = hw_reader_next(&reader, err)) > 0) {
         HW_AUTO(hw_json) *record = NULL;
@@ -70,8 +84,8 @@ int hw_journal_read(const char *dir, const hw_json *filter, hw_record_fn *callba
                            "line %" PRId64 " of %s/%s is not a record; `hatchway audit verify` "
                            "names the fault",
                            reader.line_number, dir, reader.file.text);
-        if (matches(record, filter) && callback(reader.line, user_data) != 0)
+        if (matches(record, filter, offspring) && callback(reader.line, user_data) != 0)
             return 0;
     }
-    return rc;
+    return rc < 0 || hw_json_is_whole(offspring) ? rc : hw_fail_memory(err);
 }

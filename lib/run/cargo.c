@@ -26,13 +26,14 @@ static int check_inputs(hw_cargo *cargo, const hw_json *inputs, const hw_sandbox
     return hw_inputs_send(inputs, &job, err) < 0 ? hw_wrap(err, -EINVAL, "input") : 0;
 }
 
-int hw_cargo_init(hw_cargo *cargo, const hw_runtime *runtime, const hw_json *options,
+int hw_cargo_init(hw_cargo *cargo, const hw_runtime *runtime, const hw_run_request *request,
                   const hw_sandbox *sandbox, hw_task task, hw_error *err)
 {
-    cargo->options = options;
+    const hw_json *options = cargo->options = request->options;
     cargo->task = task;
     cargo->haul = (hw_haul){
         .limits = &runtime->config->sandbox.files,
+        .sink = request->sink,
         .inline_files = hw_json_is_true(hw_json_get(options, "inline_files")),
         .deadline = { INT64_MAX, task.cancel_fd },
     };
@@ -46,13 +47,14 @@ int hw_cargo_init(hw_cargo *cargo, const hw_runtime *runtime, const hw_json *opt
     };
     if (rc < 0 || !output.path)
         return rc;
-    rc = hw_destination_open(&output, &cargo->haul.sink, err);
+    rc = hw_destination_open(&output, &cargo->destination, err);
+    cargo->haul.sink = cargo->destination;
     return rc < 0 ? hw_wrap(err, rc, "output") : 0;
 }
 
 void hw_cargo_clear(hw_cargo *cargo)
 {
-    hw_sink_free(cargo->haul.sink);
+    hw_sink_free(cargo->destination);
     hw_haul_clear(&cargo->haul);
     hw_json_free(cargo->manifest);
 }
@@ -141,6 +143,6 @@ void hw_cargo_collect(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending)
 void hw_cargo_report(hw_cargo *cargo, hw_json *result)
 {
     hw_haul_report(&cargo->haul, result);
-    if (cargo->haul.sink)
+    if (cargo->destination)
         hw_json_put_text(result, "output", hw_json_get_text(cargo->options, "output", NULL));
 }

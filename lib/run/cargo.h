@@ -2,13 +2,15 @@
 #pragma once
 
 #include "files/haul.h"
+#include "run/run.h"
 #include "run/step.h"
 
 /* Start from { 0 }. */
 typedef struct hw_cargo {
     const hw_json *options; /* the run's; may be NULL */
     hw_task task;
-    hw_json *manifest; /* the inputs' names and sizes */
+    hw_json *manifest;    /* the inputs' names and sizes */
+    hw_sink *destination; /* NULL without the option `output` */
     hw_haul haul;
     bool collected;
 } hw_cargo;
@@ -17,7 +19,7 @@ typedef struct hw_cargo {
  * Checks the inputs and opens the output: -EINVAL if either is at fault. `sandbox` is NULL unless
  * a session has one already.
  */
-int hw_cargo_init(hw_cargo *cargo, const hw_runtime *runtime, const hw_json *options,
+int hw_cargo_init(hw_cargo *cargo, const hw_runtime *runtime, const hw_run_request *request,
                   const hw_sandbox *sandbox, hw_task task, hw_error *err);
 void hw_cargo_clear(hw_cargo *cargo);
 

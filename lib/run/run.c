@@ -216,7 +216,7 @@ static int prepare(run *r, hw_error *err)
     const hw_sandbox *sandbox = r->berth->ordered ? NULL : r->berth->sandbox;
     int rc = hw_trail_init(&r->trail, r->runtime, request, r->task, err);
     if (rc == 0) /* the state folder exists by now, so the output can be kept out of it */
-        rc = hw_cargo_init(&r->cargo, r->runtime, request->options, sandbox, r->task, err);
+        rc = hw_cargo_init(&r->cargo, r->runtime, request, sandbox, r->task, err);
     if (rc < 0)
         return rc;
     hw_cargo_declare(&r->cargo, r->runtime->redactor, r->facts);

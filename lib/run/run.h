@@ -6,7 +6,7 @@
 #define HW_DEFAULT_CALLER "default"
 
 typedef struct hw_run_request {
-    const char *kind; /* "run", "plan" or "apply" */
+    const char *kind; /* "run", "plan", "apply" or "ask" */
     const char *code;
     const char *filename; /* or NULL */
     const char *caller;
@@ -20,6 +20,8 @@ typedef struct hw_run_request {
     hw_berth *berth;        /* where its sandbox is, or has been ordered */
     const hw_json *session; /* {"id", "step"}: the sandbox stays in `berth` if it is still fit */
     hw_gate_memory *memory;
+    const char *task_id;  /* of the agent's task that it is a part of */
+    struct hw_sink *sink; /* gets its files, in place of the option `output` */
 } hw_run_request;
 
 /* Fails only if the request is at fault, or memory runs out: all else is in the result. */

@@ -15,6 +15,14 @@ static const char *const status_names[] = {
 /* The guest chooses an error's text, so the journal takes a bounded part of it. */
 #define KEPT_OF_ERROR 2048
 
+hw_status hw_status_named(const char *name)
+{
+    for (size_t i = 0; i < HW_COUNT(status_names); i++)
+        if (strcmp(name, status_names[i]) == 0)
+            return (hw_status)i;
+    return HW_STATUS_FAILED;
+}
+
 void hw_trail_clear(hw_trail *trail)
 {
     if (trail->scope.journal) {
@@ -55,7 +63,8 @@ int hw_trail_equip(hw_trail *trail, hw_error *err)
                                 &trail->tools, err);
     if (rc < 0)
         return rc;
-    if (hw_json_int(hw_json_get(trail->request->session, "step"), 1) == 1)
+    if (!trail->request->task_id &&
+        hw_json_int(hw_json_get(trail->request->session, "step"), 1) == 1)
         hw_toolset_warn(trail->tools, events);
     return hw_toolset_check_subset(trail->tools, trail->request->tools, err);
 }
@@ -63,8 +72,8 @@ int hw_trail_equip(hw_trail *trail, hw_error *err)
 /* Keyed, because the settings hold secrets that a plain hash would let anyone guess at. */
 static int digest_policy(const hw_runtime *runtime, hw_digest *out, hw_error *err)
 {
-    static const char *const sections[] = { "max_tool_calls", "effects", "approval", "budget",
-                                            "health", "mcpServers", "servers" };
+    static const char *const sections[] = { "max_tool_calls", "effects",    "approval", "budget",
+                                            "health",         "mcpServers", "servers" };
     const hw_config *config = runtime->config;
     HW_AUTO(hw_json) *policy = hw_json_new_object();
     for (size_t i = 0; i < HW_COUNT(sections); i++)
@@ -101,6 +110,8 @@ static int journal_start(hw_trail *trail, const hw_json *facts, hw_error *err)
     hw_json_put_text(fields, "policy", policy.hex);
     if (request->session)
         hw_json_put(fields, "session", hw_json_borrow(request->session));
+    if (request->task_id)
+        hw_json_put_text(fields, "task_id", request->task_id);
     if (request->resumes)
         hw_json_put_text(fields, "resumes", request->resumes);
     HW_JSON_EACH (fact, facts)
@@ -150,8 +161,11 @@ static void journal_end(hw_trail *trail, const hw_json *result, hw_ending *endin
         hw_json_put(error, keys[i],
                     clipped_and_redacted(trail->runtime->redactor,
                                          hw_json_get_text(ending->error, keys[i], "")));
-    hw_json_put_int(fields, "calls", (int64_t)hw_json_count(hw_json_get(result, "calls")));
-    hw_json_put(fields, "refused_calls", hw_json_copy(hw_json_get(result, "refused_calls")));
+    hw_json_put_int(fields, "calls",
+                    trail->inner.calls + (int64_t)hw_json_count(hw_json_get(result, "calls")));
+    hw_json_put_int(fields, "refused_calls",
+                    trail->inner.refused_calls +
+                        hw_json_int(hw_json_get(result, "refused_calls"), 0));
 
     hw_error why;
     if (hw_journal_end_run(HW_TAKE(trail->scope.journal), fields, &why) < 0 &&

@@ -15,7 +15,13 @@ typedef struct hw_trail {
     hw_gate_scope scope; /* may be added to until hw_trail_start() */
     hw_toolset *tools;   /* its own reference; NULL until hw_trail_equip() */
     hw_gate *gate;
+    struct {
+        int64_t calls, refused_calls;
+    } inner; /* of a task's programs, which count at its end */
 } hw_trail;
+
+/* From a result's `status`. */
+hw_status hw_status_named(const char *name);
 
 void hw_trail_clear(hw_trail *trail);
 

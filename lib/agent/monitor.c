@@ -1,0 +1,188 @@
+/* The account of a task: events as it goes, and its result. */
+#include "agent/stash.h"
+#include "agent/state.h"
+#include "base/decimal.h"
+
+static hw_json *new_ms(int64_t ns)
+{
+    return hw_json_new_fixed(ns / 1000, 3);
+}
+
+static void put_usage(hw_json *object, const hw_usage *usage, int64_t began_ns)
+{
+    hw_json *tokens = hw_json_put(object, "tokens", hw_json_new_object());
+    hw_json_put_int(tokens, "input", usage->input_tokens);
+    hw_json_put_int(tokens, "output", usage->output_tokens);
+    hw_json_put_bool(tokens, "estimated", usage->estimated);
+    hw_json_put(object, "model_ms", new_ms(usage->model_ns));
+    hw_json_put(object, "duration_ms", new_ms(hw_now_ns() - began_ns));
+}
+
+static hw_json *describe(const hw_move *move)
+{
+    hw_json *step = hw_json_new_object();
+    hw_json_put_int(step, "step", move->number);
+    hw_json_put_text(step, "program", NULL);
+    if (move->member)
+        hw_json_put_text(step, move->member, hw_buf_text(&move->text));
+    put_usage(step, &move->usage, move->began_ns);
+    return step;
+}
+
+/* Events end up in logs. Their own members are spared, whatever names are redacted. */
+static void post(const hw_agent *a, const char *type, const hw_json *step)
+{
+    static const char *const untrusted[] = { "program", "search", "reply",
+                                             "result",  "calls",  "rejection" };
+    if (!a->task.events)
+        return;
+    HW_AUTO(hw_json) *event = hw_json_new_object();
+    HW_JSON_EACH (member, step)
+        hw_json_add(event, hw_json_key(member), hw_json_borrow(member));
+    for (size_t i = 0; i < HW_COUNT(untrusted); i++)
+        if (hw_json_get(step, untrusted[i]))
+            hw_json_put(event, untrusted[i],
+                        hw_redact_for_log(a->runtime->redactor, hw_json_get(step, untrusted[i])));
+    hw_events_post_json(a->task.events, type, event);
+}
+
+void hw_agent_announce(hw_agent *a, const char *type, const hw_move *move)
+{
+    HW_AUTO(hw_json) *step = describe(move);
+    post(a, type, step);
+}
+
+static hw_json *digest_of(const hw_json *result)
+{
+    static const char *const kept[] = { "run_id", "status", "value",     "error",
+                                        "stdout", "stderr", "truncated", "timing" };
+    hw_json *digest = result ? hw_json_new_object() : hw_json_new_null();
+    for (size_t i = 0; result && i < HW_COUNT(kept); i++)
+        hw_json_add(digest, kept[i], hw_json_copy(hw_json_get(result, kept[i])));
+    return digest;
+}
+
+static void add_up(hw_usage *total, const hw_usage *usage)
+{
+    total->turns += usage->turns;
+    total->input_tokens += usage->input_tokens;
+    total->output_tokens += usage->output_tokens;
+    total->model_ns += usage->model_ns;
+    total->estimated |= usage->estimated;
+}
+
+/* The latest word on a path stands. Takes `list`. */
+static void note_files(hw_json *into, hw_json *other, hw_json *list)
+{
+    HW_JSON_EACH (file, list) {
+        const char *path = hw_json_get_text(file, "path", "");
+        hw_json_free(hw_json_take(other, path));
+        hw_json_put(into, path, hw_json_copy(file));
+    }
+    hw_json_free(list);
+}
+
+void hw_agent_forget_files(hw_agent *a)
+{
+    hw_stash_empty(a->stash);
+    hw_json_free(a->files);
+    hw_json_free(a->left_out);
+    a->files = hw_json_new_object();
+    a->left_out = hw_json_new_object();
+}
+
+static void put_files(hw_json *result, const char *key, const hw_json *files)
+{
+    hw_json *list = hw_json_first(files) ? hw_json_put(result, key, hw_json_new_array()) : NULL;
+    HW_JSON_EACH (file, files)
+        hw_json_append(list, hw_json_copy(file));
+}
+
+void hw_agent_record(hw_agent *a, hw_move *move)
+{
+    add_up(&a->usage, &move->usage);
+    hw_json *step = hw_json_append(a->steps, describe(move));
+    hw_json *calls = hw_json_take(move->result, "calls");
+    int64_t refused = hw_json_int(hw_json_get(move->result, "refused_calls"), 0);
+    hw_json_put(step, "result", digest_of(move->result));
+    hw_json_put(step, "calls", calls ? calls : hw_json_new_array());
+    hw_json_put_int(step, "refused_calls", refused);
+    if (*move->rejection.message)
+        hw_json_put_text(step, "rejection", move->rejection.message);
+    post(a, "step", step);
+    if (!move->result)
+        return;
+
+    a->trail.inner.calls += (int64_t)hw_json_count(hw_json_get(step, "calls"));
+    a->trail.inner.refused_calls += refused;
+    note_files(a->files, a->left_out, hw_json_take(move->result, "files"));
+    note_files(a->left_out, a->files, hw_json_take(move->result, "files_left_out"));
+    hw_json_free(a->last);
+    a->last = HW_TAKE(move->result);
+}
+
+static void write_output(hw_agent *a)
+{
+    hw_error why;
+    if (!a->stash || !a->last || a->ending.status == HW_STATUS_CANCELLED ||
+        hw_stash_unload(a->stash, a->destination, &why) == 0)
+        return;
+    if (hw_agent_has_answer(a))
+        hw_ending_set(&a->ending, HW_STATUS_FAILED, "OutputError", "output: %s", why.message);
+    else
+        hw_events_say(a->task.events, "warning", "output: %s", why.message);
+}
+
+static int64_t microseconds_in(const hw_json *ms)
+{
+    int64_t us = 0;
+    return hw_json_digits(ms) && hw_decimal_to_fixed(hw_json_digits(ms), 3, &us) == 0 ? us : 0;
+}
+
+static void sum_timing(const hw_agent *a, hw_json *result)
+{
+    hw_json *sums = hw_json_new_object();
+    HW_JSON_EACH (own, hw_json_get(result, "timing")) {
+        int64_t us = microseconds_in(own);
+        HW_JSON_EACH (step, a->steps)
+            us += microseconds_in(
+                hw_json_get(hw_json_get_path(step, "result.timing"), hw_json_key(own)));
+        hw_json_add(sums, hw_json_key(own), hw_json_new_fixed(us, 3));
+    }
+    hw_json_put(result, "timing", sums);
+}
+
+static void gather(hw_agent *a, hw_json *result)
+{
+    static const char *const latest[] = { "stdout",  "stderr",    "truncated",
+                                          "backend", "transport", "protections" };
+    for (size_t i = 0; i < HW_COUNT(latest); i++)
+        if (hw_json_get(a->last, latest[i]))
+            hw_json_put(result, latest[i], hw_json_take(a->last, latest[i]));
+    if (hw_agent_has_answer(a) && hw_json_get(a->last, "plan"))
+        hw_json_put(result, "plan", hw_json_take(a->last, "plan"));
+    if (a->stash && a->last)
+        hw_json_put(result, "output", hw_json_copy(hw_json_get(a->own_request.options, "output")));
+    put_files(result, "files", a->files);
+    put_files(result, "files_left_out", a->left_out);
+    HW_JSON_EACH (step, a->steps)
+        HW_JSON_EACH (call, hw_json_get(step, "calls"))
+            hw_json_append(hw_json_get(result, "calls"), hw_json_copy(call));
+    hw_json_put_int(result, "refused_calls", a->trail.inner.refused_calls);
+    sum_timing(a, result);
+}
+
+hw_json *hw_agent_finish(hw_agent *a)
+{
+    write_output(a);
+    hw_json *result = hw_trail_finish(&a->trail, &a->ending);
+    gather(a, result);
+    hw_json_put_text(result, "pattern", hw_pattern_name(a->brief.pattern));
+    hw_json_put(result, "steps", HW_TAKE(a->steps));
+    hw_json *usage = hw_json_put(result, "usage", hw_json_new_object());
+    hw_json_put_text(usage, "model", hw_model_name(a->model));
+    hw_json_put_int(usage, "turns", a->usage.turns);
+    hw_json_put_int(usage, "calls", a->trail.inner.calls);
+    put_usage(usage, &a->usage, a->began_ns);
+    return result;
+}

@@ -1,0 +1,173 @@
+#include <string.h>
+
+#include "agent/stash.h"
+#include "agent/state.h"
+#include "run/cargo.h"
+#include "store/ledger.h"
+
+/* In `code-action`, these come on top of the repairs. */
+#define FREE_SEARCHES 5
+
+static const char *const usual_models[HW_PROVIDER_COUNT] = {
+    [HW_PROVIDER_OPENAI] = "openai:gpt-5-mini",
+    [HW_PROVIDER_ANTHROPIC] = "anthropic:claude-sonnet-4-5",
+};
+
+static bool has_key(const hw_model_config *model, hw_provider_kind provider)
+{
+    const char *variable = hw_providers[provider].key_variable;
+    size_t size = strlen(variable);
+    for (const char *const *key = model->keys; *key; key++)
+        if (strncmp(*key, variable, size) == 0 && (*key)[size] == '=' && (*key)[size + 1])
+            return true;
+    return false;
+}
+
+/* Never with a server or a key of the user's choosing: it may not be that provider's. */
+static int guess_model(const hw_model_config *model, const char **name, hw_error *err)
+{
+    size_t found = 0;
+    for (hw_provider_kind provider = 0; provider < HW_PROVIDER_COUNT; provider++) {
+        if (has_key(model, provider)) {
+            *name = usual_models[provider];
+            found++;
+        }
+    }
+    const char *cure = "name one with --model or model.name, as openai:NAME or anthropic:NAME";
+    if (model->base_url || model->api_key_env)
+        return hw_fail(err, -EINVAL, "no model is named; %s", cure);
+    if (found > 1)
+        return hw_fail(err, -EINVAL, "no model is named, and several providers' keys are set; %s",
+                       cure);
+    if (found == 0)
+        return hw_fail(err, -EINVAL,
+                       "there is no model; set OPENAI_API_KEY or ANTHROPIC_API_KEY, or for a local "
+                       "server set model.name to openai:NAME and model.base_url to its address");
+    return 0;
+}
+
+static int open_model(hw_agent *a, hw_error *err)
+{
+    const hw_config *config = a->runtime->config;
+    const char *name = hw_json_get_text(a->request->run.options, "model", NULL);
+    bool named = name || config->model.name || config->model.callback;
+    int rc = named ? 0 : guess_model(&config->model, &name, err);
+    return rc < 0 ? rc : hw_model_new(config, name, &a->model, err);
+}
+
+static int read_options(hw_agent *a, hw_error *err)
+{
+    const hw_run_request *run = &a->request->run;
+    const hw_agent_config *usual = &a->runtime->config->agent;
+    const hw_json *schema = hw_json_get(run->options, "answer_schema");
+    a->brief = (hw_brief){
+        .config = a->runtime->config,
+        .task = a->request->task,
+        .pattern = usual->pattern,
+        .plans = strcmp(run->kind, "plan") == 0,
+        .max_steps = hw_json_int(hw_json_get(run->options, "max_steps"), usual->max_steps),
+        .instructions = hw_json_get_text(run->options, "instructions", usual->instructions),
+        .answer_schema = schema ? schema : usual->answer_schema,
+        .vars = hw_json_get(run->options, "vars"),
+    };
+    (void)hw_pattern_named(hw_json_get_text(run->options, "pattern", ""), &a->brief.pattern);
+    int64_t repairs = hw_json_int(hw_json_get(run->options, "max_repairs"), usual->max_repairs);
+    a->tries_left = hw_agent_takes_steps(a) ? a->brief.max_steps : 1 + repairs;
+    a->searches_left = hw_agent_takes_steps(a) ? 0 : FREE_SEARCHES;
+    if (hw_agent_takes_steps(a) && (a->brief.plans || run->resumes))
+        return hw_fail(err, -EINVAL, "%s works only with the pattern code-action",
+                       a->brief.plans ? "planning" : "resuming");
+    return 0;
+}
+
+static int compile_schema(hw_agent *a, hw_error *err)
+{
+    const hw_json *source = a->brief.answer_schema;
+    int rc =
+        source ? hw_schema_compile(source, HW_SCHEMA_STANDARD, &a->answer_schema, NULL, err) : 0;
+    return rc < 0 ? hw_wrap(err, rc, "answer_schema") : 0;
+}
+
+static int open_files(hw_agent *a, hw_error *err)
+{
+    __attribute__((cleanup(hw_cargo_clear))) hw_cargo cargo = { 0 };
+    hw_task quiet = { .cancel_fd = a->task.cancel_fd }; /* the first program gives the warnings */
+    int rc = hw_cargo_init(&cargo, a->runtime, &a->request->run, NULL, quiet, err);
+    a->brief.inputs = a->inputs = HW_TAKE(cargo.manifest);
+    a->destination = HW_TAKE(cargo.destination);
+    if (rc < 0 || !a->destination)
+        return rc;
+    return hw_stash_new(a->runtime->config->sandbox.files.max_output_bytes, &a->stash, err);
+}
+
+int hw_agent_list_tools(hw_agent *a, hw_error *err)
+{
+    const hw_json *subset = a->request->run.tools;
+    hw_toolbox_prepare(a->runtime->toolbox);
+    int rc = hw_trail_equip(&a->trail, err);
+    if (rc < 0)
+        return rc;
+    a->brief.tools = a->tools = hw_json_new_array();
+    HW_JSON_EACH (tool, a->trail.tools->registry->descriptions)
+        if (!subset || hw_json_has_text(subset, hw_json_get_text(tool, "name", "")))
+            hw_json_append(a->tools, hw_json_borrow(tool));
+    return hw_json_is_whole(a->tools) ? 0 : hw_fail_memory(err);
+}
+
+static int open_trail(hw_agent *a, hw_error *err)
+{
+    int rc = hw_gate_memory_new(a->runtime->config, &a->memory, err);
+    a->own_request = a->request->run;
+    a->own_request.kind = "ask";
+    a->own_request.memory = a->memory;
+    return rc < 0 ? rc : hw_trail_init(&a->trail, a->runtime, &a->own_request, a->task, err);
+}
+
+/* Every program resumes the task, and so can any later run or task that is given its id. */
+static int start_lineage(hw_agent *a, hw_error *err)
+{
+    if (hw_agent_takes_steps(a) || a->brief.plans)
+        return 0;
+    hw_ledger_claim claim = {
+        .run_id = a->trail.id.text,
+        .caller = a->own_request.caller,
+        .resumes = a->own_request.resumes,
+        .retention_ms = a->runtime->config->state.retention_ms,
+    };
+    HW_AUTO(hw_ledger) *ledger = NULL;
+    return hw_ledger_open(a->runtime->store, &claim, &ledger, err);
+}
+
+int hw_agent_init(hw_agent *a, hw_error *err)
+{
+    static int (*const stages[])(hw_agent *, hw_error *) = {
+        read_options, compile_schema, open_model, open_trail, open_files, start_lineage,
+    };
+    a->began_ns = hw_now_ns();
+    a->berth.pool = a->runtime->pool;
+    a->messages = hw_json_new_array();
+    a->steps = hw_json_new_array();
+    int rc = 0;
+    for (size_t i = 0; i < HW_COUNT(stages) && rc == 0; i++)
+        rc = stages[i](a, err);
+    return rc;
+}
+
+void hw_agent_clear(hw_agent *a)
+{
+    hw_error why;
+    if (hw_berth_vacate(&a->berth, &why) < 0)
+        hw_events_say(a->task.events, "warning", "%s; `hatchway gc` will try again", why.message);
+    hw_trail_clear(&a->trail);
+    hw_gate_memory_free(a->memory);
+    hw_ending_clear(&a->ending);
+    hw_model_free(a->model);
+    hw_schema_free(a->answer_schema);
+    hw_sink_free(a->stash);
+    hw_sink_free(a->destination);
+    hw_buf_clear(&a->system);
+    hw_json *const trees[] = { a->tools, a->inputs, a->messages, a->steps,
+                               a->last,  a->files,  a->left_out };
+    for (size_t i = 0; i < HW_COUNT(trees); i++)
+        hw_json_free(trees[i]);
+}

@@ -1,0 +1,114 @@
+#include "agent/stash.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "config/config.h"
+
+typedef struct stash {
+    hw_sink sink;
+    int fd;         /* the contents, one after another */
+    hw_json *index; /* path: {"mode", "at", "size"} */
+    int64_t held, limit;
+} stash;
+
+static int64_t member(const hw_json *item, const char *key)
+{
+    return hw_json_int(hw_json_get(item, key), 0);
+}
+
+static void forget(stash *s, const char *path)
+{
+    HW_AUTO(hw_json) *item = hw_json_take(s->index, path);
+    s->held -= member(item, "size");
+    if (member(item, "size") > 0)
+        (void)fallocate(s->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, member(item, "at"),
+                        member(item, "size"));
+}
+
+static int add(hw_sink *sink, const hw_entry *entry, hw_error *err)
+{
+    stash *s = (stash *)sink;
+    int64_t size = S_ISDIR(entry->mode) ? 0 : entry->size;
+    forget(s, entry->path);
+    if (size > s->limit - s->held)
+        return hw_fail(err, -ENOSPC,
+                       "the task's files are over %s; sandbox.files.max_output "
+                       "raises that",
+                       hw_size_text(s->limit).text);
+    off_t at = lseek(s->fd, 0, SEEK_END);
+    int rc = size > 0 ? hw_entry_copy(entry, hw_write_descriptor, &s->fd, err) : 0;
+    if (rc < 0)
+        return rc;
+    s->held += size;
+    hw_json *item = hw_json_add(s->index, entry->path, hw_json_new_object());
+    hw_json_put_int(item, "mode", entry->mode);
+    hw_json_put_int(item, "at", at);
+    hw_json_put_int(item, "size", size);
+    return 0;
+}
+
+static void destroy(hw_sink *sink)
+{
+    stash *s = (stash *)sink;
+    hw_fd_close(&s->fd);
+    hw_json_free(s->index);
+    free(s);
+}
+
+int hw_stash_new(int64_t limit, hw_sink **out, hw_error *err)
+{
+    HW_AUTO_FD int fd = memfd_create("hatchway-stash", MFD_CLOEXEC);
+    if (fd < 0)
+        return hw_fail_errno(err, "cannot make room for the task's files");
+    stash *s = malloc(sizeof *s);
+    if (!s)
+        return hw_fail_memory(err);
+    *s = (stash){
+        .sink = { .add = add, .destroy = destroy },
+        .fd = hw_fd_take(&fd),
+        .index = hw_json_new_object(),
+        .limit = limit,
+    };
+    *out = &s->sink;
+    return 0;
+}
+
+void hw_stash_empty(hw_sink *sink)
+{
+    stash *s = (stash *)sink;
+    while (s && hw_json_first(s->index))
+        forget(s, hw_json_key(hw_json_first(s->index)));
+}
+
+static int pass_on(stash *s, const hw_json *item, hw_sink *destination, hw_error *err)
+{
+    hw_entry entry = {
+        .path = hw_json_key(item),
+        .mode = (mode_t)member(item, "mode"),
+        .size = member(item, "size"),
+        .read = hw_read_descriptor,
+        .source = &s->fd,
+    };
+    if (lseek(s->fd, member(item, "at"), SEEK_SET) < 0)
+        return hw_fail_errno(err, "cannot read back %s", entry.path);
+    return destination->add(destination, &entry, err);
+}
+
+int hw_stash_unload(hw_sink *sink, hw_sink *destination, hw_error *err)
+{
+    stash *s = (stash *)sink;
+    if (!hw_json_is_whole(s->index))
+        return hw_fail_memory(err);
+    int first = 0;
+    HW_JSON_EACH (item, s->index) {
+        hw_error why;
+        int rc = pass_on(s, item, destination, &why);
+        if (rc < 0 && first == 0)
+            first = hw_fail(err, rc, "%s: %s", hw_json_key(item), why.message);
+        if (rc < 0 && rc != -EEXIST)
+            return first;
+    }
+    int rc = destination->finish ? destination->finish(destination, first < 0 ? NULL : err) : 0;
+    return first < 0 ? first : rc;
+}

@@ -1,0 +1,87 @@
+/* Private to the agent: a task under way, and the parts that work on it. */
+#pragma once
+
+#include "agent/agent.h"
+#include "agent/prompt.h"
+#include "files/sink.h"
+#include "model/model.h"
+#include "run/trail.h"
+
+typedef struct hw_usage {
+    int64_t turns, input_tokens, output_tokens, model_ns;
+    bool estimated;
+} hw_usage;
+
+/* One turn of the model, and what came of it. */
+typedef struct hw_move {
+    int64_t number;
+    int64_t began_ns;
+    hw_model_reply reply;
+    hw_usage usage;
+    hw_buf text;        /* the program, or else the search or the prose */
+    const char *member; /* which of those it is, as the result calls it; or NULL */
+    hw_json *result;    /* of the program */
+    hw_error rejection; /* of its answer; or empty */
+    hw_buf feedback;    /* what the model is told next; empty if the task has ended */
+} hw_move;
+
+typedef struct hw_agent {
+    hw_runtime *runtime;
+    const hw_ask_request *request;
+    hw_task task;
+    hw_brief brief;
+    hw_model *model;
+    hw_schema *answer_schema;
+    hw_json *tools, *inputs; /* the brief's */
+    int64_t tries_left, searches_left;
+
+    /* The task is a run without a program. Its gate spends turns and tokens. */
+    hw_run_request own_request;
+    hw_trail trail;
+    hw_gate_memory *memory; /* shared with the gate of each program */
+    hw_ending ending;       /* as it would be, if the task ended now */
+
+    hw_buf system;
+    hw_json *messages;
+
+    hw_berth berth;
+    int64_t programs;
+    bool furnished;               /* the session's sandbox has the variables and the inputs */
+    hw_sink *stash, *destination; /* NULL without the option `output` */
+
+    int64_t began_ns;
+    hw_usage usage;
+    hw_json *steps;
+    hw_json *last;             /* the latest program's result, less what has gone into `steps` */
+    hw_json *files, *left_out; /* by path */
+} hw_agent;
+
+static inline bool hw_agent_takes_steps(const hw_agent *a)
+{
+    return a->brief.pattern == HW_PATTERN_STEPS;
+}
+
+static inline bool hw_agent_has_answer(const hw_agent *a)
+{
+    return a->ending.status == HW_STATUS_OK && a->ending.value;
+}
+
+/* setup.c: all that can be found wrong before a token is paid for. -EINVAL if the request is. */
+int hw_agent_init(hw_agent *a, hw_error *err);
+/* Waits for the servers that offer them. */
+int hw_agent_list_tools(hw_agent *a, hw_error *err);
+void hw_agent_clear(hw_agent *a);
+
+/* turn.c: gets the model's reply, if the budget covers it. Otherwise sets `ending`. */
+bool hw_agent_consult(hw_agent *a, hw_move *move);
+/* Adds the reply and the feedback to the conversation. */
+void hw_agent_remember(hw_agent *a, const hw_move *move);
+
+/* attempt.c: runs the move's program, and sets `ending`. Gives feedback if another may follow. */
+void hw_agent_attempt(hw_agent *a, hw_move *move);
+
+/* monitor.c: the events, and the result. */
+void hw_agent_announce(hw_agent *a, const char *type, const hw_move *move);
+void hw_agent_record(hw_agent *a, hw_move *move);
+void hw_agent_forget_files(hw_agent *a);
+hw_json *hw_agent_finish(hw_agent *a);
