@@ -125,8 +125,8 @@ static const struct format_case {
     const char *name;
     const char *magic;
 } formats[] = {
-    { "o.tar", "a" },         { "o.tgz", "\x1F\x8B" },     { "o.tar.gz", "\x1F\x8B" },
-    { "o.tar.bz2", "BZh" },   { "o.tar.xz", "\xFD\x37z" }, { "o.tar.zst", "\x28\xB5\x2F" },
+    { "o.tar", "a" },          { "o.tgz", "\x1F\x8B" },     { "o.tar.gz", "\x1F\x8B" },
+    { "o.tar.bz2", "BZh" },    { "o.tar.xz", "\xFD\x37z" }, { "o.tar.zst", "\x28\xB5\x2F" },
     { "new/O.ZIP", "PK\x03" },
 };
 
@@ -147,7 +147,8 @@ static int run(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(test_links_in_the_output_are_not_followed, set_up),
         cmocka_unit_test_setup(test_a_protected_folder_is_not_entered_from_above, set_up),
-        cmocka_unit_test_setup(test_an_output_that_cannot_be_written_fails_and_keeps_no_part, set_up),
+        cmocka_unit_test_setup(test_an_output_that_cannot_be_written_fails_and_keeps_no_part,
+                               set_up),
         cmocka_unit_test_setup(test_only_changes_are_offered_again, set_up),
         cmocka_unit_test_setup(test_a_file_that_is_swapped_after_it_was_seen_is_refused, set_up),
         cmocka_unit_test_setup(test_a_file_that_shrinks_is_left_out, set_up),
