@@ -20,21 +20,23 @@ static int64_t nanoseconds(struct timespec time)
     return time.tv_sec * 1000 * HW_NS_PER_MS + time.tv_nsec;
 }
 
-/* FNV-1a. A guest that contrives a collision hides only its own file. */
-static uint64_t mix(uint64_t hash, const void *data, size_t size)
+/* A guest that contrives a collision hides only its own file. */
+static uint64_t mix(uint64_t hash, uint64_t word)
 {
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
-    return hash;
+    hash = (hash ^ word) * UINT64_C(0x9E3779B97F4A7C15);
+    return hash ^ (hash >> 32);
 }
 
 static uint64_t stamp_of(const hw_found *found)
 {
     const struct stat *status = &found->status;
-    uint64_t hash = mix(UINT64_C(0xcbf29ce484222325), found->path, strlen(found->path));
-    const int64_t facts[] = { (int64_t)status->st_ino, status->st_size,
-                              nanoseconds(status->st_ctim) };
-    return S_ISDIR(status->st_mode) ? hash : mix(hash, facts, sizeof facts);
+    uint64_t hash = 0;
+    for (const char *c = found->path; *c; c++)
+        hash = mix(hash, (unsigned char)*c);
+    if (S_ISDIR(status->st_mode))
+        return hash;
+    hash = mix(mix(hash, status->st_ino), (uint64_t)status->st_size);
+    return mix(hash, (uint64_t)nanoseconds(status->st_ctim));
 }
 
 static int compare_stamps(const void *a, const void *b)

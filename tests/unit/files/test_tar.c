@@ -10,33 +10,34 @@ typedef struct member_case {
     const char *name;
     const char *path;
     mode_t mode;
+    bool sparse;
     const char *outcome;
     int64_t size;
     const char *hard_link, *owner;
-    bool sparse;
 } member_case;
 
 static const member_case members[] = {
-    { "plain", "d/a", S_IFREG | 0644, "[d/a|ok]", .size = 3 },
-    { "setuid", "d/a", S_IFREG | 07777, "[d/a|ok]", .size = 3 },
-    { "at the limit", "a", S_IFREG, "[a|ok]", .size = 1000 },
-    { "over the limit", "a", S_IFREG, "[a|its 1001 bytes", .size = 1001 },
-    { "sparse", "a", S_IFREG, "[a|its 1000000 bytes", .size = 1000000, .sparse = true },
-    { "withheld", "a", S_IFREG, "[a|its 5000 bytes", .owner = HW_WITHHELD "5000" },
-    { "withheld for no reason", "a", S_IFREG, "[a|it cannot be read", .owner = HW_WITHHELD "5" },
-    { "negative", "a", S_IFREG, "[a|its -5 bytes", .owner = HW_WITHHELD "-5" },
-    { "parent", "../a", S_IFREG, "does not stay within", .size = 3 },
-    { "parent within", "d/../../a", S_IFREG, "does not stay within", .size = 3 },
-    { "absolute", "/a", S_IFREG, "does not stay within", .size = 3 },
-    { "backslash", "..\\a", S_IFREG, "a backslash", .size = 3 },
-    { "line break", "a\nb", S_IFREG, "control character", .size = 3 },
-    { "not UTF-8", "a\xC0\x80", S_IFREG, "not UTF-8", .size = 3 },
+    { "plain", "d/a", S_IFREG | 0644, .outcome = "[d/a|ok]", .size = 3 },
+    { "setuid", "d/a", S_IFREG | 07777, .outcome = "[d/a|ok]", .size = 3 },
+    { "at the limit", "a", S_IFREG, .outcome = "[a|ok]", .size = 1000 },
+    { "over the limit", "a", S_IFREG, .outcome = "[a|its 1001 bytes", .size = 1001 },
+    { "sparse", "a", S_IFREG, .outcome = "[a|its 1000000 bytes", .size = 1000000, .sparse = true },
+    { "withheld", "a", S_IFREG, .outcome = "[a|its 5000 bytes", .owner = HW_WITHHELD "5000" },
+    { "withheld for no reason", "a", S_IFREG, .outcome = "[a|it cannot be read",
+      .owner = HW_WITHHELD "5" },
+    { "negative", "a", S_IFREG, .outcome = "[a|its -5 bytes", .owner = HW_WITHHELD "-5" },
+    { "parent", "../a", S_IFREG, .outcome = "does not stay within", .size = 3 },
+    { "parent within", "d/../../a", S_IFREG, .outcome = "does not stay within", .size = 3 },
+    { "absolute", "/a", S_IFREG, .outcome = "does not stay within", .size = 3 },
+    { "backslash", "..\\a", S_IFREG, .outcome = "a backslash", .size = 3 },
+    { "line break", "a\nb", S_IFREG, .outcome = "control character", .size = 3 },
+    { "not UTF-8", "a\xC0\x80", S_IFREG, .outcome = "not UTF-8", .size = 3 },
     { "deep", "a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a/a", S_IFREG,
-      "nested too deeply", .size = 3 },
-    { "symbolic link", "a", S_IFLNK, "[a|it is a link", .size = 0 },
-    { "hard link", "a", S_IFREG, "[a|it is a link", .hard_link = "b" },
-    { "FIFO", "a", S_IFIFO, "[a|it is not a regular", .size = 0 },
-    { "device", "a", S_IFCHR, "[a|it is not a regular", .size = 0 },
+      .outcome = "nested too deeply", .size = 3 },
+    { "symbolic link", "a", S_IFLNK, .outcome = "[a|it is a link", .size = 0 },
+    { "hard link", "a", S_IFREG, .outcome = "[a|it is a link", .hard_link = "b" },
+    { "FIFO", "a", S_IFIFO, .outcome = "[a|it is not a regular", .size = 0 },
+    { "device", "a", S_IFCHR, .outcome = "[a|it is not a regular", .size = 0 },
 };
 
 static la_ssize_t on_write(struct archive *tar, void *bytes, const void *data, size_t size)
