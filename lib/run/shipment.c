@@ -7,6 +7,11 @@
 #define PATIENCE_MS 30000
 #define HALTED_PATIENCE_MS 2000
 #define NS_PER_BYTE 500
+/* The engine leaves a write to a container that has died waiting, rather than fail it. */
+#define WRITE_PATIENCE_MS 10000
+
+#define NEED_MEMORY                                                                                \
+    "over the stream transport they count towards the sandbox's memory; raise sandbox.memory"
 
 typedef struct shipment {
     hw_sandbox *sandbox;
@@ -25,7 +30,8 @@ static void shipment_clear(shipment *s)
 
 static int send_message(shipment *s, hw_message_kind kind, const hw_buf *body)
 {
-    int rc = hw_channel_send(s->sandbox->container, kind, body, s->deadline);
+    int rc = hw_channel_send(s->sandbox->container, kind, body,
+                             hw_deadline_within(s->deadline, WRITE_PATIENCE_MS));
     /* Half of a message may have gone, and nothing can follow that. */
     s->sandbox->spent |= rc < 0;
     s->deadline.at_ns += (int64_t)body->size * NS_PER_BYTE;
@@ -88,6 +94,9 @@ static int await_receipt(shipment *s, hw_error *err)
 
 int hw_shipment_send(hw_sandbox *sandbox, const hw_json *inputs, hw_inputs_job *job, hw_error *err)
 {
+    hw_inputs_job trial = *job;
+    if (hw_inputs_send(inputs, &trial, NULL) == 0 && trial.bytes >= sandbox->config->memory_bytes)
+        return hw_fail(err, -ENOMEM, NEED_MEMORY);
     AUTO_SHIPMENT shipment s = { sandbox,
                                  .deadline = hw_deadline_within(job->deadline, PATIENCE_MS) };
     HW_AUTO(hw_json) *order = hw_json_new_object();
@@ -96,14 +105,13 @@ int hw_shipment_send(hw_sandbox *sandbox, const hw_json *inputs, hw_inputs_job *
     if (rc < 0)
         return hw_fail(err, rc, "%s", strerrordesc_np(-rc));
     rc = pack(&s, inputs, job, err);
-    (void)send_chunk(&s, "", 0); /* after a failure too: the guest waits for it */
+    if (!sandbox->spent) /* after a failure too: the guest waits for it */
+        (void)send_chunk(&s, "", 0);
     if (rc == 0)
         rc = await_receipt(&s, err);
     sandbox->spent |= sandbox->lost;
-    if (rc < 0 && (rc == -EPIPE || sandbox->lost) && hw_sandbox_died_of_memory(sandbox))
-        return hw_fail(err, -ENOMEM,
-                       "over the stream transport they count towards the sandbox's "
-                       "memory; raise sandbox.memory");
+    if (rc < 0 && rc != -ECANCELED && sandbox->spent && hw_sandbox_died_of_memory(sandbox))
+        return hw_fail(err, -ENOMEM, NEED_MEMORY);
     return rc;
 }
 

@@ -145,6 +145,12 @@ def test_the_summary_names_files_and_only_overwrite_replaces_one(cli):
     assert '"limit":31337' not in journal
 
 
+def test_streamed_inputs_that_memory_cannot_hold_are_refused(cli):
+    os.truncate(cli.write("big", b""), 200 << 20)
+    flags = "--input=big", "--set=sandbox.transport=stream", "--set=sandbox.memory=64m"
+    assert "raise sandbox.memory" in cli.run("1", *flags).expect("failed").error["message"]
+
+
 def test_archives(cli):
     code = "import os; os.mkdir('d'); open('d/größe.txt', 'w').write('text')"
     cli.value_of(code, "--output=out.zip")
