@@ -216,9 +216,10 @@ static int job_new(const mcp_peer *peer, const char *code, const char *session, 
         !job->options || !job->now.approvals)
         return hw_fail_memory(err);
     int rc = hw_cancel_new(&job->cancel, err);
-    if (rc == 0)
-        *out = HW_TAKE(job);
-    return rc;
+    if (rc < 0)
+        return rc;
+    *out = HW_TAKE(job);
+    return 0;
 }
 
 static int enlist(const mcp_request *request, mcp_job *job, hw_error *err)

@@ -167,9 +167,18 @@ static void move_images(hw_json *content, hw_json *result)
     }
 }
 
+/* A reviewer may have typed a secret, and the program itself never sees the edit. */
+static void hide_edits(hw_json *result)
+{
+    HW_JSON_EACH (call, hw_json_get(result, "calls"))
+        if (hw_json_get(call, "requested_arguments"))
+            hw_json_put(call, "arguments", hw_json_new_null());
+}
+
 hw_json *mcp_report_result(const hw_mcp_revision *revision, hw_json *result)
 {
     HW_AUTO(hw_json) *whole = result;
+    hide_edits(whole);
     HW_AUTO(hw_json) *digest = digest_of(whole);
     HW_AUTO_FREE char *text = hw_json_print(digest);
     hw_json *report =

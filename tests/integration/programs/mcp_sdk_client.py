@@ -1,0 +1,66 @@
+"""
+Runs programs through `hatchway mcp` with the official SDK, of either major version, as the client.
+Takes {"command", "programs", "refuse", "mode"}: its user refuses what mentions `refuse`. A run that
+comes back unfinished is collected, as a model would.
+"""
+
+import asyncio
+import json
+import os
+import sys
+from contextlib import asynccontextmanager
+
+import mcp
+from mcp import types
+
+TASK = json.loads(sys.argv[1])
+seen = {"questions": [], "progress": [], "results": [], "collections": 0}
+
+
+def plain(model):
+    return model.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+async def ask_user(_context, params):
+    seen["questions"].append(params.message)
+    if TASK["refuse"] in params.message:
+        return types.ElicitResult(action="decline")
+    return types.ElicitResult(action="accept", content={"approved": True})
+
+
+async def on_progress(progress, _total, _message):
+    seen["progress"].append(progress)
+
+
+@asynccontextmanager
+async def connect():
+    command, *args = TASK["command"]
+    server = mcp.StdioServerParameters(command=command, args=args, env=dict(os.environ))
+    if hasattr(mcp, "Client"):
+        async with mcp.Client(server, mode=TASK["mode"], elicitation_callback=ask_user) as client:
+            seen["revision"] = client.protocol_version
+            yield client
+        return
+    async with (
+        mcp.stdio_client(server) as streams,
+        mcp.ClientSession(*streams, elicitation_callback=ask_user) as session,
+    ):
+        seen["revision"] = (await session.initialize()).protocolVersion
+        yield session
+
+
+async def main():
+    async with connect() as client:
+        seen["tools"] = plain(await client.list_tools())["tools"]
+        for arguments in TASK["programs"]:
+            result = await client.call_tool(
+                "execute_code", arguments, progress_callback=on_progress
+            )
+            while "next" in (digest := json.loads(result.content[0].text)):
+                seen["collections"] += 1
+                result = await client.call_tool("get_result", {"run_id": digest["run_id"]})
+            seen["results"].append(plain(result))
+
+
+asyncio.run(main())
+print(json.dumps(seen))
