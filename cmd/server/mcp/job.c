@@ -176,7 +176,12 @@ static void run(void *argument)
 {
     mcp_job *job = argument;
     mcp_server *server = job->server;
-    hw_hooks hooks = { sizeof hooks, job->cancel, on_event, job };
+    hw_hooks hooks = {
+        .size = sizeof hooks,
+        .cancel = job->cancel,
+        .on_event = on_event,
+        .user_data = job,
+    };
     mcp_step step = { job->caller, job->session, job->session_options, job->code, job->options };
     job->rc = job->session
                   ? mcp_sessions_run(server->sessions, &step, &hooks, &job->result, &job->err)
