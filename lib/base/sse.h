@@ -32,4 +32,4 @@ void hw_sse_clear(hw_sse *sse);
  * -EFBIG past the limit. An event that the stream's end cuts short is never delivered. It takes the
  * hw_sse as `void *` so that it can be a request's `on_line`.
  */
-int hw_sse_feed(void *sse, const char *data, size_t size, hw_error *err);
+int hw_sse_feed(void *context, const char *data, size_t size, hw_error *err);

@@ -72,8 +72,12 @@ static int read_header(const hw_reading *r, const hw_json *member, const char **
 {
     static const char *const implied[] = { "accept", "content-type", NULL };
     static const char *const reserved[] = {
-        "content-length", "transfer-encoding", "mcp-protocol-version",
-        "mcp-session-id", "mcp-method",        "mcp-name",
+        "content-length",
+        "transfer-encoding",
+        "mcp-protocol-version",
+        "mcp-session-id",
+        "mcp-method",
+        "mcp-name",
         NULL,
     };
     const char *name = hw_json_key(member);

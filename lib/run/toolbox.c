@@ -44,11 +44,9 @@ int hw_toolset_check_subset(const hw_toolset *toolset, const hw_json *names, hw_
 
 static int gather_warnings(hw_toolset *toolset, hw_error *err)
 {
-    const hw_json *sources[] = { toolset->catalog.warnings, hw_policy_warnings(toolset->policy) };
-    toolset->warnings = hw_json_new_array();
-    for (size_t i = 0; i < HW_COUNT(sources); i++)
-        HW_JSON_EACH (warning, sources[i])
-            hw_json_append(toolset->warnings, hw_json_copy(warning));
+    toolset->warnings = hw_json_copy(hw_policy_warnings(toolset->policy));
+    HW_JSON_EACH (warning, toolset->catalog.warnings)
+        hw_json_append(toolset->warnings, hw_json_copy(warning));
     return hw_json_is_whole(toolset->warnings) ? 0 : hw_fail_memory(err);
 }
 

@@ -1,4 +1,5 @@
-/* The environment of a tool's process. It answers to an untrusted program, so it inherits little. */
+/* The environment of a tool's process. It answers to an untrusted program, so it inherits little.
+ */
 #pragma once
 
 #include "base/buf.h"

@@ -159,11 +159,12 @@ static int fill(shelf *s, bool strict, hw_error *err)
     catalog->offers = offers;
 
     int rc = 0;
-    const hw_json *filters[] = { s->settings->include, s->settings->exclude };
-    for (size_t i = 0; i < HW_COUNT(filters); i++)
-        HW_JSON_EACH (glob, filters[i])
-            if (rc == 0)
-                rc = check_glob(s, glob, strict, err);
+    HW_JSON_EACH (glob, s->settings->include)
+        if (rc == 0)
+            rc = check_glob(s, glob, strict, err);
+    HW_JSON_EACH (glob, s->settings->exclude)
+        if (rc == 0)
+            rc = check_glob(s, glob, strict, err);
     HW_JSON_EACH (tool, s->tools)
         if (rc == 0)
             rc = add_tool(s, tool, err);

@@ -6,6 +6,7 @@
 #include "mcp/rpc.h"
 
 #define FILES_FOLDER "/workspace/tool-files"
+#define MAX_FILES 256
 
 /* The server has no say in a file's name. */
 static const char *extension_of(const char *mime_type)
@@ -29,7 +30,7 @@ static hw_json *as_file(const hw_json *holder, const char *base64, hw_json *file
 {
     HW_AUTO_BUF hw_buf bytes = { 0 };
     hw_digest digest;
-    if (!hw_base64_decode(&bytes, base64) ||
+    if (hw_json_count(files) == MAX_FILES || !hw_base64_decode(&bytes, base64) ||
         hw_sha256(hw_buf_text(&bytes), bytes.size, &digest, NULL) < 0)
         return NULL;
     const char *mime_type = hw_json_get_text(holder, "mimeType", "application/octet-stream");
@@ -108,8 +109,9 @@ static hw_tool_ending read_error(const hw_json *blocks, const hw_json *data, hw_
 static hw_tool_ending read_unfinished(const hw_json *result, hw_error *why)
 {
     if (hw_json_first(hw_json_get(result, "inputRequests")))
-        return hw_fail(why, HW_TOOL_FAILED,
-                       "the tool asks for input from a user or a model, which Hatchway cannot give");
+        return hw_fail(
+            why, HW_TOOL_FAILED,
+            "the tool asks for input from a user or a model, which Hatchway cannot give");
     return hw_fail(why, HW_TOOL_LOST, "the server did not finish the call: its result is '%.40s'",
                    hw_json_get_text(result, "resultType", ""));
 }

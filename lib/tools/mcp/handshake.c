@@ -57,7 +57,8 @@ static int initialize(greeting *g, const hw_mcp_revision *proposal, hw_error *er
 /* Gives the revision to speak. If that is stateless, the link is ready. */
 static int discover(greeting *g, hw_deadline deadline, const hw_mcp_revision **out, hw_error *err)
 {
-    const hw_mcp_revision *newest = g->link->revision = hw_mcp_revision_newest(true);
+    const hw_mcp_revision *newest = hw_mcp_revision_newest(true);
+    g->link->revision = newest;
     HW_AUTO_EXCHANGE hw_mcp_exchange x = { .method = "server/discover", .deadline = deadline };
     int rc = hw_mcp_link_ask(g->link, hw_json_new_object(), &x, err);
     g->probe_unanswered = rc == -ETIMEDOUT;

@@ -52,10 +52,11 @@ static int http_exchange(hw_mcp_link *link, hw_mcp_exchange *exchange, hw_error 
     long status = trip.response.status;
     exchange->sent = trip.sent && status / 100 != 4;
     /* The specification says 404, but many servers say 400 of a session that they have lost. */
-    if (h->session[0] && (status == 404 || status == 400))
+    bool named = hw_json_int(hw_json_get(exchange->response, "id"), -1) == exchange->id;
+    if (h->session[0] && (status == 404 || (status == 400 && !named))) {
         link->broken = true;
-    if (h->session[0] && (status == 404 || (status == 400 && !exchange->response)))
         return hw_fail(err, -ESTALE, "it has ended our session; the next call starts a new one");
+    }
     if (status == 401 || (status >= 300 && !exchange->response))
         return explain_status(status, err);
 

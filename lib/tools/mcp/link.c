@@ -90,9 +90,10 @@ void hw_mcp_link_cancel(hw_mcp_link *link, const hw_mcp_exchange *exchange)
     (void)link->ops->send(link, notice, hw_deadline_in(CANCEL_MS, -1), NULL);
 }
 
+/* Older servers, those on the Python SDK among them, send notices that they have not promised. */
 void hw_mcp_link_watch(hw_mcp_link *link)
 {
-    if (!link->announces_changes || link->watching)
+    if (link->watching || (is_stateless(link) && !link->announces_changes))
         return;
     hw_json *subscription = NULL;
     if (is_stateless(link)) {
@@ -123,4 +124,6 @@ void hw_mcp_link_hear(hw_mcp_link *link, const hw_rpc *message, hw_deadline dead
     else if (strcmp(message->method, "notifications/subscriptions/acknowledged") == 0)
         link->watching =
             hw_json_is_true(hw_json_get_path(message->params, "notifications.toolsListChanged"));
+    else if (is_stateless(link) && strcmp(message->method, "notifications/cancelled") == 0)
+        link->watching = false; /* which is all that such a server may cancel */
 }

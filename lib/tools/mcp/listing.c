@@ -1,5 +1,6 @@
 #include "tools/mcp/listing.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #define MAX_TOOLS 10000
@@ -35,12 +36,26 @@ static hw_json *essentials_of(hw_json *tool)
     return kept;
 }
 
+static const char *first_name(const hw_json *tools)
+{
+    return hw_json_get_text(hw_json_first(tools), "name", "");
+}
+
+/* An empty cursor is a cursor, but some servers mean the end by it, and then start over. */
+static bool starts_over(const listing *l, const hw_mcp_exchange *page, const hw_json *tools)
+{
+    const char *cursor = hw_json_text(hw_json_get_path(page->request, "params.cursor"));
+    return cursor && !*cursor && strcmp(first_name(tools), first_name(l->tools)) == 0;
+}
+
 static int take_page(listing *l, hw_mcp_link *link, const hw_mcp_exchange *page, hw_error *err)
 {
     const hw_json *result = page->answer.result;
     const hw_json *tools = hw_json_get(result, "tools");
     if (!hw_json_is(tools, HW_JSON_ARRAY))
         return hw_fail(err, -EPROTO, "its answer to tools/list has no list of tools");
+    if (starts_over(l, page, tools))
+        return 0;
     l->count += MAX(hw_json_count(tools), 1); /* so that empty pages end too */
     l->bytes += page->response_size;
     if (l->count > MAX_TOOLS || l->bytes > MAX_BYTES)

@@ -50,7 +50,7 @@ static hw_mcp_link *swap_link(hw_mcp_server *server, hw_mcp_link *link)
 static int list_once(hw_mcp_server *server, hw_mcp_link *link, hw_deadline deadline, hw_error *err)
 {
     hw_mcp_link_watch(link);
-    bool watched = link->watching;
+    bool watched = link->announces_changes && link->watching;
     link->changed = false;
     HW_AUTO(hw_json) *tools = NULL;
     int64_t ttl_ms = 0;

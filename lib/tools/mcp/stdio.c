@@ -221,9 +221,12 @@ static int enlist(stdio_link *s, waiter *w, hw_error *err)
     HW_AUTO_FREE char *text = hw_json_print(w->exchange->request);
     HW_LOCK(&s->mutex);
     int rc = enqueue(s, text, err);
-    if (rc == 0)
-        LIST_INSERT_HEAD(&s->waiters, w, entry);
-    return rc;
+    w->exchange->sent = rc == 0;
+    /* If the server is ending just now, its last words are worth the wait. */
+    if (rc < 0 && (rc != -EPIPE || s->epitaph.message[0]))
+        return rc;
+    LIST_INSERT_HEAD(&s->waiters, w, entry);
+    return 0;
 }
 
 static int stdio_exchange(hw_mcp_link *link, hw_mcp_exchange *exchange, hw_error *err)
@@ -236,7 +239,6 @@ static int stdio_exchange(hw_mcp_link *link, hw_mcp_exchange *exchange, hw_error
         rc = enlist(s, &w, err);
     if (rc < 0)
         return rc;
-    exchange->sent = true;
     rc = hw_poll_one(settled_fd, POLLIN, exchange->deadline);
 
     HW_LOCK(&s->mutex);
