@@ -40,7 +40,8 @@ int hw_runtime_ask(hw_runtime *runtime, const char *task, const char *options_js
         .run = hw_request_of("", options, options),
         .check_answer = hooks ? hooks->check_answer : NULL,
     };
-    request.run.run_data = operation.user_data;
+    if (hw_operation_serve(&operation, &request.run, err) < 0)
+        return -EINVAL;
     HW_AUTO(hw_json) *result = NULL;
     rc = hw_ask(runtime, &request, operation.task, &result, err);
     return rc < 0 ? rc : hw_operation_return(result, result_json, err);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "run/run.h"
+
 #define LARGEST_HOOKS 4096
 
 struct hw_cancel {
@@ -54,7 +56,17 @@ int hw_operation_init(hw_operation *operation, const hw_hooks *hooks, hw_error *
     if (hooks->cancel)
         operation->task.cancel_fd = hooks->cancel->fd;
     operation->user_data = hooks->user_data;
+    operation->on_call = hooks->on_call;
     return hw_events_new(hooks->on_event, hooks->user_data, &operation->task.events, err);
+}
+
+int hw_operation_serve(const hw_operation *operation, hw_run_request *request, hw_error *err)
+{
+    if (hw_json_first(request->own_tools) && !operation->on_call)
+        return hw_fail(err, -EINVAL, "own_tools needs hooks with an on_call to answer their calls");
+    request->run_data = operation->user_data;
+    request->on_call = operation->on_call;
+    return 0;
 }
 
 void hw_operation_clear(hw_operation *operation)

@@ -66,6 +66,22 @@ static int check_plan(const hw_runtime *runtime, const hw_json *value, hw_error 
     return 0;
 }
 
+static int check_limits(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    return hw_run_limits_read(runtime->config, value, &(hw_run_limits){ 0 }, err);
+}
+
+/* Once more when the run starts, against the tools of MCP servers too. */
+static int check_own_tools(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    HW_AUTO(hw_config) *own = NULL;
+    HW_AUTO(hw_registry) *registry = NULL;
+    int rc = hw_own_tools_read(runtime->config, value, &own, err);
+    return rc < 0 ? rc
+                  : hw_registry_extend(hw_toolbox_own(runtime->toolbox)->registry, own, &registry,
+                                       err);
+}
+
 static int check_text(const hw_runtime *runtime, const hw_json *value, hw_error *err)
 {
     (void)runtime;
@@ -122,11 +138,13 @@ static const struct {
     { "inline_files", check_switch, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
     { "inputs", check_list, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
     { "instructions", check_text, HW_OPTIONS_TASK },
+    { "limits", check_limits, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
     { "max_repairs", check_repairs, HW_OPTIONS_TASK },
     { "max_steps", check_steps, HW_OPTIONS_TASK },
     { "model", check_label, HW_OPTIONS_TASK },
     { "output", check_label, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
     { "overwrite", check_switch, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
+    { "own_tools", check_own_tools, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION },
     { "pattern", check_pattern, HW_OPTIONS_TASK },
     { "plan", check_plan, HW_OPTIONS_RUN | HW_OPTIONS_TASK },
     { "resume", check_label, HW_OPTIONS_RUN | HW_OPTIONS_TASK },
@@ -155,6 +173,21 @@ static int check_option(const hw_runtime *runtime, hw_options_use use, const hw_
     return hw_fail(err, -EINVAL, "unknown option; did you mean '%s'?", nearest.best);
 }
 
+static int complete(hw_json *options, hw_error *err)
+{
+    bool plans = hw_json_is_true(hw_json_get(options, "plan"));
+    if (plans && hw_json_get(options, "resume"))
+        return hw_fail(err, -EINVAL, "a run cannot both plan and resume");
+    if (plans && hw_json_get(options, "own_tools"))
+        return hw_fail(err, -EINVAL, "a run with own_tools cannot plan: nobody could apply it");
+    if (!hw_json_get(options, "context"))
+        hw_json_put(options, "context", hw_json_new_object());
+    hw_json *subset = hw_json_get(options, "tools"); /* it narrows only the host's */
+    HW_JSON_EACH (tool, subset ? hw_json_get(options, "own_tools") : NULL)
+        hw_json_append(subset, hw_json_new_text(hw_json_key(tool)));
+    return hw_json_is_whole(options) ? 0 : hw_fail_memory(err);
+}
+
 int hw_options_read(const hw_runtime *runtime, hw_options_use use, const char *text, hw_json **out,
                     hw_error *err)
 {
@@ -168,12 +201,10 @@ int hw_options_read(const hw_runtime *runtime, hw_options_use use, const char *t
         if (rc < 0)
             return hw_wrap(err, rc, "%s", hw_json_key(option));
     }
-    if (hw_json_is_true(hw_json_get(options, "plan")) && hw_json_get(options, "resume"))
-        return hw_fail(err, -EINVAL, "a run cannot both plan and resume");
-    if (!hw_json_get(options, "context") && !hw_json_put(options, "context", hw_json_new_object()))
-        return hw_fail_memory(err);
-    *out = HW_TAKE(options);
-    return 0;
+    int rc = complete(options, err);
+    if (rc == 0)
+        *out = HW_TAKE(options);
+    return rc;
 }
 
 int hw_program_check(const hw_runtime *runtime, const char *code, hw_error *err)
@@ -199,6 +230,8 @@ hw_run_request hw_request_of(const char *code, const hw_json *options, const hw_
         .caller = hw_json_get_text(standing, "caller", HW_DEFAULT_CALLER),
         .context = hw_json_get(standing, "context"),
         .tools = hw_json_get(standing, "tools"),
+        .own_tools = hw_json_get(standing, "own_tools"),
+        .limits = hw_json_get(options, "limits"),
         .options = options,
     };
 }

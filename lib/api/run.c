@@ -19,7 +19,8 @@ int hw_runtime_run(hw_runtime *runtime, const char *code, const char *options_js
         return rc;
 
     hw_run_request request = hw_request_of(code, options, options);
-    request.run_data = operation.user_data;
+    if (hw_operation_serve(&operation, &request, err) < 0)
+        return -EINVAL;
     HW_AUTO(hw_json) *result = NULL;
     rc = hw_run(runtime, &request, operation.task, &result, err);
     return rc < 0 ? rc : hw_operation_return(result, result_json, err);

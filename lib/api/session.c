@@ -31,7 +31,8 @@ int hw_session_run(hw_session *session, const char *code, const char *options_js
         return rc;
 
     hw_run_request request = hw_request_of(code, options, hw_session_options(session));
-    request.run_data = operation.user_data;
+    if (hw_operation_serve(&operation, &request, err) < 0)
+        return -EINVAL;
     HW_AUTO(hw_json) *result = NULL;
     rc = hw_session_step(session, &request, operation.task, &result, err);
     return rc < 0 ? rc : hw_operation_return(result, result_json, err);

@@ -24,6 +24,18 @@ void hw_config_free(hw_config *config)
     free(self);
 }
 
+int hw_config_new_blank(const hw_json *tree, hw_config **out, hw_reading *r)
+{
+    HW_AUTO(hw_json) *copy = hw_json_copy(tree);
+    owner *self = copy ? calloc(1, sizeof *self) : NULL;
+    if (!self)
+        return hw_fail_memory(r->err);
+    self->config.tree = self->tree = HW_TAKE(copy);
+    r->arena = &self->arena;
+    r->config = *out = &self->config;
+    return 0;
+}
+
 static int copy_sources(owner *self, const hw_settings *settings, hw_error *err)
 {
     HW_AUTO_FREE char *working = settings->folder ? NULL : getcwd(NULL, 0);

@@ -145,6 +145,7 @@ typedef struct hw_tool_config {
     hw_http_config http;
     bool is_http_request;      /* the tool that `sandbox.network: restricted` brings */
     bool effect_is_overridden; /* by `effects` */
+    bool is_own;               /* a caller brought it along, and answers its calls */
     hw_tool_fn *callback;
     void *callback_data;
 } hw_tool_config;

@@ -41,6 +41,9 @@ struct hw_field {
     const hw_field *fields; /* of a section, or of each of its entries */
 };
 
+/* A config with nothing but a copy of `tree`. Sets the `config` and `arena` of `r`, to fill it. */
+int hw_config_new_blank(const hw_json *tree, hw_config **out, hw_reading *r);
+
 /* `object` may be absent or null. `out` starts zeroed. */
 int hw_fields_read(const hw_reading *r, const hw_field *fields, const hw_json *object, void *out);
 

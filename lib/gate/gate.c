@@ -89,7 +89,8 @@ void hw_gate_free(hw_gate *gate)
 /* Exact under concurrency, because each request has its own index, whatever becomes of it. */
 bool hw_stage_cap(hw_gate *gate, hw_gate_call *call)
 {
-    int64_t cap = gate->house->config->max_tool_calls;
+    const hw_run_limits *limits = gate->scope.limits;
+    int64_t cap = limits ? limits->max_tool_calls : gate->house->config->max_tool_calls;
     if (call->index < (size_t)cap || gate->scope.plan_reviewer)
         return true;
     (void)hw_settle(

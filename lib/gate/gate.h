@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/events.h"
+#include "config/run_options.h"
 #include "gate/policy.h"
 #include "gate/redact.h"
 #include "journal/journal.h"
@@ -39,9 +40,10 @@ typedef struct hw_gate_scope {
     int cancel_fd;           /* the embedder's; once it is raised, no tool starts */
     int wake_fd;             /* a flag, raised whenever hw_gate_observe() would say something new */
     hw_journal_run *journal; /* NULL for a gate that only advises */
-    hw_gate_memory *memory;  /* NULL for a run that stands alone */
-    struct hw_ledger *ledger;   /* NULL if the run cannot be resumed */
-    struct hw_planner *planner; /* NULL unless calls that write are only to be planned */
+    const hw_run_limits *limits; /* NULL for those of the settings */
+    hw_gate_memory *memory;      /* NULL for a run that stands alone */
+    struct hw_ledger *ledger;    /* NULL if the run cannot be resumed */
+    struct hw_planner *planner;  /* NULL unless calls that write are only to be planned */
     /* While a plan is applied: this reviewer has seen every call, so none is asked or capped. */
     const char *plan_reviewer;
 } hw_gate_scope;

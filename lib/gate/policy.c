@@ -34,6 +34,8 @@ static bool fits(const char *glob, const char *name)
 /* `delete_*` also gates `github.delete_repo`, but only a full name may allow. */
 static bool names(const char *glob, hw_action action, const hw_tool *tool)
 {
+    if (tool->config->is_own && action == HW_ACTION_ALLOW) /* its caller chose the name */
+        return false;
     const char *dot = strchr(tool->config->name, '.');
     const char *bare_name = dot ? dot + 1 : NULL;
     if (tool->offer) /* whose server's name may have dots too */

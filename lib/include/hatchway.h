@@ -44,6 +44,8 @@ typedef struct hw_call hw_call;
  */
 typedef void hw_tool_fn(hw_call *call, void *user_data);
 
+/* The tool's name. */
+HW_API const char *hw_call_tool(const hw_call *call);
 /* The arguments, as a JSON object that fits the tool's schema, bound ones included. */
 HW_API const char *hw_call_arguments(const hw_call *call);
 /* The run's caller. */
@@ -60,6 +62,8 @@ HW_API int hw_call_is_cancelled(const hw_call *call);
 HW_API int hw_call_return(hw_call *call, const char *json);
 /* Fails the call: the program gets a ToolError with this message. */
 HW_API void hw_call_fail(hw_call *call, const char *message);
+/* The same, when the call may have had its effect all the same: its outcome is unknown. */
+HW_API void hw_call_lose(hw_call *call, const char *message);
 
 /* ---- Reviewers written in C --------------------------------------------------------------- */
 
@@ -176,10 +180,11 @@ typedef struct hw_hooks {
     hw_event_fn *on_event;
     void *user_data;
     hw_check_fn *check_answer; /* only hw_runtime_ask() has an answer */
+    hw_tool_fn *on_call;       /* answers the calls to the option `own_tools`, with `user_data` */
 } hw_hooks;
 
 /* clang-format off */
-#define HW_HOOKS_INIT { sizeof(hw_hooks), NULL, NULL, NULL, NULL }
+#define HW_HOOKS_INIT { sizeof(hw_hooks), NULL, NULL, NULL, NULL, NULL }
 /* clang-format on */
 
 /* ---- The runtime -------------------------------------------------------------------------- */
@@ -205,6 +210,9 @@ HW_API void hw_runtime_free(hw_runtime *runtime);
  * only reads run, and a result that is `ok` has a `plan` for hw_runtime_apply()). A program that
  * fails, times out or never starts still returns 0: the result's `status` and `error` say what
  * happened.
+ *
+ * `limits` tightens any of `timeout`, `max_tool_calls` and `max_output`, and `own_tools` adds tools
+ * for this run alone; see docs/library.md.
  *
  * For data (docs/files.md) there are also `vars` (an object of globals), `inputs` (a list of paths,
  * {"name", "path"} and {"name", "base64"}), `output` (a folder or an archive), `overwrite` and
@@ -276,7 +284,7 @@ typedef struct hw_session hw_session;
 
 /*
  * Does not wait: the sandbox starts in the background. `options_json` is NULL or an object with any
- * of `caller`, `context` and `tools`, for all the steps. -EAGAIN at `sessions.max`.
+ * of `caller`, `context`, `tools` and `own_tools`, for all the steps. -EAGAIN at `sessions.max`.
  */
 HW_API int hw_session_new(hw_runtime *runtime, const char *options_json, hw_session **out,
                           hw_error *err);

@@ -14,6 +14,7 @@ typedef struct run {
     const hw_run_request *request;
     hw_task task;
     hw_berth *berth;
+    hw_run_limits limits;
     hw_trail trail;
     hw_capture captures[HW_STREAM_COUNT];
     hw_cargo cargo;
@@ -117,6 +118,7 @@ static void execute(run *r, hw_sandbox *sandbox)
         .filename = r->request->filename ? r->request->filename : "<program>",
         .tools = tools,
         .last = !r->request->session,
+        .timeout_ms = r->limits.timeout_ms,
         .cargo = &r->cargo,
         .gate = r->trail.gate,
         .captures = r->captures,
@@ -219,6 +221,7 @@ static int prepare(run *r, hw_error *err)
         rc = hw_cargo_init(&r->cargo, r->runtime, request, sandbox, r->task, err);
     if (rc < 0)
         return rc;
+    r->trail.scope.limits = &r->limits;
     hw_cargo_declare(&r->cargo, r->runtime->redactor, r->facts);
     if (strcmp(request->kind, "plan") == 0)
         return hw_planner_new(&r->trail.scope.planner, err);
@@ -235,12 +238,16 @@ static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_berth 
                    hw_task task, hw_json **result, hw_error *err)
 {
     const hw_sandbox_config *config = &runtime->config->sandbox;
-    size_t limit = (size_t)config->max_output_bytes;
+    hw_run_limits limits;
+    if (hw_run_limits_read(runtime->config, request->limits, &limits, err) < 0)
+        return -EINVAL;
+    size_t limit = (size_t)limits.max_output_bytes;
     __attribute__((cleanup(run_clear))) run r = {
         .runtime = runtime,
         .request = request,
         .task = task,
         .berth = berth,
+        .limits = limits,
         .captures = { { .name = "stdout", .limit = limit, .events = task.events },
                       { .name = "stderr", .limit = limit, .events = task.events } },
         .facts = hw_json_new_object(),

@@ -20,6 +20,9 @@ typedef struct hw_run_request {
     hw_berth *berth;        /* where its sandbox is, or has been ordered */
     const hw_json *session; /* {"id", "step"}: the sandbox stays in `berth` if it is still fit */
     hw_gate_memory *memory;
+    const hw_json *limits;
+    const hw_json *own_tools;
+    hw_tool_fn *on_call;  /* for those */
     const char *task_id;  /* of the agent's task that it is a part of */
     struct hw_sink *sink; /* gets its files, in place of the option `output` */
 } hw_run_request;

@@ -56,7 +56,7 @@ static hw_deadline deadline_of(const watch *w)
 {
     hw_gate_state gate = hw_gate_observe(w->step->gate);
     hw_deadline deadline = { w->sandbox->lifetime.at_ns, w->step->cancel_fd };
-    int64_t timeout_ns = w->sandbox->config->timeout_ms * HW_NS_PER_MS;
+    int64_t timeout_ns = w->step->timeout_ms * HW_NS_PER_MS;
     if (!gate.waiting)
         deadline.at_ns = MIN(deadline.at_ns, w->started_ns + gate.waiting_ns + timeout_ns);
     return deadline;
@@ -77,7 +77,7 @@ static void end_by_clock(const watch *w, int rc)
     else
         hw_ending_set(w->ending, HW_STATUS_TIMEOUT, "Timeout",
                       "the program ran for more than %s; sandbox.timeout or --timeout raises that",
-                      hw_duration_text(config->timeout_ms).text);
+                      hw_duration_text(w->step->timeout_ms).text);
 }
 
 static void end_by_memory(const watch *w)

@@ -31,6 +31,7 @@ typedef struct hw_step {
     const hw_json *tools; /* their descriptions */
     bool last;            /* no other will follow in this sandbox */
     struct hw_cargo *cargo;
+    int64_t timeout_ms;
     hw_gate *gate;
     hw_capture *captures; /* by hw_stream */
     int cancel_fd;

@@ -24,7 +24,32 @@ void hw_toolset_release(hw_toolset *toolset)
     hw_policy_free(toolset->policy);
     hw_registry_free(toolset->registry);
     hw_mcp_catalog_clear(&toolset->catalog);
+    hw_config_free(toolset->own);
+    hw_toolset_release(toolset->base);
     free(toolset);
+}
+
+int hw_toolset_extend(hw_toolset **toolset, const hw_json *definitions, hw_error *err)
+{
+    hw_toolset *base = *toolset;
+    HW_AUTO(hw_toolset) *set = calloc(1, sizeof *set);
+    if (!set)
+        return hw_fail_memory(err);
+    set->references = 1;
+    set->base = hold(base);
+    int rc = hw_own_tools_read(base->house.config, definitions, &set->own, err);
+    if (rc == 0)
+        rc = hw_registry_extend(base->registry, set->own, &set->registry, err);
+    if (rc == 0)
+        rc = hw_policy_new_lenient(base->house.config, set->registry, &set->policy, err);
+    if (rc < 0)
+        return rc;
+    set->house = base->house;
+    set->house.registry = set->registry;
+    set->house.policy = set->policy;
+    *toolset = HW_TAKE(set);
+    hw_toolset_release(base);
+    return 0;
 }
 
 void hw_toolset_warn(const hw_toolset *toolset, hw_events *events)

@@ -12,10 +12,15 @@ typedef struct hw_toolset {
     hw_policy *policy;
     hw_json *warnings; /* a list of texts */
     hw_gatehouse house;
+    struct hw_toolset *base; /* with `own`: what it extends */
+    hw_config *own;
 } hw_toolset;
 
 void hw_toolset_release(hw_toolset *toolset);
 HW_DEFINE_CLEANUP(hw_toolset, hw_toolset_release)
+
+/* Replaces `*toolset` with one that also has a caller's own tools. */
+int hw_toolset_extend(hw_toolset **toolset, const hw_json *definitions, hw_error *err);
 
 void hw_toolset_warn(const hw_toolset *toolset, hw_events *events);
 /* -EINVAL unless each of `names`, which may be NULL, is one of its tools. */

@@ -45,7 +45,7 @@ int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *re
     trail->context_text = hw_json_print(request->context);
     trail->scope = (hw_gate_scope){
         .principal = { trail->id.text, request->caller, request->context, trail->context_text,
-                       request->run_data },
+                       request->run_data, request->on_call },
         .program = request->code,
         .tools = request->tools,
         .memory = request->memory,
@@ -66,6 +66,10 @@ int hw_trail_equip(hw_trail *trail, hw_error *err)
     if (!trail->request->task_id &&
         hw_json_int(hw_json_get(trail->request->session, "step"), 1) == 1)
         hw_toolset_warn(trail->tools, events);
+    const hw_json *own = trail->request->own_tools;
+    rc = own ? hw_toolset_extend(&trail->tools, own, err) : 0;
+    if (rc < 0)
+        return hw_wrap(err, rc, "own_tools");
     return hw_toolset_check_subset(trail->tools, trail->request->tools, err);
 }
 
@@ -110,6 +114,12 @@ static int journal_start(hw_trail *trail, const hw_json *facts, hw_error *err)
     hw_json_put_text(fields, "policy", policy.hex);
     if (request->session)
         hw_json_put(fields, "session", hw_json_borrow(request->session));
+    if (request->limits)
+        hw_json_put(fields, "limits", hw_json_borrow(request->limits));
+    hw_json *own =
+        request->own_tools ? hw_json_put(fields, "own_tools", hw_json_new_array()) : NULL;
+    HW_JSON_EACH (tool, request->own_tools)
+        hw_json_append(own, hw_json_new_text(hw_json_key(tool)));
     if (request->task_id)
         hw_json_put_text(fields, "task_id", request->task_id);
     if (request->resumes)

@@ -11,6 +11,11 @@ struct hw_call {
     hw_error *why;
 };
 
+const char *hw_call_tool(const hw_call *call)
+{
+    return call->tool->config->name;
+}
+
 const char *hw_call_arguments(const hw_call *call)
 {
     return call->invocation->arguments;
@@ -65,11 +70,20 @@ void hw_call_fail(hw_call *call, const char *message)
     call->ending = hw_call_is_cancelled(call) ? HW_TOOL_LOST : HW_TOOL_FAILED;
 }
 
+void hw_call_lose(hw_call *call, const char *message)
+{
+    hw_call_fail(call, message ? message : "the tool's end was not seen");
+    call->ending = HW_TOOL_LOST;
+}
+
 hw_tool_ending hw_callback_invoke(const hw_tool *tool, const hw_invocation *invocation,
                                   hw_json **value, hw_error *why)
 {
     hw_call call = { tool, invocation, HW_TOOL_RETURNED, NULL, why };
-    tool->config->callback(&call, tool->config->callback_data);
+    if (tool->config->is_own)
+        invocation->principal->on_call(&call, invocation->principal->run_data);
+    else
+        tool->config->callback(&call, tool->config->callback_data);
     if (call.ending != HW_TOOL_RETURNED)
         return call.ending;
     if (!call.value && hw_call_is_cancelled(&call))

@@ -23,7 +23,7 @@ static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_con
         .settings = settings,
         .config = config,
         .unlisted = hw_json_new_array(),
-        .invoke = config->callback ? hw_callback_invoke : hw_command_invoke,
+        .invoke = config->callback || config->is_own ? hw_callback_invoke : hw_command_invoke,
     };
     HW_AUTO(hw_schema) *returns = NULL;
     int rc = compile(settings, config->parameters, HW_SCHEMA_ARGUMENTS, &tool->schema, err);
@@ -77,11 +77,54 @@ int hw_registry_new(const hw_config *config, hw_registry **out, hw_error *err)
     return hw_registry_new_with(config, NULL, 0, out, err);
 }
 
+static const char *function_of(const hw_json *description)
+{
+    return hw_json_get_text(description, "function", "");
+}
+
+/* By its name, or by taking the name of the other's Python function. */
+static int check_hiding(const hw_registry *base, const hw_registry *extended, const hw_config *own,
+                        hw_error *err)
+{
+    const hw_json *now = hw_json_first(extended->descriptions);
+    HW_JSON_EACH (before, base->descriptions) {
+        const char *name = hw_json_get_text(before, "name", "");
+        if (hw_json_get(own->tree, name) || hw_json_get(own->tree, function_of(before)) ||
+            strcmp(function_of(before), function_of(now)) != 0)
+            return hw_fail(err, -EINVAL, "one of them would hide the tool '%s'; rename it", name);
+        now = hw_json_next(now);
+    }
+    return 0;
+}
+
+int hw_registry_extend(const hw_registry *base, const hw_config *own, hw_registry **out,
+                       hw_error *err)
+{
+    HW_AUTO(hw_registry) *registry = calloc(1, sizeof *registry);
+    if (registry)
+        registry->tools = calloc(base->count + own->tool_count + 1, sizeof *registry->tools);
+    if (!registry || !registry->tools)
+        return hw_fail_memory(err);
+    memcpy(registry->tools, base->tools, base->count * sizeof *base->tools);
+    registry->count = registry->borrowed = base->count;
+
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < own->tool_count; i++)
+        rc = tool_init(&registry->tools[registry->count++], own, &own->tools[i], err);
+    if (rc == 0)
+        rc = describe(registry, err);
+    if (rc == 0)
+        rc = check_hiding(base, registry, own, err);
+    if (rc == 0)
+        *out = HW_TAKE(registry);
+    return rc;
+}
+
 void hw_registry_free(hw_registry *registry)
 {
     if (!registry)
         return;
-    for (size_t i = 0; i < registry->count; i++) {
+    for (size_t i = registry->borrowed; i < registry->count; i++) {
         hw_schema_free(registry->tools[i].schema);
         hw_json_free(registry->tools[i].unlisted);
         hw_http_tool_free(registry->tools[i].http);

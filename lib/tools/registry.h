@@ -6,6 +6,7 @@
 typedef struct hw_registry {
     hw_tool *tools;
     size_t count;
+    size_t borrowed;       /* so many of the first tools belong to another registry */
     hw_json *descriptions; /* in the same order; see hw_signatures_describe() */
 } hw_registry;
 
@@ -14,6 +15,9 @@ int hw_registry_new(const hw_config *config, hw_registry **out, hw_error *err);
 /* The same, followed by the tools of MCP servers, which must outlive it too. */
 int hw_registry_new_with(const hw_config *config, const hw_offer *offers, size_t offer_count,
                          hw_registry **out, hw_error *err);
+/* The tools of `base`, followed by a caller's own, which may hide none. Both must outlive it. */
+int hw_registry_extend(const hw_registry *base, const hw_config *own, hw_registry **out,
+                       hw_error *err);
 void hw_registry_free(hw_registry *registry);
 HW_DEFINE_CLEANUP(hw_registry, hw_registry_free)
 

@@ -12,6 +12,7 @@ typedef struct hw_principal {
     const hw_json *context;
     const char *context_text;
     void *run_data;
+    hw_tool_fn *on_call; /* answers the calls to its own tools */
 } hw_principal;
 
 typedef struct hw_invocation {
