@@ -9,6 +9,7 @@ add_executable(
     interrupt.c
     layout.c
     main.c
+    monitor.c
     options.c
     outcome.c
     plan_file.c
@@ -18,6 +19,7 @@ add_executable(
     verb.c
     verbs/apply.c
     verbs/approvals.c
+    verbs/ask.c
     verbs/audit.c
     verbs/check.c
     verbs/doctor.c

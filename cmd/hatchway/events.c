@@ -4,6 +4,7 @@
 
 #include "cmd/hatchway/interrupt.h"
 #include "cmd/hatchway/layout.h"
+#include "cmd/hatchway/monitor.h"
 
 static void on_progress(cli_events *events, const hw_json *event)
 {
@@ -25,7 +26,8 @@ static void on_call(cli_events *events, const hw_json *event)
 static void on_start(cli_events *events, const hw_json *event)
 {
     const char *id = hw_json_get_text(event, "run_id", "");
-    cli_console_say_escaped(events->console, CLI_DIM, "run:", id);
+    if (!events->follows_task)
+        cli_console_say_escaped(events->console, CLI_DIM, "run:", id);
 }
 
 static void on_approval(cli_events *events, const hw_json *event)
@@ -65,8 +67,10 @@ static const struct {
     const char *type;
     void (*show)(cli_events *events, const hw_json *event);
 } handlers[] = {
-    { "progress", on_progress }, { "warning", on_warning },   { "call", on_call },
-    { "start", on_start },       { "approval", on_approval }, { "plan", on_plan },
+    { "progress", on_progress },  { "warning", on_warning },    { "call", on_call },
+    { "start", on_start },        { "approval", on_approval },  { "plan", on_plan },
+    { "task", cli_monitor_task }, { "turn", cli_monitor_turn }, { "program", cli_monitor_program },
+    { "step", cli_monitor_step },
 };
 
 static void on_output(cli_events *events, cli_stream *stream, const char *data, size_t size)
@@ -74,6 +78,8 @@ static void on_output(cli_events *events, cli_stream *stream, const char *data, 
     if (!events->relays_output)
         return;
     cli_console_relay(events->console, stream, data, size);
+    if (stream == &events->console->out && size > 0)
+        events->left_line_open = data[size - 1] != '\n';
     /* Nobody is reading any more: stop, as any other command in a pipeline would. */
     if (events->console->out.failure)
         cli_interrupt_raise();

@@ -7,6 +7,9 @@ typedef struct cli_events {
     cli_console *console;
     bool relays_output;
     cli_call_log calls;
+    bool follows_task;
+    bool left_line_open; /* on stdout */
+    hw_json *misgivings; /* a task's calls that are to stand beside its answer; owned */
 } cli_events;
 
 /* Hooks that report to `events`, and that a signal cancels from now on. */

@@ -7,6 +7,10 @@
 #include "cmd/hatchway/verb.h"
 
 const cli_option cli_options[] = {
+    { "--pattern", "NAME", CLI_OPTIONS_ASK, CLI_OPTION_SETTING, "agent.pattern",
+      "code-action (one program) or steps" },
+    { "--model", "NAME", CLI_OPTIONS_ASK, CLI_OPTION_SETTING, "model.name",
+      "openai:NAME or anthropic:NAME" },
     { "--timeout", "DURATION", CLI_OPTIONS_RUN, CLI_OPTION_SETTING, "sandbox.timeout",
       "stop the program after this long: 90s, 5m" },
     { "--max-tool-calls", "N", CLI_OPTIONS_CAP, CLI_OPTION_SETTING, "max_tool_calls",

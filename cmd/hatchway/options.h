@@ -27,6 +27,7 @@ typedef enum cli_option_group {
     CLI_OPTIONS_FILTER = 1 << 13,
     CLI_OPTIONS_FILES = 1 << 14,
     CLI_OPTIONS_NAMED_CONFIG = 1 << 15,
+    CLI_OPTIONS_ASK = 1 << 16,
 
     /* For the verbs that open a runtime, and for those that need only the state folder. */
     CLI_OPTIONS_COMMON = CLI_OPTIONS_CONFIG | CLI_OPTIONS_JSON,

@@ -3,8 +3,11 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cmd/hatchway/answer.h"
 #include "cmd/hatchway/exit.h"
 #include "cmd/hatchway/files.h"
+#include "cmd/hatchway/monitor.h"
+#include "cmd/hatchway/plan_file.h"
 
 #define MAX_VALUE_SIZE 16384
 
@@ -86,8 +89,50 @@ void cli_outcome_report(const cli_events *events, const hw_json *result, int64_t
         cli_console_say(console, CLI_NOTICE,
                         "warning:", "the program's output was truncated; raise sandbox.max_output");
     report_error(console, result);
-    if (events->relays_output)
+    if (events->follows_task)
+        cli_monitor_report(events, result);
+    else if (events->relays_output)
         report_value(console, hw_json_get(result, "value"));
     cli_files_report(console, result);
     report_summary(events, result, elapsed_ms);
+}
+
+static void offer_resume(cli_console *console, const hw_json *result)
+{
+    if (cli_outcome_exit_code(result) == CLI_EXIT_OK ||
+        !hw_json_first(hw_json_get(result, "calls")) ||
+        strcmp(hw_json_get_text(result, "pattern", ""), "steps") == 0)
+        return;
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_buf_add_text(&text, "to go on without repeating a change, run it again with --resume ");
+    cli_add_clipped(&text, hw_json_get_text(result, "run_id", ""), SIZE_MAX);
+    cli_console_say(console, CLI_BOLD, "next:", hw_buf_text(&text));
+}
+
+int cli_outcome_of(cli_console *console, const cli_arguments *arguments, cli_execute_fn *execute)
+{
+    bool wants_json = arguments->values[CLI_OPTION_JSON];
+    cli_events events = { .console = console, .relays_output = !wants_json };
+    HW_AUTO(cli_reply) *json = NULL;
+    HW_AUTO(hw_json) *result = NULL;
+    int64_t elapsed_ms = 0;
+    hw_error err;
+    int rc = execute(arguments, &events, &json, &elapsed_ms, &err);
+    HW_AUTO(hw_json) *misgivings = events.misgivings;
+    if (rc == 0)
+        rc = hw_json_parse_text(json, &result, &err);
+    if (rc < 0)
+        return cli_console_fail(console, rc, &err);
+
+    cli_outcome_report(&events, result, elapsed_ms);
+    int exit_code = cli_outcome_exit_code(result);
+    if (!arguments->values[CLI_OPTION_PLAN])
+        offer_resume(console, result);
+    else if (exit_code != CLI_EXIT_OK)
+        cli_plan_file_forgo(console, arguments);
+    else if (cli_plan_file_save(console, arguments, hw_json_get(result, "plan"), &err) < 0)
+        exit_code = cli_console_fail(console, -EIO, &err);
+    if (wants_json)
+        cli_console_print_json(console, json);
+    return exit_code;
 }

@@ -40,7 +40,7 @@ static int check_creatable(const char *path, hw_error *err)
     return fd < 0 || unlink(trial) < 0 ? hw_fail_errno(err, "cannot write %s", path) : 0;
 }
 
-int cli_plan_file_check(const cli_arguments *arguments, hw_error *err)
+static int check_file(const cli_arguments *arguments, hw_error *err)
 {
     const char *path = arguments->values[CLI_OPTION_PLAN];
     if (strcmp(path, "-") == 0)
@@ -111,4 +111,13 @@ int cli_plan_file_read(const char *path, hw_buf *plan, hw_error *err)
     if (hw_json_parse(hw_buf_text(plan), plan->size, NULL, &parsed, err) < 0)
         return hw_wrap(err, -EINVAL, "%s is not a plan from `hatchway run --plan`", path);
     return 0;
+}
+
+int cli_plan_or_resume(const cli_arguments *arguments, hw_json *options, hw_error *err)
+{
+    cli_arguments_put(arguments, CLI_OPTION_RESUME, options, "resume");
+    if (!arguments->values[CLI_OPTION_PLAN])
+        return 0;
+    hw_json_put_bool(options, "plan", true);
+    return check_file(arguments, err);
 }

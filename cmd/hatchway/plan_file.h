@@ -4,8 +4,11 @@
 #include "cmd/hatchway/console.h"
 #include "cmd/hatchway/options.h"
 
-/* Before the run, so that its reads are not spent on a plan that cannot be kept. -EINVAL. */
-int cli_plan_file_check(const cli_arguments *arguments, hw_error *err);
+/*
+ * Adds --plan and --resume to a run's options. -EINVAL if the file could not be written, so that no
+ * reads are spent on a plan that cannot be kept.
+ */
+int cli_plan_or_resume(const cli_arguments *arguments, hw_json *options, hw_error *err);
 /* Writes the file atomically, with mode 0600, and says how to apply it. */
 int cli_plan_file_save(cli_console *console, const cli_arguments *arguments, const hw_json *plan,
                        hw_error *err);

@@ -7,6 +7,7 @@
 
 const cli_verb *const cli_verbs[] = {
     &cli_verb_run,
+    &cli_verb_ask,
     &cli_verb_apply,
     &cli_verb_mcp,
     &cli_verb_approvals_list,
@@ -26,7 +27,7 @@ const cli_verb *const cli_verbs[] = {
 };
 
 /* Known by name, so that they are not taken for misspellings. */
-static const char *const unbuilt[] = { "ask", "serve" };
+static const char *const unbuilt[] = { "serve" };
 
 static int refuse(const char *name, hw_error *err)
 {

@@ -129,8 +129,11 @@ int hw_ask(hw_runtime *runtime, const hw_ask_request *request, hw_task task, hw_
     hw_error why;
     const char *failure = HW_STATE_ERROR;
     int rc = hw_agent_init(&a, &why);
-    if (rc == 0 && (rc = hw_agent_list_tools(&a, &why)) < 0)
+    if (rc == 0 && (rc = hw_agent_list_tools(&a, &why)) < 0) {
         failure = "ToolServerError";
+        if (rc != -EINVAL) /* the attempt goes on record too, if it can */
+            (void)start(&a, NULL);
+    }
     if (rc < 0 && (rc == -EINVAL || !a.model))
         return hw_fail(err, rc, "%s", why.message);
     if (rc < 0 || conduct(&a, &why) < 0)

@@ -159,7 +159,7 @@ static void gather(hw_agent *a, hw_json *result)
     for (size_t i = 0; i < HW_COUNT(latest); i++)
         if (hw_json_get(a->last, latest[i]))
             hw_json_put(result, latest[i], hw_json_take(a->last, latest[i]));
-    if (hw_agent_has_answer(a) && hw_json_get(a->last, "plan"))
+    if (a->ending.status == HW_STATUS_OK && hw_json_get(a->last, "plan"))
         hw_json_put(result, "plan", hw_json_take(a->last, "plan"));
     if (a->stash && a->last)
         hw_json_put(result, "output", hw_json_copy(hw_json_get(a->own_request.options, "output")));

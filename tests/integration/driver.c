@@ -25,6 +25,19 @@ static int run(command *c)
     return hw_runtime_run(c->runtime, c->code, c->options, &c->hooks, &c->reply, &c->err);
 }
 
+static int check_answer(const char *answer_json, hw_error *why, void *user_data)
+{
+    (void)user_data;
+    snprintf(why->message, sizeof why->message, "13 is unlucky");
+    return strcmp(answer_json, "13") != 0;
+}
+
+static int ask(command *c)
+{
+    c->hooks.check_answer = check_answer;
+    return hw_runtime_ask(c->runtime, c->code, c->options, &c->hooks, &c->reply, &c->err);
+}
+
 static int warm(command *c)
 {
     return hw_runtime_warm(c->runtime, &c->hooks, &c->err);
@@ -56,7 +69,7 @@ static const struct verb {
     const char *name;
     int (*perform)(command *c);
 } verbs[] = {
-    { "run", run },           { "warm", warm }, { "status", status },
+    { "run", run },           { "ask", ask },   { "warm", warm },           { "status", status },
     { "open", open_session }, { "step", step }, { "close", close_session },
 };
 
@@ -101,8 +114,13 @@ int main(int argc, char **argv)
     size_t sizes[4] = { 0 };
     for (size_t i = 0; getdelim(&words[i], &sizes[i], '\0', stdin) > 0; i = (i + 1) % 4)
         if (i == 3)
-            obey(words[0], &(command){ runtime, &sessions[(words[1][0] - '0') % 10], words[2],
-                                       words[3], HW_HOOKS_INIT, NULL, { "" } });
+            obey(words[0], &(command){ runtime,
+                                       &sessions[(words[1][0] - '0') % 10],
+                                       words[2],
+                                       words[3],
+                                       HW_HOOKS_INIT,
+                                       NULL,
+                                       { "" } });
 
     for (size_t i = 0; i < 4; i++)
         free(words[i]);

@@ -1,0 +1,75 @@
+#include <string.h>
+
+#include "base/deadline.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cmd/hatchway/outcome.h"
+#include "cmd/hatchway/plan_file.h"
+#include "cmd/hatchway/runtime.h"
+
+#define MAX_TASK_SIZE (2 << 20)
+
+static int read_task(const char *operand, hw_buf *task, hw_error *err)
+{
+    if (strcmp(operand, "-") != 0) {
+        hw_buf_add_text(task, operand);
+        return task->failed ? hw_fail_memory(err) : 0;
+    }
+    if (hw_fd_read_all(STDIN_FILENO, "standard input", MAX_TASK_SIZE, task, err) < 0 ||
+        hw_text_strip_mark(task, err) < 0)
+        return -EINVAL;
+    return strlen(hw_buf_text(task)) < task->size
+               ? hw_fail(err, -EINVAL, "the task has a NUL byte; it must be text")
+               : 0;
+}
+
+static int execute(const cli_arguments *arguments, cli_events *events, char **result_json,
+                   int64_t *elapsed_ms, hw_error *err)
+{
+    HW_AUTO(hw_json) *given = hw_json_new_object();
+    HW_AUTO_FREE char *options = NULL;
+    HW_AUTO(hw_runtime) *runtime = NULL;
+    HW_AUTO_BUF hw_buf task = { 0 };
+    hw_hooks hooks;
+    int rc = cli_plan_or_resume(arguments, given, err);
+    if (rc == 0)
+        rc = cli_runtime_options(arguments, given, &options, err);
+    if (rc == 0)
+        rc = cli_runtime_open(arguments, &runtime, err);
+    if (rc == 0)
+        rc = read_task(arguments->operand, &task, err);
+    if (rc == 0)
+        rc = cli_events_hooks(events, &hooks, err);
+    if (rc < 0)
+        return rc;
+
+    int64_t start_ns = hw_now_ns();
+    rc = hw_runtime_ask(runtime, hw_buf_text(&task), options, &hooks, result_json, err);
+    *elapsed_ms = (hw_now_ns() - start_ns) / HW_NS_PER_MS;
+    return rc;
+}
+
+static int ask(cli_console *console, const cli_arguments *arguments)
+{
+    return cli_outcome_of(console, arguments, execute);
+}
+
+const cli_verb cli_verb_ask = {
+    .name = "ask",
+    .operand = "TASK|-",
+    .needs_operand = true,
+    .options = CLI_OPTIONS_ASK | CLI_OPTIONS_RUN | CLI_OPTIONS_FILES | CLI_OPTIONS_CAP |
+               CLI_OPTIONS_CALLER | CLI_OPTIONS_CONTEXT | CLI_OPTIONS_COMMON,
+    .summary = "have a model write and run the program for a task",
+    .details = "Has a model carry out a task by writing Python, which runs as under `run`. The\n"
+               "programs' output and then the answer go to stdout. Steps, tool calls and any\n"
+               "that were refused go to stderr.\n"
+               "\n"
+               "With code-action the model writes one program, and repairs it if it fails. With\n"
+               "steps it sees what each piece of code gives before it writes the next. --plan\n"
+               "and --resume need code-action.\n"
+               "\n"
+               "If no model is named, OPENAI_API_KEY or ANTHROPIC_API_KEY alone is enough. Exit\n"
+               "codes are those of `run`; 125 also means that the model failed.",
+    .main = ask,
+};
