@@ -108,6 +108,8 @@ static hw_json *response_to(hw_gate_call *call)
         hw_json_put(response, "value", HW_TAKE(call->value));
     else
         hw_json_put_text(response, "reason", call->reason.message);
+    HW_JSON_EACH (extra, call->extras)
+        hw_json_put(response, hw_json_key(extra), hw_json_copy(extra));
     return response;
 }
 
@@ -116,6 +118,7 @@ static void call_clear(hw_gate_call *call)
     hw_json_free(call->arguments);
     hw_json_free(call->modified);
     hw_json_free(call->value);
+    hw_json_free(call->extras);
     free(call->reviewer_id);
 }
 

@@ -12,6 +12,27 @@ static bool has_effect(const hw_gate_call *call)
     return call->tool->config->effect != HW_EFFECT_READ;
 }
 
+/* An MCP tool's result is kept with its extras, so that a resumed run gets its files too. */
+static hw_json *pack(const hw_gate_call *call)
+{
+    if (!call->tool->offer)
+        return hw_json_borrow(call->value);
+    hw_json *packed = hw_json_new_object();
+    hw_json_add(packed, "value", hw_json_borrow(call->value));
+    if (call->extras)
+        hw_json_add(packed, "extras", hw_json_borrow(call->extras));
+    return packed;
+}
+
+static void unpack(hw_gate_call *call)
+{
+    if (!call->tool->offer || !hw_json_get(call->value, "value"))
+        return;
+    HW_AUTO(hw_json) *packed = call->value;
+    call->value = hw_json_take(packed, "value");
+    call->extras = hw_json_take(packed, "extras");
+}
+
 bool hw_stage_replay(hw_gate *gate, hw_gate_call *call)
 {
     if (!has_effect(call))
@@ -25,8 +46,10 @@ bool hw_stage_replay(hw_gate *gate, hw_gate_call *call)
                         &precedent, &call->value, &call->reason) < 0)
         return hw_gate_refuse_for_state(gate, call);
 
-    if (precedent == HW_PRECEDENT_DONE)
+    if (precedent == HW_PRECEDENT_DONE) {
+        unpack(call);
         return hw_settle(call, HW_OUTCOME_REPLAYED, "an earlier run made this call");
+    }
     if (past.unknown || precedent == HW_PRECEDENT_UNKNOWN)
         call->doubt = repeats_unknown;
     else if (precedent == HW_PRECEDENT_DIVERGED)
@@ -67,9 +90,10 @@ void hw_epilogue_ledger(hw_gate *gate, hw_gate_call *call)
     if (!call->ledger_entry)
         return;
     hw_ledger *ledger = gate->scope.ledger;
+    HW_AUTO(hw_json) *result = pack(call);
     hw_error why;
     int rc = call->outcome == HW_OUTCOME_OK
-                 ? hw_ledger_finish(ledger, call->ledger_entry, call->value, &why)
+                 ? hw_ledger_finish(ledger, call->ledger_entry, result, &why)
                  : hw_ledger_withdraw(ledger, call->ledger_entry, &why);
     if (rc < 0)
         hw_gate_stop(gate, HW_STATE_ERROR, why.message, true);

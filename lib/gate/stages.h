@@ -43,6 +43,7 @@ typedef struct hw_gate_call {
 
     hw_outcome outcome;
     hw_json *value;
+    hw_json *extras; /* more members of the response; see hw_invocation */
     hw_error reason;
 } hw_gate_call;
 
