@@ -80,10 +80,21 @@ static void on_signal(int number)
         hw_cancel_trigger(cancel); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it is safe */
 }
 
+/* Echoes, except for a tool named "lost". */
+static void answer_own_call(hw_call *call, void *user_data)
+{
+    (void)user_data;
+    if (strcmp(hw_call_tool(call), "lost") == 0)
+        hw_call_lose(call, "the caller has gone");
+    else
+        hw_call_return(call, hw_call_arguments(call));
+}
+
 static void obey(const char *name, command *c)
 {
     int rc = hw_cancel_new(&c->hooks.cancel, &c->err);
     cancel = c->hooks.cancel;
+    c->hooks.on_call = answer_own_call;
     for (size_t i = 0; rc == 0 && i < sizeof verbs / sizeof *verbs; i++)
         if (strcmp(verbs[i].name, name) == 0)
             rc = verbs[i].perform(c);
