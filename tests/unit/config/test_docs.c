@@ -3,8 +3,6 @@
 #include "config/units.h"
 #include "fixture.h"
 
-/* The build names each source by its absolute path. */
-#define PAGE_FROM_HERE "../../../docs/configuration.md"
 #define UNAVAILABLE_HEADING "## Not available in this version"
 /* Only the rows of settings start so; the page's other tables start with plain words. */
 #define ROW_START "\n| `"
@@ -18,9 +16,7 @@ typedef struct page {
 
 static void read_page(hw_buf *text)
 {
-    int folder_size = (int)(strrchr(__FILE__, '/') - __FILE__);
-    HW_AUTO_FREE char *path = hw_format("%.*s/" PAGE_FROM_HERE, folder_size, __FILE__);
-    assert_ok(hw_file_read(path, HW_MIB, text, &err));
+    assert_ok(hw_file_read(CHECKOUT "/docs/configuration.md", HW_MIB, text, &err));
 }
 
 static size_t count(const char *text, const char *part)
