@@ -153,8 +153,8 @@ static int expand_item(hw_json *container, hw_json **item, const char *file, hw_
 int hw_expand_tree(hw_json *container, const char *file, hw_error *err)
 {
     HW_JSON_EACH (item, container) {
-        int rc =
-            hw_json_text(item) ? expand_item(container, &item, file, err) : hw_expand_tree(item, file, err);
+        int rc = hw_json_text(item) ? expand_item(container, &item, file, err)
+                                    : hw_expand_tree(item, file, err);
         if (rc < 0)
             return rc;
     }

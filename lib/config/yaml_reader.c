@@ -317,7 +317,8 @@ static int read_stream(reader *r, hw_json **out)
     return 0;
 }
 
-int hw_yaml_parse(const char *text, size_t size, const char *key, const char *file, hw_json **out, hw_error *err)
+int hw_yaml_parse(const char *text, size_t size, const char *key, const char *file, hw_json **out,
+                  hw_error *err)
 {
     HW_AUTO(hw_json) *anchors = hw_json_new_object();
     reader r = { .text = text, .file = file, .anchors = anchors, .err = err };

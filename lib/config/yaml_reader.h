@@ -7,4 +7,5 @@
  * `key` is the dotted key that the text is the value of, or "" for a whole `file`. A text without a
  * document gives null. -EINVAL comes with a message that starts with "line N".
  */
-int hw_yaml_parse(const char *text, size_t size, const char *key, const char *file, hw_json **out, hw_error *err);
+int hw_yaml_parse(const char *text, size_t size, const char *key, const char *file, hw_json **out,
+                  hw_error *err);

@@ -73,7 +73,8 @@ static int resolve_plain(const char *text, const char *key, hw_json **out, hw_er
     return 0;
 }
 
-static int resolve_expanded(const char *text, bool plain, const char *file, hw_json **out, hw_error *err)
+static int resolve_expanded(const char *text, bool plain, const char *file, hw_json **out,
+                            hw_error *err)
 {
     HW_AUTO_BUF hw_buf expanded = { 0 };
     int rc = hw_expand(text, file, &expanded, err);
@@ -84,8 +85,8 @@ static int resolve_expanded(const char *text, bool plain, const char *file, hw_j
     return 0;
 }
 
-int hw_yaml_scalar(const char *data, size_t size, bool plain, const char *key, const char *file, hw_json **out,
-                   hw_error *err)
+int hw_yaml_scalar(const char *data, size_t size, bool plain, const char *key, const char *file,
+                   hw_json **out, hw_error *err)
 {
     /* By way of a JSON string, so that "\0" cannot cut the text short. */
     HW_AUTO(hw_json) *written = hw_json_new_bytes(data, size);
