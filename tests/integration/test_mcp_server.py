@@ -1,10 +1,13 @@
 """`hatchway mcp`, message by message. tests/unit/server has what needs no sandbox."""
 
 import base64
+import fcntl
 import json
 import os
 import re
+import select
 import signal
+import termios
 
 import pytest
 
@@ -159,7 +162,7 @@ def test_a_program_cannot_write_lines_of_the_question_or_hide_a_part_of_it(cli):
 
 @pytest.mark.parametrize(
     ("revision", "handler", "elicits"),
-    [("2024-11-05", "terminal", False), (STATELESS, "queue", True)],
+    [("2024-11-05", "auto", False), (STATELESS, "queue", True)],
 )
 def test_a_queued_approval_names_its_command_and_is_collected_later(
     cli, revision, handler, elicits
@@ -182,6 +185,18 @@ def test_a_queued_approval_names_its_command_and_is_collected_later(
     assert client.call("get_result", ticket)["isError"]
     assert (amounts(cli), len(cli.logged("notes"))) == ([890], 1)
     client.close()
+
+
+@pytest.mark.parametrize("handler", ["auto", "terminal"])
+def test_the_terminal_is_never_asked(cli, handler):
+    cli.configure(tools={"refund": REFUND}, approval={"handler": handler})
+    master, device = os.openpty()
+    client = Client(cli, elicits=True, preexec_fn=lambda: fcntl.ioctl(device, termios.TIOCSCTTY, 0))
+    assert client.execute("refund('O-1', 5)")["resultType"] == "input_required"
+    client.close()
+    assert select.select([master], [], [], 0)[0] == []
+    os.close(master)
+    os.close(device)
 
 
 def test_the_operators_handler_decides_and_the_clients_user_is_not_asked(cli):
