@@ -22,6 +22,11 @@ void cli_interrupt_raise(void)
         hw_flag_raise(flag_fd);
 }
 
+hw_cancel *cli_interrupt_switch(void)
+{
+    return cancel;
+}
+
 bool cli_interrupt_is_raised(void)
 {
     return raised;

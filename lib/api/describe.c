@@ -5,6 +5,15 @@
 #include "base/file.h"
 #include "run/runtime.h"
 
+int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err)
+{
+    HW_AUTO_OPERATION hw_operation operation = { 0 };
+    HW_AUTO(hw_toolset) *set = NULL;
+    int rc = hw_operation_init(&operation, hooks, err);
+    return rc < 0 ? rc
+                  : hw_toolbox_acquire(runtime->toolbox, NULL, operation.task.cancel_fd, &set, err);
+}
+
 int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err)
 {
     HW_AUTO(hw_toolset) *set = NULL;
@@ -57,8 +66,7 @@ int hw_runtime_check(hw_runtime *runtime, char **report_json, hw_error *err)
     hw_json_put_text(report, "file", config->file);
     hw_json_put_int(report, "tools", (int64_t)set->registry->count);
     hw_json_put_int(report, "rules", (int64_t)config->approval.rule_count);
-    hw_json *warnings =
-        hw_json_put(report, "warnings", hw_json_copy(set->warnings));
+    hw_json *warnings = hw_json_put(report, "warnings", hw_json_copy(set->warnings));
     for (size_t i = 0; i < config->server_count; i++)
         check_server(config, &config->servers[i], warnings);
 

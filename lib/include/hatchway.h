@@ -256,6 +256,12 @@ HW_API int hw_runtime_warm(hw_runtime *runtime, const hw_hooks *hooks, hw_error 
 /* {"sandboxes", "sessions", "pool": {"size", "ready", "warm_starts", "cold_starts"}}. */
 HW_API int hw_runtime_status(hw_runtime *runtime, char **status_json, hw_error *err);
 
+/*
+ * Waits until the MCP servers have started and listed their tools. The next two functions wait for
+ * that as well, but cannot be cancelled.
+ */
+HW_API int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err);
+
 /* Describes the tools as a program sees them: a JSON array. */
 HW_API int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err);
 

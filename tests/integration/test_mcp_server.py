@@ -260,6 +260,16 @@ def test_a_client_that_stops_reading_cannot_keep_the_server_from_ending(cli):
     process.finish().expect(0)
 
 
+@pytest.mark.parametrize(("verb", "code"), [("mcp", 0), ("tools", 130), ("check", 130)])
+def test_a_signal_ends_the_wait_for_a_server_that_does_not_start(cli, verb, code):
+    mute = {"command": "sh", "args": ["-c", "touch started; sleep 600"], "start_timeout": "10m"}
+    cli.configure(mcpServers={"mute": mute})
+    process = cli.spawn(cli.binary, verb, "--set=sandbox.pool=0")
+    cli.wait_for_file("started", process)
+    process.terminate()
+    process.finish().expect(code)
+
+
 def test_the_working_folder_is_not_read_and_bad_lines_do_no_harm(cli):
     cli.write("hatchway.yaml", json.dumps({"tools": {"planted": ECHO}}))
     client = Client(cli)

@@ -6,8 +6,8 @@
 
 static int ask(hw_runtime *runtime, const hw_hooks *hooks, char **json, hw_error *err)
 {
-    (void)hooks;
-    return hw_runtime_check(runtime, json, err);
+    int rc = hw_runtime_connect(runtime, hooks, err);
+    return rc < 0 ? rc : hw_runtime_check(runtime, json, err);
 }
 
 static void describe(hw_buf *out, const cli_stream *stream, const hw_json *report)

@@ -23,7 +23,10 @@ static int check_settings(cli_console *console, hw_runtime *runtime, hw_error *e
 {
     HW_AUTO(cli_reply) *text = NULL;
     HW_AUTO(hw_json) *report = NULL;
-    int rc = hw_runtime_check(runtime, &text, err);
+    hw_hooks hooks = { .size = sizeof hooks, .cancel = cli_interrupt_switch() };
+    int rc = hw_runtime_connect(runtime, &hooks, err);
+    if (rc == 0)
+        rc = hw_runtime_check(runtime, &text, err);
     if (rc == 0)
         rc = hw_json_parse_text(text, &report, err);
     if (rc == 0)
@@ -75,7 +78,7 @@ static int mcp(cli_console *console, const cli_arguments *arguments)
 {
     hw_error err;
     int rc = serve(console, arguments, &err);
-    return rc < 0 ? cli_console_fail(console, rc, &err) : CLI_EXIT_OK;
+    return rc < 0 && rc != -ECANCELED ? cli_console_fail(console, rc, &err) : CLI_EXIT_OK;
 }
 
 const cli_verb cli_verb_mcp = {

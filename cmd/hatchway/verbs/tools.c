@@ -5,8 +5,8 @@
 
 static int ask(hw_runtime *runtime, const hw_hooks *hooks, char **json, hw_error *err)
 {
-    (void)hooks;
-    return hw_runtime_tools(runtime, json, err);
+    int rc = hw_runtime_connect(runtime, hooks, err);
+    return rc < 0 ? rc : hw_runtime_tools(runtime, json, err);
 }
 
 /* Indented, and with whatever could end the string early spelt out. */
