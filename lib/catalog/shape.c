@@ -66,8 +66,9 @@ static void write_type(shape *s, const char *type, const hw_json *schema, unsign
         const char *json, *python;
         void (*write)(shape *s, const hw_json *schema, unsigned depth);
     } types[] = {
-        { "string", "str", NULL },      { "integer", "int", NULL }, { "number", "float", NULL },
-        { "boolean", "bool", NULL },    { "null", "None", NULL },   { "array", NULL, write_array },
+        { "string", "str", NULL },        { "integer", "int", NULL },
+        { "number", "float", NULL },      { "boolean", "bool", NULL },
+        { "null", "None", NULL },         { "array", NULL, write_array },
         { "object", NULL, write_object },
     };
     size_t i = 0;
@@ -82,11 +83,17 @@ static void write_type(shape *s, const char *type, const hw_json *schema, unsign
 /* Writes the members of `enum`, `anyOf`, `oneOf` or a list of types, if the schema has one. */
 static bool write_choices(shape *s, const hw_json *schema, unsigned depth)
 {
-    enum { VALUES, TYPES, SCHEMAS };
+    enum {
+        VALUES,
+        TYPES,
+        SCHEMAS
+    };
     static const struct {
         const char *keyword;
         int holds;
-    } lists[] = { { "enum", VALUES }, { "type", TYPES }, { "anyOf", SCHEMAS }, { "oneOf", SCHEMAS } };
+    } lists[] = {
+        { "enum", VALUES }, { "type", TYPES }, { "anyOf", SCHEMAS }, { "oneOf", SCHEMAS }
+    };
     for (size_t i = 0; i < HW_COUNT(lists); i++) {
         const hw_json *list = hw_json_get(schema, lists[i].keyword);
         if (!hw_json_first(list) || (lists[i].holds == SCHEMAS && hw_json_get(schema, "type")))
