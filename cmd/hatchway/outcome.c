@@ -109,16 +109,21 @@ static void offer_resume(cli_console *console, const hw_json *result)
     cli_console_say(console, CLI_BOLD, "next:", hw_buf_text(&text));
 }
 
+static void events_clear(cli_events *events)
+{
+    hw_json_free(events->misgivings);
+}
+
 int cli_outcome_of(cli_console *console, const cli_arguments *arguments, cli_execute_fn *execute)
 {
     bool wants_json = arguments->values[CLI_OPTION_JSON];
+    __attribute__((cleanup(events_clear)))
     cli_events events = { .console = console, .relays_output = !wants_json };
     HW_AUTO(cli_reply) *json = NULL;
     HW_AUTO(hw_json) *result = NULL;
     int64_t elapsed_ms = 0;
     hw_error err;
     int rc = execute(arguments, &events, &json, &elapsed_ms, &err);
-    HW_AUTO(hw_json) *misgivings = events.misgivings;
     if (rc == 0)
         rc = hw_json_parse_text(json, &result, &err);
     if (rc < 0)

@@ -5,6 +5,7 @@ tools:
     command: [python3, orders.py, list]
     effect: read
     parameters: {type: object, properties: {}}
+    returns: {type: array, items: {type: string}}
 
   get_order:
     description: Look up an order's customer, total, status and the amount refunded so far.
@@ -15,6 +16,13 @@ tools:
       properties:
         order_id: {type: string}
       required: [order_id]
+    returns:   # so that a model, under `hatchway ask`, need not guess
+      type: object
+      properties:
+        customer: {type: string}
+        total: {type: number}
+        status: {type: string}
+        refunded: {type: number}
 
   issue_refund:
     description: Refund an amount of an order.

@@ -166,8 +166,11 @@ void hw_agent_clear(hw_agent *a)
     hw_sink_free(a->stash);
     hw_sink_free(a->destination);
     hw_buf_clear(&a->system);
-    hw_json *const trees[] = { a->tools, a->inputs, a->messages, a->steps,
-                               a->last,  a->files,  a->left_out };
-    for (size_t i = 0; i < HW_COUNT(trees); i++)
-        hw_json_free(trees[i]);
+    hw_json_free(a->tools);
+    hw_json_free(a->inputs);
+    hw_json_free(a->messages);
+    hw_json_free(a->steps);
+    hw_json_free(a->last);
+    hw_json_free(a->files);
+    hw_json_free(a->left_out);
 }

@@ -9,6 +9,6 @@
 /* A sink in anonymous memory, for at most `limit` bytes. A file replaces one of the same path. */
 int hw_stash_new(int64_t limit, hw_sink **out, hw_error *err);
 /* Accepts NULL. */
-void hw_stash_empty(hw_sink *stash);
+void hw_stash_empty(hw_sink *sink);
 /* Passes on all that it can, and finishes `destination`. The first failure is the one reported. */
-int hw_stash_unload(hw_sink *stash, hw_sink *destination, hw_error *err);
+int hw_stash_unload(hw_sink *sink, hw_sink *destination, hw_error *err);

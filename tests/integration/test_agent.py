@@ -9,6 +9,7 @@ import pytest
 
 from harness.driver import Driver
 from harness.host import PATIENCE, wait_until
+from harness.mcp_servers import scripted
 from harness.model import HANG, KEY, ModelServer, Reply
 from harness.operator import Result
 from harness.terminal import Terminal
@@ -172,6 +173,14 @@ def test_many_tools_are_an_index_to_search(cli):
     assert len(model.requests[0].system) < 9000
     assert "def zebra_count(value" in told(model, 2)
     assert (result.steps[0]["search"], result.value) == ("striped", {"value": 3})
+
+
+def test_a_servers_tools_are_shown_and_a_timeout_is_repaired(cli):
+    with ModelServer(py("while True: pass"), py("s_echo(word='hi')['word']")) as model:
+        configure(cli, model, mcpServers={"s": scripted()})
+        assert ask(cli, "--timeout", "2s").expect("ok").value == "hi"
+    assert "def s_echo(" in model.requests[0].system
+    assert "ran for more than 2s" in told(model, 2)
 
 
 def test_a_plan_changes_nothing_until_it_is_applied(cli):
