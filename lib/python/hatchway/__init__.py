@@ -1,0 +1,40 @@
+"""Run untrusted Python in a sealed container, with each of its tool calls gated on the host."""
+
+from . import _native
+from ._callbacks import CallInfo, current_call
+from ._errors import (
+    BusyError,
+    ClosedError,
+    HatchwayError,
+    RunError,
+    SessionExpiredError,
+    ToolError,
+    UsageError,
+)
+from ._operation import Cancel
+from ._records import (
+    ApprovalRequest,
+    AskResult,
+    Call,
+    Decision,
+    Event,
+    Failure,
+    File,
+    ModelReply,
+    ModelRequest,
+    Result,
+    StepResult,
+    ToolInfo,
+)
+from ._runtime import Hatchway, Session
+from ._settings import Approval
+from ._tools import Tool, tool
+
+__version__: str = _native.version().decode()
+
+__all__ = [
+    "Approval", "ApprovalRequest", "AskResult", "BusyError", "Call", "CallInfo", "Cancel",
+    "ClosedError", "Decision", "Event", "Failure", "File", "Hatchway", "HatchwayError",
+    "ModelReply", "ModelRequest", "Result", "RunError", "Session", "SessionExpiredError",
+    "StepResult", "Tool", "ToolError", "ToolInfo", "UsageError", "current_call", "tool",
+]

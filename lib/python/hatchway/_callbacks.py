@@ -1,0 +1,149 @@
+"""Python tools, reviewers and models as C callbacks.
+
+ctypes drops an exception that leaves a callback, and a tool would then seem to have returned null.
+So each of these catches everything.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any
+
+from . import _native
+from ._errors import UsageError
+from ._operation import AbandonedError, describe, log, running
+from ._records import ApprovalRequest, Decision, ModelReply, ModelRequest
+from ._tools import Implementation
+from ._values import decode, encode
+
+Reviewer = Callable[[ApprovalRequest], Decision | bool | Awaitable[Decision | bool]]
+Model = Callable[[ModelRequest], ModelReply | str | Awaitable[ModelReply | str]]
+
+
+class CallInfo:
+    """What a tool may know of its call, and the program may not choose."""
+
+    __slots__ = ("_call_id", "_caller", "_context", "cancelled", "tool")
+
+    def __init__(self, tool: str, call: int) -> None:
+        self.tool = tool
+        #: The run has ended or the tool's timeout has passed, so nobody waits for the result.
+        self.cancelled = False
+        # Copies, because the tool may outlive the call.
+        self._call_id: bytes = _native.call_id(call)
+        self._caller: bytes = _native.call_caller(call)
+        self._context: bytes = _native.call_context(call)
+
+    @property
+    def call_id(self) -> str:
+        """Unique across runs: a ready idempotency key."""
+        return self._call_id.decode()
+
+    @property
+    def caller(self) -> str:
+        return self._caller.decode()
+
+    @property
+    def context(self) -> Any:
+        return decode(self._context)
+
+
+_current: ContextVar[CallInfo] = ContextVar("hatchway_call")
+
+
+def current_call() -> CallInfo:
+    """The call that the running tool serves."""
+    try:
+        return _current.get()
+    except LookupError:
+        raise UsageError("current_call() works only in a tool that a program has called") from None
+
+
+def _members(answer: Decision | ModelReply) -> dict[str, object]:
+    return {name: value for name, value in vars(answer).items() if value is not None}
+
+
+def _call_tool(tool: Implementation, call: int) -> object:
+    operation = running[_native.call_run_data(call)]
+    info, arguments = CallInfo(tool.name, call), _native.call_arguments(call)
+    function = (operation.loop and tool.call_async) or tool.call
+
+    def perform() -> object:
+        _current.set(info)
+        return function(decode(arguments))
+
+    try:
+        return operation.invoke(perform, lambda: _native.call_is_cancelled(call))
+    except AbandonedError:
+        info.cancelled = True
+        raise
+
+
+def _return(tool: Implementation, call: int, value: object) -> None:
+    try:
+        text = encode(value, f"the result of {tool.name}")
+    except BaseException as error:
+        log.error("%s", error)
+        # It has had its effect, so this is no failure. What is not JSON makes the call `unknown`.
+        text = b""
+    _native.call_return(call, text)
+
+
+def for_tool(tool: Implementation) -> object:
+    def serve(call: int, _: object) -> None:
+        try:
+            value = _call_tool(tool, call)
+        except AbandonedError:
+            if _native.call_is_cancelled(call):
+                _native.call_fail(call, b"the tool had not ended when its time was up")
+            else:  # its task was cancelled halfway by someone else, which is `unknown` too
+                _native.call_return(call, b"")
+        except BaseException as error:
+            why = describe(error).removeprefix("ToolError: ")
+            _native.call_fail(call, _native.message(why))
+            log.info("the tool %s failed", tool.name, exc_info=True)
+        else:
+            _return(tool, call, value)
+
+    return _native.Callback(serve)
+
+
+def for_reviewer(reviewer: Reviewer) -> object:
+    def serve(review: int, _: object) -> None:
+        try:
+            request = ApprovalRequest(decode(_native.review_request(review)))
+            answer = running[_native.review_run_data(review)].invoke(
+                functools.partial(reviewer, request), lambda: _native.review_is_void(review)
+            )
+            decision = Decision(answer) if isinstance(answer, bool) else answer
+            if not isinstance(decision, Decision):
+                raise TypeError(f"it must return a Decision or a bool, not {type(answer).__name__}")
+            _native.review_decide(review, encode(_members(decision), "the decision"))
+        except AbandonedError:
+            pass
+        except BaseException:
+            log.exception("the reviewer failed, so the request is denied")
+
+    return _native.Callback(serve)
+
+
+def for_model(model: Model) -> object:
+    def serve(turn: int, _: object) -> None:
+        try:
+            request = ModelRequest(decode(_native.turn_request(turn)))
+            answer = running[_native.turn_run_data(turn)].invoke(
+                functools.partial(model, request), lambda: _native.turn_is_cancelled(turn)
+            )
+            reply = ModelReply(answer) if isinstance(answer, str) else answer
+            if not isinstance(reply, ModelReply):
+                raise TypeError(f"a model returns a str or ModelReply, not {type(answer).__name__}")
+            _native.turn_reply(turn, encode(_members(reply), "the reply"))
+        except AbandonedError:
+            _native.turn_fail(turn, b"the model had not answered when its time was up")
+        except BaseException as error:
+            _native.turn_fail(turn, _native.message(describe(error)))
+            log.info("the model failed", exc_info=True)
+
+    return _native.Callback(serve)

@@ -1,0 +1,43 @@
+"""The exceptions. A program that fails is not among them: its result says what happened."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._records import Result
+
+
+class HatchwayError(Exception):
+    """The base of every exception that this package defines."""
+
+
+class UsageError(HatchwayError, ValueError):
+    """A setting, a tool's definition or an argument is wrong. Nothing has run."""
+
+
+class ClosedError(HatchwayError):
+    """The Hatchway or session was closed, or belongs to the process that this one forked from."""
+
+
+class SessionExpiredError(ClosedError):
+    """The session was idle for `sessions.idle_timeout`, and its state is gone."""
+
+
+class BusyError(HatchwayError):
+    """The session is running another step, or `sessions.max` sessions are open."""
+
+
+class ToolError(HatchwayError):
+    """Raise it in a tool to give the program a ToolError with exactly this message."""
+
+
+class RunError(HatchwayError):
+    """From Result.raise_for_status()."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return f"{self.result.status}: {self.result.error}"

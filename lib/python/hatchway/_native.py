@@ -1,0 +1,168 @@
+"""hatchway.h, declared for ctypes."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+from collections.abc import Callable
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_size_t, c_void_p
+from typing import Any
+
+from ._errors import BusyError, HatchwayError, SessionExpiredError, UsageError
+
+MESSAGE_BYTES = 1024
+
+
+class Error(ctypes.Structure):
+    _fields_ = (("message", ctypes.c_char * MESSAGE_BYTES),)
+
+
+# hw_tool_fn, hw_review_fn and hw_model_fn have one shape.
+Callback = CFUNCTYPE(None, c_void_p, c_void_p)
+EventCallback = CFUNCTYPE(None, c_char_p, c_void_p, c_size_t, c_void_p)
+CheckCallback = CFUNCTYPE(c_int, c_char_p, POINTER(Error), c_void_p)
+
+
+class Hooks(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("cancel", c_void_p),
+        ("on_event", EventCallback),
+        ("user_data", c_void_p),
+        ("check_answer", CheckCallback),
+    )
+
+
+_PATH = os.environ.get("HATCHWAY_LIBRARY") or os.path.join(
+    os.path.dirname(os.path.abspath(__file__)), "libhatchway.so"
+)
+try:
+    # One library twice: the first releases the GIL for each call, the second keeps it.
+    _waiting, _instant = ctypes.CDLL(_PATH), ctypes.PyDLL(_PATH)
+except OSError as cause:
+    raise ImportError(
+        f"{cause}. Hatchway needs the system libraries that it was built with; in a source tree, "
+        "set HATCHWAY_LIBRARY to build/lib/libhatchway.so"
+    ) from cause
+
+
+def _declare(library: ctypes.CDLL, name: str, returns: Any, *takes: Any) -> Callable[..., Any]:
+    function = library[f"hw_{name}"]
+    function.restype, function.argtypes = returns, takes
+    return function
+
+
+_EXCEPTIONS = {
+    errno.EINVAL: UsageError,
+    errno.EBUSY: BusyError,
+    errno.EAGAIN: BusyError,
+    errno.ESTALE: SessionExpiredError,
+}
+
+
+def _fallible(name: str, *takes: Any) -> Callable[..., None]:
+    """Declares a function that ends in `hw_error *`, as one that raises."""
+    function = _declare(_waiting, name, c_int, *takes, POINTER(Error))
+
+    def call(*arguments: object) -> None:
+        error = Error()
+        if code := function(*arguments, error):
+            raise _EXCEPTIONS.get(-code, HatchwayError)(error.message.decode(errors="replace"))
+
+    return call
+
+
+def _making(name: str, *takes: Any) -> Callable[..., int]:
+    """Likewise, for one that also has an output, which is returned."""
+    function = _fallible(name, *takes, POINTER(c_void_p))
+
+    def call(*arguments: object) -> int:
+        out = c_void_p()
+        function(*arguments, out)
+        return out.value or 0
+
+    return call
+
+
+def _answering(name: str, *takes: Any) -> Callable[..., bytes]:
+    """Likewise, where the output is text."""
+    function = _making(name, *takes)
+
+    def call(*arguments: object) -> bytes:
+        text = function(*arguments)
+        try:
+            return ctypes.string_at(text)
+        finally:
+            free(text)
+
+    return call
+
+
+def text(value: str, what: str) -> bytes:
+    """As a C string. A NUL would silently cut it short."""
+    if not isinstance(value, str):
+        raise TypeError(f"{what} must be a str, not {type(value).__name__}")
+    if "\0" in value:
+        raise UsageError(f"{what} has a NUL character; write it as an escape")
+    return value.encode(errors="surrogatepass")
+
+
+def message(value: str) -> bytes:
+    """As much of any text as fits an hw_error."""
+    whole = value.replace("\0", "\\0").encode(errors="backslashreplace")
+    return whole[: MESSAGE_BYTES - 1].decode(errors="ignore").encode()
+
+
+_HOOKS = POINTER(Hooks)
+
+version = _declare(_instant, "version", c_char_p)
+free = _declare(_instant, "free", None, c_void_p)
+
+call_arguments = _declare(_instant, "call_arguments", c_char_p, c_void_p)
+call_caller = _declare(_instant, "call_caller", c_char_p, c_void_p)
+call_context = _declare(_instant, "call_context", c_char_p, c_void_p)
+call_id = _declare(_instant, "call_id", c_char_p, c_void_p)
+call_run_data = _declare(_instant, "call_run_data", c_void_p, c_void_p)
+call_is_cancelled = _declare(_instant, "call_is_cancelled", c_int, c_void_p)
+call_return = _declare(_waiting, "call_return", c_int, c_void_p, c_char_p)
+call_fail = _declare(_instant, "call_fail", None, c_void_p, c_char_p)
+
+review_request = _declare(_instant, "review_request", c_char_p, c_void_p)
+review_run_data = _declare(_instant, "review_run_data", c_void_p, c_void_p)
+review_is_void = _declare(_instant, "review_is_void", c_int, c_void_p)
+review_decide = _declare(_waiting, "review_decide", c_int, c_void_p, c_char_p)
+
+turn_request = _declare(_instant, "turn_request", c_char_p, c_void_p)
+turn_run_data = _declare(_instant, "turn_run_data", c_void_p, c_void_p)
+turn_is_cancelled = _declare(_instant, "turn_is_cancelled", c_int, c_void_p)
+turn_reply = _declare(_waiting, "turn_reply", c_int, c_void_p, c_char_p)
+turn_fail = _declare(_instant, "turn_fail", None, c_void_p, c_char_p)
+
+settings_new = _making("settings_new")
+settings_free = _declare(_instant, "settings_free", None, c_void_p)
+settings_load = _fallible("settings_load", c_void_p, c_char_p)
+settings_merge = _fallible("settings_merge", c_void_p, c_char_p)
+settings_add_tool = _fallible("settings_add_tool", c_void_p, c_char_p, c_char_p, Callback, c_void_p)
+settings_set_reviewer = _declare(
+    _instant, "settings_set_reviewer", None, c_void_p, Callback, c_void_p
+)
+settings_set_model = _declare(_instant, "settings_set_model", None, c_void_p, Callback, c_void_p)
+
+cancel_new = _making("cancel_new")
+cancel_trigger = _declare(_instant, "cancel_trigger", None, c_void_p)
+cancel_free = _declare(_instant, "cancel_free", None, c_void_p)
+
+runtime_new = _making("runtime_new", c_void_p)
+runtime_free = _declare(_waiting, "runtime_free", None, c_void_p)
+runtime_run = _answering("runtime_run", c_void_p, c_char_p, c_char_p, _HOOKS)
+runtime_ask = _answering("runtime_ask", c_void_p, c_char_p, c_char_p, _HOOKS)
+runtime_apply = _answering("runtime_apply", c_void_p, c_char_p, c_char_p, _HOOKS)
+runtime_warm = _fallible("runtime_warm", c_void_p, _HOOKS)
+runtime_tools = _answering("runtime_tools", c_void_p)
+runtime_status = _answering("runtime_status", c_void_p)
+
+session_new = _making("session_new", c_void_p, c_char_p)
+session_free = _declare(_waiting, "session_free", None, c_void_p)
+session_id = _declare(_instant, "session_id", c_char_p, c_void_p)
+session_run = _answering("session_run", c_void_p, c_char_p, c_char_p, _HOOKS)

@@ -1,0 +1,163 @@
+"""Hatchway and Session."""
+
+from __future__ import annotations
+
+import asyncio
+import weakref
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import _native, _options
+from ._errors import UsageError
+from ._handle import Handle
+from ._operation import Operation
+from ._options import ApplyOptions, AskOptions, RunOptions, SessionOptions, StepOptions
+from ._records import AskResult, Result, StepResult, ToolInfo
+from ._settings import Settings, Tools, new_runtime
+from ._values import decode, encode
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+R = TypeVar("R", bound=Result)
+
+_WATCHING = ("on_event", "cancel")
+
+
+class _Resource:
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        weakref.finalize(self, handle.close)  # which also runs when the interpreter exits
+
+    def close(self) -> None:
+        """Cancels what is running, and returns once the sandboxes are gone. Safe to repeat."""
+        self._handle.close()
+
+    async def aclose(self) -> None:
+        await asyncio.to_thread(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def _prepare(
+        self,
+        function: Callable[..., bytes],
+        subject: bytes,
+        options: Mapping[str, Any],
+        kind: type[R],
+    ) -> Operation[R]:
+        names = (*_WATCHING, "check_answer") if kind is AskResult else _WATCHING
+        text, hooks = _options.split(options, *names)
+
+        def action(pointer: int, native_hooks: _native.Hooks, owner: object = self) -> R:
+            """`owner` keeps the callbacks alive, also once the caller has stopped waiting."""
+            return kind(decode(function(pointer, subject, text, native_hooks)))
+
+        return Operation(self._handle, action, **hooks)
+
+
+def _with_files(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {"inline_files": True, **options}
+
+
+class Hatchway(_Resource):
+    """Tools, policy and a backend. One serves any number of threads and tasks at once.
+
+    `tools` lists functions, coroutine functions, LangChain tools and smolagents tools. The other
+    arguments are `config`, a file, and the sections of such a file.
+    """
+
+    def __init__(self, tools: Tools = (), **settings: Unpack[Settings]) -> None:
+        pointer, self._callbacks = new_runtime(tools, settings)
+        super().__init__(Handle("Hatchway", pointer, _native.runtime_free))
+
+    def run(self, code: str, **options: Unpack[RunOptions]) -> Result:
+        """Runs a program in a fresh sandbox. If that fails, the result says so."""
+        return self._run(code, options).wait()
+
+    async def arun(self, code: str, **options: Unpack[RunOptions]) -> Result:
+        """As run(). Coroutine tools and reviewers run on this event loop."""
+        return await self._run(code, options).wait_async()
+
+    def ask(self, task: str, **options: Unpack[AskOptions]) -> AskResult:
+        """Has the model write programs for a task, and runs them."""
+        return self._ask(task, options).wait()
+
+    async def aask(self, task: str, **options: Unpack[AskOptions]) -> AskResult:
+        return await self._ask(task, options).wait_async()
+
+    def apply(self, plan: Result | Mapping[str, Any], **options: Unpack[ApplyOptions]) -> Result:
+        """Makes, after one review, the calls that a run or task with `plan=True` recorded."""
+        return self._apply(plan, options).wait()
+
+    async def aapply(
+        self, plan: Result | Mapping[str, Any], **options: Unpack[ApplyOptions]
+    ) -> Result:
+        return await self._apply(plan, options).wait_async()
+
+    def session(self, **options: Unpack[SessionOptions]) -> Session:
+        """Opens a sandbox whose steps share variables, imports, files and a budget."""
+        return Operation(self._handle, lambda runtime, _: Session(self, runtime, options)).wait()
+
+    def warm(self) -> None:
+        """Waits until `sandbox.pool` is full, or raises with the reason why it cannot be."""
+        Operation(self._handle, _native.runtime_warm).wait()
+
+    def tools(self) -> list[ToolInfo]:
+        """Every tool as a program sees it, those of the file and of MCP servers included."""
+        return [ToolInfo(entry) for entry in self._query(_native.runtime_tools)]
+
+    def status(self) -> dict[str, Any]:
+        """Counts sandboxes, sessions, and the pool's warm and cold starts."""
+        return dict(self._query(_native.runtime_status))
+
+    def _query(self, function: Callable[[int], bytes]) -> Any:
+        return decode(Operation(self._handle, lambda runtime, _: function(runtime)).wait())
+
+    def _run(self, code: str, options: RunOptions) -> Operation[Result]:
+        program = _native.text(code, "the program")
+        return self._prepare(_native.runtime_run, program, _with_files(options), Result)
+
+    def _ask(self, task: str, options: AskOptions) -> Operation[AskResult]:
+        text = _native.text(task, "the task")
+        return self._prepare(_native.runtime_ask, text, _with_files(options), AskResult)
+
+    def _apply(self, plan: Result | Mapping[str, Any], options: ApplyOptions) -> Operation[Result]:
+        document = plan.plan if isinstance(plan, Result) else plan
+        if document is None:
+            raise UsageError("there is no plan: only a run with plan=True that is ok has one")
+        return self._prepare(_native.runtime_apply, encode(document, "the plan"), options, Result)
+
+
+class Session(_Resource):
+    """From Hatchway.session(). It runs one step at a time, and closes with its Hatchway."""
+
+    def __init__(self, hatchway: Hatchway, runtime: int, options: SessionOptions) -> None:
+        pointer = _native.session_new(runtime, _options.split(options)[0])
+        self._hatchway, self._names = hatchway, options.get("tools")
+        self.id: str = _native.session_id(pointer).decode()
+        super().__init__(Handle("session", pointer, _native.session_free, hatchway._handle))
+
+    def run(self, code: str, **options: Unpack[StepOptions]) -> StepResult:
+        return self._run(code, options).wait()
+
+    async def arun(self, code: str, **options: Unpack[StepOptions]) -> StepResult:
+        return await self._run(code, options).wait_async()
+
+    def tools(self) -> list[ToolInfo]:
+        """Those that its steps may use."""
+        names = self._names
+        return [tool for tool in self._hatchway.tools() if names is None or tool.name in names]
+
+    def _run(self, code: str, options: StepOptions) -> Operation[StepResult]:
+        program = _native.text(code, "the program")
+        return self._prepare(_native.session_run, program, _with_files(options), StepResult)

@@ -1,0 +1,271 @@
+"""Functions, LangChain tools and smolagents tools, each as a definition and a way to call it."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from inspect import Parameter
+from typing import Any, Generic, ParamSpec, Protocol, TypedDict, TypeVar, overload
+
+from . import _docstrings
+from ._errors import ToolError, UsageError
+from ._hints import ANYTHING, Schema, Shape, Shaper, object_of, with_default
+from ._records import Effect
+
+if typing.TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class ToolOptions(TypedDict, total=False):
+    """The keys of an entry under `tools`. Each wins over what hints and docstring say."""
+
+    name: str
+    description: str
+    effect: Effect
+    parameters: Mapping[str, Any]
+    returns: Mapping[str, Any]
+    bind: Mapping[str, str]
+    timeout: float | str | timedelta
+    cost: float
+
+
+class Tool(Generic[P, R]):
+    """What @tool returns. Calling it calls the function, with no gate."""
+
+    def __init__(self, target: Any, options: ToolOptions) -> None:
+        if isinstance(target, Tool):
+            target, options = target.target, {**target.options, **options}
+        self.target: Any = target
+        self.options: ToolOptions = options
+        if inspect.isroutine(target):
+            functools.update_wrapper(self, target, updated=())
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        result: R = self.target(*args, **kwargs)
+        return result
+
+    def __get__(self, instance: object, owner: type | None = None) -> Tool[..., R]:
+        bind = getattr(self.target, "__get__", None)
+        return Tool(bind(instance, owner), self.options) if bind else self
+
+    def __repr__(self) -> str:
+        return f"tool({self.target!r})"
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, target: Callable[P, R], /) -> Tool[P, R]: ...
+    @overload
+    def __call__(self, target: object, /) -> Tool[..., Any]: ...
+
+
+@overload
+def tool(**options: Unpack[ToolOptions]) -> _Decorator: ...
+@overload
+def tool(target: Callable[P, R], /, **options: Unpack[ToolOptions]) -> Tool[P, R]: ...
+@overload
+def tool(target: object, /, **options: Unpack[ToolOptions]) -> Tool[..., Any]: ...
+def tool(target: object = None, /, **options: Unpack[ToolOptions]) -> object:
+    """Gives a function, or another framework's tool, an effect and other options."""
+    if target is None:
+        return lambda target: Tool(target, options)
+    if isinstance(target, str):
+        raise TypeError(f"to name a tool, write @tool(name={target!r})")
+    return Tool(target, options)
+
+
+@dataclass
+class Implementation:
+    name: str
+    definition: dict[str, Any]
+    #: Takes the arguments, and may return an awaitable.
+    call: Callable[[dict[str, Any]], object]
+    #: Preferred where the caller has an event loop.
+    call_async: Callable[[dict[str, Any]], object] | None = None
+
+
+def implement(given: object) -> Implementation:
+    wrapped: Tool[..., Any] = Tool(given, {})
+    target, options = wrapped.target, dict(wrapped.options)
+    # Whoever made such a tool has imported its framework, so this module need not.
+    langchain = sys.modules.get("langchain_core.tools.base")
+    if langchain and isinstance(target, langchain.BaseTool):
+        made = _from_langchain(target)
+    elif isinstance(getattr(target, "inputs", None), dict) and hasattr(target, "output_type"):
+        made = _from_smolagents(target)
+    elif callable(target):
+        made = _from_function(target, wrapped.options)
+    else:
+        raise UsageError(f"tools: {target!r} is no function, LangChain tool or smolagents tool")
+    made.name = str(options.pop("name", made.name))
+    if made.name == "<lambda>":
+        raise UsageError("tools: a lambda needs a name, as in tool(lambda: 1, name='one')")
+    made.definition.update(options)
+    return made
+
+
+def _described(schema: Schema, description: str | None) -> Schema:
+    return {"description": description, **schema} if description else schema
+
+
+def _resolve(function: Any, annotation: object) -> object:
+    """One hint at a time, so that a name that only a type checker knows spoils no other."""
+    if annotation is Parameter.empty:
+        return Any
+
+    def holder() -> None: ...
+
+    holder.__annotations__ = {"hint": annotation}
+    source = inspect.unwrap(function)
+    module = sys.modules.get(getattr(source, "__module__", ""))
+    names = getattr(source, "__globals__", None) or getattr(module, "__dict__", {})
+    return typing.get_type_hints(holder, names, include_extras=True)["hint"]
+
+
+def _parameter_shape(shaper: Shaper, function: Any, parameter: Parameter) -> Shape:
+    try:
+        if type(parameter.default).__module__.startswith("pydantic.fields"):
+            raise UsageError("Field() cannot be a default; write Annotated[TYPE, Field(...)]")
+        schema, convert = shaper.shape(_resolve(function, parameter.annotation))
+    except (UsageError, NameError, TypeError) as cause:
+        raise UsageError(
+            f"tools: parameter {parameter.name} of {_name_of(function)}: {cause}. Change the hint, "
+            "or give the schema with tool(parameters=...)"
+        ) from cause
+    if parameter.default is not Parameter.empty:
+        schema = with_default(schema, parameter.default)
+    return Shape(schema, convert)
+
+
+def _parameters(function: Any, parameters: list[Parameter], notes: dict[str, str]) -> Shape:
+    shaper, members, required, others = Shaper(), {}, [], None
+    for parameter in parameters:
+        schema, convert = _parameter_shape(shaper, function, parameter)
+        if parameter.kind is Parameter.VAR_KEYWORD:
+            others = Shape(schema, convert)
+            continue
+        members[parameter.name] = Shape(_described(schema, notes.get(parameter.name)), convert)
+        if parameter.default is Parameter.empty:
+            required.append(parameter.name)
+    whole = object_of(members, required, others)
+    return Shape(shaper.finish(whole.schema), whole.convert)
+
+
+def _returns(function: Any, annotation: object, description: str) -> Schema:
+    shaper = Shaper("serialization")
+    try:
+        schema = shaper.finish(shaper.shape(_resolve(function, annotation)).schema)
+    except Exception:  # it only describes, so a tool can do without
+        schema = {}
+    return _described(schema, description)
+
+
+def _name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _from_function(target: Any, options: ToolOptions) -> Implementation:
+    function, fixed = target, set[str]()
+    while isinstance(function, functools.partial):
+        function, fixed = function.func, fixed | set(function.keywords)
+    try:
+        signature = inspect.signature(target)
+    except ValueError as cause:
+        raise UsageError(f"tools: {cause}; wrap it in a function") from cause
+    # What partial() has fixed is the embedder's: a program may neither see nor replace it.
+    offered = [
+        parameter
+        for parameter in signature.parameters.values()
+        if parameter.kind is not Parameter.VAR_POSITIONAL and parameter.name not in fixed
+    ]
+    positional = [parameter for parameter in offered if parameter.kind is Parameter.POSITIONAL_ONLY]
+    doc = _docstrings.parse(inspect.getdoc(function))
+    try:
+        shape = _parameters(function, offered, doc.parameters)
+    except UsageError:
+        if "parameters" not in options:
+            raise
+        shape = ANYTHING
+
+    def call(arguments: dict[str, Any]) -> object:
+        if fixed and (taken := fixed & arguments.keys()):
+            raise ToolError(f"{min(taken)}: is not declared")
+        try:
+            keywords = shape.convert(arguments)
+        except ValueError as fault:
+            raise ToolError(str(fault)) from fault
+        return target(*[keywords.pop(p.name, p.default) for p in positional], **keywords)
+
+    definition = {
+        "description": doc.description or None,
+        "parameters": shape.schema,
+        "returns": _returns(function, signature.return_annotation, doc.returns) or None,
+    }
+    return Implementation(_name_of(function), definition, call)
+
+
+def _from_langchain(target: Any) -> Implementation:
+    schema = target.tool_call_schema
+    if target.args_schema is None and "tool_input" in target.args:  # a one-string Tool
+        schema = {"type": "object", "properties": target.args, "required": ["tool_input"]}
+    elif not isinstance(schema, dict):
+        schema = (getattr(schema, "model_json_schema", None) or schema.schema)()
+
+    def envelope(arguments: dict[str, Any]) -> dict[str, Any]:
+        # Bare arguments could pose as one. With no id, the result comes back as it is.
+        return {"type": "tool_call", "name": target.name, "args": arguments, "id": None}
+
+    def call(arguments: dict[str, Any]) -> object:
+        return target.invoke(envelope(arguments))
+
+    def call_async(arguments: dict[str, Any]) -> object:
+        return target.ainvoke(envelope(arguments))
+
+    definition = {"description": target.description, "parameters": schema}
+    is_only_async = getattr(target, "func", True) is None
+    return Implementation(target.name, definition, call_async if is_only_async else call, call_async)
+
+
+def _smolagents_schema(given: Mapping[str, Any]) -> Schema:
+    """smolagents has three types that JSON Schema lacks, at any depth."""
+    schema = dict(given)
+    kinds = schema.get("type", [])
+    if {"any", "image", "audio"} & set([kinds] if isinstance(kinds, str) else kinds):
+        del schema["type"]
+    for key, value in given.items():
+        if key in ("items", "additionalProperties") and isinstance(value, Mapping):
+            schema[key] = _smolagents_schema(value)
+        elif key in ("prefixItems", "anyOf"):
+            schema[key] = [_smolagents_schema(item) for item in value]
+    return schema
+
+
+def _from_smolagents(target: Any) -> Implementation:
+    """A tool or a managed agent. smolagents marks both defaults and None as `nullable`."""
+    known = inspect.signature(getattr(target, "forward", target)).parameters
+    properties, required, absent_as_none = {}, [], {}
+    for name, given in target.inputs.items():
+        properties[name] = _smolagents_schema(given)
+        if name in known and known[name].default is not Parameter.empty:
+            properties[name] = with_default(properties[name], known[name].default)
+        elif not given.get("nullable"):
+            required.append(name)
+        elif name in known:
+            absent_as_none[name] = None
+    definition = {
+        "description": target.description,
+        "parameters": {"type": "object", "properties": properties, "required": required},
+        "returns": getattr(target, "output_schema", None)
+        or _smolagents_schema({"type": target.output_type}),
+    }
+    return Implementation(
+        target.name, definition, lambda arguments: target(**absent_as_none | arguments)
+    )

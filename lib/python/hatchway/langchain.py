@@ -1,0 +1,112 @@
+"""A LangChain tool that executes code over other tools."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import TYPE_CHECKING, Any, Literal
+
+try:
+    from langchain_core.runnables import RunnableConfig
+    from langchain_core.tools import BaseTool
+    from pydantic import BaseModel, Field
+except ModuleNotFoundError as cause:
+    raise ModuleNotFoundError(f"{cause}; install hatchway[langchain]", name=cause.name) from cause
+
+from . import _report
+from ._errors import UsageError
+from ._records import Result, ToolInfo
+from ._runtime import Hatchway, Session
+from ._settings import Settings, Tools
+from ._values import encode
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+_DESCRIPTION = """\
+Run a Python program in a sandbox. You get what it prints and the value of its last expression. \
+{state} A call that fails raises ToolError, and one that is refused raises ToolDenied. \
+These functions are defined:
+"""
+
+
+class _Arguments(BaseModel):
+    code: str = Field(description="The Python program.")
+
+
+def _stub(tool: ToolInfo) -> str:
+    body = f'"""{tool.doc}"""' if tool.doc else "..."
+    return f"\ndef {tool.function}{tool.signature}:\n{textwrap.indent(body, '    ')}\n"
+
+
+def _describe(runner: Hatchway | Session) -> str:
+    state = "Variables stay" if isinstance(runner, Session) else "Nothing stays"
+    stubs = map(_stub, runner.tools())
+    return _DESCRIPTION.format(state=f"{state} for the next program.") + "".join(stubs)
+
+
+class HatchwayTool(BaseTool):
+    """Takes the arguments of Hatchway, or an open Hatchway or Session in place of `tools`.
+
+    The model gets the result in words, and the ToolMessage's `artifact` is its JSON document.
+    Options for one run, such as `caller`, go in the config, under `configurable["hatchway"]`.
+    """
+
+    runner: Hatchway | Session = Field(exclude=True)
+    max_output_length: int
+    response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
+
+    def __init__(
+        self,
+        tools: Tools | Hatchway | Session = (),
+        *,
+        name: str = "execute_code",
+        description: str | None = None,
+        max_output_length: int = 20_000,
+        **settings: Unpack[Settings],
+    ) -> None:
+        if not isinstance(tools, (Hatchway, Session)):
+            tools = Hatchway(tools, **settings)
+        elif settings:
+            raise UsageError(f"{min(settings)}: an open Hatchway has its settings already")
+        super().__init__(
+            name=name,
+            description=description or _describe(tools),
+            args_schema=_Arguments,
+            runner=tools,
+            max_output_length=max_output_length,
+        )
+
+    def close(self) -> None:
+        self.runner.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self, code: str, config: RunnableConfig) -> tuple[str, dict[str, Any]]:
+        return self._reply(self.runner.run(_runnable(code), **_options(config)))
+
+    async def _arun(self, code: str, config: RunnableConfig) -> tuple[str, dict[str, Any]]:
+        return self._reply(await self.runner.arun(_runnable(code), **_options(config)))
+
+    def _reply(self, result: Result) -> tuple[str, dict[str, Any]]:
+        parts = [(result.stdout + result.stderr).rstrip("\n")]
+        if not result.ok:
+            parts.append(_report.failure(result))
+        elif result.value is not None:
+            parts.append(f"Value: {encode(result.value, 'the value').decode()}")
+        if result.files:
+            parts.append(f"Files: {', '.join(file.path for file in result.files)}")
+        parts = [_report.shorten(part, self.max_output_length) for part in parts if part]
+        return "\n".join(parts + _report.notes(result)) or "It printed nothing.", result.raw
+
+
+def _runnable(code: str) -> str:
+    """A model's NUL is the program's error, and no reason to end the agent."""
+    return "raise SyntaxError('the program has a NUL character')" if "\0" in code else code
+
+
+def _options(config: RunnableConfig) -> dict[str, Any]:
+    return dict(config.get("configurable", {}).get("hatchway", {}))

@@ -1,0 +1,49 @@
+"""The Python package, on the main thread, against the same work from C."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from figures import Figure
+from host import Host
+from rows import BETWEEN_RUNS_SECONDS, ONE_LINE, POOL, Bench, Row, call_times
+
+HERE = Path(__file__).resolve().parent
+
+
+def python_host(b: Bench, **sandbox: object) -> Host:
+    variables = [
+        f"PYTHONPATH={HERE.parents[1] / 'lib/python'}",
+        f"HATCHWAY_LIBRARY={b.build / 'lib/libhatchway.so'}",
+    ]
+    command = ["env", *variables, sys.executable, str(HERE / "python_host.py")]
+    return Host(b.build, b.settings(**sandbox), command)
+
+
+def python_warm_run(b: Bench) -> Iterator[Figure]:
+    ours: list[float] = []
+    theirs: list[float] = []
+    with python_host(b, pool=POOL) as python, b.host(pool=POOL) as c:
+        for _ in range(b.rounds + 1):
+            for host, seconds in (python, ours), (c, theirs):
+                python.do("warm")
+                c.do("warm")
+                time.sleep(BETWEEN_RUNS_SECONDS)
+                seconds.append(host.seconds_for(ONE_LINE))
+    # The first round only warms the caches.
+    yield b.compare(("warm run from Python", "the same from C"), ours[1:], theirs[1:], (1.3, 1.3))
+
+
+def python_call(b: Bench) -> Iterator[Figure]:
+    ours, theirs = [], []
+    with python_host(b) as python, b.host() as c:
+        for _ in range(b.rounds):
+            ours += call_times(python)
+            theirs += call_times(c)
+    yield b.compare(("call to a Python tool", "the same to a C tool"), ours, theirs, (2, 2))
+
+
+USUAL: list[Row] = [python_warm_run, python_call]
