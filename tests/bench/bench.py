@@ -9,10 +9,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import python_rows
 import rows
 from figures import HEADING, Figure, line_for
 
-ROWS = {row.__name__: row for row in rows.USUAL + rows.SCALE}
+USUAL = rows.USUAL + python_rows.USUAL
+ROWS = {row.__name__: row for row in USUAL + rows.SCALE}
 
 
 def read_options() -> argparse.Namespace:
@@ -34,7 +36,7 @@ def main() -> int:
     options = read_options()
     build = options.build.resolve()
     report = (options.json or build / "bench.json").resolve()
-    chosen = rows.USUAL + (rows.SCALE if options.scale else [])
+    chosen = USUAL + (rows.SCALE if options.scale else [])
     if options.only:
         chosen = [ROWS[name] for name in options.only]
 

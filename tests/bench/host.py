@@ -8,6 +8,7 @@ import re
 import resource
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,12 @@ def _limit_descriptors() -> None:
 
 
 class Host:
-    def __init__(self, build: Path, settings: dict[str, object]) -> None:
+    def __init__(
+        self, build: Path, settings: dict[str, object], command: Sequence[str] = ()
+    ) -> None:
+        """`command` stands in for host.c."""
         self.process = subprocess.Popen(
-            [build / "tests/bench/bench_host", json.dumps(settings)],
+            [*(command or [str(build / "tests/bench/bench_host")]), json.dumps(settings)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             preexec_fn=_limit_descriptors,

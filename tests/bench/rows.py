@@ -38,9 +38,11 @@ class Bench:
         image = json.loads(output_of(self.hatchway, "image", "build", "--json"))["image"]
         self.docker = plain.Docker(RUNTIMES[self.backend], image)
 
+    def settings(self, **sandbox: object) -> dict[str, object]:
+        return {"sandbox": {"backend": self.backend, **sandbox}, "max_tool_calls": 100_000}
+
     def host(self, **sandbox: object) -> Host:
-        settings = {"sandbox": {"backend": self.backend, **sandbox}, "max_tool_calls": 100_000}
-        return Host(self.build, settings)
+        return Host(self.build, self.settings(**sandbox))
 
     def compare(
         self,

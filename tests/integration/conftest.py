@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness.engine import Engine
-from harness.host import CHECKOUT, output_of
+from harness.host import CHECKOUT, PLAIN_BUILD, output_of
 from harness.operator import BACKENDS, Operator
 
 pytest_plugins = ["harness.packages"]
@@ -20,6 +20,8 @@ ENGINE = Engine(os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock")
 def pytest_configure():
     # A shell starts background jobs with SIGINT ignored, which every child would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # For the Python package in the tree. Python cannot load a sanitized library.
+    os.environ["HATCHWAY_LIBRARY"] = str(PLAIN_BUILD / "lib/libhatchway.so")
 
 
 def pytest_report_header():

@@ -187,7 +187,9 @@ class Operation(Generic[T]):
         if not (handler := self._on_event):
             return
         try:
-            function: Callable[[], object] = functools.partial(handler, self._read_event(kind, data))
+            function: Callable[[], object] = functools.partial(
+                handler, self._read_event(kind, data)
+            )
             if self.loop:
                 function = functools.partial(_call_on_loop, function)
             self.invoke(function, lambda: self._cancelled)

@@ -231,7 +231,9 @@ def _from_langchain(target: Any) -> Implementation:
 
     definition = {"description": target.description, "parameters": schema}
     is_only_async = getattr(target, "func", True) is None
-    return Implementation(target.name, definition, call_async if is_only_async else call, call_async)
+    return Implementation(
+        target.name, definition, call_async if is_only_async else call, call_async
+    )
 
 
 def _smolagents_schema(given: Mapping[str, Any]) -> Schema:

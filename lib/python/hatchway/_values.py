@@ -82,7 +82,9 @@ def _simplify(value: Any) -> object:
     raise TypeError(f"a value of type {type(value).__name__} has no JSON form")
 
 
-_encoder = json.JSONEncoder(default=_simplify, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+_encoder = json.JSONEncoder(
+    default=_simplify, allow_nan=False, ensure_ascii=False, separators=(",", ":")
+)
 
 
 def _spell(value: object) -> str:

@@ -1,6 +1,6 @@
 """The payroll job from Python: a model plans the raises, and one review covers them all.
 
-Usage: python agent.py [MODEL]    such as openai:gpt-5-mini; with none, a script plays the model
+Usage: python payroll_agent.py [MODEL]    such as openai:gpt-5-mini; else a script plays the model
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """The refund job from Python: LangChain tools, an async reviewer, and a model that writes the code.
 
-Usage: python agent.py [MODEL]    such as openai:gpt-5-mini; with none, a script plays the model
+Usage: python refund_agent.py [MODEL]    such as openai:gpt-5-mini; else a script plays the model
 """
 
 from __future__ import annotations

@@ -1,0 +1,171 @@
+"""The adapters and examples with the real packages, in one process, as importing them is slow."""
+
+import asyncio
+import contextlib
+import datetime
+import io
+import runpy
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import pydantic
+import smolagents
+from langchain_core import tools as langchain
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from hatchway import Approval, Hatchway, UsageError, current_call, tool
+from hatchway.langchain import HatchwayTool
+from hatchway.smolagents import HatchwayExecutor
+
+UP_TO_100 = Approval(tools=["refund"], handler=lambda request: request.arguments["amount"] <= 100)
+
+
+class Script(smolagents.Model):
+    def __init__(self, *programs):
+        super().__init__()
+        self.programs = list(programs)
+
+    def generate(self, messages, **_):
+        return smolagents.ChatMessage("assistant", f"<code>\n{self.programs.pop(0)}\n</code>")
+
+
+def check_a_smolagents_agent():
+    paid = []
+
+    @smolagents.tool
+    def refund(amount: float, note: Any = None) -> str:
+        """Refund an amount.
+
+        Args:
+            amount: How much.
+            note: Anything.
+        """
+        paid.append((amount, current_call().caller))
+        return "done"
+
+    model = Script(
+        "import os\ntotal = sum(amounts)\nprint(os.getcwd())\nrefund(amounts[0])",
+        "print('before')\nrefund(amount=amounts[1])",
+        "helper(task='Count.').count('seven')",
+        "final_answer(answer={'total': total})",
+        "final_answer([total])",
+        "os._exit(1)",
+        "final_answer([amounts, 'total' in globals()])",
+    )
+    helper = smolagents.CodeAgent(
+        [], Script("final_answer('seven')"), name="helper", description="Helps.", verbosity_level=-1
+    )
+    executor = HatchwayExecutor(approval=UP_TO_100, caller="ada")
+    with smolagents.CodeAgent(
+        [refund], model, executor=executor, managed_agents=[helper], verbosity_level=-1
+    ) as agent:
+        assert agent.run("Refund.", additional_args={"amounts": [50, 890]}) == {"total": 940}
+        first, second = agent.memory.steps[1:3]
+        assert "/workspace" in first.observations
+        assert first.action_output == "done"
+        assert "before" in second.observations
+        assert "Call to refund: denied" in second.observations
+        assert "ToolDenied" in second.error.message
+        assert '"<step 2>", line 2' in second.error.message
+        assert agent.memory.steps[3].action_output == 1
+        assert paid == [(50, "ada")]
+
+        assert agent.run("Once more.") == [940]
+        assert agent.run("Crash.") == [[50, 890], False]
+        assert "The sandbox was lost" in agent.memory.steps[1].observations
+        try:
+            agent.run("Use this.", additional_args={"thing": object()})
+        except UsageError as error:
+            refusal = str(error)
+        assert "the variable thing" in refusal
+
+
+class Address(pydantic.BaseModel):
+    city: str
+
+
+class Parcel(pydantic.BaseModel):
+    to: Address
+    day: datetime.date
+
+
+def check_a_langchain_tool():
+    loops = []
+
+    @langchain.tool
+    def refund(amount: float, to: Address | None = None) -> dict:
+        """Refund an amount."""
+        return {"city": to.city, "by": current_call().caller}
+
+    @langchain.tool
+    async def ping() -> str:
+        """Answer."""
+        loops.append(asyncio.get_running_loop())
+        return "pong"
+
+    def ship(parcel: Parcel, copies: Annotated[int, pydantic.Field(ge=1)] = 1) -> Parcel:
+        return parcel.model_copy(update={"day": parcel.day + datetime.timedelta(copies)})
+
+    code = """
+for bad in (lambda: refund(890), lambda: ship({"to": {"city": "Oslo"}, "day": "2030-01-01"}, 0)):
+    try:
+        bad()
+    except ToolError:
+        print("caught")
+[refund(5, {"city": "Oslo"}), ping(), shout("a"), ship({"to": {"city": "Å"}, "day": "2030-01-01"})]
+"""
+    call = {"name": "execute_code", "args": {"code": code}, "id": "1"}
+    model = GenericFakeChatModel(messages=iter([AIMessage("", tool_calls=[call])]))
+    shout = langchain.Tool("shout", lambda text: text.upper(), "Shout.")
+    with HatchwayTool([refund, tool(ping, effect="read"), shout, ship], approval=UP_TO_100) as run:
+        offered = convert_to_openai_tool(run)["function"]
+        assert list(offered["parameters"]["properties"]) == ["code"]
+        assert "def refund(amount: float, to: " in offered["description"]
+
+        chain = model | (lambda message: message.tool_calls[0]) | run
+        reply = chain.invoke("Refund.", {"configurable": {"hatchway": {"caller": "ada"}}})
+        shipped = {"to": {"city": "Å"}, "day": "2030-01-02"}
+        assert reply.artifact["value"] == [{"city": "Oslo", "by": "ada"}, "pong", "A", shipped]
+        for words in "caught\ncaught", '"Å"', "Call to refund: denied", "Call to ship: invalid":
+            assert words in reply.content, reply.content
+
+    async def in_a_session():
+        async with Hatchway([ping]) as hw:
+            run = HatchwayTool(hw.session())
+            assert "ZeroDivisionError" in await run.ainvoke({"code": "x = ping()\n1 / 0"})
+            assert await run.ainvoke({"code": "x"}) == 'Value: "pong"'
+            assert loops[-1] is asyncio.get_running_loop()
+
+    asyncio.run(in_a_session())
+
+
+def output_of_example(path):
+    path = Path(__file__).resolve().parents[3] / "examples" / path
+    sys.path.insert(0, str(path.parent))
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        runpy.run_path(str(path), run_name="__main__")
+    return output.getvalue().splitlines()
+
+
+def check_the_examples():
+    assert output_of_example("refunds/refund_agent.py") == [
+        "review: issue_refund {'order_id': 'O-2', 'amount': 890}",
+        "answer: {'refunded': ['O-1'], 'held': ['O-2']}",
+        "O-1: total 42, refunded 42",
+        "O-2: total 890, refunded 0",
+        "O-3: total 15, refunded 0",
+    ]
+    planned, review, applied = output_of_example("payroll/payroll_agent.py")
+    total = review.split()[3]
+    assert planned == "planned: 3 held, payroll up by 0"
+    assert review == f"review: 37 raises, {total} in all"
+    assert applied == f"applied: 37 raises, payroll up by {total}"
+
+
+check_a_smolagents_agent()
+check_a_langchain_tool()
+check_the_examples()
+print("all checked")

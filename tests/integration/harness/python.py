@@ -1,0 +1,25 @@
+"""Programs that embed Hatchway through the Python package in the tree."""
+
+import os
+import sys
+
+from harness.host import CHECKOUT, PLAIN_BUILD
+
+EMBEDDERS = CHECKOUT / "tests/integration/embedders"
+# The one that has smolagents, LangChain, pydantic and the wheel's build backend.
+FRAMEWORKS_PYTHON = PLAIN_BUILD / "frameworks/bin/python"
+
+
+def start_python(operator, *arguments, python=sys.executable):
+    variables = {
+        "PYTHONPATH": str(CHECKOUT / "lib/python"),
+        "HATCHWAY_LIBRARY": os.environ["HATCHWAY_LIBRARY"],
+    }
+    return operator.spawn(python, *arguments, env=operator.env | variables)
+
+
+def readme_snippet():
+    fence = "```python\n"
+    start = fence + "from hatchway import"
+    text = (CHECKOUT / "README.md").read_text()
+    return text[text.index(start) + len(fence) :].partition("```")[0]

@@ -1,0 +1,241 @@
+"""The Python package with real sandboxes."""
+
+import asyncio
+import contextvars
+import json
+import signal
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.host import PATIENCE
+from harness.python import EMBEDDERS, start_python
+from hatchway import (
+    Approval,
+    BusyError,
+    Cancel,
+    ClosedError,
+    Decision,
+    Hatchway,
+    ModelReply,
+    RunError,
+    ToolError,
+    UsageError,
+    current_call,
+    tool,
+)
+
+USER = contextvars.ContextVar("user")
+ATTEMPT = """
+def attempt(function, *arguments):
+    try:
+        return function(*arguments)
+    except ToolError as error:
+        return f"{error.outcome}: {error}"
+"""
+
+
+@pytest.fixture(autouse=True)
+def _as_the_operator(cli, monkeypatch):
+    for name, value in cli.env.items():
+        monkeypatch.setenv(name, value)
+
+
+def test_tools_values_files_and_events(caplog):
+    def echo(value):
+        return value
+
+    async def whoami():
+        call = current_call()
+        return [USER.get(), call.caller, call.context, call.call_id]
+
+    def blocked_signals():
+        return subprocess.check_output(["grep", "SigBlk", "/proc/self/status"], text=True).split()[
+            1
+        ]
+
+    def fail(how: str):
+        raise {"plain": ToolError("no\0 such é"), "key": KeyError("k"), "exit": SystemExit(3)}[how]
+
+    def opaque():
+        return object()
+
+    code = f"""{ATTEMPT}
+print("é" * 50_000)
+open("out.bin", "wb").write(open("input/in.bin", "rb").read()[::-1])
+failures = [attempt(fail, how) for how in ("plain", "key", "exit")]
+attempt(opaque)
+[whoami(), echo(exact), blocked_signals(), failures]"""
+    exact, events = [7**20000, 1.0, 0.1 + 0.2, 1e22, "a\0😀", {"": None}], []
+    USER.set("grace")
+    with Hatchway([echo, whoami, blocked_signals, fail, opaque]) as hw:
+        result = hw.run(
+            code,
+            caller="ada",
+            context={"tenant": 7},
+            vars={"exact": exact},
+            inputs={"in.bin": b"\0\xff"},
+            on_event=events.append,
+        ).raise_for_status()
+
+    identity, echoed, blocked, failures = result.value
+    assert identity == ["grace", "ada", {"tenant": 7}, result.calls[4].call_id]
+    assert echoed == exact
+    assert list(map(type, echoed)) == list(map(type, exact))
+    assert int(blocked, 16) == 0
+    for failure, words in zip(
+        failures, ["no\\0 such é", "KeyError: 'k'", "SystemExit: 3"], strict=True
+    ):
+        assert failure.startswith("error: ")
+        assert failure.endswith(words)
+    assert result.calls[3].outcome == "unknown"
+    assert "the result of opaque" in caplog.text
+    assert [(f.path, f.size, f.data) for f in result.files] == [("out.bin", 2, b"\xff\0")]
+    assert "".join(event.text for event in events) == result.stdout == "é" * 50_000 + "\n"
+    called = [event.data["tool"] for event in events if event.type == "call"]
+    assert called == [call.tool for call in result.calls]
+
+
+def test_only_a_clear_yes_approves(caplog):
+    paid = []
+
+    @tool(effect="irreversible")
+    def pay(case: int):
+        paid.append(case)
+
+    answers = [
+        True,
+        Decision(True, modified_arguments={"case": 100}, reviewer_id="ada"),
+        Decision(False, "too much"),
+        Decision("false"),
+        "yes",
+        None,
+    ]
+    with Hatchway([pay], approval=Approval(handler=lambda r: answers[r.arguments["case"]])) as hw:
+        result = hw.run(f"{ATTEMPT}\n[attempt(pay, case) for case in range(7)]")
+    assert paid == [0, 100]
+    assert [call.outcome for call in result.calls] == ["ok"] * 2 + ["denied"] * 5
+    assert result.calls[1].reviewer_id == "ada"
+    assert "too much" in result.value[2]
+    assert "IndexError" in caplog.text
+
+
+def test_a_stuck_tool_holds_up_neither_its_timeout_nor_a_cancel_nor_close():
+    entered, release, calls = threading.Semaphore(0), threading.Event(), []
+
+    def stuck():
+        calls.append(current_call())
+        entered.release()
+        release.wait()
+
+    hw, cancel = Hatchway([stuck, tool(stuck, name="brief", timeout=0.1)]), Cancel()
+    with ThreadPoolExecutor() as threads, hw:
+        session = hw.session()
+        timed_out = session.run("x = 1\nbrief()")
+        assert entered.acquire(timeout=PATIENCE)
+        assert (timed_out.calls[0].outcome, calls[0].cancelled) == ("unknown", True)
+        with pytest.raises(RunError, match="error: ToolError"):
+            timed_out.raise_for_status()
+
+        step = threads.submit(session.run, "stuck()", cancel=cancel)
+        assert entered.acquire(timeout=PATIENCE)
+        with pytest.raises(BusyError):
+            session.run("1")
+        cancel.trigger()
+        assert step.result(PATIENCE).status == "cancelled"
+
+        step = threads.submit(session.run, "stuck()")
+        assert entered.acquire(timeout=PATIENCE)
+        hw.close()
+        assert step.result(PATIENCE).status == "cancelled"
+    release.set()
+    for closed in hw, session:
+        with pytest.raises(ClosedError):
+            closed.run("1")
+        closed.close()
+
+
+def test_coroutines_run_on_the_callers_loop_and_end_with_its_task(cli):
+    async def main():
+        loop, loops = asyncio.get_running_loop(), []
+        waiting, interrupted = asyncio.Event(), asyncio.Event()
+
+        async def review(request):
+            loops.append(asyncio.get_running_loop())
+            return USER.get() == request.caller
+
+        async def user():
+            loops.append(asyncio.get_running_loop())
+            return USER.get()
+
+        async def forever():
+            waiting.set()
+            try:
+                await asyncio.Future()
+            finally:
+                interrupted.set()
+
+        def on_event(event):
+            loops.append(asyncio.get_running_loop())
+
+        async def as_user(name):
+            USER.set(name)
+            return (await hw.arun("user()", caller=name, on_event=on_event)).value
+
+        approval = Approval(tools=["user"], handler=review)
+        async with Hatchway([user, forever], approval=approval) as hw:
+            assert await asyncio.gather(as_user("ada"), as_user("alan")) == ["ada", "alan"]
+            assert len(loops) > 4
+            assert set(loops) == {loop}
+
+            task = asyncio.create_task(hw.arun("forever()"))
+            await waiting.wait()
+            task.cancel()
+            with pytest.raises(asyncio.CancelledError):
+                await task
+            assert cli.leftovers() == []
+            await interrupted.wait()
+
+    asyncio.run(asyncio.wait_for(main(), PATIENCE))
+
+
+def test_ask_plan_and_apply():
+    paid, seen, reviews = [], [], []
+    replies = ["```python\n1\n```", ModelReply("```python\npay(5)\n2\n```", 10, 3)]
+
+    def pay(amount: int):
+        paid.append(amount)
+
+    def model(request):
+        seen.append(request.messages[-1]["content"])
+        return replies.pop(0)
+
+    def review(request):
+        reviews.append((request.kind, [call["arguments"] for call in request.calls]))
+        return True
+
+    with Hatchway([pay], model=model, approval={"handler": review}) as hw:
+        asked = hw.ask("Pay 5.", plan=True, check_answer=lambda n: n == 2 or "it must be even")
+        assert (asked.value, asked.usage["turns"], paid) == (2, 2, [])
+        assert "it must be even" in seen[1]
+        assert hw.apply(json.loads(json.dumps(asked.plan))).value["applied"] == 1
+        assert (paid, reviews) == ([5], [("plan", [{"amount": 5}])])
+
+        failed = hw.ask("Again.")
+        assert failed.status == "failed"
+        assert "IndexError" in failed.error.message
+        with pytest.raises(UsageError, match="no plan"):
+            hw.apply(failed)
+
+
+def test_fork_then_ctrl_c_then_an_exit_without_close(cli):
+    process = start_python(cli, EMBEDDERS / "careless.py")
+    cli.wait_for_file("stuck", process)
+    process.send_signal(signal.SIGINT)
+    finished = process.finish().expect(0)
+    assert finished.stderr == ""
+    child, anew, *parent = finished.stdout.splitlines()
+    assert "after the fork" in child
+    assert (anew, parent) == ("2", ["interrupted", "42"])

@@ -1,0 +1,47 @@
+"""The wheel, and the adapters with the real smolagents and LangChain."""
+
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from harness.host import CHECKOUT, PATIENCE, output_of
+from harness.python import EMBEDDERS, FRAMEWORKS_PYTHON, readme_snippet, start_python
+
+PIP = FRAMEWORKS_PYTHON, "-m", "pip", "--disable-pip-version-check"
+
+
+@pytest.mark.slow
+def test_adapters_and_examples(cli):
+    process = start_python(cli, EMBEDDERS / "frameworks.py", python=FRAMEWORKS_PYTHON)
+    assert process.finish().expect(0).stdout == "all checked\n"
+
+
+@pytest.mark.slow
+def test_a_wheel_works_in_a_clean_environment(cli):
+    # Unoptimised, because this is the suite's third compilation of the library.
+    quickly = "--no-build-isolation", "--config-settings=cmake.build-type=None"
+    build = [*PIP, "wheel", "--quiet", "--no-deps", *quickly, "--wheel-dir", cli.home, CHECKOUT]
+    subprocess.run(build, check=True, timeout=5 * PATIENCE)
+    (wheel,) = cli.home.glob("hatchway-*-py3-none-linux_*.whl")
+    version = wheel.name.split("-")[1]
+    with zipfile.ZipFile(wheel) as archive:
+        others = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert {name for name in others if not name.endswith(".py")} == {
+        "hatchway/libhatchway.so",
+        "hatchway/py.typed",
+        f"hatchway-{version}.data/scripts/hatchway",
+    }
+
+    venv = cli.home / "venv"
+    python = venv / "bin/python"
+    output_of(sys.executable, "-m", "venv", "--without-pip", venv)
+    output_of(*PIP, "--python", python, "install", "--no-index", wheel)
+
+    report = "import hatchway\nprint(hatchway.__version__, result.status, result.calls[0].outcome)"
+    job = cli.write("job.py", readme_snippet() + report)
+    assert cli.spawn(python, job).finish().expect(0).stdout == f"{version} error denied\n"
+    cli.spawn(python, "-c", "import hatchway.langchain").finish().expect(1, "hatchway[langchain]")
+    cli.binary = venv / "bin/hatchway"
+    assert cli.value_of("6 * 7") == 42
