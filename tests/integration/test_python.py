@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.host import PATIENCE
+from harness.host import PATIENCE, wait_until
 from harness.python import EMBEDDERS, start_python
 from hatchway import (
     Approval,
@@ -125,7 +125,7 @@ def test_only_a_clear_yes_approves(caplog):
 def test_a_stuck_tool_holds_up_neither_its_timeout_nor_a_cancel_nor_close():
     entered, release, calls = threading.Semaphore(0), threading.Event(), []
 
-    def stuck():
+    def stuck(number: int = 0):
         calls.append(current_call())
         entered.release()
         release.wait()
@@ -139,14 +139,14 @@ def test_a_stuck_tool_holds_up_neither_its_timeout_nor_a_cancel_nor_close():
         with pytest.raises(RunError, match="error: ToolError"):
             timed_out.raise_for_status()
 
-        step = threads.submit(session.run, "stuck()", cancel=cancel)
+        step = threads.submit(session.run, "stuck(1)", cancel=cancel)
         assert entered.acquire(timeout=PATIENCE)
         with pytest.raises(BusyError):
             session.run("1")
         cancel.trigger()
         assert step.result(PATIENCE).status == "cancelled"
 
-        step = threads.submit(session.run, "stuck()")
+        step = threads.submit(session.run, "stuck(2)")
         assert entered.acquire(timeout=PATIENCE)
         hw.close()
         assert step.result(PATIENCE).status == "cancelled"
@@ -185,7 +185,8 @@ def test_coroutines_run_on_the_callers_loop_and_end_with_its_task(cli):
             return (await hw.arun("user()", caller=name, on_event=on_event)).value
 
         approval = Approval(tools=["user"], handler=review)
-        async with Hatchway([user, forever], approval=approval) as hw:
+        brief, journal = tool(forever, name="brief", timeout=0.1), cli.home / "state/journal.jsonl"
+        async with Hatchway([user, forever, brief], approval=approval) as hw:
             assert await asyncio.gather(as_user("ada"), as_user("alan")) == ["ada", "alan"]
             assert len(loops) > 4
             assert set(loops) == {loop}
@@ -197,6 +198,14 @@ def test_coroutines_run_on_the_callers_loop_and_end_with_its_task(cli):
                 await task
             assert cli.leftovers() == []
             await interrupted.wait()
+
+            # A call that times out while the loop is blocked must not start afterwards.
+            waiting.clear()
+            task = asyncio.create_task(hw.arun("brief()"))
+            await asyncio.sleep(0)
+            wait_until(lambda: '"brief"' in journal.read_text() and not cli.leftovers(), "its end")
+            assert (await task).calls[0].outcome == "unknown"
+            assert not waiting.is_set()
 
     asyncio.run(asyncio.wait_for(main(), PATIENCE))
 

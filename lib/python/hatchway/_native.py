@@ -31,6 +31,7 @@ class Hooks(ctypes.Structure):
         ("on_event", EventCallback),
         ("user_data", c_void_p),
         ("check_answer", CheckCallback),
+        ("on_call", Callback),
     )
 
 

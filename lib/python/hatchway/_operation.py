@@ -137,9 +137,9 @@ class Operation(Generic[T]):
             self.cancel()
         hooks = _native.Hooks(ctypes.sizeof(_native.Hooks), self._flag, user_data=id(self))
         if self._on_event:
-            hooks.on_event = _on_event
+            hooks.on_event = _EVENT_CALLBACK
         if self._check_answer:
-            hooks.check_answer = _on_answer
+            hooks.check_answer = _CHECK_CALLBACK
         return hooks
 
     def _end(self) -> None:
@@ -165,11 +165,12 @@ class Operation(Generic[T]):
         return context.run(self._await, value, is_unwanted)
 
     def _await(self, awaitable: Awaitable[object], is_unwanted: Callable[[], object]) -> object:
-        future = asyncio.run_coroutine_threadsafe(
-            _contain(awaitable), self.loop or background_loop()
-        )
+        abandoned = threading.Event()
+        loop = self.loop or background_loop()
+        future = asyncio.run_coroutine_threadsafe(_contain(awaitable, abandoned), loop)
         while not concurrent.futures.wait([future], _POLL_SECONDS).done:
             if is_unwanted():
+                abandoned.set()
                 future.cancel()
                 raise AbandonedError
         if future.cancelled():
@@ -215,7 +216,11 @@ async def _call_on_loop(function: Callable[[], object]) -> object:
     return await value if inspect.isawaitable(value) else value
 
 
-async def _contain(awaitable: Awaitable[object]) -> object:
+async def _contain(awaitable: Awaitable[object], abandoned: threading.Event) -> object:
+    if abandoned.is_set():  # while the loop was busy; asyncio would still take the first step
+        if inspect.iscoroutine(awaitable):
+            awaitable.close()
+        return None
     try:
         return await awaitable
     except SystemExit as error:  # asyncio would end the whole loop
@@ -229,13 +234,15 @@ def describe(error: BaseException) -> str:
         return type(error).__name__
 
 
-@_native.EventCallback
 def _on_event(kind: bytes, data: int, size: int, key: int) -> None:
     running[key]._deliver(kind.decode(), ctypes.string_at(data, size))
 
 
-@_native.CheckCallback
 def _on_answer(answer: bytes, why: Any, key: int) -> int:
     objection = running[key]._objection(answer)
     why.contents.message = _native.message(objection or "")
     return objection is None
+
+
+_EVENT_CALLBACK = _native.EventCallback(_on_event)
+_CHECK_CALLBACK = _native.CheckCallback(_on_answer)

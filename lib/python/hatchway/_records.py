@@ -57,7 +57,7 @@ class Record:
         self.raw = raw
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and other.raw == self.raw
+        return isinstance(other, type(self)) and other.raw == self.raw
 
     def __repr__(self) -> str:
         members = ", ".join(f"{name}={getattr(self, name)!r}" for name in self._shown)

@@ -64,7 +64,7 @@ class _Decorator(Protocol):
     @overload
     def __call__(self, target: Callable[P, R], /) -> Tool[P, R]: ...
     @overload
-    def __call__(self, target: object, /) -> Tool[..., Any]: ...
+    def __call__(self, target: object, /) -> Any: ...
 
 
 @overload
@@ -72,7 +72,7 @@ def tool(**options: Unpack[ToolOptions]) -> _Decorator: ...
 @overload
 def tool(target: Callable[P, R], /, **options: Unpack[ToolOptions]) -> Tool[P, R]: ...
 @overload
-def tool(target: object, /, **options: Unpack[ToolOptions]) -> Tool[..., Any]: ...
+def tool(target: object, /, **options: Unpack[ToolOptions]) -> Any: ...
 def tool(target: object = None, /, **options: Unpack[ToolOptions]) -> object:
     """Gives a function, or another framework's tool, an effect and other options."""
     if target is None:
@@ -175,7 +175,8 @@ def _name_of(function: object) -> str:
 def _from_function(target: Any, options: ToolOptions) -> Implementation:
     function, fixed = target, set[str]()
     while isinstance(function, functools.partial):
-        function, fixed = function.func, fixed | set(function.keywords)
+        fixed.update(function.keywords)
+        function = function.func
     try:
         signature = inspect.signature(target)
     except ValueError as cause:
@@ -253,7 +254,7 @@ def _smolagents_schema(given: Mapping[str, Any]) -> Schema:
 def _from_smolagents(target: Any) -> Implementation:
     """A tool or a managed agent. smolagents marks both defaults and None as `nullable`."""
     known = inspect.signature(getattr(target, "forward", target)).parameters
-    properties, required, absent_as_none = {}, [], {}
+    properties, required, absent_as_none = {}, [], dict[str, None]()
     for name, given in target.inputs.items():
         properties[name] = _smolagents_schema(given)
         if name in known and known[name].default is not Parameter.empty:
