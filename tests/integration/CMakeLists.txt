@@ -1,4 +1,4 @@
-foreach(name driver embedder)
+foreach(name crowd driver embedder)
     add_executable(${name} ${name}.c)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     target_link_libraries(${name} PRIVATE hatchway Threads::Threads)
