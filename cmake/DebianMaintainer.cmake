@@ -1,0 +1,13 @@
+# Read by CPack. A package's maintainer is whoever builds it, named as for Debian's own tools.
+if(NOT CPACK_DEBIAN_PACKAGE_MAINTAINER AND NOT CPACK_PACKAGE_CONTACT)
+    execute_process(COMMAND id -un OUTPUT_VARIABLE name OUTPUT_STRIP_TRAILING_WHITESPACE)
+    cmake_host_system_information(RESULT host QUERY HOSTNAME)
+    set(address ${name}@${host})
+    if(DEFINED ENV{DEBFULLNAME})
+        set(name "$ENV{DEBFULLNAME}")
+    endif()
+    if(DEFINED ENV{DEBEMAIL})
+        set(address "$ENV{DEBEMAIL}")
+    endif()
+    set(CPACK_DEBIAN_PACKAGE_MAINTAINER "${name} <${address}>")
+endif()
