@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(hatchway VERSION 0.1.0 LANGUAGES C)
 
 option(HATCHWAY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(HATCHWAY_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(HATCHWAY_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -31,6 +32,7 @@ add_subdirectory(lib/agent)
 add_subdirectory(lib/api)
 add_subdirectory(cmd/server)
 add_subdirectory(cmd/hatchway)
+include(cmake/Install.cmake)
 
 add_subdirectory(tests/integration)
 add_subdirectory(tests/bench)
