@@ -45,7 +45,7 @@ static void fill_line(hw_buf *out, const char *at, const char *end, const hw_jso
     }
 }
 
-void hw_template_fill(hw_buf *out, const char *text, const hw_json *values)
+void hw_template_expand(hw_buf *out, const char *text, const hw_json *values)
 {
     while (*text) {
         const char *end = strchrnul(text, '\n');
@@ -60,7 +60,7 @@ void hw_template_render(hw_buf *out, const char *file, const hw_json *values)
 {
     const hw_embedded *found = hw_embedded_find(hw_agent_prompts, file);
     if (found)
-        hw_template_fill(out, found->text, values);
+        hw_template_expand(out, found->text, values);
     out->failed |= !found;
 }
 

@@ -8,7 +8,7 @@
  * if the member is there, and neither null, false nor empty; with `{{!name}}`, only otherwise.
  * What is filled in is never looked at again.
  */
-void hw_template_fill(hw_buf *out, const char *text, const hw_json *values);
+void hw_template_expand(hw_buf *out, const char *text, const hw_json *values);
 
 /* Appends a file of prompts/, filled in. */
 void hw_template_render(hw_buf *out, const char *file, const hw_json *values);

@@ -17,7 +17,7 @@ static void test_fill(void **state)
     HW_AUTO(hw_json) *values = parse_json("{\"word\": \"hi\", \"n\": 0, \"no\": false, "
                                           "\"empty\": \"\", \"trap\": \"{{word}}\\n{{?no}}x\"}");
     HW_AUTO_BUF hw_buf out = { 0 };
-    hw_template_fill(&out, c->text, values);
+    hw_template_expand(&out, c->text, values);
     assert_string_equal(hw_buf_text(&out), c->want);
 }
 
