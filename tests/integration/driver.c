@@ -4,6 +4,7 @@
  * of JSON. SIGUSR1 cancels the command that is running.
  */
 #include <hatchway.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -110,6 +111,10 @@ int main(int argc, char **argv)
     hw_error err = { "usage: driver SETTINGS_JSON" };
     hw_settings *settings = NULL;
     hw_runtime *runtime = NULL;
+    if (!setlocale(LC_ALL, "")) {
+        fprintf(stderr, "the environment names a locale that is not there\n");
+        return 2;
+    }
     int failed = argc != 2 || hw_settings_new(&settings, &err) ||
                  hw_settings_merge(settings, argv[1], &err) ||
                  hw_runtime_new(settings, &runtime, &err);
