@@ -36,6 +36,7 @@ def test_sixteen_threads_share_a_runtime_without_a_race(hatchway):
     assert [result["status"] for result in results("cancel")] == ["cancelled"] * THREADS
     assert len(results("work", "step")) == 3 * THREADS
     for result in results("work", "step"):
+        assert result["value"], result["error"]
         assert result["value"][:4] == [{"n": 1}, {"n": 2}, "ToolDenied", {"verdict": "yes"}]
     calls = [call for result in results("work", "step") for call in result["calls"]]
     rationed = Counter(call["outcome"] for call in calls if call["tool"] == "rationed")
