@@ -1,6 +1,6 @@
 # The command's own objects, under another main(), write its man pages and completions.
 add_executable(hatchway_manual completions.c main.c pages.c template.c
-               "$<FILTER:$<TARGET_OBJECTS:hatchway_cli>,EXCLUDE,\\.dir/main\\.c\\.o$>")
+               "$<FILTER:$<TARGET_OBJECTS:hatchway_cli>,EXCLUDE,/main\\.c\\.o$>")
 add_dependencies(hatchway_manual hatchway_cli)
 get_target_property(cli_libraries hatchway_cli LINK_LIBRARIES)
 target_link_libraries(hatchway_manual PRIVATE ${cli_libraries})

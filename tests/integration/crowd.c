@@ -103,7 +103,7 @@ static void converse(member *self)
 {
     hw_session *session = NULL;
     require(hw_session_new(self->runtime, NULL, &session, &self->err), &self->err);
-    char *first = code_for(self, "kept = work()");
+    char *first = code_for(self, "(kept := work())");
     const char *steps[] = { first, "kept" };
     for (size_t i = 0; i < COUNT(steps); i++) {
         char *result = NULL;
