@@ -1,11 +1,10 @@
 #include "agent/intent.h"
 
-#include <ctype.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/param.h>
 
 #include "base/cleanup.h"
+#include "base/c_locale.h"
 
 #define BLANKS " \t"
 #define SPACE " \t\r\n"
@@ -43,7 +42,7 @@ static const struct {
 
 static bool starts(const char *text, const char *prefix)
 {
-    return strncasecmp(text, prefix, strlen(prefix)) == 0;
+    return hw_strncasecmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static const char *next_line(const char *at)
@@ -138,9 +137,9 @@ static const char *take_code_tag(findings *f, const char *at, bool line_start)
     const char *body = at + strlen("<code>");
     if (starts(body + strspn(body, SPACE), "```"))
         return body;
-    const char *end = strcasestr(body, "</code>");
+    const char *end = hw_strcasestr(body, "</code>");
     /* The program may print HTML: a block that opens on a line of its own closes on one. */
-    const char *own_line = ends_line(body) ? strcasestr(body, "\n</code>") : NULL;
+    const char *own_line = ends_line(body) ? hw_strcasestr(body, "\n</code>") : NULL;
     end = own_line ? own_line + 1 : end;
     if (!end) {
         f->unclosed |= line_start || ends_line(body);
@@ -155,7 +154,7 @@ static const char *take_code_tag(findings *f, const char *at, bool line_start)
 static const char *take_search_tag(findings *f, const char *at, bool line_start)
 {
     (void)line_start;
-    const char *end = starts(at, "<search>") ? strcasestr(at, "</search>") : NULL;
+    const char *end = starts(at, "<search>") ? hw_strcasestr(at, "</search>") : NULL;
     if (end)
         note(f, SEARCH_TAG, (span){ at + strlen("<search>"), end });
     return end;
@@ -167,7 +166,7 @@ static const char *take_reasoning(findings *f, const char *at, bool line_start)
     for (size_t i = 0; i < HW_COUNT(reasoning_tags); i++) {
         const char *close = reasoning_tags[i].close;
         if (line_start && starts(at, reasoning_tags[i].open)) {
-            const char *end = strcasestr(at, close);
+            const char *end = hw_strcasestr(at, close);
             if (end)
                 return f->prose = end + strlen(close);
             f->prose_end = at;
@@ -215,10 +214,10 @@ static void add_dedented(hw_buf *out, span body)
 
 static size_t name_size(const char *text)
 {
-    size_t size = 0;
-    while (isalnum((unsigned char)text[size]) || text[size] == '_' ||
-           (size > 0 && text[size] == '.' && islower((unsigned char)text[size + 1])))
-        size++;
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    size_t size = strspn(text, letters);
+    while (size > 0 && text[size] == '.' && text[size + 1] >= 'a' && text[size + 1] <= 'z')
+        size += 1 + strspn(text + size + 1, letters);
     return size;
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/c_locale.h"
+
 int hw_http_start(hw_error *err)
 {
     CURLcode code = curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -59,6 +61,7 @@ static int explain(const hw_easy *easy, CURLcode code, hw_error *err)
 
 int hw_easy_perform(hw_easy *easy, hw_deadline deadline, hw_error *err)
 {
+    HW_IN_C_LOCALE; /* libcurl quotes strerror(), whose translations need not be UTF-8 */
     struct curl_waitfd cancel = { .fd = deadline.cancel_fd, .events = CURL_WAIT_POLLIN };
     int running = 1;
     CURLMcode code = curl_multi_add_handle(easy->multi, easy->curl);

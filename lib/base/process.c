@@ -222,6 +222,8 @@ static int launch(child *c, const hw_process_spec *spec, hw_error *err)
     hw_fd_close(&c->pipes[OUTPUT][WRITE_END]);
     hw_fd_close(&c->pipes[ERRORS][WRITE_END]);
     c->pidfd = (int)syscall(SYS_pidfd_open, c->pid, 0);
+    if (c->pidfd < 0 && errno == ESRCH)
+        return hw_fail(err, -ECHILD, "its exit status was lost; is SIGCHLD ignored?");
     if (c->pidfd < 0 || arm_lifeline(c) < 0)
         return hw_fail_errno(err, "watch '%s'", spec->argv[0]);
     return 0;

@@ -1,7 +1,7 @@
 #include <string.h>
-#include <strings.h>
 
 #include "catalog/catalog.h"
+#include "base/c_locale.h"
 
 #define LONGEST_QUERY 1024
 #define MOST_WORDS 32
@@ -16,8 +16,8 @@ typedef struct match {
 
 static bool is_named(const hw_json *tool, const char *word)
 {
-    return strcasecmp(word, hw_json_get_text(tool, "function", "")) == 0 ||
-           strcasecmp(word, hw_json_get_text(tool, "name", "")) == 0;
+    return hw_strcasecmp(word, hw_json_get_text(tool, "function", "")) == 0 ||
+           hw_strcasecmp(word, hw_json_get_text(tool, "name", "")) == 0;
 }
 
 /* Whether every word of the query, which it cuts up, is a tool's name. */
@@ -47,7 +47,7 @@ static size_t weigh(const hw_json *tool, const char *word)
     } fields[] = { { "function", 4 }, { "doc", 2 }, { "signature", 1 } };
     size_t weight = 0;
     for (size_t i = 0; i < HW_COUNT(fields); i++)
-        if (strcasestr(hw_json_get_text(tool, fields[i].key, ""), word))
+        if (hw_strcasestr(hw_json_get_text(tool, fields[i].key, ""), word))
             weight += fields[i].weight;
     return weight;
 }
@@ -56,9 +56,9 @@ static size_t weigh(const hw_json *tool, const char *word)
 static void drop_plural(char *word)
 {
     size_t size = strlen(word);
-    if (size > 5 && strcasecmp(word + size - 3, "ies") == 0)
+    if (size > 5 && hw_strcasecmp(word + size - 3, "ies") == 0)
         word[size - 3] = '\0';
-    else if (size > 3 && strcasecmp(word + size - 1, "s") == 0)
+    else if (size > 3 && hw_strcasecmp(word + size - 1, "s") == 0)
         word[size - 1] = '\0';
 }
 

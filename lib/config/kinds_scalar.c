@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "config/fields.h"
 #include "config/units.h"
+#include "base/c_locale.h"
 
 /* NULL for what is not a string, a number or a boolean. */
 static const char *scalar_text(const hw_json *value)
@@ -228,7 +229,7 @@ static int read_path(const hw_reading *r, const hw_field *field, const hw_json *
 
 static bool is_web_url(const char *text)
 {
-    if (strncasecmp(text, "http://", 7) != 0 && strncasecmp(text, "https://", 8) != 0)
+    if (hw_strncasecmp(text, "http://", 7) != 0 && hw_strncasecmp(text, "https://", 8) != 0)
         return false;
     const char *host = strstr(text, "://") + 3;
     return strcspn(host, "/?#") > 0 && !strpbrk(host, " \t\r\n");

@@ -1,10 +1,10 @@
 /* The settings `tools` and `effects`. */
-#include <fnmatch.h>
 #include <string.h>
 
 #include "config/network.h"
 #include "config/settings.h"
 #include "config/table.h"
+#include "base/c_locale.h"
 
 static bool is_bind_source(const char *text)
 {
@@ -81,7 +81,7 @@ bool hw_config_override_effect(const hw_config *config, const char *name, const 
             break;
         }
         if (named > strongest &&
-            (fnmatch(glob, name, 0) == 0 || (bare_name && fnmatch(glob, bare_name, 0) == 0)))
+            (hw_fnmatch(glob, name, 0) == 0 || (bare_name && hw_fnmatch(glob, bare_name, 0) == 0)))
             strongest = named;
     }
     if (strongest >= 0)

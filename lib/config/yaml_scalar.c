@@ -1,11 +1,11 @@
 #include "config/yaml_scalar.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/decimal.h"
 #include "config/expand.h"
 #include "config/units.h"
+#include "base/c_locale.h"
 
 /*
  * JSON has no spelling for 0755, +1 or True, so a tree holds either their value or their text. A
@@ -35,7 +35,7 @@ static bool is_among(const char *text, const char *const *words)
 static bool is_in_schema(const char *key)
 {
     for (const char *const *pattern = schema_keys; *pattern; pattern++)
-        if (fnmatch(*pattern, key, 0) == 0)
+        if (hw_fnmatch(*pattern, key, 0) == 0)
             return true;
     return false;
 }

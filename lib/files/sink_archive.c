@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "files/sink.h"
+#include "base/c_locale.h"
 
 typedef struct archive_entry member;
 HW_DEFINE_CLEANUP(member, archive_entry_free)
@@ -39,7 +40,7 @@ const hw_archive_format *hw_archive_format_of(const char *name)
     size_t size = strlen(name);
     for (size_t i = 0; i < HW_COUNT(formats); i++) {
         size_t ending = strlen(formats[i].ending);
-        if (size >= ending && strcasecmp(name + size - ending, formats[i].ending) == 0)
+        if (size >= ending && hw_strcasecmp(name + size - ending, formats[i].ending) == 0)
             return &formats[i];
     }
     return NULL;

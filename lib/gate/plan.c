@@ -6,6 +6,7 @@
 #include "gate/plan_document.h"
 #include "gate/stages.h"
 #include "store/plans.h"
+#include "base/c_locale.h"
 
 /* Followed by a call's id, this is a planned call's reason, and so its placeholder's text. */
 #define PLACEHOLDER "planned as call "
@@ -86,10 +87,10 @@ static int keep(hw_gate *gate, hw_json *list, hw_json *entry, hw_error *err)
 
 static bool mentions(const hw_json *json, const char *text)
 {
-    if (strcasestr(hw_json_key(json), text))
+    if (hw_strcasestr(hw_json_key(json), text))
         return true;
     if (hw_json_text(json))
-        return strcasestr(hw_json_text(json), text) != NULL;
+        return hw_strcasestr(hw_json_text(json), text) != NULL;
     HW_JSON_EACH (item, json)
         if (mentions(item, text))
             return true;

@@ -1,10 +1,10 @@
 #include "gate/policy.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "base/c_locale.h"
 
 typedef struct condition {
     const char *path;
@@ -28,7 +28,7 @@ struct hw_policy {
 
 static bool fits(const char *glob, const char *name)
 {
-    return strcmp(glob, name) == 0 || fnmatch(glob, name, FNM_NOESCAPE) == 0;
+    return strcmp(glob, name) == 0 || hw_fnmatch(glob, name, FNM_NOESCAPE) == 0;
 }
 
 /* `delete_*` also gates `github.delete_repo`, but only a full name may allow. */

@@ -1,12 +1,12 @@
 /* What counts as secret: names, the operator's patterns, and the values in the settings. */
 #include "gate/redactor.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "gate/webhook.h"
+#include "base/c_locale.h"
 
 char *hw_lower_case(const char *text)
 {
@@ -48,7 +48,7 @@ bool hw_redactor_names(const hw_redactor *redactor, const char *key, bool wildca
     HW_AUTO_FREE char *lower = hw_lower_case(key);
     for (size_t i = 0; lower && i < redactor->name_count; i++)
         if (strcmp(redactor->names[i], lower) == 0 ||
-            (wildcards && fnmatch(redactor->names[i], lower, FNM_NOESCAPE) == 0))
+            (wildcards && hw_fnmatch(redactor->names[i], lower, FNM_NOESCAPE) == 0))
             return true;
     return !lower;
 }

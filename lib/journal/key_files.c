@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <string.h>
@@ -7,6 +6,7 @@
 #include "base/file.h"
 #include "journal/folder.h"
 #include "journal/keyring.h"
+#include "base/c_locale.h"
 
 #define KEYS_FOLDER "keys"
 #define MAX_SECRET_BYTES 8192
@@ -191,7 +191,7 @@ typedef struct public_search {
 static int load_if_public(void *context, const char *name, hw_error *err)
 {
     const public_search *search = context;
-    if (fnmatch("*.pub", name, 0) != 0)
+    if (hw_fnmatch("*.pub", name, 0) != 0)
         return 0;
     HW_AUTO_FREE char *path = hw_path_join(search->folder, name);
     return path ? hw_keys_load_public_file(search->keys, path, err) : hw_fail_memory(err);

@@ -115,7 +115,6 @@ int main(int argc, char **argv)
         fprintf(stderr, "the environment names a locale that is not there\n");
         return 2;
     }
-    unsetenv("LOCPATH"); /* glibc's newlocale() leaks a copy of it */
     int failed = argc != 2 || hw_settings_new(&settings, &err) ||
                  hw_settings_merge(settings, argv[1], &err) ||
                  hw_runtime_new(settings, &runtime, &err);

@@ -8,6 +8,7 @@ import tarfile
 import threading
 import zipfile
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -200,7 +201,9 @@ def test_the_locale_changes_nothing(hatchway, locale):
         echo([0.1, 1234567.5, "İıé中"])["value"]
     """
     sandbox = {"memory": "0.5 GIB", "cpus": 0.5, "timeout": "60.5s"}
-    with undisturbed(hatchway, sandbox=sandbox, tools=tools, approval=approval) as driver:
+    # AddressSanitizer would hide faults: its own strcasecmp() ignores the locale.
+    plainly = partial(undisturbed, hatchway, build=PLAIN_BUILD)
+    with plainly(sandbox=sandbox, tools=tools, approval=approval) as driver:
         driver.do("open")
         result = driver.step(code, inputs=["größe €.txt"], output="OUT.ZIP").expect("ok")
         limits = hatchway.inspect_container()["HostConfig"]
@@ -214,6 +217,7 @@ def test_the_locale_changes_nothing(hatchway, locale):
     assert zipfile.ZipFile(hatchway.folder / "OUT.ZIP").read("größe €.txt") == b"in"
     with tarfile.open(hatchway.folder / "out.tar") as archive:
         assert archive.getnames() == ["中.txt"]
+    del hatchway.env["LOCPATH"], hatchway.env["LC_ALL"]
     records = hatchway.command("audit", "show", "--json").json()
     assert [r for r in records if "s3cr3t" in str(r.get("arguments"))] == []
     assert any("arguments" in record for record in records)
@@ -221,7 +225,7 @@ def test_the_locale_changes_nothing(hatchway, locale):
 
     # libcurl quotes strerror(), which would be translated, and not even into UTF-8.
     with rude_server() as port:
-        hatchway.env["DOCKER_HOST"] = f"tcp://127.0.0.1:{port}"
-        with undisturbed(hatchway) as driver:
+        hatchway.env.update(locale, DOCKER_HOST=f"tcp://127.0.0.1:{port}")
+        with plainly() as driver:
             for _ in range(5):
                 assert driver.run("1").expect("failed").error["message"].isascii()

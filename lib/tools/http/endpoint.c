@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "tools/http/http.h"
 #include "tools/http/template.h"
+#include "base/c_locale.h"
 
 /* Of a failure's body, the start says the most. */
 #define COMPLAINT_SIZE 600
@@ -97,7 +98,7 @@ static int read_value(const hw_tool *tool, hw_http_response *response, hw_json *
         .depth = HW_JSON_MAX_DEPTH,
         .values = (size_t)tool->settings->sandbox.max_message_bytes / BYTES_PER_VALUE,
     };
-    int rc = strcasestr(type, "json") || first == '{' || first == '['
+    int rc = hw_strcasestr(type, "json") || first == '{' || first == '['
                  ? hw_json_parse(text, response->body.size, &limits, out, NULL)
                  : -EINVAL;
     if (rc == -E2BIG)

@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "base/text.h"
+#include "base/c_locale.h"
 
 void hw_outgoing_clear(hw_outgoing *request)
 {
@@ -93,7 +94,7 @@ static const char *encoding_of(const hw_http_response *response)
     char type[256];
     if (hw_http_header(response, "Content-Type", type, sizeof type))
         for (size_t i = 0; i < HW_COUNT(charsets); i++) {
-            const char *found = strcasestr(type, charsets[i].label);
+            const char *found = hw_strcasestr(type, charsets[i].label);
             if (found && strchr("\"; ", found[strlen(charsets[i].label)]))
                 return charsets[i].encoding;
         }

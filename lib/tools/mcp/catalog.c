@@ -1,11 +1,11 @@
 #include "tools/mcp/catalog.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "config/settings.h"
 #include "tools/mcp/mirror.h"
+#include "base/c_locale.h"
 
 /* One server's part of a catalog, in the making. */
 typedef struct shelf {
@@ -27,8 +27,8 @@ static bool selects(const shelf *s, const char *glob, const char *name)
 {
     size_t size = strlen(s->settings->name);
     bool full = strncmp(glob, s->settings->name, size) == 0 && glob[size] == '.';
-    return strcmp(glob, name) == 0 || fnmatch(glob, name, FNM_NOESCAPE) == 0 ||
-           (full && fnmatch(glob + size + 1, name, FNM_NOESCAPE) == 0);
+    return strcmp(glob, name) == 0 || hw_fnmatch(glob, name, FNM_NOESCAPE) == 0 ||
+           (full && hw_fnmatch(glob + size + 1, name, FNM_NOESCAPE) == 0);
 }
 
 static bool any_selects(const shelf *s, const hw_json *globs, const char *name)
