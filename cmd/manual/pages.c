@@ -4,7 +4,8 @@
 
 /* What roff would obey, or turn into a character that cannot be pasted into a shell. */
 static const char *const escapes[128] = {
-    ['\\'] = "\\e", ['-'] = "\\-", ['\''] = "\\(aq", ['"'] = "\\(dq", ['~'] = "\\(ti", ['^'] = "\\(ha",
+    ['\\'] = "\\e",  ['-'] = "\\-",   ['\''] = "\\(aq",
+    ['"'] = "\\(dq", ['~'] = "\\(ti", ['^'] = "\\(ha",
 };
 
 /* `Quoted` words turn bold. `bold` carries a quotation over the end of a line. */

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/cleanup.h"
 #include "base/c_locale.h"
+#include "base/cleanup.h"
 
 #define BLANKS " \t"
 #define SPACE " \t\r\n"

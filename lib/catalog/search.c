@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "catalog/catalog.h"
 #include "base/c_locale.h"
+#include "catalog/catalog.h"
 
 #define LONGEST_QUERY 1024
 #define MOST_WORDS 32

@@ -4,8 +4,8 @@
  */
 #include <string.h>
 
-#include "config/fields.h"
 #include "base/c_locale.h"
+#include "config/fields.h"
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define NAME ALPHANUMERIC "._-"
@@ -19,7 +19,8 @@ static bool names_archive(const char *text)
     for (; (text = strchr(text, '.')); text++)
         for (size_t i = 0; i < HW_COUNT(endings); i++) {
             size_t size = strlen(endings[i]);
-            if (hw_strncasecmp(text, endings[i], size) == 0 && strspn(text + size, ALPHANUMERIC) == 0)
+            if (hw_strncasecmp(text, endings[i], size) == 0 &&
+                strspn(text + size, ALPHANUMERIC) == 0)
                 return true;
         }
     return false;

@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "config/fields.h"
 #include "config/units.h"
-#include "base/c_locale.h"
 
 /* NULL for what is not a string, a number or a boolean. */
 static const char *scalar_text(const hw_json *value)

@@ -1,10 +1,10 @@
 /* The settings `tools` and `effects`. */
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "config/network.h"
 #include "config/settings.h"
 #include "config/table.h"
-#include "base/c_locale.h"
 
 static bool is_bind_source(const char *text)
 {

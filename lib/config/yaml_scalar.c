@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "base/decimal.h"
 #include "config/expand.h"
 #include "config/units.h"
-#include "base/c_locale.h"
 
 /*
  * JSON has no spelling for 0755, +1 or True, so a tree holds either their value or their text. A

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "files/sink.h"
 #include "base/c_locale.h"
+#include "files/sink.h"
 
 typedef struct archive_entry member;
 HW_DEFINE_CLEANUP(member, archive_entry_free)

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "gate/plan_document.h"
 #include "gate/stages.h"
 #include "store/plans.h"
-#include "base/c_locale.h"
 
 /* Followed by a call's id, this is a planned call's reason, and so its placeholder's text. */
 #define PLACEHOLDER "planned as call "

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "base/c_locale.h"
+#include "base/text.h"
 
 typedef struct condition {
     const char *path;

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "base/text.h"
 #include "gate/webhook.h"
-#include "base/c_locale.h"
 
 char *hw_lower_case(const char *text)
 {

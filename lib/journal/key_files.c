@@ -3,10 +3,10 @@
 #include <openssl/pem.h>
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "base/file.h"
 #include "journal/folder.h"
 #include "journal/keyring.h"
-#include "base/c_locale.h"
 
 #define KEYS_FOLDER "keys"
 #define MAX_SECRET_BYTES 8192

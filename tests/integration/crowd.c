@@ -81,7 +81,8 @@ static void run(member *self, const char *act, const char *call)
 {
     char *code = code_for(self, call);
     char *result = NULL;
-    require(hw_runtime_run(self->runtime, code, NULL, &self->hooks, &result, &self->err), &self->err);
+    require(hw_runtime_run(self->runtime, code, NULL, &self->hooks, &result, &self->err),
+            &self->err);
     report(self, act, result);
     free(code);
 }
@@ -107,7 +108,8 @@ static void converse(member *self)
     const char *steps[] = { first, "kept" };
     for (size_t i = 0; i < COUNT(steps); i++) {
         char *result = NULL;
-        require(hw_session_run(session, steps[i], NULL, &self->hooks, &result, &self->err), &self->err);
+        require(hw_session_run(session, steps[i], NULL, &self->hooks, &result, &self->err),
+                &self->err);
         report(self, "step", result);
     }
     free(first);
@@ -143,10 +145,13 @@ static hw_runtime *new_runtime(const char *settings_json)
     hw_error err;
     hw_settings *settings = NULL;
     hw_runtime *runtime = NULL;
-    require(hw_settings_new(&settings, &err) || hw_settings_merge(settings, settings_json, &err) ||
+    require(
+        hw_settings_new(&settings, &err) || hw_settings_merge(settings, settings_json, &err) ||
             hw_settings_add_tool(settings, "echo", "{\"effect\": \"read\"}", echo, NULL, &err) ||
             hw_settings_add_tool(settings, "quit", "{\"effect\": \"read\"}", quit, NULL, &err) ||
-            hw_settings_add_tool(settings, "pay", "{\"effect\": \"irreversible\"}", echo, NULL, &err), &err);
+            hw_settings_add_tool(settings, "pay", "{\"effect\": \"irreversible\"}", echo, NULL,
+                                 &err),
+        &err);
     hw_settings_set_reviewer(settings, review, NULL);
     require(hw_runtime_new(settings, &runtime, &err), &err);
     hw_settings_free(settings);

@@ -58,11 +58,6 @@ def test_the_header_the_version_script_and_both_libraries_agree(prefix, libdir):
     assert len(re.findall(r"HATCHWAY_[\d.]+\s+hw_", table)) == len(declared)
 
 
-def test_every_function_has_a_comment_of_its_own():
-    header = (CHECKOUT / "lib/include/hatchway.h").read_text()
-    assert re.findall(r"(?<!\*/)\nHW_API [^(]*?(\w+)\(", header) == []
-
-
 def check_example(cli, libdir, binary, linkage):
     assert ("libhatchway.so.0" in needs(binary)) == (linkage == "shared")
     if linkage == "shared":

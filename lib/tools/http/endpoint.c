@@ -2,10 +2,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/c_locale.h"
 #include "base/text.h"
 #include "tools/http/http.h"
 #include "tools/http/template.h"
-#include "base/c_locale.h"
 
 /* Of a failure's body, the start says the most. */
 #define COMPLAINT_SIZE 600

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "base/digest.h"
 #include "base/text.h"
-#include "base/c_locale.h"
 
 void hw_outgoing_clear(hw_outgoing *request)
 {

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "base/text.h"
 #include "config/settings.h"
 #include "tools/mcp/mirror.h"
-#include "base/c_locale.h"
 
 /* One server's part of a catalog, in the making. */
 typedef struct shelf {

@@ -9,9 +9,9 @@ from harness.operator import Result
 
 
 class Driver:
-    def __init__(self, operator, sandbox=None, **settings):
+    def __init__(self, operator, sandbox=None, build=SANITIZED_BUILD, **settings):
         settings["sandbox"] = operator.backend.settings | (sandbox or {})
-        program = SANITIZED_BUILD / "tests/integration/driver"
+        program = build / "tests/integration/driver"
         self.process = operator.spawn(program, json.dumps(settings))
 
     def __enter__(self):
