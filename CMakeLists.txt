@@ -32,6 +32,13 @@ add_subdirectory(lib/agent)
 add_subdirectory(lib/api)
 add_subdirectory(cmd/server)
 add_subdirectory(cmd/hatchway)
+
+# pip is building a wheel, which wants neither the system's install rules nor the tests.
+if(SKBUILD)
+    add_subdirectory(lib/python)
+    return()
+endif()
+
 include(cmake/Install.cmake)
 
 add_subdirectory(tests/integration)
