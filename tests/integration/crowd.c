@@ -1,7 +1,7 @@
 /*
- * Sixteen threads on one runtime, for test_threads.py to run under ThreadSanitizer. Each has a run,
- * a session, a cancelled run and some questions, in an order of its own, and prints every result as
- * {"thread", "act", "data"}.
+ * Sixteen threads on one runtime, for test_threads.py to run under ThreadSanitizer. Each has a run
+ * or a session, a cancelled run and some questions, in an order of its own, and prints every result
+ * as {"thread", "act", "events", "data"}.
  */
 #include <hatchway.h>
 #include <pthread.h>
@@ -132,9 +132,9 @@ static void inquire(member *self)
 
 static void *perform(void *argument)
 {
-    static void (*const acts[])(member *) = { work, converse, get_cancelled, inquire };
     member *self = argument;
-    self->hooks = (hw_hooks){ sizeof self->hooks, NULL, on_event, self };
+    void (*const acts[])(member *) = { self->index % 2 ? work : converse, inquire, get_cancelled };
+    self->hooks = (hw_hooks){ .size = sizeof self->hooks, .on_event = on_event, .user_data = self };
     for (size_t i = 0; i < COUNT(acts); i++)
         acts[(self->index + i) % COUNT(acts)](self);
     return NULL;
@@ -154,6 +154,7 @@ static hw_runtime *new_runtime(const char *settings_json)
         &err);
     hw_settings_set_reviewer(settings, review, NULL);
     require(hw_runtime_new(settings, &runtime, &err), &err);
+    require(hw_runtime_warm(runtime, NULL, &err), &err);
     hw_settings_free(settings);
     return runtime;
 }

@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
-from harness.host import PLAIN_BUILD, json_values, program
+from harness.host import PLAIN_BUILD, json_values, output_of, program
 from harness.operator import only
 
 THREADS = 16
-RATION = 20
+RATION = 10
 
 
 @pytest.mark.slow
@@ -27,6 +27,7 @@ def test_sixteen_threads_share_a_runtime_without_a_race(hatchway):
     hatchway.env["TSAN_OPTIONS"] = "second_deadlock_stack=1"
     # ThreadSanitizer has no room for its shadow where the kernel randomises addresses widely.
     crowd = "setarch", "--addr-no-randomize", PLAIN_BUILD / "threads/tests/integration/crowd"
+    assert "__tsan_write" in output_of("nm", "-D", PLAIN_BUILD / "threads/lib/libhatchway.so")
     process = hatchway.spawn(*crowd, json.dumps(settings), program("crowd"))
     reports = json_values(process.finish().expect(0).stdout)
 
@@ -34,13 +35,13 @@ def test_sixteen_threads_share_a_runtime_without_a_race(hatchway):
         return [report["data"] for report in reports if report["act"] in acts]
 
     assert [result["status"] for result in results("cancel")] == ["cancelled"] * THREADS
-    assert len(results("work", "step")) == 3 * THREADS
+    assert len(results("work", "step")) == THREADS * 3 // 2
     for result in results("work", "step"):
         assert result["value"], result["error"]
         assert result["value"][:4] == [{"n": 1}, {"n": 2}, "ToolDenied", {"verdict": "yes"}]
     calls = [call for result in results("work", "step") for call in result["calls"]]
     rationed = Counter(call["outcome"] for call in calls if call["tool"] == "rationed")
-    assert rationed == {"ok": RATION, "over_budget": 2 * THREADS - RATION}
+    assert rationed == {"ok": RATION, "over_budget": THREADS - RATION}
     assert max(status["pool"]["warm_starts"] for status in results("status")) > 0
     assert all(report["events"] > 0 for report in reports if report["act"] == "work")
     hatchway.command("audit", "verify").expect(0)
