@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from harness.host import PLAIN_BUILD, json_values, output_of, program
+from harness.mcp_servers import scripted
 from harness.operator import only
 
 THREADS = 16
@@ -22,6 +23,8 @@ def test_sixteen_threads_share_a_runtime_without_a_race(hatchway):
             "cat": {"command": ["cat"], "effect": "read"},
             "rationed": {"command": ["cat"], "effect": "read", "cost": 1000},
         },
+        "mcpServers": {"s": scripted()},
+        "approval": {"default": "allow"},
         "budget": {"max_cost_per_day": RATION * 1000 + 999},
     }
     hatchway.env["TSAN_OPTIONS"] = "second_deadlock_stack=1"
@@ -39,6 +42,7 @@ def test_sixteen_threads_share_a_runtime_without_a_race(hatchway):
     for result in results("work", "step"):
         assert result["value"], result["error"]
         assert result["value"][:4] == [{"n": 1}, {"n": 2}, "ToolDenied", {"verdict": "yes"}]
+        assert result["value"][4]["n"] == 3
     calls = [call for result in results("work", "step") for call in result["calls"]]
     rationed = Counter(call["outcome"] for call in calls if call["tool"] == "rationed")
     assert rationed == {"ok": RATION, "over_budget": THREADS - RATION}

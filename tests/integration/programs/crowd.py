@@ -24,6 +24,7 @@ def work():
         ("cat", {"n": 2}),
         ("pay", {"verdict": "no"}),
         ("pay", {"verdict": "yes"}),
+        ("s.echo", {"n": 3}),
         ("rationed", {}),
     )
 
