@@ -2,6 +2,7 @@
 #include "api/operation.h"
 #include "run/reaper.h"
 #include "store/ledger.h"
+#include "store/queue.h"
 
 int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, char **image_json,
                            hw_error *err)
@@ -27,6 +28,8 @@ int hw_runtime_gc(hw_runtime *runtime, const hw_hooks *hooks, char **report_json
     rc = hw_journal_recover(runtime->journal, state_err);
     if (rc == 0)
         rc = hw_ledger_purge(runtime->store, state_err);
+    if (rc == 0)
+        rc = hw_queue_purge(runtime->store, runtime->config->state.retention_ms, state_err);
     if (engine_rc < 0 || rc < 0)
         return engine_rc < 0 ? engine_rc : rc;
     HW_AUTO(hw_json) *report = hw_json_new_object();

@@ -46,24 +46,26 @@ static bool ask(hw_gate *gate, hw_gate_call *call)
     return !decision.modified_arguments || apply_edit(gate, call, decision.modified_arguments);
 }
 
-static bool ask_unless_worn_out(hw_gate *gate, hw_gate_call *call)
+static bool may_ask(hw_gate_call *call, const hw_past *past, int64_t retries)
 {
-    hw_past past;
-    if (hw_history_recall(gate, call, &past) < 0)
-        return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
-    if (past.upheld)
+    if (past->upheld)
         return hw_settle(call, HW_OUTCOME_DENIED,
                          "the same call was denied earlier in this task, and is not asked about "
                          "again");
-    if (past.denials > gate->house->config->approval.max_retries_after_deny)
+    if (past->denials > retries)
         return hw_settle(call, HW_OUTCOME_DENIED,
                          "the same call has been denied %" PRId64 " times, and is not asked about "
                          "again; approval.max_retries_after_deny raises that",
-                         past.denials);
-    if (ask(gate, call))
-        return true;
-    hw_history_note_denial(gate, call);
-    return false;
+                         past->denials);
+    return true;
+}
+
+static bool ask_in_turn(hw_gate *gate, hw_gate_call *call)
+{
+    hw_review_take_turn(gate);
+    bool approved = ask(gate, call);
+    hw_review_end_turn(gate);
+    return approved;
 }
 
 bool hw_stage_approval(hw_gate *gate, hw_gate_call *call)
@@ -74,8 +76,14 @@ bool hw_stage_approval(hw_gate *gate, hw_gate_call *call)
     }
     if (call->ruling.action == HW_ACTION_ALLOW)
         return true;
-    hw_review_take_turn(gate);
-    bool approved = ask_unless_worn_out(gate, call);
-    hw_review_end_turn(gate);
+    hw_past past;
+    if (hw_history_recall(gate, call, &past) < 0)
+        return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
+
+    int64_t retries = gate->house->config->approval.max_retries_after_deny;
+    past = hw_history_begin_asking(gate, call, retries);
+    bool asks = may_ask(call, &past, retries);
+    bool approved = asks && ask_in_turn(gate, call);
+    hw_history_end_asking(gate, call, asks && !approved);
     return approved;
 }

@@ -45,11 +45,10 @@ static void explain_excess(const hw_gate *gate, const hw_charge *charge, const h
     hw_error_set(why, "over budget: %s", hw_buf_text(&limits));
 }
 
-/* A no stands for the rest of the run, so that a program cannot wear its reviewer down. */
-static bool is_waived(hw_gate *gate, const hw_gate_call *call, hw_limits exceeded, hw_error *why)
+static bool ask_for_waiver(hw_gate *gate, const hw_gate_call *call, hw_limits exceeded,
+                           hw_error *why)
 {
-    if (gate->house->config->budget.on_exceeded != HW_REACTION_ESCALATE ||
-        (hw_budget_uphold(gate->memory->budget, 0) & exceeded))
+    if (hw_budget_uphold(gate->memory->budget, 0) & exceeded)
         return false;
     hw_error answer = { "" };
     if (hw_review_escalate(gate, call, why->message, &answer))
@@ -58,6 +57,35 @@ static bool is_waived(hw_gate *gate, const hw_gate_call *call, hw_limits exceede
     hw_error_prepend(&answer, "%s; not waived", why->message);
     *why = answer;
     return false;
+}
+
+static void begin_escalating(hw_gate *gate)
+{
+    HW_LOCK(&gate->mutex);
+    while (gate->escalating)
+        pthread_cond_wait(&gate->answered, &gate->mutex);
+    gate->escalating = true;
+}
+
+static void end_escalating(hw_gate *gate)
+{
+    HW_LOCK(&gate->mutex);
+    gate->escalating = false;
+    pthread_cond_broadcast(&gate->answered);
+}
+
+/*
+ * A no stands for the rest of the run, so that a program cannot wear its reviewer down. Calls ask
+ * one at a time, or threads would get around that.
+ */
+static bool is_waived(hw_gate *gate, const hw_gate_call *call, hw_limits exceeded, hw_error *why)
+{
+    if (gate->house->config->budget.on_exceeded != HW_REACTION_ESCALATE)
+        return false;
+    begin_escalating(gate);
+    bool waived = ask_for_waiver(gate, call, exceeded, why);
+    end_escalating(gate);
+    return waived;
 }
 
 /*

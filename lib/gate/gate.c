@@ -3,19 +3,22 @@
 #include "gate/stages.h"
 
 /* clang-format off */
-static hw_stage *const stages[] = {
-    hw_stage_cap,
-    hw_stage_known_tool,
-    hw_stage_arguments,
-    hw_stage_health,
-    hw_stage_replay,
-    hw_stage_rules,
-    hw_stage_plan,
-    hw_stage_budget,
-    hw_stage_approval,
-    hw_stage_intent,
-    hw_stage_ledger,
-    hw_stage_execute,
+static const struct stage {
+    hw_stage *pass;
+    bool awaits_reviewer; /* so its time is not the call's own */
+} stages[] = {
+    { hw_stage_cap, false },
+    { hw_stage_known_tool, false },
+    { hw_stage_arguments, false },
+    { hw_stage_health, true },
+    { hw_stage_replay, false },
+    { hw_stage_rules, false },
+    { hw_stage_plan, false },
+    { hw_stage_budget, true },
+    { hw_stage_approval, true },
+    { hw_stage_intent, false },
+    { hw_stage_ledger, false },
+    { hw_stage_execute, false },
 };
 
 static hw_epilogue *const epilogues[] = {
@@ -58,6 +61,7 @@ int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate *
         .aborted_fd = -1,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .turn = PTHREAD_COND_INITIALIZER,
+        .answered = PTHREAD_COND_INITIALIZER,
     };
     int rc = hw_flag_new(&gate->closed_fd, err);
     if (rc == 0)
@@ -122,6 +126,16 @@ static void call_clear(hw_gate_call *call)
     free(call->reviewer_id);
 }
 
+static bool passes(const struct stage *stage, hw_gate *gate, hw_gate_call *call)
+{
+    if (!stage->awaits_reviewer)
+        return stage->pass(gate, call);
+    int64_t since_ns = hw_now_ns();
+    bool passed = stage->pass(gate, call);
+    call->waited_ns += hw_now_ns() - since_ns;
+    return passed;
+}
+
 hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
                         const char *fault)
 {
@@ -133,7 +147,7 @@ hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *argument
     };
     if (!hw_record_open(gate, &call))
         return NULL;
-    for (size_t i = 0; i < HW_COUNT(stages) && stages[i](gate, &call); i++)
+    for (size_t i = 0; i < HW_COUNT(stages) && passes(&stages[i], gate, &call); i++)
         continue;
     for (size_t i = 0; i < HW_COUNT(epilogues); i++)
         epilogues[i](gate, &call);

@@ -52,14 +52,24 @@ int hw_history_recall(hw_gate *gate, hw_gate_call *call, hw_past *out)
     return 0;
 }
 
-void hw_history_note_denial(hw_gate *gate, const hw_gate_call *call)
+hw_past hw_history_begin_asking(hw_gate *gate, const hw_gate_call *call, int64_t retries)
 {
     HW_LOCK(&gate->mutex);
-    recollection *known = find(gate, call);
-    if (!known)
-        return;
-    known->past.denials++;
-    known->past.refused |= !gate->closed;
+    hw_past *past = &find(gate, call)->past;
+    while (past->denials <= retries && past->denials + past->asking > retries)
+        pthread_cond_wait(&gate->answered, &gate->mutex);
+    past->asking++;
+    return *past;
+}
+
+void hw_history_end_asking(hw_gate *gate, const hw_gate_call *call, bool denied)
+{
+    HW_LOCK(&gate->mutex);
+    hw_past *past = &find(gate, call)->past;
+    past->asking--;
+    past->denials += denied;
+    past->refused |= denied && !gate->closed;
+    pthread_cond_broadcast(&gate->answered);
 }
 
 static void uphold(const void *node, VISIT visit, int depth)

@@ -128,7 +128,6 @@ void hw_epilogue_outcome(hw_gate *gate, hw_gate_call *call)
     hw_json_put_text(fields, "outcome", hw_outcome_name(call->outcome));
     if (call->outcome != HW_OUTCOME_OK)
         hw_json_put_text(fields, "reason", call->reason.message);
-    hw_json_put(fields, "duration_ms",
-                hw_json_new_fixed((hw_now_ns() - call->started_ns) / 1000, 3));
+    hw_json_put(fields, "duration_ms", hw_record_duration(call));
     (void)append(gate, "outcome", fields, false, NULL);
 }

@@ -77,19 +77,24 @@ static int widest(const hw_json *calls, const char *key)
 
 static void add_table(hw_buf *out, const hw_json *calls, size_t columns)
 {
+    static const char *const keys[] = { "tool", "effect", "state" };
     size_t count = hw_json_count(calls);
     hw_buf_printf(out, "a plan of %zu call%s\n", count, count == 1 ? "" : "s");
     int digits = snprintf(NULL, 0, "%zu", count);
-    int tool = widest(calls, "tool");
-    int effect = widest(calls, "effect");
+    int widths[HW_COUNT(keys)];
     HW_AUTO_BUF hw_buf line = { 0 };
-    hw_buf_printf(&line, "%*s  %-*s  %-*s  arguments", digits, "#", tool, "tool", effect, "effect");
+    hw_buf_printf(&line, "%*s ", digits, "#");
+    for (size_t i = 0; i < HW_COUNT(keys); i++) {
+        widths[i] = widest(calls, keys[i]);
+        hw_buf_printf(&line, " %-*s ", widths[i], keys[i]);
+    }
+    hw_buf_add_text(&line, " arguments");
     flush_line(out, &line, columns);
     size_t number = 0;
     HW_JSON_EACH (call, calls) {
-        hw_buf_printf(&line, "%*zu  %-*s  %-*s ", digits, ++number, tool,
-                      hw_json_get_text(call, "tool", ""), effect,
-                      hw_json_get_text(call, "effect", ""));
+        hw_buf_printf(&line, "%*zu ", digits, ++number);
+        for (size_t i = 0; i < HW_COUNT(keys); i++)
+            hw_buf_printf(&line, " %-*s ", widths[i], hw_json_get_text(call, keys[i], ""));
         HW_JSON_EACH (argument, hw_json_get(call, "arguments")) {
             hw_buf_add_char(&line, ' ');
             add_argument(&line, argument, "=");

@@ -104,6 +104,11 @@ hw_json *hw_record_tool_name(const hw_gate_call *call)
     return hw_json_new_bytes(name, hw_utf8_whole_size(name, LONGEST_NAME));
 }
 
+hw_json *hw_record_duration(const hw_gate_call *call)
+{
+    return hw_json_new_fixed((hw_now_ns() - call->started_ns - call->waited_ns) / 1000, 3);
+}
+
 static hw_json *describe(hw_gate *gate, const hw_gate_call *call)
 {
     hw_json *record = hw_json_new_object();
@@ -122,8 +127,7 @@ static hw_json *describe(hw_gate *gate, const hw_gate_call *call)
         hw_json_put_text(record, "note", call->note);
     if (call->reviewer_id)
         hw_json_put_text(record, "reviewer_id", call->reviewer_id);
-    hw_json_put(record, "duration_ms",
-                hw_json_new_fixed((hw_now_ns() - call->started_ns) / 1000, 3));
+    hw_json_put(record, "duration_ms", hw_record_duration(call));
     return record;
 }
 

@@ -22,6 +22,7 @@ typedef struct hw_gate_call {
     size_t index; /* among the run's requests */
     char id[48];
     int64_t started_ns;
+    int64_t waited_ns; /* since then, on reviewers */
     const char *tool_name;
     const char *fault;
     const hw_json *requested; /* as the program sent them */
@@ -61,6 +62,8 @@ struct hw_gate {
 
     pthread_mutex_t mutex; /* guards the rest; never held across a tool or an approval */
     pthread_cond_t turn;
+    pthread_cond_t answered; /* a review is over, as each is by its deadline or the run's end */
+    bool escalating;         /* past a budget */
     bool closed;
     bool halted;
     const char *stop;
@@ -127,6 +130,7 @@ bool hw_arguments_adopt(const hw_gate *gate, hw_gate_call *call, const hw_json *
 /* What became of the same call, with the same arguments, earlier in this run. */
 typedef struct hw_past {
     int64_t denials;
+    int64_t asking; /* requests about it that have yet to end */
     bool refused; /* one of them was an answer or a timeout, and not the end of its run */
     bool upheld;  /* and that stands for good */
     bool unknown;
@@ -135,14 +139,20 @@ typedef struct hw_past {
 /* Fills in the call's `identity`. 0 or -ENOMEM. */
 int hw_history_identify(hw_gate_call *call);
 int hw_history_recall(hw_gate *gate, hw_gate_call *call, hw_past *out);
-/* Only after a recall for this call has succeeded. */
-void hw_history_note_denial(hw_gate *gate, const hw_gate_call *call);
+/*
+ * The rest only after a recall for this call has succeeded. A request that is still open may end in
+ * a denial, so this first waits until one more could not exceed `retries`. Gives the past by then.
+ */
+hw_past hw_history_begin_asking(hw_gate *gate, const hw_gate_call *call, int64_t retries);
+void hw_history_end_asking(hw_gate *gate, const hw_gate_call *call, bool denied);
 void hw_history_note_unknown(hw_gate *gate, const hw_gate_call *call);
 void hw_history_clear(hw_gate_memory *memory);
 
 /* Gives the call its place in the record and its id. False once the gate has halted. */
 bool hw_record_open(hw_gate *gate, hw_gate_call *call);
 void hw_record_close(hw_gate *gate, const hw_gate_call *call);
+/* In milliseconds, up to now and without its wait for reviewers. */
+hw_json *hw_record_duration(const hw_gate_call *call);
 /* The small arguments, with the size in place of each large one. It borrows from `arguments`. */
 hw_json *hw_record_shorten(const hw_json *arguments);
 /* The name that the program gave, cut to a sane length; null if it gave none. */

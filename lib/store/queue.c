@@ -9,13 +9,27 @@ static const char *column(const hw_json *row, const char *name)
     return hw_json_get_text(row, name, "");
 }
 
+static int purge(hw_txn *txn, int64_t retention_ms, hw_error *err)
+{
+    return hw_txn_query(txn, "DELETE FROM approval_requests WHERE expires_ms < ?",
+                        HW_BIND(HW_INT(hw_wall_ms() - retention_ms)), NULL, err);
+}
+
+int hw_queue_purge(hw_store *store, int64_t retention_ms, hw_error *err)
+{
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    int rc = hw_txn_begin(&txn, store, HW_TXN_WRITE, err);
+    if (rc == 0)
+        rc = purge(&txn, retention_ms, err);
+    return rc < 0 ? rc : hw_txn_commit(&txn, err);
+}
+
 int hw_queue_add(hw_store *store, const hw_queue_entry *entry, int64_t retention_ms, hw_error *err)
 {
     HW_AUTO_TXN hw_txn txn = { 0 };
     int rc = hw_txn_begin(&txn, store, HW_TXN_WRITE, err);
     if (rc == 0)
-        rc = hw_txn_query(&txn, "DELETE FROM approval_requests WHERE expires_ms < ?",
-                          HW_BIND(HW_INT(hw_wall_ms() - retention_ms)), NULL, err);
+        rc = purge(&txn, retention_ms, err);
     if (rc == 0)
         rc = hw_txn_query(
             &txn,

@@ -10,7 +10,8 @@ typedef struct hw_queue_entry {
     int64_t expires_ms; /* on the wall clock */
 } hw_queue_entry;
 
-/* Also purges the requests that expired more than `retention_ms` ago. */
+/* Deletes the requests that expired more than `retention_ms` ago. Adding one does that too. */
+int hw_queue_purge(hw_store *store, int64_t retention_ms, hw_error *err);
 int hw_queue_add(hw_store *store, const hw_queue_entry *entry, int64_t retention_ms, hw_error *err);
 /* 1 until the request is decided or closed, then 0; or a negative errno. */
 int hw_queue_is_waiting(hw_store *store, const char *request_id, hw_error *err);

@@ -31,6 +31,8 @@ static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_con
         rc = compile(settings, config->returns, HW_SCHEMA_STANDARD, &returns, err);
     if (rc < 0)
         return rc;
+    if (tool->schema)
+        hw_schema_hide(tool->schema, config->bind);
     HW_JSON_EACH (binding, config->bind)
         if (!hw_schema_admits_path(config->parameters, hw_json_key(binding)))
             hw_json_append(tool->unlisted, hw_json_new_text(hw_json_key(binding)));

@@ -189,6 +189,11 @@ int hw_schema_compile(const hw_json *source, hw_schema_use use, hw_schema **out,
     return rc;
 }
 
+void hw_schema_hide(hw_schema *schema, const hw_json *names)
+{
+    schema->hidden = names;
+}
+
 static void rule_clear(schema_rule *rule)
 {
     for (size_t i = 0; i < rule->edge_count; i++) {

@@ -36,6 +36,9 @@ int hw_schema_compile(const hw_json *source, hw_schema_use use, hw_schema **out,
 void hw_schema_free(hw_schema *schema);
 HW_DEFINE_CLEANUP(hw_schema, hw_schema_free)
 
+/* No reason then suggests an argument that is a key of `names`, which must outlive the schema. */
+void hw_schema_hide(hw_schema *schema, const hw_json *names);
+
 /*
  * Unless the verdict is HW_HOLDS, `why` names the place and the cause, as in "amount: must be a
  * number, not a string". It never quotes the value, which may be secret. An absent (NULL) value

@@ -107,6 +107,7 @@ struct schema_node {
 struct hw_schema {
     hw_schema_use use;
     schema_node *root; /* heads the list of all nodes */
+    const hw_json *hidden;
 };
 
 /* Each gives NULL if there is none, and accepts a NULL rule. */

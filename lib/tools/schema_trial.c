@@ -99,15 +99,22 @@ hw_verdict hw_trial_fail_type(schema_trial *t, const schema_place *at, unsigned 
                                      : hw_json_type_name(hw_json_type_of(at->value)));
 }
 
+static void offer(hw_nearest *nearest, const char *name, const hw_json *hidden)
+{
+    if (!hw_json_get(hidden, name))
+        hw_nearest_offer(nearest, name);
+}
+
 hw_verdict hw_trial_fail_undeclared(schema_trial *t, const schema_place *at,
                                     const schema_set *parts)
 {
     hw_nearest nearest = { .word = hw_json_key(at->value) };
+    const hw_json *hidden = at->parent->parent ? NULL : t->hidden;
     for (size_t i = 0; i < parts->count && t->probes == 0; i++) {
         HW_JSON_EACH (property, hw_json_get(parts->nodes[i]->source, "properties"))
-            hw_nearest_offer(&nearest, hw_json_key(property));
+            offer(&nearest, hw_json_key(property), hidden);
         HW_JSON_EACH (name, hw_json_get(parts->nodes[i]->source, "required"))
-            hw_nearest_offer(&nearest, hw_json_text(name));
+            offer(&nearest, hw_json_text(name), hidden);
     }
     if (!nearest.best || strcmp(nearest.best, nearest.word) == 0)
         return hw_trial_fail(t, at, "is not declared");
@@ -226,6 +233,7 @@ static hw_verdict judge_top(schema_trial *t, const hw_schema *schema, const sche
 hw_verdict hw_schema_judge(const hw_schema *schema, const hw_json *value, hw_error *why)
 {
     schema_trial t = hw_trial_start(schema->use);
+    t.hidden = schema->hidden;
     hw_verdict verdict = judge_top(&t, schema, &(schema_place){ .value = value });
     if (verdict == HW_FAILS)
         hw_error_set(why, "%s", t.failure.message);

@@ -12,6 +12,7 @@ typedef struct schema_place {
 
 typedef struct schema_trial {
     bool is_condition;
+    const hw_json *hidden; /* see hw_schema_hide() */
     int64_t work_left;
     unsigned depth;
     unsigned probes;  /* how many enclosing subschemas are only being tried */

@@ -47,6 +47,43 @@ static hw_verdict fail_enum(schema_trial *t, const schema_rule *rule, const sche
     return hw_trial_fail(t, at, "must be %s%s", is_list ? "one of " : "", hw_buf_text(&shown));
 }
 
+/* Whether the two are equal wherever their types agree, as [890, 1] and ["890", 1] are. */
+static bool differs_only_in_types(schema_trial *t, const hw_json *candidate, const hw_json *value)
+{
+    if (hw_json_type_of(candidate) != hw_json_type_of(value))
+        return true;
+    size_t count = hw_json_count(value);
+    const char *text = hw_json_text(value) ? hw_json_text(value) : hw_json_digits(value);
+    if (!hw_trial_spend(t, 1 + count + (text ? strlen(text) / 8 : 0)))
+        return true;
+    if (count != hw_json_count(candidate))
+        return false;
+    if (count == 0)
+        return hw_json_equal(candidate, value) != 0;
+
+    bool by_name = hw_json_is(value, HW_JSON_OBJECT);
+    const hw_json *next = hw_json_first(value);
+    HW_JSON_EACH (part, candidate) {
+        const hw_json *given = by_name ? hw_json_get(value, hw_json_key(part)) : next;
+        if (!given || !differs_only_in_types(t, part, given))
+            return false;
+        next = hw_json_next(next);
+    }
+    return true;
+}
+
+/* Quotes must not dodge a rule that denies, however deep in the value they are. */
+static bool resembles_candidate(schema_trial *t, const schema_rule *rule, const hw_json *value)
+{
+    for (size_t i = 0; hw_json_first(value) && i < rule->edge_count; i++) {
+        const hw_json *candidate = rule->edges[i].source;
+        if (hw_json_is(candidate, hw_json_type_of(value)) &&
+            differs_only_in_types(t, candidate, value))
+            return true;
+    }
+    return false;
+}
+
 hw_verdict hw_schema_judge_enum(schema_trial *t, const schema_rule *rule, const schema_place *at)
 {
     unsigned type = hw_json_digits(at->value) ? TYPE_NUMBER : hw_schema_type_of(at->value);
@@ -61,7 +98,12 @@ hw_verdict hw_schema_judge_enum(schema_trial *t, const schema_rule *rule, const 
     (void)hw_trial_spend(t, 4 + text.size / (hw_json_first(at->value) ? 1 : 8));
     if (text.failed)
         return hw_trial_doubt(t, at, "out of memory");
-    return hw_schema_edge(rule, text.data) ? HW_HOLDS : fail_enum(t, rule, at);
+    if (hw_schema_edge(rule, text.data))
+        return HW_HOLDS;
+    if (t->is_condition && resembles_candidate(t, rule, at->value))
+        return hw_trial_doubt(t, at, "holds a value of another type than '%s' names",
+                              rule->keyword->name);
+    return fail_enum(t, rule, at);
 }
 
 hw_verdict hw_schema_judge_bound(schema_trial *t, const schema_rule *rule, const schema_place *at)

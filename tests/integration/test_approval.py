@@ -15,6 +15,16 @@ def configure(operator, handler, **approval):
     operator.configure(tools={"refund": REFUND}, approval={"handler": handler, **approval})
 
 
+def at_once(count, call):
+    """A program that makes the call from so many threads, and ignores what becomes of it."""
+    return f"""
+        from concurrent.futures import ThreadPoolExecutor
+        with ThreadPoolExecutor({count}) as pool:
+            for n in range({count}):
+                pool.submit(lambda n: {call}, n)
+    """
+
+
 def test_reviewer_sees_the_call_that_then_runs(hatchway):
     configure(hatchway, APPROVE)
     result = hatchway.run(PAY, "--caller=ada", '--context={"tenant": "acme"}').expect("ok")
@@ -82,6 +92,9 @@ def test_programs_clock_stops_during_a_review(hatchway):
     configure(hatchway, reviewer(YES, before="sleep 5"))
     result = hatchway.run(PAY, "--timeout=2s").expect("ok")
     assert result.timing["waiting_ms"] >= 5000 > result.timing["run_ms"]
+    journal = json_values((hatchway.home / "state/journal.jsonl").read_text())
+    (outcome,) = [record for record in journal if record["type"] == "outcome"]
+    assert 0 < outcome["duration_ms"] <= result.calls[0]["duration_ms"] < 5000
 
 
 def test_lifetime_holds_during_a_review(hatchway):
@@ -131,6 +144,25 @@ def test_denied_call_is_asked_about_only_so_often(cli):
     assert result.outcomes == ["denied"] * 4
     assert [r["arguments"]["amount"] for r in cli.logged("reviews")] == [890, 890, 891]
     assert "approval.max_retries_after_deny" in result.calls[2]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("decision", "reviews", "outcome"), [({"approved": False}, 2, "denied"), (YES, 8, "ok")]
+)
+def test_concurrent_calls_get_no_more_retries(cli, decision, reviews, outcome):
+    configure(cli, reviewer(decision, before="sleep 0.2"), max_retries_after_deny=1)
+    assert cli.run(at_once(8, PAY)).expect("ok").outcomes == [outcome] * 8
+    assert len(cli.logged("reviews")) == reviews
+
+
+def test_concurrent_calls_do_not_repeat_a_refused_escalation(cli):
+    cli.configure(
+        tools={"echo": ECHO},
+        approval={"handler": reviewer({"approved": False}, before="sleep 0.2")},
+        budget={"max_tool_calls_per_run": 0, "on_exceeded": "escalate"},
+    )
+    assert cli.run(at_once(8, "echo(n)")).expect("stopped").outcomes == ["over_budget"] * 8
+    assert len(cli.logged("reviews")) == 1
 
 
 @pytest.mark.parametrize(

@@ -169,3 +169,9 @@ def test_old_requests_are_purged(cli):
     time.sleep(1)
     cli.run(PAY, "--set=state.retention=1s").expect("error")
     assert stored_ids(cli) == [endings(cli)[-1]["request_id"]]
+
+    cli.command("gc").expect(0)
+    assert len(stored_ids(cli)) == 1
+    time.sleep(1)
+    cli.command("gc", "--set=state.retention=1s").expect(0)
+    assert stored_ids(cli) == []

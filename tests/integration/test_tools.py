@@ -154,11 +154,14 @@ def test_bound_argument_is_the_hosts_alone(hatchway):
         lookup("O-1")
         with contextlib.suppress(ToolError):
             call_tool("lookup", {"tenant": "other", "order": "O-2"})
+        with contextlib.suppress(ToolError):
+            call_tool("lookup", {"tenants": "other", "order": "O-2"})
         list(inspect.signature(lookup).parameters)
     """
     result = hatchway.run(code, '--context={"tenant": "acme"}').expect("ok")
     assert result.value == ["order"]
-    assert result.outcomes == ["ok", "invalid"]
+    assert result.outcomes == ["ok", "invalid", "invalid"]
+    assert "'tenant'" not in result.calls[2]["reason"]
     assert hatchway.logged("lookups") == [{"tenant": "acme", "order": "O-1"}]
 
 

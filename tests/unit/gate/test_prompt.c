@@ -79,8 +79,28 @@ static void test_program(void **state)
     assert_string_equal(hw_buf_text(&shown), c->want);
 }
 
+static const struct layout_case plans[] = {
+    { "a call that may have run is marked",
+      "[{'tool':'pay','effect':'write','state':'unknown','arguments':{'a':1}},"
+      " {'tool':'erase','effect':'irreversible','state':'pending','arguments':{'a':2}}]",
+      "hatchway: approval needed for a plan of 2 calls\n"
+      "  | #  tool   effect        state    arguments\n"
+      "  | 1  pay    write         unknown  a=1\n"
+      "  | 2  erase  irreversible  pending  a=2\n" FACTS },
+};
+
+static void test_plan(void **state)
+{
+    const struct layout_case *c = *state;
+    HW_AUTO(hw_json) *request = parse_quoted("{'reason':'listed','caller':'ann','context':{}}");
+    hw_json_put(request, "calls", parse_quoted(c->given));
+    HW_AUTO_BUF hw_buf shown = { 0 };
+    hw_prompt_describe(&shown, request, 80);
+    assert_string_equal(hw_buf_text(&shown), c->want);
+}
+
 int main(void)
 {
     return RUN_TABLE(test_arguments, arguments) + RUN_TABLE(test_fact_is_escaped, facts) +
-           RUN_TABLE(test_program, programs);
+           RUN_TABLE(test_program, programs) + RUN_TABLE(test_plan, plans);
 }

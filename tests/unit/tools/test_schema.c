@@ -164,6 +164,7 @@ static const judge_case arguments[] = {
 };
 
 #define MISFIT(keyword) HW_UNDECIDED, "is a string, which '" keyword "' cannot judge"
+#define MISFIT_WITHIN(keyword) HW_UNDECIDED, "holds a value of another type than '" keyword "' names"
 
 static const judge_case conditions[] = {
     { "within", "{'minimum': 0, 'maximum': 100}", "42", HOLDS },
@@ -175,6 +176,14 @@ static const judge_case conditions[] = {
       HW_UNDECIDED, "is a string, unlike what 'const' names" },
     { "const of another number", "{'const': 890}", "890.5", HW_FAILS, "must be 890" },
     { "enum with that type", "{'enum': [1, 'a']}", "'1'", HW_FAILS, "must be one of [1,\"a\"]" },
+    { "const with an item of another type", "{'const': [890]}", "['890']", MISFIT_WITHIN("const") },
+    { "enum with a member of another type", "{'enum': [1, {'a': [1, 890]}]}", "{'a': [1.0, '890']}",
+      MISFIT_WITHIN("enum") },
+    { "const with another item besides", "{'const': [890, 1]}", "['890', 2]",
+      HW_FAILS, "must be [890,1]" },
+    { "const of another length", "{'const': [890]}", "['890', 1]", HW_FAILS, "must be [890]" },
+    { "const with other names", "{'const': {'a': 1}}", "{'b': '1'}", HW_FAILS, "must be {\"a\":1}" },
+    { "enum with that list too", "{'enum': [[890], ['890']]}", "['890']", HOLDS },
     { "type alone", "{'type': 'number'}", "'890'", HW_FAILS, "must be a number, not a string" },
     { "type beside a bound", "{'type': 'number', 'minimum': 500}", "'890'", MISFIT("minimum") },
     { "type beside a bound, in parts", "{'allOf': [{'type': 'number'}, {'minimum': 500}]}", "'890'",
