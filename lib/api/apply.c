@@ -4,24 +4,30 @@
 #include <string.h>
 
 #include "api/operation.h"
+#include "api/options.h"
+
+static int check_switch(const hw_json *value, hw_error *err)
+{
+    return hw_json_is(value, HW_JSON_BOOLEAN) ? 0 : hw_fail(err, -EINVAL, "must be a boolean");
+}
 
 static const struct {
     const char *key;
-    hw_json_type type;
+    int (*check)(const hw_json *value, hw_error *err);
 } known_options[] = {
-    { "caller", HW_JSON_STRING },
-    { "recheck", HW_JSON_BOOLEAN },
+    { "caller", hw_label_check },
+    { "recheck", check_switch },
+    { "run_id", hw_run_id_check },
+    { "submitter", hw_label_check },
 };
 
 static int check_option(const hw_json *option, hw_error *err)
 {
     for (size_t i = 0; i < HW_COUNT(known_options); i++)
         if (strcmp(hw_json_key(option), known_options[i].key) == 0)
-            return hw_json_is(option, known_options[i].type)
-                       ? 0
-                       : hw_fail(err, -EINVAL, "must be %s",
-                                 hw_json_type_name(known_options[i].type));
-    return hw_fail(err, -EINVAL, "unknown option; an apply takes 'caller' and 'recheck'");
+            return known_options[i].check(option, err);
+    return hw_fail(err, -EINVAL,
+                   "unknown option; an apply takes 'caller', 'recheck', 'run_id' and 'submitter'");
 }
 
 static int read_options(const char *text, hw_json **out, hw_error *err)
@@ -56,6 +62,8 @@ int hw_runtime_apply(hw_runtime *runtime, const char *plan_json, const char *opt
     hw_apply_request request = {
         .plan = plan_json,
         .caller = hw_json_get_text(options, "caller", "default"),
+        .id = hw_json_get_text(options, "run_id", NULL),
+        .submitter = hw_json_get_text(options, "submitter", NULL),
         .recheck = !recheck || hw_json_is_true(recheck),
         .run_data = operation.user_data,
     };

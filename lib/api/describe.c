@@ -27,6 +27,17 @@ int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err)
     return hw_operation_return(tools, tools_json, err);
 }
 
+int hw_runtime_server_settings(hw_runtime *runtime, char **settings_json, hw_error *err)
+{
+    HW_AUTO(hw_json) *values = hw_service_config_describe(&runtime->config->service);
+    return hw_operation_return(values, settings_json, err);
+}
+
+int hw_state_path(char **path, hw_error *err)
+{
+    return hw_state_dir(NULL, path, err);
+}
+
 static void check_command(const hw_config *config, const char *const *command,
                           const char *const *env, const hw_json *at, hw_json *warnings)
 {

@@ -22,6 +22,26 @@ static int check_label(const hw_runtime *runtime, const hw_json *value, hw_error
                            LONGEST_LABEL);
 }
 
+int hw_label_check(const hw_json *value, hw_error *err)
+{
+    return check_label(NULL, value, err);
+}
+
+int hw_run_id_check(const hw_json *value, hw_error *err)
+{
+    const char *text = hw_json_text(value);
+    size_t size = sizeof(hw_id) - 1;
+    return text && strlen(text) == size && strspn(text, "0123456789abcdef") == size
+               ? 0
+               : hw_fail(err, -EINVAL, "must be %zu random lower-case hexadecimal digits", size);
+}
+
+static int check_id(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    (void)runtime;
+    return hw_run_id_check(value, err);
+}
+
 static int check_context(const hw_runtime *runtime, const hw_json *value, hw_error *err)
 {
     (void)runtime;
@@ -148,6 +168,8 @@ static const struct {
     { "pattern", check_pattern, HW_OPTIONS_TASK },
     { "plan", check_plan, HW_OPTIONS_RUN | HW_OPTIONS_TASK },
     { "resume", check_label, HW_OPTIONS_RUN | HW_OPTIONS_TASK },
+    { "run_id", check_id, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
+    { "submitter", check_label, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION },
     { "tools", check_tools, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION },
     { "vars", hw_variables_check, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
 };
@@ -228,6 +250,8 @@ hw_run_request hw_request_of(const char *code, const hw_json *options, const hw_
         .code = strncmp(code, "\xEF\xBB\xBF", 3) == 0 ? code + 3 : code,
         .filename = hw_json_get_text(options, "filename", NULL),
         .caller = hw_json_get_text(standing, "caller", HW_DEFAULT_CALLER),
+        .id = hw_json_get_text(options, "run_id", NULL),
+        .submitter = hw_json_get_text(standing, "submitter", NULL),
         .context = hw_json_get(standing, "context"),
         .tools = hw_json_get(standing, "tools"),
         .own_tools = hw_json_get(standing, "own_tools"),

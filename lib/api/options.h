@@ -19,3 +19,7 @@ int hw_program_check(const hw_runtime *runtime, const char *code, hw_error *err)
 
 /* Borrows from all three. `standing` is a session's options, or else `options` again. */
 hw_run_request hw_request_of(const char *code, const hw_json *options, const hw_json *standing);
+
+/* The checks of `caller` and `submitter`, and of `run_id`. */
+int hw_label_check(const hw_json *value, hw_error *err);
+int hw_run_id_check(const hw_json *value, hw_error *err);

@@ -295,6 +295,22 @@ typedef struct hw_model_config {
 /* Whether `variable`, a "NAME=value" of the host's environment, is one of `keys`. */
 bool hw_model_holds_key(const hw_model_config *model, const char *variable);
 
+/* The section `server`, which only a front end reads. */
+typedef struct hw_service_config {
+    const hw_json *listen;  /* a list of addresses */
+    const hw_json *origins; /* a list */
+    const char *tls_certificate;
+    const char *tls_key;
+    int64_t max_runs, max_runs_per_caller;
+    int64_t max_queued, max_queued_per_caller, queue_timeout_ms;
+    int64_t max_sessions_per_caller;
+    int64_t max_connections, max_body_bytes, request_timeout_ms, heartbeat_ms;
+    int64_t drain_timeout_ms, retention_ms;
+} hw_service_config;
+
+/* By their keys, with sizes in bytes and durations in milliseconds. */
+hw_json *hw_service_config_describe(const hw_service_config *service);
+
 typedef struct hw_config {
     const char *file;    /* as the user named it, or NULL */
     const char *folder;  /* the file's, else the working folder */
@@ -312,6 +328,7 @@ typedef struct hw_config {
     hw_health_config health;
     hw_agent_config agent;
     hw_state_config state;
+    hw_service_config service;
     hw_model_config model;
 } hw_config;
 

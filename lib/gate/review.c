@@ -66,6 +66,8 @@ static int complete_request(const hw_gate *gate, hw_json *request, int64_t expir
     hw_json_put_text(request, "request_id", id.text);
     hw_json_put_text(request, "run_id", principal->run_id);
     hw_json_put_text(request, "caller", principal->caller);
+    if (gate->scope.submitter)
+        hw_json_put_text(request, "submitter", gate->scope.submitter);
     hw_json_put(request, "context", hw_json_borrow(principal->context));
     hw_json_put_text(request, "program", gate->scope.program);
     hw_json_put_text(request, "expires_at", hw_timestamp_of(expires_ms).text);

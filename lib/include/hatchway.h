@@ -235,9 +235,9 @@ HW_API int hw_runtime_ask(hw_runtime *runtime, const char *task, const char *opt
 
 /*
  * Puts a plan to the reviewer, and makes the calls that an earlier apply has not finished.
- * `options_json` is NULL or an object with any of `caller` and `recheck` (true by default). The
- * result is shaped like a run's. A plan that is forged, expired, another caller's or made for other
- * tools gives -EINVAL.
+ * `options_json` is NULL or an object with any of `caller`, `submitter`, `run_id` (docs/library.md)
+ * and `recheck` (true by default). The result is shaped like a run's. A plan that is forged,
+ * expired, another caller's or made for other tools gives -EINVAL.
  */
 HW_API int hw_runtime_apply(hw_runtime *runtime, const char *plan_json, const char *options_json,
                             const hw_hooks *hooks, char **result_json, hw_error *err);
@@ -261,6 +261,9 @@ HW_API int hw_runtime_status(hw_runtime *runtime, char **status_json, hw_error *
  * that as well, but cannot be cancelled.
  */
 HW_API int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err);
+
+/* The checked settings under `server`, by key: sizes in bytes, and durations in milliseconds. */
+HW_API int hw_runtime_server_settings(hw_runtime *runtime, char **settings_json, hw_error *err);
 
 /* Describes the tools as a program sees them: a JSON array. */
 HW_API int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err);
@@ -317,6 +320,9 @@ HW_API int hw_session_run(hw_session *session, const char *code, const char *opt
  * These need no runtime, and are safe in any thread or process at any time. `state_dir` is NULL for
  * the usual one: $HATCHWAY_STATE_DIR, else $XDG_STATE_HOME/hatchway.
  */
+
+/* The absolute path of the usual one. Creates nothing. */
+HW_API int hw_state_path(char **path, hw_error *err);
 
 /* The requests that wait in the queue, oldest first: a JSON array. */
 HW_API int hw_approvals_list(const char *state_dir, char **requests_json, hw_error *err);

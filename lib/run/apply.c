@@ -102,6 +102,8 @@ int hw_apply(hw_runtime *runtime, const hw_apply_request *request, hw_task task,
     int rc = open_plan(&a, request, err);
     if (rc < 0)
         return rc;
+    run.id = request->id;
+    run.submitter = request->submitter;
     run.code = a.plan.program;
     run.caller = a.plan.caller;
     run.context = a.plan.context;

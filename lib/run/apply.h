@@ -6,6 +6,7 @@
 typedef struct hw_apply_request {
     const char *plan; /* JSON, not yet trusted */
     const char *caller;
+    const char *id, *submitter; /* as in hw_run_request */
     bool recheck;
     void *run_data;
 } hw_apply_request;

@@ -16,6 +16,8 @@ typedef struct hw_run_request {
     void *run_data;
 
     /* Each may be NULL. */
+    const char *id;         /* chosen by a front end; the parts of a task get their own */
+    const char *submitter;  /* who sent it on the caller's behalf */
     const hw_json *options; /* for `vars`, `inputs`, `output`, `overwrite` and `inline_files` */
     hw_berth *berth;        /* where its sandbox is, or has been ordered */
     const hw_json *session; /* {"id", "step"}: the sandbox stays in `berth` if it is still fit */

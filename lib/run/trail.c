@@ -37,6 +37,14 @@ void hw_trail_clear(hw_trail *trail)
     free(trail->context_text);
 }
 
+static int choose_id(const hw_run_request *request, hw_id *out, hw_error *err)
+{
+    if (!request->id || request->task_id)
+        return hw_id_new(out, err);
+    memcpy(out->text, request->id, sizeof out->text);
+    return 0;
+}
+
 int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *request, hw_task task,
                   hw_error *err)
 {
@@ -46,13 +54,14 @@ int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *re
     trail->scope = (hw_gate_scope){
         .principal = { trail->id.text, request->caller, request->context, trail->context_text,
                        request->run_data, request->on_call },
+        .submitter = request->submitter,
         .program = request->code,
         .tools = request->tools,
         .memory = request->memory,
         .events = task.events,
         .cancel_fd = task.cancel_fd,
     };
-    int rc = trail->context_text ? hw_id_new(&trail->id, err) : hw_fail_memory(err);
+    int rc = trail->context_text ? choose_id(request, &trail->id, err) : hw_fail_memory(err);
     return rc < 0 ? rc : hw_lease_take(&trail->lease, runtime->store, trail->id.text, err);
 }
 
@@ -122,6 +131,8 @@ static int journal_start(hw_trail *trail, const hw_json *facts, hw_error *err)
         hw_json_append(own, hw_json_new_text(hw_json_key(tool)));
     if (request->task_id)
         hw_json_put_text(fields, "task_id", request->task_id);
+    if (request->submitter)
+        hw_json_put_text(fields, "submitter", request->submitter);
     if (request->resumes)
         hw_json_put_text(fields, "resumes", request->resumes);
     HW_JSON_EACH (fact, facts)
