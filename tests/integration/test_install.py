@@ -58,6 +58,15 @@ def test_the_header_the_version_script_and_both_libraries_agree(prefix, libdir):
     assert len(re.findall(r"HATCHWAY_[\d.]+\s+hw_", table)) == len(declared)
 
 
+def test_every_function_documents_ownership_errors_and_threads():
+    header = (CHECKOUT / "lib/include/hatchway.h").read_text()
+    pieces = re.split(r"^HW_API [^(]*?(\w+)\(", header, flags=re.MULTILINE)
+    notes = re.compile(r"Memory: .+Errors: .+Threads: [^/]+\*/\n\Z", re.DOTALL)
+    functions = dict(zip(pieces[1::2], pieces[::2], strict=False))
+    assert "hw_runtime_run" in functions
+    assert [name for name, text in functions.items() if not notes.search(text)] == []
+
+
 def check_example(cli, libdir, binary, linkage):
     assert ("libhatchway.so.0" in needs(binary)) == (linkage == "shared")
     if linkage == "shared":
