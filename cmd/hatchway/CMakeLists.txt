@@ -14,8 +14,13 @@ add_executable(
     outcome.c
     plan_file.c
     program.c
+    remote/download.c
+    remote/link.c
+    remote/order.c
+    remote/remote.c
     runtime.c
     timeline.c
+    venue.c
     verb.c
     verbs/apply.c
     verbs/approvals.c

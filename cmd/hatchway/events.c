@@ -39,12 +39,16 @@ static void on_approval(cli_events *events, const hw_json *event)
     HW_AUTO_BUF hw_buf text = { 0 };
     cli_add_word(&id, hw_json_get_text(event, "request_id", ""));
     cli_add_subject(&text, event);
-    hw_buf_printf(&text,
-                  " needs approval. From another terminal:\n"
-                  "    hatchway approvals list\n"
-                  "    hatchway approvals approve %s\n"
-                  "    hatchway approvals deny %s",
-                  hw_buf_text(&id), hw_buf_text(&id));
+    if (events->is_remote)
+        hw_buf_printf(&text, " needs approval from a reviewer of the service: request %s",
+                      hw_buf_text(&id));
+    else
+        hw_buf_printf(&text,
+                      " needs approval. From another terminal:\n"
+                      "    hatchway approvals list\n"
+                      "    hatchway approvals approve %s\n"
+                      "    hatchway approvals deny %s",
+                      hw_buf_text(&id), hw_buf_text(&id));
     cli_console_say(events->console, CLI_NOTICE, "waiting:", hw_buf_text(&text));
 }
 
@@ -99,7 +103,7 @@ static void on_document(cli_events *events, const char *type, const char *data, 
     }
 }
 
-static void on_event(const char *type, const char *data, size_t size, void *user_data)
+void cli_events_show(const char *type, const char *data, size_t size, void *user_data)
 {
     cli_events *events = user_data;
     if (strcmp(type, "stdout") == 0)
@@ -113,7 +117,7 @@ static void on_event(const char *type, const char *data, size_t size, void *user
 int cli_events_hooks(cli_events *events, hw_hooks *out, hw_error *err)
 {
     hw_hooks hooks = HW_HOOKS_INIT;
-    hooks.on_event = on_event;
+    hooks.on_event = cli_events_show;
     hooks.user_data = events;
     int rc = cli_interrupt_watch(&hooks.cancel, err);
     if (rc == 0)

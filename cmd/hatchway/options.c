@@ -29,6 +29,10 @@ const cli_option cli_options[] = {
       "do not repeat the changes which that run completed" },
     { "--no-recheck", NULL, CLI_OPTIONS_APPLY, CLI_OPTION_NO_RECHECK, NULL,
       "do not make the plan's reads again: for volatile ones" },
+    { "--server", "ADDRESS", CLI_OPTIONS_REMOTE, CLI_OPTION_SERVER, NULL,
+      "use `hatchway serve` at unix:PATH or an http(s) URL" },
+    { "--server-ca", "FILE", CLI_OPTIONS_REMOTE, CLI_OPTION_SERVER_CA, NULL,
+      "verify that service against these CAs alone" },
     { "--call", "TOOL JSON", CLI_OPTIONS_CALL, CLI_OPTION_CALL, NULL,
       "say what the gate would do with this call" },
     { "--caller", "ID", CLI_OPTIONS_CALLER, CLI_OPTION_CALLER, NULL,
@@ -62,9 +66,6 @@ const cli_option cli_options[] = {
     { 0 },
 };
 
-/* Known by name, so that they are not taken for misspellings. */
-static const char *const unbuilt[] = { "--server" };
-
 bool cli_option_applies(const cli_option *option, const cli_verb *verb)
 {
     return option->group & (verb->options | CLI_OPTIONS_HELP);
@@ -72,10 +73,6 @@ bool cli_option_applies(const cli_option *option, const cli_verb *verb)
 
 static int refuse(const cli_verb *verb, const char *name, hw_error *err)
 {
-    for (size_t i = 0; i < HW_COUNT(unbuilt); i++)
-        if (strcmp(name, unbuilt[i]) == 0)
-            return hw_fail(err, -EINVAL, "%s is not built yet", name);
-
     for (const cli_option *option = cli_options; option->name; option++)
         if (strcmp(name, option->name) == 0)
             return hw_fail(err, -EINVAL, "%s does not take %s", cli_verb_title(verb).text, name);

@@ -28,6 +28,7 @@ typedef enum cli_option_group {
     CLI_OPTIONS_FILES = 1 << 14,
     CLI_OPTIONS_NAMED_CONFIG = 1 << 15,
     CLI_OPTIONS_ASK = 1 << 16,
+    CLI_OPTIONS_REMOTE = 1 << 17,
 
     /* For the verbs that open a runtime, and for those that need only the state folder. */
     CLI_OPTIONS_COMMON = CLI_OPTIONS_CONFIG | CLI_OPTIONS_JSON,
@@ -47,6 +48,8 @@ typedef enum cli_option_id {
     CLI_OPTION_PLAN,
     CLI_OPTION_RESUME,
     CLI_OPTION_NO_RECHECK,
+    CLI_OPTION_SERVER,
+    CLI_OPTION_SERVER_CA,
     CLI_OPTION_CALL, /* the only one with two values */
     CLI_OPTION_REASON,
     CLI_OPTION_ARGUMENTS,

@@ -68,6 +68,8 @@ static void offer_apply(cli_console *console, const cli_arguments *arguments, co
     hw_buf_printf(&text, ": hatchway apply %s", path[0] == '-' ? "./" : "");
     cli_add_word(&text, path);
     add_option(&text, "--config", arguments->values[CLI_OPTION_CONFIG]);
+    add_option(&text, "--server", arguments->values[CLI_OPTION_SERVER]);
+    add_option(&text, "--server-ca", arguments->values[CLI_OPTION_SERVER_CA]);
     add_option(&text, "--caller", arguments->values[CLI_OPTION_CALLER]);
     cli_console_say(console, CLI_BOLD, "next:", hw_buf_text(&text));
 }

@@ -1,6 +1,6 @@
 hatchway_layer(api
-    SOURCES apply.c approvals.c ask.c audit.c describe.c doctor.c maintain.c operation.c options.c run.c
-            session.c variables.c
+    SOURCES apply.c approvals.c ask.c audit.c describe.c doctor.c maintain.c operation.c options.c
+            parcels.c run.c session.c variables.c
     USES hw_agent)
 target_compile_definitions(hw_api PRIVATE HW_VERSION="${PROJECT_VERSION}")
 

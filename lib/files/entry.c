@@ -71,3 +71,11 @@ int hw_write_descriptor(void *target, const void *data, size_t size)
 {
     return hw_fd_write_all(*(int *)target, data, size);
 }
+
+ssize_t hw_read_memory(void *source, void *data, size_t size)
+{
+    const char **next = (const char **)source;
+    memcpy(data, *next, size);
+    *next += size;
+    return (ssize_t)size;
+}

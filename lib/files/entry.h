@@ -40,3 +40,5 @@ int hw_entry_copy(const hw_entry *entry, hw_write_fn *write, void *target, hw_er
 /* For these, the source or target points to a descriptor. */
 hw_read_fn hw_read_descriptor;
 hw_write_fn hw_write_descriptor;
+/* Its source points to a pointer, which it advances. The entry's size is its only bound. */
+hw_read_fn hw_read_memory;

@@ -81,22 +81,13 @@ static int send_path(sending *s, const char *name, const char *path, hw_error *e
     return rc == 0 && is_folder ? hw_walk_run(&walk, fd, err) : rc;
 }
 
-/* hw_entry_copy() never asks for more than there is. */
-static ssize_t read_memory(void *cursor, void *data, size_t size)
-{
-    const char **next = (const char **)cursor;
-    memcpy(data, *next, size);
-    *next += size;
-    return (ssize_t)size;
-}
-
 static int send_base64(sending *s, const char *name, const char *text, hw_error *err)
 {
     HW_AUTO_BUF hw_buf bytes = { 0 };
     if (!hw_base64_decode(&bytes, text))
         return bytes.failed ? hw_fail_memory(err) : hw_fail(err, -EINVAL, "it is not base64");
     const char *next = bytes.data;
-    hw_entry entry = { name, S_IFREG, (int64_t)bytes.size, read_memory, (void *)&next };
+    hw_entry entry = { name, S_IFREG, (int64_t)bytes.size, hw_read_memory, (void *)&next };
     return send_entry(s->job, &entry, err);
 }
 
@@ -113,16 +104,46 @@ static char *name_of(const char *path)
     return real ? strdup(strrchr(real, '/') + 1) : strndup(name, size);
 }
 
-static int claim_name(sending *s, const char *name, hw_error *err)
+/* `names` holds true for a folder that other inputs may be put in. */
+static int claim_name(sending *s, const char *name, bool is_folder, hw_error *err)
 {
     const char *fault = hw_entry_path_fault(name);
-    if (!*name || strchr(name, '/'))
-        fault = "it needs a name, without a slash";
+    if (!*name)
+        fault = "it needs a name";
     else if (hw_json_get(s->names, name))
         fault = "another input has the same name; give their folders instead, or rename one";
     if (fault)
         return hw_fail(err, -EINVAL, "%s", fault);
-    return hw_json_add(s->names, name, hw_json_new_null()) ? 0 : hw_fail_memory(err);
+    return hw_json_add(s->names, name, hw_json_new_bool(is_folder)) ? 0 : hw_fail_memory(err);
+}
+
+/* Sends each folder on the way to `name`, the first time that it is met. */
+static int send_parents(sending *s, char *name, hw_error *err)
+{
+    int rc = 0;
+    for (char *slash = strchr(name, '/'); rc == 0 && slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        bool is_new = !hw_json_is_true(hw_json_get(s->names, name));
+        if (is_new)
+            rc = claim_name(s, name, true, err);
+        if (is_new && rc == 0)
+            rc = send_entry(s->job, &(hw_entry){ .path = name, .mode = S_IFDIR }, err);
+        *slash = '/';
+    }
+    return rc;
+}
+
+static int send_named(sending *s, char *name, const char *path, const char *base64, hw_error *err)
+{
+    if (path && strchr(name, '/'))
+        return hw_fail(err, -EINVAL, "it needs a name, without a slash");
+    int rc = send_parents(s, name, err);
+    if (rc < 0 || (!path && !*base64 && *name && name[strlen(name) - 1] == '/'))
+        return rc;
+    rc = claim_name(s, name, false, err);
+    if (rc < 0)
+        return rc;
+    return path ? send_path(s, name, path, err) : send_base64(s, name, base64, err);
 }
 
 static int send_input(sending *s, const hw_json *input, hw_error *err)
@@ -137,9 +158,7 @@ static int send_input(sending *s, const hw_json *input, hw_error *err)
         return hw_fail_memory(err);
 
     int64_t before = s->job->bytes;
-    int rc = claim_name(s, name, err);
-    if (rc == 0)
-        rc = path ? send_path(s, name, path, err) : send_base64(s, name, base64, err);
+    int rc = send_named(s, name, path, base64, err);
     if (rc < 0)
         return blame(path ? path : name, rc, err);
     hw_json *row = hw_json_append(s->job->manifest, hw_json_new_object());

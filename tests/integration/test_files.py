@@ -237,7 +237,14 @@ def test_each_step_of_a_session_has_its_own_inputs_and_files(hatchway):
         assert ["base64" in file for file in step.files] == [False, True]
         assert tree(hatchway.folder / "out") == ["big", "small"]
 
-        for wrong in ("../a", "a/b", "", "..", "a\0b"):
+        nested = [text("d/e/f", b"1"), text("d/g", b"2"), text("d/empty/", b"")]
+        code = "import os; sorted(os.listdir('input/d')), open('input/d/e/f').read()"
+        assert driver.step(code, inputs=nested).value == [["e", "empty", "g"], "1"]
+        for clash in (["d", "d/a"], ["d/a", "d"], ["d/a", "d/a"]):
+            with pytest.raises(OSError, match="the same name"):
+                driver.step("1", inputs=[text(name, b"") for name in clash])
+
+        for wrong in ("../a", "a/../b", "/a", "a//b", "/", "", "..", "a\0b"):
             with pytest.raises(OSError, match="input: "):
                 driver.step("1", inputs=[text(wrong, b"")])
         for wrong in ({"name": "a", "base64": "*"}, {"name": "a"}, {**inputs[1], "base64": ""}, 1):

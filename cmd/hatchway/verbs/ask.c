@@ -1,11 +1,11 @@
 #include <string.h>
 
-#include "base/deadline.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cmd/hatchway/outcome.h"
 #include "cmd/hatchway/plan_file.h"
 #include "cmd/hatchway/runtime.h"
+#include "cmd/hatchway/venue.h"
 
 #define MAX_TASK_SIZE (2 << 20)
 
@@ -28,25 +28,17 @@ static int execute(const cli_arguments *arguments, cli_events *events, char **re
 {
     HW_AUTO(hw_json) *given = hw_json_new_object();
     HW_AUTO_FREE char *options = NULL;
-    HW_AUTO(hw_runtime) *runtime = NULL;
+    CLI_AUTO_VENUE cli_venue venue = { 0 };
     HW_AUTO_BUF hw_buf task = { 0 };
-    hw_hooks hooks;
     int rc = cli_plan_or_resume(arguments, given, err);
     if (rc == 0)
         rc = cli_runtime_options(arguments, given, &options, err);
     if (rc == 0)
-        rc = cli_runtime_open(arguments, &runtime, err);
+        rc = cli_venue_open(&venue, arguments, err);
     if (rc == 0)
         rc = read_task(arguments->operand, &task, err);
-    if (rc == 0)
-        rc = cli_events_hooks(events, &hooks, err);
-    if (rc < 0)
-        return rc;
-
-    int64_t start_ns = hw_now_ns();
-    rc = hw_runtime_ask(runtime, hw_buf_text(&task), options, &hooks, result_json, err);
-    *elapsed_ms = (hw_now_ns() - start_ns) / HW_NS_PER_MS;
-    return rc;
+    cli_job job = { CLI_JOB_ASK, hw_buf_text(&task), options };
+    return rc < 0 ? rc : cli_venue_perform(&venue, job, events, result_json, elapsed_ms, err);
 }
 
 static int ask(cli_console *console, const cli_arguments *arguments)
@@ -59,7 +51,7 @@ const cli_verb cli_verb_ask = {
     .operand = "TASK|-",
     .needs_operand = true,
     .options = CLI_OPTIONS_ASK | CLI_OPTIONS_RUN | CLI_OPTIONS_FILES | CLI_OPTIONS_CAP |
-               CLI_OPTIONS_CALLER | CLI_OPTIONS_CONTEXT | CLI_OPTIONS_COMMON,
+               CLI_OPTIONS_CALLER | CLI_OPTIONS_CONTEXT | CLI_OPTIONS_REMOTE | CLI_OPTIONS_COMMON,
     .summary = "have a model write and run the program for a task",
     .details = "Has a model carry out a task by writing Python, which runs as under `run`. The\n"
                "programs' output and then the answer go to stdout. Steps, tool calls and any\n"

@@ -1,8 +1,8 @@
-#include "base/deadline.h"
 #include "cmd/hatchway/outcome.h"
 #include "cmd/hatchway/plan_file.h"
 #include "cmd/hatchway/program.h"
 #include "cmd/hatchway/runtime.h"
+#include "cmd/hatchway/venue.h"
 
 static int compose_options(const cli_arguments *arguments, char **out, hw_error *err)
 {
@@ -16,24 +16,15 @@ static int execute(const cli_arguments *arguments, cli_events *events, char **re
                    int64_t *elapsed_ms, hw_error *err)
 {
     HW_AUTO_FREE char *options = NULL;
-    HW_AUTO(hw_runtime) *runtime = NULL;
+    CLI_AUTO_VENUE cli_venue venue = { 0 };
     HW_AUTO_BUF hw_buf code = { 0 };
-    hw_hooks hooks;
     int rc = compose_options(arguments, &options, err);
     if (rc == 0)
-        rc = cli_runtime_open(arguments, &runtime, err);
+        rc = cli_venue_open(&venue, arguments, err);
     if (rc == 0)
         rc = cli_program_read(arguments->operand, &code, err);
-    /* Only now: while the program is still being typed, Ctrl-C should simply end us. */
-    if (rc == 0)
-        rc = cli_events_hooks(events, &hooks, err);
-    if (rc < 0)
-        return rc;
-
-    int64_t start_ns = hw_now_ns();
-    rc = hw_runtime_run(runtime, hw_buf_text(&code), options, &hooks, result_json, err);
-    *elapsed_ms = (hw_now_ns() - start_ns) / HW_NS_PER_MS;
-    return rc;
+    cli_job job = { CLI_JOB_RUN, hw_buf_text(&code), options };
+    return rc < 0 ? rc : cli_venue_perform(&venue, job, events, result_json, elapsed_ms, err);
 }
 
 static int run(cli_console *console, const cli_arguments *arguments)
@@ -46,7 +37,7 @@ const cli_verb cli_verb_run = {
     .operand = "PROGRAM|-",
     .needs_operand = true,
     .options = CLI_OPTIONS_RUN | CLI_OPTIONS_FILES | CLI_OPTIONS_CAP | CLI_OPTIONS_CALLER |
-               CLI_OPTIONS_CONTEXT | CLI_OPTIONS_COMMON,
+               CLI_OPTIONS_CONTEXT | CLI_OPTIONS_REMOTE | CLI_OPTIONS_COMMON,
     .summary = "run a Python program in a fresh sandbox",
     .details = "Runs a Python program, from a file or standard input, in a fresh sandbox. Its\n"
                "output is passed on as it comes. The run's id, each tool call, the program's\n"
@@ -55,6 +46,9 @@ const cli_verb cli_verb_run = {
                "--resume answers each change that the earlier run completed from its recorded\n"
                "result, also after a crash. It takes the same --caller. --plan changes nothing:\n"
                "if the run ends ok, FILE holds its calls for `hatchway apply`.\n"
+               "\n"
+               "--server runs it on `hatchway serve`, under that service's settings, with the\n"
+               "token in $HATCHWAY_TOKEN. --timeout and --max-tool-calls can only tighten them.\n"
                "\n"
                "Exit codes:\n"
                "    0  ok                              124  timeout\n"

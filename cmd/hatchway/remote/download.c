@@ -1,0 +1,117 @@
+#include "cmd/hatchway/remote/download.h"
+
+#include <libgen.h>
+#include <string.h>
+
+#include "base/digest.h"
+
+/* The most that `sandbox.files.max_inline` can be. */
+#define MAX_BYTES (INT64_C(1) << 30)
+#define MAX_FILES 10000
+#define MAX_PROBLEM 4096
+#define FILE_TIMEOUT_MS 600000
+
+int cli_download_prepare(const hw_json *options, hw_output **out, hw_error *err)
+{
+    const char *path = hw_json_get_text(options, "output", NULL);
+    if (!path)
+        return 0;
+    /* This run reads no configuration, but the next local one would. */
+    HW_AUTO_FREE char *config = strdup(getenv("HATCHWAY_CONFIG") ?: "");
+    if (!config)
+        return hw_fail_memory(err);
+    return hw_output_open(path, hw_json_is_true(hw_json_get(options, "overwrite")), dirname(config),
+                          out, err);
+}
+
+typedef struct allowance {
+    int64_t files, bytes;
+} allowance;
+
+/* -EEXIST if only this file is to be left out. Its `url` is not followed: it could lead anywhere.
+ */
+static int fetch(const cli_download *download, const hw_json *file, allowance *left, hw_error *err)
+{
+    const char *name = hw_json_get_text(file, "path", "");
+    int64_t size = hw_json_int(hw_json_get(file, "bytes"), -1);
+    if (!hw_json_get_text(file, "url", NULL))
+        return hw_fail(err, -EEXIST,
+                       "the service did not keep it; raise its sandbox.files.max_inline");
+    if (size < 0 || size > left->bytes || left->files-- <= 0)
+        return hw_fail(err, -EEXIST, "--server brings at most %d files and 1GiB", MAX_FILES);
+    left->bytes -= size;
+
+    HW_AUTO_BUF hw_buf path = { 0 };
+    hw_buf_printf(&path, "%s/files/", download->run_path);
+    hw_http_escape(&path, name);
+    cli_errand errand = { "GET", hw_buf_text(&path), .max_body = (size_t)size + MAX_PROBLEM };
+    HW_AUTO_RESPONSE hw_http_response response = { 0 };
+    const hw_buf *body = &response.body;
+    hw_digest digest;
+    int rc = cli_link_send(download->link, &errand,
+                           hw_deadline_in(FILE_TIMEOUT_MS, download->cancel_fd), &response, err);
+    if (rc == 0)
+        rc = hw_sha256(hw_buf_text(body), body->size, &digest, err);
+    if (rc < 0)
+        return rc;
+    if (body->size != (size_t)size || strcmp(digest.hex, hw_json_get_text(file, "sha256", "")) != 0)
+        return hw_fail(err, -EIO, "what came is not what the result lists");
+    return hw_output_add(download->output, name, hw_buf_text(body), body->size, err);
+}
+
+static void leave_out(hw_json *result, const hw_json *file, const char *reason)
+{
+    hw_json *list = hw_json_get(result, "files_left_out");
+    if (!hw_json_is(list, HW_JSON_ARRAY))
+        list = hw_json_put(result, "files_left_out", hw_json_new_array());
+    hw_json *row = hw_json_append(list, hw_json_new_object());
+    hw_json_put_text(row, "path", hw_json_get_text(file, "path", ""));
+    hw_json_put_text(row, "reason", reason);
+}
+
+static void fail_run(const cli_download *download, hw_json *result, int rc, hw_error *why)
+{
+    hw_error_prepend(why, "output");
+    if (strcmp(hw_json_get_text(result, "status", ""), "ok") != 0) {
+        cli_console_say_escaped(download->link->console, CLI_NOTICE, "warning:", why->message);
+        return;
+    }
+    hw_json_put_text(result, "status", rc == -ECANCELED ? "cancelled" : "failed");
+    hw_json *error = hw_json_put(result, "error", hw_json_new_object());
+    hw_json_put_text(error, "type", rc == -ECANCELED ? "Cancelled" : "OutputError");
+    hw_json_put_text(error, "message", why->message);
+    hw_json_put_text(error, "traceback", NULL);
+}
+
+static void save(const cli_download *download, hw_json *result)
+{
+    HW_AUTO(hw_json) *listed = hw_json_copy(hw_json_get(result, "files"));
+    hw_json *saved = hw_json_put(result, "files", hw_json_new_array());
+    allowance left = { MAX_FILES, MAX_BYTES };
+    hw_error why;
+    int rc = 0;
+    HW_JSON_EACH (file, listed) {
+        if (rc == 0)
+            rc = fetch(download, file, &left, &why);
+        if (rc == 0)
+            hw_json_append(saved, hw_json_copy(file));
+        else
+            leave_out(result, file, why.message);
+        rc = rc == -EEXIST ? 0 : rc;
+    }
+    if (rc == 0 && strcmp(hw_json_get_text(result, "status", ""), "cancelled") != 0)
+        rc = hw_output_finish(download->output, &why);
+    if (rc < 0)
+        fail_run(download, result, rc, &why);
+    hw_json_put_text(result, "output", download->output_path);
+}
+
+void cli_download_files(const cli_download *download, hw_json *result)
+{
+    hw_json_free(hw_json_take(result, "output"));
+    if (download->output)
+        save(download, result);
+    HW_JSON_EACH (file, hw_json_get(result, "files"))
+        if (hw_json_is(file, HW_JSON_OBJECT))
+            hw_json_free(hw_json_take(file, "url"));
+}

@@ -1,0 +1,40 @@
+/* The way to a service: its address, the token, and requests that go there. */
+#pragma once
+
+#include "base/http.h"
+#include "cmd/hatchway/console.h"
+
+#define CLI_MAX_DOCUMENT ((size_t)256 << 20)
+
+/* Start from { 0 }. */
+typedef struct cli_link {
+    const char *address; /* as it was given */
+    char *base;          /* of its URLs */
+    hw_http_route route;
+    char *authorization;  /* the header, or NULL */
+    bool is_cleartext;    /* TCP without TLS */
+    bool has_warned;      /* of that */
+    bool has_http;        /* owes hw_http_stop() */
+    cli_console *console; /* set it before the first request */
+} cli_link;
+
+/* Connects to nothing yet. `ca_file` may be NULL. Clear it even after a failure. */
+int cli_link_init(cli_link *link, const char *address, const char *ca_file, hw_error *err);
+void cli_link_clear(cli_link *link);
+
+typedef struct cli_errand {
+    const char *method, *path;
+    const char *header; /* one more, or NULL */
+    const char *body;   /* JSON, or NULL */
+    size_t max_body;    /* of the response; 0 for CLI_MAX_DOCUMENT */
+    /* As in hw_http_request. */
+    int (*on_line)(void *context, const char *line, size_t size, hw_error *err);
+    void *context;
+} cli_errand;
+
+/*
+ * Any status but 2xx fails: with -EINVAL if the request is at fault, and with -EAGAIN if, as when
+ * no answer came, the same one may do better later.
+ */
+int cli_link_send(cli_link *link, const cli_errand *errand, hw_deadline deadline,
+                  hw_http_response *response, hw_error *err);

@@ -1,0 +1,11 @@
+/* From the command line to the request that starts a run on a service. */
+#pragma once
+
+#include "cmd/hatchway/venue.h"
+
+/* The members that stand for settings. Any setting that only the service may choose is refused. */
+int cli_order_new(const cli_arguments *arguments, hw_json **out, hw_error *err);
+
+/* Adds the job, moving into the order what it needs of `options`, and gives the path to post to. */
+int cli_order_fill(hw_json *order, cli_job job, hw_json *options, const hw_hooks *hooks,
+                   const char **path, hw_error *err);

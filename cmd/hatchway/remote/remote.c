@@ -1,0 +1,252 @@
+#include "cmd/hatchway/remote/remote.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/digest.h"
+#include "base/sse.h"
+#include "cmd/hatchway/interrupt.h"
+#include "cmd/hatchway/remote/download.h"
+#include "cmd/hatchway/remote/order.h"
+
+#define ANSWER_TIMEOUT_MS 15000
+#define UPLOAD_TIMEOUT_MS 120000
+#define RUN_TIMEOUT_MS (INT64_C(7) * 24 * 3600 * 1000) /* TCP's keepalive finds a dead peer */
+#define PATIENCE_MS 30000                              /* with a service that is busy or away */
+#define FIRST_PAUSE_MS 100
+#define LONGEST_PAUSE_MS 5000
+
+struct cli_remote {
+    cli_link link;
+    hw_json *order;
+    cli_events *events;
+    int cancel_fd;
+
+    hw_id run_id;
+    char run_path[32];
+    int64_t last_event;
+    hw_json *result;
+};
+HW_DEFINE_CLEANUP(cli_remote, cli_remote_free)
+
+int cli_remote_new(const cli_arguments *arguments, cli_remote **out, hw_error *err)
+{
+    HW_AUTO(cli_remote) *remote = calloc(1, sizeof *remote);
+    if (!remote)
+        return hw_fail_memory(err);
+    int rc = cli_order_new(arguments, &remote->order, err);
+    if (rc == 0)
+        rc = cli_link_init(&remote->link, arguments->values[CLI_OPTION_SERVER],
+                           arguments->values[CLI_OPTION_SERVER_CA], err);
+    if (rc == 0)
+        *out = HW_TAKE(remote);
+    return rc;
+}
+
+void cli_remote_free(cli_remote *remote)
+{
+    if (!remote)
+        return;
+    cli_link_clear(&remote->link);
+    hw_json_free(remote->order);
+    hw_json_free(remote->result);
+    free(remote);
+}
+
+/* ---- Trying again ---- */
+
+/* Start from { 0 }. */
+typedef struct patience {
+    int64_t until_ns, pause_ms;
+} patience;
+
+/* Waits after the failure in `why`. 0 to try again, else -EAGAIN or -ECANCELED. */
+static int bide(cli_remote *remote, patience *p, const hw_http_response *response, hw_error *why)
+{
+    if (p->pause_ms == 0) {
+        *p = (patience){ hw_now_ns() + PATIENCE_MS * HW_NS_PER_MS, FIRST_PAUSE_MS };
+        cli_console_say_escaped(remote->link.console, CLI_NOTICE, "trying again:", why->message);
+    }
+    char seconds[4] = "";
+    (void)hw_http_header(response, "Retry-After", seconds, sizeof seconds);
+    int64_t asked_ms = strtoll(seconds, NULL, 10) * 1000;
+    hw_deadline pause = hw_deadline_in(MAX(p->pause_ms, asked_ms), remote->cancel_fd);
+    p->pause_ms = MIN(2 * p->pause_ms, LONGEST_PAUSE_MS);
+    if (pause.at_ns > p->until_ns)
+        return -EAGAIN;
+    return hw_poll_one(-1, 0, pause) == -ECANCELED ? hw_fail(why, -ECANCELED, "cancelled") : 0;
+}
+
+/* ---- Starting ---- */
+
+/* A wrong address or token fails here: at once, and while Ctrl-C cannot yet strand a run. */
+static int knock(cli_remote *remote, hw_error *err)
+{
+    HW_AUTO_RESPONSE hw_http_response response = { 0 };
+    int rc = cli_link_send(&remote->link, &(cli_errand){ "GET", .path = "/v1/me" },
+                           hw_deadline_in(ANSWER_TIMEOUT_MS, remote->cancel_fd), &response, err);
+    return rc == -EAGAIN && response.status ? 0 : rc;
+}
+
+static int read_run_id(cli_remote *remote, const hw_buf *body, hw_error *err)
+{
+    HW_AUTO(hw_json) *accepted = NULL;
+    (void)hw_json_parse(hw_buf_text(body), body->size, NULL, &accepted, NULL);
+    const char *id = hw_json_get_text(accepted, "run_id", "");
+    if (strspn(id, "0123456789abcdef") != sizeof(hw_id) - 1 || id[sizeof(hw_id) - 1])
+        return hw_fail(err, -EPROTO, "%s gave no run_id; is that the address of `hatchway serve`?",
+                       remote->link.address);
+    memcpy(remote->run_id.text, id, sizeof(hw_id));
+    (void)snprintf(remote->run_path, sizeof remote->run_path, "/v1/runs/%s", remote->run_id.text);
+    return 0;
+}
+
+static int post(cli_remote *remote, const cli_errand *errand, hw_error *err)
+{
+    bool in_doubt = false;
+    int rc = 0;
+    for (patience p = { 0 }; rc == 0;) {
+        HW_AUTO_RESPONSE hw_http_response response = { 0 };
+        /* Ctrl-C waits for the answer, without which the run could not be cancelled. */
+        rc = cli_link_send(&remote->link, errand, hw_deadline_in(UPLOAD_TIMEOUT_MS, -1), &response,
+                           err);
+        if (rc == 0)
+            return read_run_id(remote, &response.body, err);
+        in_doubt |= response.sent && response.status / 100 != 4 && response.status != 503;
+        if (rc == -EAGAIN)
+            rc = bide(remote, &p, &response, err);
+    }
+    return in_doubt ? hw_wrap(err, rc, "the run may have started") : rc;
+}
+
+static int start(cli_remote *remote, const char *path, hw_error *err)
+{
+    HW_AUTO_FREE char *body = hw_json_print(remote->order);
+    hw_json_free(HW_TAKE(remote->order));
+    hw_id key;
+    int rc = body ? hw_id_new(&key, err) : hw_fail_memory(err);
+    if (rc == 0)
+        rc = knock(remote, err);
+    if (rc < 0)
+        return rc;
+    char header[64];
+    (void)snprintf(header, sizeof header, "Idempotency-Key: %s", key.text);
+    return post(remote, &(cli_errand){ "POST", path, header, .body = body }, err);
+}
+
+/* ---- Following ---- */
+
+static void show_output(cli_remote *remote, const hw_sse_event *event)
+{
+    HW_AUTO(hw_json) *data = NULL;
+    HW_AUTO_BUF hw_buf bytes = { 0 };
+    (void)hw_json_parse(event->data, event->size, NULL, &data, NULL);
+    if (hw_json_get(data, "base64"))
+        (void)hw_base64_decode(&bytes, hw_json_get_text(data, "base64", ""));
+    else
+        hw_json_text_bytes(&bytes, hw_json_get_text(data, "text", ""));
+    cli_events_show(event->name, hw_buf_text(&bytes), bytes.size, remote->events);
+}
+
+static int on_event(void *context, const hw_sse_event *event, hw_error *err)
+{
+    cli_remote *remote = context;
+    if (remote->result)
+        return 0;
+    if (strcmp(event->name, "result") == 0) {
+        HW_AUTO(hw_json) *result = NULL;
+        (void)hw_json_parse(event->data, event->size, NULL, &result, NULL);
+        if (!hw_json_get_text(result, "status", NULL))
+            return hw_fail(err, -EPROTO, "its result is malformed");
+        remote->result = HW_TAKE(result);
+    } else if (strcmp(event->name, "stdout") == 0 || strcmp(event->name, "stderr") == 0) {
+        show_output(remote, event);
+    } else {
+        cli_events_show(event->name, event->data, event->size, remote->events);
+    }
+    return 0;
+}
+
+/* A run that loses its watcher is cancelled, as a local one ends with its process. */
+static int watch(cli_remote *remote, hw_deadline deadline, hw_http_response *response,
+                 hw_error *err)
+{
+    char path[80];
+    char header[48];
+    (void)snprintf(path, sizeof path, "%s/events?cancel_on_disconnect=true", remote->run_path);
+    (void)snprintf(header, sizeof header, "Last-Event-ID: %" PRId64, remote->last_event);
+    HW_AUTO_SSE hw_sse sse = { .limit = CLI_MAX_DOCUMENT, .on_event = on_event, .context = remote };
+    cli_errand errand = { "GET", path, remote->last_event >= 0 ? header : NULL,
+                          .on_line = hw_sse_feed, .context = &sse };
+    int rc = cli_link_send(&remote->link, &errand, deadline, response, err);
+    if (sse.last_id.size > 0)
+        remote->last_event = strtoll(sse.last_id.data, NULL, 10);
+    if (remote->result)
+        return 0;
+    return rc < 0 ? rc : hw_fail(err, -EAGAIN, "%s ended the events early", remote->link.address);
+}
+
+static int cancel(cli_remote *remote, hw_error *err)
+{
+    hw_deadline deadline = hw_deadline_in(ANSWER_TIMEOUT_MS, -1);
+    HW_AUTO_RESPONSE hw_http_response answer = { 0 };
+    HW_AUTO_RESPONSE hw_http_response rest = { 0 };
+    cli_errand errand = { "DELETE", .path = remote->run_path };
+    int rc = cli_link_send(&remote->link, &errand, deadline, &answer, err);
+    if (rc == 0)
+        rc = watch(remote, deadline, &rest, err);
+    return rc < 0 ? -ECANCELED : 0;
+}
+
+static int follow(cli_remote *remote, hw_error *err)
+{
+    int rc = 0;
+    remote->last_event = -1;
+    for (patience p = { 0 }; rc == 0 && !remote->result;) {
+        HW_AUTO_RESPONSE hw_http_response response = { 0 };
+        int64_t seen = remote->last_event;
+        rc = watch(remote, hw_deadline_in(RUN_TIMEOUT_MS, remote->cancel_fd), &response, err);
+        if (remote->last_event != seen)
+            p = (patience){ 0 };
+        if (rc == -EAGAIN)
+            rc = bide(remote, &p, &response, err);
+    }
+    if (rc == -ECANCELED)
+        rc = cancel(remote, err);
+    return rc < 0 ? hw_wrap(err, rc == -EINVAL ? -EIO : rc, "the end of run %s was not seen",
+                            remote->run_id.text)
+                  : 0;
+}
+
+int cli_remote_perform(cli_remote *remote, cli_job job, cli_events *events, char **result_json,
+                       hw_error *err)
+{
+    HW_AUTO(hw_json) *options = NULL;
+    HW_AUTO(hw_output) *output = NULL;
+    const char *path = NULL;
+    remote->events = events;
+    remote->link.console = events->console;
+    events->is_remote = true;
+    int rc = cli_interrupt_watch_fd(&remote->cancel_fd, err);
+    hw_hooks hooks = { sizeof hooks, cli_interrupt_switch(), cli_events_show, .user_data = events };
+    if (rc == 0)
+        rc = hw_json_parse_text(job.options, &options, err);
+    if (rc == 0)
+        rc = cli_order_fill(remote->order, job, options, &hooks, &path, err);
+    if (rc == 0)
+        rc = cli_download_prepare(options, &output, err);
+    if (rc == 0)
+        rc = start(remote, path, err);
+    if (rc == 0)
+        rc = follow(remote, err);
+    if (rc < 0)
+        return rc;
+
+    cli_download download = { &remote->link, remote->run_path, output,
+                              hw_json_get_text(options, "output", NULL), remote->cancel_fd };
+    cli_download_files(&download, remote->result);
+    *result_json = hw_json_print(remote->result);
+    return *result_json ? 0 : hw_fail_memory(err);
+}

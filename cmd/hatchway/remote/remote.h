@@ -1,0 +1,15 @@
+/* A run on a service, from its request to its result. */
+#pragma once
+
+#include "base/deadline.h"
+#include "cmd/hatchway/venue.h"
+
+typedef struct cli_remote cli_remote;
+
+/* Connects to nothing yet. It borrows from `arguments`. */
+int cli_remote_new(const cli_arguments *arguments, cli_remote **out, hw_error *err);
+void cli_remote_free(cli_remote *remote);
+
+/* Once only. */
+int cli_remote_perform(cli_remote *remote, cli_job job, cli_events *events, char **result_json,
+                       hw_error *err);
