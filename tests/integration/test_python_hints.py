@@ -145,6 +145,16 @@ def test_methods_serve_and_what_partial_fixed_stays_hidden():
         fixed.call({"text": "", "tenant": 1})
 
 
+def test_a_wrapped_tool_keeps_its_effect():
+    @tool(effect="irreversible")
+    def pay(amount: int, tenant: str): ...
+
+    for wrapped in functools.cache(pay), functools.partial(pay, tenant="a"), tool(pay, cost=2):
+        made = implement(wrapped)
+        assert (made.name, made.definition["effect"]) == ("pay", "irreversible")
+        assert made.definition["parameters"]["properties"]["amount"] == {"type": "integer"}
+
+
 DOCSTRINGS = {
     "google": "Pay.\n\nArgs:\n    to (str): Whom\n        to pay.\n    n: Sum: cents.\n\n"
     "Returns:\n    An id.",

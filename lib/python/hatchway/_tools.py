@@ -41,10 +41,8 @@ class Tool(Generic[P, R]):
     """What @tool returns. Calling it calls the function, with no gate."""
 
     def __init__(self, target: Any, options: ToolOptions) -> None:
-        if isinstance(target, Tool):
-            target, options = target.target, {**target.options, **options}
-        self.target: Any = target
-        self.options: ToolOptions = options
+        self.options: ToolOptions = {**_options_within(target), **options}
+        self.target: Any = target.target if isinstance(target, Tool) else target
         if inspect.isroutine(target):
             functools.update_wrapper(self, target, updated=())
 
@@ -58,6 +56,14 @@ class Tool(Generic[P, R]):
 
     def __repr__(self) -> str:
         return f"tool({self.target!r})"
+
+
+def _options_within(target: Any) -> ToolOptions:
+    """Another decorator or a partial() around a tool must not cost it its effect."""
+    target = inspect.unwrap(target, stop=lambda inner: isinstance(inner, Tool))
+    if isinstance(target, Tool):
+        return target.options
+    return _options_within(target.func) if isinstance(target, functools.partial) else {}
 
 
 class _Decorator(Protocol):
