@@ -60,7 +60,7 @@ static const struct form {
 };
 
 static const char *const envelope[] = { "v",   "seq", "time", "type", "prev",
-                                        "key", "uid", "mac",  "sig",  "run_id" };
+                                        "key", "mac_key", "uid", "mac",  "sig",  "run_id" };
 
 static const struct form *form_of(const char *type)
 {
@@ -97,7 +97,24 @@ static void add_details(hw_buf *out, const struct form *form, const hw_json *rec
     }
 }
 
-/* For the types that have no form, such as "recovery". */
+static void add_recovery(hw_buf *out, const hw_json *record)
+{
+    bool of_run = hw_json_get_text(record, "run_id", NULL);
+    hw_buf_add_text(out, of_run ? "the run had crashed" : "after a crash");
+    HW_JSON_EACH (call, hw_json_get(record, "unknown")) {
+        hw_buf_add_text(out, "; unknown: ");
+        cli_add_plain(out, hw_json_get(call, "tool"));
+        hw_buf_printf(out, " at record %" PRId64, hw_json_int(hw_json_get(call, "intent_seq"), 0));
+    }
+    if (hw_json_get(record, "torn"))
+        hw_buf_printf(out, "; a torn line of %" PRId64 " bytes",
+                      hw_json_int(hw_json_get_path(record, "torn.bytes"), 0));
+    if (hw_json_get(record, "lost"))
+        hw_buf_printf(out, "; records up to %" PRId64 " were lost",
+                      hw_json_int(hw_json_get_path(record, "lost.seq"), 0));
+}
+
+/* For a type that this version does not know. */
 static void add_members(hw_buf *out, const hw_json *record)
 {
     HW_AUTO(hw_json) *members = hw_json_copy(record);
@@ -122,9 +139,12 @@ void cli_timeline_add(hw_buf *out, const cli_stream *stream, const hw_json *reco
     add_column(&line, hw_json_get(record, "run_id"), RUN_ID_WIDTH);
     add_column(&line, hw_json_get(record, "type"), TYPE_WIDTH);
 
-    const struct form *form = form_of(hw_json_get_text(record, "type", ""));
+    const char *type = hw_json_get_text(record, "type", "");
+    const struct form *form = form_of(type);
     if (form)
         add_details(&line, form, record);
+    else if (strcmp(type, "recovery") == 0)
+        add_recovery(&line, record);
     else
         add_members(&line, record);
     cli_add_wrapped(out, stream, &line);

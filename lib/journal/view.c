@@ -55,16 +55,29 @@ static bool is_of_run(const hw_json *record, const char *id, hw_json *offspring)
     return own && (strcmp(own, id) == 0 || hw_json_has_text(offspring, own));
 }
 
+static bool has_member(const hw_json *object, const hw_json *wanted)
+{
+    const char *text = hw_json_get_text(object, hw_json_key(wanted), NULL);
+    return text && strcmp(text, hw_json_text(wanted)) == 0;
+}
+
+/* A recovery stands in for the outcomes of its open calls, so it concerns their tools. */
+static bool concerns(const hw_json *record, const hw_json *wanted)
+{
+    HW_JSON_EACH (call, hw_json_get(record, "unknown"))
+        if (has_member(call, wanted))
+            return true;
+    return has_member(record, wanted);
+}
+
 static bool matches(const hw_json *record, const hw_json *filter, hw_json *offspring)
 {
     const hw_json *run = hw_json_get(filter, "run_id");
     if (run && !is_of_run(record, hw_json_text(run), offspring))
         return false;
-    HW_JSON_EACH (wanted, filter) {
-        const char *text = hw_json_get_text(record, hw_json_key(wanted), NULL);
-        if (wanted != run && (!text || strcmp(text, hw_json_text(wanted)) != 0))
+    HW_JSON_EACH (wanted, filter)
+        if (wanted != run && !concerns(record, wanted))
             return false;
-    }
     return true;
 }
 

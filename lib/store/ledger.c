@@ -73,8 +73,8 @@ static int find_lineage(hw_txn *txn, const hw_ledger_claim *claim, char **out, h
     const hw_json *row = hw_json_first(rows);
     if (!row)
         return hw_fail(err, -EINVAL,
-                       "there is no such run in %s, or it has expired; state.retention keeps runs "
-                       "longer",
+                       "there is no such run in %s, or it has expired (state.retention keeps runs "
+                       "longer), or it made or applied a plan (`hatchway apply` goes on with that)",
                        hw_store_dir(txn->store));
     if (strcmp(hw_json_get_text(row, "caller", ""), claim->caller) != 0)
         return hw_fail(err, -EINVAL, "it belongs to another caller than '%s'", claim->caller);

@@ -187,6 +187,10 @@ def test_the_next_run_recovers_a_killed_one(cli):
     assert recovery["unknown"] == [
         {"call_id": intent["call_id"], "tool": "pause", "intent_seq": 2, "outcome": "unknown"}
     ]
+    assert audit(cli, "show", "--tool=pause") == [intent, recovery]
+    assert audit(cli, "show", "--tool=other") == []
+    timeline = cli.command("audit", "show", killed).expect(0).stdout
+    assert "the run had crashed; unknown: pause at record 2; a torn line of 25 bytes" in timeline
     assert f"recovery of run {killed}" in audit(cli, "verify")["notes"][0]
     cli.command("gc").expect(0)
 

@@ -112,7 +112,7 @@ def test_resume_is_refused_for_strangers_and_after_retention(cli):
     secret = 'refund("kept-until-expiry", 1)'
     first = cli.run(secret, "--caller", "ada", "--set", "state.retention=1h").expect("ok")
     cli.run_plainly("1", "--resume", first.run_id).expect(2, "another caller")
-    cli.run_plainly("1", "--resume", "nonesuch").expect(2, "no such run")
+    cli.run_plainly("1", "--resume", "nonesuch").expect(2, "no such run", "hatchway apply")
 
     brief = cli.run(secret, "--set", "state.retention=1ms").expect("ok")
     time.sleep(0.01)
