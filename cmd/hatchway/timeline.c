@@ -59,8 +59,8 @@ static const struct form {
         { "error", ", error: ", "" } } },
 };
 
-static const char *const envelope[] = { "v",   "seq", "time", "type", "prev",
-                                        "key", "mac_key", "uid", "mac",  "sig",  "run_id" };
+static const char *const envelope[] = { "v",       "seq", "time", "type", "prev",  "key",
+                                        "mac_key", "uid", "mac",  "sig",  "run_id" };
 
 static const struct form *form_of(const char *type)
 {

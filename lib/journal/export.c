@@ -12,7 +12,7 @@
 
 typedef struct staging {
     const char *target;
-    hw_folder folder;
+    hw_journal_dir folder;
     bool published;
     int journal_fd;
     hw_buf batch;
@@ -28,7 +28,7 @@ static void staging_clear(staging *stage)
     }
     hw_fd_close(&stage->journal_fd);
     hw_buf_clear(&stage->batch);
-    hw_folder_close(&stage->folder);
+    hw_journal_dir_close(&stage->folder);
 }
 
 static int refuse_target(const char *target, hw_error *err)
@@ -46,10 +46,10 @@ static int refuse_entry(void *target, const char *name, hw_error *err)
 /* Only to fail before the long part: the rename is what protects the target. */
 static int check_target(const char *target, hw_error *err)
 {
-    HW_AUTO_FOLDER hw_folder folder = HW_FOLDER_INIT;
-    int rc = hw_folder_open(&folder, target, err);
+    HW_AUTO_JOURNAL_DIR hw_journal_dir folder = HW_JOURNAL_DIR_INIT;
+    int rc = hw_journal_dir_open(&folder, target, err);
     if (rc == 0)
-        return hw_folder_each(&folder, refuse_entry, folder.path, err);
+        return hw_journal_dir_each(&folder, refuse_entry, folder.path, err);
     return rc == -ENOENT ? 0 : rc;
 }
 
@@ -63,13 +63,13 @@ static int begin_staging(staging *stage, hw_error *err)
         return rc;
     if (!mkdtemp(path))
         return hw_fail_errno(err, "cannot create %s", stage->target);
-    rc = hw_folder_open(&stage->folder, path, err);
+    rc = hw_journal_dir_open(&stage->folder, path, err);
     if (rc < 0) {
         (void)rmdir(path);
         return rc;
     }
-    return hw_folder_open_file(&stage->folder, HW_LIVE_FILE, O_WRONLY | O_CREAT, &stage->journal_fd,
-                               err);
+    return hw_journal_dir_open_file(&stage->folder, HW_LIVE_FILE, O_WRONLY | O_CREAT,
+                                    &stage->journal_fd, err);
 }
 
 static int flush(staging *stage, hw_error *err)
@@ -156,7 +156,7 @@ int hw_journal_export(const char *dir, const char *target, hw_json **report, hw_
 {
     HW_AUTO_VIEW hw_view view = HW_VIEW_INIT;
     __attribute__((cleanup(staging_clear)))
-    staging stage = { .target = target, .folder = HW_FOLDER_INIT, .journal_fd = -1 };
+    staging stage = { .target = target, .folder = HW_JOURNAL_DIR_INIT, .journal_fd = -1 };
     hw_link last = { 0 };
     int rc = check_target(target, err);
     if (rc == 0)

@@ -88,10 +88,10 @@ static hw_proof parse(const char *text, const hw_keys *keys, hw_head *head)
                 : hw_keys_check_mac(keys, head->key.hex, text, covered, hex);
 }
 
-int hw_head_read(const hw_folder *folder, const hw_keys *keys, hw_head *out, hw_error *err)
+int hw_head_read(const hw_journal_dir *folder, const hw_keys *keys, hw_head *out, hw_error *err)
 {
     HW_AUTO_FD int fd = -1;
-    int rc = hw_folder_open_file(folder, HW_HEAD_FILE, O_RDONLY, &fd, err);
+    int rc = hw_journal_dir_open_file(folder, HW_HEAD_FILE, O_RDONLY, &fd, err);
     if (rc < 0 && rc != -ENOENT)
         return rc;
     char text[HEAD_BYTES + 1] = "";

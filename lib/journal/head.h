@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "journal/folder.h"
+#include "journal/dir.h"
 #include "journal/record.h"
 
 #define HW_HEAD_FILE "head.json"
@@ -27,7 +27,7 @@ typedef struct hw_head {
     hw_boot_id boot;
 } hw_head;
 
-int hw_head_read(const hw_folder *folder, const hw_keys *keys, hw_head *out, hw_error *err);
+int hw_head_read(const hw_journal_dir *folder, const hw_keys *keys, hw_head *out, hw_error *err);
 
 /* Always the same size, and less than a sector: one write replaces it whole or not at all. */
 int hw_head_format(const hw_head *head, const hw_keys *keys, hw_buf *out, hw_error *err);

@@ -18,8 +18,8 @@ struct hw_journal {
 
     pthread_mutex_t mutex; /* guards the rest, and the journal's runs */
     bool opened;
-    hw_folder folder;
-    hw_folder markers;
+    hw_journal_dir folder;
+    hw_journal_dir markers;
     hw_writer writer;
 };
 
@@ -44,8 +44,8 @@ int hw_journal_new(const char *state_dir, int64_t file_bytes, hw_journal **out, 
         .file_bytes = file_bytes,
         .keys_mutex = PTHREAD_MUTEX_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .folder = HW_FOLDER_INIT,
-        .markers = HW_FOLDER_INIT,
+        .folder = HW_JOURNAL_DIR_INIT,
+        .markers = HW_JOURNAL_DIR_INIT,
     };
     *out = journal;
     return 0;
@@ -57,8 +57,8 @@ void hw_journal_free(hw_journal *journal)
         return;
     if (journal->opened)
         hw_writer_clear(&journal->writer);
-    hw_folder_close(&journal->markers);
-    hw_folder_close(&journal->folder);
+    hw_journal_dir_close(&journal->markers);
+    hw_journal_dir_close(&journal->folder);
     hw_keys_free(journal->keys);
     free(journal->dir);
     free(journal);
@@ -92,9 +92,9 @@ static int open_folders(hw_journal *journal, hw_error *err)
     if (rc == 0)
         rc = hw_dir_create(markers, err);
     if (rc == 0 && journal->folder.fd < 0)
-        rc = hw_folder_open(&journal->folder, journal->dir, err);
+        rc = hw_journal_dir_open(&journal->folder, journal->dir, err);
     if (rc == 0)
-        rc = hw_folder_open(&journal->markers, markers, err);
+        rc = hw_journal_dir_open(&journal->markers, markers, err);
     if (rc < 0)
         return rc;
     journal->writer = hw_writer_of(&journal->folder, journal->keys, journal->file_bytes);
@@ -103,11 +103,11 @@ static int open_folders(hw_journal *journal, hw_error *err)
 }
 
 /* Takes the lock, and leaves the journal ready for a record. `thorough` trusts nothing cached. */
-static int enter(hw_journal *journal, hw_folder_lock *lock, bool thorough, hw_error *err)
+static int enter(hw_journal *journal, hw_journal_dir_lock *lock, bool thorough, hw_error *err)
 {
     int rc = journal->opened ? 0 : open_folders(journal, err);
     if (rc == 0)
-        rc = hw_folder_lock_take(lock, &journal->folder, LOCK_EX, err);
+        rc = hw_journal_dir_lock_take(lock, &journal->folder, LOCK_EX, err);
     if (thorough)
         journal->writer.current = false;
     if (rc == 0)
@@ -126,7 +126,7 @@ int hw_journal_recover(hw_journal *journal, hw_error *err)
     if (access(head, F_OK) < 0 && errno == ENOENT)
         return 0;
     HW_LOCK(&journal->mutex);
-    HW_AUTO_FOLDER_LOCK hw_folder_lock lock = { 0 };
+    HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
     return enter(journal, &lock, true, err);
 }
 
@@ -145,7 +145,7 @@ static int begin(hw_journal_run *run, const char *run_id, const hw_json *fields,
 {
     hw_journal *journal = run->journal;
     HW_LOCK(&journal->mutex);
-    HW_AUTO_FOLDER_LOCK hw_folder_lock lock = { 0 };
+    HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
     int rc = enter(journal, &lock, true, err);
     if (rc == 0)
         rc = hw_marker_create(&run->marker, &journal->markers, &journal->writer, run_id, err);
@@ -221,7 +221,7 @@ static int append_intent(hw_journal_run *run, const char *call_id, hw_append app
 /* Before the first record that survives a power failure, the marker must survive one too. */
 static int make_durable(hw_journal_run *run, hw_error *err)
 {
-    int rc = run->durable ? 0 : hw_folder_sync(&run->journal->markers, err);
+    int rc = run->durable ? 0 : hw_journal_dir_sync(&run->journal->markers, err);
     run->durable = rc == 0;
     return rc;
 }
@@ -230,7 +230,7 @@ int hw_journal_append(hw_journal_run *run, const char *type, const hw_json *fiel
                       hw_error *err)
 {
     HW_LOCK(&run->journal->mutex);
-    HW_AUTO_FOLDER_LOCK hw_folder_lock lock = { 0 };
+    HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
     int rc = durable ? make_durable(run, err) : 0;
     if (rc == 0)
         rc = enter(run->journal, &lock, false, err);
@@ -252,7 +252,7 @@ int hw_journal_end_run(hw_journal_run *run, const hw_json *fields, hw_error *err
     HW_AUTO(hw_journal_run) *owned = run;
     hw_journal *journal = owned->journal;
     HW_LOCK(&journal->mutex);
-    HW_AUTO_FOLDER_LOCK hw_folder_lock lock = { 0 };
+    HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
     int rc = enter(journal, &lock, false, err);
     if (rc == 0)
         rc = keep_promise(run, (hw_append){ { "run_end", run->origin, fields }, run->durable, 0 },

@@ -5,7 +5,7 @@
 
 #include "base/c_locale.h"
 #include "base/file.h"
-#include "journal/folder.h"
+#include "journal/dir.h"
 #include "journal/keyring.h"
 
 #define KEYS_FOLDER "keys"
@@ -148,14 +148,14 @@ static int publish(const hw_keys *keys, const char *folder, hw_error *err)
 int hw_keys_provide(hw_keys *keys, const char *dir, hw_error *err)
 {
     HW_AUTO_FREE char *path = hw_path_join(dir, KEYS_FOLDER);
-    HW_AUTO_FOLDER hw_folder folder = HW_FOLDER_INIT;
-    HW_AUTO_FOLDER_LOCK hw_folder_lock lock = { 0 };
+    HW_AUTO_JOURNAL_DIR hw_journal_dir folder = HW_JOURNAL_DIR_INIT;
+    HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
     int rc = path ? hw_dir_create(path, err) : hw_fail_memory(err);
     if (rc == 0)
-        rc = hw_folder_open(&folder, path, err);
+        rc = hw_journal_dir_open(&folder, path, err);
     /* Of processes that race for the first use, one makes the keys and the others read them. */
     if (rc == 0)
-        rc = hw_folder_lock_take(&lock, &folder, LOCK_EX, err);
+        rc = hw_journal_dir_lock_take(&lock, &folder, LOCK_EX, err);
     if (rc == 0)
         rc = load_macs(keys, dir, true, err);
     if (rc == 0)
@@ -206,8 +206,9 @@ int hw_keys_load_public(hw_keys *keys, const char *dir, hw_error *err)
     int rc = is_missing(bundle) ? 0 : hw_keys_load_public_file(keys, bundle, err);
     if (rc < 0 || is_missing(path))
         return rc;
-    HW_AUTO_FOLDER hw_folder folder = HW_FOLDER_INIT;
-    rc = hw_folder_open(&folder, path, err);
-    return rc < 0 ? rc
-                  : hw_folder_each(&folder, load_if_public, &(public_search){ keys, path }, err);
+    HW_AUTO_JOURNAL_DIR hw_journal_dir folder = HW_JOURNAL_DIR_INIT;
+    rc = hw_journal_dir_open(&folder, path, err);
+    return rc < 0
+               ? rc
+               : hw_journal_dir_each(&folder, load_if_public, &(public_search){ keys, path }, err);
 }

@@ -29,7 +29,8 @@ static int open_next_file(hw_reader *reader, hw_error *err)
         return 0;
     }
     reader->file = hw_rotated_name(snapshot->rotated[index]);
-    int rc = hw_folder_open_file(snapshot->folder, reader->file.text, O_RDONLY, &reader->fd, err);
+    int rc =
+        hw_journal_dir_open_file(snapshot->folder, reader->file.text, O_RDONLY, &reader->fd, err);
     if (rc == 0 && (reader->end = lseek(reader->fd, 0, SEEK_END)) < 0)
         return hw_fail_errno(err, "cannot read %s", reader->file.text);
     return rc;

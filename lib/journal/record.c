@@ -119,8 +119,8 @@ int hw_text_add_seal(hw_buf *text, const hw_keys *keys, hw_error *err)
     return rc < 0 ? rc : add_proof(text, HW_SIG_OPENING, signature.hex, err);
 }
 
-int hw_record_format(const hw_entry *entry, const hw_link *last, const hw_keys *keys, hw_buf *line,
-                     hw_error *err)
+int hw_record_format(const hw_journal_entry *entry, const hw_link *last, const hw_keys *keys,
+                     hw_buf *line, hw_error *err)
 {
     size_t length = strspn(entry->type, "abcdefghijklmnopqrstuvwxyz_");
     if (length == 0 || length >= sizeof((hw_record){ 0 }.type) || entry->type[length] ||

@@ -28,18 +28,18 @@ bool hw_link_parse(const char *text, hw_link *out);
 void hw_link_describe(const hw_link *link, hw_json *object);
 
 /* What a record says. */
-typedef struct hw_entry {
+typedef struct hw_journal_entry {
     const char *type;
     const char *origin;    /* from hw_record_origin() */
     const hw_json *fields; /* an object or NULL; members named like the envelope's are left out */
-} hw_entry;
+} hw_journal_entry;
 
 /* The `run_id` and `caller` members as text, to free(); or NULL. Either may be NULL. */
 char *hw_record_origin(const char *run_id, const char *caller);
 
 /* Fills `line` with the record that follows `last`. */
-int hw_record_format(const hw_entry *entry, const hw_link *last, const hw_keys *keys, hw_buf *line,
-                     hw_error *err);
+int hw_record_format(const hw_journal_entry *entry, const hw_link *last, const hw_keys *keys,
+                     hw_buf *line, hw_error *err);
 
 /* A line's envelope. It points into the line. */
 typedef struct hw_record {

@@ -18,7 +18,7 @@ int64_t hw_promise_bytes(const char *origin)
 
 /* ---- Markers ---- */
 
-int hw_marker_create(hw_marker *marker, const hw_folder *markers, const hw_writer *writer,
+int hw_marker_create(hw_marker *marker, const hw_journal_dir *markers, const hw_writer *writer,
                      const char *run_id, hw_error *err)
 {
     size_t length = strspn(run_id, RUN_ID_LETTERS);
@@ -27,13 +27,13 @@ int hw_marker_create(hw_marker *marker, const hw_folder *markers, const hw_write
                        MAX_RUN_ID);
     snprintf(marker->name, sizeof marker->name, "%" PRId64 ".%" PRId64 ".%s",
              writer->files.head.last.seq, writer->files.whole_bytes, run_id);
-    int rc = hw_folder_open_file(markers, marker->name, O_RDWR | O_CREAT, &marker->fd, err);
+    int rc = hw_journal_dir_open_file(markers, marker->name, O_RDWR | O_CREAT, &marker->fd, err);
     if (rc == 0 && flock(marker->fd, LOCK_EX | LOCK_NB) < 0)
         return hw_fail_errno(err, "cannot lock %s/%s", markers->path, marker->name);
     return rc;
 }
 
-void hw_marker_remove(const hw_marker *marker, const hw_folder *markers)
+void hw_marker_remove(const hw_marker *marker, const hw_journal_dir *markers)
 {
     /* One that stays is harmless: recovery finds that its run has ended, or never began. */
     (void)unlinkat(markers->fd, marker->name, 0);
@@ -159,7 +159,7 @@ static int append_recovery(hw_writer *writer, const char *origin, const hw_json 
 
 typedef struct sweep {
     hw_writer *writer;
-    const hw_folder *markers;
+    const hw_journal_dir *markers;
     size_t live_runs;
 } sweep;
 
@@ -170,7 +170,7 @@ static int recover_if_dead(void *context, const char *name, hw_error *err)
     if (!parse_marker_name(name, &run))
         return 0;
     HW_AUTO_FD int fd = -1;
-    int rc = hw_folder_open_file(all->markers, name, O_RDONLY, &fd, err);
+    int rc = hw_journal_dir_open_file(all->markers, name, O_RDONLY, &fd, err);
     if (rc < 0)
         return rc;
     if (flock(fd, LOCK_SH | LOCK_NB) < 0) {
@@ -190,10 +190,10 @@ static int recover_if_dead(void *context, const char *name, hw_error *err)
     return 0;
 }
 
-int hw_recover(hw_writer *writer, const hw_folder *markers, hw_error *err)
+int hw_recover(hw_writer *writer, const hw_journal_dir *markers, hw_error *err)
 {
     sweep all = { writer, markers, 0 };
-    int rc = hw_folder_each(markers, recover_if_dead, &all, err);
+    int rc = hw_journal_dir_each(markers, recover_if_dead, &all, err);
     if (rc < 0)
         return rc;
     /* A crash between a record and its head leaves the sum a little off. Here it is known. */

@@ -15,9 +15,9 @@ typedef struct hw_marker {
 } hw_marker;
 
 /* Call before the run's first record. */
-int hw_marker_create(hw_marker *marker, const hw_folder *markers, const hw_writer *writer,
+int hw_marker_create(hw_marker *marker, const hw_journal_dir *markers, const hw_writer *writer,
                      const char *run_id, hw_error *err);
-void hw_marker_remove(const hw_marker *marker, const hw_folder *markers);
+void hw_marker_remove(const hw_marker *marker, const hw_journal_dir *markers);
 /* Unless the marker was removed, this leaves the run to be recovered. */
 void hw_marker_close(hw_marker *marker);
 
@@ -25,4 +25,4 @@ void hw_marker_close(hw_marker *marker);
 int64_t hw_promise_bytes(const char *origin);
 
 /* Seals a recovery record for each crashed run, and for any damage at the journal's end. */
-int hw_recover(hw_writer *writer, const hw_folder *markers, hw_error *err);
+int hw_recover(hw_writer *writer, const hw_journal_dir *markers, hw_error *err);

@@ -55,7 +55,8 @@ static int find_line_start(int fd, int64_t end, int64_t *out, hw_error *err)
 
 static int open_live(hw_snapshot *snapshot, int access, hw_error *err)
 {
-    int rc = hw_folder_open_file(snapshot->folder, HW_LIVE_FILE, access, &snapshot->live_fd, err);
+    int rc =
+        hw_journal_dir_open_file(snapshot->folder, HW_LIVE_FILE, access, &snapshot->live_fd, err);
     if (rc < 0)
         return rc == -ENOENT ? 0 : rc;
     struct stat status;
@@ -67,7 +68,7 @@ static int open_live(hw_snapshot *snapshot, int access, hw_error *err)
     return rc;
 }
 
-int hw_snapshot_take(hw_snapshot *snapshot, const hw_folder *folder, const hw_keys *keys,
+int hw_snapshot_take(hw_snapshot *snapshot, const hw_journal_dir *folder, const hw_keys *keys,
                      int access, hw_error *err)
 {
     hw_snapshot_clear(snapshot);
@@ -106,7 +107,7 @@ static int compare_seq(const void *a, const void *b)
 int hw_snapshot_list_rotated(hw_snapshot *snapshot, hw_error *err)
 {
     snapshot->rotated_count = 0;
-    int rc = hw_folder_each(snapshot->folder, add_if_rotated, snapshot, err);
+    int rc = hw_journal_dir_each(snapshot->folder, add_if_rotated, snapshot, err);
     if (snapshot->rotated)
         qsort(snapshot->rotated, snapshot->rotated_count, sizeof *snapshot->rotated, compare_seq);
     return rc;
@@ -141,7 +142,7 @@ static int read_last_line(const hw_snapshot *snapshot, hw_buf *line, hw_error *e
         return read_line_before(snapshot->live_fd, snapshot->whole_bytes, line, err);
     hw_file_name name = hw_rotated_name(snapshot->rotated[snapshot->rotated_count - 1]);
     HW_AUTO_FD int fd = -1;
-    int rc = hw_folder_open_file(snapshot->folder, name.text, O_RDONLY, &fd, err);
+    int rc = hw_journal_dir_open_file(snapshot->folder, name.text, O_RDONLY, &fd, err);
     return rc < 0 ? rc : read_line_before(fd, lseek(fd, 0, SEEK_END), line, err);
 }
 

@@ -15,7 +15,7 @@ typedef struct hw_file_name {
 hw_file_name hw_rotated_name(int64_t last_seq);
 
 typedef struct hw_snapshot {
-    const hw_folder *folder;
+    const hw_journal_dir *folder;
     hw_head head;
     int live_fd; /* -1 if there is none, as after a crash in mid-rotation */
     ino_t live_inode;
@@ -28,7 +28,7 @@ typedef struct hw_snapshot {
 #define HW_SNAPSHOT_INIT ((hw_snapshot){ .live_fd = -1 })
 
 /* `access` is O_RDONLY or O_RDWR. Rotated files are listed only if the live one has no line. */
-int hw_snapshot_take(hw_snapshot *snapshot, const hw_folder *folder, const hw_keys *keys,
+int hw_snapshot_take(hw_snapshot *snapshot, const hw_journal_dir *folder, const hw_keys *keys,
                      int access, hw_error *err);
 int hw_snapshot_list_rotated(hw_snapshot *snapshot, hw_error *err);
 void hw_snapshot_clear(hw_snapshot *snapshot);

@@ -15,13 +15,13 @@ int hw_view_open(hw_view *view, const char *dir, const char *public_key, hw_erro
     if (rc == 0 && public_key && hw_keys_load_public_file(view->keys, public_key, err) < 0)
         return -EINVAL;
     if (rc == 0)
-        rc = hw_folder_open(&view->folder, dir, err);
+        rc = hw_journal_dir_open(&view->folder, dir, err);
     if (rc < 0)
         return rc == -ENOENT ? 0 : rc;
 
     /* Keys are on disk before any record names them, so those read under the lock are enough. */
-    HW_AUTO_FOLDER_LOCK hw_folder_lock lock = { 0 };
-    rc = hw_folder_lock_take(&lock, &view->folder, LOCK_SH, err);
+    HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
+    rc = hw_journal_dir_lock_take(&lock, &view->folder, LOCK_SH, err);
     if (rc == 0)
         rc = hw_keys_load_mac(view->keys, dir, err);
     if (rc == 0 && !view->pinned)
@@ -35,7 +35,7 @@ void hw_view_close(hw_view *view)
 {
     hw_snapshot_clear(&view->files);
     hw_keys_free(HW_TAKE(view->keys));
-    hw_folder_close(&view->folder);
+    hw_journal_dir_close(&view->folder);
 }
 
 int hw_journal_find_end(const char *dir, hw_link *out, hw_error *err)

@@ -4,13 +4,13 @@
 #include "journal/snapshot.h"
 
 typedef struct hw_view {
-    hw_folder folder;
+    hw_journal_dir folder;
     hw_keys *keys;
     bool pinned; /* its public keys came from the user, not from the folder */
     hw_snapshot files;
 } hw_view;
 
-#define HW_VIEW_INIT ((hw_view){ .folder = HW_FOLDER_INIT, .files = HW_SNAPSHOT_INIT })
+#define HW_VIEW_INIT ((hw_view){ .folder = HW_JOURNAL_DIR_INIT, .files = HW_SNAPSHOT_INIT })
 
 /* A folder that does not exist yet holds an empty journal. `view` must not move afterwards. */
 int hw_view_open(hw_view *view, const char *dir, const char *public_key, hw_error *err);

@@ -13,7 +13,7 @@
 /* Room is taken this far ahead, so that few appends need to ask for it. */
 #define ROOM_STEP_BYTES (256 * 1024)
 
-hw_writer hw_writer_of(const hw_folder *folder, const hw_keys *keys, int64_t file_bytes)
+hw_writer hw_writer_of(const hw_journal_dir *folder, const hw_keys *keys, int64_t file_bytes)
 {
     return (hw_writer){ .folder = folder,
                         .keys = keys,
@@ -117,7 +117,8 @@ static int begin_file(hw_writer *writer, hw_error *err)
     hw_snapshot *files = &writer->files;
     int folder = writer->folder->fd;
     HW_AUTO_FD int fd = -1;
-    int rc = hw_folder_open_file(writer->folder, NEXT_FILE, O_RDWR | O_CREAT | O_TRUNC, &fd, err);
+    int rc =
+        hw_journal_dir_open_file(writer->folder, NEXT_FILE, O_RDWR | O_CREAT | O_TRUNC, &fd, err);
     if (rc < 0)
         return rc;
     /* Promises move to the new file before the old one gives up its room. */
@@ -131,7 +132,7 @@ static int begin_file(hw_writer *writer, hw_error *err)
     files->live_fd = hw_fd_take(&fd);
     files->live_inode = status.st_ino;
     files->whole_bytes = writer->room_end = 0;
-    return hw_folder_sync(writer->folder, err);
+    return hw_journal_dir_sync(writer->folder, err);
 }
 
 /* The head exists before the first record does, so a journal without one has been tampered with. */
@@ -169,7 +170,8 @@ static int load(hw_writer *writer, hw_error *err)
     if (!head->present)
         rc = create_head(writer, err);
     if (rc == 0)
-        rc = hw_folder_open_file(writer->folder, HW_HEAD_FILE, O_WRONLY, &writer->head_fd, err);
+        rc =
+            hw_journal_dir_open_file(writer->folder, HW_HEAD_FILE, O_WRONLY, &writer->head_fd, err);
     return rc == 0 && writer->files.live_fd < 0 ? begin_file(writer, err) : rc;
 }
 

@@ -4,7 +4,7 @@
 #include "journal/snapshot.h"
 
 typedef struct hw_writer {
-    const hw_folder *folder;
+    const hw_journal_dir *folder;
     const hw_keys *keys;
     int64_t file_bytes;
 
@@ -15,7 +15,7 @@ typedef struct hw_writer {
     int64_t room_end; /* the live file has disk space up to here */
 } hw_writer;
 
-hw_writer hw_writer_of(const hw_folder *folder, const hw_keys *keys, int64_t file_bytes);
+hw_writer hw_writer_of(const hw_journal_dir *folder, const hw_keys *keys, int64_t file_bytes);
 void hw_writer_clear(hw_writer *writer);
 
 /* Call after taking the lock. Refuses a journal whose end cannot be trusted. */
@@ -25,7 +25,7 @@ int hw_writer_catch_up(hw_writer *writer, hw_error *err);
 bool hw_writer_is_damaged(const hw_writer *writer);
 
 typedef struct hw_append {
-    hw_entry entry;
+    hw_journal_entry entry;
     bool durable;
     /* Positive: room to set aside for a later record. Negative: this is that record. */
     int64_t promise_bytes;

@@ -73,12 +73,12 @@ static void test_a_live_run_meets_a_long_torn_line(void **state)
 static void move_head_to_another_boot(void)
 {
     HW_AUTO(hw_keys) *keys = NULL;
-    HW_AUTO_FOLDER hw_folder folder = HW_FOLDER_INIT;
+    HW_AUTO_JOURNAL_DIR hw_journal_dir folder = HW_JOURNAL_DIR_INIT;
     HW_AUTO_BUF hw_buf text = { 0 };
     hw_head head;
     assert_ok(hw_keys_new(&keys, &err));
     assert_ok(hw_keys_load_mac(keys, STATE, &err));
-    assert_ok(hw_folder_open(&folder, STATE, &err));
+    assert_ok(hw_journal_dir_open(&folder, STATE, &err));
     assert_ok(hw_head_read(&folder, keys, &head, &err));
     head.boot.text[0] = 'x';
     assert_ok(hw_head_format(&head, keys, &text, &err));

@@ -1,4 +1,4 @@
-#include "journal/folder.h"
+#include "journal/dir.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 
 HW_DEFINE_CLEANUP(DIR, closedir)
 
-int hw_folder_open(hw_folder *folder, const char *path, hw_error *err)
+int hw_journal_dir_open(hw_journal_dir *folder, const char *path, hw_error *err)
 {
     HW_AUTO_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
@@ -23,18 +23,18 @@ int hw_folder_open(hw_folder *folder, const char *path, hw_error *err)
     char *copy = strdup(path);
     if (!copy)
         return hw_fail_memory(err);
-    *folder = (hw_folder){ hw_fd_take(&fd), copy };
+    *folder = (hw_journal_dir){ hw_fd_take(&fd), copy };
     return 0;
 }
 
-void hw_folder_close(hw_folder *folder)
+void hw_journal_dir_close(hw_journal_dir *folder)
 {
     hw_fd_close(&folder->fd);
     free(HW_TAKE(folder->path));
 }
 
-int hw_folder_open_file(const hw_folder *folder, const char *name, int flags, int *out_fd,
-                        hw_error *err)
+int hw_journal_dir_open_file(const hw_journal_dir *folder, const char *name, int flags, int *out_fd,
+                             hw_error *err)
 {
     /* O_NONBLOCK: an export comes from someone else, and may hold a FIFO. */
     HW_AUTO_FD int fd = openat(folder->fd, name, flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
@@ -47,12 +47,13 @@ int hw_folder_open_file(const hw_folder *folder, const char *name, int flags, in
     return 0;
 }
 
-int hw_folder_sync(const hw_folder *folder, hw_error *err)
+int hw_journal_dir_sync(const hw_journal_dir *folder, hw_error *err)
 {
     return fsync(folder->fd) < 0 ? hw_fail_errno(err, "cannot write %s", folder->path) : 0;
 }
 
-int hw_folder_each(const hw_folder *folder, hw_folder_visit_fn *visit, void *context, hw_error *err)
+int hw_journal_dir_each(const hw_journal_dir *folder, hw_journal_dir_visit_fn *visit, void *context,
+                        hw_error *err)
 {
     HW_AUTO_FD int fd = openat(folder->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     HW_AUTO(DIR) *listing = fd < 0 ? NULL : fdopendir(fd);
@@ -70,7 +71,8 @@ int hw_folder_each(const hw_folder *folder, hw_folder_visit_fn *visit, void *con
     }
 }
 
-int hw_folder_lock_take(hw_folder_lock *lock, const hw_folder *folder, int mode, hw_error *err)
+int hw_journal_dir_lock_take(hw_journal_dir_lock *lock, const hw_journal_dir *folder, int mode,
+                             hw_error *err)
 {
     /* flock() cannot wait with a deadline, and a stopped process may hold the lock for ever. */
     hw_deadline deadline = hw_deadline_in(LOCK_WAIT_S * 1000, -1);
@@ -89,7 +91,7 @@ int hw_folder_lock_take(hw_folder_lock *lock, const hw_folder *folder, int mode,
     return 0;
 }
 
-void hw_folder_lock_release(hw_folder_lock *lock)
+void hw_journal_dir_lock_release(hw_journal_dir_lock *lock)
 {
     if (lock->folder)
         (void)flock(lock->folder->fd, LOCK_UN);
