@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "api/operation.h"
-#include "api/parcels.h"
 #include "base/digest.h"
 #include "files/destination.h"
 #include "files/inputs.h"

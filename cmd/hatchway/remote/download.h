@@ -1,7 +1,6 @@
 /* Brings a run's files here. The service is trusted with no path, and with no size. */
 #pragma once
 
-#include "api/parcels.h"
 #include "cmd/hatchway/remote/link.h"
 
 HW_DEFINE_CLEANUP(hw_output, hw_output_free)

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "api/parcels.h"
 #include "base/text.h"
 #include "cmd/hatchway/answer.h"
 

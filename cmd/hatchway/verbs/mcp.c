@@ -68,7 +68,7 @@ static int serve(cli_console *console, const cli_arguments *arguments, hw_error 
         rc = cli_runtime_open_lasting(arguments, CLI_CONFIG_NAMED_ONLY, &runtime, err);
     if (rc == 0)
         rc = check_settings(console, runtime, err);
-    mcp_host host = { runtime, hw_buf_text(&command), warn, console };
+    mcp_host host = { runtime, hw_buf_text(&command), warn, .context = console };
     if (rc == 0)
         rc = mcp_server_new(&host, &server, err);
     return rc < 0 ? rc : mcp_stdio_serve(server, options, stop_fd, err);

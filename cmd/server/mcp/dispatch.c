@@ -160,6 +160,7 @@ static void take_request(mcp_peer *peer, const hw_rpc *rpc, mcp_sink sink)
         .revision = hw_mcp_revision_newest(false),
     };
     const struct method *method = choose_method(request, rpc->method);
+    request->elicits &= !peer->is_never_asked;
     request->method = method ? method->function : leave_refused;
     if (method && method->waits)
         mcp_request_start(request);

@@ -28,6 +28,7 @@ struct mcp_peer {
     mcp_server *server;
     hw_json *options;
     const char *caller;
+    bool is_never_asked;
 
     /* Guarded. */
     const hw_mcp_revision *revision; /* from `initialize`; NULL before it */

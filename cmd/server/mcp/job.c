@@ -17,7 +17,8 @@
 struct mcp_job {
     mcp_server *server;
     char *caller, *code, *session, *session_options, *options;
-    hw_cancel *cancel;
+    void *booking;     /* the foreman's; or without one, */
+    hw_cancel *cancel; /* our own switch */
     mcp_notes notes;
 
     /* Guarded. */
@@ -41,6 +42,8 @@ static void job_free(mcp_job *job)
     free(job->session);
     free(job->session_options);
     free(job->options);
+    if (job->booking)
+        job->server->host.foreman->release(job->booking);
     hw_cancel_free(job->cancel);
     hw_json_free(job->notes.asked);
     hw_json_free(job->now.approvals);
@@ -48,6 +51,14 @@ static void job_free(mcp_job *job)
     free(job);
 }
 HW_DEFINE_CLEANUP(mcp_job, job_free)
+
+static void cancel(mcp_job *job)
+{
+    if (job->booking)
+        job->server->host.foreman->cancel(job->booking);
+    else
+        hw_cancel_trigger(job->cancel);
+}
 
 /* ---- The list; all with the mutex held ---- */
 
@@ -62,7 +73,7 @@ static void forget(mcp_job *job)
     job->attended = false;
     job->forgotten = true;
     if (!job->now.ended) {
-        hw_cancel_trigger(job->cancel);
+        cancel(job);
         return;
     }
     TAILQ_REMOVE(&job->server->jobs, job, link);
@@ -172,6 +183,16 @@ static void on_event(const char *type, const char *data, size_t size, void *user
     }
 }
 
+static int perform(void *context, const hw_hooks *hooks, char **result, hw_error *err)
+{
+    const mcp_job *job = context;
+    mcp_server *server = job->server;
+    mcp_step step = { job->caller, job->session, job->session_options, job->code, job->options };
+    return job->session
+               ? mcp_sessions_run(server->sessions, &step, hooks, result, err)
+               : hw_runtime_run(server->host.runtime, job->code, job->options, hooks, result, err);
+}
+
 static void run(void *argument)
 {
     mcp_job *job = argument;
@@ -182,11 +203,10 @@ static void run(void *argument)
         .on_event = on_event,
         .user_data = job,
     };
-    mcp_step step = { job->caller, job->session, job->session_options, job->code, job->options };
-    job->rc = job->session
-                  ? mcp_sessions_run(server->sessions, &step, &hooks, &job->result, &job->err)
-                  : hw_runtime_run(server->host.runtime, job->code, job->options, &hooks,
-                                   &job->result, &job->err);
+    mcp_work work = { perform, on_event, job };
+    job->rc = job->booking
+                  ? server->host.foreman->carry_out(job->booking, &work, &job->result, &job->err)
+                  : perform(job, &hooks, &job->result, &job->err);
     job->result_size = job->result ? strlen(job->result) : 0;
     free(HW_TAKE(job->code));
 
@@ -201,6 +221,18 @@ static void run(void *argument)
 
 /* ---- The attendant's side ---- */
 
+static int book(mcp_job *job, const mcp_peer *peer, const char *code, hw_json *options, hw_error *err)
+{
+    const mcp_host *host = &peer->server->host;
+    if (!host->foreman)
+        return hw_cancel_new(&job->cancel, err);
+    hw_id id;
+    int rc = host->foreman->book(host->context, peer->options, code, &job->booking, &id, err);
+    if (rc == 0)
+        hw_json_put_text(options, "run_id", id.text);
+    return rc;
+}
+
 static int job_new(const mcp_peer *peer, const char *code, const char *session, mcp_job **out,
                    hw_error *err)
 {
@@ -210,6 +242,9 @@ static int job_new(const mcp_peer *peer, const char *code, const char *session, 
     HW_AUTO(hw_json) *options = session ? hw_json_new_object() : hw_json_copy(peer->options);
     hw_json_put_bool(options, "inline_files", true);
     job->server = peer->server;
+    int rc = book(job, peer, code, options, err);
+    if (rc < 0)
+        return rc;
     job->attended = true;
     job->caller = strdup(peer->caller);
     job->code = strdup(code);
@@ -220,9 +255,6 @@ static int job_new(const mcp_peer *peer, const char *code, const char *session, 
     if (!job->caller || !job->code || (session && !job->session) || !job->session_options ||
         !job->options || !job->now.approvals)
         return hw_fail_memory(err);
-    int rc = hw_cancel_new(&job->cancel, err);
-    if (rc < 0)
-        return rc;
     *out = HW_TAKE(job);
     return 0;
 }
@@ -352,7 +384,7 @@ void mcp_job_park(mcp_job *job)
 void mcp_job_abandon(mcp_job *job)
 {
     if (job->notes.has_ticket) {
-        hw_cancel_trigger(job->cancel);
+        cancel(job);
         mcp_job_park(job);
         return;
     }

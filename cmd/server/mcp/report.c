@@ -203,7 +203,7 @@ static void put_command(hw_json *row, const mcp_host *host, const char *verb, co
     hw_json_put(row, verb, command ? hw_json_new_text(command) : NULL);
 }
 
-static const char *advice(bool will_ask, bool has_command)
+static const char *advice(bool will_ask, bool has_command, bool is_queued)
 {
     if (will_ask)
         return "Call get_result with this run_id now: it goes on asking the user. Do not send the "
@@ -211,6 +211,9 @@ static const char *advice(bool will_ask, bool has_command)
     if (has_command)
         return "The program is paused. Show the user the commands; only they may run one, never "
                "you. Then call get_result with this run_id. Do not send the program again.";
+    if (is_queued)
+        return "The program is paused until a reviewer of this service decides. Tell the user, then "
+               "call get_result with this run_id. Do not send the program again.";
     return "The program has not ended yet. Call get_result with this run_id. Do not send the "
            "program again.";
 }
@@ -223,16 +226,18 @@ hw_json *mcp_report_pause(const mcp_request *request, const mcp_view *view, bool
     hw_json_put_text(pause, "run_id", view->run_id.text);
     hw_json *rows = hw_json_put(pause, "approvals", hw_json_new_array());
     bool has_command = false;
+    bool is_queued = false;
     HW_JSON_EACH (approval, view->approvals) {
         hw_json *row = put_some(hw_json_append(rows, hw_json_new_object()), approval,
                                 KEYS("request_id", "kind", "tool", "expires_at"), MAX_DETAIL);
-        if (will_ask || !mcp_report_is_queued(approval))
+        is_queued |= mcp_report_is_queued(approval);
+        if (will_ask || !mcp_report_is_queued(approval) || !request->server->host.command)
             continue;
         put_command(row, &request->server->host, "approve", hw_json_key(approval));
         put_command(row, &request->server->host, "deny", hw_json_key(approval));
         has_command = true;
     }
-    hw_json_put_text(pause, "next", advice(will_ask, has_command));
+    hw_json_put_text(pause, "next", advice(will_ask, has_command, is_queued));
 
     HW_AUTO_FREE char *text = hw_json_print(pause);
     hw_json *report = mcp_report_text(text, false);

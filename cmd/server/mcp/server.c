@@ -13,7 +13,7 @@ int mcp_server_new(const mcp_host *host, mcp_server **out, hw_error *err)
         .changed = PTHREAD_COND_INITIALIZER,
         .jobs = TAILQ_HEAD_INITIALIZER(server->jobs),
     };
-    int rc = mcp_sessions_new(host->runtime, &server->sessions, err);
+    int rc = mcp_sessions_new(host->runtime, host->max_sessions ? *host->max_sessions : INT64_MAX, &server->sessions, err);
     if (rc == 0)
         *out = HW_TAKE(server);
     return rc;
@@ -95,13 +95,23 @@ int mcp_peer_new(mcp_server *server, const hw_json *options, mcp_peer **out, hw_
     return 0;
 }
 
+void mcp_peer_never_ask(mcp_peer *peer)
+{
+    peer->is_never_asked = true;
+}
+
+void mcp_peer_leave(mcp_peer *peer)
+{
+    HW_LOCK(&peer->server->mutex);
+    peer->leaving = true;
+    if (peer->request_count > 0)
+        pthread_cond_broadcast(&peer->server->changed);
+}
+
 static void await_requests(mcp_peer *peer)
 {
     mcp_server *server = peer->server;
     HW_LOCK(&server->mutex);
-    peer->leaving = true;
-    if (peer->request_count > 0)
-        pthread_cond_broadcast(&server->changed);
     while (peer->request_count > 0)
         pthread_cond_wait(&server->changed, &server->mutex);
 }
@@ -110,6 +120,7 @@ void mcp_peer_free(mcp_peer *peer)
 {
     if (!peer)
         return;
+    mcp_peer_leave(peer);
     await_requests(peer);
     hw_json_free(peer->options);
     hw_json_free(peer->questions);

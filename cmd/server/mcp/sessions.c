@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#define NO_MORE "no more sessions can be opened; use an earlier one or none, or have %s raised"
+
 typedef struct entry {
     LIST_ENTRY(entry) link;
     char *caller, *name;
@@ -12,6 +14,7 @@ typedef struct entry {
 
 struct mcp_sessions {
     hw_runtime *runtime;
+    int64_t max_per_caller;
     pthread_mutex_t mutex;
     LIST_HEAD(, entry) entries;
 };
@@ -25,12 +28,12 @@ static void entry_free(entry *e)
 }
 HW_DEFINE_CLEANUP(entry, entry_free)
 
-int mcp_sessions_new(hw_runtime *runtime, mcp_sessions **out, hw_error *err)
+int mcp_sessions_new(hw_runtime *runtime, int64_t max_per_caller, mcp_sessions **out, hw_error *err)
 {
     mcp_sessions *sessions = malloc(sizeof *sessions);
     if (!sessions)
         return hw_fail_memory(err);
-    *sessions = (mcp_sessions){ .runtime = runtime, .mutex = PTHREAD_MUTEX_INITIALIZER };
+    *sessions = (mcp_sessions){ .runtime = runtime, .max_per_caller = max_per_caller, .mutex = PTHREAD_MUTEX_INITIALIZER };
     *out = sessions;
     return 0;
 }
@@ -62,6 +65,11 @@ static entry *find(mcp_sessions *sessions, const mcp_step *step)
 
 static int open_entry(mcp_sessions *sessions, const mcp_step *step, entry **out, hw_error *err)
 {
+    int64_t theirs = 0;
+    for (const entry *e = LIST_FIRST(&sessions->entries); e; e = LIST_NEXT(e, link))
+        theirs += strcmp(e->caller, step->caller) == 0;
+    if (theirs >= sessions->max_per_caller)
+        return hw_fail(err, -EAGAIN, NO_MORE, "server.max_sessions_per_caller");
     HW_AUTO(entry) *e = calloc(1, sizeof *e);
     if (!e)
         return hw_fail_memory(err);
@@ -71,9 +79,7 @@ static int open_entry(mcp_sessions *sessions, const mcp_step *step, entry **out,
         return hw_fail_memory(err);
     int rc = hw_session_new(sessions->runtime, step->session_options, &e->session, err);
     if (rc == -EAGAIN) /* the library says to close one, which a model cannot */
-        return hw_fail(err, rc,
-                       "no more sessions can be opened; use an earlier one or none, or have "
-                       "sessions.max raised");
+        return hw_fail(err, rc, NO_MORE, "sessions.max");
     if (rc < 0)
         return rc;
     LIST_INSERT_HEAD(&sessions->entries, e, link);
