@@ -9,12 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import mcp_call
+import peers
 import python_rows
 import rows
 from figures import HEADING, Figure, line_for
 
-USUAL = rows.USUAL + python_rows.USUAL
-ROWS = {row.__name__: row for row in USUAL + rows.SCALE}
+USUAL = [*rows.USUAL, mcp_call.mcp_call, *python_rows.USUAL]
+ROWS = {row.__name__: row for row in [*USUAL, *rows.SCALE, peers.peers]}
 
 
 def read_options() -> argparse.Namespace:
@@ -22,6 +24,7 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--backend", choices=rows.RUNTIMES, help="measure only this one")
     parser.add_argument("--only", choices=ROWS, nargs="+", metavar="ROW", help=", ".join(ROWS))
     parser.add_argument("--scale", action="store_true", help="also the rows that take minutes")
+    parser.add_argument("--peers", action="store_true", help="also other sandboxes, from PyPI")
     parser.add_argument("--rounds", type=int, default=30, help="default: %(default)s")
     build = Path(__file__).resolve().parents[2] / "build"
     parser.add_argument("--build", type=Path, default=build, metavar="DIR")
@@ -37,6 +40,7 @@ def main() -> int:
     build = options.build.resolve()
     report = (options.json or build / "bench.json").resolve()
     chosen = USUAL + (rows.SCALE if options.scale else [])
+    chosen += [peers.peers] if options.peers else []
     if options.only:
         chosen = [ROWS[name] for name in options.only]
 

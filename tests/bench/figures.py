@@ -61,7 +61,7 @@ class Reading:
 
 Figure = Comparison | Reading
 
-ROW = "{:8}{:22}{:>10}{:>10}   {:22}{:>10}{:>10}{:>8}{:>8}  {}"
+ROW = "{:8}{:22}{:>10}{:>10}   {:26}{:>10}{:>10}{:>8}{:>8}  {}"
 HEADING = ROW.format(
     "backend",
     "Hatchway",

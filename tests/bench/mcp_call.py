@@ -6,9 +6,12 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
+from figures import Figure, Reading
 from host import Host
+from rows import Bench
 
 # It does next to nothing, so that its own time hides none of ours.
 SERVER = [sys.executable, str(Path(__file__).with_name("mcp_echo.py"))]
@@ -52,3 +55,12 @@ def call_times(build: Path, backend: str, rounds: int) -> tuple[list[float], lis
             bridged += host.value_of(code)
             direct += _direct(server)
     return bridged, direct
+
+
+def mcp_call(b: Bench) -> Iterator[Figure]:
+    both = b.compare(("MCP call", "made directly"), *call_times(b.build, b.backend, b.rounds))
+    yield both
+    added = both.hatchway.median_ms - both.baseline.median_ms
+    yield Reading(
+        b.backend, "ms added to an MCP call", added, 0.5 if b.backend == "docker" else None
+    )

@@ -84,15 +84,12 @@ def test_demo_stops_its_engine_on_ctrl_c(without_engine):
     check_engine_is_gone(messages)
 
 
-@only(transport="files")
-def test_benchmark_reports_every_ratio(hatchway):
+def test_benchmark_reports_its_ratios(cli):
     """Whether they meet their targets is for scripts/bench to say, on a quiet machine."""
-    flags = "--rounds=1", "--json=report.json", f"--backend={hatchway.backend.name}"
-    done = hatchway.spawn(sys.executable, CHECKOUT / "tests/bench/bench.py", *flags).finish()
+    chosen = "whole_run", "warm_run", "session_step", "bridged_call", "parallel_calls"
+    flags = "--rounds=1", "--json=report.json", "--backend=docker", "--only", *chosen
+    done = cli.spawn(sys.executable, CHECKOUT / "tests/bench/bench.py", *flags).finish()
     assert "Written to" in done.stderr
-    rows = json.loads((hatchway.folder / "report.json").read_text())
-    assert [row["subject"] for row in rows if row["ratio"] > 0] == [
-        "whole run",
-        "files call",
-        "stream call",
-    ]
+    rows = json.loads((cli.folder / "report.json").read_text())
+    assert len(rows) == 8
+    assert all(row["ratio"] > 0 and row["subject"] in done.stdout for row in rows)
