@@ -2,10 +2,12 @@
 
 #include "backends/docker/docker.h"
 #include "backends/gvisor/gvisor.h"
+#include "backends/kubernetes/kubernetes.h"
 
 static int (*const constructors[])(const hw_sandbox_config *, hw_backend **, hw_error *) = {
     [HW_BACKEND_DOCKER] = hw_docker_new,
     [HW_BACKEND_GVISOR] = hw_gvisor_new,
+    [HW_BACKEND_KUBERNETES] = hw_kubernetes_new,
 };
 
 int hw_backend_new(const hw_sandbox_config *config, hw_backend **out, hw_error *err)

@@ -50,7 +50,7 @@ typedef struct hw_task {
 typedef struct hw_backend_ops {
     /* Adds what `doctor` should say of the engine to `checks`; fails if no sandbox can start. */
     int (*inspect)(hw_backend *self, hw_task task, hw_json *checks, hw_error *err);
-    /* Appends text that tells this engine from others, such as its address. */
+    /* Appends text that tells this engine from others, such as its address. Only for `files`. */
     int (*locate)(hw_backend *self, hw_buf *out, hw_error *err);
     /* Makes the image available, and puts its "image" and "id" into `report`. */
     int (*prepare_image)(hw_backend *self, hw_task task, hw_json *report, hw_error *err);
@@ -69,7 +69,9 @@ typedef struct hw_backend_ops {
     int (*write)(hw_container *container, const void *data, size_t size, hw_deadline deadline);
     /* Whether the kernel has killed anything in it for memory. The news can come late. */
     bool (*out_of_memory)(hw_container *container);
-    /* Kills it, and waits until it is gone. */
+    /* Optional. Finds out why its output has ended; gives -ENOMEM if for lack of memory. */
+    int (*explain_end)(hw_container *container, int cancel_fd, hw_error *why);
+    /* Kills it, and waits until it is gone, or at least cut off and sure to go. */
     int (*remove)(hw_container *container, hw_error *err);
     /* After `remove`. */
     void (*release)(hw_container *container);
@@ -80,6 +82,7 @@ typedef struct hw_backend_ops {
 /* First member of each backend's private struct. */
 struct hw_backend {
     const hw_backend_ops *ops;
+    size_t parallel_starts; /* how many a pool may overlap; 0 if they compete for this machine */
 };
 
 /* First member of each backend's private container struct. */

@@ -18,4 +18,16 @@ hatchway_require(SECCOMP libseccomp libseccomp-dev)
 hatchway_require(SQLITE sqlite3>=3.37 libsqlite3-dev)
 hatchway_require(YAML yaml-0.1 libyaml-dev)
 
+# Debian leaves out wslay's pkg-config file, so this defines what that would have.
+find_path(WSLAY_INCLUDE_DIR wslay/wslay.h)
+find_library(WSLAY_LIBRARY wslay)
+if(NOT WSLAY_INCLUDE_DIR OR NOT WSLAY_LIBRARY)
+    message(FATAL_ERROR "wslay was not found. Install libwslay-dev, "
+                        "or run scripts/setup to install everything that is missing.")
+endif()
+set(WSLAY_LDFLAGS -lwslay)
+add_library(PkgConfig::WSLAY UNKNOWN IMPORTED GLOBAL)
+set_target_properties(PkgConfig::WSLAY PROPERTIES IMPORTED_LOCATION ${WSLAY_LIBRARY}
+                      INTERFACE_INCLUDE_DIRECTORIES ${WSLAY_INCLUDE_DIR})
+
 pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET cmocka)

@@ -3,34 +3,12 @@
 #include <endian.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/socket.h>
-
-#define MAX_HEAD 8192
 
 enum {
     FRAME_STDOUT = 1,
     FRAME_STDERR,
     FRAME_ENGINE_ERROR
 };
-
-/* A byte at a time, so that nothing that follows the head is consumed. */
-static int read_head(hw_connection *connection, hw_deadline deadline, hw_buf *head)
-{
-    while (head->size < 4 || strcmp(head->data + head->size - 4, "\r\n\r\n") != 0) {
-        char byte = 0;
-        ssize_t got = hw_connection_read(connection, &byte, 1);
-        if (got == -EAGAIN) {
-            int rc = hw_poll_one(hw_connection_fd(connection), POLLIN, deadline);
-            if (rc < 0)
-                return rc;
-        } else if (got <= 0 || head->size == MAX_HEAD || head->failed) {
-            return -EPROTO;
-        } else {
-            hw_buf_add_char(head, byte);
-        }
-    }
-    return 0;
-}
 
 /* libcurl cannot hand over a connection after an upgrade, so the request is written here. */
 static char *upgrade_request(const hw_engine *engine, const char *container)
@@ -58,7 +36,7 @@ int hw_attach_open(const hw_engine *engine, const char *container, hw_deadline d
     HW_AUTO_BUF hw_buf head = { 0 };
     rc = hw_connection_write(connection, request, strlen(request), deadline);
     if (rc == 0)
-        rc = read_head(connection, deadline, &head);
+        rc = hw_connection_read_head(connection, deadline, &head);
     if (rc < 0)
         return hw_fail(err, rc, "attach to the container: %s", strerrordesc_np(-rc));
     const char *text = hw_buf_text(&head);
@@ -67,18 +45,6 @@ int hw_attach_open(const hw_engine *engine, const char *container, hw_deadline d
                        (int)strcspn(text, "\r"), text);
     *out = HW_TAKE(connection);
     return 0;
-}
-
-void hw_attach_hang_up(hw_connection *connection)
-{
-    /*
-     * shutdown() tells a TCP peer nothing that would fail its blocked write. Dissolving the
-     * association sends a reset; a Unix socket refuses that, and needs only the shutdown.
-     */
-    int fd = hw_connection_fd(connection);
-    struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
-    if (connect(fd, &nowhere, sizeof nowhere) < 0)
-        (void)shutdown(fd, SHUT_RDWR);
 }
 
 int hw_attach_split(hw_attach_splitter *splitter, const char *data, size_t size, hw_output_fn *sink,

@@ -8,12 +8,6 @@
 int hw_attach_open(const hw_engine *engine, const char *container, hw_deadline deadline,
                    hw_connection **out, hw_error *err);
 
-/*
- * Makes the engine discard the container's output from now on: it delays a removal for as long as
- * some is unread. Also fails a write that is stuck. The descriptor stays open for whoever polls it.
- */
-void hw_attach_hang_up(hw_connection *connection);
-
 /* Splits the connection's bytes into stdout and stderr. Start from { 0 }. */
 typedef struct hw_attach_splitter {
     unsigned char header[8];

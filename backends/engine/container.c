@@ -154,7 +154,7 @@ int hw_engine_container_remove(hw_container *container, hw_error *err)
         return 0;
     /* Unread output would delay the removal, and a thread may be stuck writing input. */
     if (self->streams)
-        hw_attach_hang_up(self->streams);
+        hw_connection_hang_up(self->streams);
     int rc = hw_engine_remove(self->backend->engine, self->name,
                               hw_deadline_in(HW_ENGINE_TIMEOUT_MS, -1), err);
     self->may_exist = rc < 0;

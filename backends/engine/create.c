@@ -1,13 +1,11 @@
 /* The request that creates a container: every protection that the engine applies is set here. */
 #include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
 
+#include "backends/common/environment.h"
+#include "backends/common/owner.h"
 #include "backends/engine/internal.h"
-#include "backends/engine/owner.h"
 
-/* Allows for a slow start, and for clocks that differ between hosts. */
-#define DEADLINE_SLACK_S 300
 #define NANOCPUS_PER_MILLICPU 1000000
 
 /* Takes `text`, which is NULL if memory ran out. */
@@ -108,48 +106,11 @@ static void add_mounts(const hw_sandbox_config *config, const hw_container_spec 
     hw_json_put_int(host, "ShmSize", config->tmp_bytes);
 }
 
-static bool sets(const char *const *env, const char *assignment)
-{
-    size_t name_size = strcspn(assignment, "=") + 1;
-    for (; *env; env++)
-        if (strncmp(*env, assignment, name_size) == 0)
-            return true;
-    return false;
-}
-
-/*
- * BLAS, OpenMP and joblib would start a worker for each core of the host. That is slow under a CPU
- * quota, and fatal past the limit on processes, all the more as NumPy and SciPy each have a pool.
- */
-static int64_t numeric_threads(const hw_sandbox_config *config)
-{
-    return MIN(howmany(config->millicpus, 1000), config->pids / 4);
-}
-
-static hw_json *environment(const hw_sandbox_config *config)
-{
-    /* The uid has no passwd entry to supply the first two. */
-    static const char *const defaults[] = { "HOME=/tmp", "USER=sandbox", "LANG=C.UTF-8" };
-    hw_json *env = list_of(config->env);
-    for (size_t i = 0; i < HW_COUNT(defaults); i++)
-        if (!sets(config->env, defaults[i]))
-            hw_json_append(env, hw_json_new_text(defaults[i]));
-    static const char *const pools[] = { "OMP_NUM_THREADS=", "LOKY_MAX_CPU_COUNT=" };
-    for (size_t i = 0; i < HW_COUNT(pools); i++)
-        if (!sets(config->env, pools[i]))
-            hw_json_append(env,
-                           adopt_text(hw_format("%s%" PRId64, pools[i], numeric_threads(config))));
-    /* Tells the guest where a missing module would have to be added. */
-    if (config->image)
-        hw_json_append(env, adopt_text(hw_format("HATCHWAY_IMAGE=%s", config->image)));
-    return env;
-}
-
 static void add_process(const hw_sandbox_config *config, const hw_container_spec *spec,
                         hw_json *body)
 {
     hw_json_put(body, "Entrypoint", list_of(spec->argv));
-    hw_json_put(body, "Env", environment(config));
+    hw_json_put(body, "Env", hw_guest_environment(config));
     hw_json_put(body, "User", adopt_text(hw_format("%u:%u", spec->uid, spec->gid)));
     hw_json_put_text(body, "WorkingDir", "/workspace");
     hw_json_put_text(body, "Hostname", "sandbox");
@@ -172,7 +133,7 @@ static hw_json *describe(const hw_engine_backend *self, const hw_container_spec 
     add_process(config, spec, body);
 
     hw_json *labels = hw_json_put(body, "Labels", hw_json_new_object());
-    int64_t deadline_s = (hw_wall_ms() + spec->lifetime_ms) / 1000 + DEADLINE_SLACK_S;
+    int64_t deadline_s = hw_owner_deadline_s(spec->lifetime_ms);
     hw_json_put_text(labels, HW_OWNER_LABEL, owner->text);
     hw_json_put(labels, HW_DEADLINE_LABEL, adopt_text(hw_format("%" PRId64, deadline_s)));
 

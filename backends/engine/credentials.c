@@ -18,13 +18,6 @@
 #define HELPER_TIMEOUT_MS 120000
 #define MAX_HELPER_OUTPUT ((size_t)1 << 20)
 
-void hw_secret_clear(hw_buf *secret)
-{
-    if (secret->data)
-        explicit_bzero(secret->data, secret->capacity);
-    hw_buf_clear(secret);
-}
-
 static bool is_word(const char *text, size_t size, const char *word)
 {
     return size == strlen(word) && memcmp(text, word, size) == 0;

@@ -4,10 +4,6 @@
 #include "base/buf.h"
 #include "base/deadline.h"
 
-/* Like hw_buf_clear(), and wipes the contents first. */
-void hw_secret_clear(hw_buf *secret);
-#define HW_AUTO_SECRET __attribute__((cleanup(hw_secret_clear)))
-
 /*
  * Writes the X-Registry-Auth header for pulling `image`, or nothing if the user has no login at
  * its registry. May run a credential helper. `header` is the caller's to clear in every case.

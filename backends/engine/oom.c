@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "backends/engine/owner.h"
+#include "backends/common/owner.h"
 
 #define CANCEL_CHECK_MS 50
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "backends/engine/owner.h"
+#include "backends/common/owner.h"
 
 /* The engine answers 200 before it waits, so a removal that fails is told only in the body. */
 static int await_removal(const hw_engine *engine, const char *name, hw_deadline deadline,

@@ -60,7 +60,9 @@ static int run_probe(hw_runtime *runtime, int cancel_fd, hw_json **result, hw_er
 static void explain_transport(hw_runtime *runtime, const char *name, hw_json *checks)
 {
     hw_error why;
-    if (runtime->config->sandbox.transport != HW_TRANSPORT_AUTO)
+    if (runtime->config->sandbox.backend == HW_BACKEND_KUBERNETES)
+        hw_error_set(&why, "over an exec session, which the node does not log");
+    else if (runtime->config->sandbox.transport != HW_TRANSPORT_AUTO)
         hw_error_set(&why, "sandbox.transport says so");
     else if (!hw_sharing_is_ruled_out(&runtime->sharing, runtime->backend, &why))
         hw_error_set(&why, "the container sees the host's folder, and may write to it");

@@ -114,3 +114,10 @@ char *hw_format(const char *format, ...)
     va_end(arguments);
     return size < 0 ? NULL : text;
 }
+
+void hw_secret_clear(hw_buf *secret)
+{
+    if (secret->data)
+        explicit_bzero(secret->data, secret->capacity);
+    hw_buf_clear(secret);
+}

@@ -19,6 +19,10 @@ typedef struct hw_buf {
 void hw_buf_clear(hw_buf *buf);
 #define HW_AUTO_BUF __attribute__((cleanup(hw_buf_clear)))
 
+/* Like hw_buf_clear(), and wipes the contents first. */
+void hw_secret_clear(hw_buf *secret);
+#define HW_AUTO_SECRET __attribute__((cleanup(hw_secret_clear)))
+
 void hw_buf_add(hw_buf *buf, const void *data, size_t size);
 void hw_buf_add_text(hw_buf *buf, const char *text);
 void hw_buf_add_char(hw_buf *buf, char c);

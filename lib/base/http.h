@@ -24,6 +24,10 @@ typedef struct hw_http_route {
     const char *ca_file;
     const char *cert_file;
     const char *key_file;
+    /* The same as text, in place of the files. */
+    const char *ca_pem;
+    const char *cert_pem;
+    const char *key_pem;
 } hw_http_route;
 
 typedef struct hw_http_request {
@@ -84,3 +88,10 @@ ssize_t hw_connection_read(hw_connection *connection, void *data, size_t size);
 /* Writes all of it, in one piece. After a failure the stream is torn, and later writes fail. */
 int hw_connection_write(hw_connection *connection, const void *data, size_t size,
                         hw_deadline deadline);
+/* Appends an HTTP response up to its empty line, and no more. 0 or a negative errno. */
+int hw_connection_read_head(hw_connection *connection, hw_deadline deadline, hw_buf *head);
+/*
+ * Makes the peer discard its output from now on; unread, a container's would delay its removal.
+ * Also fails a write that is stuck. The descriptor stays open for whoever polls it.
+ */
+void hw_connection_hang_up(hw_connection *connection);

@@ -1,5 +1,9 @@
 #include "base/http_easy.h"
 
+#include <string.h>
+
+#define MAX_HEAD 8192
+
 struct hw_connection {
     hw_easy easy;
     int fd;
@@ -80,4 +84,35 @@ int hw_connection_write(hw_connection *connection, const void *data, size_t size
     }
     connection->torn = rc < 0;
     return rc;
+}
+
+/* A byte at a time, so that nothing that follows the head is consumed. */
+int hw_connection_read_head(hw_connection *connection, hw_deadline deadline, hw_buf *head)
+{
+    while (head->size < 4 || strcmp(head->data + head->size - 4, "\r\n\r\n") != 0) {
+        char byte = 0;
+        ssize_t got = hw_connection_read(connection, &byte, 1);
+        if (got == -EAGAIN) {
+            int rc = hw_poll_one(hw_connection_fd(connection), POLLIN, deadline);
+            if (rc < 0)
+                return rc;
+        } else if (got <= 0 || head->size == MAX_HEAD || head->failed) {
+            return -EPROTO;
+        } else {
+            hw_buf_add_char(head, byte);
+        }
+    }
+    return 0;
+}
+
+void hw_connection_hang_up(hw_connection *connection)
+{
+    /*
+     * shutdown() tells a TCP peer nothing that would fail its blocked write. Dissolving the
+     * association sends a reset; a Unix socket refuses that, and needs only the shutdown.
+     */
+    int fd = hw_connection_fd(connection);
+    struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
+    if (connect(fd, &nowhere, sizeof nowhere) < 0)
+        (void)shutdown(fd, SHUT_RDWR);
 }

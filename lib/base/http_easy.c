@@ -27,6 +27,23 @@ static bool set_tls_files(CURL *curl, const hw_http_route *route)
                                   curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""));
 }
 
+static bool set_pem(CURL *curl, CURLoption option, const char *pem)
+{
+    struct curl_blob blob = { (char *)pem, strlen(pem), CURL_BLOB_COPY };
+    return !curl_easy_setopt(curl, option, &blob);
+}
+
+static bool set_tls_texts(CURL *curl, const hw_http_route *route)
+{
+    if (route->ca_pem && (!set_pem(curl, CURLOPT_CAINFO_BLOB, route->ca_pem) ||
+                          curl_easy_setopt(curl, CURLOPT_CAINFO, NULL) ||
+                          curl_easy_setopt(curl, CURLOPT_CAPATH, NULL)))
+        return false;
+    return !route->cert_pem || (set_pem(curl, CURLOPT_SSLCERT_BLOB, route->cert_pem) &&
+                                set_pem(curl, CURLOPT_SSLKEY_BLOB, route->key_pem) &&
+                                !curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""));
+}
+
 int hw_easy_init(hw_easy *easy, const char *url, const hw_http_route *route, hw_error *err)
 {
     CURL *curl = easy->curl = curl_easy_init();
@@ -41,7 +58,7 @@ int hw_easy_init(hw_easy *easy, const char *url, const hw_http_route *route, hw_
                   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, easy->detail) ||
                   curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, route->unix_socket) ||
                   (route->direct && curl_easy_setopt(curl, CURLOPT_PROXY, "")) ||
-                  !set_tls_files(curl, route);
+                  !set_tls_files(curl, route) || !set_tls_texts(curl, route);
 #if LIBCURL_VERSION_NUM >= 0x075700
     /* Otherwise cleaning up waits for a name lookup that hangs, past any deadline. */
     failed = failed || curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);

@@ -55,7 +55,8 @@ static void describe(const hw_transport *transport, hw_json *protections)
     (void)transport;
     char user[32];
     (void)snprintf(user, sizeof user, "%d:%d", HW_GUEST_ID, HW_GUEST_ID);
-    hw_json_put_text(protections, "user", user);
+    if (!hw_json_get(protections, "user")) /* unless the backend chose another */
+        hw_json_put_text(protections, "user", user);
     hw_json_put_text(protections, "workspace", "own size");
 }
 

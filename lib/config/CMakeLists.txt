@@ -4,6 +4,6 @@ hatchway_layer(config
             kinds_scalar.c kinds_servers.c kinds_tools.c locate.c run_options.c settings.c source.c table.c
             units.c yaml_errors.c
             yaml_reader.c yaml_scalar.c
-            kinds_http.c network.c
+            kinds_http.c kubernetes.c network.c
     USES hw_base PkgConfig::YAML)
 hatchway_embed(hw_config hw_http_request_definition http_request.json)

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "config/kubernetes.h"
 #include "config/network.h"
 #include "config/settings.h"
 #include "config/table.h"
@@ -99,6 +100,8 @@ int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err)
         rc = hw_fields_read(&r, hw_config_fields, self->tree, config);
     if (rc == 0)
         rc = hw_network_check(&r);
+    if (rc == 0)
+        rc = hw_kubernetes_settle(&r, &config->sandbox);
     if (rc == 0)
         rc = hw_tools_apply_effects(&r);
     if (rc < 0)

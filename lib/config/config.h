@@ -5,7 +5,8 @@
 
 typedef enum hw_backend_kind {
     HW_BACKEND_DOCKER,
-    HW_BACKEND_GVISOR
+    HW_BACKEND_GVISOR,
+    HW_BACKEND_KUBERNETES,
 } hw_backend_kind;
 typedef enum hw_transport_kind {
     HW_TRANSPORT_AUTO,
@@ -91,6 +92,24 @@ typedef struct hw_files_config {
     int64_t max_inline_bytes;
 } hw_files_config;
 
+typedef struct hw_requests_config {
+    int64_t millicpus;
+    int64_t memory_bytes;
+} hw_requests_config;
+
+typedef struct hw_kubernetes_config {
+    const char *kubeconfig; /* a path */
+    const char *context;
+    const char *namespace_name;
+    const char *runtime_class;
+    const hw_json *node_selector; /* label: string */
+    const hw_json *tolerations;   /* a list of objects */
+    const hw_json *pull_secrets;  /* a list of names */
+    hw_requests_config requests;
+    int64_t start_timeout_ms;
+    int64_t parallel_starts;
+} hw_kubernetes_config;
+
 typedef struct hw_sandbox_config {
     hw_backend_kind backend;
     hw_transport_kind transport;
@@ -116,6 +135,7 @@ typedef struct hw_sandbox_config {
     const char *const *env; /* "NAME=value" */
     int64_t pool;
     const hw_json *preload; /* a list of modules' names */
+    hw_kubernetes_config kubernetes;
 } hw_sandbox_config;
 
 typedef struct hw_sessions_config {

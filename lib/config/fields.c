@@ -63,8 +63,7 @@ static int refuse_unknown(const hw_reading *r, const hw_field *fields, const hw_
     HW_AUTO_BUF hw_buf known = { 0 };
     for (const hw_field *field = fields; field->key; field++) {
         hw_nearest_offer(&nearest, field->key);
-        if (field->kind != &hw_kind_unavailable)
-            hw_buf_printf(&known, "%s%s", known.size ? ", " : "", field->key);
+        hw_buf_printf(&known, "%s%s", known.size ? ", " : "", field->key);
     }
 
     const hw_field *home = find_home(fields, key);
@@ -137,12 +136,4 @@ static int read_section(const hw_reading *r, const hw_field *field, const hw_jso
     return hw_fields_read(r, field->fields, value, out);
 }
 
-static int read_unavailable(const hw_reading *r, const hw_field *field, const hw_json *value,
-                            void *out)
-{
-    (void)out;
-    return hw_refuse(r, value, "'%s' is not available in this version", field->key);
-}
-
 const hw_field_kind hw_kind_section = { .read = read_section, .reads_absent = true };
-const hw_field_kind hw_kind_unavailable = { .read = read_unavailable };

@@ -26,9 +26,6 @@ typedef struct hw_choice {
     int value;
 } hw_choice;
 
-/* The value of a choice that is planned, and refused until it is built. */
-#define HW_CHOICE_UNAVAILABLE (-1)
-
 /* A NULL key ends a table of these. */
 struct hw_field {
     const char *key;
@@ -64,8 +61,7 @@ const char *hw_choice_name(const hw_choice *choices, int value);
 /* The kinds, each with the type of its member. */
 
 /* fields.c */
-extern const hw_field_kind hw_kind_section;     /* a struct that `fields` describes */
-extern const hw_field_kind hw_kind_unavailable; /* none: planned, and refused until it is built */
+extern const hw_field_kind hw_kind_section; /* a struct that `fields` describes */
 
 /* kinds_scalar.c */
 extern const hw_field_kind hw_kind_count;      /* int64_t */
@@ -88,6 +84,10 @@ extern const hw_field_kind hw_kind_globs;   /* const hw_json *, a list of string
 extern const hw_field_kind hw_kind_texts;   /* likewise, and none is empty */
 extern const hw_field_kind hw_kind_object;  /* const hw_json * */
 extern const hw_field_kind hw_kind_json;    /* const hw_json *, of any type */
+
+/* kubernetes.c */
+extern const hw_field_kind hw_kind_labels;  /* const hw_json *, an object of strings */
+extern const hw_field_kind hw_kind_objects; /* const hw_json *, a list of objects */
 
 /* kinds_packages.c */
 extern const hw_field_kind hw_kind_packages; /* const char *const *, or NULL for none */

@@ -152,8 +152,7 @@ static int refuse_choice(const hw_reading *r, const hw_choice *choices, const hw
 {
     HW_AUTO_BUF hw_buf names = { 0 };
     for (; choices->name; choices++)
-        if (choices->value != HW_CHOICE_UNAVAILABLE)
-            hw_buf_printf(&names, "%s%s", names.size ? ", " : "one of ", choices->name);
+        hw_buf_printf(&names, "%s%s", names.size ? ", " : "one of ", choices->name);
     const char *text = scalar_text(value);
     if (!text)
         return hw_refuse_type(r, value, hw_buf_text(&names));
@@ -166,8 +165,6 @@ int hw_choice_read(const hw_reading *r, const hw_choice *choices, const hw_json 
     for (const hw_choice *choice = choices; text && choice->name; choice++) {
         if (strcmp(choice->name, text) != 0)
             continue;
-        if (choice->value == HW_CHOICE_UNAVAILABLE)
-            return hw_refuse(r, value, "'%s' is not available in this version", text);
         *out = choice->value;
         return 0;
     }

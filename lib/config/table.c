@@ -16,14 +16,13 @@
     .key = (name), .kind = &hw_kind_##type, .offset = offsetof(OWNER, member)
 /* For a kind that fills several members, and so gets the whole struct. */
 #define ENTRIES(name, type, table) .key = (name), .kind = &hw_kind_##type, .fields = (table)
-#define UNAVAILABLE(name) .key = (name), .kind = &hw_kind_unavailable
 #define FOREIGN(name) .key = (name), .kind = &hw_kind_foreign
 #define RANGE(low, high) .min = (low), .max = (high)
 
 static const hw_choice backends[] = {
     { "docker", HW_BACKEND_DOCKER },
     { "gvisor", HW_BACKEND_GVISOR },
-    { "kubernetes", HW_CHOICE_UNAVAILABLE },
+    { "kubernetes", HW_BACKEND_KUBERNETES },
     { 0 },
 };
 
@@ -125,6 +124,31 @@ static const hw_field files_fields[] = {
 };
 #undef OWNER
 
+#define OWNER hw_requests_config
+static const hw_field requests_fields[] = {
+    { FIELD("cpus", milli, millicpus), .fallback = "0.1", RANGE(1, 4096000) },
+    { FIELD("memory", size, memory_bytes), .fallback = "128MiB", RANGE(HW_MIB, MAX_SIZE) },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_kubernetes_config
+static const hw_field kubernetes_fields[] = {
+    { FIELD("kubeconfig", path, kubeconfig) },
+    { FIELD("context", name, context) },
+    { FIELD("namespace", name, namespace_name) },
+    { FIELD("runtime_class", name, runtime_class) },
+    { FIELD("node_selector", labels, node_selector) },
+    { FIELD("tolerations", objects, tolerations) },
+    { FIELD("pull_secrets", texts, pull_secrets) },
+    { FIELD("requests", section, requests), .fields = requests_fields },
+    { FIELD("start_timeout", duration, start_timeout_ms), .fallback = "2m",
+      RANGE(HW_SECOND_MS, HW_DAY_MS) },
+    { FIELD("parallel_starts", count, parallel_starts), .fallback = "16", RANGE(1, 1000) },
+    { 0 },
+};
+#undef OWNER
+
 #define OWNER hw_sandbox_config
 static const hw_field sandbox_fields[] = {
     { FIELD("backend", choice, backend), .fallback = "docker", .choices = backends },
@@ -152,6 +176,7 @@ static const hw_field sandbox_fields[] = {
     { FIELD("allow_hosts", texts, allow_hosts) },
     { FIELD("pool", count, pool), .fallback = "0", RANGE(0, 1000) },
     { FIELD("preload", texts, preload) },
+    { FIELD("kubernetes", section, kubernetes), .fields = kubernetes_fields },
     { 0 },
 };
 #undef OWNER

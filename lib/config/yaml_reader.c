@@ -21,6 +21,7 @@ typedef struct reader {
     hw_buf key;       /* dotted, of the value being read */
     hw_json *anchors; /* name: a copy of the value */
     size_t weight;
+    bool foreign;
     hw_error *err;
 } reader;
 
@@ -74,11 +75,22 @@ static bool is_plain(const yaml_event_t *scalar)
     return scalar->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !scalar->data.scalar.tag;
 }
 
+static int read_foreign_scalar(const reader *r, hw_json **out)
+{
+    const char *text = (const char *)r->event.data.scalar.value;
+    bool is_null =
+        is_plain(&r->event) && (!*text || strcmp(text, "null") == 0 || strcmp(text, "~") == 0);
+    *out = is_null ? hw_json_new_null() : hw_json_new_bytes(text, r->event.data.scalar.length);
+    return *out ? 0 : hw_fail_memory(r->err);
+}
+
 static int read_scalar(reader *r, hw_json **out)
 {
     int rc = check_tag(r, r->event.data.scalar.tag, YAML_STR_TAG);
     if (rc < 0)
         return rc;
+    if (r->foreign)
+        return read_foreign_scalar(r, out);
     rc = hw_yaml_scalar((const char *)r->event.data.scalar.value, r->event.data.scalar.length,
                         is_plain(&r->event), hw_buf_text(&r->key), r->file, out, r->err);
     return rc < 0 ? hw_wrap(r->err, rc, "line %d", current_line(r)) : 0;
@@ -317,14 +329,12 @@ static int read_stream(reader *r, hw_json **out)
     return 0;
 }
 
-int hw_yaml_parse(const char *text, size_t size, const char *key, const char *file, hw_json **out,
-                  hw_error *err)
+static int parse(reader r, size_t size, const char *key, hw_json **out)
 {
-    HW_AUTO(hw_json) *anchors = hw_json_new_object();
-    reader r = { .text = text, .file = file, .anchors = anchors, .err = err };
+    HW_AUTO(hw_json) *anchors = r.anchors = hw_json_new_object();
     if (!anchors || !yaml_parser_initialize(&r.parser))
-        return hw_fail_memory(err);
-    yaml_parser_set_input_string(&r.parser, (const unsigned char *)text, size);
+        return hw_fail_memory(r.err);
+    yaml_parser_set_input_string(&r.parser, (const unsigned char *)r.text, size);
     hw_buf_add_text(&r.key, key);
 
     int rc = read_stream(&r, out);
@@ -332,4 +342,15 @@ int hw_yaml_parse(const char *text, size_t size, const char *key, const char *fi
     yaml_event_delete(&r.event);
     yaml_parser_delete(&r.parser);
     return rc;
+}
+
+int hw_yaml_parse(const char *text, size_t size, const char *key, const char *file, hw_json **out,
+                  hw_error *err)
+{
+    return parse((reader){ .text = text, .file = file, .err = err }, size, key, out);
+}
+
+int hw_yaml_parse_foreign(const char *text, size_t size, hw_json **out, hw_error *err)
+{
+    return parse((reader){ .text = text, .foreign = true, .err = err }, size, "", out);
 }

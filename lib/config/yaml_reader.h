@@ -9,3 +9,5 @@
  */
 int hw_yaml_parse(const char *text, size_t size, const char *key, const char *file, hw_json **out,
                   hw_error *err);
+/* For another program's file: nothing is expanded, and every scalar but null is a string. */
+int hw_yaml_parse_foreign(const char *text, size_t size, hw_json **out, hw_error *err);

@@ -30,6 +30,18 @@ def _reap(runner: int) -> int | None:
             return os.waitstatus_to_exitcode(status)
 
 
+def _ran_out() -> bool:
+    """Whether the kernel has killed for memory here. A cluster tells only of a whole pod's end."""
+    for name in "memory.events", "memory/memory.oom_control":
+        try:
+            with open("/sys/fs/cgroup/" + name, "rb") as file:
+                words = file.read().split()
+            return int(words[words.index(b"oom_kill") + 1]) > 0
+        except (OSError, ValueError):
+            continue
+    return False
+
+
 def _serve_until(inbox: Inbox, wake: int) -> bool:
     """Returns True once `wake` is readable, and False if the host has gone."""
     while wake not in select.select([wake, inbox.host], [], [])[0]:
@@ -57,7 +69,7 @@ def _supervise(channel: Channel, inbox: Inbox, runner: int, relay: Relay | None)
             return
         os.read(wake, 4096)
     channel.send({"type": "flushed"}, channel.stderr)
-    channel.send({"type": "exit", "code": code})
+    channel.send({"type": "exit", "code": code, "oom": code == -_signal.SIGKILL and _ran_out()})
     while relay and inbox.receive():  # the workspace would go with the container
         pass
 

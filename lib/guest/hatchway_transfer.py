@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
     from hatchway_channel import Channel
 
-INPUT = "/workspace/input"
+# In a pod /workspace/input is a read-only view of this, and the folder itself is root's.
+POD_INPUT = "/run/hatchway-input"
+INPUT = POD_INPUT if os.path.isdir(POD_INPUT) else "/workspace/input"
 CHUNK_SIZE = 1 << 16
 BLOCK_SIZE = 512
 CLOCK_REALTIME_COARSE = 5
@@ -44,7 +46,8 @@ class _Incoming:
 
 def _set_folder_modes(mode: int) -> None:
     for folder, _, _ in os.walk(INPUT):
-        os.chmod(folder, mode)
+        if folder != POD_INPUT:
+            os.chmod(folder, mode)
 
 
 def _unpack(source: Any) -> None:

@@ -49,6 +49,7 @@ OWN_VARIABLES |= {"HATCHWAY_IMAGE", "LOKY_MAX_CPU_COUNT", "OMP_NUM_THREADS"}
 # A loaded tunnel module puts one of these, down and with no address, in every network namespace.
 IDLE_TUNNELS = {"erspan0", "gre0", "gretap0", "sit0", "tunl0"}
 IDLE_TUNNELS |= {"ip6_vti0", "ip6gre0", "ip6tnl0", "ip_vti0"}
+IN_MEMORY = {"cgroup", "cgroup2", "devpts", "mqueue", "proc", "sysfs", "tmpfs"}
 
 ENGINE_CURE = "the engine or its runtime dropped this setting; update them, or use another engine"
 CGROUP_CURE = "enable this cgroup controller for the engine; `docker info` lists what is missing"
@@ -211,10 +212,52 @@ def _kernel(expected: Expected) -> Finding:
     detail = f"Linux {os.uname().release}, shared with the host"
     if expected["backend"] == "gvisor":
         return Finding("failed", detail, "point sandbox.runtime at gVisor's runsc")
+    if expected["backend"] == "kubernetes":
+        return Finding("ok", detail + "; a runtime_class can give the program its own")
     return Finding("ok", detail + "; --backend gvisor gives the program its own")
 
 
 # Reach
+
+
+def _pod_network(expected: Expected) -> Finding:
+    """A pod always has an interface, so what counts is that nothing can use it."""
+    for family in socket.AF_INET, socket.AF_INET6:
+        for kind in socket.SOCK_STREAM, socket.SOCK_DGRAM:
+            if not _errno_of(partial(_open_socket, family, kind)):
+                return Finding("failed", "the program can open an IP socket", ENGINE_CURE)
+    detail = "seccomp refuses every IP socket, loopback included"
+    if expected["network"] == "restricted":
+        return Finding("ok", f"restricted: {detail}; http_request goes through the gate")
+    return Finding("ok", detail)
+
+
+def _open_socket(family: int, kind: int) -> None:
+    socket.socket(family, kind).close()
+
+
+def _first_process(_: Expected) -> Finding:
+    for path in "/proc/1/mem", "/proc/1/fd/1":
+        if not _errno_of(partial(_open_for_writing, path)):
+            return Finding("failed", f"it has no filter, and {path} is writable", ENGINE_CURE)
+    return Finding("ok", "it only waits; its memory and the node's log are out of reach")
+
+
+def _open_for_writing(path: str) -> None:
+    os.close(os.open(path, os.O_WRONLY))
+
+
+def _node_disk(expected: Expected) -> Finding:
+    rows = [line.split() for line in _read("/proc/self/mounts").splitlines()]
+    paths = [
+        path
+        for _, path, kind, options, *_ in rows
+        if kind not in IN_MEMORY and "rw" in options.split(",") and os.access(path, os.W_OK)
+    ]
+    if not paths:
+        return Finding("ok", "nothing on it is writable")
+    detail = f"{', '.join(paths)} can be written, to {_size(expected['max_file_size'])} a file"
+    return Finding("warning", detail, "lower sandbox.max_file_size; use an image with no VOLUME")
 
 
 def _network(expected: Expected) -> Finding:
@@ -224,6 +267,8 @@ def _network(expected: Expected) -> Finding:
     if expected["network"] == "full":
         detail = f"full (interfaces: {others or 'only lo'}): a way around the gate"
         return Finding("warning", detail, "set sandbox.network: none")
+    if expected["backend"] == "kubernetes":
+        return _pod_network(expected)
     if others:
         return Finding("failed", "there are interfaces besides lo: " + others, ENGINE_CURE)
     if not interfaces:
@@ -314,11 +359,13 @@ def _enforces_nproc() -> bool:
 
 def _processes(expected: Expected) -> Finding:
     wanted = expected["pids"]
-    if _is_gvisor():
+    if _is_gvisor() or expected["backend"] == "kubernetes":
         hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
+        how = "which gVisor enforces" if _is_gvisor() else "on a uid that is this pod's own"
         if _is_within(hard, wanted) and _enforces_nproc():
-            return Finding("ok", f"limited to {hard} by RLIMIT_NPROC, which gVisor enforces")
-        return Finding("failed", f"not limited to {wanted}", "update runsc")
+            return Finding("ok", f"limited to {hard} by RLIMIT_NPROC, {how}")
+        cure = "update runsc" if _is_gvisor() else ENGINE_CURE
+        return Finding("failed", f"not limited to {wanted}", cure)
     limit = _cgroup("pids.max", "pids/pids.max")
     if not limit:
         return _unseen(f"the limit of {wanted}")
@@ -414,4 +461,6 @@ def probe(expected: Expected, call_tool: Callable[..., Any]) -> list[dict[str, o
         "kernel": _kernel,
         "bridge": partial(_bridge, call_tool),
     }
+    if expected["backend"] == "kubernetes":
+        checks |= {"first process": _first_process, "node's disk": _node_disk}
     return [{"name": name, **_observe(check, expected)._asdict()} for name, check in checks.items()]

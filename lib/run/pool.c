@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 /* An engine starts little more than two containers at a time, and runs should get ahead of us. */
-#define MAX_WORKERS 2
+#define LOCAL_WORKERS 2
 #define WORKER_NICENESS 10
 /* A short run ends before the engine is given other work. */
 #define HEAD_START_MS 25
@@ -20,7 +20,8 @@ struct hw_pool {
     size_t size;
     int stop_fd;
     int ready_fd; /* an epoll instance, readable when a waiting sandbox speaks or dies */
-    pthread_t threads[MAX_WORKERS + 1];
+    size_t max_starting;
+    pthread_t *threads;
     size_t thread_count;
 
     pthread_mutex_t mutex; /* guards the rest */
@@ -104,7 +105,8 @@ static void start_one(hw_pool *pool)
 
 static void work_or_wait(hw_pool *pool)
 {
-    bool is_short = !pool->stopping && pool->ready_count + pool->starting < pool->size;
+    bool is_short = !pool->stopping && pool->ready_count + pool->starting < pool->size &&
+                    pool->starting < pool->max_starting;
     int wait_ms = hw_deadline_left_ms((hw_deadline){ pool->next_start_ns, -1 });
     if (pool->used_count > 0) {
         destroy_one(pool);
@@ -162,7 +164,15 @@ static int start_threads(hw_pool *pool, hw_error *err)
     pool->ready_fd = epoll_create1(EPOLL_CLOEXEC);
     if (pool->ready_fd < 0)
         return hw_fail_errno(err, "cannot watch the pool");
-    for (size_t i = 0; rc == 0 && i < HW_COUNT(pool->threads); i++) {
+    /* On a cluster a start may wait for the room that a used sandbox holds: hence one worker more.
+     */
+    size_t overlap = MIN(pool->runtime->backend->parallel_starts, pool->size);
+    size_t workers = overlap > 0 ? overlap + 1 : LOCAL_WORKERS;
+    pool->max_starting = overlap > 0 ? overlap : LOCAL_WORKERS;
+    pool->threads = calloc(workers + 1, sizeof *pool->threads);
+    if (!pool->threads)
+        return hw_fail_memory(err);
+    for (size_t i = 0; rc == 0 && i <= workers; i++) {
         rc = hw_thread_start(i == 0 ? watch : work, pool, &pool->threads[i], err);
         pool->thread_count += rc == 0;
     }
@@ -219,6 +229,7 @@ void hw_pool_free(hw_pool *pool)
     give_up_ready(pool); /* those that were just starting */
     hw_fd_close(&pool->ready_fd);
     hw_fd_close(&pool->stop_fd);
+    free(pool->threads);
     free(pool);
 }
 

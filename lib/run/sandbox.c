@@ -34,6 +34,7 @@ static void take_news(hw_sandbox *sandbox, hw_json **message)
     if (strcmp(type, "exit") == 0) {
         news->exited = true;
         news->exit_code = hw_json_int(hw_json_get(*message, "code"), 1);
+        news->out_of_memory = hw_json_is_true(hw_json_get(*message, "oom"));
     } else if (strcmp(type, "result") == 0 && !news->result &&
                hw_json_int(hw_json_get(*message, "step"), -1) == sandbox->step) {
         news->result = HW_TAKE(*message);
@@ -123,10 +124,19 @@ bool hw_sandbox_died_of_memory(hw_sandbox *sandbox)
 {
     hw_container *container = sandbox->container;
     hw_deadline deadline = hw_deadline_in(OOM_NEWS_MS, -1);
-    while (!container->ops->out_of_memory(container))
+    while (!sandbox->news.out_of_memory && !container->ops->out_of_memory(container))
         if (hw_sandbox_pump(sandbox, deadline) < 0)
             return false;
     return true;
+}
+
+int hw_sandbox_explain_loss(hw_sandbox *sandbox, int cancel_fd, hw_error *why)
+{
+    hw_container *container = sandbox->container;
+    if (container->ops->explain_end)
+        return container->ops->explain_end(container, cancel_fd, why);
+    return hw_fail(why, hw_sandbox_died_of_memory(sandbox) ? -ENOMEM : -EIO,
+                   "its container was killed, or the engine stopped");
 }
 
 static int send_runner(hw_sandbox *sandbox, hw_deadline deadline)
@@ -157,11 +167,15 @@ static int send_runner(hw_sandbox *sandbox, hw_deadline deadline)
     return rc < 0 ? rc : hw_sandbox_send(sandbox, setup, deadline);
 }
 
-static int explain_stillbirth(hw_sandbox *sandbox, hw_capture *words, hw_error *err)
+static int explain_stillbirth(hw_sandbox *sandbox, hw_capture *words, int cancel_fd, hw_error *err)
 {
-    if (words->total == 0 && hw_sandbox_died_of_memory(sandbox))
+    hw_error why;
+    int rc = words->total == 0 ? hw_sandbox_explain_loss(sandbox, cancel_fd, &why) : 0;
+    if (rc == -ENOMEM)
         return hw_fail(err, -ENOMEM, "Python cannot start within %s; raise sandbox.memory",
                        hw_size_text(sandbox->config->memory_bytes).text);
+    if (rc < 0 && sandbox->container->ops->explain_end)
+        return hw_fail(err, rc, "%s", why.message);
     HW_AUTO(hw_json) *said = hw_capture_finish(words);
     const char *text = hw_json_text(said);
     size_t size = text ? strlen(text) : 0;
@@ -187,7 +201,7 @@ static int boot(hw_sandbox *sandbox, hw_task task, hw_error *err)
     sandbox->streams[HW_STDERR].capture = NULL;
     if (rc < 0)
         return hw_fail(err, rc, "the sandbox did not get ready: %s", strerrordesc_np(-rc));
-    return sandbox->news.ready ? 0 : explain_stillbirth(sandbox, &words, err);
+    return sandbox->news.ready ? 0 : explain_stillbirth(sandbox, &words, task.cancel_fd, err);
 }
 
 static int start(hw_sandbox *sandbox, hw_runtime *runtime, hw_transport_kind kind, hw_task task,

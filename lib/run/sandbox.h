@@ -22,6 +22,7 @@ typedef struct hw_guest_news {
     hw_json *result;
     bool exited;
     int64_t exit_code; /* negative for a signal */
+    bool out_of_memory;
     bool garbled;
     hw_error why_garbled;
 } hw_guest_news;
@@ -75,6 +76,9 @@ int hw_sandbox_interrupt(hw_sandbox *sandbox, hw_deadline deadline);
 
 /* Asked after a sudden death, this waits a moment for the engine's late word. */
 bool hw_sandbox_died_of_memory(hw_sandbox *sandbox);
+
+/* Once its output has ended unannounced. -ENOMEM if that was for lack of memory. */
+int hw_sandbox_explain_loss(hw_sandbox *sandbox, int cancel_fd, hw_error *why);
 
 /* Kills the container and waits until it is gone. Once that has succeeded, a call does nothing. */
 int hw_sandbox_kill(hw_sandbox *sandbox, hw_error *err);

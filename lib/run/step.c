@@ -102,17 +102,23 @@ static void end_by_result(const watch *w)
                   hw_json_get_text(error, "message", ""), hw_json_get_text(error, "traceback", ""));
 }
 
+static void end_by_loss(const watch *w)
+{
+    hw_error why;
+    if (hw_sandbox_explain_loss(w->sandbox, w->step->cancel_fd, &why) == -ENOMEM)
+        end_by_memory(w);
+    else
+        hw_ending_set(w->ending, HW_STATUS_FAILED, "SandboxError", "the sandbox was lost: %s",
+                      why.message);
+}
+
 static void end_by_death(const watch *w)
 {
     const hw_guest_news *news = &w->sandbox->news;
-    bool suspicious = !news->exited || news->exit_code == -SIGKILL;
     const char *signal_name =
         news->exit_code < 0 && news->exit_code > -NSIG ? sigabbrev_np((int)-news->exit_code) : NULL;
-    if (suspicious && hw_sandbox_died_of_memory(w->sandbox))
+    if (news->exit_code == -SIGKILL && hw_sandbox_died_of_memory(w->sandbox))
         end_by_memory(w);
-    else if (!news->exited)
-        hw_ending_set(w->ending, HW_STATUS_FAILED, "SandboxError",
-                      "the sandbox was lost: its container was killed, or the engine stopped");
     else if (signal_name)
         hw_ending_set(w->ending, HW_STATUS_ERROR, "ProcessDied", "the program died of SIG%s",
                       signal_name);
@@ -167,8 +173,10 @@ static bool follow(const watch *w)
         hw_ending_set(w->ending, HW_STATUS_ERROR, "ValueError",
                       "the program's value cannot be returned: %s",
                       sandbox->news.why_garbled.message);
-    else
+    else if (sandbox->news.exited)
         end_by_death(w);
+    else
+        end_by_loss(w);
     return true;
 }
 

@@ -88,14 +88,3 @@ def test_mistake_is_named_and_nothing_runs(cli, text, words):
     cli.write("hatchway.yaml", text)
     assert cli.run_plainly("print('ran')").expect(2, *words).stdout == ""
     cli.command("check").expect(2, *words)
-
-
-@pytest.mark.parametrize(
-    "setting",
-    [
-        "sandbox.backend=kubernetes",
-    ],
-)
-def test_setting_that_is_not_built_is_refused(cli, setting):
-    section = setting.partition(".")[0]
-    cli.run_plainly("print('ran')", "--set", setting).expect(2, section)

@@ -304,13 +304,21 @@ static void test_unreadable_secret(void **state)
     assert_false(strstr(loaded.message, "HUSH") || strstr(set.message, "HUSH"));
 }
 
-static const char *const unavailable[] = {
-    "sandbox: {backend: kubernetes}",
+static const struct misfit {
+    const char *name, *want;
+} misfits[] = {
+    { "sandbox: {backend: kubernetes, transport: files}", "use auto or stream" },
+    { "sandbox: {backend: kubernetes, runtime: runsc}", "sandbox.kubernetes.runtime_class" },
+    { "sandbox: {kubernetes: {node_selector: {gpu: false}}}", "text in quotes" },
+    { "sandbox: {kubernetes: {node_selector: [gpu]}}", "'name: value'" },
+    { "sandbox: {kubernetes: {tolerations: {key: a}}}", "a list" },
+    { "sandbox: {kubernetes: {tolerations: [a]}}", "'name: value'" },
 };
 
-static void test_unavailable(void **state)
+static void test_kubernetes_misfit(void **state)
 {
-    assert_config_refused(*(const char **)*state, "is not available in this version");
+    const struct misfit *c = *state;
+    assert_config_refused(c->name, c->want);
 }
 
 static int run(void)
@@ -327,7 +335,7 @@ static int run(void)
     };
     return cmocka_run_group_tests(tests, NULL, NULL) | RUN_TABLE(test_effect, effects) |
            RUN_TABLE(test_fault, faults) | RUN_TABLE(test_unreadable_secret, secrets) |
-           RUN_TABLE(test_unavailable, unavailable);
+           RUN_TABLE(test_kubernetes_misfit, misfits);
 }
 
 int main(void)

@@ -3,15 +3,12 @@
 #include "config/units.h"
 #include "fixture.h"
 
-#define UNAVAILABLE_HEADING "## Not available in this version"
 /* Only the rows of settings start so; the page's other tables start with plain words. */
 #define ROW_START "\n| `"
 
 typedef struct page {
     hw_buf text;
-    const char *unavailable; /* its last section */
-    size_t rows;             /* that the table accounts for */
-    size_t refusals;         /* likewise */
+    size_t rows; /* that the table accounts for */
 } page;
 
 static void read_page(hw_buf *text)
@@ -25,15 +22,6 @@ static size_t count(const char *text, const char *part)
     for (text = strstr(text, part); text; text = strstr(text + 1, part))
         found++;
     return found;
-}
-
-static void check_refusal(page *p, const char *key, const char *choice)
-{
-    HW_AUTO_FREE char *item =
-        hw_format("\n- `%s%s%s`", key, choice ? ": " : "", choice ? choice : "");
-    if (!strstr(p->unavailable, item))
-        fail_msg("the page does not list as unavailable:%s", item);
-    p->refusals++;
 }
 
 static int scale_of(const hw_field_kind *kind)
@@ -54,14 +42,10 @@ static void add_range(hw_buf *cell, const hw_field *field)
         hw_buf_printf(cell, "%s to %s |", hw_json_digits(min), hw_json_digits(max));
 }
 
-static void add_choices(page *p, hw_buf *cell, const hw_field *field, const char *key)
+static void add_choices(hw_buf *cell, const hw_field *field)
 {
     const char *separator = "";
     for (const hw_choice *choice = field->choices; choice->name; choice++) {
-        if (choice->value == HW_CHOICE_UNAVAILABLE) {
-            check_refusal(p, key, choice->name);
-            continue;
-        }
         hw_buf_printf(cell, "%s`%s`", separator, choice->name);
         separator = ", ";
     }
@@ -80,7 +64,7 @@ static void check_row(page *p, const hw_field *field, const char *key)
     if (field->max)
         add_range(&row, field);
     if (field->choices)
-        add_choices(p, &row, field, key);
+        add_choices(&row, field);
     if (!strstr(hw_buf_text(&p->text), hw_buf_text(&row)))
         fail_msg("the page has no row that starts:%s", hw_buf_text(&row));
     p->rows++;
@@ -98,9 +82,7 @@ static void check_fields(page *p, const hw_field *fields, const char *prefix)
     for (const hw_field *field = fields; field->key; field++) {
         HW_AUTO_FREE char *key = hw_format("%s%s", prefix, field->key);
         HW_AUTO_FREE char *inner = hw_format("%s%s.", key, entry_mark(field));
-        if (field->kind == &hw_kind_unavailable)
-            check_refusal(p, key, NULL);
-        else if (!field->fields || field->fallback)
+        if (!field->fields || field->fallback)
             check_row(p, field, key);
         if (field->fields)
             check_fields(p, field->fields, inner);
@@ -112,12 +94,8 @@ static void test_page_matches_table(void **state)
     (void)state;
     page p = { 0 };
     read_page(&p.text);
-    p.unavailable = strstr(hw_buf_text(&p.text), UNAVAILABLE_HEADING);
-    if (!p.unavailable)
-        p.unavailable = "";
     check_fields(&p, hw_config_fields, "");
     assert_int_equal(count(hw_buf_text(&p.text), ROW_START), p.rows);
-    assert_int_equal(count(p.unavailable, "\n- `"), p.refusals);
     hw_buf_clear(&p.text);
 }
 

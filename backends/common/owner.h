@@ -1,6 +1,8 @@
 /* Which process a container belongs to, and whether that process still lives. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/error.h"
 
 #define HW_OWNER_LABEL "hatchway.owner"
@@ -20,3 +22,6 @@ typedef enum hw_owner_state {
 
 int hw_owner_self(hw_owner *out, hw_error *err);
 hw_owner_state hw_owner_judge(const hw_owner *self, const char *label);
+
+/* Since the epoch: when anyone may remove a container that is created now. */
+int64_t hw_owner_deadline_s(int64_t lifetime_ms);

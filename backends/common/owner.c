@@ -1,4 +1,4 @@
-#include "backends/engine/owner.h"
+#include "backends/common/owner.h"
 
 #include <signal.h>
 #include <stdint.h>
@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 
 #include "base/cleanup.h"
+#include "base/deadline.h"
 #include "base/file.h"
 
 enum {
@@ -19,6 +20,8 @@ enum {
     FIELD_COUNT
 };
 
+/* Allows for a slow start, and for clocks that differ between hosts. */
+#define DEADLINE_SLACK_S 300
 #define PROC_FILE_LIMIT 4096
 /* From the state to the start time, in /proc/PID/stat. */
 #define FIELDS_BEFORE_START_TIME 19
@@ -86,4 +89,9 @@ hw_owner_state hw_owner_judge(const hw_owner *self, const char *label)
     if (started < 0) /* hidden by hidepid */
         return HW_OWNER_FOREIGN;
     return started == strtoll(they[START_TIME], NULL, 10) ? HW_OWNER_ALIVE : HW_OWNER_DEAD;
+}
+
+int64_t hw_owner_deadline_s(int64_t lifetime_ms)
+{
+    return (hw_wall_ms() + lifetime_ms) / 1000 + DEADLINE_SLACK_S;
 }

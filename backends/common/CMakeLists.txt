@@ -1,0 +1,1 @@
+hatchway_layer(common SOURCES environment.c owner.c USES hw_config)

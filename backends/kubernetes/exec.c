@@ -1,0 +1,169 @@
+#include "backends/kubernetes/exec.h"
+
+#include <openssl/sha.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "backends/kubernetes/manifest.h"
+#include "base/digest.h"
+
+#define READ_SIZE 65536
+#define MAX_REFUSAL 4096
+#define REFUSAL_TIMEOUT_MS 2000
+#define PONG_TIMEOUT_MS 5000
+#define SWITCHING_PROTOCOLS 101
+/* From RFC 6455. */
+#define NONCE_SIZE 16
+#define ACCEPT_SUFFIX "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+/* v5 only adds a way to close one channel, so either will do. */
+#define NEWER "v5.channel.k8s.io"
+#define OLDER "v4.channel.k8s.io"
+
+typedef struct upgrade {
+    hw_exec *exec;
+    const char *server, *path, *key;
+    hw_deadline deadline;
+} upgrade;
+
+/* The rest of a refusal, as far as it comes soon. */
+static void read_body(hw_connection *connection, hw_deadline deadline, hw_http_response *response)
+{
+    char length[24] = "";
+    size_t size = hw_http_header(response, "Content-Length", length, sizeof length)
+                      ? MIN(strtoul(length, NULL, 10), MAX_REFUSAL)
+                      : MAX_REFUSAL;
+    while (response->body.size < size && !response->body.failed) {
+        char data[MAX_REFUSAL];
+        ssize_t got = hw_connection_read(connection, data, size - response->body.size);
+        if (got > 0)
+            hw_buf_add(&response->body, data, (size_t)got);
+        else if (got != -EAGAIN || hw_poll_one(hw_connection_fd(connection), POLLIN, deadline) < 0)
+            return;
+    }
+}
+
+/* libcurl cannot hand over a connection after an upgrade, so the request is written here. */
+static void write_request(const upgrade *u, const char *authorization, hw_buf *out)
+{
+    const char *host = strstr(u->server, "//") + 2;
+    const char *prefix = strchrnul(host, '/');
+    hw_buf_printf(out,
+                  "GET %s%s HTTP/1.1\r\nHost: %.*s\r\nUser-Agent: hatchway\r\n"
+                  "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+                  "Sec-WebSocket-Key: %s\r\nSec-WebSocket-Protocol: " NEWER ", " OLDER "\r\n",
+                  prefix, u->path, (int)(prefix - host), host, u->key);
+    if (authorization)
+        hw_buf_printf(out, "%s\r\n", authorization);
+    hw_buf_add_text(out, "\r\n");
+}
+
+static int send_upgrade(void *context, const hw_http_route *route, const char *authorization,
+                        hw_http_response *response, hw_error *err)
+{
+    const upgrade *u = context;
+    HW_AUTO_SECRET hw_buf request = { 0 };
+    write_request(u, authorization, &request);
+    HW_AUTO(hw_connection) *connection = NULL;
+    int rc = request.failed ? hw_fail_memory(err)
+                            : hw_connection_open(u->server, route, u->deadline, &connection, err);
+    if (rc < 0)
+        return rc;
+    rc = hw_connection_write(connection, request.data, request.size, u->deadline);
+    if (rc == 0)
+        rc = hw_connection_read_head(connection, u->deadline, &response->headers);
+    if (rc < 0)
+        return hw_fail(err, rc, "%s", strerrordesc_np(-rc));
+    response->status = strtol(strchrnul(hw_buf_text(&response->headers), ' '), NULL, 10);
+    if (response->status == SWITCHING_PROTOCOLS)
+        u->exec->connection = HW_TAKE(connection);
+    else
+        read_body(connection, hw_deadline_within(u->deadline, REFUSAL_TIMEOUT_MS), response);
+    return 0;
+}
+
+static bool is_accepted(const hw_http_response *response, const char *key)
+{
+    HW_AUTO_BUF hw_buf proof = { 0 };
+    HW_AUTO_BUF hw_buf wanted = { 0 };
+    unsigned char digest[SHA_DIGEST_LENGTH];
+    hw_buf_printf(&proof, "%s" ACCEPT_SUFFIX, key);
+    if (!SHA1((const unsigned char *)hw_buf_text(&proof), proof.size, digest))
+        return false;
+    hw_base64_encode(&wanted, digest, sizeof digest);
+    char accept[64];
+    char protocol[64];
+    return hw_http_header(response, "Sec-WebSocket-Accept", accept, sizeof accept) &&
+           strcmp(accept, hw_buf_text(&wanted)) == 0 &&
+           hw_http_header(response, "Sec-WebSocket-Protocol", protocol, sizeof protocol) &&
+           (strcmp(protocol, NEWER) == 0 || strcmp(protocol, OLDER) == 0);
+}
+
+int hw_exec_open(hw_exec *exec, hw_kube *kube, const char *pod, const char *const *argv,
+                 hw_deadline deadline, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf path = { 0 };
+    hw_buf_printf(&path, "%s/%s/exec?container=" HW_POD_CONTAINER "&stdin=1&stdout=1&stderr=1",
+                  kube->pods, pod);
+    for (; *argv; argv++) {
+        hw_buf_add_text(&path, "&command=");
+        hw_http_escape(&path, *argv);
+    }
+    unsigned char nonce[NONCE_SIZE];
+    int rc = hw_random(nonce, sizeof nonce, err);
+    if (rc < 0)
+        return rc;
+    HW_AUTO_BUF hw_buf key = { 0 };
+    hw_base64_encode(&key, nonce, sizeof nonce);
+    if (path.failed || key.failed)
+        return hw_fail_memory(err);
+
+    HW_AUTO_RESPONSE hw_http_response response = { 0 };
+    upgrade u = { exec, kube->kubeconfig.server, path.data, key.data, deadline };
+    rc = hw_kube_attempt(kube, send_upgrade, &u, deadline, &response, err);
+    if (rc == 0 && response.status != SWITCHING_PROTOCOLS)
+        rc = hw_kube_refusal(&response, err);
+    if (rc == 0 && !is_accepted(&response, key.data))
+        rc = hw_fail(err, -EPROTO, "the API server, or a proxy before it, does not speak " OLDER);
+    return rc < 0 ? hw_wrap(err, rc, "exec in the pod") : 0;
+}
+
+/* The reader never waits for a writer, who may be waiting for it. The pong then goes later. */
+static void answer_ping(hw_exec *exec)
+{
+    if (!exec->frames.owes_pong || pthread_mutex_trylock(&exec->sending) != 0)
+        return;
+    HW_AUTO_BUF hw_buf pong = { 0 };
+    if (hw_frames_pack_pong(&pong, &exec->frames.ping) == 0)
+        (void)hw_connection_write(exec->connection, pong.data, pong.size,
+                                  hw_deadline_in(PONG_TIMEOUT_MS, -1));
+    exec->frames.owes_pong = false;
+    pthread_mutex_unlock(&exec->sending);
+}
+
+int hw_exec_read(hw_exec *exec, hw_output_fn *sink, void *context)
+{
+    char data[READ_SIZE];
+    ssize_t got = exec->ended ? 0 : hw_connection_read(exec->connection, data, sizeof data);
+    if (got == -EAGAIN) {
+        answer_ping(exec);
+        return -EAGAIN;
+    }
+    exec->ended = got <= 0 || hw_frames_feed(&exec->frames, data, (size_t)got, sink, context) < 0;
+    return exec->ended ? -EPIPE : 0;
+}
+
+int hw_exec_write(hw_exec *exec, const void *data, size_t size, hw_deadline deadline)
+{
+    HW_AUTO_BUF hw_buf frames = { 0 };
+    int rc = hw_frames_pack_input(&frames, data, size);
+    if (rc < 0)
+        return rc;
+    HW_LOCK(&exec->sending);
+    return hw_connection_write(exec->connection, frames.data, frames.size, deadline);
+}
+
+void hw_exec_clear(hw_exec *exec)
+{
+    hw_connection_free(exec->connection);
+    hw_frames_clear(&exec->frames);
+}

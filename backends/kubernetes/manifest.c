@@ -1,0 +1,167 @@
+#include "backends/kubernetes/manifest.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+static hw_json *put_object(hw_json *parent, const char *key)
+{
+    return hw_json_put(parent, key, hw_json_new_object());
+}
+
+static hw_json *put_list(hw_json *parent, const char *key)
+{
+    return hw_json_put(parent, key, hw_json_new_array());
+}
+
+static hw_json *add_named(hw_json *list, const char *name)
+{
+    hw_json *item = hw_json_append(list, hw_json_new_object());
+    hw_json_put_text(item, "name", name);
+    return item;
+}
+
+/* Quantities, labels and arguments are all strings. */
+static hw_json *number_text(int64_t value, const char *unit)
+{
+    HW_AUTO_FREE char *text = hw_format("%" PRId64 "%s", value, unit);
+    return text ? hw_json_new_text(text) : NULL;
+}
+
+static int64_t seconds(int64_t ms)
+{
+    return howmany(ms, 1000);
+}
+
+static void add_metadata(const hw_sandbox_config *config, const hw_container_spec *spec,
+                         const hw_owner *owner, hw_json *metadata)
+{
+    hw_json_put_text(metadata, "name", spec->name);
+    hw_json *labels = put_object(metadata, "labels");
+    hw_json_put_text(labels, HW_POD_LABEL, HW_POD_LABEL_VALUE);
+    hw_json_put_text(labels, "hatchway.network",
+                     config->network == HW_NETWORK_FULL ? "full" : "none");
+    /* A label's value may not hold a colon, nor be this long. */
+    hw_json *notes = put_object(metadata, "annotations");
+    int64_t life_ms = config->kubernetes.start_timeout_ms + spec->lifetime_ms;
+    hw_json_put_text(notes, HW_OWNER_LABEL, owner->text);
+    hw_json_put(notes, HW_DEADLINE_LABEL, number_text(hw_owner_deadline_s(life_ms), ""));
+}
+
+static void add_amounts(hw_json *amounts, int64_t millicpus, int64_t memory_bytes)
+{
+    hw_json_put(amounts, "cpu", number_text(millicpus, "m"));
+    hw_json_put(amounts, "memory", number_text(memory_bytes, ""));
+}
+
+static void add_resources(const hw_sandbox_config *config, hw_json *resources)
+{
+    const hw_requests_config *requests = &config->kubernetes.requests;
+    add_amounts(put_object(resources, "limits"), config->millicpus, config->memory_bytes);
+    add_amounts(put_object(resources, "requests"), MIN(requests->millicpus, config->millicpus),
+                MIN(requests->memory_bytes, config->memory_bytes));
+}
+
+static void add_confinement(const hw_sandbox_config *config, const hw_container_spec *spec,
+                            hw_json *security)
+{
+    hw_json_put_bool(security, "runAsNonRoot", true);
+    hw_json_put_int(security, "runAsUser", spec->uid);
+    hw_json_put_int(security, "runAsGroup", spec->gid);
+    hw_json_put_bool(security, "readOnlyRootFilesystem", true);
+    hw_json_put_bool(security, "allowPrivilegeEscalation", false);
+    hw_json_append(put_list(put_object(security, "capabilities"), "drop"), hw_json_new_text("ALL"));
+    /* Ours would have to be a file on every node. The launcher puts it on top of this one. */
+    hw_json_put_text(put_object(security, "seccompProfile"), "type", "RuntimeDefault");
+    if (!config->apparmor_profile)
+        return;
+    hw_json *apparmor = put_object(security, "appArmorProfile");
+    hw_json_put_text(apparmor, "type", "Localhost");
+    hw_json_put_text(apparmor, "localhostProfile", config->apparmor_profile);
+}
+
+static void add_volumes(const hw_sandbox_config *config, const hw_container_spec *spec,
+                        hw_json *volumes, hw_json *mounts)
+{
+    const struct {
+        const char *name, *path;
+        int64_t bytes;
+    } folders[] = {
+        { "workspace", "/workspace", spec->workspace_bytes },
+        { "input", "/run/hatchway-input", spec->input_bytes },
+        { "tmp", "/tmp", config->tmp_bytes },
+        { "shm", "/dev/shm", config->tmp_bytes },
+    };
+    for (size_t i = 0; i < HW_COUNT(folders); i++) {
+        hw_json *folder = put_object(add_named(volumes, folders[i].name), "emptyDir");
+        hw_json_put_text(folder, "medium", "Memory");
+        hw_json_put(folder, "sizeLimit", number_text(folders[i].bytes, ""));
+        hw_json_put_text(add_named(mounts, folders[i].name), "mountPath", folders[i].path);
+    }
+    /* A volume is root's and open to all, so the guest cannot close it by its mode. */
+    hw_json *view = add_named(mounts, "input");
+    hw_json_put_text(view, "mountPath", "/workspace/input");
+    hw_json_put_bool(view, "readOnly", true);
+}
+
+static void add_container(const hw_sandbox_config *config, const hw_container_spec *spec,
+                          hw_json *pod)
+{
+    hw_json *container = add_named(put_list(pod, "containers"), HW_POD_CONTAINER);
+    hw_json_put_text(container, "image", config->image);
+    hw_json_put_text(container, "workingDir", "/workspace");
+    const char *words[] = { "python3", "-IBS", "-c",
+                            hw_embedded_find(hw_kube_scripts, "keeper.py")->text };
+    hw_json *command = put_list(container, "command");
+    for (size_t i = 0; i < HW_COUNT(words); i++)
+        hw_json_append(command, hw_json_new_text(words[i]));
+    hw_json_append(command, number_text(seconds(config->kubernetes.start_timeout_ms), ""));
+    /* Only the first process writes to the log, and only about its own failure. */
+    hw_json_put_text(container, "terminationMessagePolicy", "FallbackToLogsOnError");
+    add_resources(config, put_object(container, "resources"));
+    add_confinement(config, spec, put_object(container, "securityContext"));
+    add_volumes(config, spec, put_list(pod, "volumes"), put_list(container, "volumeMounts"));
+}
+
+static void add_placement(const hw_kubernetes_config *settings, hw_json *pod)
+{
+    if (settings->runtime_class)
+        hw_json_put_text(pod, "runtimeClassName", settings->runtime_class);
+    if (settings->node_selector)
+        hw_json_put(pod, "nodeSelector", hw_json_copy(settings->node_selector));
+    if (settings->tolerations)
+        hw_json_put(pod, "tolerations", hw_json_copy(settings->tolerations));
+    hw_json *secrets = put_list(pod, "imagePullSecrets");
+    HW_JSON_EACH (name, settings->pull_secrets)
+        add_named(secrets, hw_json_text(name));
+
+    /* By itself the scheduler spreads only the pods of a controller or a Service. */
+    hw_json *spread =
+        hw_json_append(put_list(pod, "topologySpreadConstraints"), hw_json_new_object());
+    hw_json_put_int(spread, "maxSkew", 1);
+    hw_json_put_text(spread, "topologyKey", "kubernetes.io/hostname");
+    hw_json_put_text(spread, "whenUnsatisfiable", "ScheduleAnyway");
+    hw_json_put_text(put_object(put_object(spread, "labelSelector"), "matchLabels"), HW_POD_LABEL,
+                     HW_POD_LABEL_VALUE);
+}
+
+hw_json *hw_pod_manifest(const hw_sandbox_config *config, const hw_container_spec *spec,
+                         const hw_owner *owner)
+{
+    hw_json *manifest = hw_json_new_object();
+    hw_json_put_text(manifest, "apiVersion", "v1");
+    hw_json_put_text(manifest, "kind", "Pod");
+    add_metadata(config, spec, owner, put_object(manifest, "metadata"));
+
+    hw_json *pod = put_object(manifest, "spec");
+    hw_json_put_text(pod, "hostname", "sandbox");
+    hw_json_put_text(pod, "restartPolicy", "Never");
+    hw_json_put_bool(pod, "automountServiceAccountToken", false);
+    hw_json_put_bool(pod, "enableServiceLinks", false);
+    hw_json_put_int(pod, "terminationGracePeriodSeconds", 1);
+    /* The kubelet counts from before the pull, and the host from when the pod runs. */
+    hw_json_put_int(pod, "activeDeadlineSeconds",
+                    seconds(config->kubernetes.start_timeout_ms + spec->lifetime_ms));
+    add_container(config, spec, pod);
+    add_placement(&config->kubernetes, pod);
+    return manifest;
+}
