@@ -492,21 +492,37 @@ HW_API int hw_session_run(hw_session *session, const char *code, const char *opt
 
 /* ---- Files of a run on another machine ---------------------------------------------------- */
 
-/* Reads a run's `inputs`, paths included, into a list of {"name", "base64"} that can travel. */
+/*
+ * Reads a run's `inputs`, paths included, into a list of {"name", "base64"} that can travel.
+ * Memory: hw_free(). Errors: -EINVAL, -ECANCELED. Threads: any.
+ */
 HW_API int hw_inputs_pack(const char *inputs_json, const hw_hooks *hooks, char **packed_json,
                           hw_error *err);
 
-/* A folder or archive that takes untrusted files, as a run's `output` does. For one thread. */
+/* A folder or archive that takes untrusted files, as a run's `output` does. */
 typedef struct hw_output hw_output;
 
-/* Nothing is written into the working folder, the state folder or `config_folder` (or NULL). */
+/*
+ * Nothing is written into the working folder, the state folder or `config_folder` (may be NULL).
+ * Memory: hw_output_free(). Errors: -EINVAL. Threads: any.
+ */
 HW_API int hw_output_open(const char *path, int overwrite, const char *config_folder,
                           hw_output **out, hw_error *err);
-/* -EEXIST: its path is unfit or something is in its way, but other files may follow. */
+
+/*
+ * -EEXIST: its path is unfit or something is in its way, but other files may follow.
+ * Memory: none. Errors: -EEXIST, and the file system's. Threads: one at a time.
+ */
 HW_API int hw_output_add(hw_output *output, const char *path, const void *data, size_t size,
                          hw_error *err);
-/* Without this, an archive does not appear. */
+
+/*
+ * Without this, an archive does not appear.
+ * Memory: none. Errors: the file system's. Threads: one at a time.
+ */
 HW_API int hw_output_finish(hw_output *output, hw_error *err);
+
+/* Memory: releases it. Errors: none. Threads: one at a time. */
 HW_API void hw_output_free(hw_output *output);
 
 /* ---- The state folder --------------------------------------------------------------------- */
