@@ -131,8 +131,8 @@ bool hw_arguments_adopt(const hw_gate *gate, hw_gate_call *call, const hw_json *
 typedef struct hw_past {
     int64_t denials;
     int64_t asking; /* requests about it that have yet to end */
-    bool refused; /* one of them was an answer or a timeout, and not the end of its run */
-    bool upheld;  /* and that stands for good */
+    bool refused;   /* one of them was an answer or a timeout, and not the end of its run */
+    bool upheld;    /* and that stands for good */
     bool unknown;
 } hw_past;
 
