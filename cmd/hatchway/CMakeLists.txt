@@ -33,6 +33,8 @@ add_executable(
     verbs/init.c
     verbs/mcp.c
     verbs/run.c
+    verbs/serve.c
+    verbs/token.c
     verbs/tools.c)
 set_target_properties(hatchway_cli PROPERTIES OUTPUT_NAME hatchway)
 target_link_libraries(hatchway_cli PRIVATE hw_server hw_api hw_base)

@@ -10,6 +10,10 @@ const cli_verb *const cli_verbs[] = {
     &cli_verb_ask,
     &cli_verb_apply,
     &cli_verb_mcp,
+    &cli_verb_serve,
+    &cli_verb_token_create,
+    &cli_verb_token_list,
+    &cli_verb_token_revoke,
     &cli_verb_approvals_list,
     &cli_verb_approvals_approve,
     &cli_verb_approvals_deny,
@@ -26,14 +30,8 @@ const cli_verb *const cli_verbs[] = {
     NULL,
 };
 
-/* Known by name, so that they are not taken for misspellings. */
-static const char *const unbuilt[] = { "serve" };
-
 static int refuse(const char *name, hw_error *err)
 {
-    for (size_t i = 0; i < HW_COUNT(unbuilt); i++)
-        if (strcmp(name, unbuilt[i]) == 0)
-            return hw_fail(err, -EINVAL, "'%s' is not built yet; see hatchway --help", name);
     if (name[0] == '-')
         return hw_fail(err, -EINVAL, "expected a verb before '%s'; see hatchway --help", name);
     if (strstr(name, ".py"))

@@ -4,3 +4,40 @@ hatchway_layer(
             mcp/report.c mcp/request.c mcp/server.c mcp/sessions.c mcp/tools.c
     USES hw_api hw_catalog hw_mcp hw_base)
 hatchway_embed(hw_server mcp_texts mcp/tools.json mcp/form.json)
+
+hatchway_require(MHD libmicrohttpd>=0.9.75 libmicrohttpd-dev)
+target_sources(
+    hw_server PRIVATE
+    http/access.c
+    http/address.c
+    http/audit.c
+    http/chores.c
+    http/connections.c
+    http/db.c
+    http/exchange.c
+    http/feed.c
+    http/fields.c
+    http/history.c
+    http/job.c
+    http/jobs.c
+    http/listener.c
+    http/log.c
+    http/metrics.c
+    http/own_calls.c
+    http/queue.c
+    http/request.c
+    http/routes.c
+    http/service.c
+    http/sessions.c
+    http/settings.c
+    http/stream.c
+    http/tokens.c
+    http/routes/about.c
+    http/routes/approvals.c
+    http/routes/events.c
+    http/routes/runs.c
+    http/routes/sessions.c
+    http/routes/start.c)
+target_link_libraries(hw_server PUBLIC PkgConfig::MHD PkgConfig::SQLITE)
+hatchway_embed(hw_server http_description http/openapi.json)
+hatchway_embed(hw_server http_migrations http/schema/1_runs.sql http/schema/1_tokens.sql)

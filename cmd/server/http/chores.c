@@ -1,0 +1,94 @@
+#include "cmd/server/http/chores.h"
+
+#include <sys/param.h>
+
+#include "base/deadline.h"
+#include "cmd/server/http/history.h"
+#include "cmd/server/http/log.h"
+#include "cmd/server/http/sessions.h"
+
+#define TIDY_EVERY_MS 5000
+
+struct http_chores {
+    http_service *service;
+    http_db *db; /* its own, so that its syncs hold no other thread's lock */
+    hw_cancel *cancel;
+    int stop_fd;
+    pthread_t threads[2];
+    size_t thread_count;
+};
+
+static void report(const http_chores *chores, int rc, const char *event, const hw_error *why)
+{
+    if (rc < 0 && !hw_flag_is_raised(chores->stop_fd))
+        http_log_say("error", event, why->message);
+}
+
+static void *prepare(void *argument)
+{
+    http_chores *chores = argument;
+    hw_hooks hooks = HW_HOOKS_INIT;
+    hooks.cancel = chores->cancel;
+    HW_AUTO(http_answer) *removed = NULL;
+    hw_error why;
+    report(chores, hw_runtime_gc(chores->service->runtime, &hooks, &removed, &why), "sweep_failed",
+           &why);
+    int rc = hw_runtime_warm(chores->service->runtime, &hooks, &why);
+    report(chores, rc, "pool_failed", &why);
+    if (rc == 0) {
+        hw_json *entry = http_log_entry("info", "warm");
+        hw_json_put(entry, "removed", hw_json_new_printed(removed ?: "null"));
+        http_log_write(entry);
+    }
+    return NULL;
+}
+
+static void *tidy(void *argument)
+{
+    http_chores *chores = argument;
+    int64_t retention_ms = chores->service->settings.retention_ms;
+    int64_t every_ms = MIN(TIDY_EVERY_MS, MAX(retention_ms, 100));
+    while (hw_poll(NULL, 0, hw_deadline_in(every_ms, chores->stop_fd)) == -ETIMEDOUT) {
+        hw_error why;
+        http_sessions_drop_expired(chores->service->sessions);
+        report(chores, http_history_expire(chores->db, hw_wall_ms() - retention_ms, &why),
+               "expiry_failed", &why);
+        report(chores, http_db_checkpoint(chores->db, &why), "checkpoint_failed", &why);
+    }
+    return NULL;
+}
+
+int http_chores_start(http_service *service, http_chores **out, hw_error *err)
+{
+    static void *(*const works[])(void *) = { prepare, tidy };
+    HW_AUTO(http_chores) *chores = malloc(sizeof *chores);
+    if (!chores)
+        return hw_fail_memory(err);
+    *chores = (http_chores){ .service = service, .stop_fd = -1 };
+    int rc = http_db_open(service->folder, &chores->db, err);
+    if (rc == 0)
+        rc = hw_cancel_new(&chores->cancel, err);
+    if (rc == 0)
+        rc = hw_flag_new(&chores->stop_fd, err);
+    for (size_t i = 0; rc == 0 && i < HW_COUNT(works); i++) {
+        rc = hw_thread_start(works[i], chores, &chores->threads[i], err);
+        chores->thread_count += rc == 0;
+    }
+    if (rc == 0)
+        *out = HW_TAKE(chores);
+    return rc;
+}
+
+void http_chores_stop(http_chores *chores)
+{
+    if (chores->thread_count > 0) {
+        hw_flag_raise(chores->stop_fd);
+        hw_cancel_trigger(chores->cancel);
+    }
+    for (size_t i = 0; i < chores->thread_count; i++)
+        pthread_join(chores->threads[i], NULL);
+    hw_fd_close(&chores->stop_fd);
+    hw_cancel_free(chores->cancel);
+    http_db_close(chores->db);
+    free(chores);
+}

@@ -1,0 +1,192 @@
+#include "cmd/server/http/history.h"
+
+#include "base/deadline.h"
+
+/* Few enough that a run never waits long for the write lock. */
+#define EXPIRED_AT_ONCE 50
+
+/* ?1 is a token's name, ?2 whether it is an admin, and ?3 whether it is a reviewer. */
+#define OWNS "(?2 OR submitter = ?1)"
+#define SELECT_VISIBLE                                                                             \
+    "SELECT seq, id, kind, caller, submitter, session_id, created_ms, finished_ms, status, "       \
+    "call_count, refused_calls, preview, " OWNS " AS \"full\" FROM runs "                          \
+    "WHERE (" OWNS " OR (?3 AND reviewed)) "
+#define VIEWER(who)                                                                                \
+    SQL_TEXT((who)->name), SQL_INT((who)->roles &HTTP_ROLE_ADMIN),                                 \
+        SQL_INT((who)->roles &HTTP_ROLE_APPROVE)
+
+int http_history_start(http_db *db, const http_run_start *run, hw_error *err)
+{
+    int rc = http_db_begin(db, run->key ? HTTP_DB_DURABLE : HTTP_DB_FAST, err);
+    if (rc < 0)
+        return rc;
+    rc = http_db_query(db,
+                       "INSERT INTO runs (id, kind, caller, submitter, session_id, "
+                       "idempotency_key, fingerprint, created_ms, program, preview) "
+                       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?9, substr(?9, 1, 200))",
+                       SQL_BIND(SQL_TEXT(run->id), SQL_TEXT(run->kind), SQL_TEXT(run->caller),
+                                SQL_TEXT(run->submitter), SQL_TEXT(run->session_id),
+                                SQL_TEXT(run->key), SQL_TEXT(run->fingerprint),
+                                SQL_INT(hw_wall_ms()), SQL_TEXT(run->program)),
+                       NULL, err);
+    return http_db_end(db, rc, err);
+}
+
+int http_history_finish(http_db *db, const http_run_end *run, hw_error *err)
+{
+    int rc = http_db_begin(db, HTTP_DB_FAST, err);
+    if (rc < 0)
+        return rc;
+    rc = http_db_query(db,
+                       "UPDATE runs SET finished_ms = ?, status = ?, call_count = ?, "
+                       "refused_calls = ?, redacted_calls = ?, result = ?, events = ? WHERE id = ?",
+                       SQL_BIND(SQL_INT(hw_wall_ms()),
+                                SQL_TEXT(hw_json_get_text(run->result, "status", NULL)),
+                                SQL_INT((int64_t)hw_json_count(hw_json_get(run->result, "calls"))),
+                                SQL_INT(hw_json_int(hw_json_get(run->result, "refused_calls"), 0)),
+                                SQL_TEXT(run->redacted_calls), SQL_TEXT(run->result_text),
+                                SQL_TEXT(run->events), SQL_TEXT(run->id)),
+                       NULL, err);
+    HW_JSON_EACH (file, run->files)
+        if (rc == 0)
+            rc = http_db_query(db, "INSERT OR REPLACE INTO files VALUES (?, ?, ?)",
+                               SQL_BIND(SQL_TEXT(run->id), SQL_TEXT(hw_json_key(file)),
+                                        SQL_TEXT(hw_json_text(file))),
+                               NULL, err);
+    return http_db_end(db, rc, err);
+}
+
+int http_history_forget(http_db *db, const char *id, hw_error *err)
+{
+    return http_db_query(db, "DELETE FROM runs WHERE id = ?", SQL_BIND(SQL_TEXT(id)), NULL, err);
+}
+
+int http_history_mark_reviewed(http_db *db, const char *id, hw_error *err)
+{
+    return http_db_query(db, "UPDATE runs SET reviewed = 1 WHERE id = ? AND NOT reviewed",
+                         SQL_BIND(SQL_TEXT(id)), NULL, err);
+}
+
+int http_history_interrupt(http_db *db, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = http_db_query(db,
+                           "UPDATE runs SET finished_ms = ?, status = 'failed' "
+                           "WHERE finished_ms IS NULL RETURNING id",
+                           SQL_BIND(SQL_INT(hw_wall_ms())), &rows, err);
+    return rc < 0 ? rc : (int)hw_json_count(rows);
+}
+
+int http_history_expire(http_db *db, int64_t before_ms, hw_error *err)
+{
+    for (;;) {
+        HW_AUTO(hw_json) *rows = NULL;
+        int rc = http_db_query(db,
+                               "DELETE FROM runs WHERE seq IN "
+                               "(SELECT seq FROM runs WHERE finished_ms < ? LIMIT ?) RETURNING id",
+                               SQL_BIND(SQL_INT(before_ms), SQL_INT(EXPIRED_AT_ONCE)), &rows, err);
+        if (rc < 0 || hw_json_count(rows) < EXPIRED_AT_ONCE)
+            return rc;
+        (void)hw_poll(NULL, 0, hw_deadline_in(5, -1)); /* SQLite's lock is not fair */
+    }
+}
+
+int http_history_list(http_db *db, const http_identity *who, int64_t before, int64_t limit,
+                      hw_json **rows, hw_error *err)
+{
+    return http_db_query(db, SELECT_VISIBLE "AND seq < ?4 ORDER BY seq DESC LIMIT ?5",
+                         SQL_BIND(VIEWER(who), SQL_INT(before), SQL_INT(limit)), rows, err);
+}
+
+/* `*row` stays as it is if there is none. */
+static int query_one(http_db *db, const char *sql, const http_sql_value *values, hw_json **row,
+                     hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = http_db_query(db, sql, values, &rows, err);
+    if (rc < 0 || !hw_json_first(rows))
+        return rc;
+    *row = hw_json_copy(hw_json_first(rows));
+    return *row ? 0 : hw_fail_memory(err);
+}
+
+static int no_such_run(hw_error *err)
+{
+    return hw_fail(err, -ENOENT,
+                   "this token has no such run; finished ones expire after server.retention");
+}
+
+int http_history_find(http_db *db, const http_identity *who, const char *id, hw_json **row,
+                      hw_error *err)
+{
+    int rc =
+        query_one(db, SELECT_VISIBLE "AND id = ?4", SQL_BIND(VIEWER(who), SQL_TEXT(id)), row, err);
+    return rc < 0 || *row ? rc : no_such_run(err);
+}
+
+static int make_up_result(hw_json *row, const char *id, hw_error *err)
+{
+    HW_AUTO_FREE char *message = hw_format(
+        "the service stopped, or its disk failed, before this run's result was kept. It may have "
+        "made calls: `hatchway audit show %s` lists them, and a run that resumes it repeats none "
+        "that completed",
+        id);
+    HW_AUTO(hw_json) *result = http_result_of_failure(id, "failed", "Interrupted", message);
+    HW_AUTO_FREE char *text = message ? hw_json_print(result) : NULL;
+    hw_json_put_text(row, "result", text);
+    return text && hw_json_is_whole(row) ? 0 : hw_fail_memory(err);
+}
+
+int http_history_read(http_db *db, const char *id, bool with_events, hw_json **row, hw_error *err)
+{
+    int rc = query_one(db,
+                       "SELECT id, kind, caller, submitter, session_id, created_ms, finished_ms, "
+                       "status, call_count, refused_calls, program, redacted_calls, result, "
+                       "iif(?, events, NULL) AS events FROM runs WHERE id = ?",
+                       SQL_BIND(SQL_INT(with_events), SQL_TEXT(id)), row, err);
+    if (rc < 0 || !*row)
+        return rc < 0 ? rc : no_such_run(err);
+    return hw_json_get_text(*row, "result", NULL) ? 0 : make_up_result(*row, id, err);
+}
+
+int http_history_find_key(http_db *db, const char *submitter, const char *key, hw_json **row,
+                          hw_error *err)
+{
+    return query_one(db,
+                     "SELECT id, fingerprint FROM runs WHERE submitter = ? AND idempotency_key = ?",
+                     SQL_BIND(SQL_TEXT(submitter), SQL_TEXT(key)), row, err);
+}
+
+int http_history_read_file(http_db *db, const char *id, const char *path, hw_buf *out,
+                           hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = http_db_query(db, "SELECT base64 FROM files WHERE run_id = ? AND path = ?",
+                           SQL_BIND(SQL_TEXT(id), SQL_TEXT(path)), &rows, err);
+    if (rc < 0)
+        return rc;
+    const char *text = hw_json_get_text(hw_json_first(rows), "base64", NULL);
+    if (!text)
+        return hw_fail(err, -ENOENT,
+                       "the run has no such file, or it was past sandbox.files.max_inline");
+    return hw_base64_decode(out, text) ? 0 : hw_fail_memory(err);
+}
+
+hw_json *http_result_of_failure(const char *id, const char *status, const char *type,
+                                const char *message)
+{
+    static const char blank[] =
+        "{\"run_id\":null,\"status\":null,\"value\":null,\"error\":{},\"stdout\":\"\","
+        "\"stderr\":\"\",\"truncated\":false,\"calls\":[],\"refused_calls\":0,\"files\":[],"
+        "\"files_left_out\":[],\"backend\":null,\"transport\":null,\"protections\":{},"
+        "\"timing\":{\"start_ms\":0,\"run_ms\":0,\"waiting_ms\":0}}";
+    hw_json *result = NULL;
+    (void)hw_json_parse_text(blank, &result, NULL);
+    hw_json_put_text(result, "run_id", id);
+    hw_json_put_text(result, "status", status);
+    hw_json *error = hw_json_get(result, "error");
+    hw_json_put_text(error, "type", type);
+    hw_json_put_text(error, "message", message);
+    hw_json_put_text(error, "traceback", NULL);
+    return result;
+}

@@ -1,0 +1,100 @@
+#include "cmd/server/http/routes.h"
+
+#include <string.h>
+
+#define RUN HTTP_ROLE_RUN
+#define APPROVE HTTP_ROLE_APPROVE
+#define REST "{path}"
+
+/* The first row that fits wins. A test holds this table and openapi.json to each other. */
+static const http_route routes[] = {
+    { "POST", "/v1/runs", RUN, http_post_run },
+    { "GET", "/v1/runs", RUN | APPROVE, http_get_runs },
+    { "GET", "/v1/runs/{id}", RUN | APPROVE, http_get_run },
+    { "DELETE", "/v1/runs/{id}", RUN, http_delete_run },
+    { "GET", "/v1/runs/{id}/events", RUN, http_get_events },
+    { "GET", "/v1/runs/{id}/files/{path}", RUN, http_get_file },
+    { "POST", "/v1/runs/{id}/calls/{call_id}", RUN, http_post_call },
+
+    { "POST", "/v1/sessions", RUN, http_post_session },
+    { "GET", "/v1/sessions", RUN, http_get_sessions },
+    { "GET", "/v1/sessions/{id}", RUN, http_get_session },
+    { "DELETE", "/v1/sessions/{id}", RUN, http_delete_session },
+    { "POST", "/v1/sessions/{id}/runs", RUN, http_post_step },
+
+    { "POST", "/v1/ask", RUN, http_post_ask },
+    { "POST", "/v1/plans", RUN, http_post_plan },
+    { "POST", "/v1/plans/apply", RUN, http_post_apply },
+
+    { "GET", "/v1/approvals", APPROVE, http_get_approvals },
+    { "GET", "/v1/approvals/events", APPROVE, http_get_approval_events },
+    { "POST", "/v1/approvals/{id}", APPROVE, http_post_decision },
+    { "GET", "/v1/audit", APPROVE, http_get_audit },
+
+    { "GET", "/v1/tools", RUN | APPROVE, http_get_tools },
+    { "GET", "/v1/me", RUN | APPROVE, http_get_me },
+    { "GET", "/metrics", RUN | APPROVE, http_get_metrics },
+    { "GET", "/healthz", HTTP_PUBLIC, http_get_health },
+    { "GET", "/openapi.json", HTTP_PUBLIC, http_get_description },
+};
+
+typedef struct match {
+    size_t count;
+    struct {
+        const char *start;
+        size_t size;
+    } parts[HW_COUNT((http_request){ 0 }.parameters)];
+} match;
+
+static bool fits(const char *pattern, const char *path, match *out)
+{
+    out->count = 0;
+    while (*pattern) {
+        if (*pattern != '{') {
+            if (*pattern++ != *path++)
+                return false;
+            continue;
+        }
+        size_t size = strcmp(pattern, REST) == 0 ? strlen(path) : strcspn(path, "/");
+        if (size == 0 || out->count == HW_COUNT(out->parts))
+            return false;
+        out->parts[out->count].start = path;
+        out->parts[out->count++].size = size;
+        path += size;
+        pattern += strcspn(pattern, "}") + 1;
+    }
+    return !*path;
+}
+
+/* The pattern that a path belongs to, whatever the method. */
+static const char *pattern_of(const char *path, match *found)
+{
+    for (size_t i = 0; i < HW_COUNT(routes); i++)
+        if (fits(routes[i].path, path, found))
+            return routes[i].path;
+    return NULL;
+}
+
+int http_route_find(http_request *request, const char *method, hw_error *err)
+{
+    match found;
+    const char *pattern = pattern_of(request->path, &found);
+    if (!pattern)
+        return hw_fail(err, -ENOENT, "there is no such path; /openapi.json lists them");
+    for (size_t i = 0; i < found.count; i++)
+        if (!(request->parameters[i] = strndup(found.parts[i].start, found.parts[i].size)))
+            return hw_fail_memory(err);
+    for (size_t i = 0; i < HW_COUNT(routes); i++)
+        if (strcmp(routes[i].path, pattern) == 0 && strcmp(routes[i].method, method) == 0)
+            request->route = &routes[i];
+    return request->route ? 0 : hw_fail(err, -EBADRQC, "%s does not take %.16s", pattern, method);
+}
+
+void http_route_list_methods(hw_buf *out, const char *path)
+{
+    match found;
+    const char *pattern = pattern_of(path, &found);
+    for (size_t i = 0; pattern && i < HW_COUNT(routes); i++)
+        if (strcmp(routes[i].path, pattern) == 0)
+            hw_buf_printf(out, "%s%s", out->size ? ", " : "", routes[i].method);
+}

@@ -1,0 +1,32 @@
+/* The routes. Each group has a file in routes/, a row in routes.c, and its part of openapi.json. */
+#pragma once
+
+#include "cmd/server/http/request.h"
+
+#define HTTP_PUBLIC 0U
+
+typedef struct http_route {
+    const char *method;
+    const char *path; /* {name} stands for one segment, and {path} for all the rest */
+    unsigned roles;   /* any one of these http_role, or HTTP_PUBLIC */
+    http_handler *handle;
+} http_route;
+
+/* Sets `route` and `parameters` from `path`. -ENOENT, or -EBADRQC if only the method is wrong. */
+int http_route_find(http_request *request, const char *method, hw_error *err);
+/* Appends the methods that a path takes, as for the header Allow. */
+void http_route_list_methods(hw_buf *out, const char *path);
+
+/* routes/start.c */
+http_handler http_post_run, http_post_step, http_post_ask, http_post_plan, http_post_apply;
+/* routes/runs.c */
+http_handler http_get_runs, http_get_run, http_delete_run, http_get_file, http_post_call;
+/* routes/events.c */
+http_handler http_get_events;
+/* routes/sessions.c */
+http_handler http_post_session, http_get_sessions, http_get_session, http_delete_session;
+/* routes/approvals.c */
+http_handler http_get_approvals, http_get_approval_events, http_post_decision;
+/* routes/about.c */
+http_handler http_get_me, http_get_tools, http_get_audit, http_get_metrics, http_get_health,
+    http_get_description;

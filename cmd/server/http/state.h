@@ -1,0 +1,30 @@
+/* What the service's threads share. Each part has its own lock. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "cmd/server/http/connections.h"
+#include "cmd/server/http/queue.h"
+#include "cmd/server/http/tokens.h"
+
+/* Text that the library returned. */
+typedef char http_answer;
+HW_DEFINE_CLEANUP(http_answer, hw_free)
+
+typedef struct http_service {
+    hw_runtime *runtime;
+    const char *folder; /* the state folder */
+    http_settings settings;
+    hw_digest page_hash;  /* of the sign-in link's token; empty if there is none */
+    atomic_bool stopping; /* every run has ended, and streams are to end too */
+
+    /* Two connections, so that nobody's token waits behind a large result. */
+    http_db *tokens, *history;
+
+    http_connections *connections;
+    http_queue *queue;
+    struct http_jobs *jobs;
+    struct http_sessions *sessions;
+    struct http_audit *audit;
+    struct http_metrics *metrics;
+} http_service;
