@@ -41,6 +41,9 @@ install(FILES ${manual_dir}/hatchway.zsh RENAME _hatchway
         DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
 install(FILES ${manual_dir}/hatchway.fish
         DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+# systemd looks in lib, whatever the name of the libraries' folder.
+install(FILES systemd/hatchway.service DESTINATION lib/systemd/system)
+install(FILES systemd/hatchway.conf DESTINATION lib/sysusers.d)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "run untrusted Python in a container, with gated tool calls")

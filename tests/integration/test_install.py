@@ -234,6 +234,8 @@ def test_debian_package(tmp_path):
     assert (root / "DEBIAN/shlibs").read_text().startswith("libhatchway 0 hatchway")
     for path in [
         "include/hatchway.h",
+        "lib/systemd/system/hatchway.service",
+        "lib/sysusers.d/hatchway.conf",
         "share/man/man1/hatchway-run.1.gz",
         "share/zsh/vendor-completions/_hatchway",
         "share/hatchway/seccomp-profiles/gvisor.json",

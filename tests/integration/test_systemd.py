@@ -1,0 +1,34 @@
+"""The systemd unit, as far as it can be judged without starting it."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from harness.host import CHECKOUT, SANITIZED_BUILD, output_of
+
+UNIT = CHECKOUT / "systemd/hatchway.service"
+
+
+def analyze(*arguments):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("systemd-analyze is not installed")
+    return subprocess.run(["systemd-analyze", *arguments], capture_output=True, text=True)
+
+
+def test_systemd_accepts_it(tmp_path):
+    # It would look for the command only where packages put it.
+    unit = tmp_path / UNIT.name
+    unit.write_text(UNIT.read_text().replace("ExecStart=", f"ExecStart={SANITIZED_BUILD}/bin/"))
+    done = analyze("verify", "--man=no", "--recursive-errors=no", unit)
+    assert (done.returncode, UNIT.name in done.stderr) == (0, False), done.stderr
+
+
+def test_it_is_hardened():
+    done = analyze("security", "--offline=yes", "--threshold=25", UNIT)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_its_account(tmp_path):
+    (tmp_path / "etc").mkdir()
+    output_of("systemd-sysusers", "--dry-run", "--root", tmp_path, UNIT.with_suffix(".conf"))
