@@ -48,6 +48,7 @@ def promptise_runs(code: str) -> str:
         sandbox_factory=sandbox.SandboxManager({"image": IMAGE, "backend": backend}).create_session,
         model_override=fakes.FakeListChatModel(responses=[f"```python\n{code}\n```"]),
         max_repairs=0,
+        exec_timeout=20,
     )
     result = asyncio.run(
         node.execute(engine.GraphState(messages=[messages.HumanMessage("Go")]), {})

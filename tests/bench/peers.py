@@ -44,6 +44,9 @@ def image_for_peers(base: str) -> Iterator[None]:
                 archive.add(path, f"usr/bin/{Path(path).name}")
             for path in libraries:
                 archive.add(path, f"usr/lib/{Path(path).name}")
+            link = tarfile.TarInfo("sandbox/.sandbox-venv/bin/python")  # for llm-sandbox's pool
+            link.type, link.linkname = tarfile.SYMTYPE, "/usr/bin/python3"
+            archive.addfile(link)
         subprocess.run(["docker", "cp", "-", f"{container}:/"], stdin=file, check=True)
     output_of("docker", "commit", container, IMAGE)
     output_of("docker", "rm", container)
