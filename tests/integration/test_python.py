@@ -201,9 +201,10 @@ def test_coroutines_run_on_the_callers_loop_and_end_with_its_task(cli):
 
             # A call that times out while the loop is blocked must not start afterwards.
             waiting.clear()
+            before = journal.read_text().count('"unknown"')
             task = asyncio.create_task(hw.arun("brief()"))
             await asyncio.sleep(0)
-            wait_until(lambda: '"brief"' in journal.read_text() and not cli.leftovers(), "its end")
+            wait_until(lambda: journal.read_text().count('"unknown"') > before, "its timeout")
             assert (await task).calls[0].outcome == "unknown"
             assert not waiting.is_set()
 
