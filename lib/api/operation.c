@@ -1,9 +1,12 @@
 #include "api/operation.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "run/run.h"
 
+/* That of the first release. A caller built against it lacks any later member. */
+#define SMALLEST_HOOKS (offsetof(hw_hooks, on_call) + sizeof(hw_tool_fn *))
 #define LARGEST_HOOKS 4096
 
 struct hw_cancel {
@@ -46,18 +49,20 @@ int hw_operation_init(hw_operation *operation, const hw_hooks *hooks, hw_error *
     operation->task.cancel_fd = -1;
     if (!hooks)
         return 0;
-    if (hooks->size < sizeof *hooks || hooks->size > LARGEST_HOOKS)
+    if (hooks->size < SMALLEST_HOOKS || hooks->size > LARGEST_HOOKS)
         return hw_fail(err, -EINVAL, "hw_hooks has the wrong size; start from HW_HOOKS_INIT");
     /* A newer caller may be asking for something that we would silently not do. */
     for (size_t i = sizeof *hooks; i < hooks->size; i++)
         if (((const unsigned char *)hooks)[i] != 0)
             return hw_fail(err, -ENOTSUP, "hw_hooks has a member that this library does not know");
 
-    if (hooks->cancel)
-        operation->task.cancel_fd = hooks->cancel->fd;
-    operation->user_data = hooks->user_data;
-    operation->on_call = hooks->on_call;
-    return hw_events_new(hooks->on_event, hooks->user_data, &operation->task.events, err);
+    hw_hooks known = { 0 };
+    memcpy(&known, hooks, MIN(hooks->size, sizeof known));
+    if (known.cancel)
+        operation->task.cancel_fd = known.cancel->fd;
+    operation->user_data = known.user_data;
+    operation->on_call = known.on_call;
+    return hw_events_new(known.on_event, known.user_data, &operation->task.events, err);
 }
 
 int hw_operation_serve(const hw_operation *operation, hw_run_request *request, hw_error *err)
