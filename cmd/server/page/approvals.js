@@ -2,14 +2,15 @@
 // and a settled one keeps its place until the reviewer clears it or looks away.
 
 import { now, watch } from "./api.js";
-import { byId, el, fill, quoteVisibly } from "./dom.js";
+import { byId, el, fill } from "./dom.js";
 import { print } from "./json.js";
 import { badgeOf, tally, titleOf } from "./request.js";
 import { Review } from "./review.js";
 import { badge, count, span } from "./words.js";
 
 const URGENT_MS = 30000;
-const LONGEST_SUMMARY = 120;
+const CLOCK_ERROR_MS = 1000;
+const LONGEST_SUMMARY = 200; // more than a row can show
 const ENDING_BADGES = { changed: "approved", gone: "closed" };
 
 const entries = new Map();
@@ -24,8 +25,7 @@ function summarise(request) {
   if (request.kind === "plan") return tally(request.calls).map((tool) => tool.text).join(", ");
   if (request.kind === "escalation") return request.reason ?? "";
   const mask = new RegExp(`\\[redacted:${request.request_id}:[^\\]]+\\]`, "g");
-  const text = print(request.arguments, null, quoteVisibly).slice(1, -1).replace(mask, "•••");
-  return text.length > LONGEST_SUMMARY ? `${text.slice(0, LONGEST_SUMMARY)}…` : text;
+  return print(request.arguments).slice(1, -1).replace(mask, "•••");
 }
 
 function newEntry(request) {
@@ -33,10 +33,12 @@ function newEntry(request) {
   const link = el("a.row", { href: `#/approvals/${request.request_id}` },
     el(request.kind === "call" ? "strong.tool" : "strong", titleOf(request)),
     clocks[0],
-    el("code.summary", summarise(request).slice(0, LONGEST_SUMMARY + 1)),
+    el("code.summary", summarise(request).slice(0, LONGEST_SUMMARY)),
     el("span.who", request.caller),
     badgeOf(request));
-  link.addEventListener("click", () => link.hash === location.hash && shown?.review.heading.focus());
+  link.addEventListener("click", () => {
+    if (link.hash === location.hash) shown?.review.heading.focus();
+  });
   return { request, clocks, link, item: byId("requests").appendChild(el("li", link)) };
 }
 
@@ -65,6 +67,12 @@ function settle(entry, ending) {
   for (const clock of entry.clocks) fill(clock, badge(ENDING_BADGES[ending] ?? ending));
   entry.review?.end(ending);
   recount();
+}
+
+// The list may lose a request before the answer to this reviewer's own decision has come.
+async function withdraw(entry) {
+  await entry.review?.sending;
+  if (!entry.ending) settle(entry, timeLeft(entry) > CLOCK_ERROR_MS ? "gone" : "expired");
 }
 
 function openNext() {
@@ -109,8 +117,7 @@ function fillEmptyPane() {
 
 function update(requests) {
   const ids = new Set(requests.map((request) => request.request_id));
-  for (const entry of waiting())
-    if (!ids.has(entry.request.request_id)) settle(entry, timeLeft(entry) > 0 ? "gone" : "expired");
+  waiting().filter((entry) => !ids.has(entry.request.request_id)).forEach(withdraw);
   const arrived = requests.filter((request) => !entries.has(request.request_id));
   for (const request of arrived) entries.set(request.request_id, newEntry(request));
   if (arrived.length) fill(byId("news"), `${count(requests.length, "request")} waiting`);
@@ -124,8 +131,7 @@ function update(requests) {
 export function show(id) {
   wantedId = id;
   if (!hasLoaded) return;
-  if (id) display(entries.get(id) ?? null);
-  else fillEmptyPane();
+  display((id ? entries.get(id) : shown ?? waiting()[0]) ?? null);
   if (id) shown?.review.heading.focus();
   else shown?.link.focus();
 }

@@ -100,7 +100,7 @@ byId("sign-out").addEventListener("click", () => signOut(""));
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   const token = byId("token").value.trim();
-  if (!TOKEN_SHAPE.test(token)) return askForToken("That is not a token. Paste it whole, and alone.");
+  if (!TOKEN_SHAPE.test(token)) return askForToken("That is not a token. Paste it alone.");
   keepToken(token);
   return signIn();
 });

@@ -55,14 +55,15 @@ function describePlan(request) {
     el("ul.tally", tally(request.calls).map(({ text, effect }) =>
       el("li", el("code", text), badge(effect)))),
     unknown > 0 && el("p.note.wary",
-      `${count(unknown, "call")} began earlier and may have had an effect. Approving repeats them.`),
+      `${count(unknown, "call")} may already have had an effect. Approving repeats them.`),
     planTable(request));
 }
 
 function describeCall(request) {
   const title = request.kind === "call" ? "Arguments" : "The call that set this off";
   return section(title,
-    request.kind !== "call" && el("p", el("code", showLine(request.tool)), " ", badge(request.effect)),
+    request.kind !== "call" &&
+      el("p", el("code", showLine(request.tool)), " ", badge(request.effect)),
     showArguments(request.arguments, request.request_id));
 }
 
@@ -81,8 +82,8 @@ export function describeOrigin(request) {
   return facts(
     ["Caller", showLine(caller)],
     ["Sent by", submitter && submitter !== caller && showLine(submitter)],
-    ["Why it is asked", reason && showLine(reason, id)],
     ["Run", submitter ? el("a", { href: `#/runs/${run}` }, el("code", run)) : el("code", run)],
+    ["Why it is asked", reason && showLine(reason, id)],
   );
 }
 

@@ -5,8 +5,10 @@ import { post } from "./api.js";
 import { el, fill } from "./dom.js";
 import { newEditor } from "./editor.js";
 import { print } from "./json.js";
-import { badgeOf, describeBackground, describeOrigin, describeSubject, titleOf } from "./request.js";
-import { showArguments, showLine, section } from "./values.js";
+import {
+  badgeOf, describeBackground, describeOrigin, describeSubject, titleOf,
+} from "./request.js";
+import { scroller, section, showArguments, showLine } from "./values.js";
 import { count, toneOf } from "./words.js";
 
 // Buttons that have just appeared ignore what was aimed at whatever was there before.
@@ -32,7 +34,7 @@ export class Review {
     this.problem = el("p.problem", { role: "alert" });
     this.actions = el("div.actions");
     const end = el("div.end");
-    const body = el("div.scroll", el("div.sheet",
+    const body = scroller(el("div.sheet",
       describeOrigin(request), this.subject, end, describeBackground(request)));
     this.element = el("article.pane", { "data-request": request.request_id },
       el("header", el("div.sheet",
@@ -81,7 +83,7 @@ export class Review {
   }
 
   button(classes, label, key, act) {
-    const onclick = () => this.isArmed && !this.isSending && act();
+    const onclick = () => this.isArmed && !this.sending && act();
     const button = el(`button${classes}`, { type: "button", onclick }, label);
     if (key) button.setAttribute("aria-keyshortcuts", key);
     return button;
@@ -89,8 +91,9 @@ export class Review {
 
   offerChoice() {
     const { kind, own, calls, arguments: given } = this.request;
-    if (own) return this.offer(el("p.status", "This request is your own, so another reviewer must decide it."));
-    const label = kind === "plan" ? `Approve ${count(calls.length, "call")}` : "Approve";
+    if (own) return this.offer(el("p.status", "This is your own request. Another must decide it."));
+    const toMake = calls?.filter((call) => call.state !== "done");
+    const label = kind === "plan" ? `Approve ${count(toMake.length, "call")}` : "Approve";
     return this.offer(
       kind === "call" && given.size > 0 && this.button("", "Edit", "e", () => this.offerEdit()),
       this.button(".deny", "Deny", "d", () => this.offerDenial()),
@@ -113,7 +116,7 @@ export class Review {
     const deny = () =>
       this.send("denied", [["approved", false], ["reason", reason.value.trim() || null]]);
     reason.addEventListener("keydown", (event) => {
-      if (event.key === "Enter" && !event.isComposing && !this.isSending) deny();
+      if (event.key === "Enter" && !event.isComposing && !this.sending) deny();
     });
     this.offer(reason, this.cancelButton(), this.button(".danger", "Deny request", null, deny));
     reason.focus();
@@ -134,19 +137,14 @@ export class Review {
     editor.focus();
   }
 
-  async send(ending, members) {
+  send(ending, members) {
     const id = this.request.request_id;
-    this.isSending = true;
-    try {
-      await post(`approvals/${id}`, print(new Map([["request_id", id], ...members])));
-      this.queue.decided(ending);
-    } catch (error) {
-      fill(this.problem, error.status
-        ? `Your decision was not taken: ${error.message}.`
-        : "The service did not answer, so your decision may not have reached it.");
-    } finally {
-      this.isSending = false;
-    }
+    const fail = (error) => fill(this.problem, error.status
+      ? `Your decision was not taken: ${error.message}.`
+      : "The service did not answer, so your decision may not have reached it.");
+    this.sending = post(`approvals/${id}`, print(new Map([["request_id", id], ...members])))
+      .then(() => this.queue.decided(ending), fail)
+      .finally(() => (this.sending = null));
   }
 
   // The request stays on show, so that its successor does not take its place unasked.
@@ -161,13 +159,14 @@ export class Review {
     this.ending = ending;
     if (ending === "changed")
       fill(this.subject, section("Arguments, as you changed them", showArguments(this.edited, id)));
-    else if (this.subject.querySelector(".editor")) fill(this.subject, describeSubject(this.request));
-    fill(this.problem);
+    else if (this.subject.querySelector(".editor"))
+      fill(this.subject, describeSubject(this.request));
+    if (isMine) fill(this.problem);
     fill(this.actions, status, next);
     this.noteUnread();
     // Someone who was typing a reason may type on: their letters are not shortcuts.
     this.ignoresKeys = !isMine;
-    if (hadFocus || isMine) status.focus();
+    if (hadFocus) status.focus();
   }
 
   onKey(event) {

@@ -12,7 +12,8 @@ export const KINDS = {
 };
 
 function describeCall(call) {
-  const remarks = [call.reviewer_id && `Reviewed by ${call.reviewer_id}`, call.reason, call.note];
+  const verdict = [call.reviewer_id && `Reviewed by ${call.reviewer_id}`, call.reason];
+  const remarks = [verdict.filter(Boolean).join(": "), call.note];
   if (call.arguments_truncated) remarks.push("The arguments were too long to keep whole");
   return el(`li.${toneOf(call.outcome)}`,
     el("div.call",

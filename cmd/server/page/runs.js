@@ -3,6 +3,7 @@
 import { get } from "./api.js";
 import { byId, el, fill } from "./dom.js";
 import { describeRun, KINDS } from "./run.js";
+import { scroller } from "./values.js";
 import { badge, count, moment } from "./words.js";
 
 const REFRESH_MS = 2000;
@@ -61,8 +62,8 @@ async function loadNewest() {
   finishList();
 }
 
-async function loadOlder() {
-  const page = await get(`runs?before=${older}`);
+function appendOlder(page, before) {
+  if (before !== older) return;
   const added = page.runs.map(rowOf);
   byId("run-list").append(...added.map((row) => row.item));
   older = page.next;
@@ -70,20 +71,24 @@ async function loadOlder() {
   finishList();
 }
 
-async function loadOpened(view) {
-  try {
-    const run = await get(`runs/${view.id}`);
-    const state = [run.status, run.calls.length].join();
-    view.hasEnded = run.finished_at !== null;
-    if (view.state === state) return;
-    view.state = state;
-    fill(view.heading, KINDS[run.kind], " ", el("code", run.run_id));
-    fill(view.status, badge(run.status));
-    fill(view.body, describeRun(run));
-  } catch (error) {
+const loadOlder = (before) =>
+  get(`runs?before=${before}`).then((page) => appendOlder(page, before));
+
+function drawOpened(view, run) {
+  const state = [run.status, run.calls.length].join();
+  if (view.hasEnded || view.state === state) return;
+  view.state = state;
+  view.hasEnded = run.finished_at !== null;
+  fill(view.heading, KINDS[run.kind], " ", el("code", run.run_id));
+  fill(view.status, badge(run.status));
+  fill(view.body, describeRun(run));
+}
+
+function loadOpened(view) {
+  return get(`runs/${view.id}`).then((run) => drawOpened(view, run), (error) => {
     view.hasEnded = error.status === 404;
     if (!view.state) fill(view.body, el("p.note.bad", `It cannot be shown: ${error.message}.`));
-  }
+  });
 }
 
 function open(id) {
@@ -92,7 +97,7 @@ function open(id) {
   };
   const back = el("a.back", { href: "#/runs", "aria-label": "All runs" });
   fill(byId("run"), el("article.pane",
-    el("header", el("div.sheet", back, view.heading, view.status)), el("div.scroll", view.body)));
+    el("header", el("div.sheet", back, view.heading, view.status)), scroller(view.body)));
   view.heading.focus();
   loadOpened(view);
   return view;
@@ -102,11 +107,11 @@ const report = (loading) => loading.then(
   () => fill(byId("runs-problem")),
   (error) => fill(byId("runs-problem"), `Not up to date: ${error.message}.`));
 
-async function refresh() {
+function refresh() {
   if (isLoading || document.hidden || byId("runs").hidden) return;
   isLoading = true;
-  await Promise.all([report(loadNewest()), opened && !opened.hasEnded && loadOpened(opened)]);
-  isLoading = false;
+  const loads = [report(loadNewest()), opened && !opened.hasEnded && loadOpened(opened)];
+  Promise.all(loads).finally(() => (isLoading = false));
 }
 
 export function show(id) {
@@ -120,6 +125,6 @@ export function show(id) {
 }
 
 export function start() {
-  byId("older").addEventListener("click", () => report(loadOlder()));
+  byId("older").addEventListener("click", () => report(loadOlder(older)));
   setInterval(refresh, REFRESH_MS);
 }

@@ -5,7 +5,7 @@ import { add, el, escapeMark, weave } from "./dom.js";
 import { print } from "./json.js";
 import { count } from "./words.js";
 
-const VALUE = { characters: 400, lines: 8 };
+const VALUE = { characters: 400, lines: 14 };
 const BLOCK = { characters: 6000, lines: 60 };
 const STEP = { characters: 20000, lines: 2000 };
 const FIRST_ITEMS = 100;
@@ -109,6 +109,10 @@ export function showProgram(text, requestId) {
     });
   return longText(box, text.replaceAll("\r\n", "\n").replace(/\n$/, ""), BLOCK, draw);
 }
+
+// The middle of a pane, which the keyboard too must be able to scroll.
+export const scroller = (body) =>
+  el("div.scroll", { tabindex: 0, role: "region", "aria-label": "Details" }, body);
 
 export const section = (title, ...body) => el("section", el("h3", title), body);
 

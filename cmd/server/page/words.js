@@ -30,7 +30,8 @@ export function duration(ms) {
 
 export function size(bytes) {
   if (bytes < 1024) return count(bytes, "byte");
-  return bytes < 2 ** 20 ? `${(bytes / 1024).toFixed(1)} KiB` : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+  const kib = bytes / 1024;
+  return kib < 1024 ? `${kib.toFixed(1)} KiB` : `${(kib / 1024).toFixed(1)} MiB`;
 }
 
 export function moment(timestamp) {
