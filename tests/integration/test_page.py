@@ -1,0 +1,348 @@
+"""The approvals page, in Chromium, against the real service."""
+
+import json
+import urllib.request
+
+import pytest
+
+from harness.browser import DESKTOP, PHONE, Browser, Tab
+from harness.host import PATIENCE
+from harness.service import Service
+from harness.tools import REFUND, recorder
+
+# One worker, so one browser.
+pytestmark = pytest.mark.xdist_group("page")
+
+TOOLS = {"refund": REFUND, "send": recorder("sent", effect="irreversible")}
+APPROVE = "footer button.primary"
+
+# The pairs of text and ground that fall short of WCAG's 4.5 to 1.
+POOR_CONTRAST = """(() => {
+    const channels = (colour) => colour.match(/[\\d.]+/g).map(Number);
+    const linear = (c) => (c /= 255) <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4;
+    const light = ([r, g, b]) => 0.2126 * linear(r) + 0.7152 * linear(g) + 0.0722 * linear(b) + 0.05;
+    const ground = (e) => {
+        const colour = channels(getComputedStyle(e).backgroundColor);
+        return colour[3] === 0 ? ground(e.parentElement) : colour;
+    };
+    const ratio = (e) => light(channels(getComputedStyle(e).color)) / light(ground(e));
+    return [...document.body.querySelectorAll("*")]
+        .filter((e) => e.checkVisibility() && [...e.childNodes].some((n) => n.data?.trim()))
+        .filter((e) => Math.max(ratio(e), 1 / ratio(e)) < 4.5).map((e) => e.outerHTML);
+})()"""
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    browser = Browser(tmp_path_factory.mktemp("chromium"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def tab(browser):
+    tab = Tab(browser)
+    yield tab
+    faults, addresses = tab.faults(), tab.addresses()
+    tab.close()
+    assert faults == []
+    assert [a for a in addresses if not a.startswith(("http://127.0.0.1:", "data:"))] == []
+
+
+def check_looks(tab):
+    """Readable, named and no wider than the screen: on a phone in the dark, and at a desk."""
+    for size, scheme in ((PHONE, "dark"), (DESKTOP, "light")):
+        tab.emulate(size, scheme)
+        assert tab.evaluate(POOR_CONTRAST) == []
+        assert not any(tab.each("html, .scroll, .list", "e.scrollWidth > e.clientWidth"))
+        for box in tab.boxes("footer button"):
+            assert 0 <= box["left"] < box["right"] <= size[0]
+            assert 0 <= box["top"] < box["bottom"] <= size[1]
+        for node in tab.call("Accessibility.getFullAXTree")["nodes"]:
+            if node.get("role", {}).get("value") in {"button", "link", "textbox", "image"}:
+                assert node["name"]["value"], node
+
+
+def test_signing_in_and_out(cli, tab):
+    service = start(cli)
+    tab.open(service.link)
+    tab.see("#connection", "Live")
+    assert tab.evaluate("location.href") == f"{service.url}/"
+    history = tab.call("Page.getNavigationHistory")["entries"]
+    assert not any("token" in entry["url"] for entry in history)
+    assert tab.evaluate("[localStorage.length, document.cookie]") == [0, ""]
+    tab.call("Page.reload")
+    tab.see("#me", "page")
+
+    tab.click("#sign-out")
+    tab.see("#sign-in")
+    assert tab.evaluate("Object.keys(sessionStorage)") == []
+    for token, answer in (("é", "not a token"), ("wrong", "not valid")):
+        tab.type(token)
+        tab.press("Enter")
+        tab.see("#sign-in-problem", answer)
+    check_looks(tab)
+    tab.type(f" {token_for(cli, 'bot', 'run')} ")
+    tab.press("Enter")
+    tab.see("#no-runs")
+    assert tab.texts("nav a") == ["Runs"]
+
+    cli.command("token", "revoke", "bot").expect(0)
+    tab.see("#sign-in-problem", "no longer valid")
+
+
+def test_the_policy_lets_no_text_become_markup(cli, tab):
+    service = start(cli)
+    with urllib.request.urlopen(service.url, timeout=PATIENCE) as response:
+        policy = response.headers["Content-Security-Policy"]
+    assert {"default-src 'none'", "frame-ancestors 'none'"} <= set(policy.split("; "))
+    assert "unsafe" not in policy
+
+    tab.open(service.url)
+    tab.see("#sign-in")
+    attempt = "try { document.body.innerHTML = '<b>' } catch (error) { error.name }"
+    assert tab.evaluate(attempt) == "TypeError"
+    tab.wait(tab.faults, "the browser's report")
+    tab.browser.events.clear()
+
+    exact = '{"2": 1.0, "1": [-0, 1E+400, "\\u0000\\"\\\\"], "__proto__": {"a": null, "b": []}}'
+    wrong = ["", "01", "1.", "[1,]", "[1 2]", '"a', '"\\x"', "NaN", '{"a": 1, "a": 2}', "[" * 999]
+    assert tab.evaluate(f"""import("/page/json.js").then(({{parse, print}}) =>
+        {json.dumps([exact, *wrong])}.map((text) => {{
+            try {{ return print(parse(text)); }} catch (error) {{ return error.name; }}
+        }}))""") == [exact] + ["SyntaxError"] * len(wrong)
+
+
+def test_a_reviewer_approves_denies_and_edits_by_keyboard(cli, tab):
+    service = start(cli, approval={"redact": {"names": ["iban"]}})
+    sign_in(tab, service, token_for(cli, "ada", "approve"))
+    program = r"""
+        refund("O-1", 890.0)
+        try:
+            refund("O-2", 5)
+        except ToolDenied as denial:
+            reason = str(denial)
+        send(id=9007199254740993, rate=1.0, iban="DE89", cc="x", amount=890.0,
+             deep={"2": 0.30000000000000004, "1": "a\r\n\u202e\0"})
+        reason
+    """
+    run = submit(service, program)
+
+    tab.see(".pane h2", "refund")
+    assert tab.texts(".arguments dd") == ['"O-1"', "890.0"]
+    assert 'refund("O-2", 5)' in "".join(tab.texts(".program li"))
+    assert tab.texts(".facts dd")[0] == "operator"
+    assert tab.texts(".pane .clock")[0].startswith("4 min")
+    assert tab.evaluate("document.title") == "(1) Hatchway"
+    while "O-1" not in tab.focused()[:40]:
+        tab.press("Tab")
+    tab.press("Enter")
+    wait_until_armed(tab, "O-1")
+    tab.press("a")
+    tab.press("Enter", held=True)
+    assert tab.focused() == "Approve"
+    assert not any("/v1/approvals/" in a and "events" not in a for a in tab.addresses())
+    tab.press("Enter")
+    tab.see(".status", "You approved")
+
+    tab.see(".row", "O-2")
+    tab.press("n")
+    wait_until_armed(tab, "O-2")
+    tab.press("d")
+    tab.type("ask Zoë")
+    check_looks(tab)
+    tab.press("Enter")
+    tab.see(".status", "You denied")
+
+    tab.see(".row", "send")
+    tab.press("n")
+    wait_until_armed(tab, "9007199254740993")
+    assert tab.texts(".mask") == ["masked"]
+    tab.press("e")
+    tab.click(APPROVE)
+    tab.see("footer .problem", "Nothing has been changed")
+    tab.click("#argument-3-name + dd textarea")
+    tab.type("")
+    tab.press("Tab")
+    tab.type("12,50")
+    tab.click(APPROVE)
+    tab.see("footer .problem", "Nothing was sent")
+    check_looks(tab)
+    tab.type("12.50")
+    tab.click(APPROVE)
+    tab.see(".status", "with changes")
+
+    result = finish(service, run)
+    assert "ask Zoë" in result["value"]
+    assert [call["reviewer_id"] for call in result["calls"]] == ["ada"] * 3
+    assert cli.logged("refunds") == [{"order": "O-1", "amount": 890.0}]
+    assert (cli.folder / "sent.log").read_text().strip() == (
+        '{"id":9007199254740993,"rate":1.0,"iban":"DE89","amount":12.50,'
+        '"deep":{"2":0.30000000000000004,"1":"a\\r\\n\u202e\\u0000"}}'
+    )
+
+    tab.click(".facts a")
+    tab.see("#run .note", "As a reviewer")
+    assert tab.texts(".timeline .badge") == ["ok", "denied", "ok"]
+    assert "DE89" not in tab.texts("#run")[0]
+
+
+def test_a_program_cannot_forge_or_hide_what_is_read(cli, tab):
+    service = start(cli)
+    sign_in(tab, service)
+    program = r"""
+        send(**{
+            "to\namount": "<img src=x>\u202e\x1b\u200b\u00a0\u3164\U000e0041\\u202e",
+            "fake": "[redacted:0123456789abcdef:1]",
+            "hebrew": "\u05d0 1 - 2 \u05d1",
+            "stack": "e" + "\u0301" * 5,
+            "long": " " * 30_000 + "end",
+            "amount": "890",
+        }, **{f"pad{n}": "x" * 300 for n in range(120)})  # """
+    submit(service, program + "\u2066\x0c")
+
+    tab.see(".pane h2", "send")
+    rows = [f".arguments > :nth-child({n})" for n in range(1, 7)]
+    unseen = r"\n \u202e \u001b \u200b \u00a0 \u3164 \udb40\udc41"
+    assert tab.texts(f"{rows[0]} .escape") == unseen.split()
+    assert tab.texts(f"{rows[0]} dd")[0].startswith('"<img src=x>')
+    assert tab.texts(".pane img, .mask") == []
+    first, last = tab.boxes(f"{rows[2]} bdi")
+    assert first["right"] < last["left"]
+    assert tab.texts(f"{rows[3]} .escape") == [r"\u0301"] * 2
+    assert tab.texts(f"{rows[5]} dd") == ['"890"']
+    assert tab.texts(".program .escape") == [r"\u2066", r"\u000c"]
+
+    assert tab.texts(".more") == [
+        "Show more: 29,603 characters hidden",
+        "Show more: 26 arguments hidden",
+    ]
+    tab.see(".unread", "The arguments continue below. 2 parts of this request are cut short.")
+    check_looks(tab)
+    for words in ("29,603", "9,603", "26 arguments"):
+        tab.click(".more", words)
+    assert tab.texts(f"{rows[4]} dd") == ['"' + " " * 30_000 + 'end"']
+    tab.evaluate("document.querySelector('.program').scrollIntoView()")
+    tab.wait(lambda: tab.texts(".unread") == [""], "the warning to go")
+    check_looks(tab)
+    tab.click(APPROVE)
+    tab.see(".status", "You approved")
+
+
+def test_no_request_takes_what_was_meant_for_another(cli, tab):
+    service = start(cli)
+    sign_in(tab, service)
+    first = submit(service, "refund('O-1', 1)")
+    tab.click(".row", "O-1")
+    wait_until_armed(tab, "O-1")
+    tab.press("a")
+    (row,), (button,) = tab.boxes(".row"), tab.boxes(APPROVE)
+
+    second = submit(service, "refund('O-2', 2)")
+    tab.see(".row", "O-2")
+    rows = tab.boxes(".row")
+    assert (rows[0], tab.boxes(APPROVE), tab.focused()) == (row, [button], "Approve")
+
+    cancel(service, first)
+    tab.see(".status", "no longer waits")
+    for key in ("Enter", "n", "a", "Enter"):
+        tab.press(key)
+    assert tab.boxes(".row") == rows
+    assert tab.texts(".arguments dd")[0] == '"O-1"'
+
+    # From within the page, so that the click comes at once however slow the machine is.
+    tab.evaluate(f"""addEventListener("hashchange", () => {{
+        document.querySelector("{APPROVE}").click();
+        window.clicked = true;
+    }}, {{once: true}})""")
+    tab.click("footer button", "Next request")
+    wait_until_armed(tab, "O-2")
+    assert tab.evaluate("window.clicked")
+    tab.click("#clear")
+    assert len(tab.texts(".row")) == 1
+    tab.click("button.deny")
+    tab.click("button.danger")
+    assert [call["outcome"] for call in finish(service, second)["calls"]] == ["denied"]
+    assert cli.logged("refunds") == []
+
+
+def test_a_plan_is_one_table_and_one_decision(cli, tab):
+    service = start(cli)
+    sign_in(tab, service, token_for(cli, "ada", "approve"))
+    plan = make_plan(service, "for n in range(30): refund(f'O-{n}', n + 0.5)")
+    run = apply_plan(service, plan)
+
+    tab.see(".pane h2", "Plan of 30 calls")
+    assert tab.texts("thead th") == ["#", "Tool", "order", "amount"]
+    assert tab.texts("tbody tr:last-child > *") == ["30", "refund", '"O-29"', "29.5"]
+    assert tab.texts("footer button") == ["Deny", "Approve 30 calls"]
+    tab.emulate(PHONE)
+    assert tab.texts(".pane") == []
+    tab.click(".row")
+    tab.see(".unread", "The calls continue below")
+    assert tab.texts(".row") == []
+    check_looks(tab)
+    tab.click(APPROVE)
+    assert finish(service, run)["value"]["applied"] == len(cli.logged("refunds")) == 30
+
+
+def test_an_own_request_cannot_be_decided_and_expires(cli, tab):
+    service = start(cli, approval={"timeout": "3s"})
+    token = token_for(cli, "ada", "run,approve")
+    sign_in(tab, service, token)
+    submit(service, "refund('O-1', 1)", token)
+    tab.see(".status", "your own request")
+    assert tab.texts("footer button") == []
+    tab.see(".status", "expired")
+
+
+def test_the_history_has_calls_output_and_plots(cli, tab, tmp_path):
+    service = start(cli, approval={"rules": [{"tool": "refund", "action": "allow"}]})
+    sign_in(tab, service)
+    tab.click("#runs-tab")
+    tab.see("#no-runs")
+    plot = "<svg xmlns='http://www.w3.org/2000/svg' width='64' height='9'><script>1</script></svg>"
+    program = f"""
+        refund("O-1", 9007199254740993)
+        print("<b>paid</b>\\x1b[2K\\rnothing")
+        open("caf\u00e9 #1?.svg", "w").write("{plot}")
+        open("fake.png", "w").write("text")
+        raise ValueError("<i>")
+    """
+    finish(service, submit(service, program))
+
+    tab.click("#run-list .row", "error")
+    tab.see("#run .note", "ValueError: <i>")
+    assert tab.texts(".timeline dd") == ['"O-1"', "9007199254740993"]
+    assert "<b>paid</b>\\u001b[2K\\rnothing\n" in tab.texts("pre")
+    tab.wait(lambda: tab.each(".picture img", "e.naturalWidth") == [64], "the plot")
+    tab.see(".picture", "not a picture")
+    check_looks(tab)
+
+    tab.browser.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
+    tab.click("[aria-label='Save fake.png']")
+    saved = tmp_path / "fake.png"
+    tab.wait(lambda: saved.exists() and saved.read_text() == "text", "the file")
+
+
+def test_a_lost_connection_recovers_and_the_journal_is_verified(cli, tab):
+    service = start(cli)
+    finish(service, submit(service, "1"))
+    sign_in(tab, service, token_for(cli, "ada", "approve"))
+    tab.click("#journal-tab")
+    tab.see("#journal h2", "intact")
+
+    stop(service)
+    tab.see("#connection", "Connection lost")
+    check_looks(tab)
+    journal = cli.home / "state/journal.jsonl"
+    journal.write_text(journal.read_text().replace("operator", "0perator", 1))
+    service = start(cli, listen=service.url.removeprefix("http://"))
+    tab.see("#connection", "Live")
+    tab.see("#journal h2", "fails verification")
+    assert tab.texts("#journal-alarm") == ["broken"]
+
+    submit(service, "refund('O-1', 1)")
+    tab.click("#approvals-tab")
+    tab.click(APPROVE)
+    tab.see(".status", "You approved")
