@@ -35,9 +35,12 @@ target_sources(
     http/routes/about.c
     http/routes/approvals.c
     http/routes/events.c
+    http/routes/page.c
     http/routes/runs.c
     http/routes/sessions.c
     http/routes/start.c)
 target_link_libraries(hw_server PUBLIC PkgConfig::MHD PkgConfig::SQLITE)
 hatchway_embed(hw_server http_description http/openapi.json)
 hatchway_embed(hw_server http_migrations http/schema/1_runs.sql http/schema/1_tokens.sql)
+file(GLOB page_files CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)
+hatchway_embed(hw_server http_page_files ${page_files})

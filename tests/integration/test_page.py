@@ -1,13 +1,13 @@
 """The approvals page, in Chromium, against the real service."""
 
 import json
-import urllib.request
+import textwrap
+from contextlib import ExitStack
 
 import pytest
 
 from harness.browser import DESKTOP, PHONE, Browser, Tab
-from harness.host import PATIENCE
-from harness.service import Service
+from harness.service import serving
 from harness.tools import REFUND, recorder
 
 # One worker, so one browser.
@@ -49,6 +49,32 @@ def tab(browser):
     assert [a for a in addresses if not a.startswith(("http://127.0.0.1:", "data:"))] == []
 
 
+@pytest.fixture
+def serve(cli):
+    with ExitStack() as stack:
+
+        def start(**settings):
+            settings.setdefault("server", {})["drain_timeout"] = "100ms"
+            return stack.enter_context(serving(cli, "--page", tools=TOOLS, **settings))
+
+        yield start
+
+
+def sign_in(tab, service, client=None):
+    tab.open(f"{client.address}/#token={client.token}" if client else service.sign_in_link())
+    tab.see("#connection", "Live")
+
+
+def submit(service, program):
+    return service.operator.start(textwrap.dedent(program))
+
+
+def wait_until_armed(tab, words):
+    tab.see(".pane .arguments", words)
+    tab.wait(lambda: tab.each(APPROVE, "e.ariaDisabled") == ["false"], "the buttons")
+    tab.wait(lambda: tab.each(".pane:focus-within", "true"), "the focus")
+
+
 def check_looks(tab):
     """Readable, named and no wider than the screen: on a phone in the dark, and at a desk."""
     for size, scheme in ((PHONE, "dark"), (DESKTOP, "light")):
@@ -63,11 +89,11 @@ def check_looks(tab):
                 assert node["name"]["value"], node
 
 
-def test_signing_in_and_out(cli, tab):
-    service = start(cli)
-    tab.open(service.link)
+def test_signing_in_and_out(cli, serve, tab):
+    service = serve()
+    tab.open(service.sign_in_link())
     tab.see("#connection", "Live")
-    assert tab.evaluate("location.href") == f"{service.url}/"
+    assert tab.evaluate("location.href") == f"{service.stranger.address}/"
     history = tab.call("Page.getNavigationHistory")["entries"]
     assert not any("token" in entry["url"] for entry in history)
     assert tab.evaluate("[localStorage.length, document.cookie]") == [0, ""]
@@ -82,7 +108,7 @@ def test_signing_in_and_out(cli, tab):
         tab.press("Enter")
         tab.see("#sign-in-problem", answer)
     check_looks(tab)
-    tab.type(f" {token_for(cli, 'bot', 'run')} ")
+    tab.type(f" {service.client('bot').token} ")
     tab.press("Enter")
     tab.see("#no-runs")
     assert tab.texts("nav a") == ["Runs"]
@@ -91,14 +117,14 @@ def test_signing_in_and_out(cli, tab):
     tab.see("#sign-in-problem", "no longer valid")
 
 
-def test_the_policy_lets_no_text_become_markup(cli, tab):
-    service = start(cli)
-    with urllib.request.urlopen(service.url, timeout=PATIENCE) as response:
-        policy = response.headers["Content-Security-Policy"]
+def test_the_policy_lets_no_text_become_markup(serve, tab):
+    service = serve()
+    policy = service.stranger.get("/").expect(200).headers["Content-Security-Policy"]
+    service.stranger.get("/page/missing.js").expect(404)
     assert {"default-src 'none'", "frame-ancestors 'none'"} <= set(policy.split("; "))
     assert "unsafe" not in policy
 
-    tab.open(service.url)
+    tab.open(service.stranger.address)
     tab.see("#sign-in")
     attempt = "try { document.body.innerHTML = '<b>' } catch (error) { error.name }"
     assert tab.evaluate(attempt) == "TypeError"
@@ -113,9 +139,9 @@ def test_the_policy_lets_no_text_become_markup(cli, tab):
         }}))""") == [exact] + ["SyntaxError"] * len(wrong)
 
 
-def test_a_reviewer_approves_denies_and_edits_by_keyboard(cli, tab):
-    service = start(cli, approval={"redact": {"names": ["iban"]}})
-    sign_in(tab, service, token_for(cli, "ada", "approve"))
+def test_a_reviewer_approves_denies_and_edits_by_keyboard(cli, serve, tab):
+    service = serve(approval={"redact": {"names": ["iban"]}})
+    sign_in(tab, service, service.client("ada", "approve"))
     program = r"""
         refund("O-1", 890.0)
         try:
@@ -134,8 +160,9 @@ def test_a_reviewer_approves_denies_and_edits_by_keyboard(cli, tab):
     assert tab.texts(".facts dd")[0] == "operator"
     assert tab.texts(".pane .clock")[0].startswith("4 min")
     assert tab.evaluate("document.title") == "(1) Hatchway"
-    while "O-1" not in tab.focused()[:40]:
+    for stop in ("Approvals", "Runs", "Journal", "Sign out", "refund"):
         tab.press("Tab")
+        assert tab.focused().startswith(stop)
     tab.press("Enter")
     wait_until_armed(tab, "O-1")
     tab.press("a")
@@ -172,9 +199,9 @@ def test_a_reviewer_approves_denies_and_edits_by_keyboard(cli, tab):
     tab.click(APPROVE)
     tab.see(".status", "with changes")
 
-    result = finish(service, run)
-    assert "ask Zoë" in result["value"]
-    assert [call["reviewer_id"] for call in result["calls"]] == ["ada"] * 3
+    result = service.operator.finish(run)
+    assert "ask Zoë" in result.value
+    assert [call["reviewer_id"] for call in result.calls] == ["ada"] * 3
     assert cli.logged("refunds") == [{"order": "O-1", "amount": 890.0}]
     assert (cli.folder / "sent.log").read_text().strip() == (
         '{"id":9007199254740993,"rate":1.0,"iban":"DE89","amount":12.50,'
@@ -187,8 +214,8 @@ def test_a_reviewer_approves_denies_and_edits_by_keyboard(cli, tab):
     assert "DE89" not in tab.texts("#run")[0]
 
 
-def test_a_program_cannot_forge_or_hide_what_is_read(cli, tab):
-    service = start(cli)
+def test_a_program_cannot_forge_or_hide_what_is_read(serve, tab):
+    service = serve()
     sign_in(tab, service)
     program = r"""
         send(**{
@@ -229,8 +256,8 @@ def test_a_program_cannot_forge_or_hide_what_is_read(cli, tab):
     tab.see(".status", "You approved")
 
 
-def test_no_request_takes_what_was_meant_for_another(cli, tab):
-    service = start(cli)
+def test_no_request_takes_what_was_meant_for_another(cli, serve, tab):
+    service = serve()
     sign_in(tab, service)
     first = submit(service, "refund('O-1', 1)")
     tab.click(".row", "O-1")
@@ -243,7 +270,7 @@ def test_no_request_takes_what_was_meant_for_another(cli, tab):
     rows = tab.boxes(".row")
     assert (rows[0], tab.boxes(APPROVE), tab.focused()) == (row, [button], "Approve")
 
-    cancel(service, first)
+    service.operator.delete(f"/v1/runs/{first}").expect(200)
     tab.see(".status", "no longer waits")
     for key in ("Enter", "n", "a", "Enter"):
         tab.press(key)
@@ -262,15 +289,16 @@ def test_no_request_takes_what_was_meant_for_another(cli, tab):
     assert len(tab.texts(".row")) == 1
     tab.click("button.deny")
     tab.click("button.danger")
-    assert [call["outcome"] for call in finish(service, second)["calls"]] == ["denied"]
+    assert service.operator.finish(second).outcomes == ["denied"]
     assert cli.logged("refunds") == []
 
 
-def test_a_plan_is_one_table_and_one_decision(cli, tab):
-    service = start(cli)
-    sign_in(tab, service, token_for(cli, "ada", "approve"))
-    plan = make_plan(service, "for n in range(30): refund(f'O-{n}', n + 0.5)")
-    run = apply_plan(service, plan)
+def test_a_plan_is_one_table_and_one_decision(cli, serve, tab):
+    service = serve()
+    sign_in(tab, service, service.client("ada", "approve"))
+    program = "for n in range(30): refund(f'O-{n}', n + 0.5)"
+    plan = service.operator.post("/v1/plans", {"code": program}).result().plan
+    run = service.operator.post("/v1/plans/apply", {"plan": plan, "wait": False}).json()["run_id"]
 
     tab.see(".pane h2", "Plan of 30 calls")
     assert tab.texts("thead th") == ["#", "Tool", "order", "amount"]
@@ -283,21 +311,21 @@ def test_a_plan_is_one_table_and_one_decision(cli, tab):
     assert tab.texts(".row") == []
     check_looks(tab)
     tab.click(APPROVE)
-    assert finish(service, run)["value"]["applied"] == len(cli.logged("refunds")) == 30
+    assert service.operator.finish(run).value["applied"] == len(cli.logged("refunds")) == 30
 
 
-def test_an_own_request_cannot_be_decided_and_expires(cli, tab):
-    service = start(cli, approval={"timeout": "3s"})
-    token = token_for(cli, "ada", "run,approve")
-    sign_in(tab, service, token)
-    submit(service, "refund('O-1', 1)", token)
+def test_an_own_request_cannot_be_decided_and_expires(serve, tab):
+    service = serve(approval={"timeout": "3s"})
+    ada = service.client("ada", "run,approve")
+    sign_in(tab, service, ada)
+    ada.start("refund('O-1', 1)")
     tab.see(".status", "your own request")
     assert tab.texts("footer button") == []
     tab.see(".status", "expired")
 
 
-def test_the_history_has_calls_output_and_plots(cli, tab, tmp_path):
-    service = start(cli, approval={"rules": [{"tool": "refund", "action": "allow"}]})
+def test_the_history_has_calls_output_and_plots(serve, tab, tmp_path):
+    service = serve(approval={"rules": [{"tool": "refund", "action": "allow"}]})
     sign_in(tab, service)
     tab.click("#runs-tab")
     tab.see("#no-runs")
@@ -309,7 +337,7 @@ def test_the_history_has_calls_output_and_plots(cli, tab, tmp_path):
         open("fake.png", "w").write("text")
         raise ValueError("<i>")
     """
-    finish(service, submit(service, program))
+    service.operator.finish(submit(service, program))
 
     tab.click("#run-list .row", "error")
     tab.see("#run .note", "ValueError: <i>")
@@ -325,19 +353,20 @@ def test_the_history_has_calls_output_and_plots(cli, tab, tmp_path):
     tab.wait(lambda: saved.exists() and saved.read_text() == "text", "the file")
 
 
-def test_a_lost_connection_recovers_and_the_journal_is_verified(cli, tab):
-    service = start(cli)
-    finish(service, submit(service, "1"))
-    sign_in(tab, service, token_for(cli, "ada", "approve"))
+def test_a_lost_connection_recovers_and_the_journal_is_verified(cli, serve, tab):
+    service = serve()
+    service.operator.finish(submit(service, "1"))
+    sign_in(tab, service, service.client("ada", "approve"))
     tab.click("#journal-tab")
     tab.see("#journal h2", "intact")
 
-    stop(service)
+    url = service.stranger.address
+    service.stop()
     tab.see("#connection", "Connection lost")
     check_looks(tab)
     journal = cli.home / "state/journal.jsonl"
     journal.write_text(journal.read_text().replace("operator", "0perator", 1))
-    service = start(cli, listen=service.url.removeprefix("http://"))
+    service = serve(server={"listen": service.addresses[:1] + [url.removeprefix("http://")]})
     tab.see("#connection", "Live")
     tab.see("#journal h2", "fails verification")
     assert tab.texts("#journal-alarm") == ["broken"]

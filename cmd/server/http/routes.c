@@ -36,6 +36,9 @@ static const http_route routes[] = {
     { "GET", "/metrics", RUN | APPROVE, http_get_metrics },
     { "GET", "/healthz", HTTP_PUBLIC, http_get_health },
     { "GET", "/openapi.json", HTTP_PUBLIC, http_get_description },
+
+    { "GET", "/", HTTP_PUBLIC, http_get_page },
+    { "GET", "/page/{name}", HTTP_PUBLIC, http_get_page },
 };
 
 typedef struct match {

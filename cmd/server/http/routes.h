@@ -30,3 +30,5 @@ http_handler http_get_approvals, http_get_approval_events, http_post_decision;
 /* routes/about.c */
 http_handler http_get_me, http_get_tools, http_get_audit, http_get_metrics, http_get_health,
     http_get_description;
+/* routes/page.c */
+http_handler http_get_page;

@@ -1,4 +1,4 @@
-/* Serves the approvals page, whose files are in cmd/server/page. They hold no data, so are public. */
+/* Serves the files of cmd/server/page. They hold no data, so they are public. */
 #include "base/embedded.h"
 #include "cmd/server/http/routes.h"
 
