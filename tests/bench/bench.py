@@ -13,10 +13,11 @@ import mcp_call
 import peers
 import python_rows
 import rows
+import service_rows
 from figures import HEADING, Figure, line_for
 
-USUAL = [*rows.USUAL, mcp_call.mcp_call, *python_rows.USUAL]
-ROWS = {row.__name__: row for row in [*USUAL, *rows.SCALE, peers.peers]}
+USUAL = [*rows.USUAL, mcp_call.mcp_call, *python_rows.USUAL, *service_rows.USUAL]
+ROWS = {row.__name__: row for row in [*USUAL, *rows.SCALE, peers.peers, service_rows.service_load]}
 
 
 def read_options() -> argparse.Namespace:
@@ -26,6 +27,9 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--scale", action="store_true", help="also the rows that take minutes")
     parser.add_argument("--peers", action="store_true", help="also other sandboxes, from PyPI")
     parser.add_argument("--rounds", type=int, default=30, help="default: %(default)s")
+    parser.add_argument(
+        "--load-seconds", type=float, default=300, metavar="N", help="for --only service_load"
+    )
     build = Path(__file__).resolve().parents[2] / "build"
     parser.add_argument("--build", type=Path, default=build, metavar="DIR")
     parser.add_argument("--json", type=Path, metavar="FILE", help="default: bench.json in DIR")
@@ -52,7 +56,7 @@ def main() -> int:
         os.environ.pop("HATCHWAY_CONFIG", None)
         os.environ["HATCHWAY_STATE_DIR"] = scratch
         for backend in [options.backend] if options.backend else rows.RUNTIMES:
-            bench = rows.Bench(build, backend, options.rounds)
+            bench = rows.Bench(build, backend, options.rounds, options.load_seconds)
             for figure in (figure for row in chosen for figure in row(bench)):
                 print(line_for(figure), flush=True)
                 figures.append(figure)

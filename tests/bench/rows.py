@@ -32,6 +32,7 @@ class Bench:
     build: Path
     backend: str
     rounds: int
+    load_seconds: float
 
     def __post_init__(self) -> None:
         self.hatchway = self.build / "bin/hatchway"

@@ -25,6 +25,7 @@ struct http_job {
     int64_t began_ns;
     hw_cancel *cancel;
 
+    void *context; /* for its kind's `perform` */
     http_ticket ticket;
     atomic_int references;
 

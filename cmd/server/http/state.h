@@ -25,6 +25,7 @@ typedef struct http_service {
     http_queue *queue;
     struct http_jobs *jobs;
     struct http_sessions *sessions;
+    struct http_mcp *mcp;
     struct http_audit *audit;
     struct http_metrics *metrics;
 } http_service;

@@ -1,7 +1,7 @@
 """
 Runs programs through `hatchway mcp` with the official SDK, of either major version, as the client.
-Takes {"command", "programs", "refuse", "mode"}: its user refuses what mentions `refuse`. A run that
-comes back unfinished is collected, as a model would.
+Takes {"command", "programs", "refuse", "mode"}, or the service's "url" in place of a command. Its
+user refuses what mentions `refuse`. A run that comes back unfinished is collected, as a model would.
 """
 
 import asyncio
@@ -12,6 +12,8 @@ from contextlib import asynccontextmanager
 
 import mcp
 from mcp import types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared._httpx_utils import create_mcp_http_client
 
 TASK = json.loads(sys.argv[1])
 seen = {"questions": [], "progress": [], "results": [], "collections": 0}
@@ -32,18 +34,26 @@ async def on_progress(progress, _total, _message):
     seen["progress"].append(progress)
 
 
-@asynccontextmanager
-async def connect():
+def transport():
+    if "url" in TASK:
+        headers = {"Authorization": f"Bearer {os.environ['HATCHWAY_TOKEN']}"}
+        return streamable_http_client(TASK["url"], http_client=create_mcp_http_client(headers))
     command, *args = TASK["command"]
     server = mcp.StdioServerParameters(command=command, args=args, env=dict(os.environ))
+    return mcp.stdio_client(server)
+
+
+@asynccontextmanager
+async def connect():
+    server = transport()
     if hasattr(mcp, "Client"):
         async with mcp.Client(server, mode=TASK["mode"], elicitation_callback=ask_user) as client:
             seen["revision"] = client.protocol_version
             yield client
         return
     async with (
-        mcp.stdio_client(server) as streams,
-        mcp.ClientSession(*streams, elicitation_callback=ask_user) as session,
+        server as streams,
+        mcp.ClientSession(*streams[:2], elicitation_callback=ask_user) as session,
     ):
         seen["revision"] = (await session.initialize()).protocolVersion
         yield session
