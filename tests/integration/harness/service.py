@@ -43,7 +43,7 @@ class Response:
             assert self.headers["Content-Type"] == "application/problem+json"
             assert self.json()["status"] == status
         for word in words:
-            assert word in self.json()["detail"]
+            assert word in self.json()["detail"], self.body
         return self
 
     def result(self):
