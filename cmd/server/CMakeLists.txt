@@ -5,7 +5,6 @@ hatchway_layer(
     USES hw_api hw_catalog hw_mcp hw_base)
 hatchway_embed(hw_server mcp_texts mcp/tools.json mcp/form.json)
 
-hatchway_require(MHD libmicrohttpd>=0.9.75 libmicrohttpd-dev)
 target_sources(
     hw_server PRIVATE
     http/access.c

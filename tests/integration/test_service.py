@@ -126,7 +126,7 @@ def test_a_request_names_nothing_of_the_host_and_loosens_nothing(ada):
         ({"inputs": ["settings.json"]}, 400, "base64"),
         ({"inputs": [{"name": "a", "path": "settings.json"}]}, 400, "base64"),
         ({"inputs": [{"name": "a", "base64": "", "path": "settings.json"}]}, 400, "base64"),
-        ({"inputs": [{"name": "../a", "base64": ""}]}, 400, "inputs"),
+        ({"inputs": [{"name": "../a", "base64": ""}]}, 400, "within the folder"),
         ({"limits": {"timeout": "1d"}}, 400, "timeout"),
         ({"limits": {"max_tool_calls": 51}}, 400, "max_tool_calls"),
         ({"tools": ["nothing"]}, 400, "nothing"),

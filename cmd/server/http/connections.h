@@ -19,7 +19,7 @@ void http_connections_remove(http_connections *all, http_connection *connection)
 /* Its request has arrived. -EAGAIN if `token`, which is borrowed and may be NULL, has its share. */
 int http_connections_serve(http_connections *all, http_connection *connection, const char *token,
                            hw_error *err);
-/* Its response has ended, and the clock for its next request starts. */
+/* It owes a request, or the body of one, and its clock starts afresh. */
 void http_connections_rest(http_connections *all, http_connection *connection);
 
 /* Cuts those whose request is overdue. */

@@ -81,10 +81,11 @@ static void take_piece(exchange *x, const char *data, size_t size)
 static int handle(exchange *x, hw_error *err)
 {
     http_request *request = &x->request;
-    const char *token = request->who.hash.hex[0] ? request->who.name : NULL;
-    int rc = request->body.failed
-                 ? hw_fail_memory(err)
-                 : http_connections_serve(request->service->connections, x->tracked, token, err);
+    const char *token = http_is_operator(&request->who) ? NULL : request->who.name;
+    int rc = request->body.failed ? hw_fail_memory(err) : 0;
+    /* A stranger's connection can still be cut, or unread responses could hold them all. */
+    if (rc == 0 && request->who.roles)
+        rc = http_connections_serve(request->service->connections, x->tracked, token, err);
     if (rc == 0)
         rc = request->route->handle(request, err);
     hw_buf_clear(&request->body);
@@ -121,6 +122,8 @@ enum MHD_Result http_exchange_advance(void *listener, struct MHD_Connection *con
         if (!x)
             return MHD_NO;
         x->rc = admit(&x->request, method, &x->why);
+        if (x->rc == 0) /* time spent idle must not count against its body */
+            http_connections_rest(x->request.service->connections, x->tracked);
         /* Any other client is still sending, and would see a reset in place of the answer. */
         return x->rc < 0 && http_request_header(&x->request, "Expect") ? respond(x) : MHD_YES;
     }

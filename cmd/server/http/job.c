@@ -196,7 +196,7 @@ static hw_json *result_of_failure(const http_job *job, int rc, const hw_error *w
     const struct failure *failure = failures;
     while (failure->code && failure->code != -rc)
         failure++;
-    if (failure->is_refusal && !job->promised)
+    if (failure->is_refusal && !job->promised && !hw_json_first(job->redacted_calls))
         return NULL;
     return http_result_of_failure(job->id.text, failure->status, failure->type, why->message);
 }
