@@ -31,6 +31,7 @@ typedef enum cli_option_group {
     CLI_OPTIONS_REMOTE = 1 << 17,
     CLI_OPTIONS_SERVE = 1 << 18,
     CLI_OPTIONS_ROLE = 1 << 19,
+    CLI_OPTIONS_EXPORT = 1 << 20,
 
     /* For the verbs that open a runtime, and for those that need only the state folder. */
     CLI_OPTIONS_COMMON = CLI_OPTIONS_CONFIG | CLI_OPTIONS_JSON,
@@ -62,6 +63,7 @@ typedef enum cli_option_id {
     CLI_OPTION_LISTEN,
     CLI_OPTION_PAGE,
     CLI_OPTION_ROLE,
+    CLI_OPTION_EXPORT,
     CLI_OPTION_CONFIG,
     CLI_OPTION_JSON,
     CLI_OPTION_HELP,

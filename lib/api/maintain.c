@@ -1,5 +1,6 @@
 /* The operations that look after the engine: its image, and its leftovers. */
 #include "api/operation.h"
+#include "backends/image/export.h"
 #include "run/reaper.h"
 #include "store/ledger.h"
 #include "store/queue.h"
@@ -12,6 +13,20 @@ int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, char **im
     int rc = hw_operation_init(&operation, hooks, err);
     if (rc == 0)
         rc = runtime->backend->ops->prepare_image(runtime->backend, operation.task, report, err);
+    return rc < 0 ? rc : hw_operation_return(report, image_json, err);
+}
+
+int hw_runtime_export_image(hw_runtime *runtime, const char *path, const hw_hooks *hooks,
+                            char **image_json, hw_error *err)
+{
+    if (!runtime || !path || !*path)
+        return hw_fail(err, -EINVAL, "exporting an image needs a runtime and a file's name");
+    HW_AUTO_OPERATION hw_operation operation = { 0 };
+    HW_AUTO(hw_json) *report = hw_json_new_object();
+    int rc = hw_operation_init(&operation, hooks, err);
+    if (rc == 0)
+        rc = hw_image_export(runtime->config->sandbox.packages, path, operation.task.events,
+                             operation.task.cancel_fd, report, err);
     return rc < 0 ? rc : hw_operation_return(report, image_json, err);
 }
 

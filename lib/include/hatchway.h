@@ -443,6 +443,14 @@ HW_API int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, ch
                                   hw_error *err);
 
 /*
+ * Builds the default image, with `sandbox.packages` and whatever `sandbox.image` says, into a new
+ * archive at `path` that a registry's tools can push: {"image", "id"}. It needs no engine.
+ * Memory: hw_free(). Errors: -EINVAL if the file exists. Threads: any.
+ */
+HW_API int hw_runtime_export_image(hw_runtime *runtime, const char *path, const hw_hooks *hooks,
+                                   char **image_json, hw_error *err);
+
+/*
  * Removes what dead Hatchway processes left behind: {"containers": n, "workspaces": n}.
  * Memory: hw_free(). Errors: the engine's. Threads: any.
  */
