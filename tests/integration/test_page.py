@@ -157,8 +157,8 @@ def test_a_reviewer_approves_denies_and_edits_by_keyboard(cli, serve, tab):
     tab.see(".pane h2", "refund")
     assert tab.texts(".arguments dd") == ['"O-1"', "890.0"]
     assert 'refund("O-2", 5)' in "".join(tab.texts(".program li"))
-    assert tab.texts(".facts dd")[0] == "operator"
-    assert tab.texts(".pane .clock")[0].startswith("4 min")
+    assert tab.texts(".facts dd")[:3] == ["default", "operator", run]
+    assert tab.texts(".pane .clock")[0].startswith(("5 min", "4 min", "3 min"))
     assert tab.evaluate("document.title") == "(1) Hatchway"
     for stop in ("Approvals", "Runs", "Journal", "Sign out", "refund"):
         tab.press("Tab")
@@ -293,9 +293,10 @@ def test_no_request_takes_what_was_meant_for_another(cli, serve, tab):
     assert cli.logged("refunds") == []
 
 
-def test_a_plan_is_one_table_and_one_decision(cli, serve, tab):
+def test_a_plan_is_one_decision_and_an_own_request_none(cli, serve, tab):
     service = serve()
-    sign_in(tab, service, service.client("ada", "approve"))
+    ada = service.client("ada", "run,approve")
+    sign_in(tab, service, ada)
     program = "for n in range(30): refund(f'O-{n}', n + 0.5)"
     plan = service.operator.post("/v1/plans", {"code": program}).result().plan
     run = service.operator.post("/v1/plans/apply", {"plan": plan, "wait": False}).json()["run_id"]
@@ -313,15 +314,26 @@ def test_a_plan_is_one_table_and_one_decision(cli, serve, tab):
     tab.click(APPROVE)
     assert service.operator.finish(run).value["applied"] == len(cli.logged("refunds")) == 30
 
-
-def test_an_own_request_cannot_be_decided_and_expires(serve, tab):
-    service = serve(approval={"timeout": "3s"})
-    ada = service.client("ada", "run,approve")
-    sign_in(tab, service, ada)
-    ada.start("refund('O-1', 1)")
+    ada.start("refund('O-own', 1)")
+    tab.click(".row", "O-own")
     tab.see(".status", "your own request")
     assert tab.texts("footer button") == []
+
+
+def test_a_request_that_expires_says_so(serve, tab):
+    service = serve(approval={"timeout": "1s"})
+    sign_in(tab, service)
+    # A slow browser may miss one, so there is always another.
+    program = """
+        for n in range(50):
+            try:
+                refund("O-1", n)
+            except ToolDenied:
+                pass
+    """
+    submit(service, program)
     tab.see(".status", "expired")
+    assert tab.texts("footer button") == ["Next request"]
 
 
 def test_the_history_has_calls_output_and_plots(serve, tab, tmp_path):

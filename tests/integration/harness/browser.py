@@ -137,7 +137,7 @@ class Tab:
                 return condition()
 
         try:
-            wait_until(holds, what, PATIENCE)
+            wait_until(holds, what)
         except BaseException as error:
             error.add_note(f"{self.faults()}\n{self.evaluate('document.body.innerText')[:3000]}")
             raise
