@@ -4,6 +4,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 engine_dir=""
+cluster_dir=""
 scratch_dir=""
 
 say() {
@@ -22,6 +23,10 @@ clean_up() {
     if [[ -n $engine_dir ]]; then
         say "Stopping the private engine"
         scripts/engine stop "$engine_dir"
+    fi
+    if [[ -n $cluster_dir ]]; then
+        say "Stopping the private cluster"
+        scripts/cluster stop "$cluster_dir"
     fi
 }
 trap clean_up EXIT
@@ -67,6 +72,16 @@ start_private_engine() {
     DOCKER_HOST=$(scripts/engine start "$engine_dir")
     export DOCKER_HOST
     unset DOCKER_CONTEXT DOCKER_TLS_VERIFY DOCKER_CERT_PATH
+}
+
+# on_private_cluster COMMAND...: needs build/bin/hatchway, to export the sandbox image.
+on_private_cluster() {
+    scripts/setup cluster
+    cluster_dir=$(mktemp -d /tmp/hatchway-cluster.XXXXXX)
+    say "Starting a private cluster in $cluster_dir"
+    scripts/cluster start "$cluster_dir"
+    scripts/cluster enter "$cluster_dir" tests/cluster/prepare build/bin/hatchway
+    scripts/cluster enter "$cluster_dir" "$@"
 }
 
 # use_engine RUNTIME: the machine's engine where it serves, else a private one.

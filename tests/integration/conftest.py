@@ -5,16 +5,20 @@ import os
 import signal
 import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
+from harness.cluster import Cluster, PodOperator
 from harness.engine import Engine
 from harness.host import CHECKOUT, PLAIN_BUILD, output_of
-from harness.operator import BACKENDS, Operator
+from harness.operator import BACKENDS, CLUSTER, LIKE_POD, POD, Operator
 
 pytest_plugins = ["harness.packages"]
 
-ENGINE = Engine(os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock")
+DOCKER_HOST = os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
+ENGINE = Cluster(Path(CLUSTER)) if CLUSTER else Engine(DOCKER_HOST)
+collect_ignore = [] if CLUSTER else ["test_pods.py"]
 
 
 def pytest_configure():
@@ -28,7 +32,18 @@ def pytest_report_header():
     return f"engine: {ENGINE.host} ({'private' if ENGINE.is_private else 'not private'})"
 
 
-def pytest_collection_modifyitems(items):
+def applies_to_pods(item):
+    backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+    if marker := item.get_closest_marker("not_on_pods"):
+        assert marker.kwargs["reason"]
+        return False
+    return backend == LIKE_POD or item.path.name == "test_pods.py"
+
+
+def pytest_collection_modifyitems(config, items):
+    if CLUSTER:
+        config.hook.pytest_deselected(items=[item for item in items if not applies_to_pods(item)])
+        items[:] = filter(applies_to_pods, items)
     items.sort(key=lambda item: item.get_closest_marker("slow") is None)
 
 
@@ -43,7 +58,7 @@ def pytest_runtest_makereport():
 
 @contextmanager
 def operating(engine, backend, cache):
-    operator = Operator(engine, backend, cache)
+    operator = PodOperator(engine, POD, cache) if CLUSTER else Operator(engine, backend, cache)
     try:
         yield operator
     finally:
@@ -68,14 +83,14 @@ def cache(engine, tmp_path_factory):
     with open(folder.with_suffix(".lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with operating(engine, BACKENDS[0], folder) as operator:
-            operator.command("image", "build").expect(0)
+            operator.command("image", "build", *operator.backend.flags).expect(0)
     return folder
 
 
 @pytest.fixture(params=BACKENDS, ids=str)
 def backend(request, engine):
     engine.require_runtime(request.param.runtime)
-    return request.param
+    return POD if CLUSTER else request.param
 
 
 @pytest.fixture

@@ -36,6 +36,8 @@ EXIT_CODES = {
 SANITIZER_EXIT_CODE = 97
 SANITIZER_REPORT = re.compile(r"Sanitizer|: runtime error: ")
 UNUSED_UID = 54321
+# Set by `scripts/cluster enter`.
+CLUSTER = os.environ.get("HATCHWAY_TEST_CLUSTER")
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Backend:
     @property
     def settings(self):
         """What selects it, under `sandbox`. On the tests' engine the default transport is files."""
+        if self.name == "kubernetes":
+            return {"backend": self.name, "image": Path(CLUSTER, "image").read_text().strip()}
         chosen = {"transport": "stream"} if self.transport == "stream" else {}
         return {"backend": self.name, **chosen}
 
@@ -65,6 +69,9 @@ BACKENDS = [
     for transport in ("files", "stream")
     for name, runtime in (("docker", "runc"), ("gvisor", "runsc"))
 ]
+POD = Backend("kubernetes", "runc", "stream")
+# On a cluster, pods get every test that this would.
+LIKE_POD = Backend("docker", "runc", "stream")
 
 
 def only(**wanted):
@@ -264,6 +271,10 @@ class Operator:
         (container,) = self.containers()
         return self.engine.get(f"/containers/{container}/json")
 
+    def remove_container(self, container):
+        remove = ["docker", "--host", self.engine.host, "rm", "--force", container]
+        subprocess.run(remove, capture_output=True, check=False)
+
     def leftovers(self):
         folders = [str(path) for path in self.runtime_dir.iterdir()]
         return self.containers() + mounts_under(self.runtime_dir) + folders
@@ -280,8 +291,7 @@ class Operator:
         leftovers = self.leftovers()
         as_root = AS_ROOT if self.uid == 0 else []
         for container in self.containers():
-            remove = ["docker", "--host", self.engine.host, "rm", "--force", container]
-            subprocess.run(remove, capture_output=True, check=False)
+            self.remove_container(container)
         for mount in reversed(mounts_under(self.runtime_dir)):
             output_of(*as_root, "umount", "--lazy", mount)
         output_of(*as_root, "rm", "-rf", "--one-file-system", self.home, self.runtime_dir)
