@@ -21,6 +21,9 @@ target_sources(
     http/jobs.c
     http/listener.c
     http/log.c
+    http/mcp/foreman.c
+    http/mcp/outbox.c
+    http/mcp/peers.c
     http/metrics.c
     http/own_calls.c
     http/queue.c
@@ -34,6 +37,7 @@ target_sources(
     http/routes/about.c
     http/routes/approvals.c
     http/routes/events.c
+    http/routes/mcp.c
     http/routes/page.c
     http/routes/runs.c
     http/routes/sessions.c

@@ -37,6 +37,25 @@ static int check_inputs(const http_identity *who, const hw_json *value, hw_error
     return 0;
 }
 
+/* The library reads these as it does settings, among which null stands for the default. */
+static int check_no_null(const http_identity *who, const hw_json *value, hw_error *err)
+{
+    (void)who;
+    HW_JSON_EACH (member, hw_json_is(value, HW_JSON_OBJECT) ? value : NULL)
+        if (hw_json_is(member, HW_JSON_NULL))
+            return hw_fail(err, -EINVAL, "%.64s may be left out, but not null", hw_json_key(member));
+    return 0;
+}
+
+static int check_own_tools(const http_identity *who, const hw_json *value, hw_error *err)
+{
+    int rc = check_no_null(who, value, err);
+    HW_JSON_EACH (tool, value)
+        if (rc == 0)
+            rc = check_no_null(who, tool, err);
+    return rc;
+}
+
 /* The library checks the values of those that have no check here. */
 static const struct field {
     const char *key;
@@ -52,12 +71,12 @@ static const struct field {
     { "caller", HW_JSON_STRING, STANDING | HTTP_FOR_APPLY, false, check_caller },
     { "context", ANY_TYPE, STANDING, false, check_delegate },
     { "tools", HW_JSON_ARRAY, STANDING, false, NULL },
-    { "own_tools", HW_JSON_OBJECT, STANDING & ~HTTP_FOR_PLAN, false, NULL },
+    { "own_tools", HW_JSON_OBJECT, STANDING & ~HTTP_FOR_PLAN, false, check_own_tools },
     { "filename", HW_JSON_STRING, PROGRAMS, false, NULL },
     { "resume", HW_JSON_STRING, HTTP_FOR_RUN | HTTP_FOR_ASK, false, NULL },
     { "vars", HW_JSON_OBJECT, SANDBOXED, false, NULL },
     { "inputs", HW_JSON_ARRAY, SANDBOXED, false, check_inputs },
-    { "limits", HW_JSON_OBJECT, SANDBOXED, false, NULL },
+    { "limits", HW_JSON_OBJECT, SANDBOXED, false, check_no_null },
     { "pattern", HW_JSON_STRING, HTTP_FOR_ASK, false, NULL },
     { "answer_schema", HW_JSON_OBJECT, HTTP_FOR_ASK, false, NULL },
     { "recheck", HW_JSON_BOOLEAN, HTTP_FOR_APPLY, false, NULL },

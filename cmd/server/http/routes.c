@@ -31,6 +31,9 @@ static const http_route routes[] = {
     { "POST", "/v1/approvals/{id}", APPROVE, http_post_decision },
     { "GET", "/v1/audit", APPROVE, http_get_audit },
 
+    { "POST", "/mcp", RUN, http_post_mcp },
+    { "DELETE", "/mcp", RUN, http_delete_mcp },
+
     { "GET", "/v1/tools", RUN | APPROVE, http_get_tools },
     { "GET", "/v1/me", RUN | APPROVE, http_get_me },
     { "GET", "/metrics", RUN | APPROVE, http_get_metrics },

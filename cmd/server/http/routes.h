@@ -27,6 +27,8 @@ http_handler http_get_events;
 http_handler http_post_session, http_get_sessions, http_get_session, http_delete_session;
 /* routes/approvals.c */
 http_handler http_get_approvals, http_get_approval_events, http_post_decision;
+/* routes/mcp.c */
+http_handler http_post_mcp, http_delete_mcp;
 /* routes/about.c */
 http_handler http_get_me, http_get_tools, http_get_audit, http_get_metrics, http_get_health,
     http_get_description;

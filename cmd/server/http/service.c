@@ -14,6 +14,7 @@
 #include "cmd/server/http/job.h"
 #include "cmd/server/http/listener.h"
 #include "cmd/server/http/log.h"
+#include "cmd/server/http/mcp/peers.h"
 #include "cmd/server/http/metrics.h"
 
 #define MOST_LISTENERS 8
@@ -90,6 +91,8 @@ static int assemble(http_service *service, hw_error *err)
         rc = http_jobs_new(&service->jobs, err);
     if (rc == 0)
         rc = http_sessions_new(service, &service->sessions, err);
+    if (rc == 0)
+        rc = http_mcp_new(service, &service->mcp, err);
     if (rc == 0)
         rc = http_audit_new(&service->audit, err);
     if (rc == 0)
@@ -200,6 +203,7 @@ static void dismantle(server *s)
     http_service *service = &s->service;
     for (size_t i = 0; i < s->listener_count; i++)
         http_listener_stop(&s->listeners[i]);
+    http_mcp_free(service->mcp);
     http_jobs_free(service->jobs);
     http_sessions_free(service->sessions);
     http_audit_free(service->audit);

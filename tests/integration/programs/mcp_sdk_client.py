@@ -1,7 +1,7 @@
 """
 Runs programs through `hatchway mcp` with the official SDK, of either major version, as the client.
 Takes {"command", "programs", "refuse", "mode"}, or the service's "url" in place of a command. Its
-user refuses what mentions `refuse`. A run that comes back unfinished is collected, as a model would.
+user refuses what mentions `refuse`. An unfinished run is collected, as a model would.
 """
 
 import asyncio
