@@ -5,8 +5,8 @@ import json
 import re
 
 import pytest
-
 from conftest import operating
+
 from harness.host import CHECKOUT, wait_until
 from harness.model import ModelServer
 from harness.operator import BACKENDS, Result
