@@ -195,9 +195,10 @@ def test_after_a_crash_and_a_drain_that_runs_out(cli):
     settings = {"tools": {"refund": REFUND}, "server": {"drain_timeout": "100ms"}}
     key, body = {"Idempotency-Key": "k"}, {"code": HELD}
     with serving(cli, **settings) as service:
-        with closing(service.operator.send("POST", "/v1/runs", body, key)):
-            approval = service.operator.approval()
-            service.kill()
+        lost = service.operator.send("POST", "/v1/runs", body, key)
+        approval = service.operator.approval()
+        service.kill()
+        lost.close()
 
     with serving(cli, **settings) as service:
         operator = service.operator

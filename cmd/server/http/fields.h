@@ -26,6 +26,6 @@ typedef struct http_key {
     hw_digest fingerprint;
 } http_key;
 
-int http_key_read(const http_request *request, const hw_json *fields, http_key *out, hw_error *err);
+int http_key_read(const http_request *request, const hw_json *body, http_key *out, hw_error *err);
 /* -EEXIST unless the key's first use had this fingerprint too. */
 int http_key_check(const http_key *key, const char *first_fingerprint, hw_error *err);

@@ -184,14 +184,14 @@ static hw_json *result_of_failure(const http_job *job, int rc, const hw_error *w
 {
     static const struct failure {
         int code;
-        const char *status, *type;
         bool is_refusal;
+        const char *status, *type;
     } failures[] = {
-        { EINVAL, "failed", "InvalidRequest", true },
-        { ENOENT, "failed", "SessionLost", true },
-        { EAGAIN, "failed", "QueueTimeout", true },
-        { ECANCELED, "cancelled", "Cancelled", false },
-        { 0, "failed", "InternalError", false },
+        { EINVAL, true, "failed", "InvalidRequest" },
+        { ENOENT, true, "failed", "SessionLost" },
+        { EAGAIN, true, "failed", "QueueTimeout" },
+        { ECANCELED, false, "cancelled", "Cancelled" },
+        { 0, false, "failed", "InternalError" },
     };
     const struct failure *failure = failures;
     while (failure->code && failure->code != -rc)

@@ -155,7 +155,7 @@ static int start(http_request *request, const http_job_kind *kind, hw_error *err
         rc = admit_once(request, &o, &job, &first, err);
     if (rc < 0)
         return rc;
-    if (first)
+    if (!job)
         return replay(request, hw_json_get_text(first, "id", ""), o.waits, err);
 
     /* The job has its own copy, and may wait long. */
