@@ -20,7 +20,8 @@ APPROVE = "footer button.primary"
 POOR_CONTRAST = """(() => {
     const channels = (colour) => colour.match(/[\\d.]+/g).map(Number);
     const linear = (c) => (c /= 255) <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4;
-    const light = ([r, g, b]) => 0.2126 * linear(r) + 0.7152 * linear(g) + 0.0722 * linear(b) + 0.05;
+    const light = ([r, g, b]) =>
+        0.2126 * linear(r) + 0.7152 * linear(g) + 0.0722 * linear(b) + 0.05;
     const ground = (e) => {
         const colour = channels(getComputedStyle(e).backgroundColor);
         return colour[3] === 0 ? ground(e.parentElement) : colour;
@@ -159,6 +160,7 @@ def test_a_reviewer_approves_denies_and_edits_by_keyboard(cli, serve, tab):
     assert 'refund("O-2", 5)' in "".join(tab.texts(".program li"))
     assert tab.texts(".facts dd")[:3] == ["default", "operator", run]
     assert tab.texts(".pane .clock")[0].startswith(("5 min", "4 min", "3 min"))
+    assert tab.texts(".pane h3") == ["Arguments", "Program"]
     assert tab.evaluate("document.title") == "(1) Hatchway"
     for stop in ("Approvals", "Runs", "Journal", "Sign out", "refund"):
         tab.press("Tab")
@@ -318,6 +320,22 @@ def test_a_plan_is_one_decision_and_an_own_request_none(cli, serve, tab):
     tab.click(".row", "O-own")
     tab.see(".status", "your own request")
     assert tab.texts("footer button") == []
+
+
+def test_an_escalation_says_why_and_for_whom(cli, serve, tab):
+    service = serve(
+        approval={"rules": [{"tool": "refund", "action": "allow"}]},
+        budget={"max_irreversible_per_run": 1, "on_exceeded": "escalate"},
+    )
+    sign_in(tab, service)
+    run = service.operator.start("refund('O-1', 1); refund('O-2', 2)", context={"tenant": 7.0})
+    tab.see(".pane h2", "Let the run go on?")
+    tab.see(".facts", "max_irreversible_per_run")
+    assert tab.texts(".arguments dd") == ['"O-2"', "2", "7.0"]
+    assert tab.texts("footer button") == ["Deny", "Approve"]
+    tab.click(APPROVE)
+    service.operator.finish(run).expect("ok")
+    assert len(cli.logged("refunds")) == 2
 
 
 def test_a_request_that_expires_says_so(serve, tab):

@@ -55,7 +55,7 @@ function tick() {
 function recount() {
   const n = waiting().length;
   document.title = n ? `(${n}) Hatchway` : "Hatchway";
-  fill(byId("waiting"), n > 0 && n);
+  fill(byId("waiting"), n).classList.toggle("some", n > 0);
   fill(byId("requests-title"), n ? `${n} waiting` : "None waiting");
   byId("clear").hidden = n === entries.size;
   byId("no-requests").hidden = entries.size > 0;

@@ -73,7 +73,7 @@ async function signIn() {
   }
 }
 
-// Moves a sign-in link's token out of the address, and so out of the tab's history.
+// Moves a sign-in link's token out of the address, where Back or a glance would find it.
 function takeLinkToken() {
   const token = /^#token=(.*)/.exec(location.hash)?.[1];
   if (token === undefined) return false;

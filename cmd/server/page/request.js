@@ -89,7 +89,7 @@ export function describeOrigin(request) {
 
 export function describeBackground({ context = null, program, request_id: id }) {
   return [
-    context !== null && section("Context", showArguments(context, id)),
+    context !== null && context.size !== 0 && section("Context", showArguments(context, id)),
     program && section("Program", showProgram(program, id)),
   ];
 }

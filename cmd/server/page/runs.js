@@ -7,6 +7,7 @@ import { scroller } from "./values.js";
 import { badge, count, moment } from "./words.js";
 
 const REFRESH_MS = 2000;
+const NO_PREVIEW = { full: "no program", review: "only its calls are shown" };
 
 const rows = new Map();
 let older = null; // the `before` of the page after the last one
@@ -20,7 +21,7 @@ function drawRow(row, run) {
   fill(row.link,
     el("strong", KINDS[run.kind], " ", el("code", run.run_id.slice(0, 8))),
     el("span.clock", moment(run.created_at)),
-    el("code.summary", run.preview?.trim().split(/\r?\n/)[0]),
+    el("code.summary", run.preview?.trim().split(/\r?\n/)[0] ?? NO_PREVIEW[run.view]),
     el("span.who", run.caller, ` · ${count(run.call_count, "call")}`,
       run.refused_calls > 0 && `, ${run.refused_calls} refused`),
     badge(run.status));
