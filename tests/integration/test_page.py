@@ -396,7 +396,7 @@ def test_a_lost_connection_recovers_and_the_journal_is_verified(cli, serve, tab)
     check_looks(tab)
     journal = cli.home / "state/journal.jsonl"
     journal.write_text(journal.read_text().replace("operator", "0perator", 1))
-    service = serve(server={"listen": service.addresses[:1] + [url.removeprefix("http://")]})
+    service = serve(server={"listen": [service.addresses[0], url.removeprefix("http://")]})
     tab.see("#connection", "Live")
     tab.see("#journal h2", "fails verification")
     assert tab.texts("#journal-alarm") == ["broken"]
