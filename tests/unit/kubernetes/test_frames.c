@@ -94,7 +94,7 @@ static const struct input_case {
     const char *name;
     size_t size, messages;
 } inputs[] = {
-    { "nothing", 0, 0 },      { "a short length", 124, 1 },  { "a medium one", 125, 1 },
+    { "nothing", 0, 0 },        { "a short length", 124, 1 },  { "a medium one", 125, 1 },
     { "a long one", 65536, 1 }, { "one byte more", 65537, 2 }, { "a mebibyte", 1 << 20, 16 },
 };
 

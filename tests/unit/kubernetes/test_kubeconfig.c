@@ -6,7 +6,8 @@
     "current-context: x\ncontexts: [{name: x, context: {cluster: c, user: u}},\n"                  \
     "  {name: y, context: {cluster: c, user: u, namespace: why}}]\n"
 #define FILE_WITH(cluster, user)                                                                   \
-    CONTEXT "clusters: [{name: c, cluster: {" cluster "}}]\nusers: [{name: u, user: {" user "}}]\n"
+    CONTEXT "clusters: [{name: c, cluster: {" cluster "}}]\nusers: [{name: u, user: {" user "}}]"  \
+                                                                                            "\n"
 #define SERVER "server: 'https://127.0.0.1:1'"
 #define USER(user) FILE_WITH(SERVER, user)
 #define PLUGIN(script, more)                                                                       \
@@ -49,17 +50,25 @@ static const struct row {
     { "one that looks like a variable", USER("token: '${HOME}'"), "Bearer ${HOME}]" },
     { "BOM and CRLF", "\xef\xbb\xbf# é\r\n" USER("token: t") "\r\n", "Bearer t]" },
     { "a path prefix", FILE_WITH("server: 'https://h/k8s/c1//'", ""), "https://h/k8s/c1 default" },
-    { "files are beside it", FILE_WITH(SERVER ", certificate-authority: é pem",
-      "client-certificate: é pem, client-key: é pem"), "[PEM] [] [PEM] [PEM]" },
-    { "data beats a file", FILE_WITH(SERVER ", certificate-authority: none, "
-      "certificate-authority-data: Q0E=", ""), "[CA]" },
+    { "files are beside it",
+      FILE_WITH(SERVER ", certificate-authority: é pem",
+                "client-certificate: é pem, client-key: é pem"),
+      "[PEM] [] [PEM] [PEM]" },
+    { "data beats a file",
+      FILE_WITH(SERVER ", certificate-authority: none, "
+                       "certificate-authority-data: Q0E=",
+                ""),
+      "[CA]" },
     { "a token file beats a token", USER("token: t, tokenFile: token"), "Bearer filed]" },
-    { "empty is absent", FILE_WITH(SERVER ", insecure-skip-tls-verify: false, proxy-url: ''",
-      "token: t, exec: null, as-groups: []"), "Bearer t]" },
+    { "empty is absent",
+      FILE_WITH(SERVER ", insecure-skip-tls-verify: false, proxy-url: ''",
+                "token: t, exec: null, as-groups: []"),
+      "Bearer t]" },
     { "a plugin's token", PLUGIN(ANSWER(MEMBER("token", "${A}")), ", env: [{name: A, value: 1}]"),
       "Bearer 1]" },
-    { "a plugin's certificate", PLUGIN(ANSWER(MEMBER("clientCertificateData", "C") ","
-      MEMBER("clientKeyData", "K")), ""), "[] [C] [K]" },
+    { "a plugin's certificate",
+      PLUGIN(ANSWER(MEMBER("clientCertificateData", "C") "," MEMBER("clientKeyData", "K")), ""),
+      "[] [C] [K]" },
 
     { "plain HTTP", FILE_WITH("server: 'http://h'", ""), "https://HOST:PORT" },
     { "no host", FILE_WITH("server: 'https:///'", ""), "no host" },
@@ -160,7 +169,8 @@ static int run(void)
         cmocka_unit_test(test_settings_choose),
         cmocka_unit_test(test_where_it_looks),
     };
-    if (hw_dir_create("sub", NULL) || hw_dir_create("account", NULL) || hw_dir_create(".kube", NULL))
+    if (hw_dir_create("sub", NULL) || hw_dir_create("account", NULL) ||
+        hw_dir_create(".kube", NULL))
         return 1;
     write_text("sub/é pem", "PEM");
     write_text("sub/token", "filed\r\n");
@@ -170,6 +180,6 @@ static int run(void)
 
 int main(void)
 {
-    return setenv("HOME", ".", 1) || unsetenv("KUBECONFIG") || unsetenv("KUBERNETES_SERVICE_HOST") ||
-           in_scratch_folder(run);
+    return setenv("HOME", ".", 1) || unsetenv("KUBECONFIG") ||
+           unsetenv("KUBERNETES_SERVICE_HOST") || in_scratch_folder(run);
 }

@@ -12,7 +12,8 @@ static const struct row {
       "'securityContext':{'runAsNonRoot':true,'runAsUser':70000,'runAsGroup':70001,"
       "'readOnlyRootFilesystem':true,'allowPrivilegeEscalation':false,"
       "'capabilities':{'drop':['ALL']},'seccompProfile':{'type':'RuntimeDefault'}}" },
-    { "nothing of the cluster", "", "'automountServiceAccountToken':false,'enableServiceLinks':false" },
+    { "nothing of the cluster", "",
+      "'automountServiceAccountToken':false,'enableServiceLinks':false" },
     { "one life", "", "'restartPolicy':'Never'" },
     { "a deadline", "kubernetes: {start_timeout: 1500ms}", "'activeDeadlineSeconds':62" },
     { "its owner", "", "'annotations':{'hatchway.owner':'me','hatchway.deadline':'" },
@@ -47,7 +48,12 @@ static void test_manifest(void **state)
     const struct row *c = *state;
     HW_AUTO(hw_config) *config = config_with(c->sandbox);
     hw_container_spec spec = {
-        .name = "n", .argv = argv, .uid = 70000, .gid = 70001, .workspace_bytes = 4096, .lifetime_ms = 60000,
+        .name = "n",
+        .argv = argv,
+        .uid = 70000,
+        .gid = 70001,
+        .workspace_bytes = 4096,
+        .lifetime_ms = 60000,
     };
     HW_AUTO(hw_json) *manifest = hw_pod_manifest(&config->sandbox, &spec, &(hw_owner){ "me" });
     HW_AUTO_FREE char *text = hw_json_print(manifest);
