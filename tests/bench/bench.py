@@ -7,10 +7,12 @@ import json
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import mcp_call
 import peers
+import pod_rows
 import python_rows
 import rows
 import service_rows
@@ -26,6 +28,7 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--only", choices=ROWS, nargs="+", metavar="ROW", help=", ".join(ROWS))
     parser.add_argument("--scale", action="store_true", help="also the rows that take minutes")
     parser.add_argument("--peers", action="store_true", help="also other sandboxes, from PyPI")
+    parser.add_argument("--kubernetes", action="store_true", help="only pods, on a private cluster")
     parser.add_argument("--rounds", type=int, default=30, help="default: %(default)s")
     parser.add_argument(
         "--load-seconds", type=float, default=300, metavar="N", help="for --only service_load"
@@ -39,15 +42,24 @@ def read_options() -> argparse.Namespace:
     return options
 
 
-def main() -> int:
-    options = read_options()
-    build = options.build.resolve()
-    report = (options.json or build / "bench.json").resolve()
+def measure(options: argparse.Namespace, build: Path) -> Iterator[Figure]:
+    if options.kubernetes:
+        yield from pod_rows.measure(build, options.rounds)
+        return
     chosen = USUAL + (rows.SCALE if options.scale else [])
     chosen += [peers.peers] if options.peers else []
     if options.only:
         chosen = [ROWS[name] for name in options.only]
+    for backend in [options.backend] if options.backend else rows.RUNTIMES:
+        bench = rows.Bench(build, backend, options.rounds, options.load_seconds)
+        for row in chosen:
+            yield from row(bench)
 
+
+def main() -> int:
+    options = read_options()
+    build = options.build.resolve()
+    report = (options.json or build / "bench.json").resolve()
     figures: list[Figure] = []
     print(HEADING)
     with tempfile.TemporaryDirectory() as scratch:
@@ -55,11 +67,9 @@ def main() -> int:
         os.chdir(scratch)
         os.environ.pop("HATCHWAY_CONFIG", None)
         os.environ["HATCHWAY_STATE_DIR"] = scratch
-        for backend in [options.backend] if options.backend else rows.RUNTIMES:
-            bench = rows.Bench(build, backend, options.rounds, options.load_seconds)
-            for figure in (figure for row in chosen for figure in row(bench)):
-                print(line_for(figure), flush=True)
-                figures.append(figure)
+        for figure in measure(options, build):
+            print(line_for(figure), flush=True)
+            figures.append(figure)
 
     report.write_text(json.dumps([figure.as_json() for figure in figures], indent=2) + "\n")
     print(f"Written to {report}", file=sys.stderr)

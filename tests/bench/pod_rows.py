@@ -93,6 +93,11 @@ def cost_of_a_pod(cluster: Cluster, rounds: int) -> Iterator[Figure]:
         yield Reading(NAME, f"CPU ms a pod, {part}", 1000 * (seconds - before[part]) / (rounds + 1))
 
 
+def sustained_runs(cluster: Cluster, rounds: int) -> Iterator[Figure]:
+    with cluster.host(pool=0) as host:
+        yield Reading(NAME, "cold runs a second", rounds / host.do("load", ONE_LINE, rounds))
+
+
 def measure(build: Path, rounds: int) -> Iterator[Figure]:
-    for row in warm_run, cost_of_a_pod:
+    for row in warm_run, cost_of_a_pod, sustained_runs:
         yield from row(Cluster(build), rounds)
