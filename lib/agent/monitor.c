@@ -116,6 +116,8 @@ void hw_agent_record(hw_agent *a, hw_move *move)
     a->trail.inner.calls += (int64_t)hw_json_count(hw_json_get(step, "calls"));
     a->trail.inner.refused_calls += refused;
     note_files(a->files, a->left_out, hw_json_take(move->result, "files"));
+    HW_JSON_EACH (file, hw_json_get(move->result, "files_left_out")) /* an older version of it */
+        hw_stash_drop(a->stash, hw_json_get_text(file, "path", ""));
     note_files(a->left_out, a->files, hw_json_take(move->result, "files_left_out"));
     hw_json_free(a->last);
     a->last = HW_TAKE(move->result);
@@ -123,9 +125,13 @@ void hw_agent_record(hw_agent *a, hw_move *move)
 
 static void write_output(hw_agent *a)
 {
+    if (!a->stash || !a->last || a->ending.status == HW_STATUS_CANCELLED)
+        return;
     hw_error why;
-    if (!a->stash || !a->last || a->ending.status == HW_STATUS_CANCELLED ||
-        hw_stash_unload(a->stash, a->destination, &why) == 0)
+    hw_json *left_out = hw_json_new_array();
+    int rc = hw_stash_unload(a->stash, a->destination, left_out, &why);
+    note_files(a->left_out, a->files, left_out);
+    if (rc == 0)
         return;
     if (hw_agent_has_answer(a))
         hw_ending_set(&a->ending, HW_STATUS_FAILED, "OutputError", "output: %s", why.message);

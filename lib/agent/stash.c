@@ -81,6 +81,12 @@ void hw_stash_empty(hw_sink *sink)
         forget(s, hw_json_key(hw_json_first(s->index)));
 }
 
+void hw_stash_drop(hw_sink *sink, const char *path)
+{
+    if (sink)
+        forget((stash *)sink, path);
+}
+
 static int pass_on(stash *s, const hw_json *item, hw_sink *destination, hw_error *err)
 {
     hw_entry entry = {
@@ -95,20 +101,24 @@ static int pass_on(stash *s, const hw_json *item, hw_sink *destination, hw_error
     return destination->add(destination, &entry, err);
 }
 
-int hw_stash_unload(hw_sink *sink, hw_sink *destination, hw_error *err)
+int hw_stash_unload(hw_sink *sink, hw_sink *destination, hw_json *left_out, hw_error *err)
 {
     stash *s = (stash *)sink;
     if (!hw_json_is_whole(s->index))
         return hw_fail_memory(err);
     int first = 0;
+    bool broken = false;
+    hw_error why;
     HW_JSON_EACH (item, s->index) {
-        hw_error why;
-        int rc = pass_on(s, item, destination, &why);
-        if (rc < 0 && first == 0)
+        int rc = broken ? first : pass_on(s, item, destination, &why);
+        if (rc == 0)
+            continue;
+        broken |= rc != -EEXIST;
+        if (first == 0)
             first = hw_fail(err, rc, "%s: %s", hw_json_key(item), why.message);
-        if (rc < 0 && rc != -EEXIST)
-            return first;
+        hw_json *row = hw_json_append(left_out, hw_json_new_object());
+        hw_json_put_text(row, "path", hw_json_key(item));
+        hw_json_put_text(row, "reason", why.message);
     }
-    int rc = destination->finish ? destination->finish(destination, first < 0 ? NULL : err) : 0;
-    return first < 0 ? first : rc;
+    return first < 0 || !destination->finish ? first : destination->finish(destination, err);
 }

@@ -4,11 +4,17 @@
  */
 #pragma once
 
+#include "base/json.h"
 #include "files/sink.h"
 
 /* A sink in anonymous memory, for at most `limit` bytes. A file replaces one of the same path. */
 int hw_stash_new(int64_t limit, hw_sink **out, hw_error *err);
 /* Accepts NULL. */
 void hw_stash_empty(hw_sink *sink);
-/* Passes on all that it can, and finishes `destination`. The first failure is the one reported. */
-int hw_stash_unload(hw_sink *sink, hw_sink *destination, hw_error *err);
+/* Likewise. */
+void hw_stash_drop(hw_sink *sink, const char *path);
+/*
+ * Passes on all that it can, and finishes `destination`. The first failure is the one reported.
+ * The array `left_out` gets {"path", "reason"} for each entry that did not arrive.
+ */
+int hw_stash_unload(hw_sink *sink, hw_sink *destination, hw_json *left_out, hw_error *err);

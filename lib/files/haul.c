@@ -51,6 +51,18 @@ void hw_haul_leave_out(hw_haul *haul, const char *path, const char *reason)
         hw_json_put_text(add_row(&haul->left_out, path), "reason", reason);
 }
 
+static void note_loss(hw_haul *haul, const char *what, const char *reason)
+{
+    if (haul->sink && !*haul->first_loss.message)
+        hw_error_set(&haul->first_loss, "%.200s: %s", what, reason);
+}
+
+void hw_haul_give_up(hw_haul *haul, const char *reason)
+{
+    hw_haul_leave_out(haul, ".", reason);
+    note_loss(haul, "files may be missing", reason);
+}
+
 static int admit(const hw_haul *haul, const hw_entry *entry, hw_error *why)
 {
     const hw_files_config *limits = haul->limits;
@@ -99,9 +111,9 @@ static int pass_on(hw_haul *haul, tap *t, hw_error *why)
     if (!haul->sink)
         return hw_entry_copy(&tapped, NULL, NULL, why);
     int rc = haul->sink->add(haul->sink, &tapped, why);
-    if (rc < 0 && rc != -EEXIST && !t->source_failed && !haul->sink_failed) {
+    if (rc < 0 && !t->source_failed) {
         haul->sink_failed = true;
-        hw_error_set(&haul->why_sink_failed, "%.200s: %s", tapped.path, why->message);
+        note_loss(haul, tapped.path, why->message);
     }
     return rc;
 }
@@ -134,9 +146,10 @@ int hw_haul_offer(hw_haul *haul, const hw_entry *entry, hw_error *err)
 
 int hw_haul_finish(hw_haul *haul, hw_error *err)
 {
-    if (haul->sink_failed)
-        return hw_fail(err, -EIO, "%s", haul->why_sink_failed.message);
-    return haul->sink && haul->sink->finish ? haul->sink->finish(haul->sink, err) : 0;
+    hw_sink *sink = haul->sink;
+    int rc = sink && sink->finish && !haul->sink_failed ? sink->finish(sink, err) : 0;
+    return rc == 0 && *haul->first_loss.message ? hw_fail(err, -EIO, "%s", haul->first_loss.message)
+                                                : rc;
 }
 
 void hw_haul_report(hw_haul *haul, hw_json *result)

@@ -15,7 +15,7 @@ typedef struct hw_haul {
     hw_json *files, *left_out; /* NULL while empty */
     int64_t count, bytes, inlined_bytes, left_out_count;
     bool sink_failed;
-    hw_error why_sink_failed;
+    hw_error first_loss; /* of what should have reached the sink; or empty */
 } hw_haul;
 
 /* The most names that are looked at, changed or not. */
@@ -29,10 +29,11 @@ static inline int64_t hw_haul_max_names(const hw_files_config *limits)
  * offered: past the deadline, or out of memory.
  */
 int hw_haul_offer(hw_haul *haul, const hw_entry *entry, hw_error *err);
-/* The path "." stands for whatever else there was. */
 void hw_haul_leave_out(hw_haul *haul, const char *path, const char *reason);
+/* Leaves out whatever else there was, under the path ".". */
+void hw_haul_give_up(hw_haul *haul, const char *reason);
 
-/* Completes the sink, and fails if the sink has at any time. */
+/* Completes the sink. Fails if it has refused an entry, or its source was given up on. */
 int hw_haul_finish(hw_haul *haul, hw_error *err);
 /* Moves `files` and `files_left_out` into a result. */
 void hw_haul_report(hw_haul *haul, hw_json *result);

@@ -85,7 +85,7 @@ void hw_haul_folder(hw_haul *haul, const char *path, const char *const *ignored,
     hw_error why;
     HW_AUTO_FD int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (hw_walk_run(&walk, fd, &why) < 0)
-        hw_haul_leave_out(haul, ".", why.message);
+        hw_haul_give_up(haul, why.message);
     hw_buf *stamps = &s.after.stamps;
     if (stamps->size > 0)
         qsort(stamps->data, stamps->size / sizeof(uint64_t), sizeof(uint64_t), compare_stamps);

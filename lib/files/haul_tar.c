@@ -126,5 +126,5 @@ void hw_haul_tar(hw_haul *haul, hw_next_fn *next, void *source)
     };
     hw_error why;
     if (read_members(haul, &s, &why) < 0)
-        hw_haul_leave_out(haul, ".", why.message);
+        hw_haul_give_up(haul, why.message);
 }

@@ -4,12 +4,15 @@ import base64
 import hashlib
 import io
 import os
+import re
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from harness.driver import Driver
+from harness.host import PLAIN_BUILD
 from harness.operator import only
 
 EXCEL_CSV = "\ufeffname;größe\r\nZoë;1\r\n".encode()
@@ -133,7 +136,11 @@ def test_the_summary_names_files_and_only_overwrite_replaces_one(cli):
     (cli.folder / "data/link").symlink_to("../out")
     code = "for name in 'a.txt', 'b.txt': open(name, 'w').write('new')"
     cli.run_plainly(code, "--output=out", "--input=data", "--var=limit=31337").expect(
-        0, "files: b.txt (in out)", "left out: a.txt", "--overwrite", "input/data/link is left out"
+        125,
+        "files: b.txt (in out)",
+        "left out: a.txt",
+        "--overwrite",
+        "input/data/link is left out",
     )
     assert old.read_text() == "mine"
     cli.run_plainly(code, "--output=out", "--overwrite").expect(0, "files: a.txt, b.txt (in out)")
@@ -149,6 +156,24 @@ def test_streamed_inputs_that_memory_cannot_hold_are_refused(cli):
     os.truncate(cli.write("big", b""), 200 << 20)
     flags = "--input=big", "--set=sandbox.transport=stream", "--set=sandbox.memory=64m"
     assert "raise sandbox.memory" in cli.run("1", *flags).expect("failed").error["message"]
+
+
+@only(name="docker")
+def test_large_files_pass_through_the_host_in_constant_memory(hatchway):
+    """The plain build, because the sanitizer keeps what is freed."""
+    with Driver(hatchway, build=PLAIN_BUILD) as driver:
+
+        def peak_after(mib):
+            os.truncate(hatchway.write("big", b""), mib << 20)
+            code = "import shutil; shutil.copyfile('input/big', 'copy')"
+            driver.run(code, inputs=["big"], output=f"{mib}.tar").expect("ok")
+            with tarfile.open(hatchway.folder / f"{mib}.tar") as archive:
+                assert archive.getmember("copy").size == mib << 20
+            status = Path(f"/proc/{driver.process.pid}/status").read_text()
+            return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) << 10
+
+        small = peak_after(1)
+        assert peak_after(32) - small < 8 << 20
 
 
 def test_archives(cli):

@@ -85,7 +85,8 @@ def test_the_service_chooses_no_path(cli, fake):
     unfit = ["../escaped", f"{cli.folder}/escaped", "link/escaped", "mine", "a\x1b[2J"]
     files = [*map(listed, unfit), listed("unkept", url=None), listed("a b/é?")]
     fake.answers[EVENTS] = [(200, ending(files=files))]
-    result = run(cli, fake.url, "--output=out", "--json").result().expect("ok")
+    result = run(cli, fake.url, "--output=out", "--json").result().expect("failed")
+    assert result.error["type"] == "OutputError"
     assert [file["path"] for file in result.files] == ["a b/é?"]
     assert [file["path"] for file in result.files_left_out] == [*unfit, "unkept"]
     assert [(cli.folder / "out" / name).read_text() for name in ("mine", "a b/é?")] == ["mine", "x"]

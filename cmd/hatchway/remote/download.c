@@ -89,6 +89,7 @@ static void save(const cli_download *download, hw_json *result)
     hw_json *saved = hw_json_put(result, "files", hw_json_new_array());
     allowance left = { MAX_FILES, MAX_BYTES };
     hw_error why;
+    hw_error first_loss = { "" };
     int rc = 0;
     HW_JSON_EACH (file, listed) {
         if (rc == 0)
@@ -97,12 +98,17 @@ static void save(const cli_download *download, hw_json *result)
             hw_json_append(saved, hw_json_copy(file));
         else
             leave_out(result, file, why.message);
+        if (rc == -EEXIST && !*first_loss.message)
+            hw_error_set(&first_loss, "%.200s: %s", hw_json_get_text(file, "path", ""),
+                         why.message);
         rc = rc == -EEXIST ? 0 : rc;
     }
     if (rc == 0 && strcmp(hw_json_get_text(result, "status", ""), "cancelled") != 0)
         rc = hw_output_finish(download->output, &why);
     if (rc < 0)
         fail_run(download, result, rc, &why);
+    else if (*first_loss.message)
+        fail_run(download, result, -EEXIST, &first_loss);
     hw_json_put_text(result, "output", download->output_path);
 }
 

@@ -35,7 +35,7 @@ static void test_links_in_the_output_are_not_followed(void **state)
     put_file("mine/file", "mine");
     put_file("w/d/file", "new");
     put_file("w/file", "new");
-    hw_haul haul = haul_into((hw_destination_options){ .path = "out", .overwrite = true }, 0);
+    hw_haul haul = haul_into((hw_destination_options){ .path = "out", .overwrite = true }, -EIO);
     assert_haul(&haul, "[file|ok][d|the output has a file or link", 3);
     assert_file("mine/file", "mine");
     assert_file("out/file", "new");
@@ -46,7 +46,7 @@ static void test_a_protected_folder_is_not_entered_from_above(void **state)
     (void)state;
     assert_int_equal(mkdir("w/state", 0700) || mkdir("out/state", 0700), 0);
     put_file("w/state/key", "new");
-    hw_haul haul = haul_into((hw_destination_options){ "out", true, NULL, "out/state" }, 0);
+    hw_haul haul = haul_into((hw_destination_options){ "out", true, NULL, "out/state" }, -EIO);
     assert_haul(&haul, "[state/key|it would be written into the state folder]", 2);
     assert_int_equal(rmdir("out/state"), 0);
 }

@@ -83,6 +83,8 @@ static ssize_t next_piece(void *source, const void **data)
     return (ssize_t)size;
 }
 
+#define NOT_HANDED_OVER "[.|the sandbox did not hand over its files"
+
 static void unpack(const hw_buf *bytes, const char *outcome, size_t rows)
 {
     start_afresh();
@@ -91,7 +93,7 @@ static void unpack(const hw_buf *bytes, const char *outcome, size_t rows)
                      0);
     hw_haul haul = new_haul(sink);
     hw_haul_tar(&haul, next_piece, &(feed){ bytes, 0 });
-    assert_int_equal(hw_haul_finish(&haul, NULL), 0);
+    assert_int_equal(hw_haul_finish(&haul, NULL), strstr(outcome, NOT_HANDED_OVER) ? -EIO : 0);
     bool arrived = haul.files;
     assert_haul(&haul, outcome, rows);
     assert_int_equal(rmdir("out") < 0, arrived);
@@ -117,7 +119,7 @@ static void test_a_file_that_is_cut_short_does_not_arrive(void **state)
     HW_AUTO_BUF hw_buf bytes = { 0 };
     pack(&(member_case){ .path = "b", .mode = S_IFREG, .size = 900 }, &bytes);
     hw_buf_resize(&bytes, 1000);
-    unpack(&bytes, "[.|the sandbox did not hand over its files", 2);
+    unpack(&bytes, NOT_HANDED_OVER, 2);
 }
 
 static void test_headers_are_bounded(void **state)
@@ -127,7 +129,7 @@ static void test_headers_are_bounded(void **state)
     memset(path, 'a', sizeof path - 1);
     HW_AUTO_BUF hw_buf bytes = { 0 };
     pack(&(member_case){ .path = path, .mode = S_IFREG }, &bytes);
-    unpack(&bytes, "it sent too much", 1);
+    unpack(&bytes, NOT_HANDED_OVER ": it sent too much", 1);
 }
 
 static void test_nonsense(void **state)
@@ -135,7 +137,7 @@ static void test_nonsense(void **state)
     (void)state;
     HW_AUTO_BUF hw_buf bytes = { 0 };
     hw_buf_printf(&bytes, "%02000d", 1);
-    unpack(&bytes, "damaged", 1);
+    unpack(&bytes, NOT_HANDED_OVER ": what it sent is damaged", 1);
 }
 
 static int run(void)
