@@ -4,6 +4,8 @@
 #include "agent/state.h"
 
 #define LONGEST_QUOTE 300
+/* No model writes more in one reply, and servers refuse a cap that is above their own. */
+#define HIGHEST_CAP 128000
 
 static void add_message(hw_agent *a, const char *role, const char *text)
 {
@@ -20,7 +22,7 @@ void hw_agent_remember(hw_agent *a, const hw_move *move)
     add_message(a, "user", hw_buf_text(&move->feedback));
 }
 
-static int complete(hw_agent *a, hw_move *move, hw_error *err)
+static int complete(hw_agent *a, hw_move *move, int64_t tokens_left, hw_error *err)
 {
     if (move->number == 1) {
         hw_prompt_system(&a->system, &a->brief);
@@ -31,6 +33,7 @@ static int complete(hw_agent *a, hw_move *move, hw_error *err)
     hw_model_request request = {
         .system = hw_buf_text(&a->system),
         .messages = a->messages,
+        .max_output_tokens = tokens_left <= HIGHEST_CAP ? tokens_left : 0,
         .cancel_fd = a->task.cancel_fd,
         .events = a->task.events,
         .run_data = a->own_request.run_data,
@@ -86,7 +89,7 @@ bool hw_agent_consult(hw_agent *a, hw_move *move)
     hw_agent_announce(a, "turn", move);
 
     hw_error why, unwritten;
-    int rc = complete(a, move, &why);
+    int rc = complete(a, move, turn.tokens_left, &why);
     bool journalled = journal(a, move, &unwritten) == 0;
     bool covered = hw_gate_end_turn(a->trail.gate, &turn,
                                     move->usage.input_tokens + move->usage.output_tokens);

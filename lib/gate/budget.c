@@ -157,6 +157,15 @@ int hw_budget_give_back(hw_budget *budget, const hw_charge *charge, hw_error *er
     return needs_store(budget, charge) ? credit_day(budget, charge, err) : 0;
 }
 
+int64_t hw_budget_left(const hw_budget *budget, const hw_receipt *receipt, hw_meter meter)
+{
+    int64_t left = INT64_MAX;
+    for (hw_period period = 0; period < HW_PERIOD_COUNT; period++)
+        if (budget->limits[period][meter] != HW_NO_LIMIT)
+            left = MIN(left, budget->limits[period][meter] - receipt->spent[period][meter]);
+    return left;
+}
+
 hw_limits hw_budget_uphold(hw_budget *budget, hw_limits limits)
 {
     HW_LOCK(&budget->mutex);

@@ -25,8 +25,9 @@ typedef struct hw_charge {
     hw_store *store; /* untouched unless a daily limit counts one of the amounts */
     const char *caller;
     int64_t day;
-    bool durable;     /* must survive a crash of the machine */
-    hw_limits waived; /* may be exceeded */
+    bool durable;        /* must survive a crash of the machine */
+    hw_limits waived;    /* may be exceeded */
+    int64_t tokens_left; /* before this charge; set once a charge for tokens is reserved */
 } hw_charge;
 
 typedef struct hw_receipt {
@@ -42,6 +43,9 @@ int64_t hw_budget_day(int64_t wall_ms, int64_t reset_hour_utc);
 int hw_budget_reserve(hw_budget *budget, const hw_charge *charge, hw_receipt *out, hw_error *err);
 /* Undoes a reservation. If the store fails, the day's part of it stays spent. */
 int hw_budget_give_back(hw_budget *budget, const hw_charge *charge, hw_error *err);
+
+/* What the tightest limit had left before a charge on `meter`; INT64_MAX if there is none. */
+int64_t hw_budget_left(const hw_budget *budget, const hw_receipt *receipt, hw_meter meter);
 
 /* Notes limits that a reviewer would not waive, and returns all such limits of this run. */
 hw_limits hw_budget_uphold(hw_budget *budget, hw_limits limits);

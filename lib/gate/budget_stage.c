@@ -89,7 +89,7 @@ static bool is_waived(hw_gate *gate, const hw_gate_call *call, hw_limits exceede
 }
 
 /*
- * Reserves `charge` and sets its day. -EDQUOT past a limit. A yes waives only the limits that the
+ * Reserves `charge` and completes it. -EDQUOT past a limit. A yes waives only the limits that the
  * reviewer was shown, and another may be reached meanwhile: hence the loop, of one round a limit.
  */
 static int spend(hw_gate *gate, const hw_gate_call *call, hw_charge *charge, hw_error *why)
@@ -101,6 +101,7 @@ static int spend(hw_gate *gate, const hw_gate_call *call, hw_charge *charge, hw_
             return -EIO;
         if (!receipt.exceeded) {
             warn_of_nearing(gate, charge, &receipt);
+            charge->tokens_left = hw_budget_left(gate->memory->budget, &receipt, HW_METER_TOKENS);
             return 0;
         }
         explain_excess(gate, charge, &receipt, why);
@@ -175,6 +176,8 @@ bool hw_gate_begin_turn(hw_gate *gate, hw_gate_turn *turn)
     if (hw_gate_is_closed(gate) || spend_or_halt(gate, &charge) < 0)
         return false;
     turn->waived = charge.waived;
+    bool can_be_waived = gate->house->config->budget.on_exceeded == HW_REACTION_ESCALATE;
+    turn->tokens_left = can_be_waived ? INT64_MAX : charge.tokens_left;
     charge.amounts[HW_METER_LLM_TURNS] = 0;
     (void)hw_budget_give_back(gate->memory->budget, &charge, NULL); /* at worst, a token is lost */
     return true;

@@ -72,7 +72,8 @@ hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *argument
 bool hw_gate_admit_run(hw_gate *gate);
 
 typedef struct hw_gate_turn {
-    unsigned waived; /* the limits that a reviewer has let it exceed */
+    unsigned waived;     /* the limits that a reviewer has let it exceed */
+    int64_t tokens_left; /* INT64_MAX if there is no limit, or if a reviewer could waive it */
 } hw_gate_turn;
 
 /* Counts a model's turn, if a token is left too. If it may not be taken, likewise. */
