@@ -7,7 +7,7 @@
 
 #define MAX_NAME_SHOWN 64
 
-static int check_name(const hw_runtime *runtime, const char *name, hw_error *err)
+static int check_name(const char *name, hw_error *err)
 {
     const char *fault = hw_python_global_fault(name);
     if (fault) {
@@ -15,9 +15,6 @@ static int check_name(const hw_runtime *runtime, const char *name, hw_error *err
         hw_text_escape(&shown, name, strnlen(name, MAX_NAME_SHOWN), HW_ESCAPE_LINE);
         return hw_fail(err, -EINVAL, "'%s' %s; choose another name", hw_buf_text(&shown), fault);
     }
-    HW_JSON_EACH (tool, hw_toolbox_own(runtime->toolbox)->registry->descriptions)
-        if (strcmp(name, hw_json_get_text(tool, "function", "")) == 0)
-            return hw_fail(err, -EINVAL, "'%s' would hide a tool; choose another name", name);
     return 0;
 }
 
@@ -26,10 +23,13 @@ int hw_variables_check(const hw_runtime *runtime, const hw_json *vars, hw_error 
     if (!hw_json_is(vars, HW_JSON_OBJECT))
         return hw_fail(err, -EINVAL, "must be an object of names and values");
     HW_JSON_EACH (var, vars) {
-        int rc = check_name(runtime, hw_json_key(var), err);
+        int rc = check_name(hw_json_key(var), err);
         if (rc < 0)
             return rc;
     }
+    /* Once more when the run starts, against its own tools and those of MCP servers too. */
+    if (hw_toolset_check_vars(hw_toolbox_own(runtime->toolbox), vars, err) < 0)
+        return -EINVAL;
     HW_AUTO_FREE char *text = hw_json_print(vars);
     if (!text)
         return hw_fail_memory(err);

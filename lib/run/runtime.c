@@ -1,6 +1,19 @@
 #include "run/runtime.h"
 
 #include "run/session.h"
+#include "tools/schema.h"
+
+/* Not only when a task starts, so that `check` finds it. */
+static int check_answer_schema(const hw_config *config, hw_error *err)
+{
+    const hw_json *source = config->agent.answer_schema;
+    const hw_json *fault = source;
+    HW_AUTO(hw_schema) *schema = NULL;
+    int rc = source ? hw_schema_compile(source, HW_SCHEMA_STANDARD, &schema, &fault, err) : 0;
+    if (rc == -EINVAL)
+        hw_config_locate(config, fault, err);
+    return rc;
+}
 
 static int make_toolbox(hw_runtime *runtime, hw_error *err)
 {
@@ -25,6 +38,8 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     pthread_mutex_init(&runtime->sharing.mutex, NULL);
 
     int rc = hw_config_new(settings, &runtime->config, err);
+    if (rc == 0)
+        rc = check_answer_schema(runtime->config, err);
     if (rc == 0)
         rc = hw_redactor_new(runtime->config, &runtime->redactor, err);
     if (rc == 0)

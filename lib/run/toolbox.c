@@ -67,6 +67,16 @@ int hw_toolset_check_subset(const hw_toolset *toolset, const hw_json *names, hw_
     return 0;
 }
 
+int hw_toolset_check_vars(const hw_toolset *toolset, const hw_json *vars, hw_error *err)
+{
+    HW_JSON_EACH (tool, vars ? toolset->registry->descriptions : NULL) {
+        const char *name = hw_json_get_text(tool, "function", "");
+        if (hw_json_get(vars, name))
+            return hw_fail(err, -EINVAL, "'%s' would hide a tool; choose another name", name);
+    }
+    return 0;
+}
+
 static int gather_warnings(hw_toolset *toolset, hw_error *err)
 {
     toolset->warnings = hw_json_copy(hw_policy_warnings(toolset->policy));

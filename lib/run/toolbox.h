@@ -25,6 +25,8 @@ int hw_toolset_extend(hw_toolset **toolset, const hw_json *definitions, hw_error
 void hw_toolset_warn(const hw_toolset *toolset, hw_events *events);
 /* -EINVAL unless each of `names`, which may be NULL, is one of its tools. */
 int hw_toolset_check_subset(const hw_toolset *toolset, const hw_json *names, hw_error *err);
+/* -EINVAL if a key of `vars`, which may be NULL, is the name of a tool's function. */
+int hw_toolset_check_vars(const hw_toolset *toolset, const hw_json *vars, hw_error *err);
 
 typedef struct hw_toolbox hw_toolbox;
 

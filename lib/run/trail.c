@@ -79,6 +79,8 @@ int hw_trail_equip(hw_trail *trail, hw_error *err)
     rc = own ? hw_toolset_extend(&trail->tools, own, err) : 0;
     if (rc < 0)
         return hw_wrap(err, rc, "own_tools");
+    if (hw_toolset_check_vars(trail->tools, hw_json_get(trail->request->options, "vars"), err) < 0)
+        return hw_wrap(err, -EINVAL, "vars");
     return hw_toolset_check_subset(trail->tools, trail->request->tools, err);
 }
 

@@ -36,6 +36,8 @@ def test_own_tools_pass_the_gate_and_match_no_allow_rule(cli):
         assert [request["tool"] for request in cli.logged("reviews")] == ["pay_out"]
 
         driver.do("open", own_tools={"lookup": LOOKUP})
+        with pytest.raises(OSError, match="'lookup' would hide a tool"):
+            driver.step("1", vars={"lookup": 1})
         assert driver.step("lookup('b'), echo(1)").value == [{"key": "b"}, {"value": 1}]
         assert driver.run("'lookup' in globals()").value is False
 
