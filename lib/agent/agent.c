@@ -46,7 +46,7 @@ static void turn_down(hw_agent *a, hw_move *move, hw_intent intent)
 
 static void act(hw_agent *a, hw_move *move)
 {
-    hw_intent intent = hw_intent_read(move->reply.text, &move->text);
+    hw_intent intent = hw_intent_read(move->reply.text, a->tools, &move->text);
     if (move->text.failed)
         return;
     if (intent == HW_INTENT_PROGRAM) {

@@ -3,11 +3,14 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "agent/pieces.h"
 #include "base/c_locale.h"
 #include "base/cleanup.h"
 
 #define BLANKS " \t"
 #define SPACE " \t\r\n"
+/* Each opening may cost a look at all the rest of the reply. */
+#define MAX_OPENINGS 200
 
 /* The first kind that a reply has is the one that counts. */
 typedef enum kind {
@@ -24,8 +27,8 @@ typedef struct span {
 } span;
 
 typedef struct findings {
-    span first[KIND_COUNT];
-    bool several[KIND_COUNT];
+    span blocks[KIND_COUNT][HW_MAX_PIECES];
+    int counts[KIND_COUNT]; /* of more blocks, perhaps, than are kept */
     bool unclosed;
     const char *prose; /* what follows the last reasoning */
     const char *prose_end;
@@ -60,11 +63,13 @@ static void note(findings *f, kind k, span body)
 {
     if (k == OTHER_FENCE || body.start + strspn(body.start, SPACE) >= body.end)
         return;
-    span *first = &f->first[k];
-    if (!first->start)
-        *first = body;
-    f->several[k] |= first->end - first->start != body.end - body.start ||
-                     memcmp(first->start, body.start, (size_t)(body.end - body.start)) != 0;
+    const span *first = f->blocks[k];
+    if (first->start && f->counts[k] == 1 && first->end - first->start == body.end - body.start &&
+        memcmp(first->start, body.start, (size_t)(body.end - body.start)) == 0)
+        return;
+    if (f->counts[k] < HW_MAX_PIECES)
+        f->blocks[k][f->counts[k]] = body;
+    f->counts[k]++;
 }
 
 static kind kind_of_fence(const char *info)
@@ -91,6 +96,15 @@ static char track_string(const char *line, char open)
     return open;
 }
 
+/* Some models end the reply with a fence on the program's last line. */
+static const char *find_last_fence(const char *body, const char *marks, size_t size)
+{
+    const char *end = strchr(body, '\0');
+    while (end > body && strchr(SPACE, end[-1]))
+        end--;
+    return (size_t)(end - body) > size && strspn(end - size, marks) == size ? end - size : NULL;
+}
+
 /* A program's own string may hold a fence. If no other follows, the quotes were misjudged. */
 static const char *find_closing_fence(const char *body, const char *marks, size_t size)
 {
@@ -106,7 +120,7 @@ static const char *find_closing_fence(const char *body, const char *marks, size_
         }
         open = track_string(line, open);
     }
-    return quoted;
+    return quoted ? quoted : find_last_fence(body, marks, size);
 }
 
 /* Each of these takes what starts at `at`, and gives where it ends; or NULL if it is not there. */
@@ -180,7 +194,13 @@ static const char *take_reasoning(findings *f, const char *at, bool line_start)
     return NULL;
 }
 
-static void scan(findings *f, const char *reply)
+static bool is_opening(const char *at)
+{
+    return starts(at, "```") || starts(at, "~~~") || starts(at, "<code>") || starts(at, "<search>");
+}
+
+/* Returns false if it gave up. */
+static bool scan(findings *f, const char *reply)
 {
     static const char *(*const takers[])(findings *, const char *, bool) = {
         take_reasoning,
@@ -189,13 +209,17 @@ static void scan(findings *f, const char *reply)
         take_search_tag,
     };
     bool line_start = true;
+    int openings = 0;
     for (const char *at = reply; *at;) {
+        if (strchr("<`~", *at) && is_opening(at) && ++openings > MAX_OPENINGS)
+            return false;
         const char *end = NULL;
         for (size_t i = 0; !end && strchr("<[`~", *at) && i < HW_COUNT(takers); i++)
             end = takers[i](f, at, line_start);
         line_start = end || *at == '\n' || (line_start && strchr(BLANKS, *at));
         at = end ? end : at + 1;
     }
+    return true;
 }
 
 /* A block inside a list is indented as a whole. */
@@ -242,19 +266,49 @@ static bool looks_like_python(const char *text)
     return at[strspn(at, BLANKS)] == '=';
 }
 
-hw_intent hw_intent_read(const char *reply, hw_buf *out)
+static int choose(const span *blocks, int count, const hw_json *tools)
+{
+    hw_buf texts[HW_MAX_PIECES] = { 0 };
+    hw_piece pieces[HW_MAX_PIECES] = { 0 };
+    bool failed = false;
+    for (int i = 0; i < count; i++) {
+        const char *from = i > 0 ? blocks[i - 1].end : blocks[i].start;
+        HW_AUTO_FREE char *prose = strndup(from, (size_t)(blocks[i].start - from));
+        add_dedented(&texts[i], blocks[i]);
+        pieces[i] = (hw_piece){ hw_buf_text(&texts[i]), hw_lead_of(prose ? prose : "") };
+        failed |= texts[i].failed || !prose;
+    }
+    int first = failed ? -1 : hw_pieces_choose(pieces, count, tools);
+    for (int i = 0; i < count; i++)
+        hw_buf_clear(&texts[i]);
+    return first;
+}
+
+static hw_intent assemble(const span *blocks, int count, const hw_json *tools, hw_buf *out)
+{
+    int first = count <= HW_MAX_PIECES ? choose(blocks, count, tools) : -1;
+    if (first < 0)
+        return HW_INTENT_SEVERAL;
+    for (int i = first; i < count; i++) {
+        hw_buf_add_text(out, i > first ? "\n\n" : "");
+        add_dedented(out, blocks[i]);
+    }
+    return HW_INTENT_PROGRAM;
+}
+
+hw_intent hw_intent_read(const char *reply, const hw_json *tools, hw_buf *out)
 {
     findings f = { .prose = reply, .prose_end = strchr(reply, '\0') };
-    scan(&f, reply);
+    if (!scan(&f, reply))
+        return HW_INTENT_SEVERAL;
     if (f.unclosed)
         return HW_INTENT_UNCLOSED;
-    for (kind k = 0; k < KIND_COUNT; k++) {
-        if (!f.first[k].start)
-            continue;
-        if (k != SEARCH_TAG && f.several[k])
-            return HW_INTENT_SEVERAL;
-        add_dedented(out, f.first[k]);
-        return k == SEARCH_TAG ? HW_INTENT_SEARCH : HW_INTENT_PROGRAM;
+    for (kind k = 0; k < SEARCH_TAG; k++)
+        if (f.counts[k] > 0)
+            return assemble(f.blocks[k], f.counts[k], tools, out);
+    if (f.counts[SEARCH_TAG] > 0) {
+        add_dedented(out, f.blocks[SEARCH_TAG][0]);
+        return HW_INTENT_SEARCH;
     }
     add_dedented(out, (span){ f.prose, f.prose_end });
     return looks_like_python(hw_buf_text(out)) ? HW_INTENT_PROGRAM : HW_INTENT_NONE;

@@ -70,10 +70,11 @@ static void put_packages(hw_json *values, const hw_config *config)
     hw_template_put_buf(values, "packages", &names, LONGEST_LISTING);
 }
 
-static void put_sandbox(hw_json *values, const hw_config *config)
+static void put_sandbox(hw_json *values, const hw_brief *brief)
 {
-    hw_json_put_int(values, "max_tool_calls", config->max_tool_calls);
-    hw_json_put_text(values, "timeout", hw_duration_text(config->sandbox.timeout_ms).text);
+    const hw_config *config = brief->config;
+    hw_json_put_int(values, "max_tool_calls", brief->limits.max_tool_calls);
+    hw_json_put_text(values, "timeout", hw_duration_text(brief->limits.timeout_ms).text);
     hw_json_put_bool(values, "network", config->sandbox.network == HW_NETWORK_FULL);
     hw_json_put_text(values, "image", config->sandbox.image);
     put_packages(values, config);
@@ -90,7 +91,7 @@ void hw_prompt_system(hw_buf *out, const hw_brief *brief)
     hw_json_put_int(values, "max_steps", brief->max_steps);
     hw_json_put_bool(values, "plan", brief->plans);
     hw_json_put_text(values, "instructions", brief->instructions);
-    put_sandbox(values, brief->config);
+    put_sandbox(values, brief);
     put_data(values, brief);
     put_tools(values, brief);
     hw_template_render(out, "system.md", values);

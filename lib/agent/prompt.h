@@ -1,7 +1,7 @@
 /* What the model is told: at the start, and after each of its turns. */
 #pragma once
 
-#include "config/config.h"
+#include "config/run_options.h"
 
 /* What holds for a whole task. Each pointer but the first three may be NULL. */
 typedef struct hw_brief {
@@ -11,9 +11,10 @@ typedef struct hw_brief {
     hw_pattern_kind pattern;
     bool plans;
     int64_t max_steps;
+    hw_run_limits limits; /* of each program */
     const char *instructions;
     const hw_json *answer_schema;
-    const hw_json *inputs; /* [{"name", "bytes"}] */
+    const hw_json *inputs; /* the files among them: [{"name", "bytes"}] */
     const hw_json *vars;
 } hw_brief;
 

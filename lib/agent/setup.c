@@ -2,6 +2,7 @@
 
 #include "agent/stash.h"
 #include "agent/state.h"
+#include "files/inputs.h"
 #include "run/cargo.h"
 #include "store/ledger.h"
 
@@ -77,7 +78,7 @@ static int read_options(hw_agent *a, hw_error *err)
     if (hw_agent_takes_steps(a) && (a->brief.plans || run->resumes))
         return hw_fail(err, -EINVAL, "%s works only with the pattern code-action",
                        a->brief.plans ? "planning" : "resuming");
-    return 0;
+    return hw_run_limits_read(a->runtime->config, run->limits, &a->brief.limits, err);
 }
 
 static int compile_schema(hw_agent *a, hw_error *err)
@@ -93,11 +94,38 @@ static int open_files(hw_agent *a, hw_error *err)
     __attribute__((cleanup(hw_cargo_clear))) hw_cargo cargo = { 0 };
     hw_task quiet = { .cancel_fd = a->task.cancel_fd }; /* the first program gives the warnings */
     int rc = hw_cargo_init(&cargo, a->runtime, &a->request->run, NULL, quiet, err);
-    a->brief.inputs = a->inputs = HW_TAKE(cargo.manifest);
     a->destination = HW_TAKE(cargo.destination);
     if (rc < 0 || !a->destination)
         return rc;
     return hw_stash_new(a->runtime->config->sandbox.files.max_output_bytes, &a->stash, err);
+}
+
+typedef struct lister {
+    hw_sink sink;
+    hw_json *files;
+} lister;
+
+static int list_input(hw_sink *sink, const hw_entry *entry, hw_error *err)
+{
+    if (S_ISDIR(entry->mode))
+        return 0;
+    hw_json *row = hw_json_append(((lister *)sink)->files, hw_json_new_object());
+    hw_json_put_text(row, "name", entry->path);
+    hw_json_put_int(row, "bytes", entry->size);
+    return row ? 0 : hw_fail_memory(err);
+}
+
+/* A model that writes one program cannot look into a folder first. */
+static int list_inputs(hw_agent *a, hw_error *err)
+{
+    a->brief.inputs = a->inputs = hw_json_new_array();
+    lister listing = { { .add = list_input }, a->inputs };
+    hw_inputs_job job = {
+        .limits = &a->runtime->config->sandbox.files,
+        .sink = &listing.sink,
+        .deadline = { INT64_MAX, -1 },
+    };
+    return hw_inputs_send(hw_json_get(a->request->run.options, "inputs"), &job, err);
 }
 
 int hw_agent_list_tools(hw_agent *a, hw_error *err)
@@ -141,7 +169,8 @@ static int start_lineage(hw_agent *a, hw_error *err)
 int hw_agent_init(hw_agent *a, hw_error *err)
 {
     static int (*const stages[])(hw_agent *, hw_error *) = {
-        read_options, compile_schema, open_model, open_trail, open_files, start_lineage,
+        read_options, compile_schema, open_model,    open_trail,
+        open_files,   list_inputs,    start_lineage,
     };
     a->began_ns = hw_now_ns();
     a->berth.pool = a->runtime->pool;

@@ -131,6 +131,56 @@ def test_only_the_repairs_files_are_kept(cli):
     assert {p.name: p.read_text() for p in (cli.folder / "out").iterdir()} == {"a": "good"}
 
 
+def test_a_file_whose_name_is_taken_is_not_said_to_be_kept(cli):
+    cli.write("out/a", "mine")
+    with ModelServer(py("for name in 'ab': open(name, 'w').write('new')")) as model:
+        configure(cli, model)
+        result = ask(cli, "--output", "out").expect("failed")
+    assert "--overwrite" in result.error["message"]
+    assert [row["path"] for row in result.files + result.files_left_out] == ["b", "a"]
+    assert [row["path"] for row in result.files] == ["b"]
+    assert {p.name: p.read_text() for p in (cli.folder / "out").iterdir()} == {
+        "a": "mine",
+        "b": "new",
+    }
+
+
+def test_an_old_version_does_not_stand_in_for_a_file_that_is_left_out(cli):
+    write = "open('a', 'w').write('x' * {})".format
+    with ModelServer(py(write(1)), py(write(2000) + "; final_answer(1)")) as model:
+        configure(cli, model, sandbox={"files": {"max_output": "1KiB"}})
+        result = ask(cli, *STEPS, "--output", "out").expect("ok")
+    assert (result.files, result.files_left_out[0]["path"]) == ([], "a")
+    assert list((cli.folder / "out").iterdir()) == []
+
+
+def test_a_program_in_pieces_is_joined_and_a_draft_is_not_run(cli):
+    pieces = py("n = 40") + py("paid = refund('O-1', n + 2)") + py("final_answer(paid['amount'])")
+    draft = py("refund('O-2', 1)\nfinal_answer(1)") + py("refund('O-2', 2)\nfinal_answer(2)")
+    with ModelServer(pieces, draft) as model:
+        configure(cli, model, tools={"refund": REFUND}, approval={"handler": APPROVE})
+        assert [ask(cli).expect("ok").value for _ in range(2)] == [42, 2]
+    assert [call["amount"] for call in cli.logged("refunds")] == [42, 2]
+
+
+def test_the_prompt_has_the_tasks_own_limits_and_a_folders_files(cli):
+    cli.write("data/2025/q1.csv", "abcd")
+    options = {"limits": {"max_tool_calls": 3, "timeout": "7s"}, "inputs": ["data"]}
+    with ModelServer("No.") as model:
+        cli.env |= model.env
+        with Driver(cli, model=model.settings()) as driver:
+            driver.do("ask", "Count", max_repairs=0, **options)
+    for part in ("capped at 3 ", "may run for 7s", "input/data/2025/q1.csv (4 bytes)"):
+        assert part in model.requests[0].system
+
+
+def test_a_variable_cannot_hide_a_servers_tool(cli):
+    with ModelServer() as model:
+        configure(cli, model, mcpServers={"s": scripted()})
+        cli.command("ask", "Do it", "--var=s_echo=1").expect(2, "'s_echo' would hide a tool")
+        cli.run_plainly("1", "--var=s_echo=1").expect(2, "'s_echo' would hide a tool")
+
+
 def test_the_prompt_shows_what_a_program_needs_and_no_more(cli):
     returns = {"type": "array", "items": parameters(id="string", total="number")}
     orders = recorder("orders", description="List orders.", effect="read", returns=returns)
@@ -247,12 +297,21 @@ def test_tokens_are_counted_even_past_the_limit(cli):
     assert "with 240 used" in second.error["message"]
 
 
+def test_a_reply_may_be_no_longer_than_the_budget_has_left(cli):
+    with ModelServer("Hm.", Reply(py("1"), finish="cut_off", usage=(100, 380))) as model:
+        configure(cli, model, budget={"max_tokens_per_run": 900, "max_tokens_per_day": 500})
+        result = ask(cli).expect("stopped")
+    assert [request.max_tokens for request in model.requests] == [500, 380]
+    assert "max_tokens_per_day" in result.error["message"]
+
+
 def test_a_reviewer_is_asked_once_for_each_turn_past_the_budget(cli):
     with ModelServer("Hm.", py("7")) as model:
         budget = {"max_tokens_per_run": 100, "on_exceeded": "escalate"}
         configure(cli, model, budget=budget, approval={"handler": APPROVE})
         assert ask(cli).expect("ok").value == 7
     assert [review["kind"] for review in cli.logged("reviews")] == ["escalation"] * 2
+    assert [request.max_tokens for request in model.requests] == [None, None]
 
 
 def test_a_cut_off_program_is_not_run(cli):
@@ -324,4 +383,6 @@ def test_wrong_usage_costs_no_turn(cli):
             (["--set", f"agent.answer_schema={json.dumps({'type': 1})}"], "answer_schema"),
         ]:
             cli.command("ask", "Do it", *flags).expect(2, words)
+        configure(cli, model, agent={"answer_schema": {"type": 1}})
+        cli.command("check").expect(2, "settings.json:1: agent.answer_schema")
     assert model.requests == []

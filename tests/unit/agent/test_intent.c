@@ -3,6 +3,7 @@
 
 #define PY(code) "```python\n" code "\n```\n"
 #define PROGRAM HW_INTENT_PROGRAM
+#define SEVERAL HW_INTENT_SEVERAL
 
 static const struct intent_case {
     const char *name, *reply;
@@ -15,6 +16,7 @@ static const struct intent_case {
     { "tildes", "~~~python\nx = 1\n~~~", PROGRAM, "x = 1" },
     { "CRLF", "```python\r\nx = 1\r\ny = 2\r\n```\r\n", PROGRAM, "x = 1\r\ny = 2" },
     { "a fence that starts mid-line", "Sure: " PY("x = 1"), PROGRAM, "x = 1" },
+    { "one that ends mid-line", "```python\nf(1)```\n", PROGRAM, "f(1)" },
     { "in a list", "1. Run:\n   ```python\n   if x:\n       y()\n   ```", PROGRAM,
       "if x:\n    y()" },
     { "a longer fence holds a shorter", "````python\ns = 1\n```\n````", PROGRAM, "s = 1\n```" },
@@ -54,26 +56,80 @@ static const struct intent_case {
     { "a fence with no end", "```python\npay(1)\npay(", HW_INTENT_UNCLOSED, "" },
     { "a second one with no end", PY("pay(1)") "```python\nf(", HW_INTENT_UNCLOSED, "" },
     { "a tag with no end", "<code>\npay(1)", HW_INTENT_UNCLOSED, "" },
-    { "two programs", PY("pay(1)") "Better:\n" PY("pay(2)"), HW_INTENT_SEVERAL, "" },
+    { "two programs", PY("pay(1)") "Better:\n" PY("pay(2)"), SEVERAL, "" },
+
+    { "pieces", PY("import json") "Next:\n" PY("o = get()\npay(o)") PY("json.dumps(get(o))"),
+      PROGRAM, "import json\n\no = get()\npay(o)\n\njson.dumps(get(o))" },
+    { "a function, and its use", PY("def main():\n  pay(1)") PY("main()"), PROGRAM,
+      "def main():\n  pay(1)\n\nmain()" },
+    { "a draft, and the final one",
+      PY("o = pay(1)\nfinal_answer(o)") "Wait:\n" PY("o = pay(2)\nfinal_answer(o)"), PROGRAM,
+      "o = pay(2)\nfinal_answer(o)" },
+    { "pieces, and then the whole", PY("o = get()") PY("# Pay\npay(o)") PY("o = get()\npay(o)"),
+      PROGRAM, "o = get()\npay(o)" },
+    { "a piece that is corrected", PY("o = get()\npay(o, 1)") PY("pay(o, 2)"), SEVERAL, "" },
+    { "a change by name", PY("o = get()\npay(o)") PY("call_tool('pay', o)"), SEVERAL, "" },
+    { "a piece that is taken back", PY("o = get()\npay(o)") "Actually, no.\n" PY("final_answer(o)"),
+      SEVERAL, "" },
+    { "a check is not skipped", PY("if get():\n  final_answer(0)") PY("pay(1)\nfinal_answer(1)"),
+      SEVERAL, "" },
+    { "an offer is not taken up",
+      PY("final_answer(pay(1))") "If you want to pay all:\n" PY("final_answer(pay(9))"), SEVERAL,
+      "" },
+    { "a change is not skipped", PY("pay(1)") PY("pay(2)\nfinal_answer('both')"), SEVERAL, "" },
+    { "a made-up observation", PY("o = get()") "It gave 7.\n" PY("final_answer(7)  # o"), SEVERAL,
+      "" },
+    { "a correction of the answer alone", PY("o = pay(1)\nfinal_answer(1)") PY("final_answer(o)"),
+      SEVERAL, "" },
 };
+
+static hw_intent read_intent(const char *reply, hw_buf *out)
+{
+    HW_AUTO(hw_json) *tools = NULL;
+    assert_int_equal(hw_json_parse_text("[{\"function\": \"get\", \"effect\": \"read\"},"
+                                        " {\"function\": \"pay\", \"effect\": \"write\"}]",
+                                        &tools, NULL),
+                     0);
+    return hw_intent_read(reply, tools, out);
+}
 
 static void test_intent(void **state)
 {
     const struct intent_case *c = *state;
     HW_AUTO_BUF hw_buf text = { 0 };
-    assert_int_equal(hw_intent_read(c->reply, &text), c->intent);
+    assert_int_equal(read_intent(c->reply, &text), c->intent);
     assert_string_equal(hw_buf_text(&text), c->text);
 
     /* However it is cut, reading stays within it. */
     for (size_t size = 0; size < strlen(c->reply); size++) {
         HW_AUTO_FREE char *part = strndup(c->reply, size);
         HW_AUTO_BUF hw_buf found = { 0 };
-        (void)hw_intent_read(part, &found);
+        (void)read_intent(part, &found);
         assert_true(found.size <= size);
     }
 }
 
+static const struct flood_case {
+    const char *name, *text;
+} floods[] = {
+    { "searches", "<search>" },
+    { "tags", "a <code>" },
+    { "fences", "a ``` " },
+    { "blocks", PY("x = 1") PY("x") },
+};
+
+static void test_a_flood_of_openings_is_given_up_on(void **state)
+{
+    const struct flood_case *c = *state;
+    HW_AUTO_BUF hw_buf reply = { 0 };
+    HW_AUTO_BUF hw_buf text = { 0 };
+    for (int i = 0; i < 1000; i++)
+        hw_buf_add_text(&reply, c->text);
+    assert_int_equal(read_intent(hw_buf_text(&reply), &text), SEVERAL);
+}
+
 int main(void)
 {
-    return RUN_TABLE(test_intent, cases);
+    return RUN_TABLE(test_intent, cases) +
+           RUN_TABLE(test_a_flood_of_openings_is_given_up_on, floods);
 }
