@@ -107,10 +107,10 @@ static int listen_on(server *s, const char *address, hw_error *err)
     return http_listener_start(&s->listeners[s->listener_count++], &s->service, address, err);
 }
 
-static const http_listener *first_on_tcp(const server *s)
+static const http_listener *first_on_loopback(const server *s)
 {
     for (size_t i = 0; i < s->listener_count; i++)
-        if (!s->listeners[i].socket.path)
+        if (s->listeners[i].socket.is_loopback)
             return &s->listeners[i];
     return NULL;
 }
@@ -125,7 +125,7 @@ static int listen_everywhere(server *s, const http_service_options *options, hw_
         HW_AUTO_FREE char *usual = hw_format("unix:%s/service.sock", options->folder);
         rc = usual ? listen_on(s, usual, err) : hw_fail_memory(err);
     }
-    if (rc == 0 && options->show_link && !first_on_tcp(s))
+    if (rc == 0 && options->show_link && !first_on_loopback(s))
         rc = listen_on(s, PAGE_ADDRESS, err);
     return rc;
 }
@@ -148,7 +148,7 @@ static void announce(const server *s)
 static int show_link(const server *s, const http_service_options *options,
                      const http_secret *secret, hw_error *err)
 {
-    HW_AUTO_FREE char *link = hw_format("%s/#token=%s", first_on_tcp(s)->url, secret->text);
+    HW_AUTO_FREE char *link = hw_format("%s/#token=%s", first_on_loopback(s)->url, secret->text);
     if (!link)
         return hw_fail_memory(err);
     options->show_link(options->context, link);

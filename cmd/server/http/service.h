@@ -11,7 +11,7 @@ typedef struct http_service_options {
     const char *folder; /* the runtime's state folder, claimed */
     const char *listen; /* in place of `server.listen`, or NULL */
     int stop_fd;        /* starts the drain by becoming readable */
-    /* If set, there is a TCP address, and this gets a link to it that signs in as an admin. */
+    /* If set, there is a loopback address, and this gets a link that signs in as an admin. */
     void (*show_link)(void *context, const char *link);
     void *context;
 } http_service_options;
