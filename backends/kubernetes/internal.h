@@ -20,7 +20,7 @@ int hw_kube_inspect(hw_backend *backend, hw_task task, hw_json *checks, hw_error
 
 /* sweep.c */
 int hw_kube_sweep(hw_backend *backend, hw_task task, int64_t *removed, hw_error *err);
-/* Returns as soon as the API server has dropped it. A pod that is not there is a success. */
+/* Does not wait for the kubelet to finish. A pod that is not there is a success. */
 int hw_pod_delete(hw_kube *kube, const char *name, hw_deadline deadline, hw_error *err);
 
 /* pod.c */

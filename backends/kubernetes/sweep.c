@@ -23,7 +23,11 @@ int hw_pod_delete(hw_kube *kube, const char *name, hw_deadline deadline, hw_erro
     HW_AUTO_BUF hw_buf path = { 0 };
     hw_buf_printf(&path, "%s/", kube->pods);
     hw_http_escape(&path, name);
-    hw_buf_add_text(&path, "?gracePeriodSeconds=0");
+    /*
+     * Never 0. That drops the pod while its node still works on it: the scheduler then counts on
+     * room that is not free, and a kubelet of 1.34 can crash.
+     */
+    hw_buf_add_text(&path, "?gracePeriodSeconds=1");
     hw_kube_request request = { .method = "DELETE", .path = path.failed ? NULL : path.data };
     int rc = hw_kube_call(kube, &request, deadline, NULL, err);
     return rc == 0 || rc == -ENXIO ? 0 : hw_wrap(err, rc, "remove the pod %s", name);
@@ -47,7 +51,8 @@ static void sweep_page(sweeper *s, const hw_json *page)
     HW_JSON_EACH (pod, hw_json_get(page, "items")) {
         const hw_json *metadata = hw_json_get(pod, "metadata");
         const char *name = hw_kubeconfig_text(metadata, "name");
-        if (!name || !is_abandoned(s, hw_json_get(metadata, "annotations")))
+        if (!name || hw_json_get(metadata, "deletionTimestamp") ||
+            !is_abandoned(s, hw_json_get(metadata, "annotations")))
             continue;
         int rc =
             hw_pod_delete(s->kube, name, hw_deadline_in(HW_KUBE_TIMEOUT_MS, s->cancel_fd), s->err);

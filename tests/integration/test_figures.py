@@ -23,6 +23,7 @@ STEPS = [
 
 # Each runtime and each transport, once.
 @pytest.mark.parametrize("backend", [BACKENDS[1], BACKENDS[2]], indirect=True, ids=str)
+@pytest.mark.not_on_pods(reason="builds its image in an engine")
 def test_each_figure_becomes_one_file(hatchway, data_packages):
     with Driver(hatchway, {"packages": data_packages}) as driver:
         driver.do("open")

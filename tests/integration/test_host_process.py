@@ -109,6 +109,7 @@ def attempt(name, **arguments):
 
 
 @only(runtime="runc")
+@pytest.mark.not_on_pods(reason="kills through Docker")
 def test_tools_peers_and_sandboxes_that_close_early_raise_no_sigpipe(hatchway):
     with rude_server() as port:
         tools = {
@@ -174,6 +175,7 @@ def locale(request, tmp_path):
 
 
 @only(runtime="runc", transport="stream")
+@pytest.mark.not_on_pods(reason="inspects Docker")
 def test_the_locale_changes_nothing(hatchway, locale):
     hatchway.env.update(locale)
     hatchway.write("größe €.txt", "in")

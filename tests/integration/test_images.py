@@ -36,6 +36,19 @@ def test_first_runs_build_the_image_once_and_for_all(newcomer):
     assert newcomer.value_of("6 * 7") == 42
 
 
+def test_exported_archive_loads_and_runs(newcomer):
+    offline = f"unix://{newcomer.home}/missing.sock"
+    engine, newcomer.env["DOCKER_HOST"] = newcomer.env["DOCKER_HOST"], offline
+    export = "image", "build", "--export", "my image.tar"
+    built = newcomer.command(*export, "--json").expect(0).json()
+    newcomer.command(*export).expect(2, "exists")
+
+    newcomer.env["DOCKER_HOST"] = engine
+    newcomer.engine.docker("load", "--input", newcomer.folder / "my image.tar")
+    result = newcomer.run("6 * 7", f"--set=sandbox.image={built['image']}").expect("ok")
+    assert (result.value, result.protections["image"]) == (42, built["id"])
+
+
 def test_default_image_has_bytecode_and_no_packages_of_the_host(cli):
     assert cli.value_of("""
         import json, os, pkgutil, sys
@@ -44,6 +57,7 @@ def test_default_image_has_bytecode_and_no_packages_of_the_host(cli):
     """) == [True, []]
 
 
+@pytest.mark.not_on_pods(reason="imports into Docker, and inspects it")
 def test_foreign_image_is_confined_whatever_it_asks_for(hatchway, tag):
     wishes = 'ENTRYPOINT ["/none"]', 'CMD ["none"]', "USER root", "WORKDIR /app", "VOLUME /data"
     import_python_image(hatchway.engine, tag, *wishes)
@@ -64,6 +78,7 @@ def test_foreign_image_is_confined_whatever_it_asks_for(hatchway, tag):
     assert [mount for mount in mounts if mount["Type"] == "volume" and mount["RW"]] == []
 
 
+@pytest.mark.not_on_pods(reason="imports into Docker; test_pods.py has its like")
 def test_image_without_python(hatchway, tag):
     import_empty_image(hatchway.engine, tag)
     message = hatchway.run("1", f"--set=sandbox.image={tag}").expect("failed").error["message"]

@@ -59,6 +59,7 @@ def test_next_run_cleans_up_after_kill_9(hatchway):
     wait_until(lambda: not any(map(is_alive, pids)), "the tool's end", seconds=10)
 
 
+@pytest.mark.not_on_pods(reason="kills through Docker; test_pods.py has its like")
 def test_container_removed_from_outside_fails_the_run(hatchway):
     hatchway.configure(tools={"pause": PAUSE})
     with hatchway.paused("pause(); " + SLEEP) as process:
@@ -72,6 +73,7 @@ def test_program_that_attacks_its_runner_is_still_ended(hatchway):
 
 
 @pytest.mark.parametrize("become", ["become_root", "become_ordinary_user"])
+@pytest.mark.not_on_pods(reason="changes the mode of /workspace, which in a pod is root's")
 def test_hostile_workspace_is_removed(hatchway, become):
     getattr(hatchway, become)()
     bystander = hatchway.write("bystander/file", "untouched")

@@ -30,6 +30,7 @@ def test_running_out_of_memory_harms_no_other_run(hatchway):
     assert neighbour.finish().result().value == "unharmed"
 
 
+@pytest.mark.not_on_pods(reason="inspects Docker; test_pods.py has its like")
 def test_cpu_is_throttled(hatchway):
     hatchway.configure(sandbox={"cpus": 0.25}, tools={"pause": PAUSE})
     with hatchway.paused("sum(range(10_000_000)); pause()") as process:

@@ -12,7 +12,7 @@ import pytest
 
 from harness.cluster import ADDRESS, NAMESPACE, PODS, Wire
 from harness.driver import Driver
-from harness.host import output_of, wait_until
+from harness.host import output_of, program, wait_until
 from harness.tools import PAUSE
 
 SLEEP = "import time; time.sleep(600)"
@@ -30,7 +30,7 @@ OPEN_SOCKETS = """
 
 
 def failure(operator, *settings):
-    """Why a run could not start. No pod is left, even for a moment."""
+    """Why a run could not start. Its pod has been deleted."""
     result = operator.run("print('ran')", *(f"--set=sandbox.{s}" for s in settings))
     assert (result.expect("failed").stdout, operator.containers()) == ("", [])
     return result.error["message"]
@@ -78,6 +78,24 @@ def test_cluster_is_asked_for_every_protection_and_learns_no_secret(cli):
     weaker = {"metadata": {"name": "weaker"}, "spec": pod["spec"]}
     status, text = cli.engine.request("POST", f"{PODS}?dryRun=All", weaker)
     assert (status, "restricted" in text) == (403, True)
+
+
+def test_confinement(cli):
+    seen = cli.value_of(program("confinement"))
+    assert len(set(seen["ids"])) == 1
+    assert seen["ids"][0] >= 1 << 30
+    assert (seen["capabilities"], seen["bounding_set"]) == ([0] * 6, [])
+    assert (seen["no_new_privileges"], seen["root_is_read_only"]) == (1, True)
+    assert "done" not in [seen[key] for key in ("become_root", "give_away", "raise_limit")]
+    assert set(seen["writable"].values()) == {"done"}
+    assert set(seen["unwritable"].values()) <= {"EROFS", "EACCES"}
+    assert (seen["cwd"], seen["devices"], seen["processes"]) == ("/workspace", [], 3)
+
+
+def test_ordinary_python_works_but_for_loopback(cli):
+    seen = cli.value_of(program("ordinary_python").replace(": through_loopback()", ": None"))
+    assert (seen["multiprocessing"], seen["threads"]) == ([1, 4, 9], [16, 25])
+    assert (seen["asyncio"], seen["subprocess"], seen["sqlite3"]) == ("async\n", "1\n", 7)
 
 
 def test_ip_sockets_are_denied_whatever_the_profile_allows(cli):
@@ -264,7 +282,8 @@ def test_gc_removes_only_what_is_abandoned(cli):
     living, expired, never_used = map(unique, ["living", "expired", "never-used"])
 
     def names(selector=""):
-        return {pod["metadata"]["name"] for pod in cluster.get(PODS + selector)["items"]}
+        pods = (pod["metadata"] for pod in cluster.get(PODS + selector)["items"])
+        return {pod["name"] for pod in pods if "deletionTimestamp" not in pod}
 
     cli.configure(tools={"pause": PAUSE})
     process = cli.start("pause()")

@@ -31,6 +31,7 @@ def test_result_has_the_documented_shape(hatchway):
     assert result.protections.keys() >= {"seccomp", "network", "user", "workspace", "apparmor"}
 
 
+@pytest.mark.not_on_pods(reason="needs loopback TCP; test_pods.py has the rest")
 def test_ordinary_python_works(hatchway):
     assert hatchway.value_of(program("ordinary_python")) == {
         "multiprocessing": [1, 4, 9],

@@ -51,17 +51,20 @@ def check_confinement(operator):
     return result
 
 
+@pytest.mark.not_on_pods(reason="a pod has an interface and a uid of its own; see test_pods.py")
 def test_confinement_under_root(hatchway):
     hatchway.become_root()
     assert check_confinement(hatchway).protections["workspace"] == "own size"
 
 
+@pytest.mark.not_on_pods(reason="a pod has an interface and a uid of its own; see test_pods.py")
 def test_confinement_under_an_ordinary_user(hatchway):
     hatchway.become_ordinary_user()
     bound = "memory limit" if hatchway.backend.transport == "files" else "own size"
     assert check_confinement(hatchway).protections["workspace"] == bound
 
 
+@pytest.mark.not_on_pods(reason="inspects Docker; test_pods.py has its like")
 def test_engine_is_asked_for_every_protection(hatchway):
     hatchway.configure(tools={"pause": PAUSE})
     with hatchway.paused("pause()") as process:
@@ -114,7 +117,7 @@ def check_filter(operator, *flags):
 
 
 def test_seccomp_refuses_dangerous_calls(hatchway):
-    installed_by = "guest" if hatchway.backend.name == "gvisor" else "engine"
+    installed_by = "engine" if hatchway.backend.name == "docker" else "guest"
     assert check_filter(hatchway) == installed_by
 
 
@@ -127,7 +130,8 @@ def test_runsc_with_oci_seccomp_applies_the_profile_itself(cli):
 
 def test_own_seccomp_profile_replaces_the_built_in_one(hatchway):
     """It also shows that the filter, and nothing else, is what refuses ptrace."""
-    built_in = CHECKOUT / "seccomp-profiles" / f"{hatchway.backend.name}.json"
+    name = "gvisor" if hatchway.backend.name == "gvisor" else "docker"
+    built_in = CHECKOUT / "seccomp-profiles" / f"{name}.json"
     profile = json.loads(built_in.read_text())
     profile["syscalls"].append({"names": ["ptrace"], "action": "SCMP_ACT_ALLOW"})
     hatchway.write("profile.json", json.dumps(profile))
@@ -137,6 +141,7 @@ def test_own_seccomp_profile_replaces_the_built_in_one(hatchway):
     assert seen["unshare"] in REFUSALS
 
 
+@pytest.mark.not_on_pods(reason="needs an IP socket to try with")
 def test_listeners_on_the_host_are_out_of_reach(hatchway):
     abstract = f"\0hatchway-test-{uuid.uuid4()}"
     with (
@@ -168,6 +173,7 @@ def gateway_listener(engine):
         yield host, int(port)
 
 
+@pytest.mark.not_on_pods(reason="needs Docker's bridge")
 def test_engine_network_is_out_of_reach(hatchway, gateway_listener):
     assert hatchway.value_of(CONNECT + f"reaches(socket.AF_INET, {gateway_listener})") is False
 

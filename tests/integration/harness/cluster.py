@@ -5,9 +5,10 @@ import json
 import socket
 import ssl
 import threading
+import time
 from contextlib import suppress
 
-from harness.host import PATIENCE, output_of
+from harness.host import PATIENCE, output_of, wait_until
 from harness.operator import Operator
 
 NAMESPACE = "hatchway-sandboxes"
@@ -86,6 +87,7 @@ class PodOperator(Operator):
         (self.home / "kubeconfig").write_text(json.dumps(kubeconfig))
 
     def pods(self):
+        time.sleep(0.2)  # tests poll this, and a list is costly
         pids = {str(process.pid) for process in self.processes}
 
         def is_mine(pod):
@@ -95,10 +97,17 @@ class PodOperator(Operator):
         return list(filter(is_mine, self.engine.get(PODS)["items"]))
 
     def containers(self):
-        return [pod["metadata"]["name"] for pod in self.pods()]
+        """Without those that are deleted, and that the kubelet is still taking down."""
+        pods = (pod["metadata"] for pod in self.pods())
+        return [pod["name"] for pod in pods if "deletionTimestamp" not in pod]
+
+    def close(self):
+        leftovers = super().close()
+        wait_until(lambda: not self.pods(), "the kubelet to finish with the deleted pods")
+        return leftovers
 
     def remove_container(self, name):
-        self.engine.request("DELETE", f"{PODS}/{name}?gracePeriodSeconds=0")
+        self.engine.request("DELETE", f"{PODS}/{name}")
 
 
 class Wire:
