@@ -7,9 +7,11 @@ import json
 import os
 import random
 import re
+import socket
 import statistics
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -30,6 +32,22 @@ WARM_UP_SHARE = 0.2
 ENGINE = Path(__file__).resolve().parents[2] / "scripts/engine"
 
 
+def seconds_for(channel: socket.socket, authorization: str) -> float:
+    """On the bare socket, because Python's HTTP client would add time of its own."""
+    body = json.dumps({"code": ONE_LINE})
+    head = f"Host: localhost\r\nAuthorization: {authorization}\r\nContent-Length: {len(body)}"
+    request = f"POST /v1/runs HTTP/1.1\r\n{head}\r\n\r\n{body}".encode()
+    answer = b""
+    started = time.perf_counter()
+    channel.sendall(request)
+    while not answer.endswith(b"}"):
+        answer += channel.recv(65536) or sys.exit("the service hung up")
+    seconds = time.perf_counter() - started
+    if json.loads(answer.partition(b"\r\n\r\n")[2]).get("stdout") != "42\n":
+        sys.exit(f"the service answered {answer!r}")
+    return seconds
+
+
 def http_run(b: Bench) -> Iterator[Figure]:
     """On loopback, with a token, over a connection that is kept alive."""
     ours, theirs = [], []
@@ -47,11 +65,7 @@ def http_run(b: Bench) -> Iterator[Figure]:
 
         for _ in range(b.rounds + 1):
             settle()
-            started = time.perf_counter()
-            _, answer = exchange(connection, "POST", "/v1/runs", headers, {"code": ONE_LINE})
-            ours.append(time.perf_counter() - started)
-            if json.loads(answer).get("stdout") != "42\n":
-                sys.exit(f"the service answered {answer}")
+            ours.append(seconds_for(connection.sock, headers["Authorization"]))
             settle()
             theirs.append(host.seconds_for(ONE_LINE))
     # The first round only warms the caches.
@@ -95,8 +109,8 @@ class Crowd:
         if number % 5 == 2 and self.post(headers, body) != result:
             raise ValueError("a repeated request got another result")
 
-    def client(self, token: dict[str, str], until: float) -> None:
-        while time.monotonic() < until:
+    def client(self, token: dict[str, str], enough: threading.Event) -> None:
+        while not enough.is_set():
             number = next(self.numbers)
             try:
                 self.pay(token, number)
@@ -106,12 +120,15 @@ class Crowd:
                 time.sleep(0.5)
 
     @contextmanager
-    def pressing(self, seconds: float) -> Iterator[None]:
-        until = time.monotonic() + seconds
+    def pressing(self) -> Iterator[None]:
+        enough = threading.Event()
         with ThreadPoolExecutor(CLIENTS) as threads:
             tokens = itertools.islice(itertools.cycle(self.tokens), CLIENTS)
-            clients = [threads.submit(self.client, token, until) for token in tokens]
-            yield
+            clients = [threads.submit(self.client, token, enough) for token in tokens]
+            try:
+                yield
+            finally:
+                enough.set()
             for client in clients:
                 client.result()
 
@@ -167,13 +184,14 @@ def service_load(b: Bench) -> Iterator[Figure]:
         variables["HATCHWAY_RUNTIME_DIR"] = workspaces
         with Service(b.hatchway, settings, variables) as service:
             crowd = Crowd(service)
-            with crowd.pressing(WARM_UP_SHARE * b.load_seconds):
-                pass
+            with crowd.pressing():
+                time.sleep(WARM_UP_SHARE * b.load_seconds)
             before = at_rest(crowd, engine, workspaces)
-            with crowd.pressing(b.load_seconds):
+            with crowd.pressing():
                 time.sleep(b.load_seconds / 2)
                 output_of(ENGINE, "restart", engine)
                 restarted = next(crowd.numbers)
+                time.sleep(b.load_seconds / 2)
             crowd.pay(crowd.tokens[0], last := next(crowd.numbers))
             after = at_rest(crowd, engine, workspaces)
             doubled, misreported = crowd.audit(service.folder / "ledger")

@@ -1,11 +1,13 @@
 """The systemd unit, as far as it can be judged without starting it."""
 
+import os
 import shutil
 import subprocess
 
 import pytest
 
 from harness.host import CHECKOUT, SANITIZED_BUILD, output_of
+from harness.service import Service
 
 UNIT = CHECKOUT / "systemd/hatchway.service"
 
@@ -32,3 +34,16 @@ def test_it_is_hardened():
 def test_its_account(tmp_path):
     (tmp_path / "etc").mkdir()
     output_of("systemd-sysusers", "--dry-run", "--root", tmp_path, UNIT.with_suffix(".conf"))
+
+
+def test_the_service_needs_no_privilege_and_bears_the_umask(cli):
+    cli.become_ordinary_user()
+    earlier = os.umask(0o077)
+    try:
+        service = Service(cli, "--set=sandbox.pool=0")
+    finally:
+        os.umask(earlier)
+    code = "import shutil; shutil.copyfile('input/a/b', 'out')"
+    result = service.operator.run(code, inputs=[{"name": "a/b", "base64": "aGk="}]).expect("ok")
+    assert (result.transport, result.files[0]["bytes"]) == ("files", 2)
+    service.stop()

@@ -1,4 +1,5 @@
-/* MCP's Streamable HTTP: checks a message against its headers, and finds the peer that it is for. */
+/* MCP's Streamable HTTP: checks a message against its headers, and finds the peer that it is for.
+ */
 #include <string.h>
 
 #include "cmd/server/http/mcp/peers.h"
@@ -17,7 +18,8 @@ static int refuse(http_request *request, const hw_json *id, int code, const char
     return http_reply_json(request, 400, refusal, err);
 }
 
-static int refuse_revision(http_request *request, const hw_json *id, const char *name, hw_error *err)
+static int refuse_revision(http_request *request, const hw_json *id, const char *name,
+                           hw_error *err)
 {
     hw_json *data = hw_json_new_object();
     hw_json_put(data, "supported", hw_mcp_revision_names());
