@@ -20,7 +20,8 @@ static int nothing_more(const hw_engine *engine, hw_error *err)
 static int pull(const hw_engine *engine, hw_error *err)
 {
     HW_AUTO(hw_json) *image = NULL;
-    return hw_engine_image_ensure(engine, "r.test/a", (hw_task){ .cancel_fd = -1 }, &image, err);
+    hw_sandbox_config config = { .image = "r.test/a" };
+    return hw_engine_image_ensure(engine, &config, (hw_task){ .cancel_fd = -1 }, &image, err);
 }
 
 static int remove_container(const hw_engine *engine, hw_error *err)
