@@ -51,7 +51,8 @@ def test_where_settings_come_from(cli):
 
 
 def test_flags_win_over_the_file(hatchway):
-    hatchway.configure(sandbox={"backend": "docker", "env": {"COLOUR": "red"}})
+    written = {"backend": "docker", "env": {"COLOUR": "red"}}
+    hatchway.configure(sandbox=hatchway.backend.settings | written)
     program = b"import os; os.environ['COLOUR']"
     flags = "--backend", hatchway.backend.name, "--set", "sandbox.env.COLOUR=blue"
     result = hatchway.command("run", "-", "--json", *flags, stdin=program).result()
