@@ -1,5 +1,5 @@
 hatchway_layer(config
-    SOURCES arena.c config.c env_file.c expand.c fields.c kinds_approval.c kinds_list.c
+    SOURCES arena.c config.c env_file.c expand.c fields.c jsonc.c kinds_approval.c kinds_list.c
             kinds_model.c kinds_packages.c
             kinds_scalar.c kinds_servers.c kinds_tools.c locate.c run_options.c settings.c source.c table.c
             units.c yaml_errors.c

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "config/expand.h"
+#include "config/jsonc.h"
 #include "config/units.h"
 #include "config/yaml_errors.h"
 #include "config/yaml_reader.h"
@@ -53,12 +54,17 @@ static int check_encoding(const char *text, size_t size, hw_error *err)
     return 0;
 }
 
+static bool is_named_json(const char *file)
+{
+    const char *extension = file ? strrchr(file, '.') : NULL;
+    return extension && strcmp(extension, ".json") == 0;
+}
+
 /* libyaml refuses some valid JSON, such as tabs and surrogate pairs, so JSON is tried first. */
 static int parse(const char *text, size_t size, const char *key, const char *file, hw_json **out,
                  hw_error *err)
 {
-    const char *extension = file ? strrchr(file, '.') : NULL;
-    bool json_only = extension && strcmp(extension, ".json") == 0;
+    bool json_only = is_named_json(file);
     const char *start = skip_space(text);
     if (!*start)
         return hw_yaml_parse("", 0, key, file, out, err);
@@ -85,6 +91,8 @@ static int parse_file(hw_buf *text, const char *path, hw_json **out, hw_error *e
     int rc = hw_text_strip_mark(text, err);
     if (rc == 0)
         rc = check_encoding(hw_buf_text(text), text->size, err);
+    if (rc == 0 && text->size > 0)
+        hw_jsonc_blank(text->data, is_named_json(path));
     if (rc == 0)
         rc = parse(hw_buf_text(text), text->size, "", path, &tree, err);
     if (rc < 0)

@@ -41,6 +41,10 @@ static bool is_indented_with_tab(const char *line)
 
 static const char *find_cure(const char *problem, const char *context, const char *line)
 {
+    if (strncmp(line, "```", 3) == 0)
+        return "remove this fence of Markdown, and its closing one";
+    if (memmem(line, strcspn(line, "\n"), "\xC2\xA0", 2))
+        return "this line has a no-break space, as text from a web page may; retype its spaces";
     if (strstr(context, "flow") && memmem(line, strcspn(line, "\n"), "${", 2))
         return "inside [ ] or { }, put \"${NAME}\" in quotes";
     for (size_t i = 0; i < sizeof cures / sizeof *cures; i++)
@@ -64,6 +68,8 @@ int hw_yaml_explain(const yaml_parser_t *parser, const char *text, hw_error *err
                        index + 1);
 
     const char *context = parser->context ? parser->context : "";
+    if (strstr(context, "simple key")) /* which is noticed only on a later line */
+        line = find_line(text, parser->context_mark.line);
     const char *cure = find_cure(parser->problem, context, line);
     /* The end of the text counts as a line of its own, even when no line break comes before it. */
     index = MIN(index, (size_t)hw_line_at(text, strlen(text)) - 1);

@@ -84,6 +84,14 @@ static int read_foreign_scalar(const reader *r, hw_json **out)
     return *out ? 0 : hw_fail_memory(r->err);
 }
 
+/* YAML joins such a comment to the next item of a list, which would be lost without a word. */
+static bool is_json_comment(const yaml_event_t *scalar)
+{
+    const char *text = (const char *)scalar->data.scalar.value;
+    return is_plain(scalar) && text[0] == '/' && (text[1] == '/' || text[1] == '*') &&
+           strpbrk(text, " \n");
+}
+
 static int read_scalar(reader *r, hw_json **out)
 {
     int rc = check_tag(r, r->event.data.scalar.tag, YAML_STR_TAG);
@@ -91,6 +99,8 @@ static int read_scalar(reader *r, hw_json **out)
         return rc;
     if (r->foreign)
         return read_foreign_scalar(r, out);
+    if (is_json_comment(&r->event))
+        return refuse(r, HW_YAML_COMMENT_CURE ", or put the value in quotes");
     rc = hw_yaml_scalar((const char *)r->event.data.scalar.value, r->event.data.scalar.length,
                         is_plain(&r->event), hw_buf_text(&r->key), r->file, out, r->err);
     return rc < 0 ? hw_wrap(r->err, rc, "line %d", current_line(r)) : 0;
@@ -200,6 +210,8 @@ static int read_members(reader *r, unsigned depth, hw_json **object)
     for (size_t count = 0; r->event.type != YAML_MAPPING_END_EVENT; count++) {
         if (r->event.type != YAML_SCALAR_EVENT)
             return refuse(r, "a key must be text; put it in quotes");
+        if (!r->foreign && is_json_comment(&r->event))
+            return refuse(r, HW_YAML_COMMENT_CURE);
         if (count == MAX_KEYS)
             return refuse(r, "a mapping has more than %d keys", MAX_KEYS);
         bool merges =
