@@ -17,6 +17,10 @@ void hw_http_stop(void)
 
 static bool set_tls_files(CURL *curl, const hw_http_route *route)
 {
+    /* As OpenSSL, curl and Python do, though libcurl itself does not. */
+    const char *trusted = route->ca_file || route->ca_pem ? NULL : secure_getenv("SSL_CERT_FILE");
+    if (trusted && *trusted && curl_easy_setopt(curl, CURLOPT_CAINFO, trusted))
+        return false;
     /* libcurl would otherwise trust its built-in folder of CAs beside the file. */
     if (route->ca_file && (curl_easy_setopt(curl, CURLOPT_CAINFO, route->ca_file) ||
                            curl_easy_setopt(curl, CURLOPT_CAPATH, NULL)))

@@ -148,6 +148,7 @@ typedef struct hw_http_config {
     const char *url;            /* a template, not yet checked as one */
     const hw_json *headers;     /* name: template */
     const char *const *secrets; /* the parts of those that must not be shown; NULL with no `url` */
+    const char *const *keys;    /* those among them that are surely credentials, and never data */
 } hw_http_config;
 
 typedef struct hw_tool_config {

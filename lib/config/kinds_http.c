@@ -1,12 +1,15 @@
 /* A tool's `http` setting, and the secrets in it. tools/http/ checks its templates. */
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "config/fields.h"
 
 /* Masking anything shorter would garble a message, and protect nothing. */
 #define SHORTEST_SECRET 4
 /* A shorter variable may well be in a template by chance. */
 #define SHORTEST_VARIABLE 8
+/* Something shorter under a name such as project_key is more likely an identifier. */
+#define SHORTEST_KEY 12
 
 static int read_headers(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
 {
@@ -85,22 +88,58 @@ static void note_header(hw_json *secrets, const hw_json *header)
         note(secrets, space + 1, strlen(space + 1));
 }
 
-int hw_http_find_secrets(const hw_reading *r, hw_http_config *http)
+static void note_key(hw_json *keys, const char *name, size_t name_size, const char *value,
+                     size_t size)
 {
-    HW_AUTO(hw_json) *secrets = hw_json_new_array();
-    note_url(secrets, http->url);
-    HW_JSON_EACH (header, http->headers)
-        note_header(secrets, header);
-    const char **list = hw_arena_alloc(r->arena, hw_json_count(secrets) + 1, sizeof *list);
-    if (!list || !hw_json_is_whole(secrets))
+    static const char *const names[] = { "*key",  "*token",         "*secret", "*password",
+                                         "*auth", "*authorization", "cookie",  "sig" };
+    HW_AUTO_FREE char *whole = strndup(name, name_size);
+    if (!whole)
+        hw_json_append(keys, NULL);
+    for (size_t i = 0; whole && size >= SHORTEST_KEY && i < HW_COUNT(names); i++)
+        if (!memchr(value, '{', size) && hw_fnmatch(names[i], whole, FNM_CASEFOLD) == 0)
+            note(keys, value, size);
+}
+
+static hw_json *find_keys(const hw_http_config *http)
+{
+    hw_json *keys = hw_json_new_array();
+    for (const char *pair = strchr(http->url, '?'); pair; pair = strchr(pair, '&')) {
+        size_t size = strcspn(++pair, "=&");
+        if (pair[size] == '=')
+            note_key(keys, pair, size, pair + size + 1, strcspn(pair + size + 1, "&"));
+    }
+    HW_JSON_EACH (header, http->headers) {
+        const char *value = hw_json_text(header) ? hw_json_text(header) : hw_json_digits(header);
+        const char *bare = strchr(value, ' ') ? strchr(value, ' ') + 1 : value;
+        note_key(keys, hw_json_key(header), strlen(hw_json_key(header)), bare, strlen(bare));
+    }
+    return keys;
+}
+
+static int keep(const hw_reading *r, const hw_json *texts, const char *const **out)
+{
+    const char **list = hw_arena_alloc(r->arena, hw_json_count(texts) + 1, sizeof *list);
+    if (!list || !hw_json_is_whole(texts))
         return hw_fail_memory(r->err);
-    http->secrets = list;
-    HW_JSON_EACH (secret, secrets) {
-        *list = hw_arena_text(r->arena, hw_json_text(secret));
+    *out = list;
+    HW_JSON_EACH (text, texts) {
+        *list = hw_arena_text(r->arena, hw_json_text(text));
         if (!*list++)
             return hw_fail_memory(r->err);
     }
     return 0;
+}
+
+int hw_http_find_secrets(const hw_reading *r, hw_http_config *http)
+{
+    HW_AUTO(hw_json) *secrets = hw_json_new_array();
+    HW_AUTO(hw_json) *keys = find_keys(http);
+    note_url(secrets, http->url);
+    HW_JSON_EACH (header, http->headers)
+        note_header(secrets, header);
+    int rc = keep(r, secrets, &http->secrets);
+    return rc < 0 ? rc : keep(r, keys, &http->keys);
 }
 
 static int read_http(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)

@@ -51,6 +51,9 @@ class Handler(BaseHTTPRequestHandler):
         kind, body = BODIES.get(how, ("application/json", b'"done"'))
         if how == "401":
             body = f"bad key {self.headers['Authorization']} at {self.path}".encode()
+        if how == "echo":
+            sent = [self.path, self.headers["Authorization"], self.headers["X-Region"]]
+            body = json.dumps(sent).replace("/", "\\/").encode()
         self.send_response(int(how) if how.isdigit() else 200)
         self.send_header("Location", query.get("to", [self.path])[0])
         self.send_header("Content-Type", kind)
@@ -187,7 +190,7 @@ def test_write_whose_end_was_not_seen_is_unknown_and_sent_once(cli, serve, close
     assert "`timeout`" in result.value[6]
 
 
-def test_untrusted_certificate_gets_no_request(cli, serve, tmp_path):
+def test_only_a_trusted_certificate_gets_a_request(cli, serve, tmp_path):
     files = Authority(tmp_path).server
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(files / "cert.pem", files / "key.pem")
@@ -197,6 +200,16 @@ def test_untrusted_certificate_gets_no_request(cli, serve, tmp_path):
     assert result.outcomes == ["error"]
     assert "certificate" in result.value[0]
     assert server.seen == []
+
+    cli.env["SSL_CERT_FILE"] = str(files / "ca.pem")
+    misnamed = endpoint(f"https://localhost:{server.server_port}/", "POST")
+    cli.configure(
+        tools={"post": endpoint(f"https://{server.host}/", "POST"), "misnamed": misnamed},
+        sandbox=restricted(server.host),
+    )
+    result = run(cli, ["post", f"http_request, 'https://{server.host}/'", "misnamed"])
+    assert (result.outcomes, result.value[0]) == (["ok", "ok", "error"], "done")
+    assert server.lines == ["POST /", "GET /"]
 
 
 def test_secrets_reach_the_server_alone(cli, serve):
@@ -215,6 +228,15 @@ def test_secrets_reach_the_server_alone(cli, serve):
     for text in (journal(cli), listing, (cli.folder / "plan.json").read_text()):
         assert TOKEN not in text
         assert "b7d41e09aa" not in text
+
+
+def test_a_key_is_masked_in_an_answer_but_data_is_not(cli, serve):
+    headers = {"Authorization": f"Bearer {TOKEN}", "X-Region": "europe-north-1"}
+    url = serve().url + "/echo?project_key=SHOP&api_key=0123456789abcdef"
+    cli.configure(tools={"get": endpoint(url, headers=headers)})
+    assert run(cli, ["get"]).value == [
+        ["/echo?project_key=SHOP&api_key=[redacted]", "Bearer [redacted]", "europe-north-1"]
+    ]
 
 
 def test_restricted_container_is_offline_and_the_tool_is_not(hatchway, serve):

@@ -11,6 +11,7 @@
 #define COMPLAINT_SIZE 600
 /* The same bound on a parsed tree as for the guest's messages. */
 #define BYTES_PER_VALUE 16
+#define MASK "[redacted]"
 
 /* How much of `text` spells `secret`, perhaps escaped for JSON or a URL; 0 if it does not. */
 static size_t spells(const char *text, const char *secret)
@@ -29,15 +30,21 @@ static size_t spells(const char *text, const char *secret)
     return (size_t)(at - text);
 }
 
+static size_t spells_any(const char *text, const char *const *secrets)
+{
+    size_t longest = 0;
+    for (; *secrets; secrets++)
+        longest = MAX(longest, spells(text, *secrets));
+    return longest;
+}
+
 /* Servers like to quote the key that they refuse. Masking comes first, or a cut would hide it. */
 static void add_masked(hw_buf *out, const char *text, const char *const *secrets)
 {
     while (*text && out->size < COMPLAINT_SIZE) {
-        size_t longest = 0;
-        for (const char *const *secret = secrets; *secret; secret++)
-            longest = MAX(longest, spells(text, *secret));
+        size_t longest = spells_any(text, secrets);
         if (longest)
-            hw_buf_add_text(out, "[redacted]");
+            hw_buf_add_text(out, MASK);
         else
             hw_buf_add_char(out, *text);
         text += longest ? longest : 1;
@@ -53,6 +60,20 @@ static void mask(const hw_tool *tool, const char *text, hw_error *why)
     HW_AUTO_BUF hw_buf masked = { 0 };
     add_masked(&masked, text, tool->config->http.secrets);
     hw_error_set(why, "%s", hw_buf_text(&masked));
+}
+
+/* A link to the next page often repeats the key. A key is longer than its mask, so this fits. */
+static void mask_keys(hw_buf *body, const char *const *keys)
+{
+    size_t size = 0;
+    for (size_t at = 0; at < body->size;) {
+        size_t found = spells_any(body->data + at, keys);
+        size_t written = found ? sizeof MASK - 1 : 1;
+        memmove(body->data + size, found ? MASK : body->data + at, written);
+        size += written;
+        at += found ? found : 1;
+    }
+    hw_buf_resize(body, size);
 }
 
 /* A form that worked answers 302 or 303, and a gateway that gave up does not know the end. */
@@ -91,6 +112,8 @@ static int read_value(const hw_tool *tool, hw_http_response *response, hw_json *
         *out = response->body.size ? new_binary(response, type) : hw_json_new_null();
         return 0;
     }
+    if (*tool->config->http.keys)
+        mask_keys(&response->body, tool->config->http.keys);
     /* Plain text that happens to be a number stays text. */
     const char *text = hw_buf_text(&response->body);
     char first = text[strspn(text, " \t\r\n")];
