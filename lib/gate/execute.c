@@ -1,10 +1,26 @@
 /* The last stage: the tool runs, once. */
 #include "gate/stages.h"
 
-/* It may quote the log of an MCP server that has died, which was not meant for the program. */
-static void mask_reason(const hw_gate *gate, hw_gate_call *call)
+static void mask_texts(const hw_redactor *redactor, hw_json *container)
 {
-    HW_AUTO(hw_json) *masked = hw_redact_text(gate->house->redactor, call->reason.message);
+    for (hw_json *item = hw_json_first(container), *next; item; item = next) {
+        next = hw_json_next(item);
+        if (hw_json_text(item))
+            hw_json_replace(container, item, hw_redact_text(redactor, hw_json_text(item)));
+        else
+            mask_texts(redactor, item);
+    }
+}
+
+/* An MCP server's error may quote a request of its own, key and all, and so may its last words. */
+static void mask_failure(const hw_gate *gate, hw_gate_call *call)
+{
+    mask_texts(gate->house->redactor, call->extras);
+    if (!hw_json_is_whole(call->extras))
+        hw_json_free(HW_TAKE(call->extras));
+    /* The whole message, if there is one: the reason may have been cut in the middle of a key. */
+    const char *text = hw_json_get_text(call->extras, "message", call->reason.message);
+    HW_AUTO(hw_json) *masked = hw_redact_text(gate->house->redactor, text);
     hw_error_set(&call->reason, "%s", masked ? hw_json_text(masked) : "the host ran out of memory");
 }
 
@@ -31,7 +47,7 @@ bool hw_stage_execute(hw_gate *gate, hw_gate_call *call)
     call->ran = true;
     call->outcome =
         outcomes[call->tool->invoke(call->tool, &invocation, &call->value, &call->reason)];
-    if (call->tool->offer && !call->value && !call->extras)
-        mask_reason(gate, call);
+    if (call->tool->offer && !call->value)
+        mask_failure(gate, call);
     return false;
 }

@@ -73,11 +73,30 @@ static void start_and_carry_out(hw_application *a, int wake_fd)
     hw_canceller_stop(&canceller);
 }
 
+static void note_cancel(hw_application *a)
+{
+    hw_ending_set(&a->ending, HW_STATUS_CANCELLED, "Cancelled", "the apply was cancelled");
+}
+
+/* The plan cannot be read without the MCP servers' tools, so there are no counts to give. */
+static int end_unopened(hw_application *a, hw_run_request run, hw_json **result, hw_error *err)
+{
+    HW_AUTO(hw_json) *context = hw_json_new_null();
+    __attribute__((cleanup(hw_trail_clear))) hw_trail trail = { 0 };
+    run.context = context;
+    int rc = hw_trail_init(&trail, a->runtime, &run, a->task, err);
+    if (rc < 0)
+        return rc;
+    note_cancel(a);
+    *result = hw_trail_finish(&trail, &a->ending);
+    return *result ? 0 : hw_fail_memory(err);
+}
+
 static hw_json *result_of(hw_application *a, size_t done_before)
 {
     size_t done = hw_application_count(a, HW_PROGRESS_DONE);
     if (done < a->count && hw_flag_is_raised(a->task.cancel_fd))
-        hw_ending_set(&a->ending, HW_STATUS_CANCELLED, "Cancelled", "the apply was cancelled");
+        note_cancel(a);
 
     hw_json *result = hw_trail_finish(&a->trail, &a->ending);
     hw_json *value = hw_json_put(result, "value", hw_json_new_object());
@@ -99,11 +118,11 @@ int hw_apply(hw_runtime *runtime, const hw_apply_request *request, hw_task task,
         .task = task,
         .recheck = request->recheck,
     };
-    int rc = open_plan(&a, request, err);
-    if (rc < 0)
-        return rc;
     run.id = request->id;
     run.submitter = request->submitter;
+    int rc = open_plan(&a, request, err);
+    if (rc < 0)
+        return rc == -ECANCELED ? end_unopened(&a, run, result, err) : rc;
     run.code = a.plan.program;
     run.caller = a.plan.caller;
     run.context = a.plan.context;

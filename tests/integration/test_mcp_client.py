@@ -270,8 +270,19 @@ def test_a_run_is_cancelled_while_a_server_starts(cli):
     process.finish().result().expect("cancelled")
 
 
+def test_an_apply_is_cancelled_while_a_server_starts(cli):
+    cli.configure(mcpServers={"s": scripted(log="first")})
+    cli.run("s_act()", "--plan", "plan.json").expect("ok")
+    cli.configure(mcpServers={"s": scripted(wait_for="never")})
+    process = cli.spawn(cli.binary, "apply", "plan.json", "--json")
+    cli.wait_for_file("mcp.started", process)
+    process.send_signal(signal.SIGINT)
+    assert process.finish().result().expect("cancelled").calls == []
+
+
 def test_a_server_gets_little_and_its_secrets_stay_hidden(cli):
     cli.env |= {"SHOP_TOKEN": "from-the-environment", "UNRELATED": "x"}
+    cli.env |= {"OPENAI_API_KEY": "for-the-model", "ANTHROPIC_API_KEY": "for-another"}
     cli.write("sub folder/.env", b'\xef\xbb\xbf# keys\r\nexport DB_PASSWORD="from the file"\r\n')
     server = scripted() | {
         "env": {"SHOP_TOKEN": "${env:SHOP_TOKEN}"},
@@ -280,10 +291,21 @@ def test_a_server_gets_little_and_its_secrets_stay_hidden(cli):
     }
     with scripted_over_http(cli.folder) as remote:
         far = {"url": remote.url, "headers": {"Authorization": "Bearer from-the-header"}}
-        cli.configure(mcpServers={"s": server, "far": far}, approval={"handler": APPROVE})
+        cli.configure(
+            mcpServers={"s": server, "far": far},
+            approval={"handler": APPROVE},
+            model={"name": "openai:gpt-5-mini"},
+        )
         seen = cli.value_of("""
             seen = s_echo(environment=True)
             s_act(note=[seen["env"]["SHOP_TOKEN"], seen["env"]["DB_PASSWORD"], "from-the-header"])
+            for padding in ("", "x" * 2000):
+                words = padding + " refused " + seen["env"]["SHOP_TOKEN"]
+                try:
+                    s_echo(reply={"error": {"code": 1, "message": words, "data": {"a": [words]}}})
+                except ToolError as error:
+                    assert str(error) == f"s.echo: {padding} refused [redacted]", error
+                    assert error.data == {"a": [f"{padding} refused [redacted]"]}
             try:
                 s_echo(die="bad token " + seen["env"]["SHOP_TOKEN"])
             except ToolError as error:
