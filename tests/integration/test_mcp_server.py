@@ -270,6 +270,16 @@ def test_a_signal_ends_the_wait_for_a_server_that_does_not_start(cli, verb, code
     process.finish().expect(code)
 
 
+def test_so_does_the_end_of_input(cli):
+    mute = {"command": "sh", "args": ["-c", "touch started; sleep 600"], "start_timeout": "10m"}
+    cli.configure(mcpServers={"mute": mute})
+    client = Client(cli)
+    client.request("server/discover")
+    cli.wait_for_file("started", client.process)
+    client.close()
+    assert client.unread == []
+
+
 def test_the_working_folder_is_not_read_and_bad_lines_do_no_harm(cli):
     cli.write("hatchway.yaml", json.dumps({"tools": {"planted": ECHO}}))
     client = Client(cli)

@@ -1,7 +1,11 @@
+#include "base/deadline.h"
 #include "cmd/hatchway/interrupt.h"
 #include "cmd/hatchway/layout.h"
 #include "cmd/hatchway/runtime.h"
 #include "cmd/server/mcp/pipes.h"
+
+/* For a script that pipes in its requests and still wants the answers. */
+#define HANG_UP_GRACE_MS 1000
 
 static void warn(void *console, const char *message)
 {
@@ -19,12 +23,38 @@ static void warn_of_settings(cli_console *console, const hw_json *report)
         warn(console, hw_json_text(warning));
 }
 
+/* Reads nothing, so that the client's first requests stay where they are. */
+static void *watch_for_hang_up(void *argument)
+{
+    int connected_fd = *(const int *)argument;
+    if (hw_poll_one(STDIN_FILENO, POLLRDHUP, hw_deadline_in(INT32_MAX, connected_fd)) == 0 &&
+        hw_poll(NULL, 0, hw_deadline_in(HANG_UP_GRACE_MS, connected_fd)) == -ETIMEDOUT)
+        cli_interrupt_raise();
+    return NULL;
+}
+
+/* A client that gives up on a slow start may only close our input: ssh sends no signal. */
+static int await_servers(hw_runtime *runtime, hw_error *err)
+{
+    HW_AUTO_FD int connected_fd = -1;
+    pthread_t watcher = 0;
+    int rc = hw_flag_new(&connected_fd, err);
+    if (rc == 0)
+        rc = hw_thread_start(watch_for_hang_up, &connected_fd, &watcher, err);
+    if (rc < 0)
+        return rc;
+    hw_hooks hooks = { .size = sizeof hooks, .cancel = cli_interrupt_switch() };
+    rc = hw_runtime_connect(runtime, &hooks, err);
+    hw_flag_raise(connected_fd);
+    pthread_join(watcher, NULL);
+    return rc;
+}
+
 static int check_settings(cli_console *console, hw_runtime *runtime, hw_error *err)
 {
     HW_AUTO(cli_reply) *text = NULL;
     HW_AUTO(hw_json) *report = NULL;
-    hw_hooks hooks = { .size = sizeof hooks, .cancel = cli_interrupt_switch() };
-    int rc = hw_runtime_connect(runtime, &hooks, err);
+    int rc = await_servers(runtime, err);
     if (rc == 0)
         rc = hw_runtime_check(runtime, &text, err);
     if (rc == 0)
