@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.host import PATIENCE, wait_until
+from harness.mcp_servers import scripted, scripted_over_http
 from harness.python import EMBEDDERS, start_python
 from hatchway import (
     Approval,
@@ -91,6 +92,7 @@ attempt(opaque)
         assert failure.startswith("error: ")
         assert failure.endswith(words)
     assert result.calls[3].outcome == "unknown"
+    assert "a value of type object has no JSON form" in result.calls[3].reason
     assert "the result of opaque" in caplog.text
     assert [(f.path, f.size, f.data) for f in result.files] == [("out.bin", 2, b"\xff\0")]
     assert "".join(event.text for event in events) == result.stdout == "é" * 50_000 + "\n"
@@ -238,6 +240,38 @@ def test_ask_plan_and_apply():
         assert "IndexError" in failed.error.message
         with pytest.raises(UsageError, match="no plan"):
             hw.apply(failed)
+
+
+def test_mcp_servers_and_http_tools_pass_the_same_reviewer(cli):
+    asked = []
+
+    def review(request):
+        asked.append(request.tool)
+        return request.tool == "s.act"
+
+    with (
+        scripted_over_http(cli.folder) as remote,
+        Hatchway(
+            {"fetch": {"http": {"url": remote.url}, "effect": "read"}, "one": lambda: 1},
+            mcp_servers={"s": scripted() | {"cwd": cli.folder}, "far": {"url": remote.url}},
+            approval=Approval(handler=review),
+        ) as hw,
+    ):
+        assert {"fetch", "one", "s.act", "far.echo"} <= {each.name for each in hw.tools()}
+        result = hw.run(f"{ATTEMPT}\n[s_act(n=one()), attempt(far_act), attempt(fetch)]")
+    assert result.value[0] == {"tool": "act", "n": 1}
+    assert result.value[1].startswith("denied: ")
+    assert result.value[2] == "error: fetch: HTTP 405"
+    assert asked == ["s.act", "far.act"]
+
+
+def test_ctrl_c_ends_the_wait_for_a_list_of_tools(cli):
+    servers = {"s": scripted(wait_for="never") | {"start_timeout": "10m"}}
+    code = f"import hatchway; hatchway.Hatchway(mcp_servers={servers}).tools()"
+    process = start_python(cli, "-c", code)
+    cli.wait_for_file("mcp.started", process)
+    process.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in process.finish().stderr
 
 
 def test_fork_then_ctrl_c_then_an_exit_without_close(cli):

@@ -83,12 +83,12 @@ def _call_tool(tool: Implementation, call: int) -> object:
 
 def _return(tool: Implementation, call: int, value: object) -> None:
     try:
-        text = encode(value, f"the result of {tool.name}")
+        text = encode(value, f"the result of {tool.name} cannot enter the sandbox")
     except BaseException as error:
         log.error("%s", error)
-        # It has had its effect, so this is no failure. What is not JSON makes the call `unknown`.
-        text = b""
-    _native.call_return(call, text)
+        _native.call_lose(call, _native.message(f"the tool ran, but {error}"))
+    else:
+        _native.call_return(call, text)
 
 
 def for_tool(tool: Implementation) -> object:
@@ -98,8 +98,8 @@ def for_tool(tool: Implementation) -> object:
         except AbandonedError:
             if _native.call_is_cancelled(call):
                 _native.call_fail(call, b"the tool had not ended when its time was up")
-            else:  # its task was cancelled halfway by someone else, which is `unknown` too
-                _native.call_return(call, b"")
+            else:
+                _native.call_lose(call, b"the tool's task was cancelled before it had ended")
         except BaseException as error:
             why = describe(error).removeprefix("ToolError: ")
             _native.call_fail(call, _native.message(why))

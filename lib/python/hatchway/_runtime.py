@@ -114,6 +114,7 @@ class Hatchway(_Resource):
 
     def tools(self) -> list[ToolInfo]:
         """Every tool as a program sees it, those of the file and of MCP servers included."""
+        Operation(self._handle, _native.runtime_connect).wait()  # which Ctrl-C can end
         return [ToolInfo(entry) for entry in self._query(_native.runtime_tools)]
 
     def status(self) -> dict[str, Any]:

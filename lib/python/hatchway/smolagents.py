@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 # In smolagents final_answer is a tool, with keywords and perhaps code of its own, so the host
 # needs its arguments as they were given. The sandbox puts its own function back for each step.
 _FIRST_LINE = "final_answer = (lambda end: lambda *a, **k: end([a, k]))(final_answer)\n"
+_FIRST_LINES_FRAME = re.compile(r'  File "<step \d+>", line 1, in <lambda>\n(    .*\n)*')
 _PLACE = re.compile(r'(File "<step \d+>", line )(\d+)')
 
 
@@ -82,7 +83,8 @@ class HatchwayExecutor(PythonExecutor):
         logs += "".join(f"\n{note}" for note in _report.notes(result))
         self.state["_print_outputs"] = logs
         if not result.ok:
-            why = _PLACE.sub(lambda at: f"{at[1]}{int(at[2]) - 1}", _report.failure(result))
+            why = _FIRST_LINES_FRAME.sub("", _report.failure(result))
+            why = _PLACE.sub(lambda at: f"{at[1]}{int(at[2]) - 1}", why)
             raise InterpreterError(_report.shorten(why, self._max_logs))
         output = self._answer(*result.value) if result.final else result.value
         return CodeOutput(output=output, logs=logs, is_final_answer=result.final)

@@ -51,6 +51,7 @@ def check_a_smolagents_agent():
         "print('before')\nrefund(amount=amounts[1])",
         "helper(task='Count.').count('seven')",
         "final_answer(answer={'total': total})",
+        "final_answer(object())",
         "final_answer([total])",
         "os._exit(1)",
         "final_answer([amounts, 'total' in globals()])",
@@ -74,6 +75,9 @@ def check_a_smolagents_agent():
         assert paid == [(50, "ada")]
 
         assert agent.run("Once more.") == [940]
+        complaint = agent.memory.steps[1].error.message
+        assert "no JSON form" in complaint
+        assert "lambda" not in complaint
         assert agent.run("Crash.") == [[50, 890], False]
         assert "The sandbox was lost" in agent.memory.steps[1].observations
         try:
