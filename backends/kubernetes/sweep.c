@@ -23,10 +23,7 @@ int hw_pod_delete(hw_kube *kube, const char *name, hw_deadline deadline, hw_erro
     HW_AUTO_BUF hw_buf path = { 0 };
     hw_buf_printf(&path, "%s/", kube->pods);
     hw_http_escape(&path, name);
-    /*
-     * Never 0. That drops the pod while its node still works on it: the scheduler then counts on
-     * room that is not free, and a kubelet of 1.34 can crash.
-     */
+    /* With 0 the scheduler would count on room that the node has not yet freed. */
     hw_buf_add_text(&path, "?gracePeriodSeconds=1");
     hw_kube_request request = { .method = "DELETE", .path = path.failed ? NULL : path.data };
     int rc = hw_kube_call(kube, &request, deadline, NULL, err);

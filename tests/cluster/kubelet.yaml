@@ -13,3 +13,5 @@ evictionHard: {memory.available: "0%"}
 imageGCHighThresholdPercent: 100
 makeIPTablesUtilChains: false
 failSwapOn: false
+# Without cgroupsPerQOS, the kubelet crashes when it takes a busy pod for a resized one.
+featureGates: {InPlacePodVerticalScaling: false}
