@@ -239,6 +239,7 @@ def test_a_key_is_masked_in_an_answer_but_data_is_not(cli, serve):
     ]
 
 
+@pytest.mark.not_on_pods(reason="a pod has an interface, which seccomp keeps it from using")
 def test_restricted_container_is_offline_and_the_tool_is_not(hatchway, serve):
     server = serve()
     hatchway.configure(sandbox=restricted(server.host))
