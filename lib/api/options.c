@@ -234,6 +234,8 @@ int hw_program_check(const hw_runtime *runtime, const char *code, hw_error *err)
     size_t size = strlen(code);
     size_t valid = hw_utf8_valid_size(code, size);
     int64_t limit = runtime->config->sandbox.max_message_bytes;
+    if (strncmp(code + valid, "\xC0\x80", 2) == 0) /* how JSON's text holds U+0000 */
+        return hw_fail(err, -EINVAL, "the program has a NUL at byte %zu; write it as \\0", valid);
     if (valid < size)
         return hw_fail(err, -EINVAL, "the program is not valid UTF-8, at byte %zu", valid);
     if (size > (size_t)limit)

@@ -34,7 +34,7 @@ void hw_gate_memory_uphold_denials(hw_gate_memory *memory);
 /* What belongs to one run. All of it must outlive the gate. */
 typedef struct hw_gate_scope {
     hw_principal principal;
-    const char *submitter; /* or NULL */
+    const char *submitter, *task_id; /* or NULL */
     const char *program;
     const hw_json *tools; /* the names that it may use, or NULL for all */
     hw_events *events;

@@ -65,6 +65,8 @@ static int complete_request(const hw_gate *gate, hw_json *request, int64_t expir
     const hw_principal *principal = &gate->scope.principal;
     hw_json_put_text(request, "request_id", id.text);
     hw_json_put_text(request, "run_id", principal->run_id);
+    if (gate->scope.task_id)
+        hw_json_put_text(request, "task_id", gate->scope.task_id);
     hw_json_put_text(request, "caller", principal->caller);
     if (gate->scope.submitter)
         hw_json_put_text(request, "submitter", gate->scope.submitter);

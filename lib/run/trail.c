@@ -55,6 +55,7 @@ int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *re
         .principal = { trail->id.text, request->caller, request->context, trail->context_text,
                        request->run_data, request->on_call },
         .submitter = request->submitter,
+        .task_id = request->task_id,
         .program = request->code,
         .tools = request->tools,
         .memory = request->memory,

@@ -131,6 +131,7 @@ def test_a_request_names_nothing_of_the_host_and_loosens_nothing(ada):
         ({"limits": {"max_tool_calls": 51}}, 400, "max_tool_calls"),
         ({"tools": ["nothing"]}, 400, "nothing"),
         ({"code": 1}, 400, "must be a string"),
+        ({"code": "1\0"}, 400, "NUL at byte 1"),
         ({"caller": "bob"}, 403, "delegate"),
         ({"context": {}}, 403, "delegate"),
     ]
@@ -315,6 +316,7 @@ def test_a_task_has_one_id_and_its_programs_keep_its_submitter(cli):
             body = {"task": "Refund O-1", "caller": "shop", "wait": False}
             run_id = backend.post("/v1/ask", body).expect(202).json()["run_id"]
             approval = backend.approval()
+            assert approval["task_id"] == run_id != approval["run_id"]
             backend.decide(approval, approved=True).expect(403)
             service.operator.decide(approval, approved=True).expect(200)
             result = backend.finish(run_id).expect("ok")

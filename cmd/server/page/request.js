@@ -78,7 +78,8 @@ export function describeSubject(request) {
 }
 
 export function describeOrigin(request) {
-  const { caller, submitter, reason, run_id: run, request_id: id } = request;
+  const { caller, submitter, reason, request_id: id } = request;
+  const run = request.task_id ?? request.run_id;
   return facts(
     ["Caller", showLine(caller)],
     ["Sent by", submitter && submitter !== caller && showLine(submitter)],

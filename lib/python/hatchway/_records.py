@@ -166,6 +166,7 @@ class ApprovalRequest(Record):
     kind = Member[Literal["call", "plan", "escalation"]]()
     reason = Member[str]()
     run_id = Member[str]()
+    task_id = Member[str | None]()
     caller = Member[str]()
     context = Member[Any]()
     program = Member[str]()
