@@ -14,6 +14,7 @@ target_sources(
     http/connections.c
     http/db.c
     http/exchange.c
+    http/expiry.c
     http/feed.c
     http/fields.c
     http/history.c

@@ -326,7 +326,7 @@ typedef struct hw_service_config {
     int64_t max_queued, max_queued_per_caller, queue_timeout_ms;
     int64_t max_sessions_per_caller;
     int64_t max_connections, max_body_bytes, request_timeout_ms, heartbeat_ms;
-    int64_t drain_timeout_ms, retention_ms;
+    int64_t drain_timeout_ms, retention_ms, max_history_bytes;
 } hw_service_config;
 
 /* By their keys, with sizes in bytes and durations in milliseconds. */

@@ -385,6 +385,7 @@ static const hw_field service_fields[] = {
     { FIELD("drain_timeout", duration, drain_timeout_ms), .fallback = "30s",
       RANGE(1, MAX_DURATION) },
     { FIELD("retention", duration, retention_ms), .fallback = "24h", RANGE(1, MAX_DURATION) },
+    { FIELD("max_history", size, max_history_bytes), .fallback = "2GiB", RANGE(HW_MIB, HW_TIB) },
     { 0 },
 };
 #undef OWNER

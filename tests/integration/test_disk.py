@@ -6,7 +6,8 @@ import os
 
 import pytest
 
-from harness.host import AS_ROOT, output_of
+from harness.host import AS_ROOT, output_of, wait_until
+from harness.service import serving
 from harness.tools import PAUSE, REFUSE, WAIT_FOR_RESUME, parameters, shell
 
 PAYMENTS = 200
@@ -119,3 +120,25 @@ def test_disk_is_full_before_the_first_run(cli, disk):
     assert cli.run("pay(1, '')").expect("ok").outcomes == ["ok"]
     assert [number for _, number in effects(cli)] == [1]
     check_journal(cli)
+
+
+def test_the_service_refuses_what_it_cannot_record_and_recovers(cli, disk):
+    key, body = {"Idempotency-Key": "k"}, {"code": "pay(1, ''); pause()"}
+    with serving(cli, tools=TOOLS) as service:
+        operator = service.operator
+        run_id = operator.post("/v1/runs", {**body, "wait": False}, key).json()["run_id"]
+        wait_until(lambda: effects(cli), "the payment")
+        wait_until(lambda: not (disk / "state/service.db-wal").stat().st_size, "a checkpoint")
+        with operator.stream(f"/v1/runs/{run_id}/events") as events:
+            fill(disk)
+            cli.resume()
+            events.next("result")
+        operator.post("/v1/runs", {"code": "pay(2, '')"}).expect(500)
+        assert "full" in service.log("failure")[0]["message"]
+
+        (disk / "filler").unlink()
+        wait_until(lambda: operator.runs()[0]["status"] == "failed", "the run to be marked")
+        again = operator.post("/v1/runs", body, key).result()
+        assert (again.run_id, again.error["type"]) == (run_id, "Interrupted")
+        operator.run("pay(3, '')").expect("ok")
+    assert [number for _, number in effects(cli)] == [1, 3]

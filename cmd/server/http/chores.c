@@ -3,9 +3,10 @@
 #include <sys/param.h>
 
 #include "base/deadline.h"
+#include "cmd/server/http/expiry.h"
 #include "cmd/server/http/history.h"
+#include "cmd/server/http/job.h"
 #include "cmd/server/http/log.h"
-#include "cmd/server/http/sessions.h"
 
 #define TIDY_EVERY_MS 5000
 
@@ -43,6 +44,34 @@ static void *prepare(void *argument)
     return NULL;
 }
 
+/* A job is in the set from before its row until after its end, so these met a failing disk. */
+static int end_orphans(const http_chores *chores, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = http_history_list_unfinished(chores->db, &rows, err);
+    HW_JSON_EACH (row, rows) {
+        const char *id = hw_json_get_text(row, "id", "");
+        HW_AUTO(http_job) *job = http_jobs_find(chores->service->jobs, id);
+        if (rc >= 0 && !job)
+            rc = http_history_interrupt(chores->db, id, err);
+    }
+    return rc;
+}
+
+static int expire(const http_chores *chores, hw_error *err)
+{
+    const http_settings *settings = &chores->service->settings;
+    int rc = end_orphans(chores, err);
+    if (rc >= 0)
+        rc = http_expire_by_age(chores->db, hw_wall_ms() - settings->retention_ms, err);
+    if (rc == 0)
+        rc = http_expire_by_size(chores->db, settings->max_history_bytes, err);
+    if (rc > 0)
+        http_log_say("warning", "history_full",
+                     "runs were removed before their time; server.max_history keeps more");
+    return rc;
+}
+
 static void *tidy(void *argument)
 {
     http_chores *chores = argument;
@@ -51,8 +80,7 @@ static void *tidy(void *argument)
     while (hw_poll(NULL, 0, hw_deadline_in(every_ms, chores->stop_fd)) == -ETIMEDOUT) {
         hw_error why;
         http_sessions_drop_expired(chores->service->sessions);
-        report(chores, http_history_expire(chores->db, hw_wall_ms() - retention_ms, &why),
-               "expiry_failed", &why);
+        report(chores, expire(chores, &why), "expiry_failed", &why);
         report(chores, http_db_checkpoint(chores->db, &why), "checkpoint_failed", &why);
     }
     return NULL;

@@ -65,11 +65,13 @@ void http_feed_finish(http_job *job)
         send_output(job, i, job->held[i].size);
 }
 
+/* A program that has filled its events must not hide its calls by that. The gate bounds them. */
 static void on_call(http_job *job, const char *type, const char *data, size_t size)
 {
     hw_json *call = NULL;
     HW_LOCK(&job->mutex);
-    if (http_feed_add(job, type, data) && hw_json_parse(data, size, NULL, &call, NULL) == 0)
+    (void)http_feed_add(job, type, data);
+    if (hw_json_parse(data, size, NULL, &call, NULL) == 0)
         hw_json_append(job->redacted_calls, call);
 }
 

@@ -1,9 +1,10 @@
 #include "cmd/server/http/history.h"
 
+#include <string.h>
+
 #include "base/deadline.h"
 
-/* Few enough that a run never waits long for the write lock. */
-#define EXPIRED_AT_ONCE 50
+#define EVENTS_AT_ONCE ((size_t)256 << 10)
 
 /* ?1 is a token's name, ?2 whether it is an admin, and ?3 whether it is a reviewer. */
 #define OWNS "(?2 OR submitter = ?1)"
@@ -32,6 +33,39 @@ int http_history_start(http_db *db, const http_run_start *run, hw_error *err)
     return http_db_end(db, rc, err);
 }
 
+size_t http_events_piece(const char *events, size_t size)
+{
+    const char *end = size > EVENTS_AT_ONCE
+                          ? memmem(events + EVENTS_AT_ONCE, size - EVENTS_AT_ONCE, "\n\n", 2)
+                          : NULL;
+    return end ? (size_t)(end + 2 - events) : size;
+}
+
+static int keep_events(http_db *db, const http_run_end *run, hw_error *err)
+{
+    int rc = 0;
+    for (size_t start = 0, size; rc == 0 && start < run->events_size; start += size) {
+        size = http_events_piece(run->events + start, run->events_size - start);
+        HW_AUTO_FREE char *piece = strndup(run->events + start, size);
+        if (!piece)
+            return hw_fail_memory(err);
+        rc = http_db_query(db, "INSERT INTO events VALUES (?, ?, ?)",
+                           SQL_BIND(SQL_TEXT(run->id), SQL_INT((int64_t)start), SQL_TEXT(piece)),
+                           NULL, err);
+    }
+    return rc;
+}
+
+/* All but the program, which the database has. */
+static int64_t size_of(const http_run_end *run)
+{
+    size_t size = run->events_size + strlen(run->result_text ?: "");
+    size += strlen(run->redacted_calls ?: "");
+    HW_JSON_EACH (file, run->files)
+        size += strlen(hw_json_key(file)) + strlen(hw_json_text(file));
+    return (int64_t)size;
+}
+
 int http_history_finish(http_db *db, const http_run_end *run, hw_error *err)
 {
     int rc = http_db_begin(db, HTTP_DB_FAST, err);
@@ -39,14 +73,17 @@ int http_history_finish(http_db *db, const http_run_end *run, hw_error *err)
         return rc;
     rc = http_db_query(db,
                        "UPDATE runs SET finished_ms = ?, status = ?, call_count = ?, "
-                       "refused_calls = ?, redacted_calls = ?, result = ?, events = ? WHERE id = ?",
+                       "refused_calls = ?, redacted_calls = ?, result = ?, "
+                       "bytes = ? + ifnull(length(CAST(program AS BLOB)), 0) WHERE id = ?",
                        SQL_BIND(SQL_INT(hw_wall_ms()),
                                 SQL_TEXT(hw_json_get_text(run->result, "status", NULL)),
                                 SQL_INT((int64_t)hw_json_count(hw_json_get(run->result, "calls"))),
                                 SQL_INT(hw_json_int(hw_json_get(run->result, "refused_calls"), 0)),
                                 SQL_TEXT(run->redacted_calls), SQL_TEXT(run->result_text),
-                                SQL_TEXT(run->events), SQL_TEXT(run->id)),
+                                SQL_INT(size_of(run)), SQL_TEXT(run->id)),
                        NULL, err);
+    if (rc == 0)
+        rc = keep_events(db, run, err);
     HW_JSON_EACH (file, run->files)
         if (rc == 0)
             rc = http_db_query(db, "INSERT OR REPLACE INTO files VALUES (?, ?, ?)",
@@ -67,28 +104,19 @@ int http_history_mark_reviewed(http_db *db, const char *id, hw_error *err)
                          SQL_BIND(SQL_TEXT(id)), NULL, err);
 }
 
-int http_history_interrupt(http_db *db, hw_error *err)
+int http_history_list_unfinished(http_db *db, hw_json **rows, hw_error *err)
+{
+    return http_db_query(db, "SELECT id FROM runs WHERE finished_ms IS NULL", NULL, rows, err);
+}
+
+int http_history_interrupt(http_db *db, const char *id, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
     int rc = http_db_query(db,
-                           "UPDATE runs SET finished_ms = ?, status = 'failed' "
-                           "WHERE finished_ms IS NULL RETURNING id",
-                           SQL_BIND(SQL_INT(hw_wall_ms())), &rows, err);
+                           "UPDATE runs SET finished_ms = ?1, status = 'failed' "
+                           "WHERE finished_ms IS NULL AND (?2 IS NULL OR id = ?2) RETURNING id",
+                           SQL_BIND(SQL_INT(hw_wall_ms()), SQL_TEXT(id)), &rows, err);
     return rc < 0 ? rc : (int)hw_json_count(rows);
-}
-
-int http_history_expire(http_db *db, int64_t before_ms, hw_error *err)
-{
-    for (;;) {
-        HW_AUTO(hw_json) *rows = NULL;
-        int rc = http_db_query(db,
-                               "DELETE FROM runs WHERE seq IN "
-                               "(SELECT seq FROM runs WHERE finished_ms < ? LIMIT ?) RETURNING id",
-                               SQL_BIND(SQL_INT(before_ms), SQL_INT(EXPIRED_AT_ONCE)), &rows, err);
-        if (rc < 0 || hw_json_count(rows) < EXPIRED_AT_ONCE)
-            return rc;
-        (void)hw_poll(NULL, 0, hw_deadline_in(5, -1)); /* SQLite's lock is not fair */
-    }
 }
 
 int http_history_list(http_db *db, const http_identity *who, int64_t before, int64_t limit,
@@ -113,7 +141,8 @@ static int query_one(http_db *db, const char *sql, const http_sql_value *values,
 static int no_such_run(hw_error *err)
 {
     return hw_fail(err, -ENOENT,
-                   "this token has no such run; finished ones expire after server.retention");
+                   "this token has no such run; finished ones expire after server.retention, or "
+                   "past server.max_history");
 }
 
 int http_history_find(http_db *db, const http_identity *who, const char *id, hw_json **row,
@@ -124,29 +153,50 @@ int http_history_find(http_db *db, const http_identity *who, const char *id, hw_
     return rc < 0 || *row ? rc : no_such_run(err);
 }
 
-static int make_up_result(hw_json *row, const char *id, hw_error *err)
+static char *explain_loss(const hw_json *row, const char *id, const char **type)
 {
-    HW_AUTO_FREE char *message = hw_format(
+    bool was_seen_to_end = hw_json_digits(hw_json_get(row, "bytes"));
+    *type = was_seen_to_end ? "ResultNotKept" : "Interrupted";
+    if (was_seen_to_end)
+        return hw_format("this run ended as '%s', but server.max_history or the disk had no room "
+                         "for its result. Its calls stay made: `hatchway audit show %s` lists them",
+                         hw_json_get_text(row, "status", ""), id);
+    return hw_format(
         "the service stopped, or its disk failed, before this run's result was kept. It may have "
         "made calls: `hatchway audit show %s` lists them, and a run that resumes it repeats none "
         "that completed",
         id);
-    HW_AUTO(hw_json) *result = http_result_of_failure(id, "failed", "Interrupted", message);
+}
+
+static int make_up_result(hw_json *row, const char *id, hw_error *err)
+{
+    const char *type = NULL;
+    HW_AUTO_FREE char *message = explain_loss(row, id, &type);
+    HW_AUTO(hw_json) *result = http_result_of_failure(id, "failed", type, message);
     HW_AUTO_FREE char *text = message ? hw_json_print(result) : NULL;
     hw_json_put_text(row, "result", text);
     return text && hw_json_is_whole(row) ? 0 : hw_fail_memory(err);
 }
 
-int http_history_read(http_db *db, const char *id, bool with_events, hw_json **row, hw_error *err)
+int http_history_read(http_db *db, const char *id, hw_json **row, hw_error *err)
 {
     int rc = query_one(db,
                        "SELECT id, kind, caller, submitter, session_id, created_ms, finished_ms, "
-                       "status, call_count, refused_calls, program, redacted_calls, result, "
-                       "iif(?, events, NULL) AS events FROM runs WHERE id = ?",
-                       SQL_BIND(SQL_INT(with_events), SQL_TEXT(id)), row, err);
+                       "status, call_count, refused_calls, bytes, program, redacted_calls, result "
+                       "FROM runs WHERE id = ?",
+                       SQL_BIND(SQL_TEXT(id)), row, err);
     if (rc < 0 || !*row)
         return rc < 0 ? rc : no_such_run(err);
     return hw_json_get_text(*row, "result", NULL) ? 0 : make_up_result(*row, id, err);
+}
+
+int http_history_read_events(http_db *db, const char *id, size_t start, hw_buf *out, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = http_db_query(db, "SELECT text FROM events WHERE run_id = ? AND start = ?",
+                           SQL_BIND(SQL_TEXT(id), SQL_INT((int64_t)start)), &rows, err);
+    hw_buf_add_text(out, hw_json_get_text(hw_json_first(rows), "text", ""));
+    return rc == 0 && out->failed ? hw_fail_memory(err) : rc;
 }
 
 int http_history_find_key(http_db *db, const char *submitter, const char *key, hw_json **row,
@@ -168,7 +218,8 @@ int http_history_read_file(http_db *db, const char *id, const char *path, hw_buf
     const char *text = hw_json_get_text(hw_json_first(rows), "base64", NULL);
     if (!text)
         return hw_fail(err, -ENOENT,
-                       "the run has no such file, or it was past sandbox.files.max_inline");
+                       "the run has no such file, or it was past sandbox.files.max_inline or "
+                       "server.max_history");
     return hw_base64_decode(out, text) ? 0 : hw_fail_memory(err);
 }
 

@@ -15,6 +15,7 @@ typedef struct http_run_end {
     const char *result_text;
     const hw_json *files; /* path: base64 */
     const char *redacted_calls, *events;
+    size_t events_size;
 } http_run_end;
 
 int http_history_start(http_db *db, const http_run_start *run, hw_error *err);
@@ -24,10 +25,11 @@ int http_history_forget(http_db *db, const char *id, hw_error *err);
 /* From now on, reviewers may see it. */
 int http_history_mark_reviewed(http_db *db, const char *id, hw_error *err);
 
-/* Ends the runs that an earlier service left unfinished. Returns how many, or a negative errno. */
-int http_history_interrupt(http_db *db, hw_error *err);
-/* Removes the runs that ended before then. */
-int http_history_expire(http_db *db, int64_t before_ms, hw_error *err);
+/* Rows with `id`. */
+int http_history_list_unfinished(http_db *db, hw_json **rows, hw_error *err);
+/* Ends that run, or with NULL every one, if it is unfinished. Returns how many, or a negative
+ * errno. */
+int http_history_interrupt(http_db *db, const char *id, hw_error *err);
 
 /*
  * These give rows with the columns of schema/1_runs.sql. Up to `preview` for the first two, which
@@ -38,13 +40,18 @@ int http_history_list(http_db *db, const http_identity *who, int64_t before, int
 /* -ENOENT if `who` may not see it. */
 int http_history_find(http_db *db, const http_identity *who, const char *id, hw_json **row,
                       hw_error *err);
-/* All the columns, with `events` only if asked for. The result of an interrupted run is made up. */
-int http_history_read(http_db *db, const char *id, bool with_events, hw_json **row, hw_error *err);
+/* All the columns. If the run has no result, one is made up that says why. */
+int http_history_read(http_db *db, const char *id, hw_json **row, hw_error *err);
+/* Appends the piece that follows `start` bytes of earlier pieces, if there is one. */
+int http_history_read_events(http_db *db, const char *id, size_t start, hw_buf *out, hw_error *err);
 /* `id` and `fingerprint`. `*row` stays NULL if the key is unused. */
 int http_history_find_key(http_db *db, const char *submitter, const char *key, hw_json **row,
                           hw_error *err);
 int http_history_read_file(http_db *db, const char *id, const char *path, hw_buf *out,
                            hw_error *err);
+
+/* The size of the first piece of that text: whole events, and no more than suit one read. */
+size_t http_events_piece(const char *events, size_t size);
 
 /* A whole result, for a run of which the library has none. */
 hw_json *http_result_of_failure(const char *id, const char *status, const char *type,

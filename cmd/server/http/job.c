@@ -167,7 +167,8 @@ static char *record_end(const http_job *job, hw_json *result)
     HW_AUTO(hw_json) *files = take_files(job, result);
     HW_AUTO_FREE char *calls = hw_json_print(job->redacted_calls);
     char *text = hw_json_print(result);
-    http_run_end end = { job->id.text, result, text, files, calls, job->events.data };
+    http_run_end end = { job->id.text,     result,          text, files, calls,
+                         job->events.data, job->events.size };
     hw_error why;
     if (http_history_finish(job->service->history, &end, &why) < 0) {
         http_log_say("error", "result_not_kept", why.message);
@@ -216,9 +217,10 @@ static void conclude(http_job *job, int rc, const hw_error *why, hw_json **resul
     if (!*result)
         (void)http_history_forget(service->history, job->id.text, NULL);
     http_jobs_remove(service->jobs, job);
-    http_queue_leave(service->queue, &job->ticket);
 
+    /* As one step: a drain ends the streams once the queue is empty, and they need the result. */
     HW_LOCK(&job->mutex);
+    http_queue_leave(service->queue, &job->ticket);
     job->result = text;
     job->ended = true;
     pthread_cond_broadcast(&job->changed);

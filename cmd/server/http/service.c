@@ -69,7 +69,7 @@ static int open_state(http_service *service, hw_error *err)
     int rc = http_db_open(service->folder, &service->history, err);
     if (rc == 0)
         rc = http_db_open(service->folder, &service->tokens, err);
-    int interrupted = rc < 0 ? rc : http_history_interrupt(service->history, err);
+    int interrupted = rc < 0 ? rc : http_history_interrupt(service->history, NULL, err);
     if (interrupted > 0) {
         hw_json *entry = http_log_entry("warning", "interrupted");
         hw_json_put_int(entry, "runs", interrupted);

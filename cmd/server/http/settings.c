@@ -51,6 +51,7 @@ int http_settings_read(http_settings *settings, hw_runtime *runtime, hw_error *e
         { "heartbeat", &settings->heartbeat_ms },
         { "drain_timeout", &settings->drain_timeout_ms },
         { "retention", &settings->retention_ms },
+        { "max_history", &settings->max_history_bytes },
     };
     for (size_t i = 0; i < HW_COUNT(numbers); i++)
         *numbers[i].value = hw_json_int(hw_json_get(settings->tree, numbers[i].key), 0);

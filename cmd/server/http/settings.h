@@ -12,7 +12,7 @@ typedef struct http_settings {
     int64_t max_queued, max_queued_per_caller, queue_timeout_ms;
     int64_t max_sessions_per_caller;
     int64_t max_connections, max_body_bytes, request_timeout_ms, heartbeat_ms;
-    int64_t drain_timeout_ms, retention_ms;
+    int64_t drain_timeout_ms, retention_ms, max_history_bytes;
 } http_settings;
 
 int http_settings_read(http_settings *settings, hw_runtime *runtime, hw_error *err);

@@ -35,7 +35,8 @@ static void refill(stream *s)
     while (!s->ended && s->pending.size == 0) {
         bool last = s->service->stopping;
         int64_t wait_ms = last ? 0 : MIN(LOOK_EVERY_MS, hw_deadline_left_ms(beat));
-        s->ended = !s->source.next(s->source.context, &s->pending, wait_ms) || last;
+        s->ended = !s->source.next(s->source.context, &s->pending, wait_ms) ||
+                   (last && s->pending.size == 0);
         if (s->pending.size == 0 && hw_deadline_check(beat) < 0)
             hw_buf_add_text(&s->pending, HEARTBEAT);
         if (s->pending.failed || http_client_is_gone(s->fd) ||

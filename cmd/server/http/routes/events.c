@@ -10,20 +10,23 @@
 
 typedef struct watcher {
     http_job *job; /* or else */
-    hw_json *row;
+    http_db *history;
+    char *id;
     int64_t to_skip;
     size_t offset; /* in the events' text */
     bool cancels;
 } watcher;
 
-static void catch_up(watcher *w, hw_buf *out, const char *events, size_t size)
+/* Takes a piece of whole events. */
+static void pass_on(watcher *w, hw_buf *out, const char *piece, size_t size)
 {
-    for (const char *end; w->to_skip > 0 && w->offset < size; w->to_skip--) {
-        end = memmem(events + w->offset, size - w->offset, "\n\n", 2);
-        w->offset = end ? (size_t)(end + 2 - events) : size;
+    size_t skipped = 0;
+    for (const char *end; w->to_skip > 0 && skipped < size; w->to_skip--) {
+        end = memmem(piece + skipped, size - skipped, "\n\n", 2);
+        skipped = end ? (size_t)(end + 2 - piece) : size;
     }
-    hw_buf_add(out, events + w->offset, size - w->offset);
-    w->offset = size;
+    hw_buf_add(out, piece + skipped, size - skipped);
+    w->offset += size;
 }
 
 static bool next_of_job(void *context, hw_buf *out, int64_t wait_ms)
@@ -33,19 +36,34 @@ static bool next_of_job(void *context, hw_buf *out, int64_t wait_ms)
     HW_LOCK(&job->mutex);
     if (!job->ended && w->offset == job->events.size)
         (void)hw_cond_wait_ms(&job->changed, &job->mutex, wait_ms);
-    catch_up(w, out, hw_buf_text(&job->events), job->events.size);
+    while (out->size == 0 && w->offset < job->events.size) {
+        const char *rest = job->events.data + w->offset;
+        pass_on(w, out, rest, http_events_piece(rest, job->events.size - w->offset));
+    }
+    if (w->offset < job->events.size)
+        return true;
     if (job->result)
         http_event_write(out, "result", job->result);
     return !job->ended;
 }
 
-static bool next_of_row(void *context, hw_buf *out, int64_t wait_ms)
+static bool next_of_history(void *context, hw_buf *out, int64_t wait_ms)
 {
     (void)wait_ms;
     watcher *w = context;
-    const char *events = hw_json_get_text(w->row, "events", "");
-    catch_up(w, out, events, strlen(events));
-    http_event_write(out, "result", hw_json_get_text(w->row, "result", "null"));
+    while (out->size == 0) {
+        HW_AUTO_BUF hw_buf piece = { 0 };
+        if (http_history_read_events(w->history, w->id, w->offset, &piece, NULL) < 0)
+            return false;
+        if (piece.size == 0)
+            break;
+        pass_on(w, out, piece.data, piece.size);
+    }
+    if (out->size > 0)
+        return true;
+    HW_AUTO(hw_json) *row = NULL;
+    if (http_history_read(w->history, w->id, &row, NULL) == 0)
+        http_event_write(out, "result", hw_json_get_text(row, "result", "null"));
     return false;
 }
 
@@ -55,7 +73,7 @@ static void watcher_free(void *context)
     if (w->job && w->cancels)
         http_job_cancel(w->job);
     http_job_release(w->job);
-    hw_json_free(w->row);
+    free(w->id);
     free(w);
 }
 HW_DEFINE_CLEANUP(watcher, watcher_free)
@@ -76,12 +94,11 @@ int http_get_events(http_request *request, hw_error *err)
     int rc = w ? read_wishes(request, w, err) : hw_fail_memory(err);
     if (rc == 0)
         rc = http_run_find_own(request, &w->job, err);
-    if (rc == 0 && !w->job)
-        rc = http_history_read(request->service->history, request->parameters[0], true, &w->row,
-                               err);
     if (rc < 0)
         return rc;
-    http_source source = { .next = w->job ? next_of_job : next_of_row, .close = watcher_free };
+    w->history = request->service->history;
+    w->id = HW_TAKE(request->parameters[0]);
+    http_source source = { .next = w->job ? next_of_job : next_of_history, .close = watcher_free };
     source.context = HW_TAKE(w);
     return http_reply_stream(request, source, err);
 }

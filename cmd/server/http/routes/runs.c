@@ -124,7 +124,7 @@ int http_get_run(http_request *request, hw_error *err)
     /* In this order, since a job leaves the set only after its result is in the history. */
     HW_AUTO(http_job) *job = rc < 0 ? NULL : http_jobs_find(service->jobs, id);
     if (rc == 0)
-        rc = http_history_read(service->history, id, false, &row, err);
+        rc = http_history_read(service->history, id, &row, err);
     if (rc < 0)
         return rc;
 

@@ -128,7 +128,7 @@ static int reply_for_job(http_request *request, http_job *job, bool waits, hw_er
 static int reply_from_history(http_request *request, const char *id, bool waits, hw_error *err)
 {
     HW_AUTO(hw_json) *row = NULL;
-    int rc = http_history_read(request->service->history, id, false, &row, err);
+    int rc = http_history_read(request->service->history, id, &row, err);
     if (rc == -ENOENT)
         return hw_fail(err, -EAGAIN, "the first request with this key was refused; send it again");
     if (rc < 0)
