@@ -7,7 +7,7 @@
     "  {name: y, context: {cluster: c, user: u, namespace: why}}]\n"
 #define FILE_WITH(cluster, user)                                                                   \
     CONTEXT "clusters: [{name: c, cluster: {" cluster "}}]\nusers: [{name: u, user: {" user "}}]"  \
-                                                                                            "\n"
+            "\n"
 #define SERVER "server: 'https://127.0.0.1:1'"
 #define USER(user) FILE_WITH(SERVER, user)
 #define PLUGIN(script, more)                                                                       \
@@ -133,16 +133,17 @@ static void test_where_it_looks(void **state)
     expect(none, "correct $KUBECONFIG");
 }
 
-#define COUNTING(expiry)                                                                           \
-    PLUGIN("echo >> runs; " ANSWER(MEMBER("token", "$(wc -l < runs)") expiry), "")
-#define UNTIL(time) "," MEMBER("expirationTimestamp", time)
+#define UNTIL(time)                                                                                \
+    PLUGIN("echo >> runs; " ANSWER(                                                                \
+               MEMBER("token", "$(wc -l < runs)") "," MEMBER("expirationTimestamp", time)),        \
+           "")
 
 static const struct row expiries[] = {
-    { "never", COUNTING(""), "Bearer 1]" },
-    { "later", COUNTING(UNTIL("2999-01-01T00:00:00Z")), "Bearer 1]" },
-    { "later, elsewhere", COUNTING(UNTIL("2999-01-01T00:00:00.5+02:00")), "Bearer 1]" },
-    { "past", COUNTING(UNTIL("2001-01-01T00:00:00Z")), "Bearer 2]" },
-    { "unreadable", COUNTING(UNTIL("soon")), "Bearer 2]" },
+    { "never", UNTIL(""), "Bearer 1]" },
+    { "later", UNTIL("2999-01-01T00:00:00Z"), "Bearer 1]" },
+    { "later, elsewhere", UNTIL("2999-01-01T00:00:00.5+02:00"), "Bearer 1]" },
+    { "past", UNTIL("2001-01-01T00:00:00Z"), "Bearer 2]" },
+    { "unreadable", UNTIL("soon"), "Bearer 2]" },
 };
 
 static void test_plugin_runs_again_after_expiry(void **state)
