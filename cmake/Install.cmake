@@ -31,7 +31,7 @@ list(JOIN hatchway_system_libraries " " pc_private)
 configure_file(cmake/hatchway.pc.in hatchway.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/hatchway.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
-install(DIRECTORY seccomp-profiles DESTINATION ${CMAKE_INSTALL_DATADIR}/hatchway)
+install(DIRECTORY deploy seccomp-profiles DESTINATION ${CMAKE_INSTALL_DATADIR}/hatchway)
 install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE PATTERN ruff.toml EXCLUDE)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY ${manual_dir}/man1 TYPE MAN)

@@ -18,6 +18,8 @@ endif()
 if(HATCHWAY_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
+    # After the build type's own flags. Instrumented code takes several times as long at -O2.
+    add_compile_options(-Og -g1)
     add_link_options(-fsanitize=address,undefined)
 elseif(HATCHWAY_SANITIZE_THREADS)
     add_compile_options(-fsanitize=thread -O1 -g1)

@@ -1,6 +1,7 @@
 #include "backends/kubernetes/login.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "base/digest.h"
@@ -148,10 +149,24 @@ static int64_t expiry_ms(const char *text)
     if (!text)
         return INT64_MAX;
     struct tm parts = { 0 };
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
-    if (!rest || !strptime(rest + strspn(rest, ".0123456789"), "%z", &parts))
+    int *const fields[] = { &parts.tm_year, &parts.tm_mon, &parts.tm_mday,
+                            &parts.tm_hour, &parts.tm_min, &parts.tm_sec };
+    char *rest = (char *)text;
+    for (size_t i = 0; i < HW_COUNT(fields); i++) {
+        if (i > 0 && *rest++ != "--T::"[i - 1])
+            return 0;
+        unsigned long number = strtoul(rest, &rest, 10);
+        *fields[i] = (int)MIN(number, 9999);
+    }
+    parts.tm_year -= 1900;
+    parts.tm_mon--;
+    rest += strspn(rest, ".0123456789");
+    long offset_s = 0;
+    if ((*rest == '+' || *rest == '-') && strlen(rest) == strlen("+00:00"))
+        offset_s = (*rest == '-' ? -60 : 60) *
+                   (60 * strtol(rest + 1, NULL, 10) + strtol(rest + 4, NULL, 10));
+    else if (strcmp(rest, "Z") != 0)
         return 0;
-    long offset_s = parts.tm_gmtoff;
     return (timegm(&parts) - offset_s) * 1000 - EXPIRY_MARGIN_MS;
 }
 

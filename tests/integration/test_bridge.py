@@ -143,7 +143,7 @@ def test_memory_stays_flat_over_many_large_calls(hatchway):
         pause()
     """
     before = bytes_in_use(hatchway.runtime_dir)
-    with hatchway.paused(code, "--timeout=5m", seconds=300) as process:
+    with hatchway.paused(code, "--timeout=15m", seconds=900) as process:
         pinned = bytes_in_use(hatchway.runtime_dir) - before
         status = Path(f"/proc/{process.pid}/status").read_text()
     result = process.finish().result().expect("ok")

@@ -126,6 +126,7 @@ def test_runsc_with_oci_seccomp_applies_the_profile_itself(cli):
     flags = "--set=sandbox.backend=gvisor", "--set=sandbox.runtime=runsc-seccomp"
     assert check_filter(cli, *flags) == "engine"
     assert cli.value_of(program("ordinary_python"), *flags)["threads"] == [16, 25]
+    assert cli.value_of("import select; select.select([], [1], [])", *flags) == [[], [1], []]
 
 
 def test_own_seccomp_profile_replaces_the_built_in_one(hatchway):

@@ -74,7 +74,9 @@ def test_lost_state_is_reported_and_the_next_step_starts_afresh(cli):
 def test_final_answer_from_a_thread_ends_the_step_and_keeps_the_state(cli):
     with Driver(cli) as driver:
         driver.do("open")
-        code = "import threading, time; x = 1\nthreading.Thread(target=final_answer, args=[5]).start()"
+        code = (
+            "import threading, time; x = 1\nthreading.Thread(target=final_answer, args=[5]).start()"
+        )
         ended = driver.step(code + "; time.sleep(600)").expect("ok")
         assert (ended.value, ended.session["state"]) == (5, "kept")
         assert driver.step("x").value == 1

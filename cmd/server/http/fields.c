@@ -43,7 +43,8 @@ static int check_no_null(const http_identity *who, const hw_json *value, hw_erro
     (void)who;
     HW_JSON_EACH (member, hw_json_is(value, HW_JSON_OBJECT) ? value : NULL)
         if (hw_json_is(member, HW_JSON_NULL))
-            return hw_fail(err, -EINVAL, "%.64s may be left out, but not null", hw_json_key(member));
+            return hw_fail(err, -EINVAL, "%.64s may be left out, but not null",
+                           hw_json_key(member));
     return 0;
 }
 

@@ -221,7 +221,8 @@ static void run(void *argument)
 
 /* ---- The attendant's side ---- */
 
-static int book(mcp_job *job, const mcp_peer *peer, const char *code, hw_json *options, hw_error *err)
+static int book(mcp_job *job, const mcp_peer *peer, const char *code, hw_json *options,
+                hw_error *err)
 {
     const mcp_host *host = &peer->server->host;
     if (!host->foreman)

@@ -212,7 +212,8 @@ static const char *advice(bool will_ask, bool has_command, bool is_queued)
         return "The program is paused. Show the user the commands; only they may run one, never "
                "you. Then call get_result with this run_id. Do not send the program again.";
     if (is_queued)
-        return "The program is paused until a reviewer of this service decides. Tell the user, then "
+        return "The program is paused until a reviewer of this service decides. Tell the user, "
+               "then "
                "call get_result with this run_id. Do not send the program again.";
     return "The program has not ended yet. Call get_result with this run_id. Do not send the "
            "program again.";

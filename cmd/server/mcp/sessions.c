@@ -33,7 +33,9 @@ int mcp_sessions_new(hw_runtime *runtime, int64_t max_per_caller, mcp_sessions *
     mcp_sessions *sessions = malloc(sizeof *sessions);
     if (!sessions)
         return hw_fail_memory(err);
-    *sessions = (mcp_sessions){ .runtime = runtime, .max_per_caller = max_per_caller, .mutex = PTHREAD_MUTEX_INITIALIZER };
+    *sessions = (mcp_sessions){ .runtime = runtime,
+                                .max_per_caller = max_per_caller,
+                                .mutex = PTHREAD_MUTEX_INITIALIZER };
     *out = sessions;
     return 0;
 }

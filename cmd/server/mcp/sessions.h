@@ -5,7 +5,8 @@
 
 typedef struct mcp_sessions mcp_sessions;
 
-int mcp_sessions_new(hw_runtime *runtime, int64_t max_per_caller, mcp_sessions **out, hw_error *err);
+int mcp_sessions_new(hw_runtime *runtime, int64_t max_per_caller, mcp_sessions **out,
+                     hw_error *err);
 /* No step may still be running. */
 void mcp_sessions_free(mcp_sessions *sessions);
 
