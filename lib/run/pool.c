@@ -9,6 +9,8 @@
 #define WORKER_NICENESS 10
 /* A short run ends before the engine is given other work. */
 #define HEAD_START_MS 25
+/* And its result is passed on. */
+#define HAND_OVER_MS 3
 #define FIRST_RETRY_MS 100
 #define LONGEST_RETRY_MS 5000
 #define CANCEL_CHECK_MS 20
@@ -28,7 +30,7 @@ struct hw_pool {
     pthread_cond_t changed;
     struct sandbox_list ready, used; /* oldest first */
     size_t ready_count, used_count, starting, destroying;
-    int64_t next_start_ns;
+    int64_t next_start_ns, next_removal_ns;
     int64_t retry_ms; /* 0 unless the latest start failed */
     uint64_t failures;
     hw_error why;
@@ -108,7 +110,10 @@ static void work_or_wait(hw_pool *pool)
     bool is_short = !pool->stopping && pool->ready_count + pool->starting < pool->size &&
                     pool->starting < pool->max_starting;
     int wait_ms = hw_deadline_left_ms((hw_deadline){ pool->next_start_ns, -1 });
-    if (pool->used_count > 0) {
+    int pause_ms = hw_deadline_left_ms((hw_deadline){ pool->next_removal_ns, -1 });
+    if (pool->used_count > 0 && pause_ms > 0) {
+        (void)hw_cond_wait_ms(&pool->changed, &pool->mutex, pause_ms);
+    } else if (pool->used_count > 0) {
         destroy_one(pool);
         pthread_cond_broadcast(&pool->changed);
     } else if (is_short && wait_ms == 0) {
@@ -268,6 +273,8 @@ static bool leave_to_workers(hw_pool *pool, hw_sandbox *sandbox)
     HW_LOCK(&pool->mutex);
     if (pool->used_count >= pool->size)
         return false;
+    if (pool->used_count == 0)
+        pool->next_removal_ns = hw_now_ns() + HAND_OVER_MS * HW_NS_PER_MS;
     add_used(pool, sandbox);
     return true;
 }

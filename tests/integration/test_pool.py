@@ -11,7 +11,7 @@ from harness.tools import ECHO
 
 LEAVE_TRACES = """
     import builtins, os, sys
-    seen = [os.listdir("/tmp"), os.path.exists("trace"), hasattr(builtins, "trace"), "x" in globals()]
+    seen = [os.listdir("/tmp"), os.path.exists("trace"), hasattr(builtins, "trace"), "x" in dir()]
     open("/tmp/trace", "w").close(); open("trace", "w").close(); builtins.trace = x = 1
     seen, "fractions" in sys.modules, echo(1)
 """
