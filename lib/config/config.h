@@ -155,7 +155,6 @@ typedef struct hw_tool_config {
     const char *name;
     const hw_json *definition; /* as written */
     const char *description;
-    hw_effect effect;          /* after `effects` */
     const hw_json *parameters; /* a JSON Schema, not yet checked as one */
     const hw_json *returns;    /* likewise */
     const hw_json *bind;       /* argument name: "caller", "context" or "context.a.b" */
@@ -164,6 +163,7 @@ typedef struct hw_tool_config {
     const char *const *command; /* empty for a callback tool */
     const char *const *env;     /* "NAME=value" */
     hw_http_config http;
+    hw_effect effect;          /* after `effects` */
     bool is_http_request;      /* the tool that `sandbox.network: restricted` brings */
     bool effect_is_overridden; /* by `effects` */
     bool is_own;               /* a caller brought it along, and answers its calls */

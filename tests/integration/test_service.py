@@ -321,3 +321,9 @@ def test_a_task_has_one_id_and_its_programs_keep_its_submitter(cli):
             service.operator.decide(approval, approved=True).expect(200)
             result = backend.finish(run_id).expect("ok")
     assert (result.run_id, result.value, result.usage["turns"]) == (run_id, 42, 1)
+
+
+@pytest.mark.slow
+def test_there_is_no_hidden_timeout_over_http(ada):
+    result = ada.run("import time; time.sleep(35); 'awake'", limits={"timeout": "60s"})
+    assert result.expect("ok").value == "awake"
