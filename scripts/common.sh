@@ -78,6 +78,7 @@ start_private_engine() {
 on_private_cluster() {
     scripts/setup cluster
     cluster_dir=$(mktemp -d /tmp/hatchway-cluster.XXXXXX)
+    chmod 711 "$cluster_dir" # tests that run as another user need the CA's certificate
     say "Starting a private cluster in $cluster_dir"
     scripts/cluster start "$cluster_dir"
     scripts/cluster enter "$cluster_dir" tests/cluster/prepare build/bin/hatchway

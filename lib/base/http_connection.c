@@ -111,6 +111,7 @@ void hw_connection_hang_up(hw_connection *connection)
      * shutdown() tells a TCP peer nothing that would fail its blocked write. Dissolving the
      * association sends a reset; a Unix socket refuses that, and needs only the shutdown.
      */
+    HW_LOCK(&connection->handle);
     int fd = hw_connection_fd(connection);
     struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
     if (connect(fd, &nowhere, sizeof nowhere) < 0)
