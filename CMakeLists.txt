@@ -3,6 +3,7 @@ project(hatchway VERSION 0.1.0 LANGUAGES C)
 
 option(HATCHWAY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(HATCHWAY_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
+option(HATCHWAY_FUZZ "Build the targets in tests/fuzz with libFuzzer; needs clang" OFF)
 option(HATCHWAY_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -15,6 +16,7 @@ include(cmake/Layers.cmake)
 
 # Lowest first: a layer may use only the ones above it in this list.
 add_subdirectory(lib/base)
+add_subdirectory(lib/sql)
 add_subdirectory(lib/catalog)
 add_subdirectory(lib/mcp)
 add_subdirectory(lib/config)
@@ -44,7 +46,8 @@ include(cmake/Install.cmake)
 add_subdirectory(tests/integration)
 add_subdirectory(tests/bench)
 
+enable_testing()
+add_subdirectory(tests/fuzz)
 if(CMOCKA_FOUND)
-    enable_testing()
     add_subdirectory(tests/unit)
 endif()

@@ -1,10 +1,6 @@
 #include "backends/backend.h"
 
-#include "backends/docker/docker.h"
-#include "backends/gvisor/gvisor.h"
-#include "backends/kubernetes/kubernetes.h"
-
-static int (*const constructors[])(const hw_sandbox_config *, hw_backend **, hw_error *) = {
+static hw_backend_new_fn *const constructors[] = {
     [HW_BACKEND_DOCKER] = hw_docker_new,
     [HW_BACKEND_GVISOR] = hw_gvisor_new,
     [HW_BACKEND_KUBERNETES] = hw_kubernetes_new,

@@ -50,7 +50,7 @@ typedef struct hw_task {
 typedef struct hw_backend_ops {
     /* Adds what `doctor` should say of the engine to `checks`; fails if no sandbox can start. */
     int (*inspect)(hw_backend *self, hw_task task, hw_json *checks, hw_error *err);
-    /* Appends text that tells this engine from others, such as its address. Only for `files`. */
+    /* Optional. Appends what tells this engine from others, so that -EXDEV can be remembered. */
     int (*locate)(hw_backend *self, hw_buf *out, hw_error *err);
     /* Makes the image available, and puts its "image" and "id" into `report`. */
     int (*prepare_image)(hw_backend *self, hw_task task, hw_json *report, hw_error *err);
@@ -71,6 +71,8 @@ typedef struct hw_backend_ops {
     bool (*out_of_memory)(hw_container *container);
     /* Optional. Finds out why its output has ended; gives -ENOMEM if for lack of memory. */
     int (*explain_end)(hw_container *container, int cancel_fd, hw_error *why);
+    /* Optional. Fails, with the cause, unless its engine still answers. */
+    int (*ping)(hw_container *container, int cancel_fd, hw_error *err);
     /* Kills it, and waits until it is gone, or at least cut off and sure to go. */
     int (*remove)(hw_container *container, hw_error *err);
     /* After `remove`. */
@@ -94,5 +96,13 @@ struct hw_container {
 };
 
 /* Contacts nothing yet. `config` must outlive the backend. */
-int hw_backend_new(const hw_sandbox_config *config, hw_backend **out, hw_error *err);
+typedef int hw_backend_new_fn(const hw_sandbox_config *config, hw_backend **out, hw_error *err);
+
+/* The one that `config` names. */
+hw_backend_new_fn hw_backend_new;
 void hw_backend_free(hw_backend *backend);
+
+/* The constructors. */
+hw_backend_new_fn hw_docker_new;
+hw_backend_new_fn hw_gvisor_new;
+hw_backend_new_fn hw_kubernetes_new;

@@ -15,7 +15,11 @@ if(HATCHWAY_WERROR)
     add_compile_options(-Werror)
 endif()
 
-if(HATCHWAY_SANITIZE)
+if(HATCHWAY_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer -O1 -g1)
+    add_link_options(-fsanitize=address,undefined)
+elseif(HATCHWAY_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
     # After the build type's own flags. Instrumented code takes several times as long at -O2.

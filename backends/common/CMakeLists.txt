@@ -1,1 +1,1 @@
-hatchway_layer(common SOURCES environment.c owner.c USES hw_config)
+hatchway_layer(common SOURCES environment.c owner.c tally.c USES hw_config)

@@ -3,11 +3,12 @@
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
-#include "base/cleanup.h"
 #include "base/deadline.h"
 #include "base/file.h"
 
@@ -94,4 +95,10 @@ hw_owner_state hw_owner_judge(const hw_owner *self, const char *label)
 int64_t hw_owner_deadline_s(int64_t lifetime_ms)
 {
     return (hw_wall_ms() + lifetime_ms) / 1000 + DEADLINE_SLACK_S;
+}
+
+bool hw_owner_deadline_has_passed(const char *label)
+{
+    long long deadline_s = strtoll(label, NULL, 10);
+    return deadline_s > 0 && deadline_s < hw_wall_ms() / 1000;
 }

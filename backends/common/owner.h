@@ -1,6 +1,7 @@
 /* Which process a container belongs to, and whether that process still lives. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -25,3 +26,5 @@ hw_owner_state hw_owner_judge(const hw_owner *self, const char *label);
 
 /* Since the epoch: when anyone may remove a container that is created now. */
 int64_t hw_owner_deadline_s(int64_t lifetime_ms);
+/* `label` is such a time as text. One that is no time has not passed. */
+bool hw_owner_deadline_has_passed(const char *label);

@@ -1,5 +1,4 @@
-#include "backends/docker/docker.h"
-
+/* The `docker` backend: a Docker-compatible engine with its ordinary runtime. */
 #include "backends/engine/backend.h"
 
 static void limit_processes(int64_t pids, hw_json *host_config)

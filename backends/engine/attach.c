@@ -21,6 +21,12 @@ static char *upgrade_request(const hw_engine *engine, const char *container)
         prefix, engine->minor_version, container, (int)(prefix - host), host);
 }
 
+static int explain(const hw_engine *engine, int rc, hw_error *err)
+{
+    rc = hw_engine_explain_silence(engine, rc, err);
+    return hw_wrap(err, rc, "attach to the container");
+}
+
 int hw_attach_open(const hw_engine *engine, const char *container, hw_deadline deadline,
                    hw_connection **out, hw_error *err)
 {
@@ -31,14 +37,16 @@ int hw_attach_open(const hw_engine *engine, const char *container, hw_deadline d
     const hw_endpoint *endpoint = &engine->endpoint;
     int rc = hw_connection_open(endpoint->url, &endpoint->route, deadline, &connection, err);
     if (rc < 0)
-        return hw_wrap(err, rc, "attach to the container");
+        return explain(engine, rc, err);
 
     HW_AUTO_BUF hw_buf head = { 0 };
     rc = hw_connection_write(connection, request, strlen(request), deadline);
     if (rc == 0)
         rc = hw_connection_read_head(connection, deadline, &head);
-    if (rc < 0)
-        return hw_fail(err, rc, "attach to the container: %s", strerrordesc_np(-rc));
+    if (rc < 0) {
+        hw_error_set(err, "%s", strerrordesc_np(-rc));
+        return explain(engine, rc, err);
+    }
     const char *text = hw_buf_text(&head);
     if (strncmp(text, "HTTP/1.1 101", 12) != 0 && strncmp(text, "HTTP/1.1 200", 12) != 0)
         return hw_fail(err, -EPROTO, "attach to the container: the engine answered %.*s",

@@ -2,23 +2,34 @@
 
 #include "backends/engine/images.h"
 #include "backends/engine/internal.h"
-#include "backends/engine/sweep.h"
 #include "backends/seccomp/profile.h"
 #include "base/check.h"
 
-int hw_engine_backend_connect(hw_engine_backend *self, int cancel_fd, hw_error *err)
+static bool is_connected(hw_engine_backend *self)
 {
     HW_LOCK(&self->connecting);
-    int rc = self->engine ? 0 : hw_engine_connect(cancel_fd, &self->engine, err);
-    return rc < 0 || self->oom ? rc : hw_oom_monitor_new(self->engine, &self->oom, err);
+    return self->engine;
+}
+
+int hw_engine_backend_connect(hw_engine_backend *self, int cancel_fd, hw_error *err)
+{
+    /* Outside the lock, or runs would wait for a hung engine one after another. */
+    HW_AUTO(hw_engine) *engine = NULL;
+    int64_t timeout_ms = self->config->engine_timeout_ms;
+    int rc = is_connected(self) ? 0 : hw_engine_connect(timeout_ms, cancel_fd, &engine, err);
+    if (rc < 0)
+        return rc;
+    HW_LOCK(&self->connecting);
+    if (!self->engine)
+        self->engine = HW_TAKE(engine);
+    return self->oom ? 0 : hw_oom_monitor_new(self->engine, &self->oom, err);
 }
 
 int hw_engine_backend_image(hw_engine_backend *self, hw_task task, hw_json **out, hw_error *err)
 {
     /* Another run may hold this lock for a whole pull, which must not keep us from cancelling. */
-    while (pthread_mutex_trylock(&self->fetching_image) != 0)
-        if (hw_poll(NULL, 0, hw_deadline_in(2, task.cancel_fd)) == -ECANCELED)
-            return hw_fail(err, -ECANCELED, "cancelled");
+    if (hw_mutex_lock_by(&self->fetching_image, hw_deadline_never(task.cancel_fd)) < 0)
+        return hw_fail(err, -ECANCELED, "cancelled");
     int rc = hw_engine_image_ensure(self->engine, self->config, task, out, err);
     pthread_mutex_unlock(&self->fetching_image);
     return rc;
@@ -28,7 +39,7 @@ static int fetch_info(const hw_engine_backend *self, int cancel_fd, hw_engine_in
                       hw_error *err)
 {
     return hw_engine_call(self->engine, &(hw_engine_request){ .method = "GET", .path = "/info" },
-                          hw_deadline_in(HW_ENGINE_TIMEOUT_MS, cancel_fd), out, err);
+                          hw_engine_deadline(self->engine, cancel_fd), out, err);
 }
 
 static const char *runtime_in_use(const hw_engine_backend *self, const hw_engine_info *info)
@@ -151,19 +162,14 @@ static int prepare_image(hw_backend *backend, hw_task task, hw_json *report, hw_
     return 0;
 }
 
-static int sweep(hw_backend *backend, hw_task task, int64_t *removed, hw_error *err)
-{
-    hw_engine_backend *self = (hw_engine_backend *)backend;
-    int rc = hw_engine_backend_connect(self, task.cancel_fd, err);
-    return rc < 0 ? rc : hw_engine_sweep(self->engine, task.cancel_fd, removed, err);
-}
-
 static void destroy(hw_backend *backend)
 {
     hw_engine_backend *self = (hw_engine_backend *)backend;
     hw_oom_monitor_free(self->oom);
     hw_engine_free(self->engine);
     hw_json_free(self->seccomp_profile);
+    hw_json_free(self->stranded);
+    hw_spares_release(&self->spares);
     free(self);
 }
 
@@ -171,11 +177,12 @@ static const hw_backend_ops ops = {
     .inspect = inspect,
     .locate = locate,
     .prepare_image = prepare_image,
-    .sweep = sweep,
+    .sweep = hw_engine_backend_sweep,
     .start = hw_engine_container_start,
     .read = hw_engine_container_read,
     .write = hw_engine_container_write,
     .out_of_memory = hw_engine_container_out_of_memory,
+    .ping = hw_engine_container_ping,
     .remove = hw_engine_container_remove,
     .release = hw_engine_container_release,
     .destroy = destroy,
@@ -194,6 +201,7 @@ int hw_engine_backend_new(const hw_engine_flavor *flavor, const hw_sandbox_confi
         .runtime = config->runtime ? config->runtime : flavor->default_runtime,
         .connecting = PTHREAD_MUTEX_INITIALIZER,
         .fetching_image = PTHREAD_MUTEX_INITIALIZER,
+        .removing = PTHREAD_MUTEX_INITIALIZER,
     };
     int rc = hw_seccomp_load(config->seccomp_profile, flavor->seccomp_profile,
                              &self->seccomp_profile, err);

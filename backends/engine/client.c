@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "config/config.h"
+
 /* The API versions whose requests and replies this client has been checked against. */
 #define OLDEST_MINOR 41
 #define NEWEST_MINOR 56
@@ -26,6 +28,21 @@ static int explain_unreachable(const hw_engine *engine, int rc, hw_error *err)
                        "systemctl start docker), or point DOCKER_HOST at one",
                        address);
     return rc == -ECANCELED ? rc : hw_wrap(err, rc, "the container engine at %s", address);
+}
+
+hw_deadline hw_engine_deadline(const hw_engine *engine, int cancel_fd)
+{
+    return hw_deadline_in(engine->timeout_ms, cancel_fd);
+}
+
+int hw_engine_explain_silence(const hw_engine *engine, int rc, hw_error *err)
+{
+    if (rc != -ETIMEDOUT)
+        return explain_unreachable(engine, rc, err);
+    return hw_fail(err, rc,
+                   "the container engine at %s did not answer within %s; restart it, or if it is "
+                   "only slow raise sandbox.engine_timeout",
+                   engine->endpoint.address, hw_duration_text(engine->timeout_ms).text);
 }
 
 /* libcurl's words for a failed handshake name the cause, but none of Docker's files. */
@@ -69,7 +86,7 @@ static int choose_version(hw_engine *engine, const hw_http_response *pong, hw_er
     return 0;
 }
 
-static int negotiate(hw_engine *engine, int cancel_fd, hw_error *err)
+static int greet(const hw_engine *engine, int cancel_fd, hw_http_response *pong, hw_error *err)
 {
     HW_AUTO_FREE char *url = hw_format("%s/_ping", engine->endpoint.url);
     if (!url)
@@ -77,14 +94,30 @@ static int negotiate(hw_engine *engine, int cancel_fd, hw_error *err)
     hw_http_request ping = {
         .method = "GET", .url = url, .route = engine->endpoint.route, .max_body = MAX_REPLY
     };
-    HW_AUTO_RESPONSE hw_http_response response = { 0 };
-    int rc = hw_http_send(&ping, hw_deadline_in(PING_TIMEOUT_MS, cancel_fd), &response, err);
+    int64_t timeout_ms = MIN(engine->timeout_ms, PING_TIMEOUT_MS);
+    int rc = hw_http_send(&ping, hw_deadline_in(timeout_ms, cancel_fd), pong, err);
     if (rc == -EIO && engine->endpoint.tls_folder)
         return explain_handshake(&engine->endpoint, err);
-    return rc < 0 ? explain_unreachable(engine, rc, err) : choose_version(engine, &response, err);
+    if (rc == -ETIMEDOUT)
+        return hw_fail(err, rc, "the container engine at %s did not answer within %s; restart it",
+                       engine->endpoint.address, hw_duration_text(timeout_ms).text);
+    return rc < 0 ? explain_unreachable(engine, rc, err) : 0;
 }
 
-int hw_engine_connect(int cancel_fd, hw_engine **out, hw_error *err)
+int hw_engine_ping(const hw_engine *engine, int cancel_fd, hw_error *err)
+{
+    HW_AUTO_RESPONSE hw_http_response pong = { 0 };
+    return greet(engine, cancel_fd, &pong, err);
+}
+
+static int negotiate(hw_engine *engine, int cancel_fd, hw_error *err)
+{
+    HW_AUTO_RESPONSE hw_http_response pong = { 0 };
+    int rc = greet(engine, cancel_fd, &pong, err);
+    return rc < 0 ? rc : choose_version(engine, &pong, err);
+}
+
+int hw_engine_connect(int64_t timeout_ms, int cancel_fd, hw_engine **out, hw_error *err)
 {
     int rc = hw_http_start(err);
     if (rc < 0)
@@ -94,6 +127,7 @@ int hw_engine_connect(int cancel_fd, hw_engine **out, hw_error *err)
         hw_http_stop();
         return hw_fail_memory(err);
     }
+    engine->timeout_ms = timeout_ms;
     rc = hw_endpoint_find(&engine->endpoint, err);
     if (rc == 0)
         rc = negotiate(engine, cancel_fd, err);
@@ -145,7 +179,20 @@ static int explain_refusal(const hw_http_response *response, hw_error *err)
         rc = -EBUSY;
     if (!*text)
         return hw_fail(err, rc, "the engine answered HTTP %ld", response->status);
-    return hw_fail(err, rc, "%s", hw_json_get_text(body, "message", text));
+    return hw_fail(err, rc, "the engine says: %s", hw_json_get_text(body, "message", text));
+}
+
+static int read_reply(const hw_engine_request *request, const hw_buf *body, hw_json **out,
+                      hw_error *err)
+{
+    HW_AUTO(hw_json) *reply = NULL;
+    if (hw_json_parse_text(hw_buf_text(body), &reply, err) < 0)
+        return hw_wrap(err, -EPROTO, "the engine's reply is not JSON");
+    if (!hw_json_is(reply, request->wants_list ? HW_JSON_ARRAY : HW_JSON_OBJECT))
+        return hw_fail(err, -EPROTO, "the engine's reply is not %s",
+                       request->wants_list ? "a list" : "an object");
+    *out = HW_TAKE(reply);
+    return 0;
 }
 
 int hw_engine_call(const hw_engine *engine, const hw_engine_request *request, hw_deadline deadline,
@@ -177,13 +224,13 @@ int hw_engine_call(const hw_engine *engine, const hw_engine_request *request, hw
     };
     HW_AUTO_RESPONSE hw_http_response response = { 0 };
     int rc = hw_http_send(&http, deadline, &response, err);
-    if (rc < 0)
+    if (rc < 0 && request->on_message) /* a stream has a deadline of its own */
         return rc == -EREMOTEIO ? rc : explain_unreachable(engine, rc, err);
+    if (rc < 0)
+        return hw_engine_explain_silence(engine, rc, err);
     if (response.status / 100 != 2)
         return explain_refusal(&response, err);
-    if (reply && hw_json_parse_text(hw_buf_text(&response.body), reply, err) < 0)
-        return hw_wrap(err, -EPROTO, "the engine's reply is not JSON");
-    return 0;
+    return reply ? read_reply(request, &response.body, reply, err) : 0;
 }
 
 char *hw_engine_path(const char *prefix, const char *value, const char *suffix)

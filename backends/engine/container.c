@@ -3,7 +3,6 @@
 
 #include "backends/engine/attach.h"
 #include "backends/engine/internal.h"
-#include "backends/engine/sweep.h"
 
 #define READ_SIZE 65536
 
@@ -39,6 +38,8 @@ static int create_and_attach(engine_container *self, const hw_container_spec *sp
 {
     hw_engine_backend *backend = self->backend;
     int rc = hw_engine_backend_image(backend, task, image, err);
+    if (rc == 0)
+        rc = hw_engine_backend_provide_for_removal(backend, err);
     if (rc < 0)
         return rc;
     self->may_exist = true;
@@ -46,7 +47,7 @@ static int create_and_attach(engine_container *self, const hw_container_spec *sp
     if (rc < 0)
         return rc;
 
-    hw_deadline deadline = hw_deadline_in(HW_ENGINE_TIMEOUT_MS, task.cancel_fd);
+    hw_deadline deadline = hw_engine_deadline(backend->engine, task.cancel_fd);
     self->oom.container = self->name;
     self->oom.wake_fd = spec->wake_fd;
     rc = hw_oom_watch_start(backend->oom, &self->oom, deadline, err);
@@ -74,7 +75,7 @@ static int launch(const engine_container *self, const hw_json *image, hw_task ta
     hw_error why;
     int rc = hw_engine_call(self->backend->engine,
                             &(hw_engine_request){ .method = "POST", .path = path },
-                            hw_deadline_in(HW_ENGINE_TIMEOUT_MS, task.cancel_fd), NULL, &why);
+                            hw_engine_deadline(self->backend->engine, task.cancel_fd), NULL, &why);
     if (rc == 0)
         return 0;
     if (strstr(why.message, "python3") && strstr(why.message, "executable"))
@@ -147,6 +148,11 @@ bool hw_engine_container_out_of_memory(hw_container *container)
     return ((engine_container *)container)->oom.killed;
 }
 
+int hw_engine_container_ping(hw_container *container, int cancel_fd, hw_error *err)
+{
+    return hw_engine_ping(((engine_container *)container)->backend->engine, cancel_fd, err);
+}
+
 int hw_engine_container_remove(hw_container *container, hw_error *err)
 {
     engine_container *self = (engine_container *)container;
@@ -155,10 +161,8 @@ int hw_engine_container_remove(hw_container *container, hw_error *err)
     /* Unread output would delay the removal, and a thread may be stuck writing input. */
     if (self->streams)
         hw_connection_hang_up(self->streams);
-    int rc = hw_engine_remove(self->backend->engine, self->name,
-                              hw_deadline_in(HW_ENGINE_TIMEOUT_MS, -1), err);
-    self->may_exist = rc < 0;
-    return rc;
+    self->may_exist = false; /* or it is the sweep's, and a hung engine is waited for only once */
+    return hw_engine_backend_remove(self->backend, self->name, -1, err);
 }
 
 void hw_engine_container_release(hw_container *container)

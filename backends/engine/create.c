@@ -180,8 +180,7 @@ int hw_engine_create(const hw_engine_backend *self, const hw_container_spec *spe
     /* Not to be cancelled: the engine would create the container after we had looked for it. */
     HW_AUTO(hw_json) *reply = NULL;
     hw_engine_request request = { .method = "POST", .path = path, .body = body };
-    rc = hw_engine_call(self->engine, &request, hw_deadline_in(HW_ENGINE_TIMEOUT_MS, -1), &reply,
-                        err);
+    rc = hw_engine_call(self->engine, &request, hw_engine_deadline(self->engine, -1), &reply, err);
     if (rc < 0 && err && strstr(err->message, "bind source path does not exist"))
         return hw_fail(err, -EXDEV, "the engine cannot see the host's folders");
     return rc < 0 ? hw_wrap(err, rc, "create the container") : check_warnings(reply, err);

@@ -1,6 +1,5 @@
 #include "backends/engine/credentials.h"
 
-#include <openssl/evp.h>
 #include <string.h>
 
 #include "backends/engine/cli_files.h"
@@ -67,18 +66,12 @@ static void put_unless_empty(hw_json *login, const char *key, const char *text)
 static int decode_pair(const char *encoded, hw_json *login, hw_error *err)
 {
     HW_AUTO_SECRET hw_buf plain = { 0 };
-    size_t size = strlen(encoded);
-    char *user = hw_buf_reserve(&plain, size);
-    if (!user)
-        return hw_fail_memory(err);
-    /* Padding decodes to zero bytes, which end the string where it should end. */
-    int got = EVP_DecodeBlock((unsigned char *)user, (const unsigned char *)encoded, (int)size);
-    hw_buf_resize(&plain, got > 0 ? (size_t)got : 0);
-    char *colon = strchr(user, ':');
+    bool decoded = hw_base64_decode_lines(&plain, encoded);
+    char *colon = decoded ? strchr(hw_buf_text(&plain), ':') : NULL;
     if (!colon)
         return hw_fail(err, -EIO, "its entry in Docker's config.json is damaged; log in again");
     *colon = '\0';
-    hw_json_put_text(login, "username", user);
+    hw_json_put_text(login, "username", plain.data);
     hw_json_put_text(login, "password", colon + 1);
     return 0;
 }

@@ -35,7 +35,7 @@ static int inspect(const hw_engine *engine, const char *name, hw_task task, hw_j
 {
     HW_AUTO_FREE char *path = hw_engine_path("/images/", name, "/json");
     int rc = hw_engine_call(engine, &(hw_engine_request){ .method = "GET", .path = path },
-                            hw_deadline_in(HW_ENGINE_TIMEOUT_MS, task.cancel_fd), out, err);
+                            hw_engine_deadline(engine, task.cancel_fd), out, err);
     if (rc == 0)
         hw_json_put_text(*out, "Name", name);
     return rc;

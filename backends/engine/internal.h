@@ -3,6 +3,7 @@
 
 #include "backends/engine/backend.h"
 #include "backends/engine/oom.h"
+#include "base/spares.h"
 
 typedef struct hw_engine_backend {
     hw_backend base;
@@ -16,10 +17,22 @@ typedef struct hw_engine_backend {
     hw_oom_monitor *oom;
 
     pthread_mutex_t fetching_image; /* so that many first runs build one image */
+
+    pthread_mutex_t removing; /* guards the rest */
+    hw_spares spares;
+    int64_t stalled_until_ns;
+    /* Names of containers that would not go. Their owner lives, so no other process sweeps them. */
+    hw_json *stranded;
 } hw_engine_backend;
 
 int hw_engine_backend_connect(hw_engine_backend *self, int cancel_fd, hw_error *err);
 int hw_engine_backend_image(hw_engine_backend *self, hw_task task, hw_json **out, hw_error *err);
+/* Before a container is created. */
+int hw_engine_backend_provide_for_removal(hw_engine_backend *self, hw_error *err);
+/* If it fails, the backend's later sweeps try again. */
+int hw_engine_backend_remove(hw_engine_backend *self, const char *name, int cancel_fd,
+                             hw_error *err);
+int hw_engine_backend_sweep(hw_backend *backend, hw_task task, int64_t *removed, hw_error *err);
 
 /* Asks the engine whether it can give every protection; fills in `container`'s account of them. */
 int hw_engine_backend_vet(const hw_engine_backend *self, const hw_container_spec *spec,
@@ -35,5 +48,6 @@ int hw_engine_container_read(hw_container *container, hw_output_fn *sink, void *
 int hw_engine_container_write(hw_container *container, const void *data, size_t size,
                               hw_deadline deadline);
 bool hw_engine_container_out_of_memory(hw_container *container);
+int hw_engine_container_ping(hw_container *container, int cancel_fd, hw_error *err);
 int hw_engine_container_remove(hw_container *container, hw_error *err);
 void hw_engine_container_release(hw_container *container);

@@ -59,7 +59,7 @@ static void *listen_for_events(void *argument)
         .context = monitor,
     };
     hw_error why = { "the engine closed its event stream" };
-    hw_deadline until_stopped = { INT64_MAX / 2, monitor->stop_fd };
+    hw_deadline until_stopped = hw_deadline_never(monitor->stop_fd);
     (void)hw_engine_call(monitor->engine, &request, until_stopped, NULL, &why);
 
     HW_LOCK(&monitor->mutex);
@@ -118,8 +118,10 @@ int hw_oom_watch_start(hw_oom_monitor *monitor, hw_oom_watch *watch, hw_deadline
     }
     while (monitor->state == SUBSCRIBING) {
         int rc = hw_deadline_check(deadline);
+        if (rc == -ECANCELED)
+            return hw_fail(err, rc, "cancelled");
         if (rc < 0)
-            return hw_fail(err, rc, "the engine did not open its event stream");
+            return hw_engine_explain_silence(monitor->engine, rc, err);
         (void)hw_cond_wait_ms(&monitor->changed, &monitor->mutex, CANCEL_CHECK_MS);
     }
     if (monitor->state != SUBSCRIBED)

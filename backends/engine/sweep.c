@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/common/owner.h"
+#include "backends/common/tally.h"
 
 /* The engine answers 200 before it waits, so a removal that fails is told only in the body. */
 static int await_removal(const hw_engine *engine, const char *name, hw_deadline deadline,
@@ -36,8 +37,7 @@ static bool is_abandoned(const hw_owner *self, const hw_json *container)
     if (owner == HW_OWNER_REBOOTED &&
         strcmp(hw_json_get_text(container, "State", ""), "exited") == 0)
         return true;
-    long long deadline = strtoll(hw_json_get_text(labels, HW_DEADLINE_LABEL, "0"), NULL, 10);
-    return deadline > 0 && deadline < hw_wall_ms() / 1000;
+    return hw_owner_deadline_has_passed(hw_json_get_text(labels, HW_DEADLINE_LABEL, ""));
 }
 
 int hw_engine_sweep(const hw_engine *engine, int cancel_fd, int64_t *removed, hw_error *err)
@@ -49,20 +49,20 @@ int hw_engine_sweep(const hw_engine *engine, int cancel_fd, int64_t *removed, hw
     HW_AUTO_FREE char *path = hw_engine_path(
         "/containers/json?all=1&filters=", "{\"label\":[\"" HW_OWNER_LABEL "\"]}", "");
     HW_AUTO(hw_json) *containers = NULL;
-    rc = hw_engine_call(engine, &(hw_engine_request){ .method = "GET", .path = path },
-                        hw_deadline_in(HW_ENGINE_TIMEOUT_MS, cancel_fd), &containers, err);
+    rc = hw_engine_call(engine,
+                        &(hw_engine_request){ .method = "GET", .path = path, .wants_list = true },
+                        hw_engine_deadline(engine, cancel_fd), &containers, err);
+    if (rc < 0)
+        return rc;
 
-    /* One container that will not go must not shield the others. */
+    hw_tally tally = { 0 };
     HW_JSON_EACH (container, containers) {
         const char *id = hw_json_get_text(container, "Id", NULL);
-        if (!id || !is_abandoned(&self, container))
+        if (tally.over || !id || !is_abandoned(&self, container))
             continue;
-        int failure =
-            hw_engine_remove(engine, id, hw_deadline_in(HW_ENGINE_TIMEOUT_MS, cancel_fd), err);
-        if (failure < 0)
-            rc = failure;
-        else
-            (*removed)++;
+        hw_error why;
+        rc = hw_engine_remove(engine, id, hw_engine_deadline(engine, cancel_fd), &why);
+        hw_tally_add(&tally, rc, &why);
     }
-    return rc;
+    return hw_tally_report(&tally, removed, err);
 }

@@ -1,5 +1,4 @@
-#include "backends/gvisor/gvisor.h"
-
+/* The `gvisor` backend: a Docker-compatible engine with runsc, and never anything else. */
 #include "backends/engine/backend.h"
 
 /* Host tasks that runsc needs for each task of the guest, and for itself. */

@@ -4,18 +4,18 @@
  */
 #include "backends/image/stage.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "backends/image/python.h"
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/tree.h"
 
 #define LOCK_RETRY_MS 50
-#define OPEN_FOLDERS 16
+#define WORK "work"
 
 struct hw_stage {
     const char *const *packages;
@@ -25,8 +25,6 @@ struct hw_stage {
     int lock_fd;
 };
 
-HW_DEFINE_CLEANUP(DIR, closedir)
-
 static char *list_of(const char *const *packages)
 {
     HW_AUTO_BUF hw_buf list = { 0 };
@@ -35,29 +33,14 @@ static char *list_of(const char *const *packages)
     return hw_buf_take(&list);
 }
 
-static int remove_one(const char *path, const struct stat *status, int kind, struct FTW *at)
-{
-    (void)status, (void)kind, (void)at;
-    return remove(path);
-}
-
-static int remove_tree(const char *path)
-{
-    return nftw(path, remove_one, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
 /* Removes what killed builds have left. */
 static void sweep(const char *stages)
 {
     HW_AUTO(DIR) *folder = opendir(stages);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (entry->d_name[0] == '.')
-            continue;
-        HW_AUTO_FREE char *work = hw_format("%s/%s/work", stages, entry->d_name);
-        HW_AUTO_FD int fd =
-            openat(dirfd(folder), entry->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        if (work && fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-            (void)remove_tree(work);
+    for (const char *name; folder && (name = hw_tree_next(folder));) {
+        HW_AUTO(DIR) *stage = hw_tree_open(dirfd(folder), name);
+        if (stage && flock(dirfd(stage), LOCK_EX | LOCK_NB) == 0)
+            (void)hw_tree_remove(dirfd(stage), WORK);
     }
 }
 
@@ -121,7 +104,7 @@ int hw_stage_new(const char *const *packages, hw_events *events, hw_deadline dea
     rc = wait_for_lock(stage, deadline, err);
     if (rc < 0)
         return rc;
-    stage->work = hw_path_join(folder, "work");
+    stage->work = hw_path_join(folder, WORK);
     if (!stage->work)
         return hw_fail_memory(err);
     *out = HW_TAKE(stage);
@@ -133,7 +116,7 @@ void hw_stage_free(hw_stage *stage)
     if (!stage)
         return;
     if (stage->work)
-        (void)remove_tree(stage->work);
+        (void)hw_tree_remove(stage->lock_fd, WORK);
     hw_fd_close(&stage->lock_fd);
     free(stage->work);
     free(stage->list);
@@ -149,7 +132,8 @@ int hw_stage_install(const hw_stage *stage, const char *launcher, hw_deadline de
                      hw_error *err)
 {
     /* The build that we waited for may have been killed. */
-    if (remove_tree(stage->work) < 0 && errno != ENOENT)
+    errno = -hw_tree_remove(stage->lock_fd, WORK);
+    if (errno)
         return hw_fail_errno(err, "cannot empty %s", stage->work);
     int rc = hw_dir_create(stage->work, err);
     if (rc < 0)

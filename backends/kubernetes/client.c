@@ -14,7 +14,7 @@ enum {
     STATUS_SERVER_ERROR = 500,
 };
 
-int hw_kube_new(const hw_kubernetes_config *settings, hw_kube **out, hw_error *err)
+int hw_kube_new(const hw_sandbox_config *config, hw_kube **out, hw_error *err)
 {
     int rc = hw_http_start(err);
     if (rc < 0)
@@ -25,7 +25,8 @@ int hw_kube_new(const hw_kubernetes_config *settings, hw_kube **out, hw_error *e
         return hw_fail_memory(err);
     }
     pthread_mutex_init(&kube->wallet.mutex, NULL);
-    rc = hw_kubeconfig_find(settings, HW_SERVICE_ACCOUNT_FOLDER, &kube->kubeconfig, err);
+    kube->timeout_ms = config->engine_timeout_ms;
+    rc = hw_kubeconfig_find(&config->kubernetes, HW_SERVICE_ACCOUNT_FOLDER, &kube->kubeconfig, err);
     if (rc < 0)
         return rc;
     kube->pods = hw_format("/api/v1/namespaces/%s/pods", kube->kubeconfig.namespace_name);
@@ -44,6 +45,11 @@ void hw_kube_free(hw_kube *kube)
     free(kube->pods);
     free(kube);
     hw_http_stop();
+}
+
+hw_deadline hw_kube_deadline(const hw_kube *kube, int cancel_fd)
+{
+    return hw_deadline_in(kube->timeout_ms, cancel_fd);
 }
 
 static const char *cure_for(long status, const char *message)
@@ -88,6 +94,11 @@ static int attempt_once(hw_kube *kube, hw_kube_attempt_fn *attempt, void *contex
     };
     hw_error why;
     rc = attempt(context, &route, login.header.size > 0 ? login.header.data : NULL, response, &why);
+    if (rc == -ETIMEDOUT)
+        return hw_fail(err, rc,
+                       "the API server at %s did not answer in time; check %s, or if it is only "
+                       "slow raise sandbox.engine_timeout",
+                       kube->kubeconfig.server, kube->kubeconfig.source);
     if (rc < 0)
         return hw_fail(err, rc, "cannot reach the API server at %s: %s; check %s",
                        kube->kubeconfig.server, why.message, kube->kubeconfig.source);

@@ -4,19 +4,20 @@
 #include "backends/kubernetes/login.h"
 #include "base/http.h"
 
-/* How long the API server may take over an ordinary request. */
-#define HW_KUBE_TIMEOUT_MS 30000
-
 typedef struct hw_kube {
     hw_kubeconfig kubeconfig;
     hw_kube_wallet wallet;
     char *pods; /* the path of the namespace's pods */
+    int64_t timeout_ms;
 } hw_kube;
 
 /* Reads the kubeconfig, and contacts nothing. */
-int hw_kube_new(const hw_kubernetes_config *settings, hw_kube **out, hw_error *err);
+int hw_kube_new(const hw_sandbox_config *config, hw_kube **out, hw_error *err);
 void hw_kube_free(hw_kube *kube);
 HW_DEFINE_CLEANUP(hw_kube, hw_kube_free)
+
+/* For an ordinary request: sandbox.engine_timeout from now. */
+hw_deadline hw_kube_deadline(const hw_kube *kube, int cancel_fd);
 
 typedef struct hw_kube_request {
     const char *method;

@@ -22,7 +22,7 @@ static const struct permission {
 static int get(hw_kube *kube, const char *path, int cancel_fd, hw_json **out, hw_error *err)
 {
     return hw_kube_call(kube, &(hw_kube_request){ .method = "GET", .path = path },
-                        hw_deadline_in(HW_KUBE_TIMEOUT_MS, cancel_fd), out, err);
+                        hw_kube_deadline(kube, cancel_fd), out, err);
 }
 
 static int check_server(hw_kube *kube, int cancel_fd, hw_json *checks, hw_error *err)
@@ -56,8 +56,7 @@ static int ask_permission(hw_kube *kube, const struct permission *permission, in
         .body = review,
     };
     HW_AUTO(hw_json) *answer = NULL;
-    int rc =
-        hw_kube_call(kube, &request, hw_deadline_in(HW_KUBE_TIMEOUT_MS, cancel_fd), &answer, err);
+    int rc = hw_kube_call(kube, &request, hw_kube_deadline(kube, cancel_fd), &answer, err);
     if (rc == 0 && !hw_json_is_true(hw_json_get_path(answer, "status.allowed")))
         hw_buf_printf(missing, "%s%s pods%s%s", missing->size ? ", " : "", permission->verb,
                       *permission->subresource ? "/" : "", permission->subresource);

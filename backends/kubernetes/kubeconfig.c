@@ -3,6 +3,7 @@
 #include <libgen.h>
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -42,7 +43,8 @@ bool hw_kubeconfig_is_on(const hw_json *entry, const char *key)
 {
     const hw_json *value = hw_json_get(entry, key);
     const char *text = hw_kubeconfig_text(entry, key);
-    return text ? strcmp(text, "false") != 0 : hw_json_is_true(value) || hw_json_count(value) > 0;
+    return text ? hw_strcasecmp(text, "false") != 0
+                : hw_json_is_true(value) || hw_json_count(value) > 0;
 }
 
 int hw_kubeconfig_pem(const hw_json *entry, const char *key, hw_buf *out, hw_error *err)
@@ -52,8 +54,9 @@ int hw_kubeconfig_pem(const hw_json *entry, const char *key, hw_buf *out, hw_err
         return hw_fail_memory(err);
     const char *data = hw_kubeconfig_text(entry, data_key);
     if (data)
-        return hw_base64_decode(out, data) ? 0
-                                           : hw_fail(err, -EINVAL, "%s is not base64", data_key);
+        return hw_base64_decode_lines(out, data)
+                   ? 0
+                   : hw_fail(err, -EINVAL, "%s is not base64", data_key);
     const char *path = hw_kubeconfig_text(entry, key);
     int rc = path ? hw_file_read(path, HW_KUBE_MAX_FILE, out, err) : 0;
     return rc < 0 ? hw_wrap(err, rc, "%s", key) : 0;

@@ -1,12 +1,11 @@
-#include "backends/kubernetes/kubernetes.h"
-
+/* Each sandbox is a pod, and its streams are those of an exec session. */
 #include "backends/kubernetes/internal.h"
 #include "backends/kubernetes/order.h"
 
 int hw_kube_backend_connect(hw_kube_backend *self, hw_error *err)
 {
     HW_LOCK(&self->connecting);
-    return self->kube ? 0 : hw_kube_new(&self->config->kubernetes, &self->kube, err);
+    return self->kube ? 0 : hw_kube_new(self->config, &self->kube, err);
 }
 
 /* Not with the other settings, as the configuration must still serve to export an image. */

@@ -207,22 +207,11 @@ static int refill(const hw_kubeconfig *kubeconfig, hw_kube_wallet *wallet, hw_de
     return rc < 0 ? hw_wrap(err, rc, "the plugin %s", hw_json_get_text(plugin, "command", "")) : 0;
 }
 
-/* Another thread may hold the lock for a plugin's whole run, and this one must stay cancellable. */
-static int lock(hw_kube_wallet *wallet, hw_deadline deadline)
-{
-    while (pthread_mutex_trylock(&wallet->mutex) != 0) {
-        (void)hw_poll(NULL, 0, hw_deadline_within(deadline, 2));
-        int rc = hw_deadline_check(deadline);
-        if (rc < 0)
-            return rc;
-    }
-    return 0;
-}
-
 static int ask_plugin(const hw_kubeconfig *kubeconfig, hw_kube_wallet *wallet, hw_deadline deadline,
                       hw_kube_login *out, hw_error *err)
 {
-    int rc = lock(wallet, deadline);
+    /* Another thread may hold it for a plugin's whole run. */
+    int rc = hw_mutex_lock_by(&wallet->mutex, deadline);
     if (rc < 0)
         return hw_fail(err, rc, "its plugin has not answered");
     if (hw_wall_ms() >= wallet->good_until_ms)
@@ -248,7 +237,7 @@ int hw_kube_login_get(const hw_kubeconfig *kubeconfig, hw_kube_wallet *wallet, h
 void hw_kube_wallet_discard(hw_kube_wallet *wallet, const hw_kube_login *refused,
                             hw_deadline deadline)
 {
-    if (lock(wallet, deadline) < 0)
+    if (hw_mutex_lock_by(&wallet->mutex, deadline) < 0)
         return;
     /* Unless another thread has replaced it already. */
     if (strcmp(hw_buf_text(&wallet->login.header), hw_buf_text(&refused->header)) == 0 &&

@@ -9,7 +9,6 @@
 #include "backends/kubernetes/status.h"
 #include "backends/kubernetes/watch.h"
 #include "base/digest.h"
-#include "config/units.h"
 
 /*
  * A pod has no process limit of its own, and RLIMIT_NPROC counts a uid across the whole node. So
@@ -44,7 +43,7 @@ static int create(pod *self, const hw_container_spec *spec, hw_json **created, h
         .method = "POST", .path = path, .body = manifest, .may_be_done = &self->may_exist
     };
     /* Not to be cancelled: the server would create the pod after we had tried to delete it. */
-    rc = hw_kube_call(kube, &request, hw_deadline_in(HW_KUBE_TIMEOUT_MS, -1), created, err);
+    rc = hw_kube_call(kube, &request, hw_kube_deadline(kube, -1), created, err);
     return rc < 0 ? hw_wrap(err, rc, "create the pod") : 0;
 }
 
@@ -124,7 +123,7 @@ static int start(pod *self, hw_container_spec spec, hw_task task, hw_error *err)
     if (rc == 0)
         rc = await_start(self, deadline, &seen, err);
     if (rc == 0)
-        rc = launch(self, &spec, hw_deadline_in(HW_KUBE_TIMEOUT_MS, task.cancel_fd), err);
+        rc = launch(self, &spec, hw_kube_deadline(backend->kube, task.cancel_fd), err);
     if (rc == 0)
         describe(self, &spec, seen);
     return rc;
@@ -193,8 +192,8 @@ int hw_pod_remove(hw_container *container, hw_error *err)
     /* From here on nothing in the pod can reach the gate, however long the kubelet takes. */
     if (self->exec.connection)
         hw_connection_hang_up(self->exec.connection);
-    int rc =
-        hw_pod_delete(self->backend->kube, self->name, hw_deadline_in(HW_KUBE_TIMEOUT_MS, -1), err);
+    hw_kube *kube = self->backend->kube;
+    int rc = hw_pod_delete(kube, self->name, hw_kube_deadline(kube, -1), err);
     self->may_exist = rc < 0;
     return rc;
 }

@@ -1,6 +1,7 @@
 /* Removing pods: our own, and those that no owner will. */
 #include <string.h>
 
+#include "backends/common/tally.h"
 #include "backends/kubernetes/internal.h"
 #include "backends/kubernetes/manifest.h"
 
@@ -13,9 +14,7 @@ typedef struct sweeper {
     hw_owner self;
     int cancel_fd;
     bool ended; /* which of the two kinds of pod it is looking at */
-    int64_t removed;
-    int rc; /* one pod that will not go must not shield the others */
-    hw_error *err;
+    hw_tally tally;
 } sweeper;
 
 int hw_pod_delete(hw_kube *kube, const char *name, hw_deadline deadline, hw_error *err)
@@ -39,28 +38,24 @@ static bool is_abandoned(const sweeper *s, const hw_json *notes)
     hw_owner_state owner = hw_owner_judge(&s->self, label);
     if (owner == HW_OWNER_DEAD || (s->ended && owner != HW_OWNER_ALIVE))
         return true;
-    long long deadline = strtoll(hw_json_get_text(notes, HW_DEADLINE_LABEL, "0"), NULL, 10);
-    return deadline > 0 && deadline < hw_wall_ms() / 1000;
+    return hw_owner_deadline_has_passed(hw_json_get_text(notes, HW_DEADLINE_LABEL, ""));
 }
 
 static void sweep_page(sweeper *s, const hw_json *page)
 {
     HW_JSON_EACH (pod, hw_json_get(page, "items")) {
         const hw_json *metadata = hw_json_get(pod, "metadata");
-        const char *name = hw_kubeconfig_text(metadata, "name");
-        if (!name || hw_json_get(metadata, "deletionTimestamp") ||
+        const char *name = hw_json_get_text(metadata, "name", "");
+        if (s->tally.over || !*name || hw_json_get(metadata, "deletionTimestamp") ||
             !is_abandoned(s, hw_json_get(metadata, "annotations")))
             continue;
-        int rc =
-            hw_pod_delete(s->kube, name, hw_deadline_in(HW_KUBE_TIMEOUT_MS, s->cancel_fd), s->err);
-        if (rc < 0)
-            s->rc = rc;
-        else
-            s->removed++;
+        hw_error why;
+        int rc = hw_pod_delete(s->kube, name, hw_kube_deadline(s->kube, s->cancel_fd), &why);
+        hw_tally_add(&s->tally, rc, &why);
     }
 }
 
-static int sweep_kind(sweeper *s, bool ended)
+static int sweep_kind(sweeper *s, bool ended, hw_error *err)
 {
     HW_AUTO_BUF hw_buf next = { 0 };
     s->ended = ended;
@@ -70,14 +65,14 @@ static int sweep_kind(sweeper *s, bool ended)
                       s->kube->pods, OURS, ended ? "%3D" : "%21%3D", hw_buf_text(&next));
         hw_kube_request request = { .method = "GET", .path = path, .accept = METADATA_ONLY };
         HW_AUTO(hw_json) *page = NULL;
-        int rc = hw_kube_call(s->kube, &request, hw_deadline_in(HW_KUBE_TIMEOUT_MS, s->cancel_fd),
-                              &page, s->err);
+        int rc =
+            hw_kube_call(s->kube, &request, hw_kube_deadline(s->kube, s->cancel_fd), &page, err);
         if (rc < 0)
-            return hw_wrap(s->err, rc, "list the pods");
+            return hw_wrap(err, rc, "list the pods");
         sweep_page(s, page);
         hw_buf_clear(&next);
         hw_http_escape(&next, hw_json_get_text(hw_json_get(page, "metadata"), "continue", ""));
-    } while (next.size > 0);
+    } while (next.size > 0 && !s->tally.over);
     return 0;
 }
 
@@ -87,13 +82,13 @@ int hw_kube_sweep(hw_backend *backend, hw_task task, int64_t *removed, hw_error 
     int rc = hw_kube_backend_connect(self, err);
     if (rc < 0)
         return rc;
-    sweeper s = { .kube = self->kube, .cancel_fd = task.cancel_fd, .err = err };
+    sweeper s = { .kube = self->kube, .cancel_fd = task.cancel_fd };
     rc = hw_owner_self(&s.self, err);
     /* In this order, so that a pod which ends meanwhile is in one list or the other. */
     if (rc == 0)
-        rc = sweep_kind(&s, false);
-    if (rc == 0)
-        rc = sweep_kind(&s, true);
-    *removed += s.removed;
-    return rc < 0 ? rc : s.rc;
+        rc = sweep_kind(&s, false, err);
+    if (rc == 0 && !s.tally.over)
+        rc = sweep_kind(&s, true, err);
+    int failure = hw_tally_report(&s.tally, removed, err);
+    return failure < 0 ? failure : rc;
 }

@@ -37,6 +37,6 @@ add_executable(
     verbs/token.c
     verbs/tools.c)
 set_target_properties(hatchway_cli PROPERTIES OUTPUT_NAME hatchway)
-target_link_libraries(hatchway_cli PRIVATE hw_server hw_api hw_base)
+target_link_libraries(hatchway_cli PRIVATE hw_server hw_api hw_catalog hw_base)
 hatchway_embed(hatchway_cli cli_templates templates/hatchway.yaml templates/tools.py
                templates/example.py)

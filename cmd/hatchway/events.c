@@ -85,8 +85,11 @@ static void on_output(cli_events *events, cli_stream *stream, const char *data, 
     if (stream == &events->console->out && size > 0)
         events->left_line_open = data[size - 1] != '\n';
     /* Nobody is reading any more: stop, as any other command in a pipeline would. */
-    if (events->console->out.failure)
-        cli_interrupt_raise();
+    if (!events->console->out.failure || cli_interrupt_is_raised())
+        return;
+    cli_interrupt_raise();
+    cli_console_say(events->console, CLI_NOTICE, "warning:",
+                    "standard output takes no more, so the run is cancelled; --json lets it end");
 }
 
 static void on_document(cli_events *events, const char *type, const char *data, size_t size)

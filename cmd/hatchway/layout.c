@@ -179,10 +179,9 @@ void cli_add_call_table(hw_buf *out, const cli_stream *stream, const hw_json *ca
     }
     hw_buf_add_text(out, "arguments\n");
 
-    size_t number = 0;
     HW_JSON_EACH (call, calls) {
         HW_AUTO_BUF hw_buf row = { 0 };
-        hw_buf_printf(&row, "%6zu  ", ++number);
+        hw_buf_printf(&row, "%6d  ", (int)hw_json_int(hw_json_get(call, "number"), 0));
         for (size_t i = 0; i < HW_COUNT(columns); i++)
             add_cell(&row, hw_json_get_text(call, columns[i], ""), widths[i]);
         cli_add_arguments(&row, hw_json_get(call, "arguments"));

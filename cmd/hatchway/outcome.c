@@ -8,6 +8,7 @@
 #include "cmd/hatchway/files.h"
 #include "cmd/hatchway/monitor.h"
 #include "cmd/hatchway/plan_file.h"
+#include "cmd/hatchway/runtime.h"
 
 #define MAX_VALUE_SIZE 16384
 
@@ -20,7 +21,7 @@ static const struct {
     { "timeout", CLI_EXIT_TIMEOUT }, { "cancelled", CLI_EXIT_CANCELLED },
 };
 
-int cli_outcome_exit_code(const hw_json *result)
+static int exit_code_of(const hw_json *result)
 {
     const char *status = hw_json_get_text(result, "status", "");
     for (size_t i = 0; i < HW_COUNT(statuses); i++)
@@ -49,8 +50,8 @@ static void report_error(cli_console *console, const hw_json *result)
         print_traceback(console, traceback);
 
     /* A traceback ends with the program's own error, but not with the host's reason to stop it. */
-    bool is_told = *traceback &&
-                   (cli_outcome_exit_code(result) == CLI_EXIT_ERROR || strstr(traceback, message));
+    bool is_told =
+        *traceback && (exit_code_of(result) == CLI_EXIT_ERROR || strstr(traceback, message));
     if (*message && !is_told)
         cli_console_say_escaped(console, CLI_BAD, "error:", message);
 }
@@ -71,7 +72,7 @@ static void report_value(cli_console *console, const hw_json *value)
 static void report_summary(const cli_events *events, const hw_json *result, int64_t elapsed_ms)
 {
     cli_console *console = events->console;
-    cli_style style = cli_outcome_exit_code(result) == CLI_EXIT_OK ? CLI_GOOD : CLI_BAD;
+    cli_style style = exit_code_of(result) == CLI_EXIT_OK ? CLI_GOOD : CLI_BAD;
     HW_AUTO_BUF hw_buf text = { 0 };
     cli_add_styled(&text, &console->err, style, hw_json_get_text(result, "status", "failed"));
     hw_buf_add_text(&text, ", ");
@@ -80,7 +81,7 @@ static void report_summary(const cli_events *events, const hw_json *result, int6
     cli_console_say(console, CLI_BOLD, "status:", hw_buf_text(&text));
 }
 
-void cli_outcome_report(const cli_events *events, const hw_json *result, int64_t elapsed_ms)
+static void report(const cli_events *events, const hw_json *result, int64_t elapsed_ms)
 {
     cli_console *console = events->console;
     cli_console_flush(console);
@@ -99,8 +100,7 @@ void cli_outcome_report(const cli_events *events, const hw_json *result, int64_t
 
 static void offer_resume(cli_console *console, const hw_json *result)
 {
-    if (cli_outcome_exit_code(result) == CLI_EXIT_OK ||
-        !hw_json_first(hw_json_get(result, "calls")) ||
+    if (exit_code_of(result) == CLI_EXIT_OK || !hw_json_first(hw_json_get(result, "calls")) ||
         strcmp(hw_json_get_text(result, "pattern", ""), "steps") == 0)
         return;
     HW_AUTO_BUF hw_buf text = { 0 };
@@ -109,34 +109,61 @@ static void offer_resume(cli_console *console, const hw_json *result)
     cli_console_say(console, CLI_BOLD, "next:", hw_buf_text(&text));
 }
 
+static int execute(const cli_errand *errand, const cli_arguments *arguments, cli_events *events,
+                   char **result_json, int64_t *elapsed_ms, hw_error *err)
+{
+    HW_AUTO(hw_json) *given = hw_json_new_object();
+    HW_AUTO_FREE char *options = NULL;
+    CLI_AUTO_VENUE cli_venue venue = { 0 };
+    HW_AUTO_BUF hw_buf text = { 0 };
+    int rc = errand->add_options(arguments, given, err);
+    if (rc == 0)
+        rc = cli_runtime_options(arguments, given, &options, err);
+    if (rc == 0)
+        rc = cli_venue_open(&venue, arguments, err);
+    if (rc == 0)
+        rc = errand->read(arguments->operand, &text, err);
+    cli_job job = { errand->kind, hw_buf_text(&text), options };
+    return rc < 0 ? rc : cli_venue_perform(&venue, job, events, result_json, elapsed_ms, err);
+}
+
 static void events_clear(cli_events *events)
 {
     hw_json_free(events->misgivings);
 }
 
-int cli_outcome_of(cli_console *console, const cli_arguments *arguments, cli_execute_fn *execute)
+/* Saves the plan, or offers a resume. Returns the exit code. */
+static int follow_up(cli_console *console, const cli_arguments *arguments, const hw_json *result)
+{
+    int exit_code = exit_code_of(result);
+    hw_error err;
+    if (!arguments->values[CLI_OPTION_PLAN])
+        offer_resume(console, result);
+    else if (exit_code != CLI_EXIT_OK)
+        cli_plan_file_warn_unwritten(console, arguments);
+    else if (cli_plan_file_save(console, arguments, hw_json_get(result, "plan"), &err) < 0)
+        return cli_console_fail(console, -EIO, &err);
+    return exit_code;
+}
+
+int cli_outcome_of(cli_console *console, const cli_arguments *arguments, const cli_errand *errand)
 {
     bool wants_json = arguments->values[CLI_OPTION_JSON];
+    bool has_program = errand->kind != CLI_JOB_APPLY;
     __attribute__((cleanup(events_clear)))
-    cli_events events = { .console = console, .relays_output = !wants_json };
+    cli_events events = { .console = console, .relays_output = has_program && !wants_json };
     HW_AUTO(cli_reply) *json = NULL;
     HW_AUTO(hw_json) *result = NULL;
     int64_t elapsed_ms = 0;
     hw_error err;
-    int rc = execute(arguments, &events, &json, &elapsed_ms, &err);
+    int rc = execute(errand, arguments, &events, &json, &elapsed_ms, &err);
     if (rc == 0)
         rc = hw_json_parse_text(json, &result, &err);
     if (rc < 0)
         return cli_console_fail(console, rc, &err);
 
-    cli_outcome_report(&events, result, elapsed_ms);
-    int exit_code = cli_outcome_exit_code(result);
-    if (!arguments->values[CLI_OPTION_PLAN])
-        offer_resume(console, result);
-    else if (exit_code != CLI_EXIT_OK)
-        cli_plan_file_forgo(console, arguments);
-    else if (cli_plan_file_save(console, arguments, hw_json_get(result, "plan"), &err) < 0)
-        exit_code = cli_console_fail(console, -EIO, &err);
+    report(&events, result, elapsed_ms);
+    int exit_code = has_program ? follow_up(console, arguments, result) : exit_code_of(result);
     if (wants_json)
         cli_console_print_json(console, json);
     return exit_code;

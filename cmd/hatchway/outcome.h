@@ -1,15 +1,16 @@
-/* How a run ended, in words on stderr and as an exit code. */
+/* The course that `run`, `ask` and `apply` share, and how it ended: in words and as an exit code.
+ */
 #pragma once
 
-#include "cmd/hatchway/events.h"
-#include "cmd/hatchway/options.h"
+#include "cmd/hatchway/venue.h"
+#include "cmd/hatchway/verb.h"
 
-/* The error or the value, then a one-line summary. */
-void cli_outcome_report(const cli_events *events, const hw_json *result, int64_t elapsed_ms);
-int cli_outcome_exit_code(const hw_json *result);
+/* What sets one of them apart. */
+typedef struct cli_errand {
+    cli_job_kind kind;
+    int (*add_options)(const cli_arguments *arguments, hw_json *options, hw_error *err);
+    int (*read)(const char *operand, hw_buf *text, hw_error *err);
+} cli_errand;
 
-typedef int cli_execute_fn(const cli_arguments *arguments, cli_events *events, char **result_json,
-                           int64_t *elapsed_ms, hw_error *err);
-
-/* The course of `run` and `ask`: executes, reports, saves any plan, and returns the exit code. */
-int cli_outcome_of(cli_console *console, const cli_arguments *arguments, cli_execute_fn *execute);
+/* Carries it out, reports, saves any plan, and returns the exit code. */
+int cli_outcome_of(cli_console *console, const cli_arguments *arguments, const cli_errand *errand);

@@ -10,24 +10,37 @@
 
 #define MAX_PLAN_SIZE (256 << 20)
 
-static bool is_file(const struct stat *file, const char *path)
+static int read_json(const char *path, hw_buf *text, hw_json **out, hw_error *err)
 {
-    struct stat other;
-    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
-           other.st_ino == file->st_ino;
+    int rc = hw_file_read(path, MAX_PLAN_SIZE, text, err);
+    if (rc < 0)
+        return rc == -ENOMEM ? rc : -EINVAL;
+    rc = hw_text_strip_mark(text, err);
+    if (rc < 0)
+        return hw_wrap(err, rc, "%s", path);
+    if (hw_json_parse(hw_buf_text(text), text->size, HW_JSON_FOREIGN, out, err) < 0)
+        return hw_wrap(err, -EINVAL, "%s is not a plan from `hatchway run --plan`", path);
+    return 0;
 }
 
-/* The plan is renamed into place, which would replace a link or a device rather than write to it.
- */
-static int check_replaceable(const cli_arguments *arguments, const char *path, hw_error *err)
+static bool holds_a_plan(const char *path)
+{
+    HW_AUTO_BUF hw_buf text = { 0 };
+    HW_AUTO(hw_json) *plan = NULL;
+    return read_json(path, &text, &plan, NULL) == 0 && hw_json_get(plan, "mac") &&
+           hw_json_get(plan, "calls");
+}
+
+/* The plan is renamed into place, which would replace a link or a device, and not write to it. */
+static int check_replaceable(const char *path, hw_error *err)
 {
     struct stat file;
     if (lstat(path, &file) < 0)
         return errno == ENOENT ? 0 : hw_fail_errno(err, "cannot write %s", path);
     if (!S_ISREG(file.st_mode))
         return hw_fail(err, -EINVAL, "%s is not a regular file; name another", path);
-    if (is_file(&file, arguments->operand))
-        return hw_fail(err, -EINVAL, "%s is the program itself; name another file", path);
+    if (file.st_size > 0 && !holds_a_plan(path))
+        return hw_fail(err, -EINVAL, "%s exists and is not a plan; name another file", path);
     return 0;
 }
 
@@ -45,7 +58,7 @@ static int check_file(const cli_arguments *arguments, hw_error *err)
     const char *path = arguments->values[CLI_OPTION_PLAN];
     if (strcmp(path, "-") == 0)
         return hw_fail(err, -EINVAL, "--plan needs a file; --json puts the plan on stdout too");
-    if (check_replaceable(arguments, path, err) < 0 || check_creatable(path, err) < 0)
+    if (check_replaceable(path, err) < 0 || check_creatable(path, err) < 0)
         return hw_wrap(err, -EINVAL, "--plan");
     return 0;
 }
@@ -83,13 +96,16 @@ int cli_plan_file_save(cli_console *console, const cli_arguments *arguments, con
     HW_AUTO_BUF hw_buf text = { 0 };
     hw_json_write(&text, plan);
     hw_buf_add_char(&text, '\n');
-    int rc = text.failed ? hw_fail_memory(err) : hw_file_replace(path, text.data, text.size, err);
+    /* Again, because the run itself may have made that file: as its output, or as the journal. */
+    int rc = text.failed ? hw_fail_memory(err) : check_replaceable(path, err);
+    if (rc == 0)
+        rc = hw_file_replace(path, text.data, text.size, err);
     if (rc == 0)
         offer_apply(console, arguments, path);
     return rc;
 }
 
-void cli_plan_file_forgo(cli_console *console, const cli_arguments *arguments)
+void cli_plan_file_warn_unwritten(cli_console *console, const cli_arguments *arguments)
 {
     const char *path = arguments->values[CLI_OPTION_PLAN];
     HW_AUTO_BUF hw_buf text = { 0 };
@@ -101,18 +117,9 @@ void cli_plan_file_forgo(cli_console *console, const cli_arguments *arguments)
 
 int cli_plan_file_read(const char *path, hw_buf *plan, hw_error *err)
 {
-    int rc = hw_file_read(path, MAX_PLAN_SIZE, plan, err);
-    if (rc < 0)
-        return rc == -ENOMEM ? rc : -EINVAL;
-    rc = hw_text_strip_mark(plan, err);
-    if (rc < 0)
-        return hw_wrap(err, rc, "%s", path);
-
     /* Parsed here as well, because the library would not see what follows a NUL byte. */
     HW_AUTO(hw_json) *parsed = NULL;
-    if (hw_json_parse(hw_buf_text(plan), plan->size, NULL, &parsed, err) < 0)
-        return hw_wrap(err, -EINVAL, "%s is not a plan from `hatchway run --plan`", path);
-    return 0;
+    return read_json(path, plan, &parsed, err);
 }
 
 int cli_plan_or_resume(const cli_arguments *arguments, hw_json *options, hw_error *err)

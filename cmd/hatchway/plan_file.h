@@ -13,7 +13,7 @@ int cli_plan_or_resume(const cli_arguments *arguments, hw_json *options, hw_erro
 int cli_plan_file_save(cli_console *console, const cli_arguments *arguments, const hw_json *plan,
                        hw_error *err);
 /* Says that the run left no plan. */
-void cli_plan_file_forgo(cli_console *console, const cli_arguments *arguments);
+void cli_plan_file_warn_unwritten(cli_console *console, const cli_arguments *arguments);
 
 /* Yields UTF-8, however an editor or shell saved it. Any fault of the file is -EINVAL. */
 int cli_plan_file_read(const char *path, hw_buf *plan, hw_error *err);

@@ -52,10 +52,10 @@ static int open_runtime(const cli_arguments *arguments, bool lasting, cli_config
     HW_AUTO(hw_settings) *settings = NULL;
     int rc = hw_settings_new(&settings, err);
     if (rc == 0 && lasting) {
-        hw_settings_forgo_terminal(settings);
+        hw_settings_disable_terminal(settings);
         rc = hw_settings_set(settings, "sandbox.pool", SERVER_POOL, err);
     } else {
-        hw_settings_forgo_pool(settings);
+        hw_settings_disable_pool(settings);
     }
     if (rc == 0)
         rc = load_file(settings, arguments->values[CLI_OPTION_CONFIG], search, err);

@@ -1,8 +1,9 @@
 hatchway_layer(
     server
-    SOURCES mcp/attend.c mcp/batch.c mcp/dispatch.c mcp/job.c mcp/pipes.c mcp/question.c
-            mcp/report.c mcp/request.c mcp/server.c mcp/sessions.c mcp/tools.c
-    USES hw_api hw_catalog hw_mcp hw_base)
+    SOURCES mcp/attend.c mcp/batch.c mcp/dispatch.c mcp/job.c mcp/job_list.c mcp/pipes.c
+            mcp/question.c mcp/report.c mcp/request.c mcp/server.c mcp/sessions.c mcp/tools.c
+            seats.c
+    USES hw_api hw_catalog hw_mcp hw_sql hw_base)
 hatchway_embed(hw_server mcp_texts mcp/tools.json mcp/form.json)
 
 target_sources(
@@ -10,9 +11,11 @@ target_sources(
     http/access.c
     http/address.c
     http/audit.c
+    http/bodies.c
     http/chores.c
     http/connections.c
     http/db.c
+    http/discretion.c
     http/exchange.c
     http/expiry.c
     http/feed.c
@@ -43,7 +46,7 @@ target_sources(
     http/routes/runs.c
     http/routes/sessions.c
     http/routes/start.c)
-target_link_libraries(hw_server PUBLIC PkgConfig::MHD PkgConfig::SQLITE)
+target_link_libraries(hw_server PUBLIC PkgConfig::MHD)
 hatchway_embed(hw_server http_description http/openapi.json)
 hatchway_embed(hw_server http_migrations http/schema/1_runs.sql http/schema/1_tokens.sql)
 file(GLOB page_files CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)

@@ -139,7 +139,7 @@ int hw_ask(hw_runtime *runtime, const hw_ask_request *request, hw_task task, hw_
     if (rc < 0 || conduct(&a, &why) < 0)
         hw_ending_set(&a.ending, HW_STATUS_FAILED, failure, "%s", why.message);
     if (hw_flag_is_raised(task.cancel_fd) && !hw_agent_has_answer(&a))
-        hw_ending_set(&a.ending, HW_STATUS_CANCELLED, "Cancelled", "the task was cancelled");
+        hw_ending_cancel(&a.ending, "task");
     *result = hw_agent_finish(&a);
     return *result ? 0 : hw_fail_memory(err);
 }

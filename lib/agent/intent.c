@@ -54,9 +54,11 @@ static const char *next_line(const char *at)
     return *end ? end + 1 : end;
 }
 
+/* As for next_line(), a carriage return alone ends none: what follows it would be dropped. */
 static bool ends_line(const char *at)
 {
-    return strchr("\r\n", at[strspn(at, BLANKS)]) != NULL;
+    at += strspn(at, BLANKS "\r");
+    return *at == '\n' || *at == '\0';
 }
 
 static void note(findings *f, kind k, span body)

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/c_locale.h"
-#include "base/cleanup.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define BLANKS " \t"

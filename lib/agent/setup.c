@@ -135,9 +135,10 @@ int hw_agent_list_tools(hw_agent *a, hw_error *err)
     int rc = hw_trail_equip(&a->trail, err);
     if (rc < 0)
         return rc;
+    HW_AUTO(hw_json) *names = hw_json_set_of(subset);
     a->brief.tools = a->tools = hw_json_new_array();
     HW_JSON_EACH (tool, a->trail.tools->registry->descriptions)
-        if (!subset || hw_json_has_text(subset, hw_json_get_text(tool, "name", "")))
+        if (!subset || hw_json_get(names, hw_json_get_text(tool, "name", "")))
             hw_json_append(a->tools, hw_json_borrow(tool));
     return hw_json_is_whole(a->tools) ? 0 : hw_fail_memory(err);
 }
@@ -156,14 +157,8 @@ static int start_lineage(hw_agent *a, hw_error *err)
 {
     if (hw_agent_takes_steps(a) || a->brief.plans)
         return 0;
-    hw_ledger_claim claim = {
-        .run_id = a->trail.id.text,
-        .caller = a->own_request.caller,
-        .resumes = a->own_request.resumes,
-        .retention_ms = a->runtime->config->state.retention_ms,
-    };
     HW_AUTO(hw_ledger) *ledger = NULL;
-    return hw_ledger_open(a->runtime->store, &claim, &ledger, err);
+    return hw_run_open_ledger(a->runtime, &a->own_request, a->trail.id.text, &ledger, err);
 }
 
 int hw_agent_init(hw_agent *a, hw_error *err)

@@ -1,8 +1,8 @@
 #include "agent/stash.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 
+#include "base/file.h"
 #include "config/config.h"
 
 typedef struct stash {
@@ -58,9 +58,10 @@ static void destroy(hw_sink *sink)
 
 int hw_stash_new(int64_t limit, hw_sink **out, hw_error *err)
 {
-    HW_AUTO_FD int fd = memfd_create("hatchway-stash", MFD_CLOEXEC);
-    if (fd < 0)
-        return hw_fail_errno(err, "cannot make room for the task's files");
+    HW_AUTO_FD int fd = -1;
+    int rc = hw_file_open_spool(&fd, err);
+    if (rc < 0)
+        return hw_wrap(err, rc, "cannot make room for the task's files");
     stash *s = malloc(sizeof *s);
     if (!s)
         return hw_fail_memory(err);

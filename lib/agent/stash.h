@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "files/sink.h"
 
-/* A sink in anonymous memory, for at most `limit` bytes. A file replaces one of the same path. */
+/* A sink in a temporary file, for at most `limit` bytes. A file replaces one of the same path. */
 int hw_stash_new(int64_t limit, hw_sink **out, hw_error *err);
 /* Accepts NULL. */
 void hw_stash_empty(hw_sink *sink);

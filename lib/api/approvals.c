@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "api/operation.h"
+#include "gate/edit.h"
 #include "gate/review.h"
 #include "store/queue.h"
 
@@ -38,9 +39,10 @@ int hw_approvals_decide(const char *state_dir, const char *request_id, const cha
 
     HW_AUTO(hw_store) *store = NULL;
     HW_AUTO(hw_json) *request = NULL;
+    HW_AUTO(hw_json) *edit_form = NULL;
     int rc = hw_store_new(state_dir, &store, err);
     if (rc == 0)
-        rc = hw_queue_find(store, request_id, &request, err);
+        rc = hw_queue_find(store, request_id, &request, &edit_form, err);
     if (rc < 0)
         return rc;
 
@@ -48,6 +50,10 @@ int hw_approvals_decide(const char *state_dir, const char *request_id, const cha
     HW_AUTO_DECISION hw_decision decision = { 0 };
     if (hw_decision_read(&decision, HW_TAKE(answer), request, err) < 0)
         return hw_wrap(err, -EINVAL, "the decision is refused");
+    if (decision.approved && decision.modified_arguments)
+        rc = hw_edit_check(edit_form, decision.modified_arguments, err);
+    if (rc < 0)
+        return hw_wrap(err, rc, "the request still waits, since the changed arguments do not fit");
     if (!decision.reviewer_id)
         sign_as_os_user(decision.source);
     return hw_queue_decide(store, request_id, decision.source, err);

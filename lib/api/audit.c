@@ -50,12 +50,18 @@ static int parse_anchor(const hw_json *option, hw_link *out, hw_error *err)
     return 0;
 }
 
-/* The usual folder may not exist yet. One that was named and is not there is a mistake. */
+/* A scheduled check with the wrong path or user must not pass as one of an empty journal. */
 static int find_folder(const char *given, char **out, hw_error *err)
 {
     if (given && access(given, F_OK) < 0)
         return hw_fail_errno(err, "cannot open the folder %s", given);
-    return hw_state_dir(given, out, err);
+    int rc = hw_state_dir(given, out, err);
+    if (rc == 0 && access(*out, F_OK) < 0 && errno == ENOENT)
+        return hw_fail(err, -ENOENT,
+                       "there is no state folder %s; nothing has run yet, or HATCHWAY_STATE_DIR "
+                       "should name another",
+                       *out);
+    return rc;
 }
 
 int hw_audit_head(const char *state_dir, char **head_json, hw_error *err)

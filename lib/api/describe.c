@@ -5,6 +5,9 @@
 #include "base/file.h"
 #include "run/runtime.h"
 
+/* Each costs a search of the settings, for its place. */
+#define MOST_STRAYS 20
+
 int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err)
 {
     HW_AUTO_OPERATION hw_operation operation = { 0 };
@@ -27,10 +30,11 @@ int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err)
     return hw_operation_return(tools, tools_json, err);
 }
 
-int hw_runtime_server_settings(hw_runtime *runtime, char **settings_json, hw_error *err)
+int hw_runtime_settings(hw_runtime *runtime, char **settings_json, hw_error *err)
 {
-    HW_AUTO(hw_json) *values = hw_service_config_describe(&runtime->config->service);
-    return hw_operation_return(values, settings_json, err);
+    HW_AUTO(hw_json) *sections = hw_json_new_object();
+    hw_json_put(sections, "server", hw_service_config_describe(&runtime->config->service));
+    return hw_operation_return(sections, settings_json, err);
 }
 
 int hw_state_path(char **path, hw_error *err)
@@ -66,6 +70,28 @@ static void check_server(const hw_config *config, const hw_server_config *server
     }
 }
 
+typedef struct strays {
+    const hw_config *config;
+    hw_json *warnings;
+    size_t count;
+} strays;
+
+static bool warn_of_stray(const hw_json *member, hw_error *why, void *user_data)
+{
+    strays *s = user_data;
+    hw_config_locate(s->config, member, why);
+    hw_json_append(s->warnings, hw_json_new_text(why->message));
+    return ++s->count < MOST_STRAYS;
+}
+
+/* Only the operator's own, which come first: an MCP server's are not theirs to mend. */
+static void check_schemas(const hw_config *config, const hw_registry *registry, hw_json *warnings)
+{
+    strays found = { config, warnings, 0 };
+    for (size_t i = 0; i < config->tool_count && found.count < MOST_STRAYS; i++)
+        hw_schema_list_strays(registry->tools[i].schema, warn_of_stray, &found);
+}
+
 int hw_runtime_check(hw_runtime *runtime, char **report_json, hw_error *err)
 {
     const hw_config *config = runtime->config;
@@ -85,6 +111,7 @@ int hw_runtime_check(hw_runtime *runtime, char **report_json, hw_error *err)
          tool++)
         check_command(config, tool->command, tool->env, hw_json_get(tool->definition, "command"),
                       warnings);
+    check_schemas(config, set->registry, warnings);
     check_command(config, config->approval.handler.command, NULL,
                   hw_json_get_path(config->tree, "approval.handler"), warnings);
     if (config->sandbox.network == HW_NETWORK_FULL)

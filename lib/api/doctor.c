@@ -38,8 +38,13 @@ static int run_probe(hw_runtime *runtime, int cancel_fd, hw_json **result, hw_er
 {
     /* Objects, lists, strings and integers are written the same in JSON and in Python. */
     HW_AUTO(hw_json) *expected = expectations(&runtime->config->sandbox);
+    HW_AUTO(hw_json) *modules = hw_json_new_object();
+    for (const hw_embedded *file = hw_probe_modules; file->name; file++)
+        hw_json_put_text(modules, file->name, file->text);
     HW_AUTO_BUF hw_buf code = { 0 };
     hw_buf_printf(&code, "%s\nprobe(", hw_embedded_find(hw_guest_files, "probe.py")->text);
+    hw_json_write(&code, modules);
+    hw_buf_add_text(&code, ", ");
     hw_json_write(&code, expected);
     hw_buf_add_text(&code, ", call_tool)");
     HW_AUTO(hw_json) *context = hw_json_new_object();

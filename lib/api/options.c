@@ -22,24 +22,14 @@ static int check_label(const hw_runtime *runtime, const hw_json *value, hw_error
                            LONGEST_LABEL);
 }
 
-int hw_label_check(const hw_json *value, hw_error *err)
+static int check_id(const hw_runtime *runtime, const hw_json *value, hw_error *err)
 {
-    return check_label(NULL, value, err);
-}
-
-int hw_run_id_check(const hw_json *value, hw_error *err)
-{
+    (void)runtime;
     const char *text = hw_json_text(value);
     size_t size = sizeof(hw_id) - 1;
     return text && strlen(text) == size && strspn(text, "0123456789abcdef") == size
                ? 0
                : hw_fail(err, -EINVAL, "must be %zu random lower-case hexadecimal digits", size);
-}
-
-static int check_id(const hw_runtime *runtime, const hw_json *value, hw_error *err)
-{
-    (void)runtime;
-    return hw_run_id_check(value, err);
 }
 
 static int check_context(const hw_runtime *runtime, const hw_json *value, hw_error *err)
@@ -146,39 +136,54 @@ static int check_steps(const hw_runtime *runtime, const hw_json *value, hw_error
     return check_tries(value, 1, err);
 }
 
+#define STANDING (HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION)
+#define SANDBOXED (HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP)
+
 static const struct {
     const char *key;
     int (*check)(const hw_runtime *runtime, const hw_json *value, hw_error *err);
     unsigned uses;
 } known_options[] = {
     { "answer_schema", check_schema, HW_OPTIONS_TASK },
-    { "caller", check_label, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION },
-    { "context", check_context, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION },
+    { "any_submitter", check_switch, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_APPLY },
+    { "caller", check_label, STANDING | HW_OPTIONS_APPLY },
+    { "context", check_context, STANDING },
     { "filename", check_label, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
-    { "inline_files", check_switch, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
-    { "inputs", check_list, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
+    { "inline_files", check_switch, SANDBOXED },
+    { "inputs", check_list, SANDBOXED },
     { "instructions", check_text, HW_OPTIONS_TASK },
-    { "limits", check_limits, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
+    { "limits", check_limits, SANDBOXED },
     { "max_repairs", check_repairs, HW_OPTIONS_TASK },
     { "max_steps", check_steps, HW_OPTIONS_TASK },
     { "model", check_label, HW_OPTIONS_TASK },
-    { "output", check_label, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
-    { "overwrite", check_switch, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
-    { "own_tools", check_own_tools, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION },
+    { "output", check_label, SANDBOXED },
+    { "overwrite", check_switch, SANDBOXED },
+    { "own_tools", check_own_tools, STANDING },
     { "pattern", check_pattern, HW_OPTIONS_TASK },
     { "plan", check_plan, HW_OPTIONS_RUN | HW_OPTIONS_TASK },
+    { "recheck", check_switch, HW_OPTIONS_APPLY },
     { "resume", check_label, HW_OPTIONS_RUN | HW_OPTIONS_TASK },
-    { "run_id", check_id, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
-    { "submitter", check_label, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION },
-    { "tools", check_tools, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION },
-    { "vars", hw_variables_check, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP },
+    { "run_id", check_id, SANDBOXED | HW_OPTIONS_APPLY },
+    { "submitter", check_label, STANDING | HW_OPTIONS_APPLY },
+    { "tools", check_tools, STANDING },
+    { "vars", hw_variables_check, SANDBOXED },
 };
 
 static const char *name_of(hw_options_use use)
 {
-    if (use == HW_OPTIONS_TASK)
-        return "a task";
-    return use == HW_OPTIONS_RUN ? "a run" : use == HW_OPTIONS_STEP ? "a step" : "a session";
+    static const char *const names[] = {
+        [HW_OPTIONS_RUN] = "a run",      [HW_OPTIONS_SESSION] = "a session",
+        [HW_OPTIONS_STEP] = "a step",    [HW_OPTIONS_TASK] = "a task",
+        [HW_OPTIONS_APPLY] = "an apply",
+    };
+    return names[use];
+}
+
+static bool is_a_limit(const hw_runtime *runtime, const hw_json *option)
+{
+    HW_AUTO(hw_json) *limits = hw_json_new_object();
+    return hw_json_put(limits, hw_json_key(option), hw_json_copy(option)) &&
+           check_limits(runtime, limits, NULL) == 0;
 }
 
 static int check_option(const hw_runtime *runtime, hw_options_use use, const hw_json *option,
@@ -192,6 +197,8 @@ static int check_option(const hw_runtime *runtime, hw_options_use use, const hw_
                        : hw_fail(err, -EINVAL, "%s does not take this option", name_of(use));
         hw_nearest_offer(&nearest, known_options[i].key);
     }
+    if (is_a_limit(runtime, option))
+        return hw_fail(err, -EINVAL, "unknown option; it goes under 'limits'");
     return hw_fail(err, -EINVAL, "unknown option; did you mean '%s'?", nearest.best);
 }
 
@@ -246,6 +253,7 @@ int hw_program_check(const hw_runtime *runtime, const char *code, hw_error *err)
 
 hw_run_request hw_request_of(const char *code, const hw_json *options, const hw_json *standing)
 {
+    const char *submitter = hw_json_get_text(standing, "submitter", NULL);
     return (hw_run_request){
         .kind = hw_json_is_true(hw_json_get(options, "plan")) ? "plan" : "run",
         .resumes = hw_json_get_text(options, "resume", NULL),
@@ -253,7 +261,8 @@ hw_run_request hw_request_of(const char *code, const hw_json *options, const hw_
         .filename = hw_json_get_text(options, "filename", NULL),
         .caller = hw_json_get_text(standing, "caller", HW_DEFAULT_CALLER),
         .id = hw_json_get_text(options, "run_id", NULL),
-        .submitter = hw_json_get_text(standing, "submitter", NULL),
+        .submitter = submitter,
+        .any_submitter = !submitter || hw_json_is_true(hw_json_get(options, "any_submitter")),
         .context = hw_json_get(standing, "context"),
         .tools = hw_json_get(standing, "tools"),
         .own_tools = hw_json_get(standing, "own_tools"),

@@ -9,6 +9,7 @@ typedef enum hw_options_use {
     HW_OPTIONS_SESSION = 1 << 1,
     HW_OPTIONS_STEP = 1 << 2,
     HW_OPTIONS_TASK = 1 << 3,
+    HW_OPTIONS_APPLY = 1 << 4,
 } hw_options_use;
 
 /* `text` may be NULL. */
@@ -19,7 +20,3 @@ int hw_program_check(const hw_runtime *runtime, const char *code, hw_error *err)
 
 /* Borrows from all three. `standing` is a session's options, or else `options` again. */
 hw_run_request hw_request_of(const char *code, const hw_json *options, const hw_json *standing);
-
-/* The checks of `caller` and `submitter`, and of `run_id`. */
-int hw_label_check(const hw_json *value, hw_error *err);
-int hw_run_id_check(const hw_json *value, hw_error *err);

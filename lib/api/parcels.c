@@ -68,11 +68,11 @@ struct hw_output {
     hw_sink *sink;
 };
 
-int hw_output_open(const char *path, int overwrite, const char *config_folder, hw_output **out,
-                   hw_error *err)
+int hw_output_new(const char *path, int overwrite, const char *config_folder, hw_output **out,
+                  hw_error *err)
 {
     if (!path || !*path || !out)
-        return hw_fail(err, -EINVAL, "hw_output_open needs a path and a place for its result");
+        return hw_fail(err, -EINVAL, "hw_output_new needs a path and a place for its result");
     HW_AUTO_FREE char *state_folder = NULL;
     (void)hw_state_dir(NULL, &state_folder, NULL); /* a client need not have one */
     HW_AUTO_FREE hw_output *output = calloc(1, sizeof *output);

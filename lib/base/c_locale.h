@@ -16,6 +16,11 @@ void hw_c_locale_leave(const locale_t *before);
     __attribute__((cleanup(hw_c_locale_leave), unused)) locale_t hw_locale_before =                \
         hw_c_locale_enter()
 
+static inline char hw_ascii_lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
 /* As their namesakes in the C locale. */
 int hw_fnmatch(const char *glob, const char *name, int flags);
 int hw_strcasecmp(const char *a, const char *b);

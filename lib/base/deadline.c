@@ -8,6 +8,7 @@
 #include <time.h>
 
 #define MAX_POLLED 8
+#define LOCK_RETRY_MS 2
 #define NS_PER_SECOND (1000 * HW_NS_PER_MS)
 
 static int64_t read_clock(clockid_t clock)
@@ -43,6 +44,11 @@ hw_timestamp hw_timestamp_of(int64_t wall_ms)
 hw_deadline hw_deadline_in(int64_t ms, int cancel_fd)
 {
     return (hw_deadline){ hw_now_ns() + ms * HW_NS_PER_MS, cancel_fd };
+}
+
+hw_deadline hw_deadline_never(int cancel_fd)
+{
+    return (hw_deadline){ INT64_MAX / 2, cancel_fd }; /* which leaves room to add to it */
 }
 
 hw_deadline hw_deadline_within(hw_deadline deadline, int64_t ms)
@@ -95,6 +101,18 @@ int hw_poll(struct pollfd *fds, size_t count, hw_deadline deadline)
 int hw_poll_one(int fd, short events, hw_deadline deadline)
 {
     return hw_poll(&(struct pollfd){ .fd = fd, .events = events }, 1, deadline);
+}
+
+/* By trying, since no wait for a mutex can also watch a descriptor. */
+int hw_mutex_lock_by(pthread_mutex_t *mutex, hw_deadline deadline)
+{
+    while (pthread_mutex_trylock(mutex) != 0) {
+        (void)hw_poll(NULL, 0, hw_deadline_within(deadline, LOCK_RETRY_MS));
+        int rc = hw_deadline_check(deadline);
+        if (rc < 0)
+            return rc;
+    }
+    return 0;
 }
 
 bool hw_cond_wait_ms(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t ms)

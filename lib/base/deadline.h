@@ -27,6 +27,8 @@ typedef struct hw_deadline {
 } hw_deadline;
 
 hw_deadline hw_deadline_in(int64_t ms, int cancel_fd);
+/* For a wait that only `cancel_fd` ends. */
+hw_deadline hw_deadline_never(int cancel_fd);
 /* The earlier of `deadline` and `ms` from now. */
 hw_deadline hw_deadline_within(hw_deadline deadline, int64_t ms);
 /* Rounded up, and never negative. */
@@ -37,6 +39,9 @@ int hw_deadline_check(hw_deadline deadline);
 /* Waits for any of at most 8 descriptors. 0, -ECANCELED or -ETIMEDOUT; those two come first. */
 int hw_poll(struct pollfd *fds, size_t count, hw_deadline deadline);
 int hw_poll_one(int fd, short events, hw_deadline deadline);
+
+/* For a mutex that is held across long work. 0 with it held, -ECANCELED or -ETIMEDOUT. */
+int hw_mutex_lock_by(pthread_mutex_t *mutex, hw_deadline deadline);
 
 /* Returns false if `ms` passed without a signal. */
 bool hw_cond_wait_ms(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t ms);

@@ -132,3 +132,13 @@ bool hw_base64_decode(hw_buf *out, const char *text)
     }
     return !out->failed;
 }
+
+bool hw_base64_decode_lines(hw_buf *out, const char *text)
+{
+    HW_AUTO_SECRET hw_buf joined = { 0 };
+    (void)hw_buf_reserve(&joined, strlen(text)); /* growing would leave copies behind */
+    for (; *text; text++)
+        if (*text != '\r' && *text != '\n')
+            hw_buf_add_char(&joined, *text);
+    return !joined.failed && hw_base64_decode(out, hw_buf_text(&joined));
+}

@@ -43,3 +43,5 @@ void hw_hex_encode(const void *data, size_t size, char *out);
 void hw_base64_encode(hw_buf *out, const void *data, size_t size);
 /* False if `text` is not base64, whose padding is optional, or if memory ran out. */
 bool hw_base64_decode(hw_buf *out, const char *text);
+/* The same, but passes over line breaks, as the Go programs do whose files we read. */
+bool hw_base64_decode_lines(hw_buf *out, const char *text);

@@ -12,7 +12,6 @@ typedef struct hw_events hw_events;
 int hw_events_new(hw_event_fn *callback, void *user_data, hw_events **out, hw_error *err);
 /* Delivers what is still queued. */
 void hw_events_free(hw_events *events);
-HW_DEFINE_CLEANUP(hw_events, hw_events_free)
 
 /* `type` must be static. The queue has no limit of its own: bound what you post. */
 void hw_events_post(hw_events *events, const char *type, const char *data, size_t size);

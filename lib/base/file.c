@@ -47,6 +47,24 @@ int hw_file_read(const char *path, size_t limit, hw_buf *out, hw_error *err)
     return hw_fd_read_all(fd, path, limit, out, err);
 }
 
+int hw_file_open_spool(int *out_fd, hw_error *err)
+{
+    const char *folders[] = { secure_getenv("TMPDIR"), "/var/tmp", "/tmp" };
+    for (size_t i = 0; i < HW_COUNT(folders); i++) {
+        if (!folders[i] || !*folders[i])
+            continue;
+        HW_AUTO_FREE char *path = hw_path_join(folders[i], "hatchway.XXXXXX");
+        if (!path)
+            return hw_fail_memory(err);
+        HW_AUTO_FD int fd = mkostemp(path, O_CLOEXEC);
+        if (fd >= 0 && unlink(path) == 0) {
+            *out_fd = hw_fd_take(&fd);
+            return 0;
+        }
+    }
+    return hw_fail_errno(err, "cannot make a temporary file in $TMPDIR, /var/tmp or /tmp");
+}
+
 int hw_file_replace(const char *path, const void *data, size_t size, hw_error *err)
 {
     HW_AUTO_FREE char *staged = hw_format("%s.XXXXXX", path);

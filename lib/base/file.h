@@ -14,6 +14,9 @@ int hw_file_read(const char *path, size_t limit, hw_buf *out, hw_error *err);
 /* Atomically and durably replaces the file with one of mode 0600. */
 int hw_file_replace(const char *path, const void *data, size_t size, hw_error *err);
 
+/* A file with no name, for what is too large for memory: in $TMPDIR, else /var/tmp, else /tmp. */
+int hw_file_open_spool(int *out_fd, hw_error *err);
+
 /* Like `mkdir -p`; new folders get mode 0700. */
 int hw_dir_create(const char *path, hw_error *err);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/http_easy.h"
 
 #define MAX_HEADERS ((size_t)64 * 1024)
@@ -14,6 +15,7 @@ typedef struct transfer {
     const hw_http_request *request;
     hw_http_response *response;
     off_t uploaded;
+    size_t saved;
     int rc; /* why a callback stopped the transfer */
     hw_error why;
 } transfer;
@@ -60,16 +62,27 @@ static void pass_lines(transfer *t, bool at_end)
     hw_buf_drop_front(body, at);
 }
 
+static void save(transfer *t, const char *data, size_t size)
+{
+    t->saved += size;
+    if (t->saved <= t->request->max_body && hw_fd_write_all(*t->request->save_fd, data, size) < 0)
+        t->rc = hw_fail(&t->why, -EFBIG, "the response cannot be saved: %m");
+}
+
 static size_t take_body(char *data, size_t unit, size_t size, void *context)
 {
     (void)unit;
     transfer *t = context;
-    hw_buf_add(&t->response->body, data, size);
-    if (t->request->on_line && succeeded(t))
+    if (t->request->save_fd && succeeded(t))
+        save(t, data, size);
+    else
+        hw_buf_add(&t->response->body, data, size);
+    /* Or a long line would be searched from its start for each piece of it. */
+    if (t->request->on_line && succeeded(t) && memchr(data, '\n', size))
         pass_lines(t, false);
     if (t->response->body.failed)
         t->rc = hw_fail_memory(&t->why);
-    else if (t->response->body.size > t->request->max_body)
+    else if (t->response->body.size + t->saved > t->request->max_body)
         t->rc =
             hw_fail(&t->why, -EFBIG, "the response is larger than %zu bytes", t->request->max_body);
     return t->rc < 0 ? 0 : size;
@@ -114,11 +127,11 @@ static bool add_header(transfer *t, const char *header)
 
 static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *to)
 {
-    (void)purpose;
-    const hw_http_request *request = ((const transfer *)context)->request;
+    transfer *t = context;
+    const hw_http_request *request = t->request;
     if (request->may_connect && !request->may_connect(request->context, &to->addr))
         return CURL_SOCKET_BAD;
-    return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+    return hw_easy_open_socket(&t->easy, purpose, to);
 }
 
 /* libcurl calls this once it is connected, through TLS and any tunnel, and before it sends. */
@@ -180,7 +193,6 @@ void hw_http_response_clear(hw_http_response *response)
     hw_buf_clear(&response->body);
 }
 
-/* strncasecmp() follows the locale, in which 'I' need not be the capital of 'i'. */
 bool hw_http_header(const hw_http_response *response, const char *name, char *out, size_t size)
 {
     size_t name_size = strlen(name);

@@ -39,6 +39,7 @@ typedef struct hw_http_request {
     size_t body_size;
     const int *body_fd; /* a regular file to send in place of `body` */
     size_t max_body;    /* of the response, or of one line of it */
+    const int *save_fd; /* gets a 2xx body, in place of the response */
 
     /*
      * Asked about each address just before connecting to it, so that no second lookup can swap it.

@@ -48,6 +48,15 @@ static bool set_tls_texts(CURL *curl, const hw_http_route *route)
                                 !curl_easy_setopt(curl, CURLOPT_KEYPASSWD, ""));
 }
 
+curl_socket_t hw_easy_open_socket(void *easy, curlsocktype purpose, struct curl_sockaddr *to)
+{
+    (void)purpose;
+    int fd = socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+        ((hw_easy *)easy)->socket_errno = errno;
+    return fd;
+}
+
 int hw_easy_init(hw_easy *easy, const char *url, const hw_http_route *route, hw_error *err)
 {
     CURL *curl = easy->curl = curl_easy_init();
@@ -60,6 +69,8 @@ int hw_easy_init(hw_easy *easy, const char *url, const hw_http_route *route, hw_
                   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L) ||
                   curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, route->unix_socket ? 0L : 1L) ||
                   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, easy->detail) ||
+                  curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, hw_easy_open_socket) ||
+                  curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, easy) ||
                   curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, route->unix_socket) ||
                   (route->direct && curl_easy_setopt(curl, CURLOPT_PROXY, "")) ||
                   !set_tls_files(curl, route) || !set_tls_texts(curl, route);
@@ -72,10 +83,10 @@ int hw_easy_init(hw_easy *easy, const char *url, const hw_http_route *route, hw_
 
 static int explain(const hw_easy *easy, CURLcode code, hw_error *err)
 {
-    long cause = 0;
-    if (code == CURLE_COULDNT_CONNECT &&
-        curl_easy_getinfo(easy->curl, CURLINFO_OS_ERRNO, &cause) == CURLE_OK && cause > 0 &&
-        cause != EINVAL)
+    long cause = easy->socket_errno;
+    if (!cause)
+        (void)curl_easy_getinfo(easy->curl, CURLINFO_OS_ERRNO, &cause);
+    if (code == CURLE_COULDNT_CONNECT && cause > 0 && cause != EINVAL)
         return hw_fail(err, -(int)cause, "%s", strerrordesc_np((int)cause));
     return hw_fail(err, -EIO, "%s", easy->detail[0] ? easy->detail : curl_easy_strerror(code));
 }

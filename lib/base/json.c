@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/decimal.h"
+#include "base/json_index.h"
 #include "base/text.h"
 
 #define HELD_NUL "\xC0\x80"
@@ -115,7 +116,7 @@ int64_t hw_json_int(const hw_json *json, int64_t fallback)
 
 hw_json *hw_json_get(const hw_json *object, const char *key)
 {
-    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+    return hw_json_index_find(object, key);
 }
 
 hw_json *hw_json_get_path(const hw_json *object, const char *path)
@@ -158,7 +159,24 @@ const char *hw_json_key(const hw_json *member)
 
 size_t hw_json_count(const hw_json *container)
 {
-    return (size_t)cJSON_GetArraySize(container);
+    return hw_json_index_count(container);
+}
+
+size_t hw_json_count_values(const hw_json *json)
+{
+    size_t count = json != NULL;
+    HW_JSON_EACH (item, json)
+        count += hw_json_count_values(item);
+    return count;
+}
+
+hw_json *hw_json_set_of(const hw_json *list)
+{
+    hw_json *set = hw_json_new_object();
+    HW_JSON_EACH (item, list)
+        if (hw_json_text(item))
+            hw_json_put(set, hw_json_text(item), hw_json_new_null());
+    return set;
 }
 
 /* Numbers are held as text, which leaves `valueint` free. */
@@ -255,11 +273,25 @@ hw_json *hw_json_new_printed(const char *text)
     return text ? cJSON_CreateRaw(text) : NULL;
 }
 
+/* One node at a time, since cJSON would take an object's index for a string. */
+static hw_json *duplicate(const hw_json *json)
+{
+    hw_json shell = *json;
+    shell.valuestring = cJSON_IsObject(json) ? NULL : json->valuestring;
+    HW_AUTO(hw_json) *copy = cJSON_Duplicate(&shell, false);
+    HW_JSON_EACH (item, copy ? json : NULL) {
+        hw_json *added = duplicate(item);
+        if (!cJSON_AddItemToArray(copy, added) || !hw_json_index_add(copy, added))
+            return NULL;
+    }
+    return HW_TAKE(copy);
+}
+
 hw_json *hw_json_copy(const hw_json *json)
 {
     if (!json)
         return cJSON_CreateNull();
-    return hw_json_is_whole(json) ? cJSON_Duplicate(json, true) : NULL;
+    return hw_json_is_whole(json) ? duplicate(json) : NULL;
 }
 
 hw_json *hw_json_borrow(const hw_json *json)
@@ -268,7 +300,8 @@ hw_json *hw_json_borrow(const hw_json *json)
     if (view && json) {
         view->type = (json->type & ~cJSON_StringIsConst) | cJSON_IsReference;
         view->child = json->child;
-        view->valuestring = json->valuestring;
+        /* Not the index, which moves as the original grows. */
+        view->valuestring = cJSON_IsObject(json) ? NULL : json->valuestring;
     }
     return view;
 }
@@ -288,13 +321,18 @@ hw_json *hw_json_append(hw_json *array, hw_json *value)
 
 hw_json *hw_json_add(hw_json *object, const char *key, hw_json *value)
 {
-    return cJSON_AddItemToObject(object, key, value) ? value : give_up(object, value);
+    if (!cJSON_AddItemToObject(object, key, value))
+        return give_up(object, value);
+    return hw_json_index_add(object, value)
+               ? value
+               : give_up(object, cJSON_DetachItemViaPointer(object, value));
 }
 
 hw_json *hw_json_replace(hw_json *container, hw_json *item, hw_json *value)
 {
     if (!value)
         return give_up(container, NULL);
+    hw_json_index_remove(container, item, value);
     cJSON_free(value->string);
     value->string = HW_TAKE(item->string);
     (void)cJSON_ReplaceItemViaPointer(container, item, value);
@@ -324,5 +362,7 @@ void hw_json_put_bool(hw_json *object, const char *key, bool value)
 
 hw_json *hw_json_take(hw_json *object, const char *key)
 {
-    return cJSON_DetachItemViaPointer(object, hw_json_get(object, key));
+    hw_json *member = hw_json_get(object, key);
+    hw_json_index_remove(object, member, NULL);
+    return cJSON_DetachItemViaPointer(object, member);
 }

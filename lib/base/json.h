@@ -42,6 +42,18 @@ typedef struct hw_json_limits {
 #define HW_JSON_DOCUMENT_DEPTH (HW_JSON_MAX_DEPTH + 16)
 
 /*
+ * A parsed value takes far more memory than its text, so text from outside needs a limit on their
+ * number too: this one, or one that follows from the limit on its size.
+ */
+#define HW_JSON_MAX_VALUES 2000000
+#define HW_JSON_FOREIGN (&(const hw_json_limits){ HW_JSON_DOCUMENT_DEPTH, HW_JSON_MAX_VALUES })
+size_t hw_json_values_within(size_t bytes);
+#define HW_JSON_WITHIN(bytes)                                                                      \
+    (&(const hw_json_limits){ HW_JSON_DOCUMENT_DEPTH, hw_json_values_within((size_t)(bytes)) })
+/* About the most memory that the tree of this text takes, short of its strings. */
+size_t hw_json_overhead(const char *text, size_t size, size_t max_values);
+
+/*
  * Strict RFC 8259, and no duplicate keys or lone surrogates. -EINVAL for malformed text, -E2BIG
  * past a limit; the message starts with "line N". NULL limits: HW_JSON_DOCUMENT_DEPTH, any count.
  */
@@ -79,7 +91,7 @@ int64_t hw_json_int(const hw_json *json, int64_t fallback);
 /* Appends the real bytes of a string's contents or of a key: U+0000 becomes a zero byte. */
 void hw_json_text_bytes(hw_buf *out, const char *text);
 
-/* Case-sensitive. */
+/* Case-sensitive. It takes constant time, except at the top of a borrowed object. */
 hw_json *hw_json_get(const hw_json *object, const char *key);
 /* Follows keys that dots separate, as in "customer.address.city". */
 hw_json *hw_json_get_path(const hw_json *object, const char *path);
@@ -92,6 +104,8 @@ hw_json *hw_json_first(const hw_json *container);
 hw_json *hw_json_next(const hw_json *item);
 const char *hw_json_key(const hw_json *member);
 size_t hw_json_count(const hw_json *container);
+/* Itself and all below it, as hw_json_limits counts them. */
+size_t hw_json_count_values(const hw_json *json);
 #define HW_JSON_EACH(item, container)                                                              \
     for (hw_json * (item) = hw_json_first(container); (item); (item) = hw_json_next(item))
 
@@ -113,6 +127,8 @@ hw_json *hw_json_new_text(const char *text);
 hw_json *hw_json_new_bytes(const char *data, size_t size);
 hw_json *hw_json_new_array(void);
 hw_json *hw_json_new_object(void);
+/* An object with the strings of a list as its keys, to look many of them up. */
+hw_json *hw_json_set_of(const hw_json *list);
 /* Already printed JSON, to be printed again as it is. It cannot be read or compared. */
 hw_json *hw_json_new_printed(const char *text);
 /* NULL gives null. */

@@ -2,14 +2,14 @@
 
 #include "base/decimal.h"
 #include "base/json.h"
-#include "base/json_members.h"
 
 static int compare_keys(const void *a, const void *b)
 {
     return strcmp(hw_json_key(*(const hw_json *const *)a), hw_json_key(*(const hw_json *const *)b));
 }
 
-const hw_json **hw_json_sorted_members(const hw_json *object)
+/* A NULL-terminated array, to free(); or NULL. */
+static const hw_json **sorted_members(const hw_json *object)
 {
     size_t count = hw_json_count(object);
     const hw_json **members = calloc(count + 1, sizeof(hw_json *));
@@ -24,7 +24,7 @@ const hw_json **hw_json_sorted_members(const hw_json *object)
 
 static void add_object(hw_buf *out, const hw_json *object)
 {
-    HW_AUTO_FREE const hw_json **members = hw_json_sorted_members(object);
+    HW_AUTO_FREE const hw_json **members = sorted_members(object);
     out->failed |= !members;
     hw_buf_add_char(out, '{');
     for (size_t i = 0; members && members[i]; i++) {

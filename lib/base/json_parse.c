@@ -4,8 +4,11 @@
 
 #include "base/decimal.h"
 #include "base/json.h"
-#include "base/json_members.h"
 #include "base/text.h"
+
+#define BYTES_PER_VALUE 16
+#define FEWEST_VALUES 65536
+#define MEMORY_PER_VALUE 144
 
 typedef struct reader {
     const char *at;
@@ -108,19 +111,6 @@ static int read_string(reader *r, hw_buf *text)
     }
 }
 
-/* By sorting: comparing every pair of keys would let one message stall the host. */
-static int check_unique_keys(const reader *r, const hw_json *object)
-{
-    HW_AUTO_FREE const hw_json **members = hw_json_sorted_members(object);
-    if (!members)
-        return hw_fail_memory(r->err);
-    for (const hw_json **m = members; m[0] && m[1]; m++)
-        if (strcmp(hw_json_key(m[0]), hw_json_key(m[1])) == 0)
-            return hw_fail(r->err, -EINVAL, "line %d: duplicate key '%.100s'",
-                           MAX(hw_json_line(m[0]), hw_json_line(m[1])), hw_json_key(m[0]));
-    return 0;
-}
-
 static int read_item(reader *r, unsigned depth, hw_json *container)
 {
     bool keyed = hw_json_is(container, HW_JSON_OBJECT);
@@ -134,6 +124,9 @@ static int read_item(reader *r, unsigned depth, hw_json *container)
             return rc;
         if (!accept_spaced(r, ":"))
             return refuse(r, "expected ':' after a key");
+        if (hw_json_get(container, hw_buf_text(&key)))
+            return hw_fail(r->err, -EINVAL, "line %d: duplicate key '%.100s'", line,
+                           hw_buf_text(&key));
     }
     hw_json *value = NULL;
     int rc = read_value(r, depth, &value);
@@ -159,7 +152,7 @@ static int read_items(reader *r, unsigned depth, hw_json *container)
         if (rc < 0)
             return rc;
         if (accept_spaced(r, closer))
-            return keyed ? check_unique_keys(r, container) : 0;
+            return 0;
         if (!accept(r, ","))
             return refuse(r, keyed ? "expected ',' or '}'" : "expected ',' or ']'");
         int comma_line = r->line;
@@ -247,4 +240,17 @@ int hw_json_parse(const char *text, size_t size, const hw_json_limits *limits, h
 int hw_json_parse_text(const char *text, hw_json **out, hw_error *err)
 {
     return hw_json_parse(text, strlen(text), NULL, out, err);
+}
+
+size_t hw_json_values_within(size_t bytes)
+{
+    return MAX(bytes / BYTES_PER_VALUE, FEWEST_VALUES);
+}
+
+size_t hw_json_overhead(const char *text, size_t size, size_t max_values)
+{
+    size_t values = 1;
+    for (size_t i = 0; i < size; i++)
+        values += text[i] == ',' || text[i] == '[' || text[i] == '{';
+    return MIN(values, max_values) * MEMORY_PER_VALUE;
 }

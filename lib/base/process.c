@@ -175,6 +175,8 @@ static int exchange(child *c, const hw_process_spec *spec, hw_deadline deadline,
         if (fds[0].revents)
             break;
         (void)collect(c, spec, result);
+        if (result->output_cut && spec->stops_at_limit)
+            return -EFBIG;
     }
     (void)kill(-c->pid, SIGKILL);
     while (collect(c, spec, result) && hw_deadline_check(deadline) == 0)
@@ -202,6 +204,8 @@ static int reap(child *c, hw_process_result *result, hw_error *err)
 
 static const char *stop_reason(int rc)
 {
+    if (rc == -EFBIG)
+        return "it wrote too much";
     return rc == -ETIMEDOUT ? "it ran out of time" : strerrordesc_np(-rc);
 }
 

@@ -12,6 +12,7 @@ typedef struct hw_process_spec {
     const char *input;
     size_t input_size;
     size_t output_limit;
+    bool stops_at_limit; /* with -EFBIG; otherwise it may finish its work */
 } hw_process_spec;
 
 typedef struct hw_process_result {

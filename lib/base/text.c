@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/c_locale.h"
 #include "base/cleanup.h"
 
 static size_t announced_length(unsigned char lead)
@@ -148,11 +149,6 @@ void hw_text_escape_line(hw_buf *out, const char *text)
     hw_text_escape(out, text, strlen(text), HW_ESCAPE_LINE);
 }
 
-static int fold(char c)
-{
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
-
 /* Levenshtein distance, ignoring case, between the first 63 bytes of each. */
 static size_t edit_distance(const char *a, const char *b)
 {
@@ -163,7 +159,7 @@ static size_t edit_distance(const char *a, const char *b)
     for (size_t i = 0; i < HW_COUNT(row) - 1 && a[i]; i++) {
         size_t diagonal = row[0]++;
         for (size_t j = 1; j <= columns; j++) {
-            size_t replaced = diagonal + (fold(a[i]) != fold(b[j - 1]));
+            size_t replaced = diagonal + (hw_ascii_lower(a[i]) != hw_ascii_lower(b[j - 1]));
             diagonal = row[j];
             row[j] = MIN(replaced, MIN(diagonal, row[j - 1]) + 1);
         }

@@ -27,4 +27,3 @@ int hw_bridge_drain(hw_bridge *bridge, hw_deadline deadline);
 
 /* Drops the requests that were not taken, and waits for the handler to return from the others. */
 void hw_bridge_free(hw_bridge *bridge);
-HW_DEFINE_CLEANUP(hw_bridge, hw_bridge_free)

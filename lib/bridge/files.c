@@ -5,11 +5,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/tree.h"
 #include "bridge/folder.h"
 #include "bridge/responses.h"
-#include "bridge/tree.h"
 
 #define MAX_QUEUED 1024
+#define RESPONSES_IN_FLIGHT 4
+#define SPARE_RESPONSE_BYTES (64 << 20)
 #define ACK_PREFIX ".ack-"
 /* The guest removes this as it starts, which proves that it sees the folder and may write to it. */
 #define PROOF ".proof"
@@ -203,13 +205,19 @@ static bool take(hw_transport *transport, hw_request *request, bool *more)
     /* The name is one component. O_NONBLOCK: a FIFO or a lease must not make us wait. */
     HW_AUTO_FD int fd =
         openat(self->requests_fd, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0 && errno == ENOENT)
+    int cause = fd < 0 ? errno : 0;
+    if (cause == ENOENT)
         return false;
 
     bool claimed = claim(self, name);
+    /* A name can be queued twice. To refuse it now would be to answer a call that is under way. */
+    if (!claimed && errno == ENOENT)
+        return false;
     request->unreadable = read_request(self, fd, request) < 0 || !claimed;
     if (!claimed)
         hw_error_set(&request->why, "the request cannot be removed from its folder");
+    else if (cause == EMFILE || cause == ENFILE)
+        hw_error_set(&request->why, "the host cannot open the request: %s", strerrordesc_np(cause));
     request->unreadable |= hw_request_set_id(request, name, strlen(name)) < 0;
     return true;
 }
@@ -270,7 +278,9 @@ int hw_files_new(const char *sandbox_name, const hw_sandbox_config *config, hw_w
     self->watcher = watcher;
     self->requests_fd = -1;
     pthread_mutex_init(&self->mutex, NULL);
-    hw_responses_init(&self->responses, -1, 4 * (size_t)config->max_message_bytes + (64 << 20));
+    hw_responses_init(&self->responses, -1,
+                      RESPONSES_IN_FLIGHT * (size_t)config->max_message_bytes +
+                          SPARE_RESPONSE_BYTES);
 
     int rc = hw_folder_create(&self->folder, sandbox_name, config, err);
     self->base.workspace_path = self->folder.parts[HW_FOLDER_WORKSPACE];

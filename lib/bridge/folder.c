@@ -11,13 +11,15 @@
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/spares.h"
+#include "base/tree.h"
 #include "bridge/transport.h"
-#include "bridge/tree.h"
 
 /* runsc pins about a thousand unlinked files on each mount. */
 #define SPARE_INODES 4096
 #define BYTES_PER_INODE 4096
 #define REQUESTS_IN_FLIGHT 4
+#define SPARE_REQUEST_BYTES (64 << 20)
 
 static const char *const part_names[] = {
     [HW_FOLDER_WORKSPACE] = "workspace", [HW_FOLDER_HATCH] = "hatch",
@@ -52,8 +54,12 @@ static int create_locked(hw_folder *folder, const char *name, hw_error *err)
         folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (folder->fd < 0 && errno == ENOENT)
             continue;
-        if (folder->fd < 0 || TEMP_FAILURE_RETRY(flock(folder->fd, LOCK_EX)) < 0 ||
-            fstat(folder->fd, &status) < 0)
+        if (folder->fd < 0) {
+            int rc = hw_fail_errno(err, "cannot open %s", folder->path);
+            (void)rmdir(folder->path);
+            return rc;
+        }
+        if (TEMP_FAILURE_RETRY(flock(folder->fd, LOCK_EX)) < 0 || fstat(folder->fd, &status) < 0)
             return hw_fail_errno(err, "cannot lock %s", folder->path);
     }
     return 0;
@@ -110,13 +116,16 @@ int hw_folder_create(hw_folder *folder, const char *name, const hw_sandbox_confi
         .uid = root ? HW_GUEST_ID : geteuid(),
         .gid = root ? HW_GUEST_ID : getegid(),
     };
-    int rc = create_locked(folder, name, err);
+    HW_AUTO_SPARES hw_spares spares = { 0 };
+    int rc = hw_spares_fill(&spares, err);
+    if (rc == 0)
+        rc = create_locked(folder, name, err);
     for (size_t i = 0; rc == 0 && i < HW_FOLDER_PART_COUNT; i++) {
         folder->parts[i] = hw_path_join(folder->path, part_names[i]);
         rc = folder->parts[i] ? 0 : hw_fail_memory(err);
     }
     /* Requests have a filesystem to themselves, so that tools work when the workspace is full. */
-    int64_t requests_size = REQUESTS_IN_FLIGHT * config->max_message_bytes + (64 << 20);
+    int64_t requests_size = REQUESTS_IN_FLIGHT * config->max_message_bytes + SPARE_REQUEST_BYTES;
     if (rc == 0)
         rc = make_guest_folder(folder, HW_FOLDER_REQUESTS, requests_size, err);
     if (rc == 0)
@@ -141,6 +150,8 @@ static int remove_locked(const char *path, int fd, hw_error *err)
 int hw_folder_remove(hw_folder *folder, hw_error *err)
 {
     int rc = folder->fd >= 0 ? remove_locked(folder->path, folder->fd, err) : 0;
+    for (int tries = 0; hw_spares_should_retry(rc, &tries);)
+        rc = remove_locked(folder->path, folder->fd, err);
     hw_fd_close(&folder->fd);
     for (size_t i = 0; i < HW_FOLDER_PART_COUNT; i++)
         free(folder->parts[i]);

@@ -3,22 +3,14 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A parsed value takes far more memory than its text, so their number has a limit of its own. */
-#define BYTES_PER_VALUE 16
-#define MEMORY_PER_VALUE 144
 #define MAX_ACKNOWLEDGEMENTS 4096
 #define LONGEST_HEAD 512
-
-static size_t max_values(int64_t max_message)
-{
-    return (size_t)MAX(max_message / BYTES_PER_VALUE, 65536);
-}
 
 int hw_message_parse(const char *text, size_t size, int64_t max_message, hw_json **out,
                      hw_error *err)
 {
     /* The message and its `arguments` are two levels that are not the value's own. */
-    hw_json_limits limits = { HW_JSON_MAX_DEPTH + 2, max_values(max_message) };
+    hw_json_limits limits = { HW_JSON_MAX_DEPTH + 2, hw_json_values_within((size_t)max_message) };
     hw_error why;
     int rc = hw_json_parse(text, size, &limits, out, &why);
     if (rc == 0)
@@ -31,10 +23,8 @@ int hw_message_parse(const char *text, size_t size, int64_t max_message, hw_json
 
 size_t hw_message_cost(const hw_buf *text, int64_t max_message)
 {
-    size_t values = 1;
-    for (size_t i = 0; i < text->size; i++)
-        values += text->data[i] == ',' || text->data[i] == '[' || text->data[i] == '{';
-    return 3 * text->size + MIN(values, max_values(max_message)) * MEMORY_PER_VALUE;
+    return 3 * text->size +
+           hw_json_overhead(text->data, text->size, hw_json_values_within((size_t)max_message));
 }
 
 /* When the arguments are malformed, the part before them can still say which tool was meant. */

@@ -28,7 +28,7 @@ static void dispatch(hw_watcher *watcher, const struct inotify_event *event)
 static void *watch_folders(void *argument)
 {
     hw_watcher *watcher = argument;
-    hw_deadline until_stopped = { INT64_MAX / 2, watcher->stop_fd };
+    hw_deadline until_stopped = hw_deadline_never(watcher->stop_fd);
     while (hw_poll_one(watcher->inotify_fd, POLLIN, until_stopped) != -ECANCELED) {
         alignas(struct inotify_event) char events[16384];
         ssize_t size = read(watcher->inotify_fd, events, sizeof events);

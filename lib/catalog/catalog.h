@@ -12,6 +12,9 @@
 /* Appends each tool as a Python function, with its docstring and the shapes of its data. */
 void hw_catalog_define(hw_buf *out, const hw_json *tools);
 
+/* Appends a function's body: `text` as a docstring that nothing in it can end early, or "...". */
+void hw_catalog_add_body(hw_buf *out, const char *text);
+
 /* Appends at most `limit` bytes: names with summaries if they fit, else names, else a sample. */
 void hw_catalog_index(hw_buf *out, const hw_json *tools, size_t limit);
 

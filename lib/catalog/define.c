@@ -39,9 +39,12 @@ static void add_shapes(hw_buf *doc, const hw_json *tool)
     doc->failed |= shapes.failed;
 }
 
-/* Indented, and with whatever could end the string early spelt out. */
-static void add_docstring(hw_buf *out, const char *text)
+void hw_catalog_add_body(hw_buf *out, const char *text)
 {
+    if (!*text) {
+        hw_buf_add_text(out, "    ...\n");
+        return;
+    }
     hw_buf_add_text(out, "    \"\"\"");
     for (const char *at = text; *at; at++) {
         if (at > text && at[-1] == '\n' && *at != '\n')
@@ -62,10 +65,7 @@ static void define(hw_buf *out, const hw_json *tool)
     HW_AUTO_BUF hw_buf doc = { 0 };
     add_clipped(&doc, hw_json_get_text(tool, "doc", ""));
     add_shapes(&doc, tool);
-    if (doc.size > 0)
-        add_docstring(out, doc.data);
-    else
-        hw_buf_add_text(out, "    ...\n");
+    hw_catalog_add_body(out, hw_buf_text(&doc));
     out->failed |= doc.failed;
 }
 

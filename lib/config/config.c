@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "config/expand.h"
 #include "config/kubernetes.h"
 #include "config/network.h"
 #include "config/settings.h"
@@ -50,6 +51,13 @@ static int copy_sources(owner *self, const hw_settings *settings, hw_error *err)
     return copied ? 0 : hw_fail_memory(err);
 }
 
+static int check_expanded(const hw_reading *r)
+{
+    hw_error why;
+    const hw_json *fault = hw_expand_find_fault(r->config->tree, &why);
+    return fault ? hw_refuse(r, fault, "%s", why.message) : 0;
+}
+
 /* Once in the tree, callback tools are read and located like any other. */
 static int add_callback_tools(const hw_reading *r, hw_json *tree)
 {
@@ -93,6 +101,8 @@ int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err)
 
     int rc = copy_sources(self, settings, err);
     if (rc == 0)
+        rc = check_expanded(&r);
+    if (rc == 0)
         rc = hw_network_add_tool(&r, self->tree);
     if (rc == 0)
         rc = add_callback_tools(&r, self->tree);
@@ -107,7 +117,7 @@ int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err)
     if (rc < 0)
         return rc;
     derive_file_limits(&config->sandbox);
-    if (settings->forgoes_pool)
+    if (settings->pool_disabled)
         config->sandbox.pool = 0;
     config->budget.per_run[HW_METER_RUNS] = HW_NO_LIMIT; /* the one with no setting */
     *out = HW_TAKE(config);

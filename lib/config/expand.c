@@ -9,6 +9,7 @@
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 #define LITERAL_CURE "write $${ for a literal ${"
 #define MAX_SHOWN 60
+#define FAULT_KEY "${fault}"
 
 static int add_variable(const char *name, hw_buf *out, hw_error *err)
 {
@@ -121,7 +122,7 @@ static int take_reference(const char **text, const char *file, hw_buf *out, hw_e
     return name ? add_variable(name, out, err) : hw_fail_memory(err);
 }
 
-int hw_expand(const char *text, const char *file, hw_buf *out, hw_error *err)
+static int add_expanded(const char *text, const char *file, hw_buf *out, hw_error *err)
 {
     while (*text) {
         if (strncmp(text, "$${", 3) == 0) {
@@ -131,6 +132,8 @@ int hw_expand(const char *text, const char *file, hw_buf *out, hw_error *err)
             int rc = take_reference(&text, file, out, err);
             if (rc < 0)
                 return rc;
+            if (out->size > HW_MAX_EXPANDED)
+                return hw_fail(err, -E2BIG, HW_TOO_LARGE_EXPANDED);
         } else {
             hw_buf_add_char(out, *text++);
         }
@@ -138,25 +141,87 @@ int hw_expand(const char *text, const char *file, hw_buf *out, hw_error *err)
     return out->failed ? hw_fail_memory(err) : 0;
 }
 
-static int expand_item(hw_json *container, hw_json **item, const char *file, hw_error *err)
+static bool is_among_servers(const char *key)
 {
-    HW_AUTO_BUF hw_buf text = { 0 };
+    size_t size = strcspn(key, ".");
+    return (size == strlen("mcpServers") && strncmp(key, "mcpServers", size) == 0) ||
+           (size == strlen("servers") && strncmp(key, "servers", size) == 0);
+}
+
+int hw_expand(const char *text, const char *key, const char *file, hw_json **out, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf expanded = { 0 };
+    hw_error why;
+    int rc = add_expanded(text, file, &expanded, &why);
+    if (rc < 0 && !(rc == -EINVAL && is_among_servers(key)))
+        return hw_fail(err, rc, "%s", why.message);
+    HW_AUTO(hw_json) *value =
+        rc == 0 ? hw_json_new_text(hw_buf_text(&expanded)) : hw_json_new_object();
+    if (rc < 0)
+        hw_json_put_text(value, FAULT_KEY, why.message);
+    if (!hw_json_is_whole(value))
+        return hw_fail_memory(err);
+    *out = HW_TAKE(value);
+    return 0;
+}
+
+static int expand_item(hw_json *container, hw_json **item, const char *key, const char *file,
+                       hw_error *err)
+{
+    hw_json *value = NULL;
     int line = hw_json_line(*item);
-    int rc = hw_expand(hw_json_text(*item), file, &text, err);
+    int rc = hw_expand(hw_json_text(*item), key, file, &value, err);
     if (rc < 0)
         return hw_wrap(err, rc, "line %d", line);
-    *item = hw_json_replace(container, *item, hw_json_new_text(hw_buf_text(&text)));
+    *item = hw_json_replace(container, *item, value);
     hw_json_set_line(*item, line);
     return *item ? 0 : hw_fail_memory(err);
 }
 
-int hw_expand_tree(hw_json *container, const char *file, hw_error *err)
+static int expand_all(hw_json *container, const char *key, const char *file, size_t *total,
+                      hw_error *err)
 {
     HW_JSON_EACH (item, container) {
-        int rc = hw_json_text(item) ? expand_item(container, &item, file, err)
-                                    : hw_expand_tree(item, file, err);
+        const char *section = *key ? key : hw_json_key(item);
+        int rc = hw_json_text(item) ? expand_item(container, &item, section, file, err)
+                                    : expand_all(item, section, file, total, err);
         if (rc < 0)
             return rc;
+        /* A stand-in is an object, which holds a message. */
+        *total += strlen(hw_json_text(item) ?: hw_json_get_text(item, FAULT_KEY, ""));
+        if (*total > HW_MAX_EXPANDED)
+            return hw_fail(err, -E2BIG, "line %d: " HW_TOO_LARGE_EXPANDED, hw_json_line(item));
     }
     return 0;
+}
+
+int hw_expand_tree(hw_json *container, const char *key, const char *file, hw_error *err)
+{
+    size_t total = 0;
+    return expand_all(container, key, file, &total, err);
+}
+
+static const hw_json *find_fault(const hw_json *value, bool holds_servers, hw_error *why)
+{
+    const char *cause = hw_json_get_text(value, FAULT_KEY, NULL);
+    if (cause)
+        return hw_fail(why, value, "%s", cause);
+    HW_JSON_EACH (item, value) {
+        bool is_off = holds_servers && hw_json_is_true(hw_json_get(item, "disabled"));
+        const hw_json *fault = is_off ? NULL : find_fault(item, false, why);
+        if (fault)
+            return fault;
+    }
+    return NULL;
+}
+
+const hw_json *hw_expand_find_fault(const hw_json *settings, hw_error *why)
+{
+    /* In every section, since an alias can carry a stand-in anywhere. */
+    HW_JSON_EACH (section, settings) {
+        const hw_json *fault = find_fault(section, is_among_servers(hw_json_key(section)), why);
+        if (fault)
+            return fault;
+    }
+    return NULL;
 }

@@ -1,4 +1,4 @@
-/* Reads JSON objects into structs, as tables of fields describe them. table.c has the tables. */
+/* Reads JSON objects into structs, as tables of fields describe them. table*.c have the tables. */
 #pragma once
 
 #include "config/arena.h"
@@ -55,7 +55,8 @@ void hw_reading_complain(const hw_reading *r, const hw_json *at, const char *for
 /* A scalar as text, without U+0000. It lasts as long as `value`. */
 int hw_word_read(const hw_reading *r, const hw_json *value, const char **out);
 int hw_choice_read(const hw_reading *r, const hw_choice *choices, const hw_json *value, int *out);
-/* NULL if no choice has this value. */
+/* Each gives NULL if there is no such choice. */
+const hw_choice *hw_choice_find(const hw_choice *choices, const char *name);
 const char *hw_choice_name(const hw_choice *choices, int value);
 
 /* The kinds, each with the type of its member. */

@@ -26,9 +26,9 @@ static int read_named_handler(const hw_reading *r, const hw_field *field, const 
 {
     int kind = 0;
     int rc = hw_choice_read(r, field->choices, value, &kind);
-    handler->forgoes_terminal = r->settings->forgoes_terminal;
+    handler->terminal_disabled = r->settings->terminal_disabled;
     handler->kind = (hw_handler_kind)kind;
-    if (handler->kind == HW_HANDLER_TERMINAL && handler->forgoes_terminal)
+    if (handler->kind == HW_HANDLER_TERMINAL && handler->terminal_disabled)
         handler->kind = HW_HANDLER_AUTO;
     if (rc < 0 && hw_json_is(value, HW_JSON_ARRAY))
         return hw_refuse(r, value, "a command is written as {command: [...]}");

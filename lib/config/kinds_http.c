@@ -52,7 +52,7 @@ static bool mentions(const char *name, size_t size, const char *const *words)
 {
     char lower[64] = "";
     for (size_t i = 0; i < size && i + 1 < sizeof lower; i++)
-        lower[i] = (char)(name[i] >= 'A' && name[i] <= 'Z' ? name[i] - 'A' + 'a' : name[i]);
+        lower[i] = hw_ascii_lower(name[i]);
     while (*words && !strstr(lower, *words))
         words++;
     return *words;

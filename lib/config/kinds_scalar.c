@@ -141,6 +141,13 @@ const hw_field_kind hw_kind_duration = { .read = read_duration };
 
 /* ---- Choices ---- */
 
+const hw_choice *hw_choice_find(const hw_choice *choices, const char *name)
+{
+    while (choices->name && strcmp(choices->name, name) != 0)
+        choices++;
+    return choices->name ? choices : NULL;
+}
+
 const char *hw_choice_name(const hw_choice *choices, int value)
 {
     while (choices->name && choices->value != value)
@@ -162,13 +169,11 @@ static int refuse_choice(const hw_reading *r, const hw_choice *choices, const hw
 int hw_choice_read(const hw_reading *r, const hw_choice *choices, const hw_json *value, int *out)
 {
     const char *text = hw_json_text(value);
-    for (const hw_choice *choice = choices; text && choice->name; choice++) {
-        if (strcmp(choice->name, text) != 0)
-            continue;
-        *out = choice->value;
-        return 0;
-    }
-    return refuse_choice(r, choices, value);
+    const hw_choice *choice = text ? hw_choice_find(choices, text) : NULL;
+    if (!choice)
+        return refuse_choice(r, choices, value);
+    *out = choice->value;
+    return 0;
 }
 
 static int read_choice(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)

@@ -1,6 +1,7 @@
 /* The setting `mcpServers`, as desktop clients write it. */
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "base/file.h"
 #include "config/env_file.h"
 #include "config/settings.h"
@@ -56,16 +57,11 @@ static int read_program(const hw_reading *r, const hw_field *field, const hw_jso
     return concatenate(r, (const char *[]){ text, NULL }, (const char *[]){ NULL }, out);
 }
 
-static bool is_among(const char *name, const char *const *lower_case_names)
+static bool is_among(const char *name, const char *const *names)
 {
-    for (; *lower_case_names; lower_case_names++) {
-        size_t at = 0;
-        while (name[at] && (name[at] | ('a' - 'A')) == (*lower_case_names)[at])
-            at++;
-        if (!name[at] && !(*lower_case_names)[at])
-            return true;
-    }
-    return false;
+    while (*names && hw_strcasecmp(name, *names) != 0)
+        names++;
+    return *names;
 }
 
 static int read_header(const hw_reading *r, const hw_json *member, const char ***next)

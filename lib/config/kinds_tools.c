@@ -27,22 +27,35 @@ static int read_bind(const hw_reading *r, const hw_field *field, const hw_json *
 }
 
 /* A tool runs in exactly one way. */
-static int attach_runner(const hw_reading *r, hw_tool_config *tool)
+static int choose_kind(const hw_reading *r, hw_tool_config *tool)
 {
+    if (hw_network_owns_tool(r, tool->name)) {
+        tool->kind = HW_TOOL_HTTP_REQUEST;
+        return 0;
+    }
+    const char *noun = NULL;
     const hw_callback_tool *added = hw_settings_find_tool(r->settings, tool->name);
-    tool->is_http_request = hw_network_owns_tool(r, tool->name);
-    if (tool->http.url && (added || tool->command[0] || tool->env[0]))
-        return hw_refuse(r, tool->definition, "an HTTP tool takes no 'command', 'env' or callback");
-    if (!added && !tool->command[0] && !tool->http.url && !tool->is_http_request)
+    if (added) {
+        noun = "a callback tool";
+        tool->kind = HW_TOOL_CALLBACK;
+        tool->callback = added->callback;
+        tool->callback_data = added->user_data;
+    }
+    for (const hw_tool_key *row = hw_tool_keys; row->key; row++) {
+        const hw_json *given = hw_json_get(tool->definition, row->key);
+        if (!given || hw_json_is(given, HW_JSON_NULL))
+            continue;
+        if (noun)
+            return hw_refuse(r, tool->definition, "%s takes no '%s'", noun, row->key);
+        noun = row->noun;
+        tool->kind = row->kind;
+    }
+    if (!noun)
         return hw_refuse(r, tool->definition,
                          "'command' is missing; add one such as command: [python3, tool.py], "
                          "or 'http'");
-    if (!added)
-        return 0;
-    if (tool->command[0] || tool->env[0])
-        return hw_refuse(r, tool->definition, "a callback tool takes no 'command' or 'env'");
-    tool->callback = added->callback;
-    tool->callback_data = added->user_data;
+    if (tool->kind != HW_TOOL_COMMAND && tool->env[0])
+        return hw_refuse(r, tool->definition, "%s takes no 'env'", noun);
     return 0;
 }
 
@@ -57,15 +70,13 @@ static int read_tool(const hw_reading *r, const hw_field *fields, const hw_json 
         return rc;
     }
     rc = hw_fields_read(r, fields, entry, tool);
-    return rc < 0 ? rc : attach_runner(r, tool);
+    return rc < 0 ? rc : choose_kind(r, tool);
 }
 
 static int effect_named(const char *word)
 {
-    const hw_choice *choice = hw_effect_choices;
-    while (choice->name && strcmp(choice->name, word) != 0)
-        choice++;
-    return choice->name ? choice->value : HW_EFFECT_IRREVERSIBLE;
+    const hw_choice *choice = hw_choice_find(hw_effect_choices, word);
+    return choice ? choice->value : HW_EFFECT_IRREVERSIBLE;
 }
 
 /* An exact, full name beats every glob; among the rest, the most severe effect wins. */

@@ -54,6 +54,7 @@ static int read_own_tool(const hw_reading *r, const hw_config *host, const hw_js
         .cost = ONE_CALL,
         .command = nothing,
         .env = nothing,
+        .kind = HW_TOOL_CALLBACK,
         .is_own = true,
     };
     int rc = hw_tool_name_check(tool->name, r->err);

@@ -166,7 +166,7 @@ int hw_settings_set(hw_settings *settings, const char *key, const char *value, h
     if (rc == 0)
         rc = nest(changes, settings->tree, parts, parsed, err);
     if (rc < 0)
-        return *key ? hw_wrap(err, rc, "%s", key) : rc;
+        return *key ? hw_wrap(err, rc, "%.200s", key) : rc;
     return apply(settings, changes, NULL_RESETS, err);
 }
 
@@ -228,16 +228,16 @@ int hw_settings_add_tool(hw_settings *settings, const char *name, const char *de
     return 0;
 }
 
-void hw_settings_forgo_pool(hw_settings *settings)
+void hw_settings_disable_pool(hw_settings *settings)
 {
     if (settings)
-        settings->forgoes_pool = true;
+        settings->pool_disabled = true;
 }
 
-void hw_settings_forgo_terminal(hw_settings *settings)
+void hw_settings_disable_terminal(hw_settings *settings)
 {
     if (settings)
-        settings->forgoes_terminal = true;
+        settings->terminal_disabled = true;
 }
 
 void hw_settings_set_reviewer(hw_settings *settings, hw_review_fn *callback, void *user_data)

@@ -20,8 +20,8 @@ struct hw_settings {
     void *reviewer_data;
     hw_model_fn *model;
     void *model_data;
-    bool forgoes_pool;
-    bool forgoes_terminal;
+    bool pool_disabled;
+    bool terminal_disabled;
 };
 
 /* NULL if no callback tool has this name. */

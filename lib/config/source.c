@@ -11,9 +11,10 @@
 #include "config/yaml_reader.h"
 
 #define MAX_FILE_BYTES (4 * HW_MIB)
+#define MAX_VALUES 250000
 #define SPACE " \t\r\n"
 
-static const hw_json_limits json_limits = { .depth = HW_JSON_MAX_DEPTH, .values = 250000 };
+static const hw_json_limits json_limits = { .depth = HW_JSON_MAX_DEPTH, .values = MAX_VALUES };
 
 /* Whatever is wrong with a source, short of memory, is the caller's mistake. */
 static int as_invalid(int rc)
@@ -79,7 +80,7 @@ static int parse(const char *text, size_t size, const char *key, const char *fil
         return hw_yaml_parse(text, size, key, file, out, like_json ? NULL : err);
     }
     if (rc == 0)
-        rc = hw_expand_tree(tree, file, err);
+        rc = hw_expand_tree(tree, key, file, err);
     if (rc == 0)
         *out = HW_TAKE(tree);
     return rc;

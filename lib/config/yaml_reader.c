@@ -3,14 +3,13 @@
 
 #include <string.h>
 
+#include "config/expand.h"
 #include "config/units.h"
 #include "config/yaml_errors.h"
 #include "config/yaml_scalar.h"
 
-/* Roughly the tree's bytes. Aliases of aliases would otherwise grow it exponentially. */
-#define MAX_WEIGHT (32 * (size_t)HW_MIB)
+/* Roughly a node's bytes. Aliases of aliases would otherwise grow it exponentially. */
 #define NODE_WEIGHT 128
-/* Each key is compared with those before it. */
 #define MAX_KEYS 10000
 
 typedef struct reader {
@@ -49,8 +48,8 @@ static int weigh(reader *r, const hw_json *value, unsigned depth)
 {
     const char *text = hw_json_text(value) ? hw_json_text(value) : hw_json_digits(value);
     r->weight += NODE_WEIGHT + strlen(hw_json_key(value)) + (text ? strlen(text) : 0);
-    if (r->weight > MAX_WEIGHT)
-        return refuse(r, "the settings are too large once aliases and variables are expanded");
+    if (r->weight > HW_MAX_EXPANDED)
+        return refuse(r, HW_TOO_LARGE_EXPANDED);
     if (depth > HW_JSON_MAX_DEPTH)
         return refuse(r, "values are nested too deep (the limit is %d)", HW_JSON_MAX_DEPTH);
     HW_JSON_EACH (item, value) {

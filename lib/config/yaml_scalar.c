@@ -9,13 +9,19 @@
 
 /*
  * JSON has no spelling for 0755, +1 or True, so a tree holds either their value or their text. A
- * schema needs the value. Every other setting gets the text: `[chmod, 0755]` must not lose its
- * zero, and a setting that wants a number reads one from a string anyway.
+ * schema, a switch and a request's body need the value. Every other setting gets the text: `[chmod,
+ * 0755]` must not lose its zero, and a setting that wants a number reads one from a string anyway.
  */
-static const char *const schema_keys[] = {
+static const char *const value_keys[] = {
     "tools.*.parameters.*",
     "tools.*.returns.*",
     "approval.rules.when.*",
+    "agent.answer_schema.*",
+    "model.extra_body.*",
+    "mcpServers.*.disabled",
+    "mcpServers.*.trust_annotations",
+    "servers.*.disabled",
+    "servers.*.trust_annotations",
     NULL,
 };
 
@@ -32,9 +38,9 @@ static bool is_among(const char *text, const char *const *words)
     return false;
 }
 
-static bool is_in_schema(const char *key)
+static bool wants_value(const char *key)
 {
-    for (const char *const *pattern = schema_keys; *pattern; pattern++)
+    for (const char *const *pattern = value_keys; *pattern; pattern++)
         if (hw_fnmatch(*pattern, key, 0) == 0)
             return true;
     return false;
@@ -46,7 +52,7 @@ static hw_json *new_number_or_text(const char *text)
     return number ? hw_json_new_number(text) : hw_json_new_text(text);
 }
 
-static int resolve_in_schema(const char *text, hw_json **out, hw_error *err)
+static int resolve_value(const char *text, hw_json **out, hw_error *err)
 {
     if (is_among(text + (*text == '+' || *text == '-'), unbounded))
         return hw_fail(err, -EINVAL, "JSON has no number '%s'; leave the limit out", text);
@@ -66,22 +72,21 @@ static int resolve_plain(const char *text, const char *key, hw_json **out, hw_er
         *out = hw_json_new_null();
     else if (strcmp(text, "true") == 0 || strcmp(text, "false") == 0)
         *out = hw_json_new_bool(*text == 't');
-    else if (is_in_schema(key))
-        return resolve_in_schema(text, out, err);
+    else if (wants_value(key))
+        return resolve_value(text, out, err);
     else
         *out = new_number_or_text(text);
     return 0;
 }
 
-static int resolve_expanded(const char *text, bool plain, const char *file, hw_json **out,
-                            hw_error *err)
+static int resolve_expanded(const char *text, bool plain, const char *key, const char *file,
+                            hw_json **out, hw_error *err)
 {
-    HW_AUTO_BUF hw_buf expanded = { 0 };
-    int rc = hw_expand(text, file, &expanded, err);
+    HW_AUTO(hw_json) *value = NULL;
+    int rc = hw_expand(text, key, file, &value, err);
     if (rc < 0)
         return rc;
-    text = hw_buf_text(&expanded);
-    *out = plain ? new_number_or_text(text) : hw_json_new_text(text);
+    *out = plain && hw_json_text(value) ? new_number_or_text(hw_json_text(value)) : HW_TAKE(value);
     return 0;
 }
 
@@ -94,6 +99,6 @@ int hw_yaml_scalar(const char *data, size_t size, bool plain, const char *key, c
     if (!text)
         return hw_fail_memory(err);
     int rc = plain && !strstr(text, "${") ? resolve_plain(text, key, out, err)
-                                          : resolve_expanded(text, plain, file, out, err);
+                                          : resolve_expanded(text, plain, key, file, out, err);
     return rc == 0 && !*out ? hw_fail_memory(err) : rc;
 }

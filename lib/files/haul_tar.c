@@ -41,6 +41,8 @@ static la_ssize_t on_read(tar_reader *tar, void *context, const void **data)
         s->failure = -EMSGSIZE;
     if (s->failure)
         return -1;
+    if (size == 0)
+        return 0;
     *data = s->pending;
     s->pending += size;
     s->pending_size -= size;

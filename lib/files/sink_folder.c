@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/digest.h"
-#include "bridge/tree.h"
+#include "base/tree.h"
 #include "files/sink.h"
 
 #define EXISTS "the output has one of that name already; --overwrite replaces it"
@@ -96,13 +96,6 @@ static int write_file(const folder_sink *self, int folder_fd, const char *name,
     return rc < 0 ? rc : hw_draft_publish(&draft, name, self->policy.overwrite, err);
 }
 
-static void make_way(int folder_fd, const char *name)
-{
-    HW_AUTO(DIR) *old = hw_tree_open(folder_fd, name);
-    if (!old || hw_tree_empty(dirfd(old)) == 0)
-        (void)unlinkat(folder_fd, name, old ? AT_REMOVEDIR : 0);
-}
-
 static int add(hw_sink *sink, const hw_entry *entry, hw_error *err)
 {
     const folder_sink *self = (folder_sink *)sink;
@@ -115,7 +108,7 @@ static int add(hw_sink *sink, const hw_entry *entry, hw_error *err)
     for (char *rest = path;;) {
         const char *name = strsep(&rest, "/");
         if (!rest && self->policy.mirror)
-            make_way(fd, name);
+            (void)hw_tree_remove(fd, name);
         if (!rest && !S_ISDIR(entry->mode))
             return write_file(self, fd, name, entry, err);
         int rc = enter(self, &fd, name, err);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "bridge/tree.h"
+#include "base/tree.h"
 
 typedef struct listing {
     char **names;

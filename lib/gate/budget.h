@@ -4,7 +4,6 @@
 #include "gate/stages.h"
 
 typedef struct hw_budget hw_budget;
-HW_DEFINE_CLEANUP(hw_budget, hw_budget_free)
 
 typedef enum hw_period {
     HW_PERIOD_RUN,

@@ -3,7 +3,7 @@
 static void *watch_for_cancel(void *argument)
 {
     const hw_canceller *canceller = argument;
-    hw_deadline until_finished = { INT64_MAX / 2, canceller->finished_fd };
+    hw_deadline until_finished = hw_deadline_never(canceller->finished_fd);
     if (hw_poll_one(canceller->cancel_fd, POLLIN, until_finished) == 0)
         hw_gate_abort(canceller->gate);
     return NULL;

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <string.h>
 
 #include "gate/stages.h"
 
@@ -104,14 +105,22 @@ bool hw_stage_cap(hw_gate *gate, hw_gate_call *call)
     return false;
 }
 
-static hw_json *response_to(hw_gate_call *call)
+/* A fault in the state folder names its files, which are no business of the program's. */
+static const char *reason_for_program(const hw_gate *gate, const hw_gate_call *call)
+{
+    if (!call->ran && strstr(call->reason.message, hw_store_dir(gate->house->store)))
+        return "the host cannot use its state folder";
+    return call->reason.message;
+}
+
+static hw_json *response_to(const hw_gate *gate, hw_gate_call *call)
 {
     hw_json *response = hw_json_new_object();
     hw_json_put_text(response, "outcome", hw_outcome_name(call->outcome));
     if (call->value)
         hw_json_put(response, "value", HW_TAKE(call->value));
     else
-        hw_json_put_text(response, "reason", call->reason.message);
+        hw_json_put_text(response, "reason", reason_for_program(gate, call));
     HW_JSON_EACH (extra, call->extras)
         hw_json_put(response, hw_json_key(extra), hw_json_copy(extra));
     return response;
@@ -153,7 +162,7 @@ hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *argument
         epilogues[i](gate, &call);
     hw_record_close(gate, &call);
 
-    hw_json *response = response_to(&call);
+    hw_json *response = response_to(gate, &call);
     if (!response)
         hw_gate_stop(gate, "MemoryError", "the host ran out of memory", true);
     return response;
@@ -162,9 +171,9 @@ hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *argument
 /* The setting that can deny a call to this tool before any rule does. */
 static const char *denier_of(const hw_tool *tool)
 {
-    if (tool && tool->config->is_http_request)
+    if (tool && tool->config->kind == HW_TOOL_HTTP_REQUEST)
         return "sandbox.allow_hosts";
-    return tool && tool->config->http.url && !tool->config->bind ? "http" : "bind";
+    return tool && tool->config->kind == HW_TOOL_HTTP && !tool->config->bind ? "http" : "bind";
 }
 
 hw_json *hw_gate_advise(hw_gate *gate, const char *tool, const hw_json *arguments)

@@ -44,9 +44,14 @@ int hw_handler_command(hw_review *review)
         .input = input,
         .input_size = strlen(input),
         .output_limit = 2 * (size_t)config->sandbox.max_message_bytes,
+        .stops_at_limit = true,
     };
     HW_AUTO_PROCESS hw_process_result result = { 0 };
     int rc = hw_process_run(&spec, review->deadline, &result, review->why);
+    if (result.output_cut)
+        return hw_fail(review->why, -EFBIG,
+                       "the approval command wrote over %s; raise sandbox.max_message",
+                       hw_size_text((int64_t)spec.output_limit).text);
     if (rc < 0)
         return hw_wrap(review->why, rc, "the approval command");
 
@@ -57,9 +62,8 @@ int hw_handler_command(hw_review *review)
                              : hw_fail(review->why, -EIO, "the approval command exited with %d",
                                        result.exit_code);
     }
-    if (result.output_cut)
-        return hw_fail(review->why, -EFBIG, "the approval command wrote too much");
-    rc = hw_json_parse(hw_buf_text(&result.output), result.output.size, NULL, &review->answer,
-                       review->why);
-    return rc < 0 ? hw_wrap(review->why, rc, "the approval command's answer is not JSON") : 0;
+    rc = hw_json_parse(hw_buf_text(&result.output), result.output.size,
+                       HW_JSON_WITHIN(spec.output_limit), &review->answer, review->why);
+    return rc < 0 ? hw_wrap(review->why, rc, "the approval command's answer cannot be read as JSON")
+                  : 0;
 }

@@ -1,4 +1,5 @@
 /* The reviewer is whoever first decides the request in the state folder's queue. */
+#include "gate/edit.h"
 #include "gate/review.h"
 #include "store/queue.h"
 
@@ -10,13 +11,27 @@ static const char *id_of(const hw_review *review)
     return hw_json_get_text(review->request, "request_id", "");
 }
 
+static char *print_edit_form(const hw_review *review)
+{
+    const char *name = hw_json_get_text(review->request, "tool", "");
+    const hw_tool *tool = hw_registry_find(review->gate->house->registry, name);
+    HW_AUTO(hw_json) *form = tool
+                                 ? hw_edit_form_new(tool, hw_json_get(review->request, "arguments"))
+                                 : hw_json_new_object();
+    return hw_json_print(form);
+}
+
 int hw_review_enqueue(hw_review *review)
 {
     const hw_gatehouse *house = review->gate->house;
+    HW_AUTO_FREE char *edit_form = print_edit_form(review);
+    if (!edit_form)
+        return hw_fail_memory(review->why);
     hw_queue_entry entry = {
         .request_id = id_of(review),
         .run_id = review->gate->scope.principal.run_id,
         .request = review->request_text,
+        .edit_form = edit_form,
         .expires_ms = review->expires_ms,
     };
     int rc = hw_queue_add(house->store, &entry, house->config->state.retention_ms, review->why);

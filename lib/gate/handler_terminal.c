@@ -7,7 +7,6 @@
 
 #include "gate/review.h"
 
-#define TURN_CHECK_MS 20
 #define LONGEST_ANSWER 1024
 
 /*
@@ -137,13 +136,10 @@ int hw_handler_terminal(hw_review *review)
                        "approval is needed, and there is no terminal to ask on; set "
                        "approval.handler to queue, or allow the call with a rule");
 
-    /* Tried, never waited on: a run that ends must not hang behind another run's prompt. */
+    /* A run that ends must not hang behind another run's prompt. */
     pthread_mutex_t *turn = review->gate->house->terminal;
-    while (pthread_mutex_trylock(turn) != 0) {
-        (void)hw_poll(NULL, 0, hw_deadline_within(review->deadline, TURN_CHECK_MS));
-        if (hw_deadline_check(review->deadline) < 0)
-            return hw_fail(review->why, -EBUSY, "the terminal was busy");
-    }
+    if (hw_mutex_lock_by(turn, review->deadline) < 0)
+        return hw_fail(review->why, -EBUSY, "the terminal was busy");
     hw_events_hold(review->gate->scope.events);
     int rc = converse(tty, review);
     hw_events_release(review->gate->scope.events);

@@ -30,15 +30,23 @@ static void delivery_clear(delivery *d)
     hw_json_free(d->answer);
 }
 
+/* It may hold changed arguments, and more. */
+static size_t largest_answer(const delivery *d)
+{
+    return 2 * (size_t)d->review->gate->house->config->sandbox.max_message_bytes;
+}
+
 /* The reason goes to the program, so it has no part of the URL, which libcurl's words may. */
-static int explain(delivery *d, int rc, const hw_error *cause)
+static int explain(delivery *d, int rc, bool sent, const hw_error *cause)
 {
     if (rc == -EFBIG)
-        return hw_fail(&d->why, rc, "the webhook's answer is too large");
+        return hw_fail(&d->why, rc, "the webhook's answer is over %s; raise sandbox.max_message",
+                       hw_size_text((int64_t)largest_answer(d)).text);
     if (rc != -ECANCELED && rc != -ETIMEDOUT)
         hw_events_say(d->review->gate->scope.events, "warning", "the approval webhook: %s",
                       cause->message);
-    return hw_fail(&d->why, rc, "the webhook could not be reached; see approval.handler.webhook");
+    return hw_fail(&d->why, rc, "the webhook %s; see approval.handler.webhook",
+                   sent ? "gave no complete answer" : "could not be reached");
 }
 
 static int post(delivery *d, hw_http_response *response)
@@ -67,12 +75,12 @@ static int post(delivery *d, hw_http_response *response)
         .headers = headers,
         .body = message.body,
         .body_size = message.body_size,
-        .max_body = 2 * (size_t)config->sandbox.max_message_bytes,
+        .max_body = largest_answer(d),
     };
     hw_error cause;
     rc = hw_http_send(&request, (hw_deadline){ review->deadline.at_ns, d->cancel_fd }, response,
                       &cause);
-    return rc < 0 ? explain(d, rc, &cause) : 0;
+    return rc < 0 ? explain(d, rc, response->sent, &cause) : 0;
 }
 
 static int read_decision(delivery *d, const hw_http_response *response)
@@ -91,9 +99,10 @@ static int read_decision(delivery *d, const hw_http_response *response)
                                signatures, hw_wall_ms() / 1000, &d->why);
     if (rc < 0)
         return rc;
-    rc = hw_json_parse(message.body, message.body_size, NULL, &d->answer, &d->why);
+    rc = hw_json_parse(message.body, message.body_size, HW_JSON_WITHIN(largest_answer(d)),
+                       &d->answer, &d->why);
     if (rc < 0)
-        return hw_wrap(&d->why, rc, "it is not JSON");
+        return hw_wrap(&d->why, rc, "it cannot be read as JSON");
     /* Which request it names is checked with the rest. Naming none, it could be replayed. */
     if (!hw_json_get_text(d->answer, "request_id", NULL))
         return hw_fail(&d->why, -EBADMSG, "it has no `request_id`");

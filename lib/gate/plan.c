@@ -10,12 +10,14 @@
 
 /* Followed by a call's id, this is a planned call's reason, and so its placeholder's text. */
 #define PLACEHOLDER "planned as call "
+/* With the rest of the document, still fewer than are read back. */
+#define MAX_PLANNED_VALUES (HW_JSON_MAX_VALUES / 2)
 
 struct hw_planner {
     pthread_mutex_t mutex; /* guards the rest */
     hw_json *calls;
     hw_json *reads;
-    size_t bytes;
+    size_t bytes, values;
     bool warned;
     bool spoilt; /* something is missing, so there must be no plan */
 };
@@ -76,12 +78,17 @@ static int keep(hw_gate *gate, hw_json *list, hw_json *entry, hw_error *err)
     size_t size = strlen(text);
     int64_t limit = gate->house->config->sandbox.max_message_bytes;
     hw_planner *planner = gate->scope.planner;
+    size_t values = hw_json_count_values(owned);
     HW_LOCK(&planner->mutex);
+    if (planner->values + values > MAX_PLANNED_VALUES)
+        return hw_fail(err, -E2BIG, "the plan's calls and reads hold more than %d JSON values",
+                       MAX_PLANNED_VALUES);
     if (planner->bytes + size > (size_t)limit)
         return hw_fail(err, -E2BIG,
                        "the plan's calls and reads are over %s; sandbox.max_message raises that",
                        hw_size_text(limit).text);
     planner->bytes += size;
+    planner->values += values;
     return hw_json_append(list, HW_TAKE(owned)) ? 0 : hw_fail_memory(err);
 }
 
@@ -182,6 +189,7 @@ int hw_planner_seal(hw_planner *planner, hw_gate *gate, hw_json **plan, hw_error
     hw_json_put_text(document, "id", id.text);
     hw_json_put_text(document, "run_id", principal->run_id);
     hw_json_put_text(document, "caller", principal->caller);
+    hw_json_put_text(document, "submitter", gate->scope.submitter);
     hw_json_put(document, "context", hw_json_copy(principal->context));
     hw_json_put_text(document, "program", gate->scope.program);
     hw_json_put_text(document, "expires_at", hw_timestamp_of(expires_ms).text);

@@ -145,9 +145,8 @@ static int authenticate(hw_json *document, const hw_gatehouse *house, hw_error *
     int rc = digest_of(house, "plan", document, &mac, err);
     if (rc == 0 && !is_digest(hw_json_text(claimed), &mac))
         return hw_fail(err, -EINVAL,
-                       "the plan is not authentic: it was changed, or made with a state folder "
-                       "other than %s; " PLAN_AGAIN,
-                       hw_store_dir(house->store));
+                       "the plan is not authentic: it was changed, or made with another state "
+                       "folder; " PLAN_AGAIN);
     return rc;
 }
 
@@ -167,30 +166,38 @@ static int check_tools(const hw_json *document, const hw_gatehouse *house, hw_er
     return 0;
 }
 
-int hw_plan_open(hw_plan *plan, const hw_gatehouse *house, const char *text, const char *caller,
-                 hw_error *err)
+static int check_owner(const hw_json *document, const char *caller, const char *submitter,
+                       hw_error *err)
 {
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
-    HW_AUTO(hw_json) *document = NULL;
-    int rc = hw_json_parse_text(text, &document, err);
-    if (rc < 0)
-        return hw_wrap(err, rc == -ENOMEM ? rc : -EINVAL, "this is not a plan");
-    rc = authenticate(document, house, err);
-    if (rc < 0)
-        return rc;
     const char *owner = hw_json_get_text(document, "caller", "");
     if (strcmp(owner, caller) != 0)
         return hw_fail(err, -EINVAL,
                        "the plan was made for the caller '%s', not '%s'; apply it as that caller",
                        owner, caller);
-    rc = check_tools(document, house, err);
+    if (submitter && strcmp(hw_json_get_text(document, "submitter", ""), submitter) != 0)
+        return hw_fail(err, -EINVAL, "the plan was made by another submitter than '%s'", submitter);
+    return 0;
+}
+
+int hw_plan_open(hw_plan *plan, const hw_gatehouse *house, const char *text, const char *caller,
+                 const char *submitter, hw_error *err)
+{
+    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        text += strlen(BYTE_ORDER_MARK);
+    HW_AUTO(hw_json) *document = NULL;
+    int rc = hw_json_parse(text, strlen(text), HW_JSON_FOREIGN, &document, err);
+    if (rc < 0)
+        return hw_wrap(err, rc == -ENOMEM ? rc : -EINVAL, "this is not a plan");
+    rc = authenticate(document, house, err);
+    if (rc == 0)
+        rc = check_owner(document, caller, submitter, err);
+    if (rc == 0)
+        rc = check_tools(document, house, err);
     if (rc < 0)
         return rc;
 
     *plan = (hw_plan){
         .id = hw_json_get_text(document, "id", ""),
-        .caller = owner,
         .program = hw_json_get_text(document, "program", ""),
         .context = hw_json_get(document, "context"),
         .calls = hw_json_get(document, "calls"),

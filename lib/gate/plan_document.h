@@ -9,16 +9,18 @@
 typedef struct hw_plan {
     hw_json *document; /* owns the rest */
     const char *id;
-    const char *caller;
     const char *program;
     const hw_json *context;
     const hw_json *calls; /* each has "tool" and "arguments" */
     const hw_json *reads; /* each has those, "answer" and "stale" */
 } hw_plan;
 
-/* -EINVAL unless `text` is such a plan, made for this caller and for the tools as they are now. */
+/*
+ * -EINVAL unless `text` is such a plan, made for this caller and for the tools as they are now, and
+ * by this submitter unless that is NULL.
+ */
 int hw_plan_open(hw_plan *plan, const hw_gatehouse *house, const char *text, const char *caller,
-                 hw_error *err);
+                 const char *submitter, hw_error *err);
 void hw_plan_clear(hw_plan *plan);
 
 /* Adds "tools", for the document's calls and reads, and then "mac". */

@@ -54,9 +54,18 @@ static int object(hw_policy *policy, bool fatal, const hw_json *at, hw_error *wh
                                                                             : hw_fail_memory(err);
 }
 
+/* The tool with just that name, if the glob applies to it. This spares most rules a search. */
+static const hw_tool *find_exact(const hw_policy *policy, const char *glob, hw_action action)
+{
+    const hw_tool *tool = hw_registry_find(policy->registry, glob);
+    return tool && names(glob, action, tool) ? tool : NULL;
+}
+
 static int check_glob(hw_policy *policy, const char *glob, hw_action action, const hw_json *at,
                       hw_error *err)
 {
+    if (find_exact(policy, glob, action))
+        return 0;
     for (size_t i = 0; i < policy->registry->count; i++)
         if (names(glob, action, &policy->registry->tools[i]))
             return 0;
@@ -69,16 +78,23 @@ static int check_glob(hw_policy *policy, const char *glob, hw_action action, con
     return object(policy, exact, at, &why, err);
 }
 
+static bool takes(const hw_tool *tool, const char *path)
+{
+    return hw_schema_admits_path(tool->config->parameters, path) ||
+           hw_json_get(tool->config->bind, path);
+}
+
 static int check_argument(const hw_policy *policy, const hw_rule_config *r, const char *path,
                           hw_error *err)
 {
-    const hw_tool *named = NULL;
+    const hw_tool *named = find_exact(policy, r->tool, r->action);
+    if (named && takes(named, path))
+        return 0;
     for (size_t i = 0; i < policy->registry->count; i++) {
         const hw_tool *tool = &policy->registry->tools[i];
         if (!names(r->tool, r->action, tool))
             continue;
-        if (hw_schema_admits_path(tool->config->parameters, path) ||
-            hw_json_get(tool->config->bind, path))
+        if (takes(tool, path))
             return 0;
         named = tool;
     }

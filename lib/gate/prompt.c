@@ -79,8 +79,11 @@ static void add_table(hw_buf *out, const hw_json *calls, size_t columns)
 {
     static const char *const keys[] = { "tool", "effect", "state" };
     size_t count = hw_json_count(calls);
-    hw_buf_printf(out, "a plan of %zu call%s\n", count, count == 1 ? "" : "s");
-    int digits = snprintf(NULL, 0, "%zu", count);
+    /* Calls are made in order, so those that remain are the plan's last. */
+    size_t done = (size_t)hw_json_int(hw_json_get(hw_json_first(calls), "number"), 1) - 1;
+    hw_buf_printf(out, "%sa plan of %zu call%s\n", done ? "the rest of " : "", done + count,
+                  done + count == 1 ? "" : "s");
+    int digits = snprintf(NULL, 0, "%zu", done + count);
     int widths[HW_COUNT(keys)];
     HW_AUTO_BUF hw_buf line = { 0 };
     hw_buf_printf(&line, "%*s ", digits, "#");
@@ -90,7 +93,7 @@ static void add_table(hw_buf *out, const hw_json *calls, size_t columns)
     }
     hw_buf_add_text(&line, " arguments");
     flush_line(out, &line, columns);
-    size_t number = 0;
+    size_t number = done;
     HW_JSON_EACH (call, calls) {
         hw_buf_printf(&line, "%*zu ", digits, ++number);
         for (size_t i = 0; i < HW_COUNT(keys); i++)

@@ -1,6 +1,7 @@
 /* The run's account of its calls. It comes from here, and never from the guest. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "gate/stages.h"
@@ -12,6 +13,8 @@
 #define KEPT_PER_CALL ((size_t)64 << 10)
 #define KEPT_PER_RUN ((size_t)16 << 20)
 #define KEPT_WHEN_SHORT ((size_t)1024)
+/* Whoever reads the result pays for each value, however short its text. */
+#define LEAST_PER_VALUE 16
 
 const char *hw_outcome_name(hw_outcome outcome)
 {
@@ -72,14 +75,17 @@ hw_json *hw_record_shorten(const hw_json *arguments)
     return shorter;
 }
 
-static bool has_room_for(hw_gate *gate, size_t size)
+static bool has_room_for(hw_gate *gate, const hw_json *arguments, size_t size)
 {
     if (size <= KEPT_WHEN_SHORT)
         return true;
-    HW_LOCK(&gate->mutex);
-    if (size > KEPT_PER_CALL || gate->recorded_bytes + size > KEPT_PER_RUN)
+    if (size > KEPT_PER_CALL)
         return false;
-    gate->recorded_bytes += size;
+    size_t cost = MAX(size, hw_json_count_values(arguments) * LEAST_PER_VALUE);
+    HW_LOCK(&gate->mutex);
+    if (gate->recorded_bytes + cost > KEPT_PER_RUN)
+        return false;
+    gate->recorded_bytes += cost;
     return true;
 }
 
@@ -90,7 +96,7 @@ static void put_arguments(hw_gate *gate, hw_json *record, const char *key, const
         return;
     }
     HW_AUTO_FREE char *text = hw_json_print(arguments);
-    bool whole = text && has_room_for(gate, strlen(text));
+    bool whole = text && has_room_for(gate, arguments, strlen(text));
     hw_json_put(record, key, whole ? hw_json_borrow(arguments) : hw_record_shorten(arguments));
     if (!whole)
         hw_json_put_bool(record, "arguments_truncated", true);

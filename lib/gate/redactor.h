@@ -31,11 +31,5 @@ bool hw_name_is_credential(const char *name);
 
 extern const size_t hw_default_pattern_count;
 
-/* strcasecmp() and its kin follow the locale, in which 'I' need not be the capital of 'i'. */
-static inline char hw_ascii_lower(char c)
-{
-    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
-}
-
 /* A new string, or NULL. */
 char *hw_lower_case(const char *text);

@@ -9,8 +9,8 @@ static hw_handler_kind handler_in_use(const hw_gate *gate)
     const hw_handler_config *handler = &gate->house->config->approval.handler;
     if (handler->kind != HW_HANDLER_AUTO)
         return handler->kind;
-    return !handler->forgoes_terminal && hw_terminal_is_available() ? HW_HANDLER_TERMINAL
-                                                                    : HW_HANDLER_QUEUE;
+    return !handler->terminal_disabled && hw_terminal_is_available() ? HW_HANDLER_TERMINAL
+                                                                     : HW_HANDLER_QUEUE;
 }
 
 void hw_review_take_turn(hw_gate *gate)

@@ -8,13 +8,6 @@
 #define TOLERANCE_S 300
 #define LONGEST_TIMESTAMP 12
 
-static void wipe(hw_buf *key)
-{
-    if (key->data)
-        explicit_bzero(key->data, key->capacity);
-    hw_buf_clear(key);
-}
-
 const char *hw_webhook_key_text(const char *secret)
 {
     size_t size = strlen(SECRET_PREFIX);
@@ -31,14 +24,14 @@ static int read_key(const char *secret, hw_buf *key, hw_error *err)
 
 int hw_webhook_check_secret(const char *secret, hw_error *err)
 {
-    __attribute__((cleanup(wipe))) hw_buf key = { 0 };
+    HW_AUTO_SECRET hw_buf key = { 0 };
     return read_key(secret, &key, err);
 }
 
 int hw_webhook_sign(const char *secret, const hw_webhook_message *message, hw_buf *out,
                     hw_error *err)
 {
-    __attribute__((cleanup(wipe))) hw_buf key = { 0 };
+    HW_AUTO_SECRET hw_buf key = { 0 };
     int rc = read_key(secret, &key, err);
     if (rc < 0)
         return rc;

@@ -7,3 +7,5 @@
 #define HW_GUEST_MODULE_PREFIX "hatchway_"
 
 extern const hw_embedded hw_guest_files[];
+/* For probe.py, each after those that it imports. */
+extern const hw_embedded hw_probe_modules[];

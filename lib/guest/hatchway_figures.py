@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import logging
 import os
 import sys
 from importlib.machinery import PathFinder
@@ -18,6 +19,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 _numbers = itertools.count(1)
+
+
+def mute_font_cache_notice() -> None:
+    """Every sandbox builds that cache; only on a busy host would matplotlib say so."""
+    logger = logging.getLogger("matplotlib.font_manager")
+    logger.addFilter(lambda record: "building the font cache" not in str(record.msg))
 
 
 def find_pyplot(name: str, path: Any, target: Any) -> object:

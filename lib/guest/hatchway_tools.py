@@ -32,7 +32,7 @@ class BudgetExceeded(Exception):
     """The run may make no more calls. Not a ToolError: trying again cannot help."""
 
 
-EXCEPTIONS = (ToolError, ToolDenied, BudgetExceeded)
+EXCEPTIONS = (ToolError, ToolDenied, ToolArgumentError, BudgetExceeded)
 _RAISED = {"denied": ToolDenied, "invalid": ToolArgumentError}
 
 

@@ -25,6 +25,10 @@ class _MatplotlibWatch:
         if name == "matplotlib":
             os.environ.setdefault("MPLBACKEND", "agg")
             os.environ.setdefault("MPLCONFIGDIR", "/tmp/.matplotlib")
+        elif name == "matplotlib.font_manager":
+            import hatchway_figures
+
+            hatchway_figures.mute_font_cache_notice()
         elif name == "matplotlib.pyplot":
             import hatchway_figures
 

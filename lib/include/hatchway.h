@@ -8,6 +8,8 @@
  *     written only on success. Handles and outputs must not be NULL, but every `_free` function
  *     accepts NULL.
  *   - Text is NUL-terminated UTF-8, whatever the locale.
+ *   - A later release may add members to any JSON object that it gives: ignore those that you do
+ *     not know. Options and settings that the library does not know are refused.
  *   - The library never exits, installs a signal handler or writes to the standard streams.
  *   - A callback must return: no longjmp(), and no C++ exception may leave it.
  *
@@ -30,6 +32,7 @@ extern "C" {
 
 #define HW_API __attribute__((visibility("default")))
 
+/* The caller allocates it, so its size never changes. */
 typedef struct hw_error {
     char message[1024];
 } hw_error;
@@ -113,10 +116,10 @@ HW_API int hw_call_return(hw_call *call, const char *json);
 HW_API void hw_call_fail(hw_call *call, const char *message);
 
 /*
- * The same, when the call may have had its effect all the same: its outcome is unknown.
+ * As hw_call_fail(), for a call that may have had its effect: its outcome is `unknown`.
  * Memory: copied. Errors: none. Threads: one.
  */
-HW_API void hw_call_lose(hw_call *call, const char *message);
+HW_API void hw_call_fail_unknown(hw_call *call, const char *message);
 
 /* ---- Reviewers written in C --------------------------------------------------------------- */
 
@@ -261,13 +264,13 @@ HW_API void hw_settings_set_model(hw_settings *settings, hw_model_fn *callback, 
  * For a runtime that serves one operation: `sandbox.pool` is checked, and no pool is kept.
  * Memory: none. Errors: none. Threads: one.
  */
-HW_API void hw_settings_forgo_pool(hw_settings *settings);
+HW_API void hw_settings_disable_pool(hw_settings *settings);
 
 /*
  * For a server: `approval.handler: terminal` counts as `auto`, and `auto` is always the queue.
  * Memory: none. Errors: none. Threads: one.
  */
-HW_API void hw_settings_forgo_terminal(hw_settings *settings);
+HW_API void hw_settings_disable_terminal(hw_settings *settings);
 
 /* ---- Watching and cancelling -------------------------------------------------------------- */
 
@@ -305,7 +308,8 @@ typedef void hw_event_fn(const char *type, const char *data, size_t size, void *
  */
 typedef int hw_check_fn(const char *answer_json, hw_error *why, void *user_data);
 
-/* Optional wherever it is taken. Start from HW_HOOKS_INIT. */
+/* Optional wherever it is taken. Start from HW_HOOKS_INIT: later releases add members at the end.
+ */
 typedef struct hw_hooks {
     size_t size;
     hw_cancel *cancel;
@@ -373,9 +377,9 @@ HW_API int hw_runtime_ask(hw_runtime *runtime, const char *task, const char *opt
 
 /*
  * Puts a plan to the reviewer, and makes the calls that an earlier apply has not finished.
- * `options_json` is NULL or an object with any of `caller`, `submitter`, `run_id` (docs/library.md)
- * and `recheck` (true by default). The result is shaped like a run's. A plan that is forged,
- * expired, another caller's or made for other tools gives -EINVAL.
+ * `options_json` is NULL or an object with any of `caller`, `submitter`, `any_submitter`, `run_id`
+ * (docs/library.md) and `recheck` (true by default). The result is shaped like a run's. A plan that
+ * is forged, expired, another caller's or submitter's, or made for other tools gives -EINVAL.
  * Memory: hw_free(). Errors: -EINVAL. Threads: any.
  */
 HW_API int hw_runtime_apply(hw_runtime *runtime, const char *plan_json, const char *options_json,
@@ -410,13 +414,14 @@ HW_API int hw_runtime_status(hw_runtime *runtime, char **status_json, hw_error *
 HW_API int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err);
 
 /*
- * The checked settings under `server`, by key: sizes in bytes, and durations in milliseconds.
+ * The checked settings that the library leaves to its host to act on: {"server": {...}}. Defaults
+ * are filled in, sizes are in bytes, and durations in milliseconds.
  * Memory: hw_free(). Errors: -ENOMEM. Threads: any.
  */
-HW_API int hw_runtime_server_settings(hw_runtime *runtime, char **settings_json, hw_error *err);
+HW_API int hw_runtime_settings(hw_runtime *runtime, char **settings_json, hw_error *err);
 
 /*
- * Describes the tools as a program sees them: a JSON array.
+ * Describes the tools as a program sees them: a JSON array, whose members are in schemas.md.
  * Memory: hw_free(). Errors: an MCP server's. Threads: any.
  */
 HW_API int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err);
@@ -511,11 +516,11 @@ HW_API int hw_inputs_pack(const char *inputs_json, const hw_hooks *hooks, char *
 typedef struct hw_output hw_output;
 
 /*
- * Nothing is written into the working folder, the state folder or `config_folder` (may be NULL).
+ * `path` may not be the working folder, the state folder or `config_folder` (may be NULL).
  * Memory: hw_output_free(). Errors: -EINVAL. Threads: any.
  */
-HW_API int hw_output_open(const char *path, int overwrite, const char *config_folder,
-                          hw_output **out, hw_error *err);
+HW_API int hw_output_new(const char *path, int overwrite, const char *config_folder,
+                         hw_output **out, hw_error *err);
 
 /*
  * -EEXIST: its path is unfit or something is in its way, but other files may follow.
@@ -570,7 +575,7 @@ HW_API int hw_audit_head(const char *state_dir, char **head_json, hw_error *err)
  * NULL or an object with any of `anchor` and `public_key` (a path). A journal at fault still
  * returns 0:
  * {"ok", "records", "fault": null or {"seq", "kind", "file", "line", "message"}, "notes": [text]}.
- * Memory: hw_free(). Errors: -EINVAL. Threads: any.
+ * Memory: hw_free(). Errors: -EINVAL, and the state folder's. Threads: any.
  */
 HW_API int hw_audit_verify(const char *state_dir, const char *options_json, char **report_json,
                            hw_error *err);
@@ -587,7 +592,7 @@ typedef int hw_record_fn(const char *record_json, void *user_data);
 
 /*
  * Passes on records in order. `filter_json` is NULL or has any of `run_id`, `caller` and `tool`.
- * Memory: a record lasts until the callback returns. Errors: -EINVAL. Threads: any.
+ * Memory: a record lasts until the callback returns. Errors: -EINVAL, -ENOENT. Threads: any.
  */
 HW_API int hw_audit_read(const char *state_dir, const char *filter_json, hw_record_fn *callback,
                          void *user_data, hw_error *err);

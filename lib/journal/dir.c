@@ -1,6 +1,5 @@
 #include "journal/dir.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
@@ -8,12 +7,15 @@
 #include <time.h>
 
 #include "base/deadline.h"
+#include "base/tree.h"
 
-#define LOCK_WAIT_S 30
+#define LOCK_WAIT_MS 30000
+#define SHORT_WAIT_MS 3000
+/* Until then the holder is probably syncing, and the pauses stay small. */
+#define EAGER_MS 500
+#define IDLE_PAUSE_NS 20000000
 #define FIRST_PAUSE_NS 20000
 #define LONGEST_PAUSE_NS 1000000
-
-HW_DEFINE_CLEANUP(DIR, closedir)
 
 int hw_journal_dir_open(hw_journal_dir *folder, const char *path, hw_error *err)
 {
@@ -55,11 +57,9 @@ int hw_journal_dir_sync(const hw_journal_dir *folder, hw_error *err)
 int hw_journal_dir_each(const hw_journal_dir *folder, hw_journal_dir_visit_fn *visit, void *context,
                         hw_error *err)
 {
-    HW_AUTO_FD int fd = openat(folder->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    HW_AUTO(DIR) *listing = fd < 0 ? NULL : fdopendir(fd);
+    HW_AUTO(DIR) *listing = hw_tree_open(folder->fd, ".");
     if (!listing)
         return hw_fail_errno(err, "cannot list %s", folder->path);
-    (void)hw_fd_take(&fd);
     for (;;) {
         errno = 0;
         const struct dirent *entry = readdir(listing);
@@ -71,24 +71,42 @@ int hw_journal_dir_each(const hw_journal_dir *folder, hw_journal_dir_visit_fn *v
     }
 }
 
-int hw_journal_dir_lock_take(hw_journal_dir_lock *lock, const hw_journal_dir *folder, int mode,
-                             hw_error *err)
+static void pause_for(long ns, pthread_mutex_t *mutex)
 {
-    /* flock() cannot wait with a deadline, and a stopped process may hold the lock for ever. */
-    hw_deadline deadline = hw_deadline_in(LOCK_WAIT_S * 1000, -1);
-    struct timespec pause = { .tv_nsec = FIRST_PAUSE_NS };
+    if (mutex)
+        pthread_mutex_unlock(mutex);
+    (void)nanosleep(&(struct timespec){ .tv_nsec = ns }, NULL);
+    if (mutex)
+        pthread_mutex_lock(mutex);
+}
+
+/* flock() cannot wait with a deadline, and a stopped process may hold the lock for ever. */
+int hw_journal_dir_lock_await(hw_journal_dir_lock *lock, const hw_journal_dir *folder, int mode,
+                              hw_journal_dir_wait wait, hw_error *err)
+{
+    int64_t began_ns = hw_now_ns();
+    long pause_ns = FIRST_PAUSE_NS;
     while (flock(folder->fd, mode | LOCK_NB) < 0) {
         if (errno != EWOULDBLOCK)
             return hw_fail_errno(err, "cannot lock %s", folder->path);
-        if (hw_deadline_check(deadline) < 0)
+        int64_t waited_ms = (hw_now_ns() - began_ns) / HW_NS_PER_MS;
+        if (waited_ms >= LOCK_WAIT_MS ||
+            (waited_ms >= SHORT_WAIT_MS && (wait.is_short || hw_flag_is_raised(wait.cancel_fd))))
             return hw_fail(err, -ETIMEDOUT,
                            "another process has kept %s locked for %d s; `lslocks` names it",
-                           folder->path, LOCK_WAIT_S);
-        (void)nanosleep(&pause, NULL);
-        pause.tv_nsec = MIN(pause.tv_nsec * 2, LONGEST_PAUSE_NS);
+                           folder->path, (int)(waited_ms / 1000));
+        pause_for(pause_ns, wait.mutex);
+        pause_ns = MIN(pause_ns * 2, waited_ms < EAGER_MS ? LONGEST_PAUSE_NS : IDLE_PAUSE_NS);
     }
     lock->folder = folder;
     return 0;
+}
+
+int hw_journal_dir_lock_take(hw_journal_dir_lock *lock, const hw_journal_dir *folder, int mode,
+                             hw_error *err)
+{
+    return hw_journal_dir_lock_await(lock, folder, mode, (hw_journal_dir_wait){ .cancel_fd = -1 },
+                                     err);
 }
 
 void hw_journal_dir_lock_release(hw_journal_dir_lock *lock)

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <sys/file.h>
 
@@ -34,7 +35,17 @@ typedef struct hw_journal_dir_lock {
     const hw_journal_dir *folder;
 } hw_journal_dir_lock;
 
-/* `mode` is LOCK_SH or LOCK_EX. */
+/* Waiting is cut short, not given up: a run that is cancelled still has its end to record. */
+typedef struct hw_journal_dir_wait {
+    int cancel_fd;          /* cuts it short; -1 for none */
+    bool is_short;          /* from the start */
+    pthread_mutex_t *mutex; /* the caller's, released meanwhile; may be NULL */
+} hw_journal_dir_wait;
+
+/* `mode` is LOCK_SH or LOCK_EX. -ETIMEDOUT if another process keeps the lock. */
+int hw_journal_dir_lock_await(hw_journal_dir_lock *lock, const hw_journal_dir *folder, int mode,
+                              hw_journal_dir_wait wait, hw_error *err);
+/* The same, with the whole wait. */
 int hw_journal_dir_lock_take(hw_journal_dir_lock *lock, const hw_journal_dir *folder, int mode,
                              hw_error *err);
 void hw_journal_dir_lock_release(hw_journal_dir_lock *lock);

@@ -67,12 +67,16 @@ static bool parse_covered(const char *text, size_t size, hw_head *head)
                      sizeof head->key.hex);
 }
 
-static bool is_ending(const char *text)
+/* No proof covers what follows it, so that must be just as it is written. */
+static bool is_ending(const char *text, size_t size, const char *ending, bool is_signed)
 {
-    return strncmp(text, "\"}", 2) == 0 && strcmp(text + 2 + strspn(text + 2, " "), "\n") == 0;
+    if (strlen(text) != size || strncmp(ending, "\"}", 2) != 0)
+        return false;
+    size_t padding = strspn(ending + 2, " ");
+    return strcmp(ending + 2 + padding, "\n") == 0 && (is_signed ? !padding : size == HEAD_BYTES);
 }
 
-static hw_proof parse(const char *text, const hw_keys *keys, hw_head *head)
+static hw_proof parse(const char *text, size_t size, const hw_keys *keys, hw_head *head)
 {
     const char *seal = strstr(text, HW_SIG_OPENING);
     const char *member = seal ? seal : strstr(text, HW_MAC_OPENING);
@@ -82,7 +86,7 @@ static hw_proof parse(const char *text, const hw_keys *keys, hw_head *head)
     size_t covered = (size_t)(member - text);
     const char *hex = member + strlen(seal ? HW_SIG_OPENING : HW_MAC_OPENING);
     size_t digits = (seal ? sizeof(hw_signature) : sizeof(hw_digest)) - 1;
-    if (strcspn(hex, "\"") != digits || !is_ending(hex + digits))
+    if (strcspn(hex, "\"") != digits || !is_ending(text, size, hex + digits, head->is_signed))
         return HW_PROOF_BAD;
     return seal ? hw_keys_check_signature(keys, head->key.hex, text, covered, hex)
                 : hw_keys_check_mac(keys, head->key.hex, text, covered, hex);
@@ -94,12 +98,13 @@ int hw_head_read(const hw_journal_dir *folder, const hw_keys *keys, hw_head *out
     int rc = hw_journal_dir_open_file(folder, HW_HEAD_FILE, O_RDONLY, &fd, err);
     if (rc < 0 && rc != -ENOENT)
         return rc;
-    char text[HEAD_BYTES + 1] = "";
-    if (rc == 0 && read(fd, text, HEAD_BYTES) < 0)
+    char text[HEAD_BYTES + 2] = "";
+    ssize_t size = rc == 0 ? read(fd, text, HEAD_BYTES + 1) : 0;
+    if (size < 0)
         return hw_fail_errno(err, "cannot read %s/" HW_HEAD_FILE, folder->path);
     *out = (hw_head){ .present = rc == 0, .last = hw_link_origin() };
     if (out->present)
-        out->proof = parse(text, keys, out);
+        out->proof = parse(text, (size_t)size, keys, out);
     return 0;
 }
 

@@ -29,6 +29,7 @@ struct hw_journal_run {
     hw_marker marker;
     hw_json *open_calls; /* by call id */
     bool durable;
+    hw_journal_dir_wait wait;
 };
 
 int hw_journal_new(const char *state_dir, int64_t file_bytes, hw_journal **out, hw_error *err)
@@ -102,12 +103,18 @@ static int open_folders(hw_journal *journal, hw_error *err)
     return 0;
 }
 
-/* Takes the lock, and leaves the journal ready for a record. `thorough` trusts nothing cached. */
-static int enter(hw_journal *journal, hw_journal_dir_lock *lock, bool thorough, hw_error *err)
+/*
+ * Takes the lock, and leaves the journal ready for a record. `thorough` trusts nothing cached. The
+ * mutex is released while it waits, or runs would wait for a stopped process one after another.
+ */
+static int enter(hw_journal *journal, hw_journal_dir_wait *wait, hw_journal_dir_lock *lock,
+                 bool thorough, hw_error *err)
 {
+    wait->mutex = &journal->mutex;
     int rc = journal->opened ? 0 : open_folders(journal, err);
     if (rc == 0)
-        rc = hw_journal_dir_lock_take(lock, &journal->folder, LOCK_EX, err);
+        rc = hw_journal_dir_lock_await(lock, &journal->folder, LOCK_EX, *wait, err);
+    wait->is_short |= rc == -ETIMEDOUT; /* the run is stopping, and has waited once */
     if (thorough)
         journal->writer.current = false;
     if (rc == 0)
@@ -127,7 +134,7 @@ int hw_journal_recover(hw_journal *journal, hw_error *err)
         return 0;
     HW_LOCK(&journal->mutex);
     HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
-    return enter(journal, &lock, true, err);
+    return enter(journal, &(hw_journal_dir_wait){ .cancel_fd = -1 }, &lock, true, err);
 }
 
 /* ---- Runs ---- */
@@ -146,7 +153,7 @@ static int begin(hw_journal_run *run, const char *run_id, const hw_json *fields,
     hw_journal *journal = run->journal;
     HW_LOCK(&journal->mutex);
     HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
-    int rc = enter(journal, &lock, true, err);
+    int rc = enter(journal, &run->wait, &lock, true, err);
     if (rc == 0)
         rc = hw_marker_create(&run->marker, &journal->markers, &journal->writer, run_id, err);
     if (rc < 0)
@@ -161,7 +168,7 @@ static int begin(hw_journal_run *run, const char *run_id, const hw_json *fields,
 }
 
 int hw_journal_start_run(hw_journal *journal, const char *run_id, const char *caller,
-                         const hw_json *fields, hw_journal_run **out, hw_error *err)
+                         const hw_json *fields, int cancel_fd, hw_journal_run **out, hw_error *err)
 {
     HW_AUTO(hw_journal_run) *run = malloc(sizeof *run);
     if (!run)
@@ -169,6 +176,7 @@ int hw_journal_start_run(hw_journal *journal, const char *run_id, const char *ca
     *run = (hw_journal_run){ .journal = journal,
                              .origin = hw_record_origin(run_id, caller),
                              .marker.fd = -1,
+                             .wait.cancel_fd = cancel_fd,
                              .open_calls = hw_json_new_object() };
     int rc = run->origin && run->open_calls ? begin(run, run_id, fields, err) : hw_fail_memory(err);
     if (rc == 0)
@@ -233,7 +241,7 @@ int hw_journal_append(hw_journal_run *run, const char *type, const hw_json *fiel
     HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
     int rc = durable ? make_durable(run, err) : 0;
     if (rc == 0)
-        rc = enter(run->journal, &lock, false, err);
+        rc = enter(run->journal, &run->wait, &lock, false, err);
     if (rc < 0)
         return rc;
 
@@ -253,7 +261,7 @@ int hw_journal_end_run(hw_journal_run *run, const hw_json *fields, hw_error *err
     hw_journal *journal = owned->journal;
     HW_LOCK(&journal->mutex);
     HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
-    int rc = enter(journal, &lock, false, err);
+    int rc = enter(journal, &run->wait, &lock, false, err);
     if (rc == 0)
         rc = keep_promise(run, (hw_append){ { "run_end", run->origin, fields }, run->durable, 0 },
                           err);

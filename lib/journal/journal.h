@@ -13,9 +13,12 @@ typedef struct hw_journal_run hw_journal_run;
 int hw_journal_new(const char *state_dir, int64_t file_bytes, hw_journal **out, hw_error *err);
 void hw_journal_free(hw_journal *journal);
 
-/* Recovers whatever crashed runs left, then appends "run_start". `fields` is an object. */
+/*
+ * Recovers whatever crashed runs left, then appends "run_start". `fields` is an object.
+ * `cancel_fd`, or -1, cuts short each wait of this run for another process's lock.
+ */
 int hw_journal_start_run(hw_journal *journal, const char *run_id, const char *caller,
-                         const hw_json *fields, hw_journal_run **out, hw_error *err);
+                         const hw_json *fields, int cancel_fd, hw_journal_run **out, hw_error *err);
 
 /*
  * Appends a record of the run, whole or not at all. An "intent" is open until an "outcome" with the

@@ -126,6 +126,8 @@ int hw_record_format(const hw_journal_entry *entry, const hw_link *last, const h
     if (length == 0 || length >= sizeof((hw_record){ 0 }.type) || entry->type[length] ||
         (entry->fields && !hw_json_is(entry->fields, HW_JSON_OBJECT)))
         return hw_fail(err, -EINVAL, "a record needs a lower-case type and an object of fields");
+    if (hw_json_count_values(entry->fields) > HW_JSON_MAX_VALUES - HW_COUNT(envelope))
+        return hw_fail(err, -E2BIG, "a record cannot hold more than %d values", HW_JSON_MAX_VALUES);
 
     (void)hw_buf_reserve(line, 4 * ENVELOPE_BYTES);
     hw_buf_printf(line,

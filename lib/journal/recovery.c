@@ -99,7 +99,7 @@ static int examine(wreck *run, const hw_reader *reader, const hw_keys *keys, hw_
     int rc = hw_record_parse(reader->line, reader->size, &record, err);
     if (rc < 0 || hw_record_check_mac(&record, keys) == HW_PROOF_BAD)
         return rc == -EBADMSG ? 0 : rc;
-    rc = hw_json_parse(reader->line, reader->size, NULL, &json, err);
+    rc = hw_json_parse(reader->line, reader->size, HW_JSON_FOREIGN, &json, err);
     if (rc < 0 || strcmp(hw_json_get_text(json, "run_id", ""), run->run_id) != 0)
         return rc == -ENOMEM ? rc : 0;
 

@@ -32,7 +32,6 @@ int hw_snapshot_take(hw_snapshot *snapshot, const hw_journal_dir *folder, const 
                      int access, hw_error *err);
 int hw_snapshot_list_rotated(hw_snapshot *snapshot, hw_error *err);
 void hw_snapshot_clear(hw_snapshot *snapshot);
-#define HW_AUTO_SNAPSHOT __attribute__((cleanup(hw_snapshot_clear)))
 
 /* The torn line. It needs the lock, because recovery writes over it. */
 int hw_snapshot_read_torn(const hw_snapshot *snapshot, hw_buf *out, hw_error *err);

@@ -30,7 +30,7 @@ static int inspect(const hw_reader *reader, const hw_keys *keys, hw_line *line, 
     if (rc < 0 && rc != -EBADMSG)
         return rc;
     if (rc == 0 && !reader->broken &&
-        hw_json_parse(reader->line, reader->size, NULL, json, NULL) == -ENOMEM)
+        hw_json_parse(reader->line, reader->size, HW_JSON_FOREIGN, json, NULL) == -ENOMEM)
         return hw_fail_memory(err);
     if (!*json) {
         line->flaw = "the line is not a whole record of format version 1";

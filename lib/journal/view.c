@@ -51,8 +51,8 @@ static bool is_of_run(const hw_json *record, const char *id, hw_json *offspring)
     const char *own = hw_json_get_text(record, "run_id", NULL);
     const char *task = hw_json_get_text(record, "task_id", NULL);
     if (own && task && strcmp(task, id) == 0)
-        hw_json_append(offspring, hw_json_new_text(own));
-    return own && (strcmp(own, id) == 0 || hw_json_has_text(offspring, own));
+        hw_json_put(offspring, own, hw_json_new_null());
+    return own && (strcmp(own, id) == 0 || hw_json_get(offspring, own));
 }
 
 static bool has_member(const hw_json *object, const hw_json *wanted)
@@ -86,11 +86,11 @@ int hw_journal_read(const char *dir, const hw_json *filter, hw_record_fn *callba
 {
     HW_AUTO_VIEW hw_view view = HW_VIEW_INIT;
     HW_AUTO_READER hw_reader reader = hw_reader_of(&view.files);
-    HW_AUTO(hw_json) *offspring = hw_json_new_array();
+    HW_AUTO(hw_json) *offspring = hw_json_new_object();
     int rc = hw_view_open(&view, dir, NULL, err);
     while (rc >= 0 && (rc = hw_reader_next(&reader, err)) > 0) {
         HW_AUTO(hw_json) *record = NULL;
-        if (hw_json_parse(reader.line, reader.size, NULL, &record, NULL) == -ENOMEM)
+        if (hw_json_parse(reader.line, reader.size, HW_JSON_FOREIGN, &record, NULL) == -ENOMEM)
             return hw_fail_memory(err);
         if (!hw_json_is(record, HW_JSON_OBJECT))
             return hw_fail(err, -EBADMSG,

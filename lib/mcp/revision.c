@@ -3,11 +3,10 @@
 #include <string.h>
 
 static const hw_mcp_revision revisions[] = {
-    { "2026-07-28", .stateless = true, .audio = true, .structured_content = true,
-      .elicitation = true },
-    { "2025-11-25", .audio = true, .structured_content = true, .elicitation = true },
-    { "2025-06-18", .audio = true, .structured_content = true, .elicitation = true },
-    { "2025-03-26", .audio = true, .batches = true },
+    { "2026-07-28", .stateless = true, .structured_content = true, .elicitation = true },
+    { "2025-11-25", .structured_content = true, .elicitation = true },
+    { "2025-06-18", .structured_content = true, .elicitation = true },
+    { "2025-03-26", .batches = true },
     { .name = "2024-11-05" },
 };
 

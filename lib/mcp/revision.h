@@ -8,13 +8,11 @@
 #define HW_MCP_META_CLIENT "io.modelcontextprotocol/clientInfo"
 #define HW_MCP_META_CAPABILITIES "io.modelcontextprotocol/clientCapabilities"
 #define HW_MCP_META_SERVER "io.modelcontextprotocol/serverInfo"
-#define HW_MCP_META_SUBSCRIPTION "io.modelcontextprotocol/subscriptionId"
 
 typedef struct hw_mcp_revision {
     const char *name;
     bool stateless; /* no `initialize`: each request names its revision in `_meta` */
     bool batches;
-    bool audio;
     bool structured_content;
     bool elicitation;
 } hw_mcp_revision;

@@ -2,13 +2,9 @@
 
 #include <string.h>
 
-/* A tree takes some fifty times the memory of the shortest text for it. */
-#define MAX_VALUES ((size_t)2000000)
-
 int hw_rpc_parse(const char *text, size_t size, hw_json **out, hw_error *err)
 {
-    hw_json_limits limits = { .depth = HW_JSON_DOCUMENT_DEPTH, .values = MAX_VALUES };
-    return hw_json_parse(text, size, &limits, out, err);
+    return hw_json_parse(text, size, HW_JSON_FOREIGN, out, err);
 }
 
 static hw_rpc invalid(const hw_json *id, const char *why)

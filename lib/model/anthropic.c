@@ -4,7 +4,7 @@
 #include "model/reply.h"
 #include "model/wire.h"
 
-static void compose(const hw_draft *draft, hw_json *body)
+static void compose(const hw_wire_draft *draft, hw_json *body)
 {
     const char *system = draft->request->system;
     if (system && *system)

@@ -61,7 +61,7 @@ static int read_reply(const char *json, hw_model_reply *reply, hw_error *err)
     if (strlen(json) > HW_MAX_REPLY_BYTES)
         return hw_fail(err, -EINVAL, "it is over %s", hw_size_text(HW_MAX_REPLY_BYTES).text);
     HW_AUTO(hw_json) *given = NULL;
-    if (hw_json_parse_text(json, &given, err) < 0)
+    if (hw_json_parse(json, strlen(json), HW_JSON_WITHIN(HW_MAX_REPLY_BYTES), &given, err) < 0)
         return hw_wrap(err, -EINVAL, "it is not JSON");
     const char *text = hw_json_get_text(given, "text", hw_json_text(given));
     if (!text)

@@ -21,7 +21,7 @@
 
 typedef struct turn {
     hw_model_client *client;
-    hw_draft draft;
+    hw_wire_draft draft;
     hw_deadline deadline;
     int64_t retries;
 
@@ -119,7 +119,11 @@ static int attempt(turn *t, hw_model_reply *reply, hw_error *err)
 
     HW_AUTO(hw_json) *json = NULL;
     HW_AUTO_BUF hw_buf text = { 0 };
-    (void)hw_json_parse(hw_buf_text(&response.body), response.body.size, &limits, &json, NULL);
+    rc = hw_json_parse(hw_buf_text(&response.body), response.body.size, &limits, &json, &why);
+    if (rc == -E2BIG && response.status / 100 == 2) {
+        note_failure(t, -EFBIG, why.message);
+        return 0;
+    }
     if (response.status / 100 == 2 && t->client->endpoint.wire->read(json, &text, reply))
         return text.failed ? hw_fail_memory(err) : keep_text(t, hw_buf_text(&text), reply, err);
 

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/c_locale.h"
+
 #define WORDS(...)                                                                                 \
     (const char *const[])                                                                          \
     {                                                                                              \
@@ -97,7 +99,7 @@ void hw_complaint_read(long status, const hw_json *json, const char *body, hw_co
                    hw_json_get_text(error, "code", ""), hw_json_get_text(error, "param", ""),
                    out->message);
     for (char *c = text; *c; c++)
-        *c = (char)(*c >= 'A' && *c <= 'Z' ? *c - 'A' + 'a' : *c);
+        *c = hw_ascii_lower(*c);
 
     out->fault = fault_of(status, text);
     out->passing = out->fault == HW_FAULT_RATE || out->fault == HW_FAULT_UNAVAILABLE;

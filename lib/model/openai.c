@@ -2,7 +2,7 @@
 #include "model/reply.h"
 #include "model/wire.h"
 
-static void compose(const hw_draft *draft, hw_json *body)
+static void compose(const hw_wire_draft *draft, hw_json *body)
 {
     const char *system = draft->request->system;
     hw_json *messages = hw_json_put(body, "messages", hw_json_new_array());

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-char *hw_wire_compose(const hw_wire *wire, const hw_draft *draft)
+char *hw_wire_compose(const hw_wire *wire, const hw_wire_draft *draft)
 {
     const hw_model_config *config = draft->config;
     HW_AUTO(hw_json) *body = hw_json_new_object();
@@ -23,14 +23,14 @@ void hw_wire_add_message(hw_json *messages, const char *role, const char *conten
     hw_json_put_text(message, "content", content[strspn(content, " \t\r\n")] ? content : "(empty)");
 }
 
-void hw_wire_add_conversation(hw_json *messages, const hw_draft *draft)
+void hw_wire_add_conversation(hw_json *messages, const hw_wire_draft *draft)
 {
     HW_JSON_EACH (message, draft->request->messages)
         hw_wire_add_message(messages, hw_json_get_text(message, "role", "user"),
                             hw_json_get_text(message, "content", ""));
 }
 
-void hw_wire_add_stops(hw_json *body, const char *key, const hw_draft *draft)
+void hw_wire_add_stops(hw_json *body, const char *key, const hw_wire_draft *draft)
 {
     const char *const *stop = draft->request->stop;
     if (!stop || !*stop || draft->quirks & HW_QUIRK_NO_STOP)

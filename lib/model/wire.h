@@ -11,13 +11,13 @@ enum {
 };
 
 /* One request, before it has a format. */
-typedef struct hw_draft {
+typedef struct hw_wire_draft {
     const char *id; /* the model's name at its server */
     const hw_model_config *config;
     const hw_model_request *request;
     int64_t cap; /* on output tokens; 0 for none */
     unsigned quirks;
-} hw_draft;
+} hw_wire_draft;
 
 typedef struct hw_wire {
     const char *path;       /* below the base URL */
@@ -25,7 +25,7 @@ typedef struct hw_wire {
     const char *header;     /* another that every request has, or NULL */
     int64_t required_cap;   /* if a request must have a cap: the one to use by default */
     unsigned home_quirks;   /* of the provider's own server */
-    void (*compose)(const hw_draft *draft, hw_json *body);
+    void (*compose)(const hw_wire_draft *draft, hw_json *body);
     /* False if `body` is no reply. Leaves the counts that it lacks negative. */
     bool (*read)(const hw_json *body, hw_buf *text, hw_model_reply *reply);
 } hw_wire;
@@ -34,13 +34,13 @@ extern const hw_wire hw_wire_openai;
 extern const hw_wire hw_wire_anthropic;
 
 /* The request's body, or NULL. */
-char *hw_wire_compose(const hw_wire *wire, const hw_draft *draft);
+char *hw_wire_compose(const hw_wire *wire, const hw_wire_draft *draft);
 
 /* What the formats have in common. */
 
 void hw_wire_add_message(hw_json *messages, const char *role, const char *content);
-void hw_wire_add_conversation(hw_json *messages, const hw_draft *draft);
-void hw_wire_add_stops(hw_json *body, const char *key, const hw_draft *draft);
+void hw_wire_add_conversation(hw_json *messages, const hw_wire_draft *draft);
+void hw_wire_add_stops(hw_json *body, const char *key, const hw_wire_draft *draft);
 /* `content` is a string, or a list of parts of which those of this type count. */
 void hw_wire_read_parts(const hw_json *content, const char *type, hw_buf *text);
 hw_finish hw_wire_read_finish(const hw_json *reason);

@@ -31,7 +31,9 @@ static int open_plan(hw_application *a, const hw_apply_request *request, hw_erro
     if (rc < 0)
         return rc;
     hw_toolset_warn(a->trail.tools, a->task.events);
-    rc = hw_plan_open(&a->plan, &a->trail.tools->house, request->plan, request->caller, err);
+    const hw_run_request *run = &request->run;
+    rc = hw_plan_open(&a->plan, &a->trail.tools->house, request->plan, run->caller,
+                      run->any_submitter ? NULL : run->submitter, err);
     if (rc < 0)
         return rc;
     a->count = hw_json_count(a->plan.calls);
@@ -75,16 +77,15 @@ static void start_and_carry_out(hw_application *a, int wake_fd)
 
 static void note_cancel(hw_application *a)
 {
-    hw_ending_set(&a->ending, HW_STATUS_CANCELLED, "Cancelled", "the apply was cancelled");
+    hw_ending_cancel(&a->ending, "apply");
 }
 
 /* The plan cannot be read without the MCP servers' tools, so there are no counts to give. */
-static int end_unopened(hw_application *a, hw_run_request run, hw_json **result, hw_error *err)
+static int end_unopened(hw_application *a, const hw_run_request *run, hw_json **result,
+                        hw_error *err)
 {
-    HW_AUTO(hw_json) *context = hw_json_new_null();
     __attribute__((cleanup(hw_trail_clear))) hw_trail trail = { 0 };
-    run.context = context;
-    int rc = hw_trail_init(&trail, a->runtime, &run, a->task, err);
+    int rc = hw_trail_init(&trail, a->runtime, run, a->task, err);
     if (rc < 0)
         return rc;
     note_cancel(a);
@@ -112,19 +113,18 @@ int hw_apply(hw_runtime *runtime, const hw_apply_request *request, hw_task task,
 {
     /* These two are declared first because the trail in `a` refers to them until it is cleared. */
     HW_AUTO_FD int wake_fd = -1;
-    hw_run_request run = { .kind = "apply", .filename = "<plan>", .run_data = request->run_data };
+    hw_run_request run = request->run;
     __attribute__((cleanup(application_clear))) hw_application a = {
         .runtime = runtime,
         .task = task,
         .recheck = request->recheck,
     };
-    run.id = request->id;
-    run.submitter = request->submitter;
+    run.kind = "apply";
+    run.filename = "<plan>";
     int rc = open_plan(&a, request, err);
     if (rc < 0)
-        return rc == -ECANCELED ? end_unopened(&a, run, result, err) : rc;
+        return rc == -ECANCELED ? end_unopened(&a, &run, result, err) : rc;
     run.code = a.plan.program;
-    run.caller = a.plan.caller;
     run.context = a.plan.context;
     rc = hw_flag_new(&wake_fd, err);
     if (rc == 0)

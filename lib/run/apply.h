@@ -1,14 +1,12 @@
 /* Applying a plan: a run with no sandbox, whose calls are known beforehand. */
 #pragma once
 
-#include "run/runtime.h"
+#include "run/run.h"
 
 typedef struct hw_apply_request {
-    const char *plan; /* JSON, not yet trusted */
-    const char *caller;
-    const char *id, *submitter; /* as in hw_run_request */
+    const char *plan;   /* JSON, not yet trusted */
+    hw_run_request run; /* who applies it; the program and the context are the plan's */
     bool recheck;
-    void *run_data;
 } hw_apply_request;
 
 /* Fails only if there is no result to give: -EINVAL for a plan that cannot be applied here. */

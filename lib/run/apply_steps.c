@@ -58,6 +58,7 @@ static bool survey(hw_application *a, hw_json *remaining)
         hw_progress progress = a->progress[position++];
         hw_error refusal;
         HW_AUTO(hw_json) *preview = hw_plan_preview(a->trail.gate, call, &refusal);
+        hw_json_put_int(preview, "number", (int64_t)position);
         hw_json_put_text(preview, "state", hw_progress_name(progress));
         hw_json_append(shown, for_display(a, preview));
         if (progress == HW_PROGRESS_DONE)

@@ -42,7 +42,7 @@ int hw_berth_occupy(hw_berth *berth, hw_task task, hw_error *err)
     if (!berth->ordered)
         return berth->sandbox ? 0 : hw_pool_take(berth->pool, task, &berth->sandbox, err);
     /* Each stage of a start has a deadline of its own. */
-    (void)hw_poll_one(berth->done_fd, POLLIN, (hw_deadline){ INT64_MAX / 2, task.cancel_fd });
+    (void)hw_poll_one(berth->done_fd, POLLIN, hw_deadline_never(task.cancel_fd));
     end_order(berth);
     if (berth->rc < 0)
         return hw_fail(err, berth->rc, "%s", berth->why.message);

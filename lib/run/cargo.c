@@ -10,7 +10,7 @@ static hw_inputs_job job_for(const hw_cargo *cargo, const hw_sandbox *sandbox)
 {
     return (hw_inputs_job){
         .limits = cargo->haul.limits,
-        .deadline = { INT64_MAX, cargo->task.cancel_fd },
+        .deadline = hw_deadline_never(cargo->task.cancel_fd),
         .count = sandbox ? sandbox->hold.input_count : 0,
         .bytes = sandbox ? sandbox->hold.input_bytes : 0,
     };
@@ -35,7 +35,7 @@ int hw_cargo_init(hw_cargo *cargo, const hw_runtime *runtime, const hw_run_reque
         .limits = &runtime->config->sandbox.files,
         .sink = request->sink,
         .inline_files = hw_json_is_true(hw_json_get(options, "inline_files")),
-        .deadline = { INT64_MAX, task.cancel_fd },
+        .deadline = hw_deadline_never(task.cancel_fd),
     };
     const hw_json *inputs = hw_json_get(options, "inputs");
     int rc = inputs ? check_inputs(cargo, inputs, sandbox, err) : 0;
@@ -95,8 +95,10 @@ bool hw_cargo_deliver(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending)
                     : hw_shipment_send(sandbox, inputs, &job, &why);
     sandbox->hold.input_count = job.count;
     sandbox->hold.input_bytes = job.bytes;
+    if (rc < 0 && rc != -ENOMEM && !folder)
+        hw_sandbox_find_cause(sandbox, cargo->task.cancel_fd, &why);
     if (rc < 0 && hw_flag_is_raised(cargo->task.cancel_fd))
-        hw_ending_set(ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
+        hw_ending_cancel(ending, "run");
     else if (rc < 0)
         hw_ending_set(ending, HW_STATUS_FAILED, "InputError", "the inputs cannot be delivered: %s",
                       why.message);
@@ -131,8 +133,10 @@ void hw_cargo_collect(hw_cargo *cargo, hw_sandbox *sandbox, hw_ending *ending)
 
     hw_error why;
     if (cargo->haul.left_out && hw_flag_is_raised(cargo->task.cancel_fd)) {
-        hw_ending_set(ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
+        hw_ending_cancel(ending, "run");
     } else if (hw_haul_finish(&cargo->haul, &why) < 0) {
+        if (ending->status == HW_STATUS_OK && !sandbox->transport->workspace_path)
+            hw_sandbox_find_cause(sandbox, cargo->task.cancel_fd, &why);
         if (ending->status == HW_STATUS_OK)
             hw_ending_set(ending, HW_STATUS_FAILED, "OutputError", "output: %s", why.message);
         else

@@ -56,10 +56,10 @@ static hw_json *protections_of(const hw_sandbox *sandbox)
 static hw_json *tools_for_guest(const run *r)
 {
     static const char *const keys[] = { "name", "function", "signature", "doc", "arguments" };
-    const hw_json *subset = r->request->tools;
+    HW_AUTO(hw_json) *subset = hw_json_set_of(r->request->tools);
     hw_json *tools = hw_json_new_array();
     HW_JSON_EACH (description, r->trail.tools->registry->descriptions) {
-        if (subset && !hw_json_has_text(subset, hw_json_get_text(description, "name", "")))
+        if (r->request->tools && !hw_json_get(subset, hw_json_get_text(description, "name", "")))
             continue;
         hw_json *tool = hw_json_append(tools, hw_json_new_object());
         for (size_t i = 0; i < HW_COUNT(keys); i++)
@@ -90,7 +90,7 @@ static bool admit(run *r)
     hw_canceller_stop(&canceller);
     if (!hw_flag_is_raised(r->task.cancel_fd))
         return admitted;
-    hw_ending_set(&r->ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
+    hw_ending_cancel(&r->ending, "run");
     return false;
 }
 
@@ -170,7 +170,7 @@ static int start_and_execute(run *r, hw_error *err)
         return 0;
     }
     if (hw_flag_is_raised(r->task.cancel_fd))
-        hw_ending_set(&r->ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
+        hw_ending_cancel(&r->ending, "run");
     else
         hw_ending_set(&r->ending, HW_STATUS_FAILED, type, "%s", why.message);
     /* The attempt goes on record too, if it can: the first failure is the one to report. */
@@ -225,13 +225,21 @@ static int prepare(run *r, hw_error *err)
     hw_cargo_declare(&r->cargo, r->runtime->redactor, r->facts);
     if (strcmp(request->kind, "plan") == 0)
         return hw_planner_new(&r->trail.scope.planner, err);
+    return hw_run_open_ledger(r->runtime, request, r->trail.id.text, &r->trail.scope.ledger, err);
+}
+
+int hw_run_open_ledger(hw_runtime *runtime, const hw_run_request *request, const char *run_id,
+                       hw_ledger **out, hw_error *err)
+{
     hw_ledger_claim claim = {
-        .run_id = r->trail.id.text,
+        .run_id = run_id,
         .caller = request->caller,
+        .submitter = request->submitter ? request->submitter : "",
+        .any_submitter = request->any_submitter,
         .resumes = request->resumes,
-        .retention_ms = r->runtime->config->state.retention_ms,
+        .retention_ms = runtime->config->state.retention_ms,
     };
-    return hw_ledger_open(r->runtime->store, &claim, &r->trail.scope.ledger, err);
+    return hw_ledger_open(runtime->store, &claim, out, err);
 }
 
 static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_berth *berth,

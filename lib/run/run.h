@@ -2,6 +2,7 @@
 #pragma once
 
 #include "run/berth.h"
+#include "store/ledger.h"
 
 #define HW_DEFAULT_CALLER "default"
 
@@ -13,6 +14,7 @@ typedef struct hw_run_request {
     const hw_json *context;
     const hw_json *tools; /* names, or NULL for all */
     const char *resumes;  /* an earlier run's id, or NULL */
+    bool any_submitter;   /* it may resume a run, or apply a plan, that another has sent */
     void *run_data;
 
     /* Each may be NULL. */
@@ -28,6 +30,10 @@ typedef struct hw_run_request {
     const char *task_id;  /* of the agent's task that it is a part of */
     struct hw_sink *sink; /* gets its files, in place of the option `output` */
 } hw_run_request;
+
+/* Enters the run in its lineage, or starts one. */
+int hw_run_open_ledger(hw_runtime *runtime, const hw_run_request *request, const char *run_id,
+                       hw_ledger **out, hw_error *err);
 
 /* Fails only if the request is at fault, or memory runs out: all else is in the result. */
 int hw_run(hw_runtime *runtime, const hw_run_request *request, hw_task task, hw_json **result,

@@ -62,6 +62,9 @@ typedef enum hw_sandbox_use {
 int hw_sandbox_start(hw_runtime *runtime, hw_sandbox_use use, hw_task task, hw_sandbox **out,
                      hw_error *err);
 
+/* Once, before it starts. `mark` is what sets the guest's messages apart from its output. */
+void hw_sandbox_listen(hw_sandbox *sandbox, hw_id mark);
+
 /* Between steps: whether it can take another. Never waits. */
 bool hw_sandbox_is_fit(hw_sandbox *sandbox);
 
@@ -77,10 +80,16 @@ int hw_sandbox_interrupt(hw_sandbox *sandbox, hw_deadline deadline);
 /* Asked after a sudden death, this waits a moment for the engine's late word. */
 bool hw_sandbox_died_of_memory(hw_sandbox *sandbox);
 
+/* Asks the engine whether it still answers, and writes `why` only if it does not. */
+bool hw_sandbox_engine_has_failed(hw_sandbox *sandbox, int cancel_fd, hw_error *why);
+
 /* Once its output has ended unannounced. -ENOMEM if that was for lack of memory. */
 int hw_sandbox_explain_loss(hw_sandbox *sandbox, int cancel_fd, hw_error *why);
 
-/* Kills the container and waits until it is gone. Once that has succeeded, a call does nothing. */
+/* After an exchange with the guest has failed: if the engine or a loss is behind that, says so. */
+void hw_sandbox_find_cause(hw_sandbox *sandbox, int cancel_fd, hw_error *why);
+
+/* Kills the container and waits until it is gone. If that fails, it is left to a sweep. */
 int hw_sandbox_kill(hw_sandbox *sandbox, hw_error *err);
 /* Kills it if need be, and frees it in every case. */
 int hw_sandbox_destroy(hw_sandbox *sandbox, hw_error *err);

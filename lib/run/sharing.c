@@ -29,7 +29,7 @@ static bool note_init(note *n, hw_backend *backend)
     HW_AUTO_FREE char *cache = NULL;
     hw_digest name;
     struct stat mounts;
-    if (backend->ops->locate(backend, &engine, NULL) < 0 ||
+    if (!backend->ops->locate || backend->ops->locate(backend, &engine, NULL) < 0 ||
         hw_dir_xdg("XDG_CACHE_HOME", ".cache", &cache, NULL) < 0 ||
         hw_sha256(engine.data, engine.size, &name, NULL) < 0 ||
         stat("/proc/self/ns/mnt", &mounts) < 0)

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A guest has this long, and more for each byte that moves: stalling gains it little. */
 #define PATIENCE_MS 30000
@@ -27,6 +28,11 @@ static void shipment_clear(shipment *s)
     hw_buf_clear(&s->parcel.data);
 }
 #define AUTO_SHIPMENT __attribute__((cleanup(shipment_clear)))
+
+static int64_t patience_ms(const hw_sandbox *sandbox)
+{
+    return MIN(PATIENCE_MS, sandbox->config->engine_timeout_ms);
+}
 
 static int send_message(shipment *s, hw_message_kind kind, const hw_buf *body)
 {
@@ -97,8 +103,8 @@ int hw_shipment_send(hw_sandbox *sandbox, const hw_json *inputs, hw_inputs_job *
     hw_inputs_job trial = *job;
     if (hw_inputs_send(inputs, &trial, NULL) == 0 && trial.bytes >= sandbox->config->memory_bytes)
         return hw_fail(err, -ENOMEM, NEED_MEMORY);
-    AUTO_SHIPMENT shipment s = { sandbox,
-                                 .deadline = hw_deadline_within(job->deadline, PATIENCE_MS) };
+    AUTO_SHIPMENT shipment s = { sandbox, .deadline = hw_deadline_within(job->deadline,
+                                                                         patience_ms(sandbox)) };
     HW_AUTO(hw_json) *order = hw_json_new_object();
     hw_json_put_text(order, "way", "in");
     int rc = begin(&s, order);
@@ -119,7 +125,8 @@ void hw_shipment_fetch(hw_sandbox *sandbox, hw_haul *haul, bool halt)
 {
     AUTO_SHIPMENT shipment s = {
         sandbox,
-        .deadline = hw_deadline_within(haul->deadline, halt ? HALTED_PATIENCE_MS : PATIENCE_MS),
+        .deadline =
+            hw_deadline_within(haul->deadline, halt ? HALTED_PATIENCE_MS : patience_ms(sandbox)),
     };
     HW_AUTO(hw_json) *order = hw_json_new_object();
     hw_json_put_text(order, "way", "out");

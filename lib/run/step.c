@@ -1,8 +1,6 @@
 #include "run/step.h"
 
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -23,34 +21,6 @@ typedef struct watch {
     hw_ending *ending;
 } watch;
 
-static hw_json *new_error(const char *type, const char *message, const char *traceback)
-{
-    hw_json *error = hw_json_new_object();
-    hw_json_put_text(error, "type", type);
-    hw_json_put_text(error, "message", message);
-    hw_json_put_text(error, "traceback", traceback);
-    return error;
-}
-
-void hw_ending_set(hw_ending *ending, hw_status status, const char *type, const char *format, ...)
-{
-    char message[sizeof(hw_error) + 128];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-
-    HW_AUTO(hw_json) *earlier = ending->error;
-    ending->status = status;
-    ending->error = new_error(type, message, hw_json_get_text(earlier, "traceback", ""));
-}
-
-void hw_ending_clear(hw_ending *ending)
-{
-    hw_json_free(ending->value);
-    hw_json_free(ending->error);
-}
-
 /* The program's clock stands still while it waits for a reviewer; the sandbox's does not. */
 static hw_deadline deadline_of(const watch *w)
 {
@@ -66,7 +36,7 @@ static void end_by_clock(const watch *w, int rc)
 {
     const hw_sandbox_config *config = w->sandbox->config;
     if (rc == -ECANCELED)
-        hw_ending_set(w->ending, HW_STATUS_CANCELLED, "Cancelled", "the run was cancelled");
+        hw_ending_cancel(w->ending, "run");
     else if (rc != -ETIMEDOUT)
         hw_ending_set(w->ending, HW_STATUS_FAILED, "SandboxError", "the sandbox was lost: %s",
                       strerrordesc_np(-rc));
@@ -96,10 +66,7 @@ static void end_by_result(const watch *w)
         w->ending->final = hw_json_is_true(hw_json_get(result, "final"));
         return;
     }
-    w->ending->status = HW_STATUS_ERROR;
-    w->ending->error =
-        new_error(hw_json_get_text(error, "type", "Exception"),
-                  hw_json_get_text(error, "message", ""), hw_json_get_text(error, "traceback", ""));
+    hw_ending_raise(w->ending, error);
 }
 
 static void end_by_loss(const watch *w)
@@ -254,6 +221,18 @@ static bool interrupt(const watch *w)
     return rc == 0 && sandbox->news.result && drain(w, grace) == 0;
 }
 
+/* Behind a hung engine, a program that has ended looks like one that runs on. */
+static int kill_sandbox(const watch *w, hw_error *err)
+{
+    hw_error why;
+    int rc = hw_sandbox_kill(w->sandbox, &why);
+    if (rc < 0 && w->ending->status == HW_STATUS_TIMEOUT)
+        hw_ending_set(w->ending, HW_STATUS_TIMEOUT, "Timeout",
+                      "the program's end was not seen in time, and its sandbox is out of reach: %s",
+                      why.message);
+    return rc < 0 ? hw_fail(err, rc, "%s", why.message) : 0;
+}
+
 static void direct_output(hw_sandbox *sandbox, hw_capture *captures)
 {
     for (size_t i = 0; i < HW_STREAM_COUNT; i++)
@@ -276,7 +255,7 @@ int hw_step_run(hw_sandbox *sandbox, const hw_step *step, hw_ending *ending, hw_
     if (!ended && !interrupt(&w)) {
         (void)hw_sandbox_pump(sandbox, hw_deadline_in(0, -1)); /* its last words */
         hw_cargo_rescue(step->cargo, sandbox, ending);
-        rc = hw_sandbox_kill(sandbox, err);
+        rc = kill_sandbox(&w, err);
     }
     sandbox->spent |= step->last || sandbox->news.exited ||
                       ending->status == HW_STATUS_OUT_OF_MEMORY || sandbox->lost ||

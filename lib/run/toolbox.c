@@ -97,7 +97,7 @@ static int toolset_new(const hw_toolbox *box, bool with_servers, bool strict, hw
     hw_mcp_catalog *catalog = &set->catalog;
     int rc = with_servers ? hw_mcp_catalog_init(catalog, config, box->servers, strict, err) : 0;
     if (rc == 0)
-        rc = hw_registry_new_with(config, catalog->offers, catalog->count, &set->registry, err);
+        rc = hw_registry_new(config, catalog->offers, catalog->count, &set->registry, err);
     if (rc == 0)
         rc = (strict ? hw_policy_new : hw_policy_new_lenient)(config, set->registry, &set->policy,
                                                               err);

@@ -2,26 +2,8 @@
 
 #include <string.h>
 
-static const char *const status_names[] = {
-    [HW_STATUS_OK] = "ok",
-    [HW_STATUS_ERROR] = "error",
-    [HW_STATUS_STOPPED] = "stopped",
-    [HW_STATUS_OUT_OF_MEMORY] = "out_of_memory",
-    [HW_STATUS_TIMEOUT] = "timeout",
-    [HW_STATUS_FAILED] = "failed",
-    [HW_STATUS_CANCELLED] = "cancelled",
-};
-
 /* The guest chooses an error's text, so the journal takes a bounded part of it. */
 #define KEPT_OF_ERROR 2048
-
-hw_status hw_status_named(const char *name)
-{
-    for (size_t i = 0; i < HW_COUNT(status_names); i++)
-        if (strcmp(name, status_names[i]) == 0)
-            return (hw_status)i;
-    return HW_STATUS_FAILED;
-}
 
 void hw_trail_clear(hw_trail *trail)
 {
@@ -143,7 +125,7 @@ static int journal_start(hw_trail *trail, const hw_json *facts, hw_error *err)
     if (!hw_json_is_whole(fields))
         return hw_fail_memory(err);
     return hw_journal_start_run(runtime->journal, trail->id.text, request->caller, fields,
-                                &trail->scope.journal, err);
+                                trail->scope.cancel_fd, &trail->scope.journal, err);
 }
 
 int hw_trail_start(hw_trail *trail, const hw_json *facts, int wake_fd, hw_error *err)
@@ -177,7 +159,7 @@ static hw_json *clipped_and_redacted(const hw_redactor *redactor, const char *te
 static void journal_end(hw_trail *trail, const hw_json *result, hw_ending *ending)
 {
     HW_AUTO(hw_json) *fields = hw_json_new_object();
-    hw_json_put_text(fields, "status", status_names[ending->status]);
+    hw_json_put_text(fields, "status", hw_status_name(ending->status));
     hw_json *error =
         hw_json_put(fields, "error", ending->error ? hw_json_new_object() : hw_json_new_null());
     static const char *const keys[] = { "type", "message" };
@@ -221,7 +203,7 @@ hw_json *hw_trail_finish(hw_trail *trail, hw_ending *ending)
         journal_end(trail, result, ending);
 
     hw_json_put_text(result, "run_id", trail->id.text);
-    hw_json_put_text(result, "status", status_names[ending->status]);
+    hw_json_put_text(result, "status", hw_status_name(ending->status));
     if (ending->value)
         hw_json_put(result, "value", HW_TAKE(ending->value));
     if (ending->error)

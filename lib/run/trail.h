@@ -20,9 +20,6 @@ typedef struct hw_trail {
     } inner; /* of a task's programs, which count at its end */
 } hw_trail;
 
-/* From a result's `status`. */
-hw_status hw_status_named(const char *name);
-
 void hw_trail_clear(hw_trail *trail);
 
 /* Names the run. `request` must outlive the trail. */

@@ -64,7 +64,7 @@ static int find_lineage(hw_txn *txn, const hw_ledger_claim *claim, char **out, h
     int64_t now_ms = hw_wall_ms();
     int rc = hw_txn_query(
         txn,
-        "SELECT lineages.id, caller FROM runs JOIN lineages ON lineages.id = lineage "
+        "SELECT lineages.id, caller, submitter FROM runs JOIN lineages ON lineages.id = lineage "
         "WHERE runs.id = ? AND expires_ms >= ? AND touched_ms >= ?",
         HW_BIND(HW_TEXT(claim->resumes), HW_INT(now_ms), HW_INT(now_ms - claim->retention_ms)),
         &rows, err);
@@ -73,11 +73,15 @@ static int find_lineage(hw_txn *txn, const hw_ledger_claim *claim, char **out, h
     const hw_json *row = hw_json_first(rows);
     if (!row)
         return hw_fail(err, -EINVAL,
-                       "there is no such run in %s, or it has expired (state.retention keeps runs "
-                       "longer), or it made or applied a plan (`hatchway apply` goes on with that)",
-                       hw_store_dir(txn->store));
+                       "the state folder has no such run, or it has expired (state.retention keeps "
+                       "runs longer), or it made or applied a plan (`hatchway apply` goes on with "
+                       "that)");
     if (strcmp(hw_json_get_text(row, "caller", ""), claim->caller) != 0)
         return hw_fail(err, -EINVAL, "it belongs to another caller than '%s'", claim->caller);
+    if (!claim->any_submitter &&
+        strcmp(hw_json_get_text(row, "submitter", ""), claim->submitter) != 0)
+        return hw_fail(err, -EINVAL, "it was sent by another submitter than '%s'",
+                       claim->submitter);
     *out = strdup(hw_json_get_text(row, "id", ""));
     return 0;
 }
@@ -93,9 +97,10 @@ static int join(hw_ledger *ledger, hw_txn *txn, const hw_ledger_claim *claim, hw
 {
     int64_t now_ms = hw_wall_ms();
     int rc = hw_txn_query(txn,
-                          "INSERT INTO lineages VALUES (?1, ?2, ?3, ?4) "
-                          "ON CONFLICT DO UPDATE SET touched_ms = ?3, expires_ms = ?4",
-                          HW_BIND(HW_TEXT(ledger->lineage), HW_TEXT(claim->caller), HW_INT(now_ms),
+                          "INSERT INTO lineages VALUES (?1, ?2, ?3, ?4, ?5) "
+                          "ON CONFLICT DO UPDATE SET touched_ms = ?4, expires_ms = ?5",
+                          HW_BIND(HW_TEXT(ledger->lineage), HW_TEXT(claim->caller),
+                                  HW_TEXT(claim->submitter), HW_INT(now_ms),
                                   HW_INT(now_ms + claim->retention_ms)),
                           NULL, err);
     if (rc == 0)

@@ -8,13 +8,15 @@ typedef struct hw_ledger hw_ledger;
 typedef struct hw_ledger_claim {
     const char *run_id;
     const char *caller;
+    const char *submitter; /* empty if there is none */
+    bool any_submitter;
     const char *resumes; /* an earlier run's id, or NULL */
     int64_t retention_ms;
 } hw_ledger_claim;
 
 /*
  * Holds the lineage's lease until it is closed. -EINVAL if the earlier run is unknown, expired,
- * another caller's, or still going on, itself or in a resume.
+ * another caller's or submitter's, or still going on, itself or in a resume.
  */
 int hw_ledger_open(hw_store *store, const hw_ledger_claim *claim, hw_ledger **out, hw_error *err);
 void hw_ledger_close(hw_ledger *ledger);

@@ -38,7 +38,7 @@ int hw_plans_load(hw_store *store, const char *id, size_t count, hw_progress *pr
     if (rc < 0)
         return rc;
     if (!hw_json_first(rows))
-        return hw_fail(err, -ENOENT, "%s has no record of the plan", hw_store_dir(store));
+        return hw_fail(err, -ENOENT, "the state folder has no record of the plan");
 
     *expires_ms = hw_json_int(hw_json_get(hw_json_first(rows), "expires_ms"), 0);
     for (size_t i = 0; i < count; i++)

@@ -33,9 +33,10 @@ int hw_queue_add(hw_store *store, const hw_queue_entry *entry, int64_t retention
     if (rc == 0)
         rc = hw_txn_query(
             &txn,
-            "INSERT INTO approval_requests (id, run_id, expires_ms, request) VALUES (?, ?, ?, ?)",
+            "INSERT INTO approval_requests (id, run_id, expires_ms, request, edit_form) "
+            "VALUES (?, ?, ?, ?, ?)",
             HW_BIND(HW_TEXT(entry->request_id), HW_TEXT(entry->run_id), HW_INT(entry->expires_ms),
-                    HW_TEXT(entry->request)),
+                    HW_TEXT(entry->request), HW_TEXT(entry->edit_form)),
             NULL, err);
     return rc < 0 ? rc : hw_txn_commit(&txn, err);
 }
@@ -92,8 +93,9 @@ static int check_open(const hw_store *store, const hw_json *row, hw_error *err)
     return 0;
 }
 
-/* `request` may be NULL. */
-static int find_open(hw_txn *txn, const char *request_id, hw_json **request, hw_error *err)
+/* `request` and `edit_form` may both be NULL. */
+static int find_open(hw_txn *txn, const char *request_id, hw_json **request, hw_json **edit_form,
+                     hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
     int rc = hw_txn_query(txn, "SELECT * FROM approval_requests WHERE id = ?",
@@ -102,17 +104,20 @@ static int find_open(hw_txn *txn, const char *request_id, hw_json **request, hw_
         return rc;
     const hw_json *row = hw_json_first(rows);
     if (!row)
-        return hw_fail(err, -ENOENT, "there is no request '%.64s' in %s", request_id,
-                       hw_store_dir(txn->store));
+        return hw_fail(err, -ENOENT, "the state folder has no request '%.64s'", request_id);
     rc = check_open(txn->store, row, err);
-    return rc < 0 || !request ? rc : hw_json_parse_text(column(row, "request"), request, err);
+    if (rc < 0 || !request)
+        return rc;
+    rc = hw_json_parse_text(column(row, "request"), request, err);
+    return rc < 0 ? rc : hw_json_parse_text(column(row, "edit_form"), edit_form, err);
 }
 
-int hw_queue_find(hw_store *store, const char *request_id, hw_json **request, hw_error *err)
+int hw_queue_find(hw_store *store, const char *request_id, hw_json **request, hw_json **edit_form,
+                  hw_error *err)
 {
     HW_AUTO_TXN hw_txn txn = { 0 };
     int rc = hw_txn_begin(&txn, store, HW_TXN_READ, err);
-    return rc < 0 ? rc : find_open(&txn, request_id, request, err);
+    return rc < 0 ? rc : find_open(&txn, request_id, request, edit_form, err);
 }
 
 int hw_queue_decide(hw_store *store, const char *request_id, const hw_json *decision, hw_error *err)
@@ -122,7 +127,7 @@ int hw_queue_decide(hw_store *store, const char *request_id, const hw_json *deci
     HW_AUTO_TXN hw_txn txn = { 0 };
     int rc = text ? hw_txn_begin(&txn, store, HW_TXN_WRITE, err) : hw_fail_memory(err);
     if (rc == 0)
-        rc = find_open(&txn, request_id, NULL, err);
+        rc = find_open(&txn, request_id, NULL, NULL, err);
     if (rc == 0)
         rc = hw_txn_query(&txn, "UPDATE approval_requests SET state = ?, decision = ? WHERE id = ?",
                           HW_BIND(HW_TEXT(state), HW_TEXT(text), HW_TEXT(request_id)), NULL, err);

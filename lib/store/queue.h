@@ -7,6 +7,7 @@ typedef struct hw_queue_entry {
     const char *request_id;
     const char *run_id; /* the request is void once nobody holds the lease on this */
     const char *request;
+    const char *edit_form;
     int64_t expires_ms; /* on the wall clock */
 } hw_queue_entry;
 
@@ -22,6 +23,7 @@ int hw_queue_close(hw_store *store, const char *request_id, hw_json **decision, 
 int hw_queue_list(hw_store *store, hw_json **requests, hw_error *err);
 
 /* These two give -ENOENT if there is no such request, and -EALREADY if it cannot be decided. */
-int hw_queue_find(hw_store *store, const char *request_id, hw_json **request, hw_error *err);
+int hw_queue_find(hw_store *store, const char *request_id, hw_json **request, hw_json **edit_form,
+                  hw_error *err);
 int hw_queue_decide(hw_store *store, const char *request_id, const hw_json *decision,
                     hw_error *err);

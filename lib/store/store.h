@@ -1,7 +1,7 @@
 /* The state folder's SQLite database, shared by many threads and processes. */
 #pragma once
 
-#include "base/json.h"
+#include "sql/sql.h"
 
 typedef struct hw_store hw_store;
 
@@ -21,10 +21,10 @@ typedef enum hw_txn_mode {
     HW_TXN_DURABLE, /* and of the machine */
 } hw_txn_mode;
 
-/* Start from { 0 }. Keep it short: it excludes this store's other threads, and all other writers.
- */
+/* Start from { 0 }. Keep it short: it excludes this store's other threads and all writers. */
 typedef struct hw_txn {
     hw_store *store;
+    bool durable;
 } hw_txn;
 
 int hw_txn_begin(hw_txn *txn, hw_store *store, hw_txn_mode mode, hw_error *err);
@@ -33,26 +33,7 @@ int hw_txn_commit(hw_txn *txn, hw_error *err);
 void hw_txn_rollback(hw_txn *txn);
 #define HW_AUTO_TXN __attribute__((cleanup(hw_txn_rollback)))
 
-typedef struct hw_sql_value {
-    enum {
-        HW_SQL_END,
-        HW_SQL_INT,
-        HW_SQL_TEXT
-    } type;
-    int64_t number;
-    const char *text; /* NULL binds NULL */
-} hw_sql_value;
-
-/* clang-format off */
-#define HW_INT(value) { HW_SQL_INT, (value), NULL }
-#define HW_TEXT(value) { HW_SQL_TEXT, 0, (value) }
-#define HW_BIND(...) (const hw_sql_value[]){ __VA_ARGS__, { HW_SQL_END, 0, NULL } }
-/* clang-format on */
-
-/*
- * Runs one statement, with `values` from HW_BIND(HW_TEXT(id), HW_INT(3)) or NULL. Unless `rows` is
- * NULL it gets an array of objects, keyed by column name.
- */
+/* As hw_sql_query(). */
 int hw_txn_query(hw_txn *txn, const char *sql, const hw_sql_value *values, hw_json **rows,
                  hw_error *err);
 

@@ -1,7 +1,7 @@
 /* Callback tools: the embedder's own C functions. */
 #include <string.h>
 
-#include "tools/tool.h"
+#include "tools/result.h"
 
 struct hw_call {
     const hw_tool *tool;
@@ -56,8 +56,9 @@ int hw_call_return(hw_call *call, const char *json)
         return hw_fail(call->why, -EINVAL,
                        "the tool ran, but its result is over %s; raise sandbox.max_message",
                        hw_size_text(limit).text);
-    if (hw_json_parse_text(json ? json : "null", &call->value, call->why) < 0)
-        return hw_wrap(call->why, -EINVAL, "the tool ran, but its result is not JSON");
+    const char *text = json ? json : "null";
+    if (hw_tool_result_parse(call->tool, text, strlen(text), &call->value, call->why) < 0)
+        return -EINVAL;
     call->ending = HW_TOOL_RETURNED;
     return 0;
 }
@@ -70,7 +71,7 @@ void hw_call_fail(hw_call *call, const char *message)
     call->ending = hw_call_is_cancelled(call) ? HW_TOOL_LOST : HW_TOOL_FAILED;
 }
 
-void hw_call_lose(hw_call *call, const char *message)
+void hw_call_fail_unknown(hw_call *call, const char *message)
 {
     hw_call_fail(call, message ? message : "the tool's end was not seen");
     call->ending = HW_TOOL_LOST;

@@ -3,6 +3,7 @@
 
 #include "base/process.h"
 #include "tools/environment.h"
+#include "tools/result.h"
 #include "tools/tool.h"
 
 /* Of a failed tool's standard error, the end says the most. */
@@ -36,20 +37,23 @@ static int run(const hw_tool *tool, const hw_invocation *invocation, hw_process_
         .input = input,
         .input_size = strlen(input),
         .output_limit = (size_t)tool->settings->sandbox.max_message_bytes,
+        /* Any other would be cut off halfway through its changes. */
+        .stops_at_limit = tool->config->effect == HW_EFFECT_READ,
     };
     return hw_process_run(&spec, invocation->deadline, result, err);
 }
 
-static hw_json *read_value(const hw_buf *output)
+static int read_value(const hw_tool *tool, const hw_buf *output, hw_json **value, hw_error *why)
 {
     const char *text = hw_buf_text(output);
-    hw_json *value = NULL;
-    if (hw_json_parse(text, output->size, NULL, &value, NULL) == 0)
-        return value;
+    int rc = hw_tool_result_parse(tool, text, output->size, value, why);
+    if (rc != -EINVAL)
+        return rc;
     size_t size = output->size;
     size -= size > 0 && text[size - 1] == '\n';
     size -= size > 0 && text[size - 1] == '\r';
-    return hw_json_new_bytes(text, size);
+    *value = hw_json_new_bytes(text, size);
+    return *value ? 0 : hw_fail_memory(why);
 }
 
 static void explain_exit(const hw_process_result *result, hw_error *why)
@@ -68,7 +72,11 @@ hw_tool_ending hw_command_invoke(const hw_tool *tool, const hw_invocation *invoc
 {
     HW_AUTO_PROCESS hw_process_result result = { 0 };
     int rc = run(tool, invocation, &result, why);
-    if (rc == -ETIMEDOUT)
+    if (result.output_cut && (rc == -EFBIG || rc == -ETIMEDOUT))
+        hw_error_set(why,
+                     "the tool was killed, having printed over %s; sandbox.max_message raises that",
+                     hw_size_text(tool->settings->sandbox.max_message_bytes).text);
+    else if (rc == -ETIMEDOUT)
         hw_error_set(why, "the tool was killed after %s; its `timeout` setting raises that",
                      hw_duration_text(tool->config->timeout_ms).text);
     else if (rc == -ECANCELED)
@@ -86,6 +94,5 @@ hw_tool_ending hw_command_invoke(const hw_tool *tool, const hw_invocation *invoc
         return hw_fail(why, HW_TOOL_LOST,
                        "the tool ran, but its result is over %s; raise sandbox.max_message",
                        hw_size_text(tool->settings->sandbox.max_message_bytes).text);
-    *value = read_value(&result.output);
-    return *value ? HW_TOOL_RETURNED : hw_fail(why, HW_TOOL_LOST, "out of memory");
+    return read_value(tool, &result.output, value, why) == 0 ? HW_TOOL_RETURNED : HW_TOOL_LOST;
 }

@@ -6,6 +6,17 @@
 #include "tools/http/http.h"
 #include "tools/signature.h"
 
+static const struct kind {
+    hw_tool_invoke_fn *invoke;
+    int (*init)(hw_tool *tool, hw_error *err); /* optional: checks and completes the tool */
+} kinds[] = {
+    [HW_TOOL_COMMAND] = { hw_command_invoke, NULL },
+    [HW_TOOL_HTTP] = { hw_endpoint_invoke, hw_http_tool_init },
+    [HW_TOOL_HTTP_REQUEST] = { hw_request_invoke, hw_http_tool_init },
+    [HW_TOOL_CALLBACK] = { hw_callback_invoke, NULL },
+    [HW_TOOL_MCP] = { hw_mcp_invoke, NULL },
+};
+
 static int compile(const hw_config *config, const hw_json *source, hw_schema_use use,
                    hw_schema **out, hw_error *err)
 {
@@ -19,11 +30,12 @@ static int compile(const hw_config *config, const hw_json *source, hw_schema_use
 static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_config *config,
                      hw_error *err)
 {
+    const struct kind *kind = &kinds[config->kind];
     *tool = (hw_tool){
         .settings = settings,
         .config = config,
         .unlisted = hw_json_new_array(),
-        .invoke = config->callback || config->is_own ? hw_callback_invoke : hw_command_invoke,
+        .invoke = kind->invoke,
     };
     HW_AUTO(hw_schema) *returns = NULL;
     int rc = compile(settings, config->parameters, HW_SCHEMA_ARGUMENTS, &tool->schema, err);
@@ -36,7 +48,9 @@ static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_con
     HW_JSON_EACH (binding, config->bind)
         if (!hw_schema_admits_path(config->parameters, hw_json_key(binding)))
             hw_json_append(tool->unlisted, hw_json_new_text(hw_json_key(binding)));
-    return hw_json_is_whole(tool->unlisted) ? hw_http_tool_init(tool, err) : hw_fail_memory(err);
+    if (!hw_json_is_whole(tool->unlisted))
+        return hw_fail_memory(err);
+    return kind->init ? kind->init(tool, err) : 0;
 }
 
 static int describe(hw_registry *registry, hw_error *err)
@@ -44,13 +58,18 @@ static int describe(hw_registry *registry, hw_error *err)
     HW_AUTO_FREE hw_tool_config *configs = calloc(registry->count + 1, sizeof *configs);
     if (!configs)
         return hw_fail_memory(err);
-    for (size_t i = 0; i < registry->count; i++)
+    registry->positions = hw_json_new_object();
+    for (size_t i = 0; i < registry->count; i++) {
         configs[i] = *registry->tools[i].config;
+        hw_json_put_int(registry->positions, configs[i].name, (int64_t)i);
+    }
+    if (!hw_json_is_whole(registry->positions))
+        return hw_fail_memory(err);
     return hw_signatures_describe(configs, registry->count, &registry->descriptions, err);
 }
 
-int hw_registry_new_with(const hw_config *config, const hw_offer *offers, size_t offer_count,
-                         hw_registry **out, hw_error *err)
+int hw_registry_new(const hw_config *config, const hw_offer *offers, size_t offer_count,
+                    hw_registry **out, hw_error *err)
 {
     HW_AUTO(hw_registry) *registry = calloc(1, sizeof *registry);
     if (registry)
@@ -64,7 +83,6 @@ int hw_registry_new_with(const hw_config *config, const hw_offer *offers, size_t
     for (size_t i = 0; rc == 0 && i < offer_count; i++) {
         hw_tool *tool = &registry->tools[registry->count++];
         rc = tool_init(tool, config, &offers[i].config, err);
-        tool->invoke = hw_mcp_invoke;
         tool->offer = &offers[i];
     }
     if (rc == 0)
@@ -72,11 +90,6 @@ int hw_registry_new_with(const hw_config *config, const hw_offer *offers, size_t
     if (rc == 0)
         *out = HW_TAKE(registry);
     return rc;
-}
-
-int hw_registry_new(const hw_config *config, hw_registry **out, hw_error *err)
-{
-    return hw_registry_new_with(config, NULL, 0, out, err);
 }
 
 static const char *function_of(const hw_json *description)
@@ -132,24 +145,24 @@ void hw_registry_free(hw_registry *registry)
         hw_http_tool_free(registry->tools[i].http);
     }
     hw_json_free(registry->descriptions);
+    hw_json_free(registry->positions);
     free(registry->tools);
     free(registry);
 }
 
 const hw_tool *hw_registry_find(const hw_registry *registry, const char *name)
 {
-    for (size_t i = 0; i < registry->count; i++)
-        if (strcmp(registry->tools[i].config->name, name) == 0)
-            return &registry->tools[i];
-    return NULL;
+    int64_t position = hw_json_int(hw_json_get(registry->positions, name), -1);
+    return position < 0 ? NULL : &registry->tools[position];
 }
 
 int hw_registry_explain_missing(const hw_registry *registry, const hw_json *subset,
                                 const char *name, int code, hw_error *err)
 {
     hw_nearest nearest = { .word = name };
+    HW_AUTO(hw_json) *allowed = hw_json_set_of(subset);
     for (size_t i = 0; i < registry->count; i++)
-        if (!subset || hw_json_has_text(subset, registry->tools[i].config->name))
+        if (!subset || hw_json_get(allowed, registry->tools[i].config->name))
             hw_nearest_offer(&nearest, registry->tools[i].config->name);
     if (!nearest.best)
         return hw_fail(err, code, "there is no tool '%.128s', nor any other", name);

@@ -8,13 +8,12 @@ typedef struct hw_registry {
     size_t count;
     size_t borrowed;       /* so many of the first tools belong to another registry */
     hw_json *descriptions; /* in the same order; see hw_signatures_describe() */
+    hw_json *positions;    /* by name */
 } hw_registry;
 
-/* `config` must outlive it. */
-int hw_registry_new(const hw_config *config, hw_registry **out, hw_error *err);
-/* The same, followed by the tools of MCP servers, which must outlive it too. */
-int hw_registry_new_with(const hw_config *config, const hw_offer *offers, size_t offer_count,
-                         hw_registry **out, hw_error *err);
+/* The tools of `config`, followed by those of MCP servers. Both must outlive it. */
+int hw_registry_new(const hw_config *config, const hw_offer *offers, size_t offer_count,
+                    hw_registry **out, hw_error *err);
 /* The tools of `base`, followed by a caller's own, which may hide none. Both must outlive it. */
 int hw_registry_extend(const hw_registry *base, const hw_config *own, hw_registry **out,
                        hw_error *err);

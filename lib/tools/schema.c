@@ -9,6 +9,8 @@
 
 /* How many schemas may be applied in place, one through another. */
 #define MAX_CHAIN 100
+/* Some work is the product of two parts of a schema, such as its branches and its properties. */
+#define MAX_SUBSCHEMAS 20000
 
 static int compare_sources(const void *a, const void *b)
 {
@@ -27,6 +29,9 @@ int hw_schema_node_for(schema_compiler *c, const hw_json *source, schema_node **
         *out = *known;
         return 0;
     }
+    if (c->schema->node_count++ == MAX_SUBSCHEMAS)
+        return hw_schema_refuse(c, source, "the schema has more than %d subschemas",
+                                MAX_SUBSCHEMAS);
     schema_node *node = calloc(1, sizeof *node);
     if (!node)
         return hw_fail_memory(c->err);

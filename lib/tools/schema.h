@@ -46,6 +46,11 @@ void hw_schema_hide(hw_schema *schema, const hw_json *names);
  */
 hw_verdict hw_schema_judge(const hw_schema *schema, const hw_json *value, hw_error *why);
 
+/* Gets a member of the schema's source, and may add to `why`. Returns whether to go on. */
+typedef bool hw_stray_fn(const hw_json *member, hw_error *why, void *user_data);
+/* Reports each member that is neither a keyword nor a usual annotation. `schema` may be NULL. */
+void hw_schema_list_strays(const hw_schema *schema, hw_stray_fn *found, void *user_data);
+
 /*
  * Whether arguments that fit `source`, a tool's `parameters` (NULL: any), may have a member at this
  * dotted path. False if `source` does not compile.

@@ -7,6 +7,7 @@
 #include "tools/schema_trial.h"
 
 #define STEPS_PER_VISIT 4
+#define NAMES_PER_STEP 4
 
 static bool is_closed(const schema_set *set)
 {
@@ -32,8 +33,11 @@ static hw_verdict find_member(schema_trial *t, const schema_set *parts, const ch
         bool admitted = covered == HW_FAILS && others && others->types;
         if (admitted && found)
             hw_schema_set_add(found, others);
-        if (covered == HW_HOLDS || admitted ||
-            (required && hw_json_has_text(required->operand, key)))
+        const hw_json *names =
+            required && covered == HW_FAILS && !admitted ? required->operand : NULL;
+        if (!hw_trial_spend(t, hw_json_count(names) / NAMES_PER_STEP))
+            return HW_UNDECIDED;
+        if (covered == HW_HOLDS || admitted || hw_json_has_text(names, key))
             verdict = HW_HOLDS;
     }
     return verdict;

@@ -1,9 +1,12 @@
 #include "tools/schema_node.h"
 
+#include <search.h>
 #include <string.h>
 
 #include "base/decimal.h"
 #include "tools/schema_keywords.h"
+
+#define SORTED_FROM 16
 
 unsigned hw_schema_type_of(const hw_json *value)
 {
@@ -73,19 +76,35 @@ const schema_node *hw_schema_item(const schema_node *node, size_t index)
     return hw_schema_child(node, is_draft_7 ? KW_ADDITIONAL_ITEMS : KW_ITEMS);
 }
 
+static void keep_node(void *node)
+{
+    (void)node;
+}
+
+static int compare_nodes(const void *a, const void *b)
+{
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+static bool contains(const schema_set *set, const schema_node *node)
+{
+    for (size_t i = 0; i < set->count && i < SORTED_FROM; i++)
+        if (set->nodes[i] == node)
+            return true;
+    return tfind(node, &set->later, compare_nodes);
+}
+
 void hw_schema_set_clear(schema_set *set)
 {
+    tdestroy(set->later, keep_node);
     free(set->nodes);
     *set = (schema_set){ 0 };
 }
 
 void hw_schema_set_add(schema_set *set, const schema_node *node)
 {
-    if (!node)
+    if (!node || contains(set, node))
         return;
-    for (size_t i = 0; i < set->count; i++)
-        if (set->nodes[i] == node)
-            return;
     const schema_node **nodes = reallocarray(set->nodes, set->count + 1, sizeof(schema_node *));
     if (!nodes) {
         set->failed = true;
@@ -93,6 +112,8 @@ void hw_schema_set_add(schema_set *set, const schema_node *node)
     }
     nodes[set->count++] = node;
     set->nodes = nodes;
+    if (set->count > SORTED_FROM && !tsearch(node, &set->later, compare_nodes))
+        set->failed = true;
 }
 
 static void add_applied(const schema_rule *rule, schema_follow_fn *follow, void *user_data,

@@ -107,6 +107,7 @@ struct schema_node {
 struct hw_schema {
     hw_schema_use use;
     schema_node *root; /* heads the list of all nodes */
+    size_t node_count;
     const hw_json *hidden;
 };
 
@@ -122,6 +123,7 @@ const schema_node *hw_schema_item(const schema_node *node, size_t index);
 typedef struct schema_set {
     const schema_node **nodes;
     size_t count;
+    void *later; /* all but the first few again, as a tsearch() tree */
     bool failed;
 } schema_set;
 

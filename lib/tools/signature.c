@@ -12,6 +12,7 @@ typedef struct function {
     hw_schema *returns;
     schema_set always; /* the parts of `parameters` that hold for every call */
     schema_set all;    /* those, and the branches */
+    hw_json *required; /* by `always`, as keys */
     hw_buf signature;
     hw_buf argument_docs;
     bool seen_optional;
@@ -24,6 +25,7 @@ static void function_clear(function *f)
     hw_schema_free(f->returns);
     hw_schema_set_clear(&f->always);
     hw_schema_set_clear(&f->all);
+    hw_json_free(f->required);
     hw_buf_clear(&f->signature);
     hw_buf_clear(&f->argument_docs);
 }
@@ -56,7 +58,12 @@ static int function_init(function *f, hw_error *err)
         return hw_wrap(err, rc, "returns");
     expand_root(f->parameters, follow_none, &f->always);
     expand_root(f->parameters, NULL, &f->all);
-    return f->always.failed || f->all.failed ? hw_fail_memory(err) : 0;
+    f->required = hw_json_new_object();
+    for (size_t i = 0; i < f->always.count; i++)
+        HW_JSON_EACH (name, hw_json_get(f->always.nodes[i]->source, "required"))
+            hw_json_put(f->required, hw_json_text(name), hw_json_new_null());
+    bool failed = f->always.failed || f->all.failed || !hw_json_is_whole(f->required);
+    return failed ? hw_fail_memory(err) : 0;
 }
 
 static void add_key(const function *f, hw_json *keys, const char *key)
@@ -76,14 +83,6 @@ static hw_json *name_arguments(const function *f)
         HW_JSON_EACH (name, hw_json_get(f->all.nodes[i]->source, "required"))
             add_key(f, keys, hw_json_text(name));
     return hw_python_names(keys, HW_NAME_PARAMETER);
-}
-
-static bool is_required(const function *f, const char *key)
-{
-    for (size_t i = 0; i < f->always.count; i++)
-        if (hw_json_has_text(hw_json_get(f->always.nodes[i]->source, "required"), key))
-            return true;
-    return false;
 }
 
 static bool admits_others(const function *f)
@@ -159,7 +158,7 @@ static hw_json *add_parameter(function *f, const char *key, const char *name)
     if (declarations.count == 0)
         find_declarations(&f->all, key, SIZE_MAX, &declarations);
 
-    bool required = is_required(f, key);
+    bool required = hw_json_get(f->required, key);
     (required ? add_required : add_optional)(f, name, &declarations);
     const char *description = hw_json_text(find_annotation(&declarations, "description"));
     if (description)

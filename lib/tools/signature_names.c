@@ -31,7 +31,8 @@ static const char builtins[] =
     " next object oct open ord pow print property quit range repr reversed round set setattr"
     " slice sorted staticmethod str sum super tuple type vars zip ";
 
-static const char runner_globals[] = " BudgetExceeded ToolDenied ToolError call_tool final_answer ";
+static const char runner_globals[] =
+    " BudgetExceeded ToolArgumentError ToolDenied ToolError call_tool final_answer ";
 
 static bool is_among(const char *words, const char *word)
 {
@@ -84,37 +85,55 @@ static void add_spelling(hw_buf *out, const char *name)
     }
 }
 
-void hw_python_name(hw_buf *out, const char *name, hw_name_kind kind, const hw_json *taken)
+static void add_stem(hw_buf *out, const char *name, hw_name_kind kind)
 {
     HW_AUTO_BUF hw_buf word = { 0 };
     add_spelling(&word, name);
     out->failed |= word.failed;
     if (out->failed)
         return;
-
-    size_t start = out->size;
     const char *text = hw_buf_text(&word);
     hw_buf_printf(out, "%s%s%s", kind == HW_NAME_FUNCTION && is_dunder(text) ? "tool" : "", text,
                   is_reserved(text, kind) ? "_" : "");
-
-    size_t stem = out->size;
-    for (unsigned n = 2; !out->failed && hw_json_has_text(taken, out->data + start); n++) {
-        hw_buf_resize(out, stem);
-        hw_buf_printf(out, "%s%u", out->data[stem - 1] == '_' ? "" : "_", n);
-    }
 }
 
-/* Gives identifiers to the names that have none yet: to all, or only to those that need no change.
- */
-static void assign(hw_json *identifiers, const hw_json *names, hw_name_kind kind, bool may_change)
+/* Numbers `word` until it is new. `taken` maps each identifier to the next number to try on it. */
+static void claim(hw_buf *word, hw_json *taken)
+{
+    hw_json *stem = hw_json_get(taken, hw_buf_text(word));
+    int64_t next = hw_json_int(stem, 2);
+    for (size_t size = word->size; !word->failed && hw_json_get(taken, word->data); next++) {
+        hw_buf_resize(word, size);
+        hw_buf_printf(word, "%s%lld", word->data[size - 1] == '_' ? "" : "_", (long long)next);
+    }
+    if (stem)
+        hw_json_replace(taken, stem, hw_json_new_int(next));
+    word->failed |= !hw_json_add(taken, hw_buf_text(word), hw_json_new_null());
+}
+
+void hw_python_name(hw_buf *out, const char *name, hw_name_kind kind, const hw_json *taken)
+{
+    HW_AUTO(hw_json) *set = hw_json_set_of(taken);
+    HW_AUTO_BUF hw_buf word = { .failed = !hw_json_is_whole(set) };
+    add_stem(&word, name, kind);
+    claim(&word, set);
+    hw_buf_add_text(out, hw_buf_text(&word));
+    out->failed |= word.failed;
+}
+
+/* Names those that have no identifier yet: all, or only those that need no change. */
+static void assign(hw_json *identifiers, hw_json *taken, const hw_json *names, hw_name_kind kind,
+                   bool may_change)
 {
     HW_JSON_EACH (entry, names) {
         const char *name = hw_json_key(entry);
         if (hw_json_get_text(identifiers, name, NULL))
             continue;
         HW_AUTO_BUF hw_buf word = { 0 };
-        hw_python_name(&word, name, kind, may_change ? identifiers : NULL);
+        add_stem(&word, name, kind);
         bool settled = may_change || strcmp(hw_buf_text(&word), name) == 0;
+        if (settled)
+            claim(&word, taken);
         hw_json_put(identifiers, name,
                     word.failed ? NULL : hw_json_new_text(settled ? word.data : NULL));
     }
@@ -123,8 +142,9 @@ static void assign(hw_json *identifiers, const hw_json *names, hw_name_kind kind
 hw_json *hw_python_names(const hw_json *names, hw_name_kind kind)
 {
     HW_AUTO(hw_json) *identifiers = hw_json_new_object();
-    assign(identifiers, names, kind, false);
-    assign(identifiers, names, kind, true);
+    HW_AUTO(hw_json) *taken = hw_json_new_object();
+    assign(identifiers, taken, names, kind, false);
+    assign(identifiers, taken, names, kind, true);
     return hw_json_is_whole(names) && hw_json_is_whole(identifiers) ? HW_TAKE(identifiers) : NULL;
 }
 

@@ -2,8 +2,10 @@
 
 #include <libgen.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/digest.h"
+#include "base/file.h"
 
 /* The most that `sandbox.files.max_inline` can be. */
 #define MAX_BYTES (INT64_C(1) << 30)
@@ -20,13 +22,33 @@ int cli_download_prepare(const hw_json *options, hw_output **out, hw_error *err)
     HW_AUTO_FREE char *config = strdup(getenv("HATCHWAY_CONFIG") ?: "");
     if (!config)
         return hw_fail_memory(err);
-    return hw_output_open(path, hw_json_is_true(hw_json_get(options, "overwrite")), dirname(config),
-                          out, err);
+    return hw_output_new(path, hw_json_is_true(hw_json_get(options, "overwrite")), dirname(config),
+                         out, err);
 }
 
 typedef struct allowance {
     int64_t files, bytes;
 } allowance;
+
+/* From a temporary file, as nothing may reach the output before it is known to be right. */
+static int deliver(const cli_download *download, const hw_json *file, int fd, size_t size,
+                   hw_error *err)
+{
+    static const char differs[] = "what came is not what the result lists";
+    if (lseek(fd, 0, SEEK_END) != (off_t)size)
+        return hw_fail(err, -EIO, differs);
+    void *data = mmap(NULL, size + 1, PROT_READ, MAP_SHARED, fd, 0); /* no mapping is empty */
+    if (data == MAP_FAILED)
+        return hw_fail_errno(err, "cannot read it back");
+    hw_digest digest;
+    int rc = hw_sha256(data, size, &digest, err);
+    if (rc == 0 && strcmp(digest.hex, hw_json_get_text(file, "sha256", "")) != 0)
+        rc = hw_fail(err, -EIO, differs);
+    if (rc == 0)
+        rc = hw_output_add(download->output, hw_json_get_text(file, "path", ""), data, size, err);
+    (void)munmap(data, size + 1);
+    return rc;
+}
 
 /* -EEXIST if only this file is to be left out. Its `url` is not followed: it could lead anywhere.
  */
@@ -44,19 +66,15 @@ static int fetch(const cli_download *download, const hw_json *file, allowance *l
     HW_AUTO_BUF hw_buf path = { 0 };
     hw_buf_printf(&path, "%s/files/", download->run_path);
     hw_http_escape(&path, name);
-    cli_errand errand = { "GET", hw_buf_text(&path), .max_body = (size_t)size + MAX_PROBLEM };
+    HW_AUTO_FD int fd = -1;
+    cli_errand errand = { "GET", hw_buf_text(&path), .max_body = (size_t)size + MAX_PROBLEM,
+                          .save_fd = &fd };
     HW_AUTO_RESPONSE hw_http_response response = { 0 };
-    const hw_buf *body = &response.body;
-    hw_digest digest;
-    int rc = cli_link_send(download->link, &errand,
-                           hw_deadline_in(FILE_TIMEOUT_MS, download->cancel_fd), &response, err);
+    int rc = hw_file_open_spool(&fd, err);
     if (rc == 0)
-        rc = hw_sha256(hw_buf_text(body), body->size, &digest, err);
-    if (rc < 0)
-        return rc;
-    if (body->size != (size_t)size || strcmp(digest.hex, hw_json_get_text(file, "sha256", "")) != 0)
-        return hw_fail(err, -EIO, "what came is not what the result lists");
-    return hw_output_add(download->output, name, hw_buf_text(body), body->size, err);
+        rc = cli_link_send(download->link, &errand,
+                           hw_deadline_in(FILE_TIMEOUT_MS, download->cancel_fd), &response, err);
+    return rc < 0 ? rc : deliver(download, file, fd, (size_t)size, err);
 }
 
 static void leave_out(hw_json *result, const hw_json *file, const char *reason)

@@ -134,7 +134,8 @@ static int explain(const cli_link *link, const hw_http_response *response, hw_er
                        link->authorization ? "does not know the token in $" TOKEN
                                            : "needs a token; set $" TOKEN);
     HW_AUTO(hw_json) *problem = NULL;
-    (void)hw_json_parse(hw_buf_text(&response->body), response->body.size, NULL, &problem, NULL);
+    (void)hw_json_parse(hw_buf_text(&response->body), response->body.size, HW_JSON_FOREIGN,
+                        &problem, NULL);
     int rc = -EIO;
     if (status == 429 || (status >= 502 && status <= 504))
         rc = -EAGAIN;
@@ -166,6 +167,7 @@ int cli_link_send(cli_link *link, const cli_errand *errand, hw_deadline deadline
         .body = errand->body,
         .body_size = errand->body ? strlen(errand->body) : 0,
         .max_body = errand->max_body ?: CLI_MAX_DOCUMENT,
+        .save_fd = errand->save_fd,
         .may_connect = link->is_cleartext ? warn_if_exposed : NULL,
         .on_line = errand->on_line ? pass_line : NULL,
         .context = &(journey){ link, errand },

@@ -28,6 +28,7 @@ typedef struct cli_errand {
     const char *body;   /* JSON, or NULL */
     size_t max_body;    /* of the response; 0 for CLI_MAX_DOCUMENT */
     /* As in hw_http_request. */
+    const int *save_fd;
     int (*on_line)(void *context, const char *line, size_t size, hw_error *err);
     void *context;
 } cli_errand;

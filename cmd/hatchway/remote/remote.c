@@ -93,7 +93,7 @@ static int knock(cli_remote *remote, hw_error *err)
 static int read_run_id(cli_remote *remote, const hw_buf *body, hw_error *err)
 {
     HW_AUTO(hw_json) *accepted = NULL;
-    (void)hw_json_parse(hw_buf_text(body), body->size, NULL, &accepted, NULL);
+    (void)hw_json_parse(hw_buf_text(body), body->size, HW_JSON_FOREIGN, &accepted, NULL);
     const char *id = hw_json_get_text(accepted, "run_id", "");
     if (strspn(id, "0123456789abcdef") != sizeof(hw_id) - 1 || id[sizeof(hw_id) - 1])
         return hw_fail(err, -EPROTO, "%s gave no run_id; is that the address of `hatchway serve`?",
@@ -142,7 +142,7 @@ static void show_output(cli_remote *remote, const hw_sse_event *event)
 {
     HW_AUTO(hw_json) *data = NULL;
     HW_AUTO_BUF hw_buf bytes = { 0 };
-    (void)hw_json_parse(event->data, event->size, NULL, &data, NULL);
+    (void)hw_json_parse(event->data, event->size, HW_JSON_FOREIGN, &data, NULL);
     if (hw_json_get(data, "base64"))
         (void)hw_base64_decode(&bytes, hw_json_get_text(data, "base64", ""));
     else
@@ -157,7 +157,8 @@ static int on_event(void *context, const hw_sse_event *event, hw_error *err)
         return 0;
     if (strcmp(event->name, "result") == 0) {
         HW_AUTO(hw_json) *result = NULL;
-        (void)hw_json_parse(event->data, event->size, NULL, &result, NULL);
+        (void)hw_json_parse(event->data, event->size, HW_JSON_WITHIN(CLI_MAX_DOCUMENT), &result,
+                            NULL);
         if (!hw_json_get_text(result, "status", NULL))
             return hw_fail(err, -EPROTO, "its result is malformed");
         remote->result = HW_TAKE(result);

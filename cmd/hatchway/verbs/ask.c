@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "cmd/hatchway/outcome.h"
 #include "cmd/hatchway/plan_file.h"
-#include "cmd/hatchway/runtime.h"
-#include "cmd/hatchway/venue.h"
 
 #define MAX_TASK_SIZE (2 << 20)
 
@@ -23,27 +21,10 @@ static int read_task(const char *operand, hw_buf *task, hw_error *err)
                : 0;
 }
 
-static int execute(const cli_arguments *arguments, cli_events *events, char **result_json,
-                   int64_t *elapsed_ms, hw_error *err)
-{
-    HW_AUTO(hw_json) *given = hw_json_new_object();
-    HW_AUTO_FREE char *options = NULL;
-    CLI_AUTO_VENUE cli_venue venue = { 0 };
-    HW_AUTO_BUF hw_buf task = { 0 };
-    int rc = cli_plan_or_resume(arguments, given, err);
-    if (rc == 0)
-        rc = cli_runtime_options(arguments, given, &options, err);
-    if (rc == 0)
-        rc = cli_venue_open(&venue, arguments, err);
-    if (rc == 0)
-        rc = read_task(arguments->operand, &task, err);
-    cli_job job = { CLI_JOB_ASK, hw_buf_text(&task), options };
-    return rc < 0 ? rc : cli_venue_perform(&venue, job, events, result_json, elapsed_ms, err);
-}
-
 static int ask(cli_console *console, const cli_arguments *arguments)
 {
-    return cli_outcome_of(console, arguments, execute);
+    static const cli_errand errand = { CLI_JOB_ASK, cli_plan_or_resume, read_task };
+    return cli_outcome_of(console, arguments, &errand);
 }
 
 const cli_verb cli_verb_ask = {

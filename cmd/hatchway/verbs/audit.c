@@ -137,6 +137,12 @@ static int compose_filter(const cli_arguments *arguments, char **out, hw_error *
 {
     if (arguments->operand && arguments->values[CLI_OPTION_RUN])
         return hw_fail(err, -EINVAL, "RUN_ID and --run are the same thing; keep one");
+    if (arguments->operand && access(arguments->operand, F_OK) == 0 &&
+        strspn(arguments->operand, "0123456789abcdef") < strlen(arguments->operand))
+        return hw_fail(err, -EINVAL,
+                       "%s is a path, not a run's id; to show an export, put its folder in "
+                       "HATCHWAY_STATE_DIR",
+                       arguments->operand);
     HW_AUTO(hw_json) *filter = hw_json_new_object();
     if (arguments->operand)
         hw_json_put_text(filter, "run_id", arguments->operand);

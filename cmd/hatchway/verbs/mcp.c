@@ -6,6 +6,9 @@
 
 /* For a script that pipes in its requests and still wants the answers. */
 #define HANG_UP_GRACE_MS 1000
+/* Within this, a mistake in the settings ends us before the client has been told that all is well.
+ */
+#define HEAD_START_MS 2000
 
 static void warn(void *console, const char *message)
 {
@@ -64,6 +67,45 @@ static int check_settings(cli_console *console, hw_runtime *runtime, hw_error *e
     return rc;
 }
 
+/* Beside the serving: clients give up on `initialize` sooner than a slow server starts. */
+typedef struct checking {
+    cli_console *console;
+    hw_runtime *runtime;
+    int done_fd;
+    int rc;
+    hw_error why;
+} checking;
+
+static void *check(void *argument)
+{
+    checking *c = argument;
+    c->rc = check_settings(c->console, c->runtime, &c->why);
+    if (c->rc < 0)
+        cli_interrupt_raise();
+    hw_flag_raise(c->done_fd);
+    return NULL;
+}
+
+static int check_and_serve(const mcp_host *host, const hw_json *options, int stop_fd, hw_error *err)
+{
+    HW_AUTO(mcp_server) *server = NULL;
+    HW_AUTO_FD int done_fd = -1;
+    pthread_t checker = 0;
+    int rc = hw_flag_new(&done_fd, err);
+    checking c = { .console = host->context, .runtime = host->runtime, .done_fd = done_fd };
+    if (rc == 0)
+        rc = mcp_server_new(host, &server, err);
+    if (rc == 0)
+        rc = hw_thread_start(check, &c, &checker, err);
+    if (rc < 0)
+        return rc;
+    (void)hw_poll_one(done_fd, POLLIN, hw_deadline_in(HEAD_START_MS, -1));
+    rc = mcp_stdio_serve(server, options, stop_fd, err);
+    cli_interrupt_raise();
+    pthread_join(checker, NULL);
+    return c.rc < 0 && c.rc != -ECANCELED ? hw_fail(err, c.rc, "%s", c.why.message) : rc;
+}
+
 /* The client set our environment, so a reviewer's shell may not have the same state folder. */
 static void add_own_command(hw_buf *out)
 {
@@ -87,7 +129,6 @@ static int serve(cli_console *console, const cli_arguments *arguments, hw_error 
     HW_AUTO_FREE char *printed = NULL;
     HW_AUTO_BUF hw_buf command = { 0 };
     HW_AUTO(hw_runtime) *runtime = NULL;
-    HW_AUTO(mcp_server) *server = NULL;
     int stop_fd = -1;
     add_own_command(&command);
     int rc = cli_runtime_options(arguments, options, &printed, err);
@@ -96,12 +137,9 @@ static int serve(cli_console *console, const cli_arguments *arguments, hw_error 
         rc = cli_interrupt_watch_fd(&stop_fd, err);
     if (rc == 0)
         rc = cli_runtime_open_lasting(arguments, CLI_CONFIG_NAMED_ONLY, &runtime, err);
-    if (rc == 0)
-        rc = check_settings(console, runtime, err);
-    mcp_host host = { runtime, hw_buf_text(&command), warn, .context = console };
-    if (rc == 0)
-        rc = mcp_server_new(&host, &server, err);
-    return rc < 0 ? rc : mcp_stdio_serve(server, options, stop_fd, err);
+    mcp_host host = { runtime, hw_buf_text(&command), warn, .context = console,
+                      .stop = cli_interrupt_switch() };
+    return rc < 0 ? rc : check_and_serve(&host, options, stop_fd, err);
 }
 
 static int mcp(cli_console *console, const cli_arguments *arguments)

@@ -1,35 +1,17 @@
 #include "cmd/hatchway/outcome.h"
 #include "cmd/hatchway/plan_file.h"
 #include "cmd/hatchway/program.h"
-#include "cmd/hatchway/runtime.h"
-#include "cmd/hatchway/venue.h"
 
-static int compose_options(const cli_arguments *arguments, char **out, hw_error *err)
+static int add_options(const cli_arguments *arguments, hw_json *options, hw_error *err)
 {
-    HW_AUTO(hw_json) *options = hw_json_new_object();
     hw_json_put_text(options, "filename", cli_program_name(arguments->operand));
-    int rc = cli_plan_or_resume(arguments, options, err);
-    return rc < 0 ? rc : cli_runtime_options(arguments, options, out, err);
-}
-
-static int execute(const cli_arguments *arguments, cli_events *events, char **result_json,
-                   int64_t *elapsed_ms, hw_error *err)
-{
-    HW_AUTO_FREE char *options = NULL;
-    CLI_AUTO_VENUE cli_venue venue = { 0 };
-    HW_AUTO_BUF hw_buf code = { 0 };
-    int rc = compose_options(arguments, &options, err);
-    if (rc == 0)
-        rc = cli_venue_open(&venue, arguments, err);
-    if (rc == 0)
-        rc = cli_program_read(arguments->operand, &code, err);
-    cli_job job = { CLI_JOB_RUN, hw_buf_text(&code), options };
-    return rc < 0 ? rc : cli_venue_perform(&venue, job, events, result_json, elapsed_ms, err);
+    return cli_plan_or_resume(arguments, options, err);
 }
 
 static int run(cli_console *console, const cli_arguments *arguments)
 {
-    return cli_outcome_of(console, arguments, execute);
+    static const cli_errand errand = { CLI_JOB_RUN, add_options, cli_program_read };
+    return cli_outcome_of(console, arguments, &errand);
 }
 
 const cli_verb cli_verb_run = {

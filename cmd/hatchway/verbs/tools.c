@@ -1,30 +1,13 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "catalog/catalog.h"
 #include "cmd/hatchway/runtime.h"
 
 static int ask(hw_runtime *runtime, const hw_hooks *hooks, char **json, hw_error *err)
 {
     int rc = hw_runtime_connect(runtime, hooks, err);
     return rc < 0 ? rc : hw_runtime_tools(runtime, json, err);
-}
-
-/* Indented, and with whatever could end the string early spelt out. */
-static void add_docstring(hw_buf *out, const char *doc)
-{
-    HW_AUTO_BUF hw_buf safe = { 0 };
-    hw_text_escape(&safe, doc, strlen(doc), HW_ESCAPE_OUTPUT);
-    const char *text = hw_buf_text(&safe);
-
-    hw_buf_add_text(out, "    \"\"\"");
-    for (const char *at = text; *at; at++) {
-        if (at > text && at[-1] == '\n' && *at != '\n')
-            hw_buf_add_text(out, "    ");
-        if (*at == '\\' || (*at == '"' && (at[1] == '"' || !at[1])))
-            hw_buf_add_char(out, '\\');
-        hw_buf_add_char(out, *at);
-    }
-    hw_buf_add_text(out, strchr(text, '\n') ? "\n    \"\"\"\n" : "\"\"\"\n");
 }
 
 static void add_policy(hw_buf *out, const cli_stream *stream, const hw_json *tool)
@@ -49,10 +32,10 @@ static void add_tool(hw_buf *out, const cli_stream *stream, const hw_json *tool)
     hw_buf_add_text(out, ":\n");
 
     const char *doc = hw_json_get_text(tool, "doc", "");
-    if (*doc)
-        add_docstring(out, doc);
-    else
-        hw_buf_add_text(out, "    ...\n");
+    HW_AUTO_BUF hw_buf safe = { 0 };
+    hw_text_escape(&safe, doc, strlen(doc), HW_ESCAPE_OUTPUT);
+    hw_catalog_add_body(out, hw_buf_text(&safe));
+    out->failed |= safe.failed;
 }
 
 static void describe(hw_buf *out, const cli_stream *stream, const hw_json *list)

@@ -1,7 +1,7 @@
-/* One connection to service.db in the state folder, for any number of threads. Fails with -EIO. */
+/* One connection to service.db in the state folder, for any number of threads. */
 #pragma once
 
-#include "base/json.h"
+#include "sql/sql.h"
 
 typedef struct http_db http_db;
 
@@ -10,24 +10,8 @@ int http_db_open(const char *folder, http_db **out, hw_error *err);
 void http_db_close(http_db *db);
 HW_DEFINE_CLEANUP(http_db, http_db_close)
 
-typedef struct http_sql_value {
-    enum {
-        HTTP_SQL_END,
-        HTTP_SQL_INT,
-        HTTP_SQL_TEXT
-    } type;
-    int64_t number;
-    const char *text; /* NULL binds NULL */
-} http_sql_value;
-
-/* clang-format off */
-#define SQL_INT(value) { HTTP_SQL_INT, (value), NULL }
-#define SQL_TEXT(value) { HTTP_SQL_TEXT, 0, (value) }
-#define SQL_BIND(...) (const http_sql_value[]){ __VA_ARGS__, { HTTP_SQL_END, 0, NULL } }
-/* clang-format on */
-
-/* One statement. Unless `rows` is NULL it gets an array of objects, keyed by column name. */
-int http_db_query(http_db *db, const char *sql, const http_sql_value *values, hw_json **rows,
+/* As hw_sql_query(). */
+int http_db_query(http_db *db, const char *sql, const hw_sql_value *values, hw_json **rows,
                   hw_error *err);
 
 typedef enum http_db_safety {

@@ -12,12 +12,17 @@
 #include "cmd/server/http/routes.h"
 
 #define LOGGED_OF_PATH 200
+/* Of a refused request, beyond `server.max_body`. Its client may read no answer until it has sent.
+ */
+#define MOST_DROPPED ((uint64_t)64 << 20)
 
 typedef struct exchange {
     http_request request;
     http_connection *tracked;
     char method[16];
     int64_t began_ns;
+    http_holding holding;
+    uint64_t received;
     int rc; /* once it is refused, its body is read and dropped */
     hw_error why;
 } exchange;
@@ -56,26 +61,47 @@ static int check_size(const http_request *request, uint64_t size, hw_error *err)
     return 0;
 }
 
+static uint64_t announced_size(const http_request *request)
+{
+    return strtoull(http_request_header(request, "Content-Length") ?: "0", NULL, 10);
+}
+
+static bool is_worth_reading(const exchange *x, uint64_t size)
+{
+    return size <= (uint64_t)x->request.service->settings.max_body_bytes + MOST_DROPPED;
+}
+
 static int admit(http_request *request, const char *method, hw_error *err)
 {
-    const char *length = http_request_header(request, "Content-Length");
     int rc = http_access_check_site(request, err);
     if (rc == 0)
         rc = http_route_find(request, method, err);
     if (rc == 0)
         rc = http_access_identify(request, err);
-    return rc < 0 || !length ? rc : check_size(request, strtoull(length, NULL, 10), err);
+    if (rc == 0)
+        rc = http_route_check_query(request, err);
+    return rc < 0 ? rc : check_size(request, announced_size(request), err);
+}
+
+static void drop_body(exchange *x)
+{
+    hw_buf_clear(&x->request.body);
+    http_bodies_release(x->request.service->bodies, &x->holding);
 }
 
 static void take_piece(exchange *x, const char *data, size_t size)
 {
-    hw_buf *body = &x->request.body;
+    http_request *request = &x->request;
+    x->received += size;
     if (x->rc == 0)
-        x->rc = check_size(&x->request, body->size + size, &x->why);
+        x->rc = check_size(request, x->received, &x->why);
     if (x->rc == 0)
-        hw_buf_add(body, data, size);
+        x->rc = http_bodies_charge(request->service->bodies, &x->holding, request->who.name, data,
+                                   size, &x->why);
+    if (x->rc == 0)
+        hw_buf_add(&request->body, data, size);
     else
-        hw_buf_clear(body);
+        drop_body(x);
 }
 
 static int handle(exchange *x, hw_error *err)
@@ -88,7 +114,7 @@ static int handle(exchange *x, hw_error *err)
         rc = http_connections_serve(request->service->connections, x->tracked, token, err);
     if (rc == 0)
         rc = request->route->handle(request, err);
-    hw_buf_clear(&request->body);
+    drop_body(x);
     return rc;
 }
 
@@ -125,13 +151,15 @@ enum MHD_Result http_exchange_advance(void *listener, struct MHD_Connection *con
         if (x->rc == 0) /* time spent idle must not count against its body */
             http_connections_rest(x->request.service->connections, x->tracked);
         /* Any other client is still sending, and would see a reset in place of the answer. */
-        return x->rc < 0 && http_request_header(&x->request, "Expect") ? respond(x) : MHD_YES;
+        bool at_once = http_request_header(&x->request, "Expect") ||
+                       !is_worth_reading(x, announced_size(&x->request));
+        return x->rc < 0 && at_once ? respond(x) : MHD_YES;
     }
     if (*size == 0)
         return respond(x);
     take_piece(x, data, *size);
     *size = 0;
-    return MHD_YES;
+    return is_worth_reading(x, x->received) ? MHD_YES : MHD_NO;
 }
 
 static void log_request(const exchange *x, bool delivered)
@@ -166,5 +194,5 @@ void http_exchange_end(void *listener, struct MHD_Connection *connection, void *
     for (size_t i = 0; i < HW_COUNT(request->parameters); i++)
         free(request->parameters[i]);
     free(request->path);
-    hw_buf_clear(&request->body);
+    drop_body(x);
 }

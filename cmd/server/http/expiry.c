@@ -27,8 +27,7 @@ static int remove_run(http_db *db, const hw_json *row, hw_error *err)
     int rc = 0;
     const char *const *sql = hw_json_get_text(row, "idempotency_key", NULL) ? all_but_key : whole;
     for (; rc == 0 && *sql; sql++)
-        rc =
-            http_db_query(db, *sql, SQL_BIND(SQL_TEXT(hw_json_get_text(row, "id", ""))), NULL, err);
+        rc = http_db_query(db, *sql, HW_BIND(HW_TEXT(hw_json_get_text(row, "id", ""))), NULL, err);
     return rc;
 }
 
@@ -60,7 +59,7 @@ int http_expire_by_age(http_db *db, int64_t before_ms, hw_error *err)
     for (;;) {
         HW_AUTO(hw_json) *rows = NULL;
         int rc = http_db_query(db, "SELECT id, bytes FROM runs WHERE finished_ms < ? LIMIT ?",
-                               SQL_BIND(SQL_INT(before_ms), SQL_INT(RUNS_AT_ONCE)), &rows, err);
+                               HW_BIND(HW_INT(before_ms), HW_INT(RUNS_AT_ONCE)), &rows, err);
         if (rc < 0 || !hw_json_first(rows))
             return rc;
         rc = remove_some(db, rows, INT64_MAX, &(int64_t){ 0 }, err);
@@ -90,9 +89,9 @@ static int take_from(http_db *db, hw_json *holder, int64_t wanted, hw_error *err
     int rc = http_db_query(db,
                            "SELECT seq, id, bytes, idempotency_key FROM runs "
                            "WHERE seq >= ? AND submitter = ? AND bytes > 0 ORDER BY seq LIMIT ?",
-                           SQL_BIND(SQL_INT(hw_json_int(hw_json_get(holder, "after"), 0)),
-                                    SQL_TEXT(hw_json_get_text(holder, "submitter", "")),
-                                    SQL_INT(RUNS_AT_ONCE)),
+                           HW_BIND(HW_INT(hw_json_int(hw_json_get(holder, "after"), 0)),
+                                   HW_TEXT(hw_json_get_text(holder, "submitter", "")),
+                                   HW_INT(RUNS_AT_ONCE)),
                            &rows, err);
     int64_t freed = 0;
     if (rc == 0)

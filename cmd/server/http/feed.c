@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cmd/server/http/discretion.h"
 #include "cmd/server/http/history.h"
 #include "cmd/server/http/job.h"
 
@@ -87,16 +88,16 @@ static void on_review(http_job *job, const char *type, const char *data, size_t 
     add_json(job, type, event);
 }
 
-void http_feed_on_event(const char *type, const char *data, size_t size, void *user_data)
+static void take_event(http_job *job, const char *type, const char *data, size_t size)
 {
     static const struct {
         const char *type;
         void (*take)(http_job *job, const char *type, const char *data, size_t size);
     } special[] = {
-        { "stdout", on_output },   { "stderr", on_output },   { "call", on_call },
-        { "approval", on_review }, { "decision", on_review },
+        { "call", on_call },
+        { "approval", on_review },
+        { "decision", on_review },
     };
-    http_job *job = user_data;
     for (size_t i = 0; i < HW_COUNT(special); i++) {
         if (strcmp(type, special[i].type) == 0) {
             special[i].take(job, type, data, size);
@@ -105,4 +106,15 @@ void http_feed_on_event(const char *type, const char *data, size_t size, void *u
     }
     HW_LOCK(&job->mutex);
     (void)http_feed_add(job, type, data);
+}
+
+void http_feed_on_event(const char *type, const char *data, size_t size, void *user_data)
+{
+    http_job *job = user_data;
+    if (strcmp(type, stream_names[0]) == 0 || strcmp(type, stream_names[1]) == 0) {
+        on_output(job, type, data, size);
+        return;
+    }
+    HW_AUTO_FREE char *concealed = http_conceal_in_text(job->service, data);
+    take_event(job, type, concealed ?: data, concealed ? strlen(concealed) : size);
 }

@@ -13,8 +13,8 @@
     "call_count, refused_calls, preview, " OWNS " AS \"full\" FROM runs "                          \
     "WHERE (" OWNS " OR (?3 AND reviewed)) "
 #define VIEWER(who)                                                                                \
-    SQL_TEXT((who)->name), SQL_INT((who)->roles &HTTP_ROLE_ADMIN),                                 \
-        SQL_INT((who)->roles &HTTP_ROLE_APPROVE)
+    HW_TEXT((who)->name), HW_INT((who)->roles &HTTP_ROLE_ADMIN),                                   \
+        HW_INT((who)->roles &HTTP_ROLE_APPROVE)
 
 int http_history_start(http_db *db, const http_run_start *run, hw_error *err)
 {
@@ -25,10 +25,10 @@ int http_history_start(http_db *db, const http_run_start *run, hw_error *err)
                        "INSERT INTO runs (id, kind, caller, submitter, session_id, "
                        "idempotency_key, fingerprint, created_ms, program, preview) "
                        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?9, substr(?9, 1, 200))",
-                       SQL_BIND(SQL_TEXT(run->id), SQL_TEXT(run->kind), SQL_TEXT(run->caller),
-                                SQL_TEXT(run->submitter), SQL_TEXT(run->session_id),
-                                SQL_TEXT(run->key), SQL_TEXT(run->fingerprint),
-                                SQL_INT(hw_wall_ms()), SQL_TEXT(run->program)),
+                       HW_BIND(HW_TEXT(run->id), HW_TEXT(run->kind), HW_TEXT(run->caller),
+                               HW_TEXT(run->submitter), HW_TEXT(run->session_id), HW_TEXT(run->key),
+                               HW_TEXT(run->fingerprint), HW_INT(hw_wall_ms()),
+                               HW_TEXT(run->program)),
                        NULL, err);
     return http_db_end(db, rc, err);
 }
@@ -50,8 +50,8 @@ static int keep_events(http_db *db, const http_run_end *run, hw_error *err)
         if (!piece)
             return hw_fail_memory(err);
         rc = http_db_query(db, "INSERT INTO events VALUES (?, ?, ?)",
-                           SQL_BIND(SQL_TEXT(run->id), SQL_INT((int64_t)start), SQL_TEXT(piece)),
-                           NULL, err);
+                           HW_BIND(HW_TEXT(run->id), HW_INT((int64_t)start), HW_TEXT(piece)), NULL,
+                           err);
     }
     return rc;
 }
@@ -75,33 +75,33 @@ int http_history_finish(http_db *db, const http_run_end *run, hw_error *err)
                        "UPDATE runs SET finished_ms = ?, status = ?, call_count = ?, "
                        "refused_calls = ?, redacted_calls = ?, result = ?, "
                        "bytes = ? + ifnull(length(CAST(program AS BLOB)), 0) WHERE id = ?",
-                       SQL_BIND(SQL_INT(hw_wall_ms()),
-                                SQL_TEXT(hw_json_get_text(run->result, "status", NULL)),
-                                SQL_INT((int64_t)hw_json_count(hw_json_get(run->result, "calls"))),
-                                SQL_INT(hw_json_int(hw_json_get(run->result, "refused_calls"), 0)),
-                                SQL_TEXT(run->redacted_calls), SQL_TEXT(run->result_text),
-                                SQL_INT(size_of(run)), SQL_TEXT(run->id)),
+                       HW_BIND(HW_INT(hw_wall_ms()),
+                               HW_TEXT(hw_json_get_text(run->result, "status", NULL)),
+                               HW_INT((int64_t)hw_json_count(hw_json_get(run->result, "calls"))),
+                               HW_INT(hw_json_int(hw_json_get(run->result, "refused_calls"), 0)),
+                               HW_TEXT(run->redacted_calls), HW_TEXT(run->result_text),
+                               HW_INT(size_of(run)), HW_TEXT(run->id)),
                        NULL, err);
     if (rc == 0)
         rc = keep_events(db, run, err);
     HW_JSON_EACH (file, run->files)
         if (rc == 0)
-            rc = http_db_query(db, "INSERT OR REPLACE INTO files VALUES (?, ?, ?)",
-                               SQL_BIND(SQL_TEXT(run->id), SQL_TEXT(hw_json_key(file)),
-                                        SQL_TEXT(hw_json_text(file))),
-                               NULL, err);
+            rc = http_db_query(
+                db, "INSERT OR REPLACE INTO files VALUES (?, ?, ?)",
+                HW_BIND(HW_TEXT(run->id), HW_TEXT(hw_json_key(file)), HW_TEXT(hw_json_text(file))),
+                NULL, err);
     return http_db_end(db, rc, err);
 }
 
 int http_history_forget(http_db *db, const char *id, hw_error *err)
 {
-    return http_db_query(db, "DELETE FROM runs WHERE id = ?", SQL_BIND(SQL_TEXT(id)), NULL, err);
+    return http_db_query(db, "DELETE FROM runs WHERE id = ?", HW_BIND(HW_TEXT(id)), NULL, err);
 }
 
 int http_history_mark_reviewed(http_db *db, const char *id, hw_error *err)
 {
     return http_db_query(db, "UPDATE runs SET reviewed = 1 WHERE id = ? AND NOT reviewed",
-                         SQL_BIND(SQL_TEXT(id)), NULL, err);
+                         HW_BIND(HW_TEXT(id)), NULL, err);
 }
 
 int http_history_list_unfinished(http_db *db, hw_json **rows, hw_error *err)
@@ -115,7 +115,7 @@ int http_history_interrupt(http_db *db, const char *id, hw_error *err)
     int rc = http_db_query(db,
                            "UPDATE runs SET finished_ms = ?1, status = 'failed' "
                            "WHERE finished_ms IS NULL AND (?2 IS NULL OR id = ?2) RETURNING id",
-                           SQL_BIND(SQL_INT(hw_wall_ms()), SQL_TEXT(id)), &rows, err);
+                           HW_BIND(HW_INT(hw_wall_ms()), HW_TEXT(id)), &rows, err);
     return rc < 0 ? rc : (int)hw_json_count(rows);
 }
 
@@ -123,11 +123,11 @@ int http_history_list(http_db *db, const http_identity *who, int64_t before, int
                       hw_json **rows, hw_error *err)
 {
     return http_db_query(db, SELECT_VISIBLE "AND seq < ?4 ORDER BY seq DESC LIMIT ?5",
-                         SQL_BIND(VIEWER(who), SQL_INT(before), SQL_INT(limit)), rows, err);
+                         HW_BIND(VIEWER(who), HW_INT(before), HW_INT(limit)), rows, err);
 }
 
 /* `*row` stays as it is if there is none. */
-static int query_one(http_db *db, const char *sql, const http_sql_value *values, hw_json **row,
+static int query_one(http_db *db, const char *sql, const hw_sql_value *values, hw_json **row,
                      hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
@@ -149,7 +149,7 @@ int http_history_find(http_db *db, const http_identity *who, const char *id, hw_
                       hw_error *err)
 {
     int rc =
-        query_one(db, SELECT_VISIBLE "AND id = ?4", SQL_BIND(VIEWER(who), SQL_TEXT(id)), row, err);
+        query_one(db, SELECT_VISIBLE "AND id = ?4", HW_BIND(VIEWER(who), HW_TEXT(id)), row, err);
     return rc < 0 || *row ? rc : no_such_run(err);
 }
 
@@ -184,7 +184,7 @@ int http_history_read(http_db *db, const char *id, hw_json **row, hw_error *err)
                        "SELECT id, kind, caller, submitter, session_id, created_ms, finished_ms, "
                        "status, call_count, refused_calls, bytes, program, redacted_calls, result "
                        "FROM runs WHERE id = ?",
-                       SQL_BIND(SQL_TEXT(id)), row, err);
+                       HW_BIND(HW_TEXT(id)), row, err);
     if (rc < 0 || !*row)
         return rc < 0 ? rc : no_such_run(err);
     return hw_json_get_text(*row, "result", NULL) ? 0 : make_up_result(*row, id, err);
@@ -194,7 +194,7 @@ int http_history_read_events(http_db *db, const char *id, size_t start, hw_buf *
 {
     HW_AUTO(hw_json) *rows = NULL;
     int rc = http_db_query(db, "SELECT text FROM events WHERE run_id = ? AND start = ?",
-                           SQL_BIND(SQL_TEXT(id), SQL_INT((int64_t)start)), &rows, err);
+                           HW_BIND(HW_TEXT(id), HW_INT((int64_t)start)), &rows, err);
     hw_buf_add_text(out, hw_json_get_text(hw_json_first(rows), "text", ""));
     return rc == 0 && out->failed ? hw_fail_memory(err) : rc;
 }
@@ -204,7 +204,7 @@ int http_history_find_key(http_db *db, const char *submitter, const char *key, h
 {
     return query_one(db,
                      "SELECT id, fingerprint FROM runs WHERE submitter = ? AND idempotency_key = ?",
-                     SQL_BIND(SQL_TEXT(submitter), SQL_TEXT(key)), row, err);
+                     HW_BIND(HW_TEXT(submitter), HW_TEXT(key)), row, err);
 }
 
 int http_history_read_file(http_db *db, const char *id, const char *path, hw_buf *out,
@@ -212,7 +212,7 @@ int http_history_read_file(http_db *db, const char *id, const char *path, hw_buf
 {
     HW_AUTO(hw_json) *rows = NULL;
     int rc = http_db_query(db, "SELECT base64 FROM files WHERE run_id = ? AND path = ?",
-                           SQL_BIND(SQL_TEXT(id), SQL_TEXT(path)), &rows, err);
+                           HW_BIND(HW_TEXT(id), HW_TEXT(path)), &rows, err);
     if (rc < 0)
         return rc;
     const char *text = hw_json_get_text(hw_json_first(rows), "base64", NULL);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/deadline.h"
+#include "cmd/server/http/discretion.h"
 #include "cmd/server/http/history.h"
 #include "cmd/server/http/log.h"
 #include "cmd/server/http/metrics.h"
@@ -102,6 +103,19 @@ int http_job_admit(http_job *job, const http_key *key, hw_error *err)
     return rc;
 }
 
+/* The log gets the cause of a fault in the state folder whole, since the client does not. */
+static int read_result(const http_job *job, const char *text, hw_json **result, hw_error *err)
+{
+    if (hw_json_parse_text(text, result, err) < 0)
+        return -EIO;
+    const hw_json *error = hw_json_get(*result, "error");
+    if (strcmp(hw_json_get_text(error, "type", ""), "StateError") == 0 &&
+        strcmp(hw_json_get_text(*result, "status", ""), "error") != 0)
+        http_log_say("error", "state_fault", hw_json_get_text(error, "message", ""));
+    http_conceal_in_result(job->service, *result);
+    return 0;
+}
+
 static int perform(http_job *job, hw_json **result, hw_error *err)
 {
     hw_hooks hooks = HW_HOOKS_INIT;
@@ -116,7 +130,7 @@ static int perform(http_job *job, hw_json **result, hw_error *err)
     if (rc < 0)
         return rc == -ESTALE ? -ENOENT : rc; /* the session has just expired */
     http_feed_finish(job);
-    return hw_json_parse_text(text, result, err) < 0 ? -EIO : 0;
+    return read_result(job, text, result, err);
 }
 
 /* ---- Its end ---- */
@@ -199,7 +213,10 @@ static hw_json *result_of_failure(const http_job *job, int rc, const hw_error *w
         failure++;
     if (failure->is_refusal && !job->promised && !hw_json_first(job->redacted_calls))
         return NULL;
-    return http_result_of_failure(job->id.text, failure->status, failure->type, why->message);
+    hw_json *result =
+        http_result_of_failure(job->id.text, failure->status, failure->type, why->message);
+    http_conceal_in_result(job->service, result);
+    return result;
 }
 
 /* Only what is certain to have run nothing is forgotten, since that frees its key. */

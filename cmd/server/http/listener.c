@@ -25,6 +25,14 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
         http_connections_remove(all, *tracked);
 }
 
+/* A NUL would cut a path or value short, making it another. Left as it is, it matches nothing. */
+static size_t unescape(void *context, struct MHD_Connection *connection, char *text)
+{
+    (void)context;
+    (void)connection;
+    return strstr(text, "%00") ? strlen(text) : MHD_http_unescape(text);
+}
+
 /* `certificate` and `key` are NULL without TLS. */
 static int start_daemon(http_listener *listener, char *certificate, char *key, hw_error *err)
 {
@@ -45,7 +53,8 @@ static int start_daemon(http_listener *listener, char *certificate, char *key, h
     listener->daemon = MHD_start_daemon(
         flags | (key ? MHD_USE_TLS : 0), 0, NULL, NULL, http_exchange_advance, listener,
         MHD_OPTION_NOTIFY_COMPLETED, http_exchange_end, listener, MHD_OPTION_NOTIFY_CONNECTION,
-        on_connection, listener, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+        on_connection, listener, MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL, MHD_OPTION_ARRAY,
+        options, MHD_OPTION_END);
     if (listener->daemon)
         return 0;
     if (key)

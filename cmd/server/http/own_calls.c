@@ -37,7 +37,8 @@ void http_own_call_relay(hw_call *call, void *user_data)
         (void)hw_cond_wait_ms(&job->changed, &job->mutex, LOOK_EVERY_MS);
     LIST_REMOVE(&waiting, link);
     if (!waiting.answered)
-        hw_call_lose(call, "the caller did not answer before the tool's timeout or the run's end");
+        hw_call_fail_unknown(
+            call, "the caller did not answer before the tool's timeout or the run's end");
 }
 
 int http_own_call_answer(http_job *job, const char *call_id, const hw_json *answer, hw_error *err)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cmd/server/http/discretion.h"
 #include "cmd/server/http/log.h"
 
 /* A tree takes many times the room of its text, so the size of the body alone is no bound. */
@@ -136,6 +137,7 @@ int http_reply_problem(http_request *request, int rc, const hw_error *why)
     hw_json_put_int(document, "status", problem->status);
     hw_json_put_text(document, "detail",
                      problem->code ? why->message : "the service's log has the cause");
+    http_conceal(request->service, document);
     HW_AUTO_FREE char *text = hw_json_print(document);
     if (!text)
         return -ENOMEM;

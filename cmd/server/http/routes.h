@@ -10,10 +10,13 @@ typedef struct http_route {
     const char *path; /* {name} stands for one segment, and {path} for all the rest */
     unsigned roles;   /* any one of these http_role, or HTTP_PUBLIC */
     http_handler *handle;
+    const char *query[2]; /* the parameters that it takes */
 } http_route;
 
 /* Sets `route` and `parameters` from `path`. -ENOENT, or -EBADRQC if only the method is wrong. */
 int http_route_find(http_request *request, const char *method, hw_error *err);
+/* -EINVAL if the query has a parameter that the route would ignore. */
+int http_route_check_query(const http_request *request, hw_error *err);
 /* Appends the methods that a path takes, as for the header Allow. */
 void http_route_list_methods(hw_buf *out, const char *path);
 

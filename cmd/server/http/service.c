@@ -16,6 +16,7 @@
 #include "cmd/server/http/log.h"
 #include "cmd/server/http/mcp/peers.h"
 #include "cmd/server/http/metrics.h"
+#include "cmd/server/seats.h"
 
 #define MOST_LISTENERS 8
 #define PAGE_ADDRESS "127.0.0.1:0"
@@ -86,9 +87,14 @@ static int assemble(http_service *service, hw_error *err)
     if (rc == 0)
         rc = http_connections_new(&service->settings, &service->connections, err);
     if (rc == 0)
+        rc = http_bodies_new(&service->settings, &service->bodies, err);
+    if (rc == 0)
         rc = http_queue_new(&service->settings, &service->queue, err);
     if (rc == 0)
         rc = http_jobs_new(&service->jobs, err);
+    if (rc == 0)
+        rc = server_seats_new(service->runtime, service->settings.max_sessions_per_caller,
+                              &service->seats, err);
     if (rc == 0)
         rc = http_sessions_new(service, &service->sessions, err);
     if (rc == 0)
@@ -206,8 +212,10 @@ static void dismantle(server *s)
     http_mcp_free(service->mcp);
     http_jobs_free(service->jobs);
     http_sessions_free(service->sessions);
+    server_seats_free(service->seats);
     http_audit_free(service->audit);
     http_queue_free(service->queue);
+    http_bodies_free(service->bodies);
     http_connections_free(service->connections);
     free(service->metrics);
     http_db_close(service->tokens);

@@ -1,10 +1,10 @@
 #include "cmd/server/http/sessions.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/deadline.h"
 #include "cmd/server/http/access.h"
+#include "cmd/server/seats.h"
 
 struct http_sessions {
     http_service *service;
@@ -32,6 +32,7 @@ void http_session_release(http_session *session)
 {
     if (!session || --session->references > 0)
         return;
+    server_seats_leave(session->seats, session->handle);
     hw_session_free(session->handle);
     hw_json_free(session->description);
     free(session->key);
@@ -56,7 +57,7 @@ void http_sessions_free(http_sessions *all)
     free(all);
 }
 
-static int session_new(hw_runtime *runtime, const hw_json *options, const http_key *key,
+static int session_new(server_seats *seats, const hw_json *options, const http_key *key,
                        http_session **out, hw_error *err)
 {
     HW_AUTO_FREE char *text = hw_json_print(options);
@@ -64,9 +65,11 @@ static int session_new(hw_runtime *runtime, const hw_json *options, const http_k
     if (!session)
         return hw_fail_memory(err);
     session->references = 1;
-    int rc = hw_session_new(runtime, text, &session->handle, err);
+    session->seats = seats;
+    const char *caller = hw_json_get_text(options, "caller", "");
+    int rc = server_seats_take(seats, caller, text, &session->handle, err);
     if (rc < 0)
-        return rc;
+        return rc == -EDQUOT ? -EAGAIN : rc;
     session->has_own_tools = hw_json_first(hw_json_get(options, "own_tools"));
     session->key = key->text ? strdup(key->text) : NULL;
     session->fingerprint = key->fingerprint;
@@ -85,12 +88,10 @@ int http_sessions_open(http_sessions *all, const hw_json *options, const http_ke
                        http_session **out, hw_error *err)
 {
     HW_LOCK(&all->mutex);
-    int64_t count = 0;
     for (http_session *session = LIST_FIRST(&all->open); session;
          session = LIST_NEXT(session, link)) {
         if (hw_session_has_expired(session->handle))
             continue;
-        count += shares(session, options, "caller");
         if (!key->text || !session->key || strcmp(key->text, session->key) != 0 ||
             !shares(session, options, "submitter"))
             continue;
@@ -99,13 +100,8 @@ int http_sessions_open(http_sessions *all, const hw_json *options, const http_ke
             *out = http_session_hold(session);
         return rc;
     }
-    if (count >= all->service->settings.max_sessions_per_caller)
-        return hw_fail(err, -EAGAIN,
-                       "this caller has %" PRId64 " sessions open; close one, or raise "
-                       "server.max_sessions_per_caller",
-                       count);
     http_session *session = NULL;
-    int rc = session_new(all->service->runtime, options, key, &session, err);
+    int rc = session_new(all->service->seats, options, key, &session, err);
     if (rc < 0)
         return rc;
     LIST_INSERT_HEAD(&all->open, session, link);
@@ -153,6 +149,7 @@ void http_sessions_close(http_sessions *all, http_session *session)
     if (atomic_exchange(&session->closed, true))
         return;
     LIST_REMOVE(session, link);
+    server_seats_leave(session->seats, session->handle); /* at once, though a step may linger */
     session->references--; /* never the last: whoever closes it holds one */
 }
 

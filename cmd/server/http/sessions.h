@@ -16,6 +16,7 @@ typedef struct http_session {
 
     LIST_ENTRY(http_session) link;
     atomic_int references;
+    struct server_seats *seats;
     char *key;
     hw_digest fingerprint;
 } http_session;

@@ -28,13 +28,14 @@ static int check(const http_settings *settings, hw_error *err)
 int http_settings_read(http_settings *settings, hw_runtime *runtime, hw_error *err)
 {
     char *text = NULL;
-    int rc = hw_runtime_server_settings(runtime, &text, err);
+    int rc = hw_runtime_settings(runtime, &text, err);
     if (rc == 0)
         rc = hw_json_parse_text(text, &settings->tree, err);
     hw_free(text);
     if (rc < 0)
         return rc;
 
+    const hw_json *server = hw_json_get(settings->tree, "server");
     const struct {
         const char *key;
         int64_t *value;
@@ -54,10 +55,10 @@ int http_settings_read(http_settings *settings, hw_runtime *runtime, hw_error *e
         { "max_history", &settings->max_history_bytes },
     };
     for (size_t i = 0; i < HW_COUNT(numbers); i++)
-        *numbers[i].value = hw_json_int(hw_json_get(settings->tree, numbers[i].key), 0);
-    settings->listen = hw_json_get(settings->tree, "listen");
-    settings->origins = hw_json_get(settings->tree, "origins");
-    settings->tls_certificate = hw_json_get_text(settings->tree, "tls_certificate", NULL);
-    settings->tls_key = hw_json_get_text(settings->tree, "tls_key", NULL);
+        *numbers[i].value = hw_json_int(hw_json_get(server, numbers[i].key), 0);
+    settings->listen = hw_json_get(server, "listen");
+    settings->origins = hw_json_get(server, "origins");
+    settings->tls_certificate = hw_json_get_text(server, "tls_certificate", NULL);
+    settings->tls_key = hw_json_get_text(server, "tls_key", NULL);
     return check(settings, err);
 }

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "cmd/server/http/bodies.h"
 #include "cmd/server/http/connections.h"
 #include "cmd/server/http/queue.h"
 #include "cmd/server/http/tokens.h"
@@ -22,7 +23,9 @@ typedef struct http_service {
     http_db *tokens, *history;
 
     http_connections *connections;
+    http_bodies *bodies;
     http_queue *queue;
+    struct server_seats *seats;
     struct http_jobs *jobs;
     struct http_sessions *sessions;
     struct http_mcp *mcp;

@@ -95,7 +95,7 @@ static hw_json *describe(const hw_json *row)
     return token;
 }
 
-static int change(http_db *db, const char *sql, const http_sql_value *values, hw_json **rows,
+static int change(http_db *db, const char *sql, const hw_sql_value *values, hw_json **rows,
                   hw_error *err)
 {
     int rc = http_db_begin(db, HTTP_DB_DURABLE, err);
@@ -111,10 +111,9 @@ int http_token_create(http_db *db, const char *name, unsigned roles, hw_json **o
     if (rc == 0)
         rc = http_secret_new(&secret, &hash, err);
     if (rc == 0)
-        rc = change(
-            db, "INSERT INTO tokens VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING *",
-            SQL_BIND(SQL_TEXT(name), SQL_TEXT(hash.hex), SQL_INT(roles), SQL_INT(hw_wall_ms())),
-            &rows, err);
+        rc = change(db, "INSERT INTO tokens VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING *",
+                    HW_BIND(HW_TEXT(name), HW_TEXT(hash.hex), HW_INT(roles), HW_INT(hw_wall_ms())),
+                    &rows, err);
     if (rc < 0)
         return rc;
     if (!hw_json_first(rows))
@@ -139,8 +138,8 @@ int http_token_list(http_db *db, hw_json **out, hw_error *err)
 int http_token_revoke(http_db *db, const char *name, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = change(db, "DELETE FROM tokens WHERE name = ? RETURNING name",
-                    SQL_BIND(SQL_TEXT(name)), &rows, err);
+    int rc = change(db, "DELETE FROM tokens WHERE name = ? RETURNING name", HW_BIND(HW_TEXT(name)),
+                    &rows, err);
     if (rc == 0 && !hw_json_first(rows))
         return hw_fail(err, -ENOENT, "no token is named '%s'; see hatchway token list", name);
     return rc;
@@ -150,7 +149,7 @@ int http_token_find(http_db *db, const hw_digest *hash, http_identity *out, hw_e
 {
     HW_AUTO(hw_json) *rows = NULL;
     int rc = http_db_query(db, "SELECT name, roles FROM tokens WHERE hash = ?",
-                           SQL_BIND(SQL_TEXT(hash->hex)), &rows, err);
+                           HW_BIND(HW_TEXT(hash->hex)), &rows, err);
     const hw_json *row = hw_json_first(rows);
     if (rc < 0 || !row)
         return rc < 0 ? rc : hw_fail(err, -ENOKEY, "the token is unknown, or has been revoked");

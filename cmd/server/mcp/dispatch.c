@@ -190,7 +190,7 @@ void mcp_peer_receive(mcp_peer *peer, const char *text, size_t size, mcp_sink si
 {
     HW_AUTO(hw_json) *message = NULL;
     hw_error err;
-    if (hw_rpc_parse(text, size, &message, &err) < 0) {
+    if (hw_json_parse(text, size, MCP_MESSAGE_LIMITS, &message, &err) < 0) {
         mcp_sink_send(sink, hw_rpc_error(NULL, HW_RPC_PARSE_ERROR, err.message, NULL));
         mcp_sink_end(sink);
     } else if (hw_json_is(message, HW_JSON_ARRAY)) {

@@ -13,8 +13,7 @@ int mcp_server_new(const mcp_host *host, mcp_server **out, hw_error *err)
         .changed = PTHREAD_COND_INITIALIZER,
         .jobs = TAILQ_HEAD_INITIALIZER(server->jobs),
     };
-    int rc = mcp_sessions_new(host->runtime, host->max_sessions ? *host->max_sessions : INT64_MAX,
-                              &server->sessions, err);
+    int rc = mcp_sessions_new(host->runtime, host->seats, &server->sessions, err);
     if (rc == 0)
         *out = HW_TAKE(server);
     return rc;

@@ -6,9 +6,13 @@
 
 #include "base/digest.h"
 #include "base/json.h"
+#include "cmd/server/seats.h"
 
 /* A transport refuses a longer message before it gets here. */
 #define MCP_MAX_MESSAGE ((size_t)16 << 20)
+/* A request is held, parsed, for as long as it is under way, and none needs more than a few. */
+#define MCP_MAX_VALUES 65536
+#define MCP_MESSAGE_LIMITS (&(const hw_json_limits){ HW_JSON_DOCUMENT_DEPTH, MCP_MAX_VALUES })
 
 typedef struct mcp_server mcp_server;
 typedef struct mcp_peer mcp_peer;
@@ -39,8 +43,9 @@ typedef struct mcp_host {
     const char *command;
     void (*warn)(void *context, const char *message); /* on any thread; `message` is not escaped */
     void *context;
-    const mcp_foreman *foreman;  /* may be NULL */
-    const int64_t *max_sessions; /* for each caller; may be NULL */
+    const mcp_foreman *foreman; /* may be NULL */
+    server_seats *seats;        /* NULL if a caller may have all the sessions */
+    hw_cancel *stop;            /* ends a wait for a server that is starting; may be NULL */
 } mcp_host;
 
 int mcp_server_new(const mcp_host *host, mcp_server **out, hw_error *err);

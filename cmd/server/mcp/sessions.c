@@ -9,18 +9,21 @@ typedef struct entry {
     LIST_ENTRY(entry) link;
     char *caller, *name;
     hw_session *session;
+    server_seats *seats;
     size_t users;
 } entry;
 
 struct mcp_sessions {
     hw_runtime *runtime;
-    int64_t max_per_caller;
+    server_seats *seats;
     pthread_mutex_t mutex;
     LIST_HEAD(, entry) entries;
 };
 
 static void entry_free(entry *e)
 {
+    if (e->seats)
+        server_seats_leave(e->seats, e->session);
     hw_session_free(e->session);
     free(e->caller);
     free(e->name);
@@ -28,14 +31,13 @@ static void entry_free(entry *e)
 }
 HW_DEFINE_CLEANUP(entry, entry_free)
 
-int mcp_sessions_new(hw_runtime *runtime, int64_t max_per_caller, mcp_sessions **out, hw_error *err)
+int mcp_sessions_new(hw_runtime *runtime, server_seats *seats, mcp_sessions **out, hw_error *err)
 {
     mcp_sessions *sessions = malloc(sizeof *sessions);
     if (!sessions)
         return hw_fail_memory(err);
-    *sessions = (mcp_sessions){ .runtime = runtime,
-                                .max_per_caller = max_per_caller,
-                                .mutex = PTHREAD_MUTEX_INITIALIZER };
+    *sessions =
+        (mcp_sessions){ .runtime = runtime, .seats = seats, .mutex = PTHREAD_MUTEX_INITIALIZER };
     *out = sessions;
     return 0;
 }
@@ -67,11 +69,6 @@ static entry *find(mcp_sessions *sessions, const mcp_step *step)
 
 static int open_entry(mcp_sessions *sessions, const mcp_step *step, entry **out, hw_error *err)
 {
-    int64_t theirs = 0;
-    for (const entry *e = LIST_FIRST(&sessions->entries); e; e = LIST_NEXT(e, link))
-        theirs += strcmp(e->caller, step->caller) == 0;
-    if (theirs >= sessions->max_per_caller)
-        return hw_fail(err, -EAGAIN, NO_MORE, "server.max_sessions_per_caller");
     HW_AUTO(entry) *e = calloc(1, sizeof *e);
     if (!e)
         return hw_fail_memory(err);
@@ -79,9 +76,13 @@ static int open_entry(mcp_sessions *sessions, const mcp_step *step, entry **out,
     e->name = strdup(step->name);
     if (!e->caller || !e->name)
         return hw_fail_memory(err);
-    int rc = hw_session_new(sessions->runtime, step->session_options, &e->session, err);
-    if (rc == -EAGAIN) /* the library says to close one, which a model cannot */
-        return hw_fail(err, rc, NO_MORE, "sessions.max");
+    e->seats = sessions->seats;
+    const char *options = step->session_options;
+    int rc = e->seats ? server_seats_take(e->seats, e->caller, options, &e->session, err)
+                      : hw_session_new(sessions->runtime, options, &e->session, err);
+    if (rc == -EAGAIN || rc == -EDQUOT) /* they say to close one, which a model cannot */
+        return hw_fail(err, -EAGAIN, NO_MORE,
+                       rc == -EAGAIN ? "sessions.max" : "server.max_sessions_per_caller");
     if (rc < 0)
         return rc;
     LIST_INSERT_HEAD(&sessions->entries, e, link);

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/json.h"
+#include "cmd/server/seats.h"
 
 typedef struct mcp_sessions mcp_sessions;
 
-int mcp_sessions_new(hw_runtime *runtime, int64_t max_per_caller, mcp_sessions **out,
-                     hw_error *err);
+/* `seats` may be NULL. */
+int mcp_sessions_new(hw_runtime *runtime, server_seats *seats, mcp_sessions **out, hw_error *err);
 /* No step may still be running. */
 void mcp_sessions_free(mcp_sessions *sessions);
 

@@ -26,7 +26,11 @@ static int read_catalog(const mcp_request *request, hw_json **out, hw_error *err
 {
     char *text = NULL;
     HW_AUTO(hw_json) *all = NULL;
-    int rc = hw_runtime_tools(request->server->host.runtime, &text, err);
+    const mcp_host *host = &request->server->host;
+    hw_hooks hooks = { .size = sizeof hooks, .cancel = host->stop };
+    int rc = host->stop ? hw_runtime_connect(host->runtime, &hooks, err) : 0;
+    if (rc == 0)
+        rc = hw_runtime_tools(host->runtime, &text, err);
     if (rc == 0)
         rc = hw_json_parse_text(text, &all, err);
     hw_free(text);

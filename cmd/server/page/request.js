@@ -36,9 +36,9 @@ function planTable({ calls, request_id: id }) {
   const isResumed = calls.some((call) => call.state && call.state !== "pending");
   const cells = (given) =>
     names ? names.map((name) => showValue(given.get(name), id)) : [showArguments(given, id)];
-  const row = (call, i) =>
+  const row = (call) =>
     el("tr",
-      el("th", { scope: "row" }, i + 1),
+      el("th", { scope: "row" }, call.number),
       el("td", el("code", showLine(call.tool))),
       isResumed && el("td", badge(call.state ?? "pending")),
       cells(call.arguments).map((cell) => el("td", cell)));

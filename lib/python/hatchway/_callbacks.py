@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, cast
 
 from . import _native
 from ._errors import UsageError
@@ -61,8 +61,15 @@ def current_call() -> CallInfo:
         raise UsageError("current_call() works only in a tool that a program has called") from None
 
 
-def _members(answer: Decision | ModelReply) -> dict[str, object]:
-    return {name: value for name, value in vars(answer).items() if value is not None}
+def _encode_answer(answer: object, kind: type[Decision | ModelReply], short: type) -> bytes:
+    """`answer` is a `kind`, or a `short` that stands for one with only its first member."""
+    whole: object = cast(Any, kind)(answer) if isinstance(answer, short) else answer
+    if not isinstance(whole, kind):
+        raise TypeError(
+            f"it must return a {kind.__name__} or a {short.__name__}, not {type(answer).__name__}"
+        )
+    members = {name: value for name, value in vars(whole).items() if value is not None}
+    return encode(members, f"the {kind.__name__}")
 
 
 def _call_tool(tool: Implementation, call: int) -> object:
@@ -86,7 +93,7 @@ def _return(tool: Implementation, call: int, value: object) -> None:
         text = encode(value, f"the result of {tool.name} cannot enter the sandbox")
     except BaseException as error:
         log.error("%s", error)
-        _native.call_lose(call, _native.message(f"the tool ran, but {error}"))
+        _native.call_fail_unknown(call, _native.message(f"the tool ran, but {error}"))
     else:
         _native.call_return(call, text)
 
@@ -99,7 +106,9 @@ def for_tool(tool: Implementation) -> object:
             if _native.call_is_cancelled(call):
                 _native.call_fail(call, b"the tool had not ended when its time was up")
             else:
-                _native.call_lose(call, b"the tool's task was cancelled before it had ended")
+                _native.call_fail_unknown(
+                    call, b"the tool's task was cancelled before it had ended"
+                )
         except BaseException as error:
             why = describe(error).removeprefix("ToolError: ")
             _native.call_fail(call, _native.message(why))
@@ -117,10 +126,7 @@ def for_reviewer(reviewer: Reviewer) -> object:
             answer = running[_native.review_run_data(review)].invoke(
                 functools.partial(reviewer, request), lambda: _native.review_is_void(review)
             )
-            decision = Decision(answer) if isinstance(answer, bool) else answer
-            if not isinstance(decision, Decision):
-                raise TypeError(f"it must return a Decision or a bool, not {type(answer).__name__}")
-            _native.review_decide(review, encode(_members(decision), "the decision"))
+            _native.review_decide(review, _encode_answer(answer, Decision, bool))
         except AbandonedError:
             pass
         except BaseException:
@@ -136,10 +142,7 @@ def for_model(model: Model) -> object:
             answer = running[_native.turn_run_data(turn)].invoke(
                 functools.partial(model, request), lambda: _native.turn_is_cancelled(turn)
             )
-            reply = ModelReply(answer) if isinstance(answer, str) else answer
-            if not isinstance(reply, ModelReply):
-                raise TypeError(f"a model returns a str or ModelReply, not {type(answer).__name__}")
-            _native.turn_reply(turn, encode(_members(reply), "the reply"))
+            _native.turn_reply(turn, _encode_answer(answer, ModelReply, str))
         except AbandonedError:
             _native.turn_fail(turn, b"the model had not answered when its time was up")
         except BaseException as error:

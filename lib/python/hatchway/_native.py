@@ -128,7 +128,7 @@ call_run_data = _declare(_instant, "call_run_data", c_void_p, c_void_p)
 call_is_cancelled = _declare(_instant, "call_is_cancelled", c_int, c_void_p)
 call_return = _declare(_waiting, "call_return", c_int, c_void_p, c_char_p)
 call_fail = _declare(_instant, "call_fail", None, c_void_p, c_char_p)
-call_lose = _declare(_instant, "call_lose", None, c_void_p, c_char_p)
+call_fail_unknown = _declare(_instant, "call_fail_unknown", None, c_void_p, c_char_p)
 
 review_request = _declare(_instant, "review_request", c_char_p, c_void_p)
 review_run_data = _declare(_instant, "review_run_data", c_void_p, c_void_p)

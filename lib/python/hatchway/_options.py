@@ -32,6 +32,8 @@ class _DataOptions(WatchOptions, total=False):
     output: StrPath | None
     overwrite: bool
     inline_files: bool
+    #: Any of `timeout`, `max_tool_calls` and `max_output`, each no looser than its setting.
+    limits: Mapping[str, float | str] | None
 
 
 class StepOptions(_DataOptions, total=False):

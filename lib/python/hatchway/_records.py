@@ -175,6 +175,7 @@ class ApprovalRequest(Record):
     tool = Member[str | None]()
     effect = Member[Effect | None]()
     arguments = Member[dict[str, Any]](lambda arguments: arguments or {})
+    plan_id = Member[str | None]()
     calls = Member[list[dict[str, Any]]](lambda calls: calls or [])
 
 

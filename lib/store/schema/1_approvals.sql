@@ -4,6 +4,7 @@ CREATE TABLE approval_requests (
     expires_ms INTEGER NOT NULL,
     state TEXT NOT NULL DEFAULT 'waiting' CHECK (state IN ('waiting', 'approved', 'denied', 'closed')),
     decision TEXT, -- JSON, until the run has collected it
-    request TEXT NOT NULL -- JSON, as the reviewer sees it
+    request TEXT NOT NULL, -- JSON, as the reviewer sees it
+    edit_form TEXT NOT NULL -- JSON, for checking a change to its arguments
 );
 CREATE INDEX approval_requests_by_expiry ON approval_requests (expires_ms);

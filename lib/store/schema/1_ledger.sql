@@ -2,6 +2,7 @@
 CREATE TABLE lineages (
     id TEXT PRIMARY KEY,
     caller TEXT NOT NULL,
+    submitter TEXT NOT NULL, -- of the first run; empty if it had none
     touched_ms INTEGER NOT NULL,
     expires_ms INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;

@@ -9,8 +9,6 @@
 
 /* Of a failure's body, the start says the most. */
 #define COMPLAINT_SIZE 600
-/* The same bound on a parsed tree as for the guest's messages. */
-#define BYTES_PER_VALUE 16
 #define MASK "[redacted]"
 
 /* How much of `text` spells `secret`, perhaps escaped for JSON or a URL; 0 if it does not. */
@@ -119,7 +117,7 @@ static int read_value(const hw_tool *tool, hw_http_response *response, hw_json *
     char first = text[strspn(text, " \t\r\n")];
     hw_json_limits limits = {
         .depth = HW_JSON_MAX_DEPTH,
-        .values = (size_t)tool->settings->sandbox.max_message_bytes / BYTES_PER_VALUE,
+        .values = hw_json_values_within((size_t)tool->settings->sandbox.max_message_bytes),
     };
     int rc = hw_strcasestr(type, "json") || first == '{' || first == '['
                  ? hw_json_parse(text, response->body.size, &limits, out, NULL)

@@ -21,7 +21,6 @@ static int init_request(hw_tool *tool, hw_error *err)
         rc = hw_json_parse_text("{\"method\": \"GET\"}", &http->defaults, err);
     if (rc < 0)
         return rc;
-    tool->invoke = hw_request_invoke;
     tool->screen = hw_request_screen;
     tool->defaults = http->defaults;
     if (tool->config->effect_is_overridden)
@@ -37,16 +36,13 @@ static int init_request(hw_tool *tool, hw_error *err)
 
 int hw_http_tool_init(hw_tool *tool, hw_error *err)
 {
-    if (!tool->config->http.url && !tool->config->is_http_request)
-        return 0;
     HW_AUTO_FREE hw_http_tool *http = calloc(1, sizeof *http);
     int rc = http ? hw_http_start(err) : hw_fail_memory(err);
     if (rc < 0)
         return rc;
     tool->http = HW_TAKE(http);
-    if (tool->config->is_http_request)
+    if (tool->config->kind == HW_TOOL_HTTP_REQUEST)
         return init_request(tool, err);
-    tool->invoke = hw_endpoint_invoke;
     tool->screen = hw_endpoint_screen;
     return hw_template_check(tool->settings, tool->config, err);
 }

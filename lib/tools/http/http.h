@@ -12,7 +12,7 @@ struct hw_http_tool {
     hw_tool_config reader_config;
 };
 
-/* Completes `tool` if its settings make it an HTTP tool. Free `tool->http` in every case. */
+/* Completes an HTTP tool of either kind. Free `tool->http` in every case. */
 int hw_http_tool_init(hw_tool *tool, hw_error *err);
 void hw_http_tool_free(hw_http_tool *http);
 

@@ -1,6 +1,7 @@
 /* The `http_request` tool of `sandbox.network: restricted`: the program picks the URL. */
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "base/text.h"
 #include "tools/http/exchange.h"
 #include "tools/http/http.h"
@@ -99,8 +100,7 @@ static hw_json *new_headers(const hw_http_response *response)
             continue;
         HW_AUTO_BUF hw_buf name = { 0 };
         for (size_t i = 0; i < size; i++)
-            hw_buf_add_char(&name,
-                            (char)(line[i] >= 'A' && line[i] <= 'Z' ? line[i] | 32 : line[i]));
+            hw_buf_add_char(&name, hw_ascii_lower(line[i]));
         const char *value = line + size + 1 + strspn(line + size + 1, " \t");
         const char *earlier = hw_json_get_text(headers, hw_buf_text(&name), NULL);
         HW_AUTO_FREE char *joined =

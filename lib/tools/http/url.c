@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "base/cleanup.h"
 #include "tools/http/address.h"
 
@@ -38,7 +39,7 @@ bool hw_host_parse(const char *text, size_t size, hw_host *out)
         return false;
     *out = (hw_host){ 0 };
     for (size_t i = 0; i < size; i++)
-        out->text[i] = (char)(text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]);
+        out->text[i] = hw_ascii_lower(text[i]);
 
     hw_address address;
     out->is_address = hw_address_parse(out->text, &address);
@@ -57,7 +58,8 @@ void hw_url_clear(hw_url *url)
     hw_buf_clear(&url->text);
 }
 
-void hw_url_add_literal(hw_buf *out, const char *text, size_t size)
+/* Encodes only spaces and what is not ASCII, as the text is already part of a URL. */
+static void add_literal(hw_buf *out, const char *text, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
         unsigned char c = (unsigned char)text[i];
@@ -104,7 +106,7 @@ static int load(CURLU *parsed, const char *text, const hw_url *base, hw_error *e
     if (strlen(text) > HW_URL_MAX_SIZE)
         return hw_fail(err, -EINVAL, "the URL is over %d bytes long", HW_URL_MAX_SIZE);
     HW_AUTO_BUF hw_buf encoded = { 0 };
-    hw_url_add_literal(&encoded, text, strlen(text));
+    add_literal(&encoded, text, strlen(text));
     if (encoded.failed || (base && curl_url_set(parsed, CURLUPART_URL, base->text.data, 0)))
         return hw_fail_memory(err);
     CURLUcode code =

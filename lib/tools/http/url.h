@@ -33,9 +33,6 @@ void hw_url_clear(hw_url *url);
 /* http or https, with no user name. `base` is NULL, or the URL that `text` may be relative to. */
 int hw_url_parse(const char *text, const hw_url *base, hw_url *out, hw_error *err);
 
-/* Appends text that is already part of a URL, encoding only spaces and what is not ASCII. */
-void hw_url_add_literal(hw_buf *out, const char *text, size_t size);
-
 /* Whether the path has a segment "." or "..", even for a server that decodes before it splits. */
 bool hw_url_climbs(const char *url);
 

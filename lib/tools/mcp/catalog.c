@@ -12,6 +12,7 @@ typedef struct shelf {
     hw_mcp_catalog *catalog;
     const hw_config *config;
     const hw_server_config *settings;
+    hw_json *taken; /* the names of all tools so far, as keys */
     hw_mcp_server *server;
     const hw_json *tools;
     uint64_t version;
@@ -61,17 +62,6 @@ static int check_glob(const shelf *s, const hw_json *glob, bool strict, hw_error
     return 0;
 }
 
-static bool is_taken(const shelf *s, const char *name)
-{
-    for (size_t i = 0; i < s->config->tool_count; i++)
-        if (strcmp(s->config->tools[i].name, name) == 0)
-            return true;
-    for (size_t i = 0; i < s->catalog->count; i++)
-        if (strcmp(s->catalog->offers[i].config.name, name) == 0)
-            return true;
-    return false;
-}
-
 static int try_schema(const hw_json *source, hw_schema_use use, hw_error *why)
 {
     HW_AUTO(hw_schema) *schema = NULL;
@@ -86,7 +76,7 @@ static int check_offer(const shelf *s, const hw_offer *offer, hw_error *why)
         rc = hw_tool_name_check(offer->config.name, why);
     if (rc < 0)
         return rc;
-    if (is_taken(s, offer->config.name))
+    if (hw_json_get(s->taken, offer->config.name))
         return hw_fail(why, -EINVAL, "another tool has that name");
     rc = try_schema(parameters, HW_SCHEMA_ARGUMENTS, why);
     if (rc == 0 && s->settings->url)
@@ -111,6 +101,7 @@ static hw_offer offer_of(const shelf *s, const hw_json *tool, const char *name)
                  hw_json_is_true(hw_json_get_path(tool, "annotations.readOnlyHint"));
     hw_tool_config config = {
         .name = name,
+        .kind = HW_TOOL_MCP,
         .definition = keep_definition(s, tool),
         .description = hw_json_get_text(tool, "description", hw_json_get_text(tool, "title", NULL)),
         .effect = reads ? HW_EFFECT_READ : HW_EFFECT_WRITE,
@@ -140,7 +131,7 @@ static int add_tool(const shelf *s, const hw_json *tool, hw_error *err)
     int rc = check_offer(s, &offer, &why);
     if (rc == 0) {
         s->catalog->offers[s->catalog->count++] = offer;
-        return 0;
+        return hw_json_add(s->taken, name, hw_json_new_null()) ? 0 : hw_fail_memory(err);
     }
     hw_error_prepend(&why, "the tool '%.160s' is left out", name);
     warn(s, &why);
@@ -176,8 +167,13 @@ int hw_mcp_catalog_init(hw_mcp_catalog *catalog, const hw_config *config,
 {
     catalog->warnings = hw_json_new_array();
     catalog->held = hw_json_new_array();
+    HW_AUTO(hw_json) *taken = hw_json_new_object();
+    for (size_t i = 0; i < config->tool_count; i++)
+        hw_json_add(taken, config->tools[i].name, hw_json_new_null());
+    if (!hw_json_is_whole(taken))
+        return hw_fail_memory(err);
     for (size_t i = 0; i < config->server_count; i++) {
-        shelf s = { catalog, config, &config->servers[i], .server = servers[i] };
+        shelf s = { catalog, config, &config->servers[i], taken, .server = servers[i] };
         int rc = fill(&s, strict, err);
         if (rc < 0)
             return rc;

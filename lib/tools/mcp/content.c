@@ -47,18 +47,20 @@ static hw_json *as_file(const hw_json *holder, const char *base64, hw_json *file
     return value;
 }
 
-static hw_json *as_json_or_text(const char *text)
+/* The texts of a result share one limit on values, and those that are past it stay text. */
+static hw_json *as_json_or_text(const char *text, hw_json_limits *left)
 {
     HW_AUTO_BUF hw_buf bytes = { 0 };
     hw_json_text_bytes(&bytes, text);
     hw_json *value = NULL;
-    if (!bytes.failed && hw_rpc_parse(hw_buf_text(&bytes), bytes.size, &value, NULL) < 0)
-        value = hw_json_new_bytes(hw_buf_text(&bytes), bytes.size);
+    if (!bytes.failed && hw_json_parse(hw_buf_text(&bytes), bytes.size, left, &value, NULL) < 0)
+        return hw_json_new_bytes(hw_buf_text(&bytes), bytes.size);
+    left->values -= hw_json_count_values(value);
     return value;
 }
 
 /* An embedded resource is read as its contents. A link, or a kind not yet invented, stays as is. */
-static hw_json *read_block(const hw_json *block, hw_json *files)
+static hw_json *read_block(const hw_json *block, hw_json *files, hw_json_limits *left)
 {
     const hw_json *resource = hw_json_get(block, "resource");
     const hw_json *holder = resource ? resource : block;
@@ -66,7 +68,7 @@ static hw_json *read_block(const hw_json *block, hw_json *files)
     const char *base64 = hw_json_get_text(holder, resource ? "blob" : "data", NULL);
     hw_json *value = NULL;
     if (text)
-        value = as_json_or_text(text);
+        value = as_json_or_text(text, left);
     else if (base64)
         value = as_file(holder, base64, files);
     return value ? value : hw_json_copy(block);
@@ -74,11 +76,12 @@ static hw_json *read_block(const hw_json *block, hw_json *files)
 
 static hw_json *read_blocks(const hw_json *blocks, hw_json *files)
 {
+    hw_json_limits left = *HW_JSON_FOREIGN;
     if (hw_json_count(blocks) <= 1)
-        return read_block(hw_json_first(blocks), files);
+        return read_block(hw_json_first(blocks), files, &left);
     hw_json *values = hw_json_new_array();
     HW_JSON_EACH (block, blocks)
-        hw_json_append(values, read_block(block, files));
+        hw_json_append(values, read_block(block, files, &left));
     return values;
 }
 

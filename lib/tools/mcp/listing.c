@@ -14,7 +14,7 @@
 typedef struct listing {
     hw_json *tools;
     hw_json *cursor; /* of the next page; NULL after the last */
-    size_t count, bytes;
+    size_t count, bytes, values;
     int64_t ttl_ms;
 } listing;
 
@@ -58,9 +58,11 @@ static int take_page(listing *l, hw_mcp_link *link, const hw_mcp_exchange *page,
         return 0;
     l->count += MAX(hw_json_count(tools), 1); /* so that empty pages end too */
     l->bytes += page->response_size;
-    if (l->count > MAX_TOOLS || l->bytes > MAX_BYTES)
-        return hw_fail(err, -E2BIG, "its list of tools does not end within %d tools and %s",
-                       MAX_TOOLS, hw_size_text((int64_t)MAX_BYTES).text);
+    l->values += hw_json_count_values(tools);
+    if (l->count > MAX_TOOLS || l->bytes > MAX_BYTES || l->values > HW_JSON_MAX_VALUES)
+        return hw_fail(err, -E2BIG,
+                       "its list of tools does not end within %d tools, %s and %d JSON values",
+                       MAX_TOOLS, hw_size_text((int64_t)MAX_BYTES).text, HW_JSON_MAX_VALUES);
     HW_JSON_EACH (tool, tools)
         hw_json_append(l->tools, essentials_of(tool));
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "mcp/header.h"
 
 #define KEYWORD "x-mcp-header"
@@ -42,7 +43,7 @@ static int note(const hw_json *property, hw_json *seen, hw_error *err)
                        name);
     HW_AUTO_BUF hw_buf lower = { 0 };
     for (const char *c = name; *c; c++)
-        hw_buf_add_char(&lower, (char)(*c >= 'A' && *c <= 'Z' ? *c - 'A' + 'a' : *c));
+        hw_buf_add_char(&lower, hw_ascii_lower(*c));
     if (hw_json_has_text(seen, hw_buf_text(&lower)))
         return hw_fail(err, -EINVAL, "the " KEYWORD " '%s' is given twice", name);
     if (hw_json_count(seen) == MAX_HEADERS)

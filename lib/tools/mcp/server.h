@@ -11,7 +11,6 @@ int hw_mcp_server_new(const hw_config *config, const hw_server_config *settings,
 /* Begins to shut it down, so that several servers can do so at once. Only freeing may follow. */
 void hw_mcp_server_hang_up(hw_mcp_server *server);
 void hw_mcp_server_free(hw_mcp_server *server);
-HW_DEFINE_CLEANUP(hw_mcp_server, hw_mcp_server_free)
 
 /* Begins, in the background, to start it and to list its tools, as far as that is due. */
 void hw_mcp_server_refresh(hw_mcp_server *server);

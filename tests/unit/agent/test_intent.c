@@ -15,6 +15,7 @@ static const struct intent_case {
     { "no language", "```\nx = 1\n```", PROGRAM, "x = 1" },
     { "tildes", "~~~python\nx = 1\n~~~", PROGRAM, "x = 1" },
     { "CRLF", "```python\r\nx = 1\r\ny = 2\r\n```\r\n", PROGRAM, "x = 1\r\ny = 2" },
+    { "a lone CR makes no line blank", PY("\rif x:\n    y()"), PROGRAM, "\rif x:\n    y()" },
     { "a fence that starts mid-line", "Sure: " PY("x = 1"), PROGRAM, "x = 1" },
     { "one that ends mid-line", "```python\nf(1)```\n", PROGRAM, "f(1)" },
     { "in a list", "1. Run:\n   ```python\n   if x:\n       y()\n   ```", PROGRAM,

@@ -33,6 +33,17 @@ static void test_wait(void **state)
     assert_int_equal(hw_deadline_check(deadline), c->want);
 }
 
+static void test_lock(void **state)
+{
+    (void)state;
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    HW_AUTO_FD int cancel = new_flag(true);
+    assert_int_equal(hw_mutex_lock_by(&mutex, hw_deadline_never(-1)), 0);
+    assert_int_equal(hw_mutex_lock_by(&mutex, hw_deadline_in(1, -1)), -ETIMEDOUT);
+    assert_int_equal(hw_mutex_lock_by(&mutex, hw_deadline_never(cancel)), -ECANCELED);
+    pthread_mutex_unlock(&mutex);
+}
+
 static void test_timestamp(void **state)
 {
     (void)state;
@@ -41,6 +52,7 @@ static void test_timestamp(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest others[] = { cmocka_unit_test(test_timestamp) };
+    const struct CMUnitTest others[] = { cmocka_unit_test(test_lock),
+                                         cmocka_unit_test(test_timestamp) };
     return RUN_TABLE(test_wait, waits) + cmocka_run_group_tests(others, NULL, NULL);
 }

@@ -1,8 +1,8 @@
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/tree.h"
 #include "unit.h"
 
 /* Each test runs in an empty working folder of its own. */
@@ -13,18 +13,10 @@ static int enter_folder(void **state)
     return !folder || !mkdtemp(folder) || chdir(folder) < 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *where)
-{
-    (void)status;
-    (void)kind;
-    (void)where;
-    return remove(path);
-}
-
 static int leave_folder(void **state)
 {
     HW_AUTO_FREE char *folder = *state;
-    return chdir("/") < 0 || nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS) < 0;
+    return chdir("/") < 0 || hw_tree_remove(AT_FDCWD, folder) < 0;
 }
 
 static mode_t mode_of(const char *path)

@@ -170,6 +170,57 @@ static void test_a_tree_with_a_lost_value_never_prints(void **state)
     assert_null(hw_json_copy(json));
 }
 
+static void assert_members(const hw_json *object, const int64_t *want, size_t count)
+{
+    size_t present = 0;
+    for (size_t i = 0; i < count; i++) {
+        HW_AUTO_FREE char *key = hw_format("k%zu", i);
+        assert_int_equal(hw_json_int(hw_json_get(object, key), 0), want[i]);
+        present += want[i] != 0;
+    }
+    assert_int_equal(hw_json_count(object), present);
+    assert_int_equal(hw_json_count_values(object), present + 1);
+}
+
+static void test_a_large_object_agrees_with_an_array_through_every_change(void **state)
+{
+    (void)state;
+    int64_t want[500] = { 0 };
+    unsigned seed = 1;
+    HW_AUTO(hw_json) *object = hw_json_new_object();
+    for (int64_t step = 1; step <= 20000; step++) {
+        size_t i = (size_t)rand_r(&seed) % HW_COUNT(want);
+        HW_AUTO_FREE char *key = hw_format("k%zu", i);
+        want[i] = rand_r(&seed) % 4 < (step / 2000 % 2 ? 3 : 1) ? 0 : step;
+        if (want[i])
+            hw_json_put_int(object, key, step);
+        else
+            hw_json_free(hw_json_take(object, key));
+        if (step % 250)
+            continue;
+        HW_AUTO(hw_json) *view = hw_json_borrow(object);
+        HW_AUTO(hw_json) *copy = hw_json_copy(view);
+        assert_members(object, want, HW_COUNT(want));
+        assert_members(view, want, HW_COUNT(want));
+        assert_members(copy, want, HW_COUNT(want));
+        assert_int_equal(hw_json_equal(object, copy), 1);
+    }
+}
+
+static void test_a_duplicate_is_found_in_an_object_of_any_size(void **state)
+{
+    (void)state;
+    HW_AUTO_BUF hw_buf members = { 0 };
+    for (int count = 1; count < 140; count++) {
+        hw_buf_printf(&members, "\"%d\":0,", count);
+        HW_AUTO_FREE char *text = hw_format("{%s\"%d\":1}", members.data, count / 2 + 1);
+        hw_json *json = NULL;
+        hw_error err;
+        assert_int_equal(hw_json_parse_text(text, &json, &err), -EINVAL);
+        assert_contains(err.message, "duplicate key");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest others[] = {
@@ -177,6 +228,8 @@ int main(void)
         cmocka_unit_test(test_depth_is_limited_by_default),
         cmocka_unit_test(test_lookup_heeds_case_and_knows_lines),
         cmocka_unit_test(test_building),
+        cmocka_unit_test(test_a_large_object_agrees_with_an_array_through_every_change),
+        cmocka_unit_test(test_a_duplicate_is_found_in_an_object_of_any_size),
         cmocka_unit_test(test_a_tree_with_a_lost_value_never_prints),
     };
     return RUN_TABLE(test_round_trip, round_trips) + RUN_TABLE(test_refusal, refusals) +

@@ -1,23 +1,14 @@
 /* A private folder for each test program, and settings read from files in it. */
 #pragma once
 
-#include <ftw.h>
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/tree.h"
 #include "config/config.h"
 #include "unit.h"
 
 HW_DEFINE_CLEANUP(hw_settings, hw_settings_free)
-
-static inline int remove_entry(const char *path, const struct stat *status, int type,
-                               struct FTW *walk)
-{
-    (void)status;
-    (void)type;
-    (void)walk;
-    return remove(path);
-}
 
 /* Returns what `run` does. Meanwhile the working folder is new and empty. */
 static inline int in_scratch_folder(int (*run)(void))
@@ -26,7 +17,7 @@ static inline int in_scratch_folder(int (*run)(void))
     if (!mkdtemp(folder) || chdir(folder) < 0)
         return 1;
     int failed = run();
-    return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS) < 0 || failed;
+    return hw_tree_remove(AT_FDCWD, folder) < 0 || failed;
 }
 
 static inline void write_bytes(const char *path, const char *data, size_t size)

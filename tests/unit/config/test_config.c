@@ -217,6 +217,8 @@ static const struct fault_case {
     { "tools: [a]", "expected tools by name" },
     { "tools: {t: {http: {}}}", "tools.t.http: 'url' is missing" },
     { "tools: {t: {command: a, http: {url: b}}}", "an HTTP tool takes no 'command'" },
+    { "tools: {t: {http: {url: b}, env: {A: b}}}", "an HTTP tool takes no 'env'" },
+    { "tools: {t: {command: null}}", "'command' is missing" },
     { "tools:\n  t:", "h.yaml:2: tools.t: 'command' is missing" },
     { "tools: {t: {comand: x}}", "did you mean 'command'?" },
     { "tools: {t: {command: python3  t.py}}", "write it as a list: [\"python3\", \"t.py\"]" },

@@ -3,6 +3,7 @@
 #include "fixture.h"
 
 #define SERVER(members) "mcpServers: {s: {" members "}}"
+#define UNSET "\"${HW_TEST_UNSET}\""
 #define REMOTE "url: 'https://example.com/mcp'"
 
 static const struct refusal_case {
@@ -26,6 +27,11 @@ static const struct refusal_case {
     { "trust as text", SERVER("command: x, trust_annotations: 'no'"), "true or false" },
     { "a missing envFile", SERVER("command: x, envFile: nowhere"), "nowhere" },
     { "a broken envFile", SERVER("command: x, envFile: h.yaml"), "h.yaml:1: expected NAME=value" },
+    { "an input", SERVER("command: x, env: {KEY: '${input:api-key}'}"), "write ${env:NAME}" },
+    { "an unset variable", SERVER("command: x, args: [" UNSET "]"),
+      "h.yaml:1: mcpServers.s.args[0]: the environment variable HW_TEST_UNSET is not set" },
+    { "an alias out of a disabled one",
+      SERVER("disabled: true, url: &u " UNSET) "\nmodel: {extra_body: {a: *u}}", "is not set" },
     { "both names", SERVER("command: x") "\nservers: {}", "keep one" },
 };
 
@@ -76,12 +82,42 @@ static void test_a_vs_code_file(void **state)
     assert_list(config->servers[0].env, "A=1|B=x # ${y}|C=|A=2|");
 }
 
-static void test_an_input_names_its_cure(void **state)
+static void test_a_disabled_server_needs_no_variables(void **state)
 {
     (void)state;
-    write_text("h.yaml", SERVER("command: x, env: {KEY: '${input:api-key}'}"));
-    HW_AUTO(hw_settings) *settings = new_settings();
-    assert_refused(hw_settings_load(settings, "h.yaml", &err), "write ${env:NAME}");
+    static const char *const files[] = {
+        SERVER("command: x, args: [" UNSET ", '${input:key}'], disabled: true"),
+        "{\"servers\": {\"s\": {\"url\": " UNSET ", \"disabled\": true}}}",
+    };
+    for (size_t i = 0; i < HW_COUNT(files); i++) {
+        HW_AUTO(hw_config) *config = load_config(files[i]);
+        assert_int_equal(config->server_count, 0);
+    }
+}
+
+static void test_booleans_in_capitals(void **state)
+{
+    (void)state;
+    HW_AUTO(hw_config) *config =
+        load_config("mcpServers: {a: {disabled: True}, b: {command: x, trust_annotations: FALSE}}\n"
+                    "model: {extra_body: {store: False}}\n"
+                    "agent: {answer_schema: {uniqueItems: True}}");
+    assert_int_equal(config->server_count, 1);
+    assert_false(config->servers[0].trust_annotations);
+    const hw_json *store = hw_json_get_path(config->tree, "model.extra_body.store");
+    assert_true(hw_json_is(store, HW_JSON_BOOLEAN) && !hw_json_is_true(store));
+    assert_true(hw_json_is_true(hw_json_get_path(config->tree, "agent.answer_schema.uniqueItems")));
+}
+
+static void test_the_last_word_on_disabled_counts(void **state)
+{
+    (void)state;
+    HW_AUTO(hw_settings) *settings = load_settings(SERVER("url: " UNSET));
+    assert_ok(hw_settings_set(settings, "mcpServers.s.disabled", "true", &err));
+    HW_AUTO(hw_config) *config = new_config(settings);
+    assert_int_equal(config->server_count, 0);
+    assert_ok(hw_settings_set(settings, "mcpServers.s.disabled", "false", &err));
+    assert_refused(hw_config_new(settings, &config, &err), "HW_TEST_UNSET is not set");
 }
 
 static int run(void)
@@ -89,7 +125,9 @@ static int run(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_desktop_block),
         cmocka_unit_test(test_a_vs_code_file),
-        cmocka_unit_test(test_an_input_names_its_cure),
+        cmocka_unit_test(test_a_disabled_server_needs_no_variables),
+        cmocka_unit_test(test_booleans_in_capitals),
+        cmocka_unit_test(test_the_last_word_on_disabled_counts),
     };
     return RUN_TABLE(test_refusal, refusals) + cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,6 +9,7 @@
 #define PONG(version) "200 OK\r\nApi-Version: " version "\r\n\r\nOK"
 #define FINE(body) "200 OK\r\n\r\n" body
 #define ABSENT "404 Not Found\r\n\r\n"
+#define OVERDUE(id) "{'Id':'" id "','Labels':{'hatchway.deadline':'1'}}"
 #define BUSY "409 Conflict\r\n\r\n"
 
 static int nothing_more(const hw_engine *engine, hw_error *err)
@@ -27,6 +28,11 @@ static int pull(const hw_engine *engine, hw_error *err)
 static int remove_container(const hw_engine *engine, hw_error *err)
 {
     return hw_engine_remove(engine, "c", patiently(), err);
+}
+
+static int sweep(const hw_engine *engine, hw_error *err)
+{
+    return hw_engine_sweep(engine, -1, &(int64_t){ 0 }, err);
 }
 
 static const struct client_case {
@@ -54,6 +60,11 @@ static const struct client_case {
     { "a removal that fails after its 200",
       remove_container,
       { PONG("1.41"), BUSY, FINE("{'Error':{'Message':'device busy'}}") },
+      .fault = "device busy" },
+    { "a sweep in which one stays, and the next has just gone",
+      sweep,
+      { PONG("1.41"), FINE("[" OVERDUE("a") "," OVERDUE("b") "]"),
+        "500 Failed\r\n\r\n{'message':'device busy'}", ABSENT },
       .fault = "device busy" },
     { "a pull",
       pull,
@@ -111,7 +122,7 @@ static void test_replies(void **state)
 
     HW_AUTO(hw_engine) *engine = NULL;
     hw_error err = { "" };
-    int rc = hw_engine_connect(-1, &engine, &err);
+    int rc = hw_engine_connect(60000, -1, &engine, &err);
     if (rc == 0)
         rc = c->act(engine, &err);
     (void)shutdown(s.listener, SHUT_RDWR);

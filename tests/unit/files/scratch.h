@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "bridge/tree.h"
+#include "base/tree.h"
 #include "files/haul.h"
 #include "unit.h"
 

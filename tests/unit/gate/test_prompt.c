@@ -87,6 +87,11 @@ static const struct layout_case plans[] = {
       "  | #  tool   effect        state    arguments\n"
       "  | 1  pay    write         unknown  a=1\n"
       "  | 2  erase  irreversible  pending  a=2\n" FACTS },
+    { "the rest of a plan keeps its numbers",
+      "[{'number':10,'tool':'pay','effect':'write','state':'pending','arguments':{'a':1}}]",
+      "hatchway: approval needed for the rest of a plan of 10 calls\n"
+      "  |  #  tool  effect  state    arguments\n"
+      "  | 10  pay   write   pending  a=1\n" FACTS },
 };
 
 static void test_plan(void **state)

@@ -3,12 +3,12 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
 #include "backends/image/image.h"
 #include "base/file.h"
+#include "base/tree.h"
 #include "unit.h"
 
 static char scratch[64];
@@ -32,16 +32,10 @@ static inline void scratch_enter(void)
     set_scratch_path("XDG_CACHE_HOME", "cache");
 }
 
-static inline int remove_one(const char *path, const struct stat *status, int kind, struct FTW *at)
-{
-    (void)status, (void)kind, (void)at;
-    return remove(path);
-}
-
 static inline int scratch_leave(void **state)
 {
     (void)state;
-    return chdir("/") < 0 ? -1 : nftw(scratch, remove_one, 16, FTW_DEPTH | FTW_PHYS);
+    return chdir("/") < 0 ? -1 : hw_tree_remove(AT_FDCWD, scratch);
 }
 
 static inline void put_file(const char *path, const char *text)

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/tree.h"
 #include "journal/audit.h"
 #include "journal/journal.h"
 #include "unit.h"
@@ -23,15 +23,9 @@ static hw_error err;
 
 #define assert_ok(call) assert_string_equal((call) < 0 ? err.message : "ok", "ok")
 
-static inline int remove_one(const char *path, const struct stat *status, int kind, struct FTW *at)
-{
-    (void)status, (void)kind, (void)at;
-    return remove(path);
-}
-
 static inline void remove_tree(const char *path)
 {
-    (void)nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS);
+    (void)hw_tree_remove(AT_FDCWD, path);
 }
 
 static inline void scratch_leave(void)
@@ -80,7 +74,7 @@ static inline hw_journal *open_journal(int64_t file_bytes)
 static inline hw_journal_run *start(hw_journal *journal, const char *run_id)
 {
     hw_journal_run *run = NULL;
-    assert_ok(hw_journal_start_run(journal, run_id, "ada", NULL, &run, &err));
+    assert_ok(hw_journal_start_run(journal, run_id, "ada", NULL, -1, &run, &err));
     return run;
 }
 
@@ -102,7 +96,7 @@ static inline int try_run(int64_t file_bytes, const char *run_id, int calls, hw_
     hw_journal_run *run = NULL;
     int rc = hw_journal_new(STATE, file_bytes, &journal, why);
     if (rc == 0)
-        rc = hw_journal_start_run(journal, run_id, "ada", NULL, &run, why);
+        rc = hw_journal_start_run(journal, run_id, "ada", NULL, -1, &run, why);
     if (rc < 0)
         return rc;
     for (int i = 0; i < 2 * calls && rc == 0; i++)

@@ -44,7 +44,7 @@ static void *run_on_shared_journal(void *journal)
     hw_id id;
     hw_journal_run *run = NULL;
     if (hw_id_new(&id, NULL) < 0 ||
-        hw_journal_start_run(journal, id.text, "", NULL, &run, NULL) < 0)
+        hw_journal_start_run(journal, id.text, "", NULL, -1, &run, NULL) < 0)
         _exit(1);
     for (int i = 0; i < 20; i++)
         if (append_call(run, "intent", i) < 0 || append_call(run, "outcome", i) < 0)

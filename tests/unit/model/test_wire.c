@@ -35,7 +35,7 @@ static void test_compose(void **state)
     HW_AUTO(hw_json) *messages = parse_quoted("[" CHAT "]");
     const char *const stop[] = { "END", NULL };
     hw_model_request request = { .system = "S", .messages = messages, .stop = stop };
-    hw_draft draft = { "m", &config->model, &request, c->cap, c->quirks };
+    hw_wire_draft draft = { "m", &config->model, &request, c->cap, c->quirks };
     HW_AUTO_FREE char *body = hw_wire_compose(c->wire, &draft);
     assert_same_json(body, c->want);
 }
@@ -47,7 +47,7 @@ static void test_nothing_blank_is_sent(void **state)
     HW_AUTO(hw_json) *messages = parse_quoted("[{'role': 'assistant', 'content': ' \\n'}]");
     const char *const stop[] = { NULL };
     hw_model_request request = { .system = "", .messages = messages, .stop = stop };
-    hw_draft draft = { "m", &config->model, &request, 1, 0 };
+    hw_wire_draft draft = { "m", &config->model, &request, 1, 0 };
     HW_AUTO_FREE char *body = hw_wire_compose(ANTHROPIC, &draft);
     assert_same_json(body, "{'model': 'm', 'max_tokens': 1,"
                            "'messages': [{'role': 'assistant', 'content': '(empty)'}]}");

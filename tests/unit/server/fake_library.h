@@ -75,6 +75,12 @@ int hw_approvals_decide(const char *state_dir, const char *request_id, const cha
     return 0;
 }
 
+int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err)
+{
+    (void)runtime, (void)hooks, (void)err;
+    return 0;
+}
+
 int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err)
 {
     (void)runtime;

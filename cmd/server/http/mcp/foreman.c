@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cmd/server/http/discretion.h"
 #include "cmd/server/http/job.h"
 
 typedef struct shift {
@@ -24,7 +25,7 @@ static int perform(http_job *job, const hw_hooks *hooks, char **result, hw_error
     both.on_event = tell_both;
     int rc = s->work->perform(s->work->context, &both, result, err);
     if (rc == 0)
-        s->result = strdup(*result);
+        s->result = http_conceal_in_text(job->service, *result) ?: strdup(*result);
     return rc;
 }
 

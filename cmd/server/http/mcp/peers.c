@@ -44,7 +44,7 @@ int http_mcp_new(http_service *service, http_mcp **out, hw_error *err)
         .warn = warn,
         .context = service,
         .foreman = &http_mcp_foreman,
-        .max_sessions = &service->settings.max_sessions_per_caller,
+        .seats = service->seats,
     };
     int rc = mcp_server_new(&host, &mcp->server, err);
     if (rc == 0)

@@ -2,6 +2,7 @@
 #include "base/deadline.h"
 #include "base/embedded.h"
 #include "cmd/server/http/audit.h"
+#include "cmd/server/http/discretion.h"
 #include "cmd/server/http/metrics.h"
 #include "cmd/server/http/routes.h"
 
@@ -28,6 +29,7 @@ int http_get_tools(http_request *request, hw_error *err)
 int http_get_audit(http_request *request, hw_error *err)
 {
     HW_AUTO(hw_json) *state = http_audit_describe(request->service->audit);
+    http_conceal(request->service, state);
     return http_reply_json(request, 200, state, err);
 }
 

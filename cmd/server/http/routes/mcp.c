@@ -107,7 +107,8 @@ int http_post_mcp(http_request *request, hw_error *err)
         return hw_fail(err, -EFBIG, "an MCP message may have %zu bytes", MCP_MAX_MESSAGE);
     HW_AUTO(hw_json) *message = NULL;
     hw_error why;
-    if (hw_rpc_parse(hw_buf_text(&request->body), request->body.size, &message, &why) < 0)
+    if (hw_json_parse(hw_buf_text(&request->body), request->body.size, MCP_MESSAGE_LIMITS, &message,
+                      &why) < 0)
         return refuse(request, NULL, HW_RPC_PARSE_ERROR, why.message, NULL, err);
 
     hw_rpc rpc = hw_rpc_read(message);

@@ -52,8 +52,10 @@ static int read_order(const http_request *request, order *o, hw_error *err)
     HW_AUTO(hw_json) *wait = hw_json_take(o->fields, "wait");
     o->waits = !wait || hw_json_is_true(wait);
     rc = http_key_read(request, o->fields, &o->key, err);
-    if (purpose != HTTP_FOR_STEP)
+    if (purpose != HTTP_FOR_STEP) {
         http_fields_sign(o->fields, &request->who);
+        hw_json_put_bool(o->fields, "any_submitter", http_is_operator(&request->who));
+    }
     if (purpose != HTTP_FOR_APPLY)
         hw_json_put_bool(o->fields, "inline_files", true);
     if (purpose == HTTP_FOR_PLAN)

@@ -1,0 +1,3 @@
+-- One row: how many durable transactions there have been. mark.h says why.
+CREATE TABLE commits (count INTEGER NOT NULL) STRICT;
+INSERT INTO commits VALUES (0);
