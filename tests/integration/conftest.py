@@ -4,21 +4,24 @@ import fcntl
 import os
 import signal
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from harness.cluster import Cluster, PodOperator
+from harness.cluster import Cluster
 from harness.engine import Engine
 from harness.host import CHECKOUT, PLAIN_BUILD, output_of
-from harness.operator import BACKENDS, CLUSTER, LIKE_POD, POD, Operator
+from harness.operating import operating
+from harness.operator import BACKENDS, CLUSTER, LIKE_POD, POD, USUAL_BACKENDS
 
 pytest_plugins = ["harness.packages"]
 
 DOCKER_HOST = os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
 ENGINE = Cluster(Path(CLUSTER)) if CLUSTER else Engine(DOCKER_HOST)
 collect_ignore = [] if CLUSTER else ["test_pods.py"]
+
+# A second engine, and an image with pandas in it.
+COSTLY_FIXTURES = {"newcomer", "data_packages"}
 
 
 def pytest_configure():
@@ -40,6 +43,11 @@ def applies_to_pods(item):
     return backend == LIKE_POD or item.path.name == "test_pods.py"
 
 
+def pytest_itemcollected(item):
+    if COSTLY_FIXTURES.intersection(item.fixturenames):
+        item.add_marker("long")
+
+
 def pytest_collection_modifyitems(config, items):
     if CLUSTER:
         config.hook.pytest_deselected(items=[item for item in items if not applies_to_pods(item)])
@@ -56,16 +64,6 @@ def pytest_runtest_makereport():
     return report
 
 
-@contextmanager
-def operating(engine, backend, cache):
-    operator = PodOperator(engine, POD, cache) if CLUSTER else Operator(engine, backend, cache)
-    try:
-        yield operator
-    finally:
-        leftovers = operator.close()
-    assert leftovers == [], "Hatchway left these behind"
-
-
 @pytest.fixture(scope="session")
 def engine():
     try:
@@ -80,6 +78,8 @@ def cache(engine, tmp_path_factory):
     """A cache folder for all workers, in which the first of them has built the default image."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    # scripts/mutants starts pytest dozens of times, and keeps one folder for them all.
+    folder = Path(os.environ.get("HATCHWAY_TEST_CACHE", folder))
     with open(folder.with_suffix(".lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with operating(engine, BACKENDS[0], folder) as operator:
@@ -87,7 +87,13 @@ def cache(engine, tmp_path_factory):
     return folder
 
 
-@pytest.fixture(params=BACKENDS, ids=str)
+@pytest.fixture(
+    params=[
+        pytest.param(backend, marks=[] if str(backend) in USUAL_BACKENDS else [pytest.mark.long])
+        for backend in BACKENDS
+    ],
+    ids=str,
+)
 def backend(request, engine):
     engine.require_runtime(request.param.runtime)
     return POD if CLUSTER else request.param

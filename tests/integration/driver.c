@@ -49,6 +49,11 @@ static int status(command *c)
     return hw_runtime_status(c->runtime, &c->reply, &c->err);
 }
 
+static int gc(command *c)
+{
+    return hw_runtime_gc(c->runtime, &c->hooks, &c->reply, &c->err);
+}
+
 static int open_session(command *c)
 {
     return hw_session_new(c->runtime, c->options, c->session, &c->err);
@@ -71,7 +76,7 @@ static const struct verb {
     int (*perform)(command *c);
 } verbs[] = {
     { "run", run },           { "ask", ask },   { "warm", warm },           { "status", status },
-    { "open", open_session }, { "step", step }, { "close", close_session },
+    { "open", open_session }, { "step", step }, { "close", close_session }, { "gc", gc },
 };
 
 static void on_signal(int number)
@@ -86,7 +91,7 @@ static void answer_own_call(hw_call *call, void *user_data)
 {
     (void)user_data;
     if (strcmp(hw_call_tool(call), "lost") == 0)
-        hw_call_lose(call, "the caller has gone");
+        hw_call_fail_unknown(call, "the caller has gone");
     else
         hw_call_return(call, hw_call_arguments(call));
 }

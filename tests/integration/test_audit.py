@@ -195,7 +195,14 @@ def test_the_next_run_recovers_a_killed_one(cli):
     cli.command("gc").expect(0)
 
 
+def test_missing_state_folder_is_not_reported_as_sound(cli):
+    missing = cli.env["HATCHWAY_STATE_DIR"] = str(cli.home / "missing")
+    for words in ["verify"], ["head"], ["show"], ["export", "copy"]:
+        assert cli.command("audit", *words).expect(2, "no state folder", missing).stdout == ""
+
+
 def test_named_folder_without_a_journal_is_not_reported_as_sound(cli):
+    (cli.home / "state").mkdir(exist_ok=True)
     cli.command("audit", "verify").expect(0)
     done = cli.command("audit", "verify", cli.folder)
     assert done.code != 0

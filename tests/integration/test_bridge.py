@@ -1,4 +1,4 @@
-"""The bridge under concurrency, volume and abuse."""
+"""The bridge under concurrency and volume."""
 
 import os
 import re
@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.host import PLAIN_BUILD, mounts_under, program
+from harness.host import PLAIN_BUILD, mounts_under
 from harness.operator import only
-from harness.tools import ECHO, PAUSE, parameters, recorder, shell
+from harness.tools import ECHO, PAUSE, parameters, shell
 
 MIB = 1 << 20
 
@@ -47,86 +47,13 @@ def test_calls_work_from_asyncio_and_child_processes(hatchway):
     assert len({call["call_id"] for call in result.calls}) == 9
 
 
-def test_tools_work_after_the_program_empties_its_workspace(hatchway):
-    hatchway.configure(tools={"echo": ECHO})
-    assert hatchway.value_of("""
-        import shutil
-        echo(1)
-        shutil.rmtree("/workspace", ignore_errors=True)
-        echo(2)
-    """) == {"value": 2}
-
-
-@only(transport="files")
-def test_requests_that_are_not_plain_files_are_refused(hatchway):
-    hatchway.configure(tools={"echo": recorder("echoes")})
-    on_host = hatchway.write("request.json", '{"tool": "echo", "arguments": {"via": "link"}}')
-    # A FIFO made under gVisor exists only in gVisor's memory, so the host never hears of it.
-    kinds = ["link", "os.mkdir", "sparse"] + ["os.mkfifo"] * (hatchway.backend.name != "gvisor")
-    code = f"""
-def link(path):
-    path.symlink_to({str(on_host)!r})
-
-def sparse(path):
-    path.touch()
-    os.truncate(path, 1 << 30)
-
-[outcome(submit(make)) for make in [{", ".join(kinds)}]], call_tool("echo", {{"via": "call"}})
-"""
-    result = hatchway.run(program("by_hand") + code, "--timeout=20s").expect("ok")
-    assert result.value == [["invalid"] * len(kinds), {"via": "call"}]
-    assert [call["tool"] for call in result.calls] == [None] * len(kinds) + ["echo"]
-    assert result.refused_calls == len(kinds)
-    assert hatchway.logged("echoes") == [{"via": "call"}]
-    assert on_host.exists()
-
-
-def test_requests_that_are_not_strict_json_are_refused(hatchway):
-    def with_value(value):
-        return b'{"tool": "echo", "arguments": {"value": %s}}' % value
-
-    bodies = [
-        b"",
-        b"[]",
-        b'{"tool": "echo", "argu',
-        b'{"tool": 1, "arguments": {}}',
-        b'{"tool": "echo", "arguments": []}',
-        b'{"tool": "echo\\u0000x", "arguments": {}}',
-        b'{"tool": "echo", "tool": "echo", "arguments": {}}',
-        with_value(b"1") + b" trailing",
-        with_value(b'1, "value": 900'),
-        with_value(b'1, "v\\u0061lue": 900'),
-        with_value(b"NaN"),
-        with_value(b"01"),
-        with_value(b'"\xff"'),
-        with_value(b"[" * 5000 + b"]" * 5000),
-    ]
-    hatchway.configure(tools={"echo": recorder("echoes")})
-    code = f"[outcome(send(body)) for body in {[*bodies, with_value(b'1')]!r}]"
-    result = hatchway.run(program("by_hand") + code, "--timeout=20s").expect("ok")
-    assert result.value == result.outcomes == ["invalid"] * len(bodies) + ["ok"]
-    assert result.refused_calls == len(bodies)
-    assert hatchway.logged("echoes") == [{"value": 1}]
-
-
-def test_oversized_message_names_the_limit(hatchway):
-    hatchway.configure(sandbox={"max_message": "64KiB"}, tools={"echo": ECHO})
-    message, after = hatchway.value_of("""
-        try:
-            echo("x" * 100_000)
-        except ToolError as error:
-            final_answer([str(error), echo(1)])
-    """)
-    assert "max_message" in message
-    assert after == {"value": 1}
-
-
 def bytes_in_use(folder):
     """On the folder's filesystem and those beneath it, which counts files unlinked but open."""
     paths = {os.stat(path).st_dev: path for path in [folder, *mounts_under(folder)]}
     return sum((s.f_blocks - s.f_bfree) * s.f_frsize for s in map(os.statvfs, paths.values()))
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @only(runtime="runsc")
 def test_memory_stays_flat_over_many_large_calls(hatchway):

@@ -74,11 +74,12 @@ def test_state_verbs_read_no_configuration_and_say_so(cli):
         ("run ok.py --config absent.yaml", "absent.yaml"),
         ("run ok.py --plan absent/plan.json", "absent/plan.json"),
         ("run ok.py --plan folder", "regular file"),
-        ("run ok.py --plan ok.py", "the program itself"),
+        ("run ok.py --plan ok.py", "exists and is not a plan"),
         ("run ok.py --resume nonesuch", "nonesuch"),
         ("apply", "FILE"),
         ("apply absent.json", "absent.json"),
         ("apply ok.py", "not a plan"),
+        ("apply ok.py --max-tool-calls 1", "apply does not take --max-tool-calls"),
         ("apply ok.py --context {}", "apply does not take --context"),
         ("check --call refund", "TOOL JSON"),
         ("check --call refund --json", "TOOL JSON"),
@@ -120,6 +121,23 @@ def test_tools_and_check_need_no_engine(cli):
 
     warnings = cli.command("check", "--json", "--set=approval.tools=['drop_*']").expect(0).json()
     assert any("drop_*" in warning for warning in warnings["warnings"])
+
+
+def test_check_warns_of_what_a_schema_only_seems_to_check(cli):
+    def warnings(schema):
+        cli.configure(tools={"x": {"command": ["true"], "parameters": schema}})
+        report = cli.command("check", "--json").expect(0).json()
+        return [warning.partition("tools.x.parameters.")[2] for warning in report["warnings"]]
+
+    stray = "is no keyword, and checks nothing"
+    assert warnings({"properties": {"n": {"maximun": 5, "cap": 5}}, "order": {}}) == [
+        f"order: {stray}; an argument goes under 'properties'",
+        f"properties.n.maximun: {stray}; did you mean 'maximum'?",
+        f"properties.n.cap: {stray}; start a note of your own with 'x-'",
+    ]
+    notes = {"x-unit": "EUR", "default": {"any": 1}, "format": "money", "deprecated": True}
+    assert warnings({"$schema": "", "properties": {"maximun": notes}}) == []
+    assert len(warnings(dict.fromkeys(map(str, range(30)), 1))) == 20
 
 
 def test_init_writes_a_project_that_runs(hatchway):
@@ -251,6 +269,11 @@ def test_audit_show_gives_a_timeline_and_filters_it(cli):
     assert {record["tool"] for record in show("--tool=refund", "--json").json()} == {"refund"}
     assert show(first, "--caller=bob").expect(0, "no records").stdout == ""
 
+    cli.command("audit", "export", "copy").expect(0)
+    cli.command("audit", "show", "copy").expect(2, "not a run's id", "HATCHWAY_STATE_DIR")
+    cli.env["HATCHWAY_STATE_DIR"] = str(cli.folder / "copy")
+    assert show("--json").json() == records
+
 
 def screen_of(cli, *arguments):
     """The little that a command prints on a terminal of 60 columns."""
@@ -343,7 +366,9 @@ def test_a_plan_is_applied_by_the_command_that_run_prints(cli):
 
 def test_a_failed_run_writes_no_plan(cli):
     cli.configure(tools={"note": NOTE})
-    older = cli.write("plan.json", "older")
+    cli.run_plainly("note('b')", "--plan=plan.json").expect(0)
+    older = cli.folder / "plan.json"
+    before = older.read_text()
     failed = cli.run_plainly("note('a'); 1 / 0", "--plan", older.name)
     assert "--resume" not in failed.expect(1, "no plan was written", "older file").stderr
-    assert older.read_text() == "older"
+    assert older.read_text() == before

@@ -21,7 +21,7 @@ from harness.operator import Backend, Operator
 from harness.tools import ECHO
 
 # One worker for all, so that each engine starts once.
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("engines")]
+pytestmark = [pytest.mark.long, pytest.mark.slow, pytest.mark.xdist_group("engines")]
 
 DOCKER, GVISOR = Backend("docker", "runc", "auto"), Backend("gvisor", "runsc", "auto")
 GUEST_UID = 65532

@@ -53,6 +53,7 @@ def check_engine_is_gone(messages):
 
 
 @only(transport="files")
+@pytest.mark.long
 def test_demo_uses_an_engine_that_serves(hatchway):
     before = {path: path.read_bytes() for path in EXAMPLE.iterdir() if path.is_file()}
     assert "private engine" not in check_demo(
@@ -68,10 +69,12 @@ def without_engine(cli):
     return cli
 
 
+@pytest.mark.long
 def test_demo_starts_and_stops_its_own_engine(without_engine):
     check_engine_is_gone(check_demo(start_demo(without_engine, "--backend", "gvisor")))
 
 
+@pytest.mark.long
 def test_demo_stops_its_engine_on_ctrl_c(without_engine):
     process = start_demo(without_engine)
     messages = ""
@@ -84,6 +87,7 @@ def test_demo_stops_its_engine_on_ctrl_c(without_engine):
     check_engine_is_gone(messages)
 
 
+@pytest.mark.long
 def test_benchmark_reports_its_ratios(cli):
     """Whether they meet their targets is for scripts/bench to say, on a quiet machine."""
     chosen = "whole_run", "warm_run", "session_step", "bridged_call", "parallel_calls"

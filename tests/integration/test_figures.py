@@ -34,3 +34,19 @@ def test_each_figure_becomes_one_file(hatchway, data_packages):
                 assert base64.b64decode(file["base64"]).startswith(b"\x89PNG")
         failed = driver.step("plt.plot([1]); 1 / 0").expect("error")
         assert [file["path"] for file in failed.files] == ["figure-5.png"]
+
+
+def test_a_slow_listing_of_fonts_is_not_remarked_on_but_a_missing_font_is(cli, data_packages):
+    cli.configure(sandbox={"packages": data_packages})
+    result = cli.run("""
+        import threading
+
+        timers = []
+        threading.Timer.start = lambda timer: timers.append(timer.function())
+        from matplotlib import font_manager
+
+        font_manager.findfont("absent")
+        len(timers)
+    """).expect("ok")
+    assert result.value == 1
+    assert [line.partition(":")[0] for line in result.stderr.splitlines()] == ["findfont"]

@@ -113,23 +113,6 @@ def test_files_survive_a_bad_end(hatchway, ending, status):
     assert (hatchway.folder / "out/partial.txt").read_text() == "so far"
 
 
-@only(name="docker")
-def test_the_count_is_limited_and_so_is_the_account_of_the_rest(hatchway):
-    code = """
-        import os
-        os.mkfifo("a-fifo")
-        for i in range(150):
-            open(f"f{i:03}", "w").write("x")
-    """
-    result = hatchway.run(code, "--set=sandbox.files.max_count=3").expect("ok")
-    assert paths(result) == ["f000", "f001", "f002"]
-    reasons = left_out(result)
-    assert len(reasons) == 101
-    assert "not a regular file" in reasons["a-fifo"]
-    assert "sandbox.files.max_count" in reasons["f003"]
-    assert reasons["."] == "48 more were left out"
-
-
 def test_the_summary_names_files_and_only_overwrite_replaces_one(cli):
     old = cli.write("out/a.txt", "mine")
     (cli.folder / "data").mkdir()

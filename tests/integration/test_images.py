@@ -103,6 +103,7 @@ def registry(cli):
         yield settings["http"]["addr"]
 
 
+@pytest.mark.long
 def test_missing_image_is_pulled_with_progress(cli, registry):
     name = f"{registry}/python:test"
     import_python_image(cli.engine, name)

@@ -217,6 +217,7 @@ def test_bash_offers_each_verb_exactly_its_options(prefix, verbs):
     assert [line.split() for line in offered] == list(verbs.values())
 
 
+@pytest.mark.long
 def test_debian_package(tmp_path):
     packager = {"DEBFULLNAME": "A Packager", "DEBEMAIL": "packager@example.org"}
     configuration = PLAIN_BUILD / "CPackConfig.cmake"

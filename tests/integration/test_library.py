@@ -94,6 +94,7 @@ def test_a_thousand_calls_are_all_answered(hatchway):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_there_is_no_hidden_timeout_in_the_library_or_the_command(hatchway):
     code = "import time; time.sleep(35); 'awake'"
     embedding = Embedding(hatchway, code, sandbox={"timeout": "60s"})

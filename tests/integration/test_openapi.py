@@ -1,5 +1,7 @@
 """The service against its own description, with the requests that schemathesis makes up."""
 
+import pytest
+
 from harness.host import PLAIN_BUILD
 from harness.service import serving
 from harness.tools import ECHO
@@ -12,6 +14,7 @@ parameters = { "path.id" = "RUN_ID", "path.path" = "kept" }
 """
 
 
+@pytest.mark.long
 def test_schemathesis(cli):
     with serving(cli, tools={"echo": ECHO}, sandbox={"timeout": "2s"}) as service:
         admin = service.client("tester", "admin")

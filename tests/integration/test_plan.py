@@ -158,6 +158,23 @@ def test_planning_with_a_way_around_the_gate_is_refused(cli):
     cli.run_plainly("1", "--plan=plan.json", "--set=sandbox.network=full").expect(2, "network")
 
 
+def test_plan_replaces_only_a_plan_or_an_empty_file(cli, treasurer):
+    journal = cli.home / "state/journal.jsonl"
+    journal.parent.mkdir(mode=0o700)
+    cli.run_plainly(PROGRAM, "--plan", journal).expect(125, "exists and is not a plan")
+    cli.command("audit", "verify").expect(0)
+
+    cli.write("data.json", '{"calls": []}')
+    for file in journal, cli.folder / "data.json", cli.folder / "balance":
+        before = file.read_bytes()
+        cli.run_plainly(PROGRAM, "--plan", file).expect(2, "exists and is not a plan")
+        assert file.read_bytes() == before
+
+    treasurer.file.touch()
+    assert treasurer.plan().expect("ok").run_id in treasurer.file.read_text()
+    assert treasurer.plan().expect("ok").run_id in treasurer.file.read_text()
+
+
 def test_plan_is_bounded(treasurer):
     code = "for to in 'abc':\n try: pay(to, 'x' * 500_000)\n except BudgetExceeded: pass"
     result = treasurer.plan(code, "--set=sandbox.max_message=1MiB").expect("stopped")
@@ -249,6 +266,7 @@ def test_apply_stops_at_a_failure_and_later_does_the_rest(cli, planned):
     failure.unlink()
     cli.write("balance", "99")
     planned.apply().expect("ok")
+    assert [call["number"] for call in planned.reviews[-1]["calls"]] == [2, 3]
     assert planned.last_asked == [("b", "pending"), ("c", "pending")]
     assert planned.paid == "abc"
 

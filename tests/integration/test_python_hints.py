@@ -214,6 +214,8 @@ def test_a_file_and_keywords_combine_and_bad_calls_run_nothing(tmp_path):
         assert effects == {"date": "irreversible", "id": "write", "one": "write"}
         with pytest.raises(UsageError, match="NUL"):
             hw.run("1\0 + 1")
+        with pytest.raises(UsageError, match="goes under 'limits'"):
+            hw.run("1", timeout=3)
         with pytest.raises(UsageError, match="did you mean 'caller'"):
             hw.run("1", calller="ada")
         with pytest.raises(TypeError, match="bytes or a Path"):

@@ -19,6 +19,7 @@ def test_adapters_and_examples(cli):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_wheel_works_in_a_clean_environment(cli):
     # Unoptimised, because this is the suite's third compilation of the library.
     quickly = "--no-build-isolation", "--config-settings=cmake.build-type=None"

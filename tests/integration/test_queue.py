@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 
 from harness.host import json_values, wait_until
-from harness.tools import PAUSE, REFUND
+from harness.tools import PAUSE, REFUND, parameters
 
 PAY = "refund('O-2', 890)"
 PAY_AND_GO_ON = f"""
@@ -74,6 +74,39 @@ def test_run_without_a_terminal_waits_for_the_queue(cli):
     }
     (record,) = endings(cli)
     assert {key: record[key] for key in expected} == expected
+
+
+def test_edit_that_does_not_fit_leaves_the_request_waiting(cli):
+    schema = parameters(order="string", amount="number", by="string")
+    refund = REFUND | {"parameters": schema, "bind": {"by": "caller", "shop": "caller"}}
+    cli.configure(tools={"refund": refund})
+    process = cli.start(PAY)
+    (request,) = waiting(cli)
+    slips = {
+        "amuont": {"order": "O-2", "amount": 890, "amuont": 89},
+        "order": {"amount": 89},
+        "must be a number": {"order": "O-2", "amount": "89"},
+    }
+    for words, edit in slips.items():
+        decide(cli, "approve", request, "--arguments", json.dumps(edit)).expect(2, words)
+    assert listed(cli) == [request]
+
+    edit = {"order": "O-2", "amount": 89, "shop": 1}
+    decide(cli, "approve", request, "--arguments", json.dumps(edit)).expect(0)
+    process.finish().result().expect("ok")
+    assert cli.logged("refunds") == [edit | {"by": "default", "shop": "default"}]
+
+
+def test_edit_with_a_mask_is_checked_by_its_names(cli):
+    configure(cli, redact=["amount"])
+    process = cli.start(PAY)
+    (request,) = waiting(cli)
+    masked = {"amount": request["arguments"]["amount"]}
+    for words, edit in {"ordr": masked | {"ordr": "O-3"}, "order: is required": masked}.items():
+        decide(cli, "approve", request, "--arguments", json.dumps(edit)).expect(2, words)
+    decide(cli, "approve", request, "--arguments", json.dumps(masked | {"order": "O-3"})).expect(0)
+    process.finish().result().expect("ok")
+    assert cli.logged("refunds") == [{"order": "O-3", "amount": 890}]
 
 
 def test_denial_gives_the_program_its_reason(cli):

@@ -5,10 +5,10 @@ import json
 import re
 
 import pytest
-from conftest import operating
 
 from harness.host import CHECKOUT, wait_until
 from harness.model import ModelServer
+from harness.operating import operating
 from harness.operator import BACKENDS, Result
 from harness.service import receive, serving
 from harness.tools import ECHO, REFUND, parameters, recorder
@@ -51,12 +51,20 @@ def test_routes_and_description_agree(service):
         (method.lower(), path): roles.lower().removeprefix("http_").split(" | ")
         for method, path, roles in rows
     }
+    paths = service.stranger.get("/openapi.json").expect(200).json()["paths"]
     described = {
         (method, path): operation["x-roles"]
-        for path, item in service.stranger.get("/openapi.json").expect(200).json()["paths"].items()
+        for path, item in paths.items()
         for method, operation in item.items()
     }
     assert routed == described
+    queries = re.findall(r'"(/[^"]*)",[^{}]*\.query = \{(.*?)\}', table)
+    assert {path: re.findall(r"\w+", names) for path, names in queries} == {
+        path: names
+        for path, item in paths.items()
+        for operation in item.values()
+        if (names := [p["name"] for p in operation.get("parameters", []) if p.get("in") == "query"])
+    }
     for (method, path), roles in described.items():
         answer = service.stranger.request(method.upper(), re.sub(r"\{\w+}", "0" * 16, path))
         assert (answer.status == 401) == (roles != ["public"]), (method, path)
@@ -144,12 +152,34 @@ def test_a_request_names_nothing_of_the_host_and_loosens_nothing(ada):
     for body in (b"", b"[]", b"{", b'{"code": "1", "code": "2"}', b'{"code": "\xff"}'):
         ada.post("/v1/runs", body).expect(400)
     ada.get("/v1/runs?limit=0").expect(400, "limit")
+    ada.get("/v1/runs?limit=1&status=running").expect(400, "no query parameter 'status'")
+    ada.post("/v1/runs?wait=false", {"code": "1"}).expect(400, "no query parameter 'wait'")
+    ada.get("/v1/tools?%FF%00").expect(400, "no query parameter")
+    ada.get("/healthz?probe=1").expect(200)
     ada.get("/v2").expect(404)
-    assert ada.request("PUT", "/v1/runs").expect(405).headers["Allow"] == "POST, GET"
+    assert ada.request("PUT", "/v1/runs").expect(405).headers["Allow"] == "POST, GET, HEAD"
     assert ada.runs() == before
 
     tight = ada.run("echo(1); echo(2)", limits={"max_tool_calls": 1}, caller="ada")
     assert tight.expect("stopped").outcomes == ["ok", "over_budget"]
+
+
+def test_head_is_a_get_without_its_body(service, ada):
+    for client, path in ((service.stranger, "/healthz"), (ada, "/v1/tools")):
+        head = client.request("HEAD", path).expect(200)
+        assert int(head.headers["Content-Length"]) == len(client.get(path).body)
+    assert service.stranger.request("HEAD", "/v1/tools").status == 401
+    for path, allowed in (("/v1/ask", "POST"), ("/v1/runs/1/events", "GET")):
+        refused = ada.request("HEAD", path)
+        assert (refused.status, refused.headers["Allow"]) == (405, allowed)
+
+
+def test_an_escaped_nul_cuts_nothing_short(ada):
+    run = f"/v1/runs/{ada.run('1').run_id}"
+    ada.get(run.replace("runs", "run%73")).expect(200)
+    for path in ("/healthz%00x", f"{run}%00", f"{run}%00/events"):
+        ada.get(path).expect(404)
+    ada.get("/v1/runs?limit=1%00x").expect(400, "limit")
 
 
 def test_nobody_approves_a_call_of_their_own_token(service, ada, reviewer):
@@ -209,6 +239,30 @@ def test_a_plan_takes_one_decision_from_somebody_else(service, bob, reviewer):
     reviewer.decide(approval, approved=True).expect(200)
     result = receive(applying).result().expect("ok")
     assert (result.run_id, result.value["applied"]) == (approval["run_id"], 2)
+
+
+def test_a_tenant_and_a_token_of_one_name_keep_their_runs_and_plans_apart(service, ada):
+    shop = service.client("shop", "delegate")
+    body = {"code": "note(n='apart')", "caller": "ada"}
+    for owner, other in ((ada, shop), (shop, ada), (service.operator, ada)):
+        again = {**body, "resume": owner.run(**body).expect("ok").run_id}
+        other.post("/v1/runs", again).expect(400, "another submitter")
+        assert service.operator.run(**again).outcomes == ["replayed"]
+        assert owner.run(**again).outcomes == ["replayed"]
+
+        plan = owner.post("/v1/plans", {**body, "code": "1"}).result().expect("ok").plan
+        order = {"plan": plan, "caller": "ada"}
+        other.post("/v1/plans/apply", order).expect(400, "another submitter")
+        for allowed in (owner, service.operator):
+            allowed.post("/v1/plans/apply", order).result().expect("ok")
+
+    refusals = [
+        ada.post("/v1/plans/apply", {"plan": {**plan, "submitter": "ada"}}).expect(
+            400, "authentic"
+        ),
+        ada.post("/v1/runs", {"code": "1", "resume": "0" * 16}).expect(400, "no such run"),
+    ]
+    assert not any(str(service.owner.home) in each.json()["detail"] for each in refusals)
 
 
 def test_a_key_gives_the_first_run_even_after_its_client_left(service, ada, bob, reviewer):
@@ -324,6 +378,7 @@ def test_a_task_has_one_id_and_its_programs_keep_its_submitter(cli):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_there_is_no_hidden_timeout_over_http(ada):
     result = ada.run("import time; time.sleep(35); 'awake'", limits={"timeout": "60s"})
     assert result.expect("ok").value == "awake"

@@ -160,6 +160,17 @@ def test_sessions_are_a_tokens_own_and_bounded(cli, service):
     assert "server.max_sessions_per_caller" in refused["content"][0]["text"]
 
 
+def test_both_kinds_of_session_share_one_cap(service):
+    ada = service.client("ada")
+    session_id = ada.post("/v1/sessions").expect(201).json()["session_id"]
+    refused = result_of(execute(ada, "1", more={"session": "a"}))
+    assert "server.max_sessions_per_caller" in refused["content"][0]["text"]
+    ada.delete(f"/v1/sessions/{session_id}").expect(204)
+    assert not result_of(execute(ada, "1", more={"session": "a"})).get("isError")
+    ada.post("/v1/sessions").expect(429, "server.max_sessions_per_caller")
+    service.client("bob").post("/v1/sessions").expect(201)
+
+
 def test_what_cancels(cli, service):
     ada = service.client("ada")
     cancellation = {"jsonrpc": "2.0", "method": "notifications/cancelled"}
@@ -204,3 +215,11 @@ def test_runs_share_the_limits_and_the_drain(cli):
         cli.resume()
         assert [digest(result_of(c))["value"] for c in (running, queued)] == [1, 2]
         assert service.process.wait(PATIENCE) == 0
+
+
+def test_a_client_is_not_told_the_state_folders_path(cli, service):
+    ada, state = service.client("ada"), cli.home / "state"
+    (state / "journal.jsonl").mkdir()
+    told = json.dumps(result_of(execute(ada, "1")))
+    assert "STATE/journal.jsonl" in told
+    assert str(state) not in told

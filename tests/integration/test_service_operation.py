@@ -215,3 +215,19 @@ def test_after_a_crash_and_a_drain_that_runs_out(cli):
         service.process.terminate()
         receive(waiting).result().expect("cancelled")
     assert cli.logged("refunds") == []
+
+
+def test_only_the_log_has_the_state_folders_path(cli):
+    state = cli.home / "state"
+    with serving(cli, tools={"refund": REFUND}) as service:
+        ada = service.client("ada", "run,approve")
+        (state / "journal.jsonl").mkdir()
+        run_id = ada.start("1")
+        assert "STATE/journal.jsonl" in ada.finish(run_id).expect("failed").error["message"]
+        wait_until(lambda: ada.get("/v1/audit").json()["state"] != "pending", "a verification")
+        for path in (f"/v1/runs/{run_id}", f"/v1/runs/{run_id}/events", "/v1/audit"):
+            assert str(state) not in ada.get(path).expect(200).body.decode()
+        wait_until(lambda: f"{state}/journal.jsonl" in service.log_path.read_text(), "the log")
+
+        (state / "journal.jsonl").rmdir()
+        assert ada.run("path", vars={"path": str(state)}).value == str(state)

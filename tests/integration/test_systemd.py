@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness.host import CHECKOUT, SANITIZED_BUILD, output_of
+from harness.host import AS_ROOT, CHECKOUT, SANITIZED_BUILD, output_of
 from harness.service import Service
 
 UNIT = CHECKOUT / "systemd/hatchway.service"
@@ -15,7 +15,10 @@ UNIT = CHECKOUT / "systemd/hatchway.service"
 def analyze(*arguments):
     if not shutil.which("systemd-analyze"):
         pytest.skip("systemd-analyze is not installed")
-    return subprocess.run(["systemd-analyze", *arguments], capture_output=True, text=True)
+    # It insists on this folder, which only root can make on a machine that systemd did not boot.
+    launcher = [] if os.path.isdir("/run/systemd") else AS_ROOT
+    command = [*launcher, "systemd-analyze", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
 
 
 def test_systemd_accepts_it(tmp_path):

@@ -15,6 +15,7 @@ RATION = 10
 
 @pytest.mark.slow
 @only(runtime="runc")
+@pytest.mark.long
 def test_sixteen_threads_share_a_runtime_without_a_race(hatchway):
     settings = {
         "sandbox": hatchway.backend.settings | {"pool": 4},

@@ -55,6 +55,10 @@ def test_tools_are_functions_with_signatures(hatchway):
             search("a", 2, 3)
         except TypeError:
             surplus = "TypeError"
+        try:
+            search(1)
+        except ToolArgumentError as error:
+            misfit = error.outcome
         [
             list(inspect.signature(search).parameters),
             search.__doc__.splitlines()[0],
@@ -62,6 +66,7 @@ def test_tools_are_functions_with_signatures(hatchway):
             search("a", 2),
             search(limit=2, query="a"),
             surplus,
+            misfit,
         ]
     """) == [
         ["query", "limit"],
@@ -70,6 +75,7 @@ def test_tools_are_functions_with_signatures(hatchway):
         {"query": "a", "limit": 2},
         {"query": "a", "limit": 2},
         "TypeError",
+        "invalid",
     ]
 
 

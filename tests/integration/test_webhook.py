@@ -91,7 +91,7 @@ def test_anything_else_denies(cli, receiver):
         ("no `request_id`", lambda r: signed(yes(r, request_id=None))),
         ("`approved`", lambda r: receiver.echo),
         ("must be a boolean", lambda r: signed(yes(r, approved="true"))),
-        ("too large", lambda r: signed(yes(r, reason="x" * 200_000))),
+        ("raise sandbox.max_message", lambda r: signed(yes(r, reason="x" * 200_000))),
         ("redirects", lambda r: (307, {"Location": receiver.url}, b"")),
         ("answered 201", lambda r: signed(yes(r), status=201)),
         ("answered 500", lambda r: signed(yes(r), status=500)),

@@ -18,14 +18,14 @@ def digest(result):
 
 
 class Client:
-    def __init__(self, operator, *flags, revision=STATELESS, elicits=False, **options):
+    def __init__(self, operator, *flags, revision=STATELESS, elicits=False, command=(), **options):
         self.revision = revision
         self.capabilities = {"elicitation": {}} if elicits else {}
         self.ids = (f"c{n}" for n in itertools.count())
         self.unread = []
         self.lines = queue.Queue()
         flags = [*operator.backend.flags, "--set=sandbox.pool=0", *flags]
-        self.process = operator.spawn(operator.binary, "mcp", *flags, **options)
+        self.process = operator.spawn(*(command or [operator.binary, "mcp"]), *flags, **options)
         self.reader = threading.Thread(target=self.read_lines, daemon=True)
         self.reader.start()
         if revision != STATELESS:

@@ -69,6 +69,8 @@ BACKENDS = [
     for transport in ("files", "stream")
     for name, runtime in (("docker", "runc"), ("gvisor", "runsc"))
 ]
+# Between them, these have each runtime and each transport. The other pairs are in the long suite.
+USUAL_BACKENDS = {"docker-files", "gvisor-stream"}
 POD = Backend("kubernetes", "runc", "stream")
 # On a cluster, pods get every test that this would.
 LIKE_POD = Backend("docker", "runc", "stream")

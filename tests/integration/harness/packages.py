@@ -34,16 +34,16 @@ def data_packages(engine, cache):
     return DATA_PACKAGES
 
 
-def write_wheel(folder, name, files, requires=()):
-    """Version 1.0 of a package. `files` maps paths to contents."""
-    info = f"{name}-1.0.dist-info"
+def write_wheel(folder, name, files, requires=(), version="1.0"):
+    """`files` maps paths to contents."""
+    info = f"{name}-{version}.dist-info"
     needs = "".join(f"Requires-Dist: {requirement}\n" for requirement in requires)
     files = files | {
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{needs}",
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
     folder.mkdir(exist_ok=True)
-    with zipfile.ZipFile(folder / f"{name}-1.0-py3-none-any.whl", "w") as wheel:
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
         for path, contents in files.items():
             wheel.writestr(path, contents)

@@ -1,4 +1,4 @@
-"""Defines fill(), for tests that append a use of it."""
+"""Defines fill() and litter(), for tests that append a use of them."""
 
 import errno
 import os
@@ -13,3 +13,13 @@ def fill(path, most_mib):
         except OSError as error:
             return [errno.errorcode[error.errno], written]
     return ["no limit", most_mib]
+
+
+def litter(folder, most):
+    """Makes empty files until that fails. Returns the error's name, and how many it made."""
+    for made in range(most):
+        try:
+            os.close(os.open(f"{folder}/.{made:0200}", os.O_CREAT))
+        except OSError as error:
+            return [errno.errorcode[error.errno], made]
+    return ["no limit", most]

@@ -1,4 +1,4 @@
-"""Makes system calls that the seccomp profile must refuse, and answers with each one's errno."""
+"""Two ways to make calls that the seccomp profile must refuse. Both give each call's errno."""
 
 import ctypes
 import errno
@@ -42,4 +42,16 @@ def attempt(x86_64, arm64, arguments):
     return errno.errorcode[code] if code else "done"
 
 
-final_answer({name: attempt(*call) for name, call in CALLS.items()})
+def in_earnest():
+    return {name: attempt(*call) for name, call in CALLS.items()}
+
+
+def with_nonsense(numbers):
+    """Every argument is -1, so that a call does nothing even if it gets through."""
+    arguments = [ctypes.c_long(-1)] * 6
+    return [
+        errno.errorcode[ctypes.get_errno()]
+        if libc.syscall(ctypes.c_long(number), *arguments) == -1
+        else "done"
+        for number in numbers
+    ]

@@ -33,11 +33,12 @@ def test_cancelling_during_start_up(hatchway):
 
 
 def test_reader_of_the_output_goes_away(hatchway):
-    code = "import time\nfor _ in range(100): print('x' * 100); time.sleep(0.01)"
+    code = "import time\nwhile True: print('x' * 100); time.sleep(0.01)"
     process = hatchway.spawn(hatchway.binary, *hatchway.run_arguments(code))
     process.stdout.readline()
     process.stdout.close()
-    assert process.wait(PATIENCE) in {0, 1, 130}
+    assert process.wait(PATIENCE) == 130
+    assert process.stderr.read().count(b"standard output takes no more") == 1
     assert hatchway.leftovers() == []
 
 
@@ -65,32 +66,6 @@ def test_container_removed_from_outside_fails_the_run(hatchway):
     with hatchway.paused("pause(); " + SLEEP) as process:
         hatchway.engine.docker("kill", *hatchway.containers())
     process.finish().result().expect("failed")
-
-
-def test_program_that_attacks_its_runner_is_still_ended(hatchway):
-    code = FREEZE_RUNNER + "os.kill(os.getpid(), signal.SIGSTOP)\n" + SLEEP
-    hatchway.run(code, "--timeout=2s").expect("timeout")
-
-
-@pytest.mark.parametrize("become", ["become_root", "become_ordinary_user"])
-@pytest.mark.not_on_pods(reason="changes the mode of /workspace, which in a pod is root's")
-def test_hostile_workspace_is_removed(hatchway, become):
-    getattr(hatchway, become)()
-    bystander = hatchway.write("bystander/file", "untouched")
-    hatchway.run(f"""
-        import os
-        os.symlink({str(bystander.parent)!r}, "link")
-        os.mkdir("locked")
-        open("locked/file", "w").close()
-        os.chmod("locked", 0)
-        for _ in range(1500):
-            os.mkdir("d")
-            os.chdir("d")
-            os.chmod("..", 0o100)
-        os.chmod(".", 0)
-    """).expect("ok")
-    assert hatchway.leftovers() == []
-    assert bystander.read_text() == "untouched"
 
 
 def test_gc_removes_only_what_is_abandoned(newcomer):

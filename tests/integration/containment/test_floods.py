@@ -1,4 +1,4 @@
-"""Limits on time, memory, processes, files and output, each run into."""
+"""Floods of time, memory, processes, threads, files, inodes and output."""
 
 import pytest
 
@@ -9,11 +9,12 @@ from harness.tools import ECHO, PAUSE
 
 def test_timeout_ends_a_program_that_ignores_signals(hatchway):
     code = """
-        import signal
+        import signal, time
         for number in signal.SIGTERM, signal.SIGINT, signal.SIGALRM:
             signal.signal(number, signal.SIG_IGN)
         print("started")
-        while True:
+        end = time.monotonic() + 8
+        while time.monotonic() < end:
             pass
     """
     result = hatchway.run(code, "--timeout=2s").expect("timeout")
@@ -21,13 +22,10 @@ def test_timeout_ends_a_program_that_ignores_signals(hatchway):
     assert "timeout" in result.error["message"]
 
 
-def test_running_out_of_memory_harms_no_other_run(hatchway):
-    hatchway.configure(tools={"pause": PAUSE})
-    with hatchway.paused("pause(); 'unharmed'") as neighbour:
-        hog = "[b'x' * (1 << 20) for _ in range(1024)] and None"
-        result = hatchway.run(hog, "--set=sandbox.memory=128m").expect("out_of_memory")
+def test_flood_of_memory_ends_the_run(hatchway):
+    hog = "[b'x' * (1 << 20) for _ in range(192)] and None"
+    result = hatchway.run(hog, "--set=sandbox.memory=128m").expect("out_of_memory")
     assert "sandbox.memory" in result.error["message"]
-    assert neighbour.finish().result().value == "unharmed"
 
 
 @pytest.mark.not_on_pods(reason="inspects Docker; test_pods.py has its like")
@@ -37,19 +35,28 @@ def test_cpu_is_throttled(hatchway):
         container = hatchway.inspect_container()["Id"]
         stats = hatchway.engine.get(f"/containers/{container}/stats?stream=0&one-shot=1")
     process.finish().expect(0)
-    assert stats["cpu_stats"]["throttling_data"]["throttled_periods"] > 0
+    # Not a count of throttlings: on a busy machine, the program may never get as much as its share.
+    periods = stats["cpu_stats"]["throttling_data"]["periods"]
+    assert periods > 0
+    # A period is 100 ms. The runtime does some work before it sets the quota.
+    assert stats["cpu_stats"]["cpu_usage"]["total_usage"] <= (periods + 4) * 25_000_000
 
 
-def test_process_limit_is_an_error_that_the_program_survives(hatchway):
+@pytest.mark.parametrize(
+    "start",
+    ["os.fork() or signal.pause()", "threading.Thread(target=signal.pause, daemon=True).start()"],
+    ids=["processes", "threads"],
+)
+def test_flood_of_tasks_is_an_error_that_the_program_survives(hatchway, start):
     hatchway.configure(sandbox={"pids": 32})
-    started = hatchway.value_of("""
-        import os, signal
-        for started in range(100):
+    started = hatchway.value_of(f"""
+        import os, signal, threading
+        for started in range(48):
             try:
-                if os.fork() == 0:
-                    signal.pause()
-            except BlockingIOError:
-                final_answer(started)
+                {start}
+            except (BlockingIOError, RuntimeError):
+                break
+        started
     """)
     assert started in range(16, 33)
 
@@ -60,7 +67,7 @@ def test_open_files_and_file_size(hatchway):
         program("fill")
         + """
 too_large = fill("large", 16)
-opened = []
+opened, too_many = [], "no limit"
 try:
     while len(opened) < 200:
         opened.append(open("/dev/null"))
@@ -77,11 +84,32 @@ too_large, too_many
 def test_full_workspace_leaves_tools_working(hatchway):
     hatchway.become_root()
     hatchway.configure(sandbox={"workspace": "8MiB"}, tools={"echo": ECHO})
-    code = program("fill") + "fill('big', 64), echo('x' * 100_000) == {'value': 'x' * 100_000}"
+    code = program("fill") + "fill('big', 16), echo('x' * 100_000) == {'value': 'x' * 100_000}"
     (error, written), echoed = hatchway.value_of(code)
     assert error == "ENOSPC"
     assert written in {7, 8}
     assert echoed
+
+
+@only(transport="files")
+def test_workspace_has_only_so_many_inodes(hatchway):
+    """One for each 4 KiB, and 4,096 to spare."""
+    hatchway.become_root()
+    hatchway.configure(sandbox={"workspace": "1MiB"}, tools={"echo": ECHO})
+    result = hatchway.run(program("fill") + "litter('.', 5000), echo(1)").expect("ok")
+    (error, made), echoed = result.value
+    assert error == "ENOSPC"
+    assert len(result.files) == made <= 256 + 4096
+    assert echoed == {"value": 1}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("folder", ["/workspace", "/tmp"])
+def test_memory_limit_bounds_inodes_where_nothing_else_does(hatchway, folder):
+    """Each takes about 1 KiB of the kernel's memory."""
+    hatchway.become_ordinary_user()
+    code = program("fill") + f"litter({folder!r}, 150_000)"
+    hatchway.run(code, "--set=sandbox.memory=48m").expect("out_of_memory")
 
 
 @only(transport="files")

@@ -1,4 +1,4 @@
-"""A full disk stops calls, and loses nothing."""
+"""A full or read-only disk stops calls, and loses nothing."""
 
 import errno
 import json
@@ -142,3 +142,47 @@ def test_the_service_refuses_what_it_cannot_record_and_recovers(cli, disk):
         assert (again.run_id, again.error["type"]) == (run_id, "Interrupted")
         operator.run("pay(3, '')").expect("ok")
     assert [number for _, number in effects(cli)] == [1, 3]
+
+
+def remount(disk, options):
+    output_of(*AS_ROOT, "mount", "-o", f"remount,{options}", disk)
+
+
+def test_a_read_only_disk_stops_every_write_and_no_audit(cli, disk):
+    remount(disk, "ro")
+    cli.run_plainly("pay(1, '')").expect(125, "Read-only file system")
+    remount(disk, "rw")
+    run_id = cli.run("pay(1, '')").expect("ok").run_id
+    cli.run("pay(2, '')", "--plan=plan.json").expect("ok")
+    cli.command("token", "create", "ada").expect(0)
+
+    remount(disk, "ro")
+    for command in [
+        cli.run_arguments("pay(1, '')"),
+        cli.run_arguments("pay(1, '')", "--resume", run_id),
+        ["apply", "plan.json"],
+        ["serve", "--set=sandbox.pool=0"],
+        ["token", "revoke", "ada"],
+        ["gc"],
+    ]:
+        cli.command(*command).expect(125, str(disk), "Read-only file system")
+    check_journal(cli)
+
+    remount(disk, "rw")
+    assert cli.run("pay(1, '')", "--resume", run_id).expect("ok").outcomes == ["replayed"]
+    assert [number for _, number in effects(cli)] == [1]
+
+
+@pytest.mark.long
+def test_each_file_of_a_first_run_may_be_the_one_too_many(cli, disk):
+    status = os.statvfs(disk)
+    for count in range(status.f_files - status.f_ffree + 1, 40):
+        remount(disk, f"nr_inodes={count}")
+        finished = cli.run_plainly("pay(1, '')")
+        if finished.code == 0:
+            break
+        check_refusal(finished)
+        assert effects(cli) == []
+    assert count > 5
+    assert [number for _, number in effects(cli)] == [1]
+    check_journal(cli)

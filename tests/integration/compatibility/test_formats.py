@@ -1,0 +1,37 @@
+"""What this build stores, against the manual and against what readers of older files expect."""
+
+import json
+
+import pytest
+
+from compatibility import stored
+from compatibility.releases import RELEASES
+from manual import pages
+
+
+def members(folder):
+    """Each pair of a record's type and a member of it; a plan counts as a type."""
+    records = json.loads((folder / "known.json").read_text())["records"]
+    plan = json.loads((folder / "fresh.json").read_text()) | {"type": "plan"}
+    return {(record["type"], member) for record in [*records, plan] for member in record}
+
+
+@pytest.mark.long
+def test_records_and_plans_have_the_members_of_the_manual_and_of_each_release(cli):
+    """This also keeps scripts/record-release working between releases."""
+    stored.record(cli, cli.home / "stored")
+    written = members(cli.home / "stored")
+    for release in RELEASES:
+        assert members(release / "stored") - written == set()
+
+    journal = pages.section("docs/audit.md", "Format, version 1")
+    common = pages.first_column(journal, "Member")
+    named = {
+        (kind, member)
+        for kinds, own in pages.rows(journal, "Type")
+        for kind in pages.code_in(kinds)
+        for member in common.union(pages.code_in(own))
+    }
+    assert {pair for pair in written if pair[0] != "plan"} - named == set()
+    of_plans = pages.first_column(pages.section("docs/plan.md", "The file"), "Member")
+    assert {member for kind, member in written if kind == "plan"} == of_plans | {"type"}

@@ -1,0 +1,220 @@
+"""What the manual names exists, and what exists is in the manual.
+
+Settings are held to their page by tests/unit/config/test_docs.c, and routes to openapi.json by
+test_service.py.
+"""
+
+import re
+
+from compatibility import surface
+
+from harness.host import CHECKOUT
+from harness.operator import EXIT_CODES
+from harness.tools import ECHO
+from manual import pages
+
+# Options of other programs, which the manual mentions in its prose.
+FOREIGN_FLAGS = {"--static", "--only", "--load-seconds"}
+# Variables that mean what they do in any program.
+CUSTOMARY_VARIABLES = {"HOME", "PATH", "TERM", "NO_COLOR", "LD_LIBRARY_PATH", "PYENV_DIR"}
+CUSTOMARY_VARIABLES |= {"PYENV_VERSION", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"}
+
+TEXT = "\n".join(map(pages.read, pages.PAGES))
+SPANS = [span for page in pages.PAGES for span in pages.code_in(pages.prose(page))]
+SCRIPTS = [
+    text for page in pages.PAGES for kind, text in pages.blocks(page) if kind in ("sh", "console")
+]
+
+
+def words_in(*texts):
+    return set(re.findall(r"\w+", " ".join(texts)))
+
+
+def code_of(page):
+    """Every word that the page sets as code."""
+    return words_in(*pages.code_in(pages.prose(page)), *(text for _, text in pages.blocks(page)))
+
+
+def command_lines():
+    """The words after each `hatchway` that starts a command."""
+    start = r"(?:^|\$ |\$\(|&& |-- |=\S+ |/bin/)hatchway ((?:[a-z]|--)[^|&;#)>\n]*)"
+    for text in SPANS + SCRIPTS:
+        for line in re.findall(start, text.replace("\\\n", ""), re.MULTILINE):
+            yield re.sub(r"[][]", "", line).split()
+
+
+def test_every_command_line_has_a_real_verb_and_its_flags():
+    verbs = surface.verbs()
+    lines = list(command_lines())
+    assert len(lines) > 50
+    for words in lines:
+        meant = [verb for verb in verbs if all(map(str.__eq__, verb.split(), words))]
+        if words[0] not in ("--help", "--version"):
+            assert meant, words
+            flags = {word.partition("=")[0] for word in words if word.startswith("--")}
+            assert flags <= {flag for verb in meant for flag in verbs[verb]}, words
+
+
+def test_every_verb_is_shown():
+    shown = {" ".join(words[:count]) for words in command_lines() for count in (1, 2)}
+    assert set(surface.verbs()) - shown - set(SPANS) == set()
+
+
+def test_flags():
+    flags = {flag for options in surface.verbs().values() for flag in options}
+    assert flags - set(re.findall(r"--[\w-]+", TEXT)) == set()
+    alone = {found[0] for span in SPANS if (found := re.match(r"--[\w-]+", span))}
+    of_scripts = {
+        flag
+        for path in CHECKOUT.glob("scripts/*")
+        for flag in re.findall(r"--[\w-]+", path.read_text())
+    }
+    assert alone - flags - of_scripts - FOREIGN_FLAGS == set(), (
+        "another program's? See FOREIGN_FLAGS"
+    )
+
+
+def test_settings_that_other_pages_name():
+    keys = pages.first_column(pages.prose("docs/configuration.md"), "Setting")
+    sections = {key.partition(".")[0] for key in keys if "NAME" not in key and "." in key}
+    named = set(re.findall(rf"(?<![\w./-])(?:{'|'.join(sections)})(?:\.[a-z_]+)+", " ".join(SPANS)))
+    files = {name for name in named if name.endswith((".c", ".h", ".db", ".py", ".md"))}
+    assert len(named) > 30
+    assert {n for n in named - files if not any(re.match(rf"{n}\b", key) for key in keys)} == set()
+
+
+def test_variables():
+    options = words_in((CHECKOUT / "CMakeLists.txt").read_text())
+    named = set(re.findall(r"\bHATCHWAY_(?!TEST_)[A-Z_]+\b", TEXT)) - options
+    assert named == surface.own_variables() | {"HATCHWAY_LIBRARY"}
+    assert surface.read_variables() - words_in(TEXT) - CUSTOMARY_VARIABLES == set()
+
+
+def test_exit_codes():
+    rows = pages.rows(pages.prose("docs/programs.md"), "Status", "Exit code")
+    assert {code for _, code, _ in rows} == set(surface.exit_codes().values())
+    # Every run in this suite is checked against EXIT_CODES.
+    assert {status.strip("`"): int(code) for status, code, _ in rows if status} == EXIT_CODES
+    result = surface.openapi()["components"]["schemas"]["Result"]
+    assert set(result["properties"]["status"]["enum"]) == set(EXIT_CODES)
+
+
+def test_members_of_a_result(cli):
+    cli.configure(tools={"echo": ECHO})
+    result = cli.run("echo(1)", "--output=out").expect("ok")
+    section = pages.section("docs/programs.md", "The result")
+    assert pages.first_column(section, "Member") == set(vars(result))
+    call = surface.openapi()["components"]["schemas"]["Call"]["properties"]
+    of_calls = {*result.calls[0], *call, *call["outcome"]["enum"], *result.timing}
+    assert of_calls - set(pages.code_in(section)) == set()
+
+
+def test_globals_of_a_program(cli):
+    facts = surface.guest_facts(cli)
+    section = pages.section("docs/programs.md", "Globals")
+    named = {name.partition("(")[0] for name in pages.first_column(section, "Name")}
+    assert named == {fact for fact in facts if fact.isidentifier()}
+    attributes = {name[1:] for name in pages.code_in(section) if name.startswith(".")}
+    assert attributes == {f.partition(".")[2] for f in facts if re.fullmatch(r"\w+\.\w+", f)}
+    for name, arguments in re.findall(r"^\| `(\w+)\((.*?)\)`", section, re.MULTILINE):
+        real = [fact.split()[-1] for fact in facts if fact.startswith(f"{name}: argument")]
+        assert arguments.split(", ") == real
+
+
+def test_options_of_a_run():
+    options = surface.run_options()
+    named = pages.first_column(pages.section("docs/library.md", "A run's options"), "Option")
+    assert named == {name for name, uses in options.items() if "run" in uses}
+    header = (CHECKOUT / "lib/include/hatchway.h").read_text()
+    assert set(options) - named - set(pages.code_in(header)) == set()
+
+
+def test_c_names():
+    header = words_in((CHECKOUT / "lib/include/hatchway.h").read_text())
+    for page in "docs/library.md", "docs/configuration.md", "docs/agent.md", "docs/sessions.md":
+        assert {w for w in code_of(page) if w.lower().startswith("hw_")} - header == set(), page
+
+
+def test_events():
+    of_runs = pages.first_column(pages.section("docs/library.md", "Events"), "Type")
+    of_tasks = pages.first_column(pages.prose("docs/agent.md"), "Event")
+    assert of_runs | of_tasks == surface.events()
+    described = " ".join(route.get("description", "") for route in surface.routes().values())
+    assert (surface.events() | surface.service_events()) - set(pages.code_in(described)) == set()
+
+
+def test_routes():
+    def plain(path):
+        return re.sub(r"\{\w+}|[A-Z_]{2,}|(?<=files/).*", "*", path.rstrip("."))
+
+    routes = {(route.split()[0], plain(route.split()[1])) for route in surface.routes()}
+    paths = {path for _, path in routes if path != "/" and not path.startswith("/page/")}
+    pattern = r"(?:(GET|POST|DELETE|PUT|PATCH) |[\s`]|localhost)"
+    pattern += r"(/v1/[\w{}/.]+|/mcp|/metrics|/healthz|/openapi\.json)"
+    named = {(method, plain(path)) for method, path in re.findall(pattern, TEXT)}
+    assert {path for _, path in named} == paths
+    assert {route for route in named if route[0]} <= routes
+
+
+def test_members_of_requests():
+    schemas = surface.openapi()["components"]["schemas"]
+    named = pages.first_column(pages.section("docs/service.md", "Runs"), "Member")
+    assert named == set(schemas["RunRequest"]["properties"])
+    members = {
+        m for name in schemas if name.endswith("Request") for m in schemas[name]["properties"]
+    }
+    assert members - code_of("docs/service.md") == set()
+
+
+def test_problems():
+    rows = pages.rows(pages.section("docs/service.md", "Errors"), "Status", "Type")
+    named = {name: statuses for statuses, names, _ in rows for name in pages.code_in(names)}
+    assert set(named) == set(surface.problems())
+    assert [name for name, status in surface.problems().items() if status not in named[name]] == []
+
+
+def test_logs_and_metrics():
+    page = pages.prose("docs/operating.md")
+    assert pages.first_column(page, "`event`") - {"warning", "error"} == surface.log_events()
+    assert {
+        name.partition("{")[0] for name in pages.first_column(page, "Metric")
+    } == surface.metrics()
+
+
+def test_mcp_tools():
+    for name, schema in surface.mcp_tools().items():
+        assert {name, *schema["properties"]} - code_of("docs/mcp.md") == set()
+
+
+def test_python_names():
+    facts = surface.python_facts("hatchway")
+    page = pages.prose("docs/python.md")
+    names = {fact.split(".")[1] for fact in facts if re.fullmatch(r"hatchway\.\w+", fact)}
+    assert names - code_of("docs/python.md") == set()
+
+    methods = {m[1] for f in facts if (m := re.fullmatch(r"hatchway\.Hatchway\.([a-z]\w*)", f))}
+    cells = " ".join(cell for row in pages.rows(page, "Method") for cell in row[:2])
+    assert set(re.findall(r"`(\w+)", cells)) == methods
+
+    errors = {name for name in names if name.endswith("Error")}
+    assert {word for word in code_of("docs/python.md") if word.endswith("Error")} - {
+        "ValueError"
+    } == errors
+
+
+def test_python_keywords():
+    facts = surface.python_facts("hatchway")
+
+    def keywords(owner):
+        return {m[1] for f in facts if (m := re.fullmatch(rf"hatchway\.{owner}: keyword (\w+)", f))}
+
+    settings = pages.first_column(pages.prose("docs/configuration.md"), "Setting")
+    sections = {key.partition(".")[0] for key in settings} - {"server", "servers", "inputs"}
+    assert keywords("Hatchway") == sections - {"mcpServers"} | {"mcp_servers", "config"}
+    of_approval = {re.split(r"\W", key)[1] for key in settings if key.startswith("approval.")}
+    assert keywords("Approval") == of_approval
+
+    own = pages.first_column(pages.section("docs/python.md", "Running"), "Keyword")
+    taken = keywords(r"Hatchway\.\w+") - {"code", "task"}
+    assert own <= taken
+    assert taken - own <= set(surface.run_options())

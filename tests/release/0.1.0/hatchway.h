@@ -1,0 +1,604 @@
+/*
+ * Hatchway: run an untrusted Python program in a sealed container, with each of its tool calls
+ * gated on the host.
+ *
+ * Conventions
+ *   - A function that returns int returns 0, or a negative errno with a message in `err`, which
+ *     may be NULL. -EINVAL means that the caller's settings or arguments are wrong. Outputs are
+ *     written only on success. Handles and outputs must not be NULL, but every `_free` function
+ *     accepts NULL.
+ *   - Text is NUL-terminated UTF-8, whatever the locale.
+ *   - A later release may add members to any JSON object that it gives: ignore those that you do
+ *     not know. Options and settings that the library does not know are refused.
+ *   - The library never exits, installs a signal handler or writes to the standard streams.
+ *   - A callback must return: no longjmp(), and no C++ exception may leave it.
+ *
+ * Each function's comment ends with three notes.
+ *   Memory   Who owns what it gives. Arguments are borrowed for the length of the call, unless
+ *            this says otherwise; "none" means that there is nothing to release.
+ *   Errors   The codes that are worth telling apart. With `err`, it may also give -ENOMEM, or the
+ *            errno of the file, engine or server that failed it; with `hooks`, also -ENOTSUP, for
+ *            a hook from a newer header.
+ *   Threads  "any": any number at once. "one": any thread, but one at a time on that handle.
+ */
+#ifndef HATCHWAY_H
+#define HATCHWAY_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HW_API __attribute__((visibility("default")))
+
+/* The caller allocates it, so its size never changes. */
+typedef struct hw_error {
+    char message[1024];
+} hw_error;
+
+/*
+ * The library's version, such as "0.1.0".
+ * Memory: static. Errors: none. Threads: any.
+ */
+HW_API const char *hw_version(void);
+
+/*
+ * Releases text that the library returned.
+ * Memory: takes `text`. Errors: none. Threads: any.
+ */
+HW_API void hw_free(void *text);
+
+/* ---- Tools written in C ------------------------------------------------------------------- */
+
+/* One call that has passed the gate. It and its strings are valid until the callback returns. */
+typedef struct hw_call hw_call;
+
+/*
+ * Runs on a library thread, possibly on several at once. Answer with hw_call_return() or
+ * hw_call_fail(): the last answer counts, and the default is null. The library cannot interrupt a
+ * callback and its run waits for it, so a slow one should watch hw_call_is_cancelled().
+ */
+typedef void hw_tool_fn(hw_call *call, void *user_data);
+
+/*
+ * The tool's name.
+ * Memory: the call's. Errors: none. Threads: any.
+ */
+HW_API const char *hw_call_tool(const hw_call *call);
+
+/*
+ * The arguments, as a JSON object that fits the tool's schema, bound ones included.
+ * Memory: the call's. Errors: none. Threads: any.
+ */
+HW_API const char *hw_call_arguments(const hw_call *call);
+
+/*
+ * The run's caller.
+ * Memory: the call's. Errors: none. Threads: any.
+ */
+HW_API const char *hw_call_caller(const hw_call *call);
+
+/*
+ * The run's context, as JSON.
+ * Memory: the call's. Errors: none. Threads: any.
+ */
+HW_API const char *hw_call_context(const hw_call *call);
+
+/*
+ * This call's id, unique across runs: a ready idempotency key.
+ * Memory: the call's. Errors: none. Threads: any.
+ */
+HW_API const char *hw_call_id(const hw_call *call);
+
+/*
+ * The `user_data` of the run's hw_hooks.
+ * Memory: yours. Errors: none. Threads: any.
+ */
+HW_API void *hw_call_run_data(const hw_call *call);
+
+/*
+ * Nonzero once the run has ended or the tool's timeout has passed.
+ * Memory: none. Errors: none. Threads: any.
+ */
+HW_API int hw_call_is_cancelled(const hw_call *call);
+
+/*
+ * Sets the result. If `json` is not strict JSON, this gives -EINVAL and the outcome is unknown.
+ * Memory: copied. Errors: -EINVAL. Threads: one.
+ */
+HW_API int hw_call_return(hw_call *call, const char *json);
+
+/*
+ * Fails the call: the program gets a ToolError with this message.
+ * Memory: copied. Errors: none. Threads: one.
+ */
+HW_API void hw_call_fail(hw_call *call, const char *message);
+
+/*
+ * As hw_call_fail(), for a call that may have had its effect: its outcome is `unknown`.
+ * Memory: copied. Errors: none. Threads: one.
+ */
+HW_API void hw_call_fail_unknown(hw_call *call, const char *message);
+
+/* ---- Reviewers written in C --------------------------------------------------------------- */
+
+/* One approval request. It and its strings are valid until the callback returns. */
+typedef struct hw_review hw_review;
+
+/*
+ * Runs on a library thread, possibly on several at once. Answer with hw_review_decide(); no
+ * answer, or one given after hw_review_is_void() became true, denies.
+ */
+typedef void hw_review_fn(hw_review *review, void *user_data);
+
+/*
+ * The request, as JSON; docs/approvals.md lists its fields.
+ * Memory: the review's. Errors: none. Threads: any.
+ */
+HW_API const char *hw_review_request(const hw_review *review);
+
+/*
+ * The `user_data` of the run's hw_hooks.
+ * Memory: yours. Errors: none. Threads: any.
+ */
+HW_API void *hw_review_run_data(const hw_review *review);
+
+/*
+ * Nonzero once the request has expired or its run has ended.
+ * Memory: none. Errors: none. Threads: any.
+ */
+HW_API int hw_review_is_void(const hw_review *review);
+
+/*
+ * Answers with a decision such as {"approved": true}. Malformed JSON denies, with -EINVAL.
+ * Memory: copied. Errors: -EINVAL. Threads: one.
+ */
+HW_API int hw_review_decide(hw_review *review, const char *decision_json);
+
+/* ---- Models written in C ------------------------------------------------------------------ */
+
+/* One request to a model. It and its strings are valid until the callback returns. */
+typedef struct hw_turn hw_turn;
+
+/*
+ * Runs on the thread that asked, so possibly on several at once. Answer with hw_turn_reply() or
+ * hw_turn_fail(). The library neither retries nor interrupts a callback, so a slow one should watch
+ * hw_turn_is_cancelled().
+ */
+typedef void hw_model_fn(hw_turn *turn, void *user_data);
+
+/*
+ * {"system", "messages": [{"role": "user" | "assistant", "content"}, ...], "stop": [text, ...],
+ * "max_tokens", "temperature"}. The last two may be null.
+ * Memory: the turn's. Errors: none. Threads: any.
+ */
+HW_API const char *hw_turn_request(const hw_turn *turn);
+
+/*
+ * The `user_data` of the task's hw_hooks.
+ * Memory: yours. Errors: none. Threads: any.
+ */
+HW_API void *hw_turn_run_data(const hw_turn *turn);
+
+/*
+ * Nonzero once the task has been cancelled or `model.timeout` has passed.
+ * Memory: none. Errors: none. Threads: any.
+ */
+HW_API int hw_turn_is_cancelled(const hw_turn *turn);
+
+/*
+ * Answers with a JSON string, or with {"text"} and any of `input_tokens`, `output_tokens` (else
+ * estimated) and `finish` ("complete", "cut_off" or "refused"). Anything else fails the turn, with
+ * -EINVAL.
+ * Memory: copied. Errors: -EINVAL. Threads: one.
+ */
+HW_API int hw_turn_reply(hw_turn *turn, const char *reply_json);
+
+/*
+ * Fails the turn, and so the task, with this message.
+ * Memory: copied. Errors: none. Threads: one.
+ */
+HW_API void hw_turn_fail(hw_turn *turn, const char *message);
+
+/* ---- Settings ----------------------------------------------------------------------------- */
+
+/* Settings in the making; later changes win over earlier ones. For one thread at a time. */
+typedef struct hw_settings hw_settings;
+
+/*
+ * Starts from the defaults. Nothing is read from the working folder.
+ * Memory: hw_settings_free(). Errors: -ENOMEM. Threads: any.
+ */
+HW_API int hw_settings_new(hw_settings **out, hw_error *err);
+
+/*
+ * Runtimes made from them are not affected.
+ * Memory: takes `settings`. Errors: none. Threads: one.
+ */
+HW_API void hw_settings_free(hw_settings *settings);
+
+/*
+ * Reads a YAML or JSON file, at most one, and expands ${VAR}. Its folder anchors relative paths.
+ * Memory: copied. Errors: -EINVAL, here or from hw_runtime_new(). Threads: one.
+ */
+HW_API int hw_settings_load(hw_settings *settings, const char *path, hw_error *err);
+
+/*
+ * Merges a JSON object that is shaped like the file. Nothing in it is expanded.
+ * Memory: copied. Errors: -EINVAL, here or from hw_runtime_new(). Threads: one.
+ */
+HW_API int hw_settings_merge(hw_settings *settings, const char *json, hw_error *err);
+
+/*
+ * Sets one dotted key, such as "sandbox.memory", to a value written as in the file.
+ * Memory: copied. Errors: -EINVAL, here or from hw_runtime_new(). Threads: one.
+ */
+HW_API int hw_settings_set(hw_settings *settings, const char *key, const char *value,
+                           hw_error *err);
+
+/*
+ * Adds a callback tool. `definition_json` is shaped like an entry under `tools`, without
+ * `command`, and may be NULL. `user_data` must outlive every runtime made from these settings.
+ * Memory: text is copied, `user_data` kept. Errors: -EINVAL, here or from hw_runtime_new().
+ * Threads: one.
+ */
+HW_API int hw_settings_add_tool(hw_settings *settings, const char *name,
+                                const char *definition_json, hw_tool_fn *callback, void *user_data,
+                                hw_error *err);
+
+/*
+ * Sends approval requests to `callback` in place of `approval.handler`.
+ * Memory: `user_data` must outlive the runtimes. Errors: none. Threads: one.
+ */
+HW_API void hw_settings_set_reviewer(hw_settings *settings, hw_review_fn *callback,
+                                     void *user_data);
+
+/*
+ * Makes `callback` the model, in place of `model.name`. A task that names a model still gets it.
+ * Memory: `user_data` must outlive the runtimes. Errors: none. Threads: one.
+ */
+HW_API void hw_settings_set_model(hw_settings *settings, hw_model_fn *callback, void *user_data);
+
+/*
+ * For a runtime that serves one operation: `sandbox.pool` is checked, and no pool is kept.
+ * Memory: none. Errors: none. Threads: one.
+ */
+HW_API void hw_settings_disable_pool(hw_settings *settings);
+
+/*
+ * For a server: `approval.handler: terminal` counts as `auto`, and `auto` is always the queue.
+ * Memory: none. Errors: none. Threads: one.
+ */
+HW_API void hw_settings_disable_terminal(hw_settings *settings);
+
+/* ---- Watching and cancelling -------------------------------------------------------------- */
+
+/* A one-way switch that cancels every operation that was given it. Thread-safe. */
+typedef struct hw_cancel hw_cancel;
+
+/*
+ * Makes one that has not been triggered.
+ * Memory: hw_cancel_free(). Errors: -EMFILE. Threads: any.
+ */
+HW_API int hw_cancel_new(hw_cancel **out, hw_error *err);
+
+/*
+ * Async-signal-safe.
+ * Memory: none. Errors: none. Threads: any.
+ */
+HW_API void hw_cancel_trigger(hw_cancel *cancel);
+
+/*
+ * No operation may still be using it.
+ * Memory: takes `cancel`. Errors: none. Threads: one.
+ */
+HW_API void hw_cancel_free(hw_cancel *cancel);
+
+/*
+ * Runs on a library thread: one event at a time, in order, and all before the operation returns.
+ * For the types "stdout" and "stderr", `data` is the program's raw, untrusted bytes. For the
+ * others it is a JSON object; docs/library.md lists them. Ignore types that you do not know.
+ */
+typedef void hw_event_fn(const char *type, const char *data, size_t size, void *user_data);
+
+/*
+ * Judges a task's answer, on the thread that called hw_runtime_ask(). Only 1 accepts it. Otherwise
+ * the model gets `why->message`, and another try if it has one left.
+ */
+typedef int hw_check_fn(const char *answer_json, hw_error *why, void *user_data);
+
+/* Optional wherever it is taken. Start from HW_HOOKS_INIT: later releases add members at the end.
+ */
+typedef struct hw_hooks {
+    size_t size;
+    hw_cancel *cancel;
+    hw_event_fn *on_event;
+    void *user_data;
+    hw_check_fn *check_answer; /* only hw_runtime_ask() has an answer */
+    hw_tool_fn *on_call;       /* answers the calls to the option `own_tools`, with `user_data` */
+} hw_hooks;
+
+/* clang-format off */
+#define HW_HOOKS_INIT { sizeof(hw_hooks), NULL, NULL, NULL, NULL, NULL }
+/* clang-format on */
+
+/* ---- The runtime -------------------------------------------------------------------------- */
+
+/* Tools, policy and a backend. One runtime serves any number of threads at once. */
+typedef struct hw_runtime hw_runtime;
+
+/*
+ * Checks the settings and copies what it needs of them. It does not wait for the engine, but a pool
+ * starts to fill in the background.
+ * Memory: hw_runtime_free(); `settings` may be freed at once. Errors: -EINVAL. Threads: any.
+ */
+HW_API int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err);
+
+/*
+ * Returns once its sandboxes are gone. No operation may still be running, and no session be left.
+ * Memory: takes `runtime`. Errors: none. Threads: one, and not in a callback.
+ */
+HW_API void hw_runtime_free(hw_runtime *runtime);
+
+/*
+ * Runs a Python program in a fresh sandbox, and blocks until it has ended. Without a pool, the
+ * sandbox is gone by then too.
+ *
+ * `options_json` is NULL or an object with any of `caller`, `context`, `tools` (the names that
+ * this run may use), `filename` (for tracebacks), `resume` (an earlier run's id) and `plan` (true:
+ * only reads run, and a result that is `ok` has a `plan` for hw_runtime_apply()). A program that
+ * fails, times out or never starts still returns 0: the result's `status` and `error` say what
+ * happened.
+ *
+ * `limits` tightens any of `timeout`, `max_tool_calls` and `max_output`, and `own_tools` adds tools
+ * for this run alone; see docs/library.md.
+ *
+ * For data (docs/files.md) there are also `vars` (an object of globals), `inputs` (a list of paths,
+ * {"name", "path"} and {"name", "base64"}), `output` (a folder or an archive), `overwrite` and
+ * `inline_files`. Paths are the host's: never pass on those of someone you do not trust.
+ * Memory: hw_free(). Errors: -EINVAL. Threads: any.
+ */
+HW_API int hw_runtime_run(hw_runtime *runtime, const char *code, const char *options_json,
+                          const hw_hooks *hooks, char **result_json, hw_error *err);
+
+/*
+ * Has the model carry out a task by writing programs, and blocks until it has ended.
+ *
+ * `options_json` has those of hw_runtime_run() but `filename`, and any of `pattern` ("code-action"
+ * or "steps"), `model`, `max_repairs`, `max_steps`, `instructions` and `answer_schema`, which stand
+ * in for the settings. The result is shaped like a run's, with the calls of all its programs, and
+ * also has `pattern`, `steps` and `usage`; see docs/agent.md. The event "task" gives its
+ * `run_id`. Having no model gives -EINVAL, while a model that fails still gives a result.
+ * Memory: hw_free(). Errors: -EINVAL. Threads: any.
+ */
+HW_API int hw_runtime_ask(hw_runtime *runtime, const char *task, const char *options_json,
+                          const hw_hooks *hooks, char **result_json, hw_error *err);
+
+/*
+ * Puts a plan to the reviewer, and makes the calls that an earlier apply has not finished.
+ * `options_json` is NULL or an object with any of `caller`, `submitter`, `any_submitter`, `run_id`
+ * (docs/library.md) and `recheck` (true by default). The result is shaped like a run's. A plan that
+ * is forged, expired, another caller's or submitter's, or made for other tools gives -EINVAL.
+ * Memory: hw_free(). Errors: -EINVAL. Threads: any.
+ */
+HW_API int hw_runtime_apply(hw_runtime *runtime, const char *plan_json, const char *options_json,
+                            const hw_hooks *hooks, char **result_json, hw_error *err);
+
+/*
+ * Says what the gate would do with a call, without making it or asking anyone:
+ * {"tool", "effect", "action": "allow" | "ask" | "deny" | "invalid", "decided_by", "reason"}.
+ * `options_json` is as for hw_runtime_run().
+ * Memory: hw_free(). Errors: -EINVAL. Threads: any.
+ */
+HW_API int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arguments_json,
+                                 const char *options_json, char **verdict_json, hw_error *err);
+
+/*
+ * Waits until the pool is full, and fails with the cause if a sandbox cannot start.
+ * Memory: none. Errors: -ECANCELED. Threads: any.
+ */
+HW_API int hw_runtime_warm(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err);
+
+/*
+ * {"sandboxes", "sessions", "pool": {"size", "ready", "warm_starts", "cold_starts"}}.
+ * Memory: hw_free(). Errors: -ENOMEM. Threads: any.
+ */
+HW_API int hw_runtime_status(hw_runtime *runtime, char **status_json, hw_error *err);
+
+/*
+ * Waits until the MCP servers have started and listed their tools. hw_runtime_tools(),
+ * hw_runtime_check() and hw_runtime_check_call() wait for that as well, but cannot be cancelled.
+ * Memory: none. Errors: -ECANCELED. Threads: any.
+ */
+HW_API int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err);
+
+/*
+ * The checked settings that the library leaves to its host to act on: {"server": {...}}. Defaults
+ * are filled in, sizes are in bytes, and durations in milliseconds.
+ * Memory: hw_free(). Errors: -ENOMEM. Threads: any.
+ */
+HW_API int hw_runtime_settings(hw_runtime *runtime, char **settings_json, hw_error *err);
+
+/*
+ * Describes the tools as a program sees them: a JSON array, whose members are in schemas.md.
+ * Memory: hw_free(). Errors: an MCP server's. Threads: any.
+ */
+HW_API int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err);
+
+/*
+ * Looks for likely mistakes in the settings: {"warnings": [text, ...], ...}.
+ * Memory: hw_free(). Errors: an MCP server's. Threads: any.
+ */
+HW_API int hw_runtime_check(hw_runtime *runtime, char **report_json, hw_error *err);
+
+/*
+ * Checks the engine and the image, and probes a real sandbox from inside:
+ * {"ok": bool, "checks": [{"name", "status", "detail", "cure"}, ...]}.
+ * Memory: hw_free(). Errors: none for a check that fails. Threads: any.
+ */
+HW_API int hw_runtime_doctor(hw_runtime *runtime, const hw_hooks *hooks, char **report_json,
+                             hw_error *err);
+
+/*
+ * Builds or pulls the sandbox image, if the engine lacks it: {"image", "id"}.
+ * Memory: hw_free(). Errors: the engine's. Threads: any.
+ */
+HW_API int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, char **image_json,
+                                  hw_error *err);
+
+/*
+ * Builds the default image, with `sandbox.packages` and whatever `sandbox.image` says, into a new
+ * archive at `path` that a registry's tools can push: {"image", "id"}. It needs no engine.
+ * Memory: hw_free(). Errors: -EINVAL if the file exists. Threads: any.
+ */
+HW_API int hw_runtime_export_image(hw_runtime *runtime, const char *path, const hw_hooks *hooks,
+                                   char **image_json, hw_error *err);
+
+/*
+ * Removes what dead Hatchway processes left behind: {"containers": n, "workspaces": n}.
+ * Memory: hw_free(). Errors: the engine's. Threads: any.
+ */
+HW_API int hw_runtime_gc(hw_runtime *runtime, const hw_hooks *hooks, char **report_json,
+                         hw_error *err);
+
+/* ---- Sessions ----------------------------------------------------------------------------- */
+
+/* Steps that share variables, imports, files and a budget. Any thread may run the next step. */
+typedef struct hw_session hw_session;
+
+/*
+ * Does not wait: the sandbox starts in the background. `options_json` is NULL or an object with any
+ * of `caller`, `context`, `tools` and `own_tools`, for all the steps. -EAGAIN at `sessions.max`.
+ * Memory: hw_session_free(), before the runtime. Errors: -EINVAL, -EAGAIN. Threads: any.
+ */
+HW_API int hw_session_new(hw_runtime *runtime, const char *options_json, hw_session **out,
+                          hw_error *err);
+
+/*
+ * Destroys its sandbox. No step may still be running.
+ * Memory: takes `session`. Errors: none. Threads: one.
+ */
+HW_API void hw_session_free(hw_session *session);
+
+/*
+ * The id that its results and journal records carry.
+ * Memory: the session's. Errors: none. Threads: any.
+ */
+HW_API const char *hw_session_id(const hw_session *session);
+
+/*
+ * Nonzero once it has been idle for `sessions.idle_timeout`. All that is left is to free it.
+ * Memory: none. Errors: none. Threads: any.
+ */
+HW_API int hw_session_has_expired(hw_session *session);
+
+/*
+ * As hw_runtime_run(), without the options `plan` and `resume` and those of the session. The result
+ * also has `final` (the value is from final_answer()) and `session`: {"id", "step", "state"}. After
+ * a step whose `state` is "lost" and not "kept", the next starts in a fresh sandbox. -EBUSY during
+ * another step, and -ESTALE once the session has expired.
+ * Memory: hw_free(). Errors: -EINVAL, -EBUSY, -ESTALE. Threads: any, one step at a time.
+ */
+HW_API int hw_session_run(hw_session *session, const char *code, const char *options_json,
+                          const hw_hooks *hooks, char **result_json, hw_error *err);
+
+/* ---- Files of a run on another machine ---------------------------------------------------- */
+
+/*
+ * Reads a run's `inputs`, paths included, into a list of {"name", "base64"} that can travel.
+ * Memory: hw_free(). Errors: -EINVAL, -ECANCELED. Threads: any.
+ */
+HW_API int hw_inputs_pack(const char *inputs_json, const hw_hooks *hooks, char **packed_json,
+                          hw_error *err);
+
+/* A folder or archive that takes untrusted files, as a run's `output` does. */
+typedef struct hw_output hw_output;
+
+/*
+ * `path` may not be the working folder, the state folder or `config_folder` (may be NULL).
+ * Memory: hw_output_free(). Errors: -EINVAL. Threads: any.
+ */
+HW_API int hw_output_new(const char *path, int overwrite, const char *config_folder,
+                         hw_output **out, hw_error *err);
+
+/*
+ * -EEXIST: its path is unfit or something is in its way, but other files may follow.
+ * Memory: none. Errors: -EEXIST, and the file system's. Threads: one at a time.
+ */
+HW_API int hw_output_add(hw_output *output, const char *path, const void *data, size_t size,
+                         hw_error *err);
+
+/*
+ * Without this, an archive does not appear.
+ * Memory: none. Errors: the file system's. Threads: one at a time.
+ */
+HW_API int hw_output_finish(hw_output *output, hw_error *err);
+
+/* Memory: releases it. Errors: none. Threads: one at a time. */
+HW_API void hw_output_free(hw_output *output);
+
+/* ---- The state folder --------------------------------------------------------------------- */
+
+/*
+ * These need no runtime, and are safe in any thread or process at any time. `state_dir` is NULL for
+ * the usual one: $HATCHWAY_STATE_DIR, else $XDG_STATE_HOME/hatchway.
+ */
+
+/*
+ * The absolute path of the usual one. Creates nothing.
+ * Memory: hw_free(). Errors: if the environment names no folder. Threads: any.
+ */
+HW_API int hw_state_path(char **path, hw_error *err);
+
+/*
+ * The requests that wait in the queue, oldest first: a JSON array.
+ * Memory: hw_free(). Errors: the state folder's. Threads: any.
+ */
+HW_API int hw_approvals_list(const char *state_dir, char **requests_json, hw_error *err);
+
+/*
+ * The first decision wins. -ENOENT: no such request. -EALREADY: decided, expired or void.
+ * Memory: none. Errors: -EINVAL, -ENOENT, -EALREADY. Threads: any.
+ */
+HW_API int hw_approvals_decide(const char *state_dir, const char *request_id,
+                               const char *decision_json, hw_error *err);
+
+/*
+ * Where the journal ends now: {"seq", "hash", "anchor"}. Keep `anchor` somewhere else.
+ * Memory: hw_free(). Errors: the state folder's. Threads: any.
+ */
+HW_API int hw_audit_head(const char *state_dir, char **head_json, hw_error *err);
+
+/*
+ * Checks the journal of a state folder, or of a folder from hw_audit_export(). `options_json` is
+ * NULL or an object with any of `anchor` and `public_key` (a path). A journal at fault still
+ * returns 0:
+ * {"ok", "records", "fault": null or {"seq", "kind", "file", "line", "message"}, "notes": [text]}.
+ * Memory: hw_free(). Errors: -EINVAL, and the state folder's. Threads: any.
+ */
+HW_API int hw_audit_verify(const char *state_dir, const char *options_json, char **report_json,
+                           hw_error *err);
+
+/*
+ * Writes a new folder that can be verified with the public key alone: {"records", "key", "anchor"}.
+ * Memory: hw_free(). Errors: those of either folder. Threads: any.
+ */
+HW_API int hw_audit_export(const char *state_dir, const char *folder, char **report_json,
+                           hw_error *err);
+
+/* Runs on the calling thread. Returns nonzero to stop. */
+typedef int hw_record_fn(const char *record_json, void *user_data);
+
+/*
+ * Passes on records in order. `filter_json` is NULL or has any of `run_id`, `caller` and `tool`.
+ * Memory: a record lasts until the callback returns. Errors: -EINVAL, -ENOENT. Threads: any.
+ */
+HW_API int hw_audit_read(const char *state_dir, const char *filter_json, hw_record_fn *callback,
+                         void *user_data, hw_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
