@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import growth
 import mcp_call
 import peers
 import pod_rows
@@ -19,7 +20,8 @@ import service_rows
 from figures import HEADING, Figure, line_for
 
 USUAL = [*rows.USUAL, mcp_call.mcp_call, *python_rows.USUAL, *service_rows.USUAL]
-ROWS = {row.__name__: row for row in [*USUAL, *rows.SCALE, peers.peers, service_rows.service_load]}
+ON_REQUEST = [peers.peers, service_rows.service_load, growth.growth]
+ROWS = {row.__name__: row for row in [*USUAL, *rows.SCALE, *ON_REQUEST]}
 
 
 def read_options() -> argparse.Namespace:

@@ -1,4 +1,4 @@
-"""The smallest stateless MCP server: one tool, which returns its arguments."""
+"""The smallest stateless MCP server: a tool that returns its arguments, under N names."""
 
 import json
 import sys
@@ -8,9 +8,10 @@ ECHO = {
     "inputSchema": {"type": "object", "properties": {"number": {"type": "integer"}}},
     "annotations": {"readOnlyHint": True},
 }
+NAMES = ["echo", *(f"echo{n}" for n in range(1, int(sys.argv[1]) if sys.argv[1:] else 1))]
 RESULTS: dict[str, dict[str, object]] = {
     "server/discover": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}},
-    "tools/list": {"tools": [ECHO]},
+    "tools/list": {"tools": [{**ECHO, "name": name} for name in NAMES]},
 }
 
 for line in sys.stdin:
