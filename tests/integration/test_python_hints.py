@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired, Optional, TypedDict
+from typing import Annotated, Any, Generic, Literal, NotRequired, Optional, TypedDict, TypeVar
 
 import pytest
 
@@ -143,6 +143,50 @@ def test_methods_serve_and_what_partial_fixed_stays_hidden():
     assert fixed.call({"text": "", "page": 1}) == "acme"
     with pytest.raises(ToolError, match="tenant"):
         fixed.call({"text": "", "tenant": 1})
+
+
+Deps = TypeVar("Deps")
+
+
+@dataclasses.dataclass
+class RunContextWrapper(Generic[Deps]):
+    context: Deps
+
+
+class OurContext(RunContextWrapper[Deps]): ...
+
+
+RunContext = dataclasses.make_dataclass("RunContext", ["deps"])
+McpContext = type("Context", (), {"__module__": "mcp.server.fastmcp"})
+
+
+@pytest.mark.parametrize(
+    "hint",
+    [
+        RunContextWrapper,
+        RunContextWrapper[Line],
+        OurContext[Line] | None,
+        Annotated[RunContext, "The context."],
+        McpContext,
+        "unimported.RunContext[Unknown]",
+    ],
+    ids=str,
+)
+def test_a_frameworks_context_is_hidden(hint):
+    def orders(ctx, /, city: str, **more):
+        return city
+
+    orders.__annotations__["ctx"] = hint
+    made = implement(orders)
+    assert list(made.definition["parameters"]["properties"]) == ["city"]
+    assert made.call({"city": "Oslo"}) == "Oslo"
+    with pytest.raises(ToolError, match="ctx"):
+        made.call({"city": "Oslo", "ctx": {"context": {"user": "bob"}}})
+
+
+def test_a_context_of_the_users_own_is_an_argument():
+    made = implement(taking(dataclasses.make_dataclass("Context", [("topic", str)])))
+    assert made.call({"x": {"topic": "tea"}}).topic == "tea"
 
 
 def test_a_wrapped_tool_keeps_its_effect():

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import sys
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from inspect import Parameter
 from typing import Any, Generic, ParamSpec, Protocol, TypedDict, TypeVar, overload
 
-from . import _docstrings
+from . import _docstrings, _injected
+from ._agents import refuse_host_code
 from ._errors import ToolError, UsageError
 from ._hints import ANYTHING, Schema, Shape, Shaper, object_of, with_default
 from ._records import Effect
@@ -101,10 +103,11 @@ class Implementation:
 def implement(given: object) -> Implementation:
     wrapped: Tool[..., Any] = Tool(given, {})
     target, options = wrapped.target, dict(wrapped.options)
+    refuse_host_code(target)
     # Whoever made such a tool has imported its framework, so this module need not.
     langchain = sys.modules.get("langchain_core.tools.base")
     if langchain and isinstance(target, langchain.BaseTool):
-        made = _from_langchain(target)
+        made = _from_langchain(target, wrapped.options)
     elif isinstance(getattr(target, "inputs", None), dict) and hasattr(target, "output_type"):
         made = _from_smolagents(target)
     elif callable(target):
@@ -178,6 +181,25 @@ def _name_of(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
+def _injected_hints(function: Any, parameters: Mapping[str, Parameter]) -> dict[str, object]:
+    """For each parameter that a framework fills in, the hint that says so."""
+    found = {}
+    for name, parameter in parameters.items():
+        try:
+            hint = _resolve(function, parameter.annotation)
+        except (NameError, TypeError, AttributeError):  # only a type checker has the framework
+            hint = parameter.annotation
+        if (marker := _injected.find(hint)) is not None:
+            found[name] = marker
+    return found
+
+
+def _refuse_hidden(hidden: Collection[str], arguments: Mapping[str, Any]) -> None:
+    """The gate lets these through if the schema admits any name."""
+    if hidden and (taken := arguments.keys() & hidden):
+        raise ToolError(f"{min(taken)}: is not declared")
+
+
 def _from_function(target: Any, options: ToolOptions) -> Implementation:
     function, fixed = target, set[str]()
     while isinstance(function, functools.partial):
@@ -187,13 +209,18 @@ def _from_function(target: Any, options: ToolOptions) -> Implementation:
         signature = inspect.signature(target)
     except ValueError as cause:
         raise UsageError(f"tools: {cause}; wrap it in a function") from cause
+    named = {
+        name: parameter
+        for name, parameter in signature.parameters.items()
+        if parameter.kind is not Parameter.VAR_POSITIONAL and name not in fixed
+    }
+    injected = _injected_hints(function, named)
+    for name in options.get("bind", ()):  # the gate hides these, and fills them in
+        injected.pop(name, None)
     # What partial() has fixed is the embedder's: a program may neither see nor replace it.
-    offered = [
-        parameter
-        for parameter in signature.parameters.values()
-        if parameter.kind is not Parameter.VAR_POSITIONAL and parameter.name not in fixed
-    ]
-    positional = [parameter for parameter in offered if parameter.kind is Parameter.POSITIONAL_ONLY]
+    hidden = fixed | injected.keys()
+    offered = [parameter for name, parameter in named.items() if name not in hidden]
+    positional = [each for each in named.values() if each.kind is Parameter.POSITIONAL_ONLY]
     doc = _docstrings.parse(inspect.getdoc(function))
     try:
         shape = _parameters(function, offered, doc.parameters)
@@ -203,12 +230,14 @@ def _from_function(target: Any, options: ToolOptions) -> Implementation:
         shape = ANYTHING
 
     def call(arguments: dict[str, Any]) -> object:
-        if fixed and (taken := fixed & arguments.keys()):
-            raise ToolError(f"{min(taken)}: is not declared")
+        _refuse_hidden(hidden, arguments)
         try:
             keywords = shape.convert(arguments)
         except ValueError as fault:
             raise ToolError(str(fault)) from fault
+        for name, hint in injected.items():
+            if named[name].default is Parameter.empty or _injected.is_context(hint):
+                keywords[name] = _injected.value_for(name, hint)
         return target(*[keywords.pop(p.name, p.default) for p in positional], **keywords)
 
     definition = {
@@ -219,14 +248,41 @@ def _from_function(target: Any, options: ToolOptions) -> Implementation:
     return Implementation(_name_of(function), definition, call)
 
 
-def _from_langchain(target: Any) -> Implementation:
+def _injected_by_langchain(target: Any) -> set[str]:
+    """They may be marked on the function, on the model of its arguments, or on both."""
+    fields = getattr(target.args_schema, "model_fields", {})
+    names = {
+        name
+        for name, field in fields.items()
+        if _injected.find(field.rebuild_annotation()) is not None
+    }
+    for attribute in ("func", "coroutine") if hasattr(target, "func") else ("_run", "_arun"):
+        if inspect.isroutine(function := getattr(target, attribute, None)):
+            with contextlib.suppress(ValueError):  # a built-in function has no signature
+                names.update(_injected_hints(function, inspect.signature(function).parameters))
+    return names
+
+
+def _without(schema: Schema, names: set[str]) -> Schema:
+    if not names & schema.get("properties", {}).keys():
+        return schema
+    return schema | {
+        "properties": {k: v for k, v in schema["properties"].items() if k not in names},
+        "required": [name for name in schema.get("required", ()) if name not in names],
+    }
+
+
+def _from_langchain(target: Any, options: ToolOptions) -> Implementation:
     schema = target.tool_call_schema
     if target.args_schema is None and "tool_input" in target.args:  # a one-string Tool
         schema = {"type": "object", "properties": target.args, "required": ["tool_input"]}
     elif not isinstance(schema, dict):
         schema = (getattr(schema, "model_json_schema", None) or schema.schema)()
+    hidden = _injected_by_langchain(target) - options.get("bind", {}).keys()
+    schema = _without(schema, hidden)
 
     def envelope(arguments: dict[str, Any]) -> dict[str, Any]:
+        _refuse_hidden(hidden, arguments)
         # Bare arguments could pose as one. With no id, the result comes back as it is.
         return {"type": "tool_call", "name": target.name, "args": arguments, "id": None}
 

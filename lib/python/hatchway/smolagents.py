@@ -16,6 +16,7 @@ except ModuleNotFoundError as cause:
     raise ModuleNotFoundError(f"{cause}; install hatchway[smolagents]", name=cause.name) from cause
 
 from . import _report
+from ._agents import refuse_host_code
 from ._errors import SessionExpiredError
 from ._records import StepResult
 from ._runtime import Hatchway, Session
@@ -64,6 +65,8 @@ class HatchwayExecutor(PythonExecutor):
 
     def send_tools(self, tools: dict[str, Any]) -> None:
         """Called for each task. The sandbox and its state stay, unless the tools have changed."""
+        for each in tools.keys() - self._own_tools.keys():
+            refuse_host_code(tools[each])
         if tools != self._agent_tools:
             self.cleanup()
             self._agent_tools = dict(tools)

@@ -7,13 +7,14 @@ import io
 import runpy
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Generic, TypeVar
 
 import pydantic
 import smolagents
 from langchain_core import tools as langchain
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from hatchway import Approval, Hatchway, UsageError, current_call, tool
@@ -30,6 +31,36 @@ class Script(smolagents.Model):
 
     def generate(self, messages, **_):
         return smolagents.ChatMessage("assistant", f"<code>\n{self.programs.pop(0)}\n</code>")
+
+
+def managed(name, *programs, kind=smolagents.CodeAgent, tools=(), **options):
+    model = Script(*programs)
+    return kind(list(tools), model, name=name, description="Helps.", verbosity_level=-1, **options)
+
+
+def refusal_of(action, *arguments):
+    try:
+        action(*arguments)
+    except UsageError as error:
+        return str(error)
+    raise AssertionError("it was not refused")
+
+
+def check_that_no_agent_runs_code_on_the_host():
+    caller = smolagents.ToolCallingAgent
+    for path, helper in {
+        "local": managed("local"),
+        "middle.local": managed("middle", kind=caller, managed_agents=[managed("local")]),
+        "ours.local": managed(
+            "ours", executor=HatchwayExecutor(), managed_agents=[managed("local")]
+        ),
+        "base.python_interpreter": managed(
+            "base", kind=caller, tools=[smolagents.PythonInterpreterTool()]
+        ),
+    }.items():
+        with managed("top", executor=HatchwayExecutor(), managed_agents=[helper]) as agent:
+            assert path in refusal_of(agent.run, "Delegate.")
+        assert path in refusal_of(Hatchway, [tool(helper, effect="read")])
 
 
 def check_a_smolagents_agent():
@@ -56,9 +87,7 @@ def check_a_smolagents_agent():
         "os._exit(1)",
         "final_answer([amounts, 'total' in globals()])",
     )
-    helper = smolagents.CodeAgent(
-        [], Script("final_answer('seven')"), name="helper", description="Helps.", verbosity_level=-1
-    )
+    helper = managed("helper", "final_answer('seven')", executor=HatchwayExecutor())
     executor = HatchwayExecutor(approval=UP_TO_100, caller="ada")
     with smolagents.CodeAgent(
         [refund], model, executor=executor, managed_agents=[helper], verbosity_level=-1
@@ -80,10 +109,7 @@ def check_a_smolagents_agent():
         assert "lambda" not in complaint
         assert agent.run("Crash.") == [[50, 890], False]
         assert "The sandbox was lost" in agent.memory.steps[1].observations
-        try:
-            agent.run("Use this.", additional_args={"thing": object()})
-        except UsageError as error:
-            refusal = str(error)
+        refusal = refusal_of(lambda: agent.run("Use this.", additional_args={"thing": object()}))
         assert "the variable thing" in refusal
 
 
@@ -146,6 +172,46 @@ for bad in (lambda: refund(890), lambda: ship({"to": {"city": "Oslo"}, "day": "2
     asyncio.run(in_a_session())
 
 
+class RunContextWrapper(Generic[TypeVar("T")]):
+    """As in the OpenAI Agents SDK."""
+
+
+def check_that_a_program_cannot_supply_injected_arguments():
+    def orders(city: str, user: Annotated[str, langchain.InjectedToolArg] = "nobody") -> str:
+        """List orders."""
+        return user
+
+    def settings(config: RunnableConfig) -> dict:
+        return config["configurable"]
+
+    def home(ctx: RunContextWrapper[Address]) -> str:
+        return ctx.context.city
+
+    class Listed(pydantic.BaseModel):
+        city: str
+        user: str = "nobody"
+
+    any_name = {"properties": {"city": {}}, "additionalProperties": True}
+    tools = {
+        "plain": orders,
+        "bound": tool(orders, bind={"user": "caller"}),
+        "wrapped": langchain.tool(orders),
+        "wrapped_and_bound": tool(langchain.tool(orders), bind={"user": "caller"}),
+        "listed": langchain.tool(args_schema=Listed)(orders),
+        "any_name": tool(langchain.tool(orders), parameters=any_name),
+    }
+    with Hatchway(tools | {"settings": settings, "home": home}) as hw:
+        session = hw.session(caller="ada", context={"city": "Bergen"})
+        assert session.run("home()").value == "Bergen"
+        assert not any("user" in info.signature for info in hw.tools())
+        for name in tools:
+            user = "ada" if "bound" in name else "nobody"
+            assert session.run(f"{name}(city='Oslo')").value == user, name
+            assert not session.run(f"{name}(city='Oslo', user='bob')").ok, name
+        assert session.run("settings()").value == {}
+        assert not session.run("settings(config={'configurable': {'user': 'bob'}})").ok
+
+
 def output_of_example(path):
     path = Path(__file__).resolve().parents[3] / "examples" / path
     sys.path.insert(0, str(path.parent))
@@ -170,6 +236,8 @@ def check_the_examples():
 
 
 check_a_smolagents_agent()
+check_that_no_agent_runs_code_on_the_host()
 check_a_langchain_tool()
+check_that_a_program_cannot_supply_injected_arguments()
 check_the_examples()
 print("all checked")
