@@ -54,6 +54,7 @@ typedef struct hw_tool_config {
     hw_http_config http;
     hw_effect effect;          /* after `effects` */
     bool effect_is_overridden; /* by `effects` */
+    bool idempotent;           /* the same call again has no further effect */
     bool is_own;               /* a caller brought it along, and answers its calls */
     hw_tool_fn *callback;
     void *callback_data;

@@ -41,6 +41,7 @@ const hw_field hw_tool_fields[] = {
     { FIELD("command", command, command) },
     { FIELD("description", text, description) },
     { FIELD("effect", choice, effect), .fallback = "write", .choices = hw_effect_choices },
+    { FIELD("idempotent", switch, idempotent) },
     { FIELD("parameters", json, parameters) },
     { FIELD("returns", json, returns) },
     { FIELD("bind", bind, bind) },

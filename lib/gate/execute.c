@@ -24,13 +24,17 @@ static void mask_failure(const hw_gate *gate, hw_gate_call *call)
     hw_error_set(&call->reason, "%s", masked ? hw_json_text(masked) : "the host ran out of memory");
 }
 
+static hw_outcome outcome_of(hw_tool_ending ending, hw_effect effect)
+{
+    if (ending == HW_TOOL_RETURNED)
+        return HW_OUTCOME_OK;
+    /* A read has no effect that a fault could leave in doubt. */
+    bool in_doubt = ending == HW_TOOL_BROKE && effect != HW_EFFECT_READ;
+    return in_doubt || ending == HW_TOOL_LOST ? HW_OUTCOME_UNKNOWN : HW_OUTCOME_ERROR;
+}
+
 bool hw_stage_execute(hw_gate *gate, hw_gate_call *call)
 {
-    static const hw_outcome outcomes[] = {
-        [HW_TOOL_RETURNED] = HW_OUTCOME_OK,
-        [HW_TOOL_FAILED] = HW_OUTCOME_ERROR,
-        [HW_TOOL_LOST] = HW_OUTCOME_UNKNOWN,
-    };
     HW_AUTO_FREE char *arguments = hw_json_print(call->arguments);
     if (!arguments)
         return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
@@ -39,14 +43,14 @@ bool hw_stage_execute(hw_gate *gate, hw_gate_call *call)
 
     hw_invocation invocation = {
         .principal = &gate->scope.principal,
-        .call_id = call->id,
+        .call_id = call->repeats[0] ? call->repeats : call->id,
         .arguments = arguments,
         .deadline = hw_deadline_in(call->tool->config->timeout_ms, gate->aborted_fd),
         .extras = &call->extras,
     };
     call->ran = true;
-    call->outcome =
-        outcomes[call->tool->invoke(call->tool, &invocation, &call->value, &call->reason)];
+    call->ending = call->tool->invoke(call->tool, &invocation, &call->value, &call->reason);
+    call->outcome = outcome_of(call->ending, call->tool->config->effect);
     if (call->tool->offer && !call->value)
         mask_failure(gate, call);
     return false;

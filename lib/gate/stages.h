@@ -21,6 +21,7 @@ const char *hw_outcome_name(hw_outcome outcome);
 typedef struct hw_gate_call {
     size_t index; /* among the run's requests */
     char id[48];
+    char repeats[48]; /* the id of its first try, which the tool gets again; or empty */
     int64_t started_ns;
     int64_t waited_ns; /* since then, on reviewers */
     const char *tool_name;
@@ -37,10 +38,11 @@ typedef struct hw_gate_call {
     char *reviewer_id;
     int64_t reserved_day; /* the budget day that it is charged to, if `reserved` */
     bool reserved;
-    int64_t ledger_entry; /* 0 until its intent is in the ledger */
-    bool intended;        /* its intent is in the journal */
-    bool ran;             /* the tool was started */
-    const char *note;     /* static text for the record, such as that a read is stale */
+    int64_t ledger_entry;  /* 0 until its intent is in the ledger */
+    bool intended;         /* its intent is in the journal */
+    bool ran;              /* the tool was started */
+    hw_tool_ending ending; /* if so */
+    const char *note;      /* static text for the record, such as that a read is stale */
 
     hw_outcome outcome;
     hw_json *value;

@@ -68,6 +68,12 @@ typedef void hw_tool_fn(hw_call *call, void *user_data);
 HW_API const char *hw_call_tool(const hw_call *call);
 
 /*
+ * The call's effect, after the setting `effects`: "read", "write" or "irreversible".
+ * Memory: static. Errors: none. Threads: any.
+ */
+HW_API const char *hw_call_effect(const hw_call *call);
+
+/*
  * The arguments, as a JSON object that fits the tool's schema, bound ones included.
  * Memory: the call's. Errors: none. Threads: any.
  */
@@ -86,7 +92,8 @@ HW_API const char *hw_call_caller(const hw_call *call);
 HW_API const char *hw_call_context(const hw_call *call);
 
 /*
- * This call's id, unique across runs: a ready idempotency key.
+ * An idempotency key: a call that is made again after a failure gets the id of its first try, and
+ * no other call does.
  * Memory: the call's. Errors: none. Threads: any.
  */
 HW_API const char *hw_call_id(const hw_call *call);
@@ -110,7 +117,8 @@ HW_API int hw_call_is_cancelled(const hw_call *call);
 HW_API int hw_call_return(hw_call *call, const char *json);
 
 /*
- * Fails the call: the program gets a ToolError with this message.
+ * Refuses the call: the program gets a ToolError with this message. Only for a call that surely has
+ * had no effect.
  * Memory: copied. Errors: none. Threads: one.
  */
 HW_API void hw_call_fail(hw_call *call, const char *message);

@@ -1,5 +1,5 @@
 hatchway_layer(tools
-    SOURCES callback.c command.c environment.c registry.c result.c
+    SOURCES callback.c command.c ending.c environment.c registry.c result.c
             http/address.c http/allowlist.c http/endpoint.c http/exchange.c http/headers.c
             http/http.c http/placeholder.c http/request.c http/template.c http/template_check.c
             http/url.c

@@ -16,6 +16,11 @@ const char *hw_call_tool(const hw_call *call)
     return call->tool->config->name;
 }
 
+const char *hw_call_effect(const hw_call *call)
+{
+    return hw_effect_name(call->tool->config->effect);
+}
+
 const char *hw_call_arguments(const hw_call *call)
 {
     return call->invocation->arguments;

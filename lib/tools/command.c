@@ -84,11 +84,11 @@ hw_tool_ending hw_command_invoke(const hw_tool *tool, const hw_invocation *invoc
     else if (rc == 0 && result.signal)
         hw_error_set(why, "the tool was killed by signal %d", result.signal);
     if (rc < 0 || result.signal)
-        return result.started ? HW_TOOL_LOST : HW_TOOL_FAILED;
+        return result.started ? HW_TOOL_LOST : HW_TOOL_NOT_RUN;
 
     if (result.exit_code != 0) {
         explain_exit(&result, why);
-        return HW_TOOL_FAILED;
+        return hw_ending_of_exit(result.exit_code);
     }
     if (result.output_cut)
         return hw_fail(why, HW_TOOL_LOST,

@@ -3,6 +3,7 @@
 
 #include "base/deadline.h"
 #include "config/config.h"
+#include "tools/ending.h"
 #include "tools/schema.h"
 
 /* On whose behalf a run's calls are made. */
@@ -17,7 +18,7 @@ typedef struct hw_principal {
 
 typedef struct hw_invocation {
     const hw_principal *principal;
-    const char *call_id;
+    const char *call_id;   /* the same whenever the call is made again */
     const char *arguments; /* JSON */
     hw_deadline deadline;
     /*
@@ -26,12 +27,6 @@ typedef struct hw_invocation {
      */
     hw_json **extras;
 } hw_invocation;
-
-typedef enum hw_tool_ending {
-    HW_TOOL_RETURNED,
-    HW_TOOL_FAILED,
-    HW_TOOL_LOST, /* its end was not seen, so it may or may not have had its effect */
-} hw_tool_ending;
 
 /* A tool that an MCP server offers. */
 typedef struct hw_offer {

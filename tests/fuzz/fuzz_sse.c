@@ -85,9 +85,11 @@ static void read_content(const hw_rpc *rpc)
     HW_AUTO(hw_json) *value = NULL;
     HW_AUTO(hw_json) *extras = NULL;
     hw_error why = { "" };
-    hw_tool_ending ending = rpc->result
-                                ? hw_mcp_content_read(rpc->result, &value, &extras, &why)
-                                : hw_mcp_content_fail(rpc->message, rpc->data, &extras, &why);
+    hw_tool_ending ending = HW_TOOL_FAILED;
+    if (rpc->kind == HW_RPC_RESULT)
+        ending = hw_mcp_content_read(rpc->result, &value, &extras, &why);
+    else
+        hw_mcp_content_fail(rpc->message, rpc->data, &extras, &why);
     CHECK((ending == HW_TOOL_RETURNED) == (value != NULL));
     if (value)
         fuzz_check_json(value);

@@ -12,8 +12,9 @@ from contextvars import ContextVar
 from typing import Any, cast
 
 from . import _native
-from ._errors import UsageError
+from ._errors import OutcomeUnknown, UsageError
 from ._operation import AbandonedError, describe, log, running
+from ._outcomes import may_have_acted
 from ._records import ApprovalRequest, Decision, ModelReply, ModelRequest
 from ._tools import Implementation
 from ._values import decode, encode
@@ -38,7 +39,7 @@ class CallInfo:
 
     @property
     def call_id(self) -> str:
-        """Unique across runs: a ready idempotency key."""
+        """An idempotency key: a call that is made again has the id of its first try."""
         return self._call_id.decode()
 
     @property
@@ -98,6 +99,17 @@ def _return(tool: Implementation, call: int, value: object) -> None:
         _native.call_return(call, text)
 
 
+def _fail(call: int, error: BaseException) -> None:
+    why = describe(error).removeprefix("ToolError: ").removeprefix("OutcomeUnknown: ")
+    try:
+        is_unknown = isinstance(error, OutcomeUnknown) or (
+            _native.call_effect(call) != b"read" and may_have_acted(error)
+        )
+    except BaseException:  # from a property of the tool's exception
+        is_unknown = True
+    (_native.call_fail_unknown if is_unknown else _native.call_fail)(call, _native.message(why))
+
+
 def for_tool(tool: Implementation) -> object:
     def serve(call: int, _: object) -> None:
         try:
@@ -110,8 +122,7 @@ def for_tool(tool: Implementation) -> object:
                     call, b"the tool's task was cancelled before it had ended"
                 )
         except BaseException as error:
-            why = describe(error).removeprefix("ToolError: ")
-            _native.call_fail(call, _native.message(why))
+            _fail(call, error)
             log.info("the tool %s failed", tool.name, exc_info=True)
         else:
             _return(tool, call, value)

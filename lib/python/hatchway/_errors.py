@@ -32,6 +32,10 @@ class ToolError(HatchwayError):
     """Raise it in a tool to give the program a ToolError with exactly this message."""
 
 
+class OutcomeUnknown(HatchwayError):
+    """Raise it in a tool that may have acted. The call is not repeated without a reviewer."""
+
+
 class RunError(HatchwayError):
     """From Result.raise_for_status()."""
 

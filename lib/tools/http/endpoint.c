@@ -74,12 +74,6 @@ static void mask_keys(hw_buf *body, const char *const *keys)
     hw_buf_resize(body, size);
 }
 
-/* A form that worked answers 302 or 303, and a gateway that gave up does not know the end. */
-static bool leaves_effect_open(long status)
-{
-    return status == 302 || status == 303 || status == 502 || status == 504;
-}
-
 static hw_tool_ending refuse_status(const hw_tool *tool, hw_http_response *response, hw_error *why)
 {
     const char *note = response->status / 100 == 3 ? " (redirects are not followed)" : "";
@@ -89,9 +83,7 @@ static hw_tool_ending refuse_status(const hw_tool *tool, hw_http_response *respo
     } else {
         hw_error_set(why, "HTTP %ld%s", response->status, note);
     }
-    return tool->config->effect != HW_EFFECT_READ && leaves_effect_open(response->status)
-               ? HW_TOOL_LOST
-               : HW_TOOL_FAILED;
+    return hw_ending_of_http(response->status);
 }
 
 static hw_json *new_binary(const hw_http_response *response, const char *type)
@@ -146,7 +138,7 @@ hw_tool_ending hw_endpoint_invoke(const hw_tool *tool, const hw_invocation *invo
     HW_AUTO_OUTGOING hw_outgoing request = { 0 };
     if (hw_json_parse_text(invocation->arguments, &arguments, why) < 0 ||
         hw_template_fill(tool->config, invocation, arguments, &request, why) < 0)
-        return HW_TOOL_FAILED;
+        return HW_TOOL_NOT_RUN;
 
     HW_AUTO_RESPONSE hw_http_response response = { 0 };
     hw_tool_ending ending = hw_exchange(tool, &request, NULL, invocation->deadline, &response, why);

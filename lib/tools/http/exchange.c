@@ -67,7 +67,7 @@ hw_tool_ending hw_exchange(const hw_tool *tool, const hw_outgoing *request,
 
     /* Without the address, which would tell the program about the host's network. */
     if (g.refused_any && !g.admitted_any)
-        return hw_fail(why, HW_TOOL_FAILED,
+        return hw_fail(why, HW_TOOL_NOT_RUN,
                        "%s resolves to a private address, which sandbox.allow_hosts does not list "
                        "for port %d",
                        g.origin->host.text, g.origin->port);
@@ -76,7 +76,7 @@ hw_tool_ending hw_exchange(const hw_tool *tool, const hw_outgoing *request,
                        "the server answered %ld, but with over %s; raise sandbox.max_message",
                        response->status, hw_size_text((int64_t)wire.max_body).text);
     explain(tool, rc, response->sent, why);
-    return response->sent ? HW_TOOL_LOST : HW_TOOL_FAILED;
+    return response->sent ? HW_TOOL_LOST : HW_TOOL_NOT_RUN;
 }
 
 /* A server does not get to pick among all of iconv's converters. */

@@ -133,6 +133,18 @@ static hw_tool_ending answer(const hw_outgoing *request, hw_http_response *respo
     return HW_TOOL_RETURNED;
 }
 
+/* The response becomes the error's `data`. */
+static hw_tool_ending break_with(const hw_outgoing *request, hw_http_response *response,
+                                 hw_json **extras, hw_error *why)
+{
+    hw_json *data = NULL;
+    if (answer(request, response, &data, why) == HW_TOOL_RETURNED) {
+        *extras = hw_json_new_object();
+        hw_json_put(*extras, "data", data);
+    }
+    return hw_fail(why, HW_TOOL_BROKE, "HTTP %ld", response->status);
+}
+
 static bool is_redirect(long status)
 {
     return (status >= 301 && status <= 303) || status == 307 || status == 308;
@@ -167,7 +179,7 @@ hw_tool_ending hw_request_invoke(const hw_tool *tool, const hw_invocation *invoc
     HW_AUTO_OUTGOING hw_outgoing request = { 0 };
     if (hw_json_parse_text(invocation->arguments, &arguments, why) < 0 ||
         prepare(tool, arguments, &request, why) < 0)
-        return HW_TOOL_FAILED;
+        return HW_TOOL_NOT_RUN;
 
     for (int hops = 0; hops <= MAX_REDIRECTS; hops++) {
         HW_AUTO_RESPONSE hw_http_response response = { 0 };
@@ -175,6 +187,10 @@ hw_tool_ending hw_request_invoke(const hw_tool *tool, const hw_invocation *invoc
             hw_exchange(tool, &request, tool->http->allowed, invocation->deadline, &response, why);
         if (ending != HW_TOOL_RETURNED)
             return ending;
+        /* As a value, it would tell the gate that the write's outcome is known. */
+        if (!hw_method_is_safe(request.method) && response.status >= 400 &&
+            hw_ending_of_http(response.status) == HW_TOOL_BROKE)
+            return break_with(&request, &response, invocation->extras, why);
         /* A write is sent once, to the URL that was approved: its redirect is its answer. */
         char location[8192];
         if (!hw_method_is_safe(request.method) || !is_redirect(response.status) ||

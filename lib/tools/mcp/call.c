@@ -43,7 +43,7 @@ static hw_tool_ending explain_failure(const hw_tool *tool, int rc, bool sent, hw
     else
         hw_error_prepend(why, sent ? "the MCP server failed during the call"
                                    : "the MCP server did not take the call");
-    return sent ? HW_TOOL_LOST : HW_TOOL_FAILED;
+    return sent ? HW_TOOL_LOST : HW_TOOL_NOT_RUN;
 }
 
 hw_tool_ending hw_mcp_invoke(const hw_tool *tool, const hw_invocation *invocation, hw_json **value,
@@ -63,7 +63,8 @@ hw_tool_ending hw_mcp_invoke(const hw_tool *tool, const hw_invocation *invocatio
         return hw_fail(why, HW_TOOL_LOST,
                        "the tool ran, but its result is over %s; raise sandbox.max_message",
                        hw_size_text(limit).text);
-    if (x.answer.kind == HW_RPC_ERROR)
-        return hw_mcp_content_fail(x.answer.message, x.answer.data, invocation->extras, why);
-    return hw_mcp_content_read(x.answer.result, value, invocation->extras, why);
+    if (x.answer.kind == HW_RPC_RESULT)
+        return hw_mcp_content_read(x.answer.result, value, invocation->extras, why);
+    hw_mcp_content_fail(x.answer.message, x.answer.data, invocation->extras, why);
+    return x.sent ? hw_ending_of_rpc(x.answer.code) : HW_TOOL_NOT_RUN;
 }

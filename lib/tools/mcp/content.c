@@ -85,8 +85,7 @@ static hw_json *read_blocks(const hw_json *blocks, hw_json *files)
     return values;
 }
 
-hw_tool_ending hw_mcp_content_fail(const char *message, const hw_json *data, hw_json **extras,
-                                   hw_error *why)
+void hw_mcp_content_fail(const char *message, const hw_json *data, hw_json **extras, hw_error *why)
 {
     hw_error_set(why, "%s", *message ? message : "the tool failed, and did not say why");
     *extras = hw_json_new_object();
@@ -94,7 +93,6 @@ hw_tool_ending hw_mcp_content_fail(const char *message, const hw_json *data, hw_
         hw_json_put_text(*extras, "message", message);
     if (data)
         hw_json_put(*extras, "data", hw_json_copy(data));
-    return HW_TOOL_FAILED;
 }
 
 static hw_tool_ending read_error(const hw_json *blocks, const hw_json *data, hw_json **extras,
@@ -105,7 +103,8 @@ static hw_tool_ending read_error(const hw_json *blocks, const hw_json *data, hw_
         if (hw_json_get_text(block, "text", NULL))
             hw_buf_printf(&message, "%s%s", message.size ? "\n" : "",
                           hw_json_get_text(block, "text", ""));
-    return hw_mcp_content_fail(hw_buf_text(&message), data, extras, why);
+    hw_mcp_content_fail(hw_buf_text(&message), data, extras, why);
+    return HW_TOOL_FAILED;
 }
 
 /* Hatchway declares no capability for input, and never sends a call again. */

@@ -1,6 +1,7 @@
 /* The Streamable HTTP transport. Each message has a connection of its own, and is sent once. */
 #include <sys/param.h>
 
+#include "tools/ending.h"
 #include "tools/mcp/http_link.h"
 
 #define FOREVER_MS (INT64_C(365) * 24 * 3600 * 1000)
@@ -50,7 +51,7 @@ static int http_exchange(hw_mcp_link *link, hw_mcp_exchange *exchange, hw_error 
                                       .deadline = exchange->deadline };
     int rc = hw_mcp_trip_make(&trip, err);
     long status = trip.response.status;
-    exchange->sent = trip.sent && status / 100 != 4;
+    exchange->sent = trip.sent && (status / 100 != 4 || hw_ending_of_http(status) == HW_TOOL_BROKE);
     /* The specification says 404, but many servers say 400 of a session that they have lost. */
     bool named = hw_json_int(hw_json_get(exchange->response, "id"), -1) == exchange->id;
     if (h->session[0] && (status == 404 || (status == 400 && !named))) {
