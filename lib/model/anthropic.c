@@ -28,6 +28,7 @@ static bool read_reply(const hw_json *body, hw_buf *text, hw_model_reply *reply)
     const hw_json *content = hw_json_get(body, "content");
     reply->input_tokens = count_input(hw_json_get(body, "usage"));
     reply->output_tokens = hw_token_count(hw_json_get_path(body, "usage.output_tokens"));
+    reply->total_tokens = hw_token_count(hw_json_get_path(body, "usage.total_tokens"));
     reply->finish = hw_wire_read_finish(hw_json_get(body, "stop_reason"));
     hw_wire_read_parts(content, "text", text);
     return hw_json_is(content, HW_JSON_ARRAY);

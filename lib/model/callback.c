@@ -51,6 +51,8 @@ static int read_member(const hw_json *member, hw_model_reply *reply, hw_error *e
         return read_count(member, &reply->input_tokens, err);
     if (strcmp(key, "output_tokens") == 0)
         return read_count(member, &reply->output_tokens, err);
+    if (strcmp(key, "total_tokens") == 0)
+        return read_count(member, &reply->total_tokens, err);
     if (strcmp(key, "finish") == 0)
         return read_finish(member, &reply->finish, err);
     return strcmp(key, "text") == 0 ? 0 : hw_fail(err, -EINVAL, "'%.60s' is unknown", key);

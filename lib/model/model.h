@@ -43,6 +43,7 @@ typedef struct hw_model_reply {
     char *text; /* valid UTF-8, maybe empty; reasoning that came apart from it is left out */
     int64_t input_tokens;
     int64_t output_tokens; /* reasoning included */
+    int64_t total_tokens;  /* as the model said, if it did; the two above add up to no less */
     bool estimated;        /* the model did not count, so the counts come from the texts' sizes */
     hw_finish finish;
     /*

@@ -28,6 +28,7 @@ static bool read_reply(const hw_json *body, hw_buf *text, hw_model_reply *reply)
     const hw_json *content = hw_json_get(message, "content");
     reply->input_tokens = hw_token_count(hw_json_get_path(body, "usage.prompt_tokens"));
     reply->output_tokens = hw_token_count(hw_json_get_path(body, "usage.completion_tokens"));
+    reply->total_tokens = hw_token_count(hw_json_get_path(body, "usage.total_tokens"));
     reply->finish = hw_wire_read_finish(hw_json_get(choice, "finish_reason"));
 
     hw_buf_add_text(text, hw_json_get_text(message, "refusal", ""));

@@ -1,6 +1,7 @@
 #include "model/reply.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* Keeps sums far from overflow. */
 #define MAX_TOKENS 1000000000
@@ -65,6 +66,8 @@ int hw_reply_settle(hw_model_reply *reply, const hw_model_request *request, hw_e
 {
     estimate(reply, &reply->input_tokens, request_size(request));
     estimate(reply, &reply->output_tokens, strlen(reply->text));
+    /* Some servers, such as Gemini's and xAI's, count reasoning in the total alone. */
+    reply->output_tokens = MAX(reply->output_tokens, reply->total_tokens - reply->input_tokens);
 
     /* The text came from JSON, so U+0000 is in it as bytes that are not UTF-8. */
     HW_AUTO(hw_json) *mended = hw_json_new_bytes(reply->text, strlen(reply->text));

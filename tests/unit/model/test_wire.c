@@ -1,4 +1,5 @@
 #include "fixture.h"
+#include "model/reply.h"
 #include "model/wire.h"
 
 #define OPENAI (&hw_wire_openai)
@@ -123,9 +124,33 @@ static void test_read(void **state)
     assert_int_equal(reply.output_tokens, r->output);
 }
 
+static const struct total {
+    const char *name;
+    const hw_wire *wire;
+    const char *body;
+} totals[] = {
+    { "OpenAI", OPENAI, COUNTED("'prompt_tokens': 7, 'completion_tokens': 3, 'total_tokens': 90") },
+    { "Anthropic", ANTHROPIC,
+      "{'content': [], 'usage': {'input_tokens': 7, 'output_tokens': 3, 'total_tokens': 90}}" },
+};
+
+static void test_what_only_the_total_counts_is_output(void **state)
+{
+    const struct total *t = *state;
+    HW_AUTO(hw_json) *body = parse_quoted(t->body);
+    HW_AUTO_BUF hw_buf text = { 0 };
+    HW_AUTO_REPLY hw_model_reply reply = { 0 };
+    assert_true(t->wire->read(body, &text, &reply));
+    reply.text = strdup(hw_buf_text(&text));
+    assert_int_equal(hw_reply_settle(&reply, &(hw_model_request){ 0 }, NULL), 0);
+    assert_int_equal(reply.input_tokens, 7);
+    assert_int_equal(reply.output_tokens, 83);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = { cmocka_unit_test(test_nothing_blank_is_sent) };
     return RUN_TABLE(test_compose, composings) + RUN_TABLE(test_read, readings) +
+           RUN_TABLE(test_what_only_the_total_counts_is_output, totals) +
            cmocka_run_group_tests(tests, NULL, NULL);
 }
