@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -12,6 +13,8 @@
 
 #define ERRORS_KEPT ((size_t)4096)
 #define CHUNK_SIZE 65536
+/* The kernel's default for /proc/sys/fs/pipe-max-size. */
+#define LARGEST_PIPE (1 << 20)
 
 enum {
     INPUT,
@@ -29,7 +32,6 @@ typedef struct hw_child {
     pid_t pid;
     int pidfd;
     int pipes[PIPE_COUNT][2];
-    size_t written;
 } child;
 
 static void child_clear(child *c)
@@ -52,6 +54,34 @@ static int open_pipes(child *c, hw_error *err)
             fcntl(c->pipes[i][i == INPUT ? WRITE_END : READ_END], F_SETFL, O_NONBLOCK) < 0)
             return hw_fail_errno(err, "create a pipe");
     return 0;
+}
+
+static bool pipe_has_room(int fd, size_t size)
+{
+    return size <= LARGEST_PIPE &&
+           (fcntl(fd, F_GETPIPE_SZ) >= (int)size || fcntl(fd, F_SETPIPE_SZ, (int)size) >= 0);
+}
+
+/*
+ * All of the input is in place before the program starts. Were we to die while writing it, the
+ * program would take a part for the whole. What no pipe can hold goes into a file in memory.
+ */
+static int store_input(child *c, const hw_process_spec *spec, hw_error *err)
+{
+    int *ends = c->pipes[INPUT];
+    int rc;
+    if (pipe_has_room(ends[WRITE_END], spec->input_size)) {
+        rc = hw_fd_write_all(ends[WRITE_END], spec->input, spec->input_size);
+    } else {
+        hw_fd_close(&ends[READ_END]);
+        int fd = ends[READ_END] = memfd_create("input", MFD_CLOEXEC);
+        rc = fd < 0 ? -errno : hw_fd_write_all(fd, spec->input, spec->input_size);
+        if (rc == 0 && lseek(fd, 0, SEEK_SET) < 0)
+            rc = -errno;
+    }
+    hw_fd_close(&ends[WRITE_END]);
+    errno = -rc;
+    return rc < 0 ? hw_fail_errno(err, "store the input of '%s'", spec->argv[0]) : 0;
 }
 
 /*
@@ -115,18 +145,6 @@ static int spawn(child *c, const hw_process_spec *spec, hw_error *err)
     return code ? hw_fail_errno(err, "cannot run %s", path) : 0;
 }
 
-/* The read end stays open here too, so a child that ignores its input cannot cause SIGPIPE. */
-static void feed(child *c, const hw_process_spec *spec)
-{
-    int *fd = &c->pipes[INPUT][WRITE_END];
-    if (*fd >= 0 && c->written < spec->input_size) {
-        ssize_t put = write(*fd, spec->input + c->written, spec->input_size - c->written);
-        c->written += put > 0 ? (size_t)put : 0;
-    }
-    if (c->written == spec->input_size)
-        hw_fd_close(fd);
-}
-
 /* Returns whether there was anything to read. */
 static bool read_chunk(int *fd, hw_buf *into)
 {
@@ -162,10 +180,8 @@ static int exchange(child *c, const hw_process_spec *spec, hw_deadline deadline,
                     hw_process_result *result)
 {
     for (;;) {
-        feed(c, spec);
         struct pollfd fds[] = {
             { .fd = c->pidfd, .events = POLLIN },
-            { .fd = c->pipes[INPUT][WRITE_END], .events = POLLOUT },
             { .fd = c->pipes[OUTPUT][READ_END], .events = POLLIN },
             { .fd = c->pipes[ERRORS][READ_END], .events = POLLIN },
         };
@@ -218,9 +234,7 @@ static void child_init(child *c)
 /* `pid` tells whether it ran, also after a failure. */
 static int launch(child *c, const hw_process_spec *spec, hw_error *err)
 {
-    int rc = open_pipes(c, err);
-    if (rc == 0)
-        rc = spawn(c, spec, err);
+    int rc = spawn(c, spec, err);
     if (rc < 0)
         return rc;
     hw_fd_close(&c->pipes[OUTPUT][WRITE_END]);
@@ -243,7 +257,11 @@ int hw_process_run(const hw_process_spec *spec, hw_deadline deadline, hw_process
     int rc = hw_deadline_check(deadline);
     if (rc < 0)
         return hw_fail(err, rc, "'%s' was not started: %s", spec->argv[0], stop_reason(rc));
-    rc = launch(&c, spec, err);
+    rc = open_pipes(&c, err);
+    if (rc == 0)
+        rc = store_input(&c, spec, err);
+    if (rc == 0)
+        rc = launch(&c, spec, err);
     result->started = c.pid > 0;
     if (rc < 0)
         return rc;
@@ -267,7 +285,10 @@ int hw_child_start(const hw_process_spec *spec, hw_child **out, hw_error *err)
     if (!c)
         return hw_fail_memory(err);
     child_init(c);
-    int rc = launch(c, spec, err);
+    /* The read end stays open here too, so a child that ignores its input cannot cause SIGPIPE. */
+    int rc = open_pipes(c, err);
+    if (rc == 0)
+        rc = launch(c, spec, err);
     if (rc == 0)
         *out = HW_TAKE(c);
     return rc;
@@ -304,6 +325,7 @@ static bool ends_within(child *c, int64_t ms, hw_process_result *result)
 void hw_child_stop(hw_child *c, int64_t grace_ms, hw_process_result *result)
 {
     result->exit_code = -1;
+    hw_fd_close(&c->pipes[INPUT][WRITE_END]);
     if (!ends_within(c, grace_ms, result)) {
         (void)kill(-c->pid, SIGTERM);
         if (!ends_within(c, grace_ms, result))

@@ -9,7 +9,7 @@ typedef struct hw_process_spec {
     const char *const *argv; /* NULL-terminated; a bare argv[0] is looked up on the PATH of `env` */
     const char *const *env;  /* NULL-terminated "NAME=value"; NULL inherits ours */
     const char *folder;      /* NULL inherits ours */
-    const char *input;
+    const char *input;       /* the program has all of it, or never runs */
     size_t input_size;
     size_t output_limit;
     bool stops_at_limit; /* with -EFBIG; otherwise it may finish its work */

@@ -123,9 +123,11 @@ static void test_our_descriptors_are_not_inherited(void **state)
 
 /*
  * A FIFO that a script and its child hold open: a byte says that both are running, and end of file
- * that both are gone. The script first reads its input, which comes only once it is being watched.
+ * that both are gone. The script first writes more than a pipe holds, which is read only once it
+ * is being watched.
  */
-#define FAMILY "cat; trap '' TERM HUP; exec 3>fifo; sleep 600 & printf x >&3; "
+#define FAMILY                                                                                     \
+    "head -c 2000000 /dev/zero; trap '' TERM HUP; exec 3>fifo; sleep 600 & printf x >&3; "
 
 typedef struct witness {
     char folder[32];
@@ -194,6 +196,31 @@ static void test_the_group_dies_with_a_killed_parent(void **state)
     expect_bytes(w, 0);
 }
 
+/* Whatever a stopped parent has yet to do, a killed one would have left undone. */
+static void test_a_program_needs_nothing_more_from_its_parent(void **state)
+{
+    const witness *w = *state;
+    static const char input[LARGE];
+    static const size_t sizes[] = { 1, 200000, LARGE };
+    for (size_t i = 0; i < HW_COUNT(sizes); i++) {
+        HW_AUTO_FREE char *script = hw_format("kill -STOP $PPID; exec 3>fifo; "
+                                              "[ $(wc -c) = %zu ] && printf x >&3",
+                                              sizes[i]);
+        pid_t parent = fork();
+        assert_true(parent >= 0);
+        if (parent == 0) {
+            hw_process_spec spec = { .folder = w->folder, .input = input, .input_size = sizes[i] };
+            _exit(run_script(script, spec, patiently(), &(hw_process_result){ 0 }) < 0);
+        }
+        HW_AUTO_FD int fd = open(w->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        char byte = 0;
+        bool has_all = hw_poll_one(fd, POLLIN, patiently()) == 0 && read(fd, &byte, 1) == 1;
+        assert_int_equal(kill(parent, SIGKILL), 0);
+        assert_int_equal(waitpid(parent, NULL, 0), parent);
+        assert_true(has_all);
+    }
+}
+
 #define WITNESSED(test) cmocka_unit_test_setup_teardown(test, witness_new, witness_free)
 
 int main(void)
@@ -206,6 +233,7 @@ int main(void)
         WITNESSED(test_a_grandchild_ends_with_the_child),
         WITNESSED(test_cancelling_ends_the_group),
         WITNESSED(test_the_group_dies_with_a_killed_parent),
+        WITNESSED(test_a_program_needs_nothing_more_from_its_parent),
     };
     return RUN_TABLE(test_ending, endings) + RUN_TABLE(test_flood, floods) +
            cmocka_run_group_tests(others, NULL, NULL);
