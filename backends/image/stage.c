@@ -12,10 +12,12 @@
 #include "backends/image/python.h"
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/fork.h"
 #include "base/tree.h"
 
 #define LOCK_RETRY_MS 50
 #define WORK "work"
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW)
 
 struct hw_stage {
     const char *const *packages;
@@ -38,9 +40,9 @@ static void sweep(const char *stages)
 {
     HW_AUTO(DIR) *folder = opendir(stages);
     for (const char *name; folder && (name = hw_tree_next(folder));) {
-        HW_AUTO(DIR) *stage = hw_tree_open(dirfd(folder), name);
-        if (stage && flock(dirfd(stage), LOCK_EX | LOCK_NB) == 0)
-            (void)hw_tree_remove(dirfd(stage), WORK);
+        HW_AUTO_PRIVATE_FD int fd = hw_fd_open_private(dirfd(folder), name, FOLDER_FLAGS);
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+            (void)hw_tree_remove(fd, WORK);
     }
 }
 
@@ -76,7 +78,7 @@ static int open_folder(hw_stage *stage, char **out, hw_error *err)
         return rc;
 
     struct stat status;
-    stage->lock_fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    stage->lock_fd = hw_fd_open_private(AT_FDCWD, folder, FOLDER_FLAGS);
     if (stage->lock_fd < 0 || fstat(stage->lock_fd, &status) < 0)
         return hw_fail_errno(err, "cannot open %s", folder);
     /* Its owner could choose what goes into our image. */
@@ -117,7 +119,7 @@ void hw_stage_free(hw_stage *stage)
         return;
     if (stage->work)
         (void)hw_tree_remove(stage->lock_fd, WORK);
-    hw_fd_close(&stage->lock_fd);
+    hw_fd_close_private(&stage->lock_fd);
     free(stage->work);
     free(stage->list);
     free(stage);

@@ -37,6 +37,8 @@ static int run(hw_agent *a, const char *code, hw_json **result, hw_error *err)
     request.filename = steps ? filename : NULL;
     request.session = steps ? session : NULL;
     request.resumes = steps || a->brief.plans ? NULL : a->trail.id.text;
+    request.conversation = steps ? a->trail.id.text : NULL;
+    request.task_lineage = a->brief.plans ? NULL : hw_ledger_lineage(a->trail.scope.ledger);
     request.berth = &a->berth;
     request.memory = a->memory;
     request.sink = a->stash;
@@ -85,6 +87,8 @@ static bool judge(hw_agent *a, hw_move *move)
     const hw_json *value = hw_json_get(move->result, "value");
     bool answers = !hw_agent_takes_steps(a) || hw_json_is_true(hw_json_get(move->result, "final"));
     hw_status status = hw_status_named(hw_json_get_text(move->result, "status", ""));
+    if (status == HW_STATUS_UNRESOLVED) /* the task's own end says what is still unknown */
+        status = HW_STATUS_OK;
     hw_error why;
     if (status == HW_STATUS_OK && answers && !accepts(a, value, &why)) {
         move->rejection = why;

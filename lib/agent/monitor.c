@@ -115,6 +115,7 @@ void hw_agent_record(hw_agent *a, hw_move *move)
 
     a->trail.inner.calls += (int64_t)hw_json_count(hw_json_get(step, "calls"));
     a->trail.inner.refused_calls += refused;
+    a->trail.inner.edited_calls += hw_json_int(hw_json_get(move->result, "edited_calls"), 0);
     note_files(a->files, a->left_out, hw_json_take(move->result, "files"));
     HW_JSON_EACH (file, hw_json_get(move->result, "files_left_out")) /* an older version of it */
         hw_stash_drop(a->stash, hw_json_get_text(file, "path", ""));
@@ -175,6 +176,7 @@ static void gather(hw_agent *a, hw_json *result)
         HW_JSON_EACH (call, hw_json_get(step, "calls"))
             hw_json_append(hw_json_get(result, "calls"), hw_json_copy(call));
     hw_json_put_int(result, "refused_calls", a->trail.inner.refused_calls);
+    hw_json_put_int(result, "edited_calls", a->trail.inner.edited_calls);
     sum_timing(a, result);
 }
 

@@ -163,11 +163,15 @@ void hw_prompt_observation(hw_buf *out, const hw_brief *brief, const hw_observat
     hw_template_put_buf(values, "value", &value, limit);
     hw_template_put(values, "stdout", hw_json_get_text(result, "stdout", ""), limit);
     hw_template_put(values, "stderr", hw_json_get_text(result, "stderr", ""), limit);
-    put_error(values, hw_json_get(result, "error"), limit);
+    if (strcmp(hw_json_get_text(result, "status", ""), "unresolved") != 0) /* its calls say so */
+        put_error(values, hw_json_get(result, "error"), limit);
     put_calls(values, hw_json_get(result, "calls"), limit);
     hw_json_put_text(values, "rejection", observation->rejection);
     hw_json_put_bool(values, "steps", steps);
     hw_json_put_bool(values, "replays", !steps && !brief->plans);
+    hw_json_put_bool(values, "succeeded",
+                     strcmp(hw_json_get_text(result, "status", ""), "ok") == 0 &&
+                         !*observation->rejection);
     hw_json_put_bool(values, "lost", observation->lost);
     hw_json_put_int(values, "left", observation->steps_left);
     hw_template_render(out, "observation.md", values);

@@ -28,7 +28,7 @@ void hw_prompt_unusable(hw_buf *out, const char *fault);
 
 typedef struct hw_observation {
     const hw_json *result; /* the run's */
-    const char *rejection; /* why its answer was not accepted, or NULL */
+    const char *rejection; /* why its answer was not accepted, or empty */
     bool lost;             /* a session's state */
     int64_t steps_left;
 } hw_observation;

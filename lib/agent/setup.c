@@ -4,7 +4,6 @@
 #include "agent/state.h"
 #include "files/inputs.h"
 #include "run/cargo.h"
-#include "store/ledger.h"
 
 /* In `code-action`, these come on top of the repairs. */
 #define FREE_SEARCHES 5
@@ -152,13 +151,10 @@ static int open_trail(hw_agent *a, hw_error *err)
     return rc < 0 ? rc : hw_trail_init(&a->trail, a->runtime, &a->own_request, a->task, err);
 }
 
-/* Every program resumes the task, and so can any later run or task that is given its id. */
+/* Its programs are all in its lineage, which a later run or task can resume. */
 static int start_lineage(hw_agent *a, hw_error *err)
 {
-    if (hw_agent_takes_steps(a) || a->brief.plans)
-        return 0;
-    HW_AUTO(hw_ledger) *ledger = NULL;
-    return hw_run_open_ledger(a->runtime, &a->own_request, a->trail.id.text, &ledger, err);
+    return a->brief.plans ? 0 : hw_trail_open_ledger(&a->trail, err);
 }
 
 int hw_agent_init(hw_agent *a, hw_error *err)

@@ -2,7 +2,6 @@
 #include "api/operation.h"
 #include "backends/image/export.h"
 #include "run/reaper.h"
-#include "store/ledger.h"
 #include "store/queue.h"
 
 int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, char **image_json,
@@ -42,9 +41,11 @@ int hw_runtime_gc(hw_runtime *runtime, const hw_hooks *hooks, char **report_json
     hw_error *state_err = engine_rc < 0 ? NULL : err;
     rc = hw_journal_recover(runtime->journal, state_err);
     if (rc == 0)
-        rc = hw_ledger_purge(runtime->store, state_err);
+        rc = hw_purge_all(runtime->store, operation.task.cancel_fd, state_err);
     if (rc == 0)
         rc = hw_queue_purge(runtime->store, runtime->config->state.retention_ms, state_err);
+    if (rc == 0)
+        rc = hw_store_empty_log(runtime->store, state_err);
     if (engine_rc < 0 || rc < 0)
         return engine_rc < 0 ? engine_rc : rc;
     HW_AUTO(hw_json) *report = hw_json_new_object();

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "base/fork.h"
+
 struct hw_hasher {
     EVP_MD_CTX *context;
     bool failed;
@@ -17,6 +19,7 @@ static EVP_MD *sha256;
 
 static void find_sha256(void)
 {
+    HW_DELAY_FORKS; /* a lookup takes OpenSSL's locks, which a child would find taken */
     sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
 }
 
@@ -69,6 +72,7 @@ int hw_sha256(const void *data, size_t size, hw_digest *out, hw_error *err)
 int hw_hmac_sha256(const void *key, size_t key_size, const void *data, size_t size, hw_mac *out,
                    hw_error *err)
 {
+    HW_DELAY_FORKS;
     if (!EVP_Q_mac(NULL, "HMAC", NULL, "SHA256", NULL, key, key_size, data, size, out->bytes,
                    sizeof out->bytes, NULL))
         return hw_fail(err, -EIO, "OpenSSL cannot compute an HMAC");

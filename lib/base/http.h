@@ -15,10 +15,13 @@
 int hw_http_start(hw_error *err);
 void hw_http_stop(void);
 
+/* Whether the URL names this host, by a loopback address or as "localhost". */
+bool hw_http_is_loopback(const char *url);
+
 /* How to reach a server; all optional. */
 typedef struct hw_http_route {
     const char *unix_socket;
-    bool direct; /* ignore the proxy variables */
+    bool direct; /* ignore the proxy variables, as for any host on loopback */
 
     /* PEM files. The server is always verified: against `ca_file` alone, else the system's CAs. */
     const char *ca_file;

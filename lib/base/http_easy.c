@@ -1,18 +1,51 @@
 #include "base/http_easy.h"
 
+#include <arpa/inet.h>
 #include <string.h>
 
 #include "base/c_locale.h"
+#include "base/fork.h"
 
 int hw_http_start(hw_error *err)
 {
+    HW_DELAY_FORKS; /* this takes locks of libcurl and OpenSSL, which a child would find taken */
     CURLcode code = curl_global_init(CURL_GLOBAL_DEFAULT);
     return code ? hw_fail(err, -EIO, "start libcurl: %s", curl_easy_strerror(code)) : 0;
 }
 
 void hw_http_stop(void)
 {
+    HW_DELAY_FORKS;
     curl_global_cleanup();
+}
+
+/* To connect to the unspecified address, as in 0.0.0.0, is to connect to this host too. */
+static bool host_is_loopback(char *host)
+{
+    struct in_addr four;
+    struct in6_addr six;
+    if (inet_pton(AF_INET, host, &four) == 1)
+        return ntohl(four.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET || four.s_addr == 0;
+    size_t size = strlen(host);
+    if (size > 0 && (host[size - 1] == ']' || host[size - 1] == '.'))
+        host[size - 1] = '\0';
+    if (host[0] == '[' && inet_pton(AF_INET6, host + 1, &six) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&six) || IN6_IS_ADDR_UNSPECIFIED(&six) ||
+               (IN6_IS_ADDR_V4MAPPED(&six) && six.s6_addr[12] == IN_LOOPBACKNET);
+    /* RFC 6761: "localhost" and every name below it. */
+    const char *dot = strrchr(host, '.');
+    return curl_strequal(dot ? dot + 1 : host, "localhost");
+}
+
+bool hw_http_is_loopback(const char *url)
+{
+    CURLU *parts = curl_url();
+    char *host = NULL;
+    bool is_loopback = parts && !curl_url_set(parts, CURLUPART_URL, url, CURLU_GUESS_SCHEME) &&
+                       !curl_url_get(parts, CURLUPART_HOST, &host, 0) && host_is_loopback(host);
+    curl_free(host);
+    curl_url_cleanup(parts);
+    return is_loopback;
 }
 
 static bool set_tls_files(CURL *curl, const hw_http_route *route)
@@ -51,10 +84,19 @@ static bool set_tls_texts(CURL *curl, const hw_http_route *route)
 curl_socket_t hw_easy_open_socket(void *easy, curlsocktype purpose, struct curl_sockaddr *to)
 {
     (void)purpose;
-    int fd = socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+    /* Private: a container ends with its connection, which a forked child must not keep open. */
+    HW_DELAY_FORKS;
+    int fd = hw_fd_make_private(socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol));
     if (fd < 0 && (errno == EMFILE || errno == ENFILE))
         ((hw_easy *)easy)->socket_errno = errno;
     return fd;
+}
+
+static int close_socket(void *unused, curl_socket_t fd)
+{
+    (void)unused;
+    hw_fd_close_private(&fd);
+    return 0;
 }
 
 int hw_easy_init(hw_easy *easy, const char *url, const hw_http_route *route, hw_error *err)
@@ -63,6 +105,8 @@ int hw_easy_init(hw_easy *easy, const char *url, const hw_http_route *route, hw_
     easy->multi = curl_multi_init();
     if (!curl || !easy->multi)
         return hw_fail(err, -ENOMEM, "libcurl is out of memory or descriptors");
+    /* A proxy would see the request's secrets, and then reach its own loopback. */
+    bool direct = route->direct || hw_http_is_loopback(url);
     bool failed = curl_easy_setopt(curl, CURLOPT_URL, url) ||
                   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https") ||
                   curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1) ||
@@ -71,8 +115,9 @@ int hw_easy_init(hw_easy *easy, const char *url, const hw_http_route *route, hw_
                   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, easy->detail) ||
                   curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, hw_easy_open_socket) ||
                   curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, easy) ||
+                  curl_easy_setopt(curl, CURLOPT_CLOSESOCKETFUNCTION, close_socket) ||
                   curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, route->unix_socket) ||
-                  (route->direct && curl_easy_setopt(curl, CURLOPT_PROXY, "")) ||
+                  (direct && curl_easy_setopt(curl, CURLOPT_PROXY, "")) ||
                   !set_tls_files(curl, route) || !set_tls_texts(curl, route);
 #if LIBCURL_VERSION_NUM >= 0x075700
     /* Otherwise cleaning up waits for a name lookup that hangs, past any deadline. */

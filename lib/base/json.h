@@ -14,6 +14,7 @@
 
 #include "base/buf.h"
 #include "base/cleanup.h"
+#include "base/digest.h"
 
 typedef struct cJSON hw_json;
 
@@ -67,6 +68,8 @@ void hw_json_write(hw_buf *out, const hw_json *json);
 
 /* Appends text that is the same for equal values, whatever their key order or number spelling. */
 void hw_json_canonical(hw_buf *out, const hw_json *json);
+/* The SHA-256 of that text. */
+int hw_json_digest(const hw_json *json, hw_digest *out, hw_error *err);
 /* 1, 0 or -ENOMEM. */
 int hw_json_equal(const hw_json *a, const hw_json *b);
 

@@ -64,6 +64,15 @@ void hw_json_canonical(hw_buf *out, const hw_json *json)
     }
 }
 
+int hw_json_digest(const hw_json *json, hw_digest *out, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_json_canonical(&text, json);
+    if (text.failed || !hw_json_is_whole(json))
+        return hw_fail_memory(err);
+    return hw_sha256(text.data, text.size, out, err);
+}
+
 int hw_json_equal(const hw_json *a, const hw_json *b)
 {
     hw_json_type type = hw_json_type_of(a);

@@ -11,6 +11,7 @@
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/fork.h"
 #include "base/spares.h"
 #include "base/tree.h"
 #include "bridge/transport.h"
@@ -48,10 +49,11 @@ static int create_locked(hw_folder *folder, const char *name, hw_error *err)
 
     /* Until it is locked, a sweep may take the folder for abandoned. */
     for (struct stat status = { 0 }; status.st_nlink == 0;) {
-        hw_fd_close(&folder->fd);
+        hw_fd_close_private(&folder->fd);
         if (mkdir(folder->path, 0700) < 0)
             return hw_fail_errno(err, "cannot create %s", folder->path);
-        folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        folder->fd =
+            hw_fd_open_private(AT_FDCWD, folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
         if (folder->fd < 0 && errno == ENOENT)
             continue;
         if (folder->fd < 0) {
@@ -152,7 +154,7 @@ int hw_folder_remove(hw_folder *folder, hw_error *err)
     int rc = folder->fd >= 0 ? remove_locked(folder->path, folder->fd, err) : 0;
     for (int tries = 0; hw_spares_should_retry(rc, &tries);)
         rc = remove_locked(folder->path, folder->fd, err);
-    hw_fd_close(&folder->fd);
+    hw_fd_close_private(&folder->fd);
     for (size_t i = 0; i < HW_FOLDER_PART_COUNT; i++)
         free(folder->parts[i]);
     free(folder->path);
@@ -175,14 +177,16 @@ int hw_folder_sweep(int64_t *removed, hw_error *err)
         return errno == ENOENT ? 0 : hw_fail_errno(err, "cannot read %s", hw_folder_parent());
     int rc = 0;
     for (const char *name = hw_tree_next(parent); name; name = hw_tree_next(parent)) {
-        HW_AUTO(DIR) *folder = is_sandbox_name(name) ? hw_tree_open(dirfd(parent), name) : NULL;
+        if (!is_sandbox_name(name))
+            continue;
+        HW_AUTO_PRIVATE_FD int fd =
+            hw_fd_open_private(dirfd(parent), name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
         struct stat status;
-        if (!folder || fstat(dirfd(folder), &status) < 0 || status.st_uid != geteuid() ||
-            flock(dirfd(folder), LOCK_EX | LOCK_NB) < 0 || fstat(dirfd(folder), &status) < 0 ||
-            status.st_nlink == 0)
+        if (fd < 0 || fstat(fd, &status) < 0 || status.st_uid != geteuid() ||
+            flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0 || status.st_nlink == 0)
             continue;
         HW_AUTO_FREE char *path = hw_path_join(hw_folder_parent(), name);
-        int failure = path ? remove_locked(path, dirfd(folder), err) : hw_fail_memory(err);
+        int failure = path ? remove_locked(path, fd, err) : hw_fail_memory(err);
         if (failure < 0)
             rc = failure;
         else

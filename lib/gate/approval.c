@@ -14,6 +14,7 @@ static bool apply_edit(hw_gate *gate, hw_gate_call *call, const hw_json *edit)
         return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
     HW_JSON_EACH (binding, call->tool->config->bind)
         hw_json_free(hw_json_take(call->modified, hw_json_key(binding)));
+    call->overruled = hw_json_equal(call->modified, call->requested) != 1;
     if (!hw_arguments_adopt(gate, call, call->modified))
         return hw_settle(call, HW_OUTCOME_DENIED, "the reviewer's arguments do not fit: %s",
                          call->reason.message);
@@ -35,7 +36,11 @@ static bool ask(hw_gate *gate, hw_gate_call *call)
 {
     HW_AUTO(hw_json) *request = hw_review_new_request("call", call->ruling.reason.message, call);
     HW_AUTO_DECISION hw_decision decision = { 0 };
-    if (hw_review_conduct(gate, request, &decision, &call->reason) < 0) {
+    if (hw_doubt_explain(gate, call, request, &call->reason) < 0)
+        return hw_gate_refuse_for_state(gate, call);
+    int rc = hw_review_conduct(gate, request, &decision, &call->reason);
+    call->overruled = rc != -ECANCELED && !decision.approved;
+    if (rc < 0) {
         call->outcome = HW_OUTCOME_DENIED;
         return false;
     }
@@ -70,7 +75,8 @@ static bool ask_in_turn(hw_gate *gate, hw_gate_call *call)
 
 bool hw_stage_approval(hw_gate *gate, hw_gate_call *call)
 {
-    if (gate->scope.plan_reviewer) {
+    /* A plan's reviewer has seen its calls, but not the reads that are made again. */
+    if (gate->scope.plan_reviewer && call->tool->config->effect != HW_EFFECT_READ) {
         credit(call, gate->scope.plan_reviewer);
         return true;
     }

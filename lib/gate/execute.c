@@ -33,6 +33,12 @@ static hw_outcome outcome_of(hw_tool_ending ending, hw_effect effect)
     return in_doubt || ending == HW_TOOL_LOST ? HW_OUTCOME_UNKNOWN : HW_OUTCOME_ERROR;
 }
 
+bool hw_execute_failed_in_doubt(const hw_gate_call *call)
+{
+    return call->ran && call->ending == HW_TOOL_FAILED &&
+           call->tool->config->effect == HW_EFFECT_IRREVERSIBLE;
+}
+
 bool hw_stage_execute(hw_gate *gate, hw_gate_call *call)
 {
     HW_AUTO_FREE char *arguments = hw_json_print(call->arguments);
@@ -43,7 +49,7 @@ bool hw_stage_execute(hw_gate *gate, hw_gate_call *call)
 
     hw_invocation invocation = {
         .principal = &gate->scope.principal,
-        .call_id = call->repeats[0] ? call->repeats : call->id,
+        .call_id = hw_record_key(call),
         .arguments = arguments,
         .deadline = hw_deadline_in(call->tool->config->timeout_ms, gate->aborted_fd),
         .extras = &call->extras,

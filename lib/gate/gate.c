@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "gate/stages.h"
@@ -71,6 +72,8 @@ int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate *
         rc = hw_health_new(&house->config->health, &gate->health, err);
     if (rc == 0 && !gate->memory)
         rc = hw_gate_memory_new(house->config, &gate->memory, err);
+    if (rc == 0 && scope->ledger)
+        rc = hw_precedents_new(scope->ledger, &gate->precedents, err);
     if (rc == 0)
         *out = HW_TAKE(gate);
     return rc;
@@ -84,6 +87,7 @@ void hw_gate_free(hw_gate *gate)
         free(gate->records[i]);
     free(gate->records);
     hw_health_free(gate->health);
+    hw_precedents_free(gate->precedents);
     if (!gate->scope.memory)
         hw_gate_memory_free(gate->memory);
     hw_fd_close(&gate->closed_fd);
@@ -145,26 +149,39 @@ static bool passes(const struct stage *stage, hw_gate *gate, hw_gate_call *call)
     return passed;
 }
 
+static hw_json *answer(hw_gate *gate, hw_gate_call *call)
+{
+    call->started_ns = hw_now_ns();
+    if (!hw_record_open(gate, call))
+        return NULL;
+    for (size_t i = 0; i < HW_COUNT(stages) && passes(&stages[i], gate, call); i++)
+        continue;
+    for (size_t i = 0; i < HW_COUNT(epilogues); i++)
+        epilogues[i](gate, call);
+    hw_record_close(gate, call);
+
+    hw_json *response = response_to(gate, call);
+    if (!response)
+        hw_gate_stop(gate, "MemoryError", "the host ran out of memory", true);
+    return response;
+}
+
 hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
                         const char *fault)
 {
-    __attribute__((cleanup(call_clear))) hw_gate_call call = {
-        .started_ns = hw_now_ns(),
-        .tool_name = tool,
-        .requested = arguments,
-        .fault = fault,
-    };
-    if (!hw_record_open(gate, &call))
-        return NULL;
-    for (size_t i = 0; i < HW_COUNT(stages) && passes(&stages[i], gate, &call); i++)
-        continue;
-    for (size_t i = 0; i < HW_COUNT(epilogues); i++)
-        epilogues[i](gate, &call);
-    hw_record_close(gate, &call);
+    __attribute__((cleanup(call_clear)))
+    hw_gate_call call = { .tool_name = tool, .requested = arguments, .fault = fault };
+    return answer(gate, &call);
+}
 
-    hw_json *response = response_to(gate, &call);
-    if (!response)
-        hw_gate_stop(gate, "MemoryError", "the host ran out of memory", true);
+hw_json *hw_gate_answer_planned(hw_gate *gate, const char *tool, const hw_json *arguments,
+                                const char *key, bool *failed_in_doubt)
+{
+    __attribute__((cleanup(call_clear)))
+    hw_gate_call call = { .tool_name = tool, .requested = arguments };
+    (void)snprintf(call.repeats, sizeof call.repeats, "%s", key);
+    hw_json *response = answer(gate, &call);
+    *failed_in_doubt = hw_execute_failed_in_doubt(&call);
     return response;
 }
 

@@ -21,7 +21,7 @@ typedef struct hw_gatehouse {
 
 /*
  * What the gates of a session's steps hand on, each to the next: the budget that is spent, and the
- * calls that were denied or whose outcome is unknown. Together they count as one run.
+ * calls that were denied. Together they count as one run.
  */
 typedef struct hw_gate_memory hw_gate_memory;
 
@@ -43,7 +43,7 @@ typedef struct hw_gate_scope {
     hw_journal_run *journal; /* NULL for a gate that only advises */
     const hw_run_limits *limits; /* NULL for those of the settings */
     hw_gate_memory *memory;      /* NULL for a run that stands alone */
-    struct hw_ledger *ledger;    /* NULL if the run cannot be resumed */
+    struct hw_ledger *ledger;    /* NULL if it plans, applies a plan, or only advises */
     struct hw_planner *planner;  /* NULL unless calls that write are only to be planned */
     /* While a plan is applied: this reviewer has seen every call, so none is asked or capped. */
     const char *plan_reviewer;
@@ -66,6 +66,13 @@ HW_DEFINE_CLEANUP(hw_gate, hw_gate_free)
  */
 hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
                         const char *fault);
+
+/*
+ * The same for a call of a plan, whose tool gets `key` as its id. `failed_in_doubt` says whether an
+ * irreversible tool ran and reported a failure.
+ */
+hw_json *hw_gate_answer_planned(hw_gate *gate, const char *tool, const hw_json *arguments,
+                                const char *key, bool *failed_in_doubt);
 
 /* Counts the run itself against its caller's day. If it may not run, the gate is stopped or closed.
  */
@@ -99,5 +106,5 @@ typedef struct hw_gate_state {
 
 hw_gate_state hw_gate_observe(hw_gate *gate);
 
-/* Puts "calls" and "refused_calls" into a run's result. No call may be under way. */
+/* Fills in a result's "calls", their counts, and "unknown_calls". No call may be under way. */
 void hw_gate_report(hw_gate *gate, hw_json *result);

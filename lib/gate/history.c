@@ -85,14 +85,6 @@ void hw_gate_memory_uphold_denials(hw_gate_memory *memory)
     twalk(memory->history, uphold);
 }
 
-void hw_history_note_unknown(hw_gate *gate, const hw_gate_call *call)
-{
-    HW_LOCK(&gate->mutex);
-    recollection *known = find(gate, call);
-    if (known)
-        known->past.unknown = true;
-}
-
 void hw_history_clear(hw_gate_memory *memory)
 {
     tdestroy(HW_TAKE(memory->history), free);

@@ -113,6 +113,8 @@ bool hw_stage_intent(hw_gate *gate, hw_gate_call *call)
     bool reviewed = call->ruling.action == HW_ACTION_ASK || gate->scope.plan_reviewer;
     HW_AUTO(hw_json) *fields = about(call);
     add_decision(fields, call, reviewed ? "approved" : "allowed");
+    if (call->repeats[0])
+        hw_json_put_text(fields, "idempotency_key", call->repeats);
     bool durable = call->tool->config->effect != HW_EFFECT_READ;
     call->intended = append(gate, "intent", fields, durable, &call->reason) == 0;
     if (!call->intended)

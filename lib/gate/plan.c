@@ -17,6 +17,8 @@ struct hw_planner {
     pthread_mutex_t mutex; /* guards the rest */
     hw_json *calls;
     hw_json *reads;
+    size_t call_count;
+    hw_json *first_reads; /* by a read's identity: `call_count` when it was first made */
     size_t bytes, values;
     bool warned;
     bool spoilt; /* something is missing, so there must be no plan */
@@ -33,8 +35,9 @@ int hw_planner_new(hw_planner **out, hw_error *err)
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .calls = hw_json_new_array(),
         .reads = hw_json_new_array(),
+        .first_reads = hw_json_new_object(),
     };
-    if (!planner->calls || !planner->reads)
+    if (!planner->calls || !planner->reads || !planner->first_reads)
         return hw_fail_memory(err);
     *out = HW_TAKE(planner);
     return 0;
@@ -46,6 +49,7 @@ void hw_planner_free(hw_planner *planner)
         return;
     hw_json_free(planner->calls);
     hw_json_free(planner->reads);
+    hw_json_free(planner->first_reads);
     free(planner);
 }
 
@@ -89,6 +93,7 @@ static int keep(hw_gate *gate, hw_json *list, hw_json *entry, hw_error *err)
                        hw_size_text(limit).text);
     planner->bytes += size;
     planner->values += values;
+    planner->call_count += list == planner->calls;
     return hw_json_append(list, HW_TAKE(owned)) ? 0 : hw_fail_memory(err);
 }
 
@@ -112,6 +117,34 @@ static bool passes_on_placeholder(const hw_gate *gate, const hw_gate_call *call)
     return mentions(call->requested, sought);
 }
 
+/* A program that looks again expects to see its changes, and would go on from the old answer. */
+static int check_read(hw_planner *planner, hw_gate_call *call, hw_error *err)
+{
+    if (hw_history_identify(call) < 0)
+        return hw_fail_memory(err);
+    HW_LOCK(&planner->mutex);
+    int64_t planned = (int64_t)planner->call_count;
+    const hw_json *first = hw_json_get(planner->first_reads, call->identity.hex);
+    if (!first && !hw_json_add(planner->first_reads, call->identity.hex, hw_json_new_int(planned)))
+        return hw_fail_memory(err);
+    if (hw_json_int(first, planned) == planned)
+        return 0;
+    return hw_fail(err, -EINVAL,
+                   "%s is read again after a planned call, which has changed nothing yet; read it "
+                   "once and keep count in the program, or run it without --plan",
+                   call->tool->config->name);
+}
+
+static bool admit_read(hw_gate *gate, hw_gate_call *call)
+{
+    int rc = check_read(gate->scope.planner, call, &call->reason);
+    if (rc == 0)
+        return true;
+    call->outcome = HW_OUTCOME_INVALID;
+    spoil(gate, rc == -EINVAL ? "PlannedResultError" : "PlanIncomplete", &call->reason);
+    return false;
+}
+
 bool hw_stage_plan(hw_gate *gate, hw_gate_call *call)
 {
     hw_planner *planner = gate->scope.planner;
@@ -126,7 +159,7 @@ bool hw_stage_plan(hw_gate *gate, hw_gate_call *call)
         return false;
     }
     if (call->tool->config->effect == HW_EFFECT_READ)
-        return true;
+        return admit_read(gate, call);
     if (keep(gate, planner->calls, new_entry(call), &call->reason) < 0) {
         call->outcome = HW_OUTCOME_OVER_BUDGET;
         spoil(gate, "PlanIncomplete", &call->reason);

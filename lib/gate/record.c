@@ -54,6 +54,11 @@ bool hw_record_open(hw_gate *gate, hw_gate_call *call)
     return opened;
 }
 
+const char *hw_record_key(const hw_gate_call *call)
+{
+    return call->repeats[0] ? call->repeats : call->id;
+}
+
 hw_json *hw_record_shorten(const hw_json *arguments)
 {
     hw_json *shorter = hw_json_new_object();
@@ -120,6 +125,10 @@ static hw_json *describe(hw_gate *gate, const hw_gate_call *call)
     hw_json *record = hw_json_new_object();
     hw_json_put_text(record, "call_id", call->id);
     hw_json_put(record, "tool", hw_record_tool_name(call));
+    if (call->ran && call->repeats[0])
+        hw_json_put_text(record, "idempotency_key", call->repeats);
+    if (call->tool)
+        hw_json_put_text(record, "effect", hw_effect_name(call->tool->config->effect));
     if (call->fault)
         hw_json_put(record, "arguments", hw_json_new_null());
     else
@@ -159,6 +168,7 @@ void hw_record_close(hw_gate *gate, const hw_gate_call *call)
     pthread_mutex_lock(&gate->mutex);
     gate->records[call->index] = text;
     gate->refused += call->outcome >= HW_OUTCOME_DENIED;
+    gate->edited += call->modified && call->outcome < HW_OUTCOME_DENIED;
     bool flooded = gate->refused >= MAX_REFUSALS;
     pthread_mutex_unlock(&gate->mutex);
     if (flooded)
@@ -168,9 +178,11 @@ void hw_record_close(hw_gate *gate, const hw_gate_call *call)
 
 void hw_gate_report(hw_gate *gate, hw_json *result)
 {
+    hw_doubt_report(gate, result);
     HW_LOCK(&gate->mutex);
     hw_json *calls = hw_json_put(result, "calls", hw_json_new_array());
     for (size_t i = 0; i < gate->requests; i++)
         hw_json_append(calls, hw_json_new_printed(gate->records[i]));
     hw_json_put_int(result, "refused_calls", (int64_t)gate->refused);
+    hw_json_put_int(result, "edited_calls", (int64_t)gate->edited);
 }

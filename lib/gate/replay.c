@@ -1,11 +1,11 @@
-/* At most once: what became of the same call before, in this run or in those that it resumes. */
-#include "gate/stages.h"
-#include "store/ledger.h"
+/* At most once: the stages that look up what became of a call before, and record what it does now.
+ */
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
 
-static const char repeats_unknown[] =
-    "the same call was made before and its outcome is unknown, so this one could repeat its effect";
-static const char diverges[] = "an earlier run made calls to this tool that this run has not made, "
-                               "so this one could repeat an effect with other arguments";
+#include "gate/stages.h"
+#include "gate/subjects.h"
 
 static bool has_effect(const hw_gate_call *call)
 {
@@ -33,68 +33,157 @@ static void unpack(hw_gate_call *call)
     call->extras = hw_json_take(packed, "extras");
 }
 
+/* A replay of an edited call is no more what the program asked for than the call was. */
+static int recall_edit(hw_gate *gate, hw_gate_call *call)
+{
+    HW_AUTO(hw_json) *stored = NULL;
+    int rc = hw_ledger_describe(gate->scope.ledger, &call->finding.same, &stored, &call->reason);
+    call->modified = hw_json_take(stored, "arguments");
+    return rc;
+}
+
+static bool replay(hw_gate *gate, hw_gate_call *call)
+{
+    hw_ledger_entry *same = &call->finding.same;
+    if ((same->edited_identity.hex[0] && recall_edit(gate, call) < 0) ||
+        hw_ledger_replay(gate->scope.ledger, same, &call->value, &call->reason) < 0)
+        return hw_gate_refuse_for_state(gate, call);
+    unpack(call);
+    return hw_settle(call, HW_OUTCOME_REPLAYED, "an earlier run made this call");
+}
+
 bool hw_stage_replay(hw_gate *gate, hw_gate_call *call)
 {
-    if (!has_effect(call))
+    if (!gate->precedents)
         return true;
-    hw_past past;
-    if (hw_history_recall(gate, call, &past) < 0)
+    const hw_tool_config *tool = call->tool->config;
+    int matters = has_effect(call)
+                      ? 1
+                      : hw_precedents_have_denial(gate->precedents, tool->name, &call->reason);
+    if (matters <= 0)
+        return matters == 0 || hw_gate_refuse_for_state(gate, call);
+    if (hw_history_identify(call) < 0)
         return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
-    hw_precedent precedent = HW_PRECEDENT_NONE;
-    if (gate->scope.ledger &&
-        hw_ledger_match(gate->scope.ledger, call->tool->config->name, call->identity.hex,
-                        &precedent, &call->value, &call->reason) < 0)
-        return hw_gate_refuse_for_state(gate, call);
 
-    if (precedent == HW_PRECEDENT_DONE) {
-        unpack(call);
-        return hw_settle(call, HW_OUTCOME_REPLAYED, "an earlier run made this call");
-    }
-    if (past.unknown || precedent == HW_PRECEDENT_UNKNOWN)
-        call->doubt = repeats_unknown;
-    else if (precedent == HW_PRECEDENT_DIVERGED)
-        call->doubt = diverges;
+    hw_precedent_query query = {
+        .tool = tool->name,
+        .identity = &call->identity,
+        .arguments = call->requested,
+        .irreversible = tool->effect == HW_EFFECT_IRREVERSIBLE,
+        .idempotent = tool->idempotent,
+    };
+    if (hw_precedents_find(gate->precedents, &query, &call->finding, &call->reason) < 0)
+        return hw_gate_refuse_for_state(gate, call);
+    const hw_ledger_entry *same = &call->finding.same;
+    if (same->id && same->state == HW_LEDGER_DONE)
+        return replay(gate, call);
+    memcpy(call->repeats, same->call_id, sizeof call->repeats);
     return true;
+}
+
+static hw_ledger_entry new_entry(const hw_gate_call *call, hw_ledger_state state)
+{
+    hw_ledger_entry entry = {
+        .state = state,
+        .tool = call->tool->config->name,
+        .identity = call->identity,
+    };
+    (void)snprintf(entry.call_id, sizeof entry.call_id, "%s", hw_record_key(call));
+    hw_subjects_of(call->requested, entry.subjects, sizeof entry.subjects);
+    return entry;
+}
+
+/* They are only ever shown, so they are stored short and without secrets. */
+static int put_entry(hw_gate *gate, hw_ledger_entry *entry, const hw_json *arguments,
+                     const char *reason, hw_error *err)
+{
+    HW_AUTO(hw_json) *shorter = hw_record_shorten(arguments);
+    HW_AUTO(hw_json) *masked = hw_redact_for_log(gate->house->redactor, shorter);
+    return hw_ledger_put(gate->scope.ledger, entry, masked, reason, err);
+}
+
+/* After a reviewer's edit, both what was asked for and what ran could repeat the effect. */
+static int identify_edit(const hw_gate_call *call, hw_ledger_entry *entry, hw_error *err)
+{
+    const hw_ledger_entry *same = &call->finding.same;
+    if (same->id && strcmp(same->identity.hex, call->identity.hex) != 0)
+        entry->edited_identity = same->identity; /* the program now asks for what ran */
+    else
+        entry->edited_identity = same->edited_identity;
+    if (!call->modified)
+        return 0;
+    hw_gate_call edited = { .tool = call->tool, .arguments = call->arguments };
+    if (hw_history_identify(&edited) < 0)
+        return hw_fail_memory(err);
+    if (strcmp(edited.identity.hex, call->identity.hex) != 0)
+        entry->edited_identity = edited.identity;
+    return 0;
 }
 
 bool hw_stage_ledger(hw_gate *gate, hw_gate_call *call)
 {
-    if (!gate->scope.ledger || !has_effect(call) ||
-        hw_ledger_begin(gate->scope.ledger, call->tool->config->name, call->identity.hex,
-                        &call->ledger_entry, &call->reason) == 0)
+    if (!gate->precedents || !has_effect(call))
         return true;
-    return hw_gate_refuse_for_state(gate, call);
+    hw_ledger_entry entry = new_entry(call, HW_LEDGER_UNKNOWN);
+    entry.id = call->finding.same.id;
+    entry.approved = call->ruling.action == HW_ACTION_ASK || call->finding.same.approved;
+    if (identify_edit(call, &entry, &call->reason) < 0 ||
+        put_entry(gate, &entry, call->modified ? call->modified : call->requested, NULL,
+                  &call->reason) < 0)
+        return hw_gate_refuse_for_state(gate, call);
+    call->entry = entry;
+    return true;
 }
 
-/* After a reviewer's edit, both what was asked for and what ran could repeat the effect. */
-static void note_unknown(hw_gate *gate, const hw_gate_call *call)
+static hw_ledger_state state_of(const hw_gate_call *call)
 {
-    hw_history_note_unknown(gate, call);
-    if (!call->modified)
-        return;
-    hw_gate_call edited = { .tool = call->tool, .arguments = call->arguments };
-    hw_past past;
-    if (hw_history_recall(gate, &edited, &past) == 0)
-        hw_history_note_unknown(gate, &edited);
-    else
-        hw_gate_stop(gate, "MemoryError", "the host ran out of memory", true);
+    if (call->outcome == HW_OUTCOME_OK)
+        return HW_LEDGER_DONE;
+    if (call->outcome == HW_OUTCOME_UNKNOWN)
+        return HW_LEDGER_UNKNOWN;
+    return hw_execute_failed_in_doubt(call) ? HW_LEDGER_FAILED : HW_LEDGER_REFUSED;
 }
 
-/* A tool that reports a failure is believed, so a resume makes that call afresh. */
+static int settle(hw_gate *gate, hw_gate_call *call, hw_error *err)
+{
+    const hw_ledger_entry *same = &call->finding.same;
+    hw_ledger_state state = state_of(call);
+    /* That a repeat was refused says nothing of the first try. */
+    bool stands = same->id && same->state > state;
+    call->entry.state = stands ? same->state : state;
+    HW_AUTO(hw_json) *result = state == HW_LEDGER_DONE ? pack(call) : NULL;
+    HW_AUTO(hw_json) *reason =
+        result || stands ? NULL : hw_redact_text(gate->house->redactor, call->reason.message);
+    int rc =
+        state == HW_LEDGER_DONE && !result
+            ? hw_fail_memory(err)
+            : hw_ledger_settle(gate->scope.ledger, &call->entry, result, hw_json_text(reason), err);
+    int noted = hw_precedents_note(gate->precedents, &call->entry, same->id, rc < 0 ? NULL : err);
+    return rc < 0 ? rc : noted;
+}
+
+static int note_denial(hw_gate *gate, const hw_gate_call *call, hw_error *err)
+{
+    const char *words =
+        call->modified ? "the reviewer changed its arguments" : call->reason.message;
+    HW_AUTO(hw_json) *reason = hw_redact_text(gate->house->redactor, words);
+    hw_ledger_entry entry = new_entry(call, HW_LEDGER_DENIED);
+    (void)snprintf(entry.call_id, sizeof entry.call_id, "%s", call->id);
+    int rc = put_entry(gate, &entry, call->requested, hw_json_text(reason), err);
+    return rc < 0 ? rc : hw_precedents_note(gate->precedents, &entry, 0, err);
+}
+
 void hw_epilogue_ledger(hw_gate *gate, hw_gate_call *call)
 {
-    if (call->outcome == HW_OUTCOME_UNKNOWN) {
-        note_unknown(gate, call);
-        return;
-    }
-    if (!call->ledger_entry)
-        return;
-    hw_ledger *ledger = gate->scope.ledger;
-    HW_AUTO(hw_json) *result = pack(call);
+    const hw_ledger_entry *same = &call->finding.same;
     hw_error why;
-    int rc = call->outcome == HW_OUTCOME_OK
-                 ? hw_ledger_finish(ledger, call->ledger_entry, result, &why)
-                 : hw_ledger_withdraw(ledger, call->ledger_entry, &why);
+    int rc = gate->precedents && call->overruled ? note_denial(gate, call, &why) : 0;
+    if (rc < 0)
+        hw_gate_stop(gate, HW_STATE_ERROR, why.message, true);
+    if (call->entry.id)
+        rc = settle(gate, call, &why);
+    else if (same->id && same->state != HW_LEDGER_DONE) /* it stays as it was */
+        rc = hw_precedents_note(gate->precedents, same, same->id, &why);
     if (rc < 0)
         hw_gate_stop(gate, HW_STATE_ERROR, why.message, true);
 }

@@ -3,6 +3,7 @@
 
 #include "base/digest.h"
 #include "gate/gate.h"
+#include "gate/precedents.h"
 
 typedef enum hw_outcome {
     HW_OUTCOME_OK,
@@ -33,12 +34,13 @@ typedef struct hw_gate_call {
     hw_json *arguments; /* what the tool gets: either of those, plus the bound ones */
     hw_digest
         identity; /* of the tool, and its arguments before any edit; empty until it is needed */
-    const char *doubt; /* why it might repeat an effect, which only a reviewer may allow */
+    hw_finding finding; /* what earlier calls mean for it */
     hw_ruling ruling;
     char *reviewer_id;
+    bool overruled;       /* a reviewer did not let it run as it was */
     int64_t reserved_day; /* the budget day that it is charged to, if `reserved` */
     bool reserved;
-    int64_t ledger_entry;  /* 0 until its intent is in the ledger */
+    hw_ledger_entry entry; /* its `id` is 0 until its intent is in the ledger */
     bool intended;         /* its intent is in the journal */
     bool ran;              /* the tool was started */
     hw_tool_ending ending; /* if so */
@@ -72,15 +74,16 @@ struct hw_gate {
     hw_error stop_message;
 
     char **records; /* one for each request, printed; NULL while it is under way */
-    size_t requests, capacity, refused;
+    size_t requests, capacity, refused, edited;
     size_t recorded_bytes;
 
     size_t waiting; /* calls that need a reviewer */
     size_t pending; /* those of them that have been put to one */
     int64_t waiting_since_ns, waited_ns;
 
-    hw_gate_memory *memory;   /* the scope's, else its own */
-    struct hw_health *health; /* with its own lock */
+    hw_gate_memory *memory;    /* the scope's, else its own */
+    struct hw_health *health;  /* with its own lock */
+    hw_precedents *precedents; /* likewise; NULL without a ledger */
 };
 
 /* Returns true to pass the call on, or settles it and returns false. */
@@ -129,13 +132,21 @@ bool hw_gate_is_closed(hw_gate *gate);
 /* Binds `given` and checks it against the schema, making it the call's `arguments`. */
 bool hw_arguments_adopt(const hw_gate *gate, hw_gate_call *call, const hw_json *given);
 
-/* What became of the same call, with the same arguments, earlier in this run. */
+/* Whether its tool said that it had failed, where a repeat of its effect could not be undone. */
+bool hw_execute_failed_in_doubt(const hw_gate_call *call);
+
+const char *hw_doubt_reason(hw_doubt doubt);
+/* Adds the earlier call, if one is the cause of the doubt, to a request for approval. */
+int hw_doubt_explain(hw_gate *gate, const hw_gate_call *call, hw_json *request, hw_error *err);
+/* Fills in a result's "unknown_calls", or else stops the run. */
+void hw_doubt_report(hw_gate *gate, hw_json *result);
+
+/* What reviewers made of the same call, with the same arguments, earlier in this run. */
 typedef struct hw_past {
     int64_t denials;
     int64_t asking; /* requests about it that have yet to end */
     bool refused;   /* one of them was an answer or a timeout, and not the end of its run */
     bool upheld;    /* and that stands for good */
-    bool unknown;
 } hw_past;
 
 /* Fills in the call's `identity`. 0 or -ENOMEM. */
@@ -147,12 +158,13 @@ int hw_history_recall(hw_gate *gate, hw_gate_call *call, hw_past *out);
  */
 hw_past hw_history_begin_asking(hw_gate *gate, const hw_gate_call *call, int64_t retries);
 void hw_history_end_asking(hw_gate *gate, const hw_gate_call *call, bool denied);
-void hw_history_note_unknown(hw_gate *gate, const hw_gate_call *call);
 void hw_history_clear(hw_gate_memory *memory);
 
 /* Gives the call its place in the record and its id. False once the gate has halted. */
 bool hw_record_open(hw_gate *gate, hw_gate_call *call);
 void hw_record_close(hw_gate *gate, const hw_gate_call *call);
+/* The id that its tool sees. */
+const char *hw_record_key(const hw_gate_call *call);
 /* In milliseconds, up to now and without its wait for reviewers. */
 hw_json *hw_record_duration(const hw_gate_call *call);
 /* The small arguments, with the size in place of each large one. It borrows from `arguments`. */

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/deadline.h"
+#include "base/fork.h"
 #include "base/tree.h"
 
 #define LOCK_WAIT_MS 30000
@@ -19,7 +20,7 @@
 
 int hw_journal_dir_open(hw_journal_dir *folder, const char *path, hw_error *err)
 {
-    HW_AUTO_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    HW_AUTO_PRIVATE_FD int fd = hw_fd_open_private(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     if (fd < 0)
         return hw_fail_errno(err, "cannot open the folder %s", path);
     char *copy = strdup(path);
@@ -31,7 +32,7 @@ int hw_journal_dir_open(hw_journal_dir *folder, const char *path, hw_error *err)
 
 void hw_journal_dir_close(hw_journal_dir *folder)
 {
-    hw_fd_close(&folder->fd);
+    hw_fd_close_private(&folder->fd);
     free(HW_TAKE(folder->path));
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/c_locale.h"
 #include "base/file.h"
+#include "base/fork.h"
 #include "journal/dir.h"
 #include "journal/keyring.h"
 
@@ -63,6 +64,7 @@ static int use_signing(hw_keys *keys, const hw_buf *secret, hw_error *err)
 
 static int make_signing(const char *path, hw_error *err)
 {
+    HW_DELAY_FORKS;
     HW_AUTO(EVP_PKEY) *key = EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
     HW_AUTO(BIO) *pem = BIO_new(BIO_s_secmem());
     if (!key || !pem || !PEM_write_bio_PrivateKey(pem, key, NULL, NULL, 0, NULL, NULL))
@@ -91,6 +93,7 @@ static int read_secret(hw_keys *keys, const secret_kind *kind, const char *path,
     if (!hw_buf_reserve(&secret, 4 * MAX_SECRET_BYTES))
         return hw_fail_memory(err);
     int rc = hw_file_read(path, MAX_SECRET_BYTES, &secret, err);
+    HW_DELAY_FORKS; /* this takes OpenSSL's locks, which a child would find taken */
     if (rc == 0 && (rc = kind->use(keys, &secret, err)) < 0)
         hw_error_prepend(err, "%s", path);
     explicit_bzero(secret.data, secret.size);
@@ -169,6 +172,7 @@ int hw_keys_load_public_file(hw_keys *keys, const char *path, hw_error *err)
     int rc = hw_file_read(path, MAX_PUBLIC_BYTES, &text, err);
     if (rc < 0)
         return rc;
+    HW_DELAY_FORKS;
     HW_AUTO(BIO) *pem = BIO_new_mem_buf(hw_buf_text(&text), (int)text.size);
     size_t count = 0;
     for (; pem && rc == 0; count++) {

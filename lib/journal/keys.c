@@ -3,6 +3,7 @@
 #include <openssl/pem.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "journal/keyring.h"
 
 #define HASH_BYTES 32
@@ -171,6 +172,7 @@ int hw_keys_sign(const hw_keys *keys, const void *data, size_t size, hw_signatur
 {
     unsigned char bytes[SIGNATURE_BYTES];
     size_t written = sizeof bytes;
+    HW_DELAY_FORKS; /* this takes OpenSSL's locks, which a child would find taken */
     HW_AUTO(EVP_MD_CTX) *context = EVP_MD_CTX_new();
     if (!context || EVP_DigestSignInit(context, NULL, NULL, NULL, keys->signing.key) != 1 ||
         EVP_DigestSign(context, bytes, &written, data, size) != 1)
@@ -195,6 +197,7 @@ hw_proof hw_keys_check_signature(const hw_keys *keys, const char *id, const void
     if (!key)
         return HW_PROOF_NO_KEY;
     unsigned char bytes[SIGNATURE_BYTES];
+    HW_DELAY_FORKS;
     HW_AUTO(EVP_MD_CTX) *context = EVP_MD_CTX_new();
     if (context && decode_signature(hex, bytes) &&
         EVP_DigestVerifyInit(context, NULL, NULL, NULL, key) == 1 &&
@@ -206,6 +209,7 @@ hw_proof hw_keys_check_signature(const hw_keys *keys, const char *id, const void
 
 void hw_public_key_write(const EVP_PKEY *key, hw_buf *out)
 {
+    HW_DELAY_FORKS;
     HW_AUTO(BIO) *pem = BIO_new(BIO_s_mem());
     char *text = NULL;
     long size = pem && PEM_write_bio_PUBKEY(pem, key) ? BIO_get_mem_data(pem, &text) : 0;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "journal/reader.h"
 
 #define MAX_RUN_ID 64
@@ -27,10 +28,12 @@ int hw_marker_create(hw_marker *marker, const hw_journal_dir *markers, const hw_
                        MAX_RUN_ID);
     snprintf(marker->name, sizeof marker->name, "%" PRId64 ".%" PRId64 ".%s",
              writer->files.head.last.seq, writer->files.whole_bytes, run_id);
-    int rc = hw_journal_dir_open_file(markers, marker->name, O_RDWR | O_CREAT, &marker->fd, err);
-    if (rc == 0 && flock(marker->fd, LOCK_EX | LOCK_NB) < 0)
+    marker->fd = hw_fd_open_private(markers->fd, marker->name, O_RDWR | O_CREAT | O_NOCTTY);
+    if (marker->fd < 0)
+        return hw_fail_errno(err, "cannot open %s/%s", markers->path, marker->name);
+    if (flock(marker->fd, LOCK_EX | LOCK_NB) < 0)
         return hw_fail_errno(err, "cannot lock %s/%s", markers->path, marker->name);
-    return rc;
+    return 0;
 }
 
 void hw_marker_remove(const hw_marker *marker, const hw_journal_dir *markers)
@@ -44,7 +47,7 @@ void hw_marker_close(hw_marker *marker)
     /* Closing would not be enough while a child that is being spawned shares the descriptor. */
     if (marker->fd >= 0)
         (void)flock(marker->fd, LOCK_UN);
-    hw_fd_close(&marker->fd);
+    hw_fd_close_private(&marker->fd);
 }
 
 /* ---- What a crashed run left ---- */

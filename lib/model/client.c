@@ -61,7 +61,6 @@ static int post(const turn *t, hw_http_response *response, hw_error *err)
     hw_http_request request = {
         .method = "POST",
         .url = to->url,
-        .route.direct = to->is_loopback, /* a proxy would see the key, and its own loopback */
         .headers = headers,
         .body = body,
         .body_size = strlen(body),

@@ -1,8 +1,9 @@
 #include "model/endpoint.h"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <string.h>
+
+#include "base/http.h"
 
 HW_DEFINE_CLEANUP(CURLU, curl_url_cleanup)
 
@@ -20,15 +21,6 @@ static char *url_part(CURLU *url, CURLUPart which)
     char *copy = curl_url_get(url, which, &part, 0) == CURLUE_OK ? strdup(part) : NULL;
     curl_free(part);
     return copy;
-}
-
-/* libcurl never asks a resolver about "localhost". */
-static bool is_loopback(const char *host)
-{
-    struct in_addr address;
-    if (inet_pton(AF_INET, host, &address) == 1)
-        return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    return curl_strequal(host, "localhost") || strcmp(host, "[::1]") == 0;
 }
 
 /* People also give the whole address, or a part of it: what is there already is not repeated. */
@@ -81,11 +73,9 @@ static int find_address(hw_model_endpoint *endpoint, const hw_model_config *conf
                        config->base_url ? "model.base_url" : provider->url_variable,
                        "http://localhost:11434/v1");
 
-    HW_AUTO_FREE char *host = url_part(url, CURLUPART_HOST);
     HW_AUTO_FREE char *home = hw_format("%s/", provider->base_url);
-    if (!host || !home)
+    if (!home)
         return hw_fail_memory(err);
-    endpoint->is_loopback = is_loopback(host);
     endpoint->is_home = starts_with(endpoint->shown_url, home);
     return 0;
 }
@@ -139,7 +129,7 @@ static int find_key(hw_model_endpoint *endpoint, const hw_model_config *config, 
     if (!key)
         return named || endpoint->is_home ? refuse_missing_key(variable, named, err) : 0;
 
-    bool exposed = !endpoint->is_loopback && !starts_with(endpoint->url, "https://");
+    bool exposed = !hw_http_is_loopback(endpoint->url) && !starts_with(endpoint->url, "https://");
     endpoint->key_withheld = exposed && is_a_providers_variable(variable);
     if (endpoint->key_withheld && named)
         return hw_fail(err, -EINVAL,

@@ -9,7 +9,6 @@ typedef struct hw_model_endpoint {
     char *url;
     char *shown_url; /* without the parts that can hold a secret */
     bool is_home;    /* it is the provider's own server */
-    bool is_loopback;
     const char *key_variable;
     const char *key;   /* the configuration's, or NULL */
     bool key_withheld; /* there is one, but the way is not safe for it */

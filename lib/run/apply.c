@@ -100,6 +100,7 @@ static hw_json *result_of(hw_application *a, size_t done_before)
         note_cancel(a);
 
     hw_json *result = hw_trail_finish(&a->trail, &a->ending);
+    hw_application_list_unknown(a, hw_json_get(result, "unknown_calls"));
     hw_json *value = hw_json_put(result, "value", hw_json_new_object());
     hw_json_put_text(value, "plan_id", a->plan.id);
     hw_json_put_int(value, "applied", (int64_t)(done - done_before));

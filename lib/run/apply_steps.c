@@ -1,6 +1,8 @@
 #include "run/apply_steps.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "gate/plan_review.h"
 
@@ -88,6 +90,9 @@ static char *new_reason(const hw_application *a)
     if (hw_application_count(a, HW_PROGRESS_UNKNOWN) > 0)
         hw_buf_add_text(&text, "; the first call listed was started before and its outcome is "
                                "unknown, so it could repeat its effect");
+    if (hw_application_count(a, HW_PROGRESS_FAILED) > 0)
+        hw_buf_add_text(&text, "; the first call listed was made before and its tool failed, "
+                               "perhaps after it had acted, so it could repeat its effect");
     if (stale > 0)
         hw_buf_printf(&text, "; %zu of its reads did not reflect the calls planned before", stale);
     if (hw_json_first(a->plan.reads) && (!a->recheck || has_begun(a)))
@@ -111,9 +116,16 @@ static bool review(hw_application *a, const hw_json *remaining)
 
 /* ---- Calls ---- */
 
-static hw_json *ask_gate(hw_application *a, const hw_json *call)
+typedef struct call_key {
+    char text[48];
+} call_key;
+
+/* The id that the call's tool sees, in every apply. */
+static call_key key_of(const hw_application *a, size_t position)
 {
-    return hw_gate_answer(a->trail.gate, tool_of(call), hw_json_get(call, "arguments"), NULL);
+    call_key key;
+    (void)snprintf(key.text, sizeof key.text, "%.16s-%zu", a->plan.id, position + 1);
+    return key;
 }
 
 /* With no response, the gate halted, and nothing says how far the call had got. */
@@ -135,7 +147,8 @@ static const char *reason_of(const hw_json *response)
 
 static bool recheck_read(hw_application *a, const hw_json *read)
 {
-    HW_AUTO(hw_json) *response = ask_gate(a, read);
+    HW_AUTO(hw_json) *response =
+        hw_gate_answer(a->trail.gate, tool_of(read), hw_json_get(read, "arguments"), NULL);
     if (!response || was_refused(response))
         return end_with(a, HW_STATUS_STOPPED, "PlanDenied", "%s could not be read again: %s",
                         tool_of(read), reason_of(response));
@@ -179,7 +192,10 @@ static bool make_call(hw_application *a, size_t position, const hw_json *call)
     hw_progress before = a->progress[position];
     if (!mark(a, position, HW_PROGRESS_UNKNOWN))
         return false;
-    HW_AUTO(hw_json) *response = ask_gate(a, call);
+    bool in_doubt = false;
+    HW_AUTO(hw_json) *response =
+        hw_gate_answer_planned(a->trail.gate, tool_of(call), hw_json_get(call, "arguments"),
+                               key_of(a, position).text, &in_doubt);
     if (has_outcome(response, "ok"))
         return mark(a, position, HW_PROGRESS_DONE);
     if (has_outcome(response, "unknown"))
@@ -188,7 +204,7 @@ static bool make_call(hw_application *a, size_t position, const hw_json *call)
                         position + 1, tool_of(call), reason_of(response));
 
     /* Back to `before`, not to pending: this attempt says nothing of an earlier, unknown one. */
-    if (!mark(a, position, before))
+    if (!mark(a, position, in_doubt ? MAX(before, HW_PROGRESS_FAILED) : before))
         return false;
     if (was_refused(response))
         return end_with(a, HW_STATUS_STOPPED, "PlanDenied",
@@ -205,6 +221,23 @@ static void make_calls(hw_application *a)
         if (a->progress[position] != HW_PROGRESS_DONE && !make_call(a, position, call))
             return;
         position++;
+    }
+}
+
+void hw_application_list_unknown(const hw_application *a, hw_json *list)
+{
+    size_t position = 0;
+    HW_JSON_EACH (call, a->plan.calls) {
+        if (a->progress[position++] != HW_PROGRESS_UNKNOWN)
+            continue;
+        hw_json *unknown = hw_json_append(list, hw_json_new_object());
+        hw_json_put_text(unknown, "call_id", key_of(a, position - 1).text);
+        hw_json_put_text(unknown, "tool", tool_of(call));
+        hw_json_put(unknown, "arguments",
+                    hw_redact_for_log(a->runtime->redactor, hw_json_get(call, "arguments")));
+        hw_json_put_text(unknown, "outcome", "unknown");
+        hw_json_put_text(unknown, "reason",
+                         "it was started, and not seen to succeed or be refused");
     }
 }
 

@@ -25,3 +25,6 @@ int hw_application_check_expiry(const hw_application *a, hw_error *err);
 
 /* Needs the lease and an open gate. Sets `ending` unless every call is done afterwards. */
 void hw_application_carry_out(hw_application *a);
+
+/* Adds to a result's "unknown_calls". */
+void hw_application_list_unknown(const hw_application *a, hw_json *list);

@@ -6,6 +6,7 @@
 
 static const char *const status_names[] = {
     [HW_STATUS_OK] = "ok",
+    [HW_STATUS_UNRESOLVED] = "unresolved",
     [HW_STATUS_ERROR] = "error",
     [HW_STATUS_STOPPED] = "stopped",
     [HW_STATUS_OUT_OF_MEMORY] = "out_of_memory",

@@ -5,6 +5,7 @@
 
 typedef enum hw_status {
     HW_STATUS_OK,
+    HW_STATUS_UNRESOLVED, /* it would be ok, but a call may or may not have had its effect */
     HW_STATUS_ERROR,
     HW_STATUS_STOPPED,
     HW_STATUS_OUT_OF_MEMORY,

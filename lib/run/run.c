@@ -7,7 +7,6 @@
 #include "run/cargo.h"
 #include "run/reaper.h"
 #include "run/trail.h"
-#include "store/ledger.h"
 
 typedef struct run {
     hw_runtime *runtime;
@@ -27,7 +26,6 @@ typedef struct run {
 static void run_clear(run *r)
 {
     hw_trail_clear(&r->trail);
-    hw_ledger_close(r->trail.scope.ledger);
     hw_planner_free(r->trail.scope.planner);
     for (size_t i = 0; i < HW_STREAM_COUNT; i++)
         hw_capture_clear(&r->captures[i]);
@@ -225,21 +223,7 @@ static int prepare(run *r, hw_error *err)
     hw_cargo_declare(&r->cargo, r->runtime->redactor, r->facts);
     if (strcmp(request->kind, "plan") == 0)
         return hw_planner_new(&r->trail.scope.planner, err);
-    return hw_run_open_ledger(r->runtime, request, r->trail.id.text, &r->trail.scope.ledger, err);
-}
-
-int hw_run_open_ledger(hw_runtime *runtime, const hw_run_request *request, const char *run_id,
-                       hw_ledger **out, hw_error *err)
-{
-    hw_ledger_claim claim = {
-        .run_id = run_id,
-        .caller = request->caller,
-        .submitter = request->submitter ? request->submitter : "",
-        .any_submitter = request->any_submitter,
-        .resumes = request->resumes,
-        .retention_ms = runtime->config->state.retention_ms,
-    };
-    return hw_ledger_open(runtime->store, &claim, out, err);
+    return hw_trail_open_ledger(&r->trail, err);
 }
 
 static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_berth *berth,

@@ -18,22 +18,20 @@ typedef struct hw_run_request {
     void *run_data;
 
     /* Each may be NULL. */
-    const char *id;         /* chosen by a front end; the parts of a task get their own */
-    const char *submitter;  /* who sent it on the caller's behalf */
-    const hw_json *options; /* for `vars`, `inputs`, `output`, `overwrite` and `inline_files` */
-    hw_berth *berth;        /* where its sandbox is, or has been ordered */
-    const hw_json *session; /* {"id", "step"}: the sandbox stays in `berth` if it is still fit */
+    const char *id;           /* chosen by a front end; the parts of a task get their own */
+    const char *submitter;    /* who sent it on the caller's behalf */
+    const char *conversation; /* see store/ledger.h */
+    const hw_json *options;   /* for `vars`, `inputs`, `output`, `overwrite` and `inline_files` */
+    hw_berth *berth;          /* where its sandbox is, or has been ordered */
+    const hw_json *session;   /* {"id", "step"}: the sandbox stays in `berth` if it is still fit */
     hw_gate_memory *memory;
     const hw_json *limits;
     const hw_json *own_tools;
-    hw_tool_fn *on_call;  /* for those */
-    const char *task_id;  /* of the agent's task that it is a part of */
+    hw_tool_fn *on_call; /* for those */
+    const char *task_id; /* of the agent's task that it is a part of */
+    const hw_lineage *task_lineage;
     struct hw_sink *sink; /* gets its files, in place of the option `output` */
 } hw_run_request;
-
-/* Enters the run in its lineage, or starts one. */
-int hw_run_open_ledger(hw_runtime *runtime, const hw_run_request *request, const char *run_id,
-                       hw_ledger **out, hw_error *err);
 
 /* Fails only if the request is at fault, or memory runs out: all else is in the result. */
 int hw_run(hw_runtime *runtime, const hw_run_request *request, hw_task task, hw_json **result,

@@ -45,6 +45,8 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     if (rc == 0)
         rc = hw_store_new(NULL, &runtime->store, err);
     if (rc == 0)
+        rc = hw_purger_new(runtime->store, &runtime->purger, err);
+    if (rc == 0)
         rc = hw_journal_new(hw_store_dir(runtime->store), runtime->config->state.journal_file_bytes,
                             &runtime->journal, err);
     if (rc == 0)
@@ -73,6 +75,7 @@ void hw_runtime_free(hw_runtime *runtime)
     hw_backend_free(runtime->backend);
     hw_toolbox_free(runtime->toolbox);
     hw_journal_free(runtime->journal);
+    hw_purger_free(runtime->purger);
     hw_store_free(runtime->store);
     hw_redactor_free(runtime->redactor);
     hw_config_free(runtime->config);

@@ -5,6 +5,7 @@
 
 #include "backends/backend.h"
 #include "bridge/watcher.h"
+#include "run/purger.h"
 #include "run/sharing.h"
 #include "run/toolbox.h"
 
@@ -12,6 +13,7 @@ struct hw_runtime {
     hw_config *config;
     hw_redactor *redactor;
     hw_store *store;
+    hw_purger *purger;
     hw_journal *journal;
     pthread_mutex_t terminal;
     hw_toolbox *toolbox;

@@ -232,6 +232,7 @@ static int run_step(hw_session *session, hw_run_request request, hw_task task, h
         return hw_fail_memory(err);
     request.filename = request.filename ? request.filename : filename;
     request.memory = request.memory ? request.memory : session->memory;
+    request.conversation = request.conversation ? request.conversation : session->id.text;
     request.berth = &session->berth;
     request.session = place;
     int rc = hw_run(session->runtime, &request, task, result, err);

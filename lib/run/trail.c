@@ -14,6 +14,7 @@ void hw_trail_clear(hw_trail *trail)
         hw_ending_clear(&ending);
     }
     hw_gate_free(trail->gate);
+    hw_ledger_close(trail->scope.ledger);
     hw_toolset_release(trail->tools);
     hw_lease_release(&trail->lease);
     free(trail->context_text);
@@ -46,6 +47,29 @@ int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *re
     };
     int rc = trail->context_text ? choose_id(request, &trail->id, err) : hw_fail_memory(err);
     return rc < 0 ? rc : hw_lease_take(&trail->lease, runtime->store, trail->id.text, err);
+}
+
+int hw_trail_open_ledger(hw_trail *trail, hw_error *err)
+{
+    const hw_run_request *request = trail->request;
+    hw_ledger_claim claim = {
+        .lineage = {
+            .run_id = trail->id.text,
+            .caller = request->caller,
+            .submitter = request->submitter ? request->submitter : "",
+            .any_submitter = request->any_submitter,
+            .context = request->context,
+            .resumes = request->resumes,
+            .task = request->task_lineage,
+            .retention_ms = trail->runtime->config->state.retention_ms,
+        },
+        .reads_lineage = request->resumes || strcmp(request->kind, "ask") == 0,
+        .conversation = request->conversation,
+    };
+    int rc = hw_ledger_open(trail->runtime->store, &claim, &trail->scope.ledger, err);
+    if (rc == 0)
+        hw_purger_start(trail->runtime->purger);
+    return rc;
 }
 
 int hw_trail_equip(hw_trail *trail, hw_error *err)
@@ -148,6 +172,35 @@ static void heed_gate(hw_gate *gate, hw_ending *ending)
         hw_ending_set(ending, HW_STATUS_STOPPED, state.stop, "%s", state.stop_message);
 }
 
+static void heed_unknown(const hw_json *unknown, hw_ending *ending)
+{
+    const hw_json *first = hw_json_first(unknown);
+    if (!first || ending->status != HW_STATUS_OK)
+        return;
+    size_t count = hw_json_count(unknown);
+    const char *tool = hw_json_get_text(first, "tool", "");
+    if (count == 1)
+        hw_ending_set(ending, HW_STATUS_UNRESOLVED, "OutcomeUnknown",
+                      "a call to %s may or may not have had its effect; find out before it is "
+                      "made again",
+                      tool);
+    else
+        hw_ending_set(ending, HW_STATUS_UNRESOLVED, "OutcomeUnknown",
+                      "%zu calls, the first to %s, may or may not have had their effects; find out "
+                      "before they are made again",
+                      count, tool);
+}
+
+/* After a program that succeeded, the same call is a new one. A task may yet reject an answer. */
+static void confirm_calls(const hw_trail *trail, hw_ending *ending)
+{
+    hw_error why;
+    if (trail->scope.ledger && ending->status == HW_STATUS_OK &&
+        !(trail->request->task_id && ending->final) &&
+        hw_ledger_confirm(trail->scope.ledger, &why) < 0)
+        hw_ending_set(ending, HW_STATUS_STOPPED, HW_STATE_ERROR, "%s", why.message);
+}
+
 static hw_json *clipped_and_redacted(const hw_redactor *redactor, const char *text)
 {
     HW_AUTO(hw_json) *redacted = hw_redact_text(redactor, text);
@@ -184,7 +237,8 @@ static void journal_end(hw_trail *trail, const hw_json *result, hw_ending *endin
 static const char blank_result[] =
     "{\"run_id\":null,\"status\":null,\"value\":null,\"error\":null,\"stdout\":\"\",\"stderr\":"
     "\"\","
-    "\"truncated\":false,\"calls\":[],\"refused_calls\":0,\"files\":[],"
+    "\"truncated\":false,\"calls\":[],\"refused_calls\":0,\"edited_calls\":0,"
+    "\"unknown_calls\":[],\"files\":[],"
     "\"files_left_out\":[],\"backend\":null,"
     "\"transport\":null,\"protections\":{},\"timing\":{\"start_ms\":0,\"run_ms\":0,\"waiting_ms\":"
     "0}}";
@@ -194,13 +248,15 @@ hw_json *hw_trail_finish(hw_trail *trail, hw_ending *ending)
     hw_json *result = NULL;
     (void)hw_json_parse_text(blank_result, &result, NULL);
     if (trail->gate) {
-        heed_gate(trail->gate, ending);
         hw_gate_report(trail->gate, result);
+        heed_gate(trail->gate, ending);
+        heed_unknown(hw_json_get(result, "unknown_calls"), ending);
         hw_json_put(hw_json_get(result, "timing"), "waiting_ms",
                     hw_json_new_fixed(hw_gate_observe(trail->gate).waiting_ns / 1000, 3));
     }
     if (trail->scope.journal)
         journal_end(trail, result, ending);
+    confirm_calls(trail, ending);
 
     hw_json_put_text(result, "run_id", trail->id.text);
     hw_json_put_text(result, "status", hw_status_name(ending->status));

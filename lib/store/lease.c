@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/fork.h"
 #include "store/store.h"
 
 /* 60 bits of the name's hash choose the byte. */
@@ -22,13 +23,13 @@ static int prepare(const hw_store *store, const char *name, int *fd, struct floc
     digest.hex[OFFSET_DIGITS] = '\0';
     *range =
         (struct flock){ .l_type = F_WRLCK, .l_start = strtoll(digest.hex, NULL, 16), .l_len = 1 };
-    *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    *fd = hw_fd_open_private(AT_FDCWD, path, O_RDWR | O_CREAT);
     return *fd < 0 ? hw_fail_errno(err, "cannot open %s", path) : 0;
 }
 
 int hw_lease_take(hw_lease *lease, const hw_store *store, const char *name, hw_error *err)
 {
-    HW_AUTO_FD int fd = -1;
+    HW_AUTO_PRIVATE_FD int fd = -1;
     struct flock range;
     int rc = prepare(store, name, &fd, &range, err);
     if (rc < 0)
@@ -46,13 +47,13 @@ void hw_lease_release(hw_lease *lease)
         return;
     /* Closing would not be enough while a child that is being spawned shares the descriptor. */
     (void)fcntl(lease->fd, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK });
-    hw_fd_close(&lease->fd);
+    hw_fd_close_private(&lease->fd);
     lease->held = false;
 }
 
 int hw_lease_is_held(const hw_store *store, const char *name, hw_error *err)
 {
-    HW_AUTO_FD int fd = -1;
+    HW_AUTO_PRIVATE_FD int fd = -1;
     struct flock range;
     int rc = prepare(store, name, &fd, &range, err);
     if (rc < 0)

@@ -1,297 +1,346 @@
 #include "store/ledger.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/deadline.h"
 
-#define NEGLIGIBLE_PART 100000
+/* Until then, the same call again is taken for part of a correction. */
+#define RECENT_MS (INT64_C(3600) * 1000)
+#define MOST_OPEN_CALLS 10000
 
-typedef struct earlier_call {
-    int64_t entry;
-    const char *tool;
-    const char *identity;
-    bool done;
-    bool met; /* this run has made the same call */
-} earlier_call;
+#define ENTRY_COLUMNS                                                                              \
+    "id, lineage, tool, identity, state, call_id, edited_identity, approved, subjects, made_ms"
+#define COPIED_COLUMNS                                                                             \
+    "tool, identity, result, state, call_id, edited_identity, approved, subjects, arguments, "     \
+    "reason"
 
 struct hw_ledger {
     hw_store *store;
-    char *lineage;
-    int64_t retention_ms;
-    hw_lease lease;
-    int64_t joined_ms; /* 0 until it has */
+    hw_lineage lineage;
+    bool reads_lineage;
+    hw_digest key;
+    const char *conversation; /* `key`, or NULL */
+    hw_json *tools;           /* its keys are the names in the entries that were loaded */
 
-    hw_json *rows; /* owns the strings of `earlier` */
     pthread_mutex_t mutex;
-    earlier_call *earlier; /* by identity, and then in the order in which they were made */
-    size_t count;
-    hw_json *unmet; /* tool: how many of its earlier calls */
+    hw_json *unconfirmed; /* ids */
 };
 
-/* A run's own id is the name of another lease. */
-static char *lease_name(const char *lineage)
-{
-    return hw_format("lineage %s", lineage);
-}
+static const char *const state_names[] = {
+    [HW_LEDGER_REFUSED] = "refused", [HW_LEDGER_FAILED] = "failed", [HW_LEDGER_UNKNOWN] = "unknown",
+    [HW_LEDGER_DONE] = "done",       [HW_LEDGER_DENIED] = "denied",
+};
 
-static int purge(hw_txn *txn, hw_error *err)
+static int name_conversation(hw_ledger *ledger, const hw_ledger_claim *claim, hw_error *err)
 {
-    HW_AUTO(hw_json) *expired = NULL;
-    int rc = hw_txn_query(txn, "SELECT id FROM lineages WHERE expires_ms < ?",
-                          HW_BIND(HW_INT(hw_wall_ms())), &expired, err);
-    HW_JSON_EACH (row, expired) {
-        const char *id = hw_json_get_text(row, "id", "");
-        HW_AUTO_FREE char *name = lease_name(id);
-        if (rc == 0 && name && hw_lease_is_held(txn->store, name, NULL) == 0)
-            rc = hw_txn_query(txn, "DELETE FROM lineages WHERE id = ?", HW_BIND(HW_TEXT(id)), NULL,
-                              err);
-    }
-    return rc;
-}
-
-int hw_ledger_purge(hw_store *store, hw_error *err)
-{
-    HW_AUTO_TXN hw_txn txn = { 0 };
-    int rc = hw_txn_begin(&txn, store, HW_TXN_WRITE, err);
-    if (rc == 0)
-        rc = purge(&txn, err);
-    return rc < 0 ? rc : hw_txn_commit(&txn, err);
-}
-
-static int find_lineage(hw_txn *txn, const hw_ledger_claim *claim, char **out, hw_error *err)
-{
-    HW_AUTO(hw_json) *rows = NULL;
-    int64_t now_ms = hw_wall_ms();
-    int rc = hw_txn_query(
-        txn,
-        "SELECT lineages.id, caller, submitter FROM runs JOIN lineages ON lineages.id = lineage "
-        "WHERE runs.id = ? AND expires_ms >= ? AND touched_ms >= ?",
-        HW_BIND(HW_TEXT(claim->resumes), HW_INT(now_ms), HW_INT(now_ms - claim->retention_ms)),
-        &rows, err);
-    if (rc < 0)
-        return rc;
-    const hw_json *row = hw_json_first(rows);
-    if (!row)
-        return hw_fail(err, -EINVAL,
-                       "the state folder has no such run, or it has expired (state.retention keeps "
-                       "runs longer), or it made or applied a plan (`hatchway apply` goes on with "
-                       "that)");
-    if (strcmp(hw_json_get_text(row, "caller", ""), claim->caller) != 0)
-        return hw_fail(err, -EINVAL, "it belongs to another caller than '%s'", claim->caller);
-    if (!claim->any_submitter &&
-        strcmp(hw_json_get_text(row, "submitter", ""), claim->submitter) != 0)
-        return hw_fail(err, -EINVAL, "it was sent by another submitter than '%s'",
-                       claim->submitter);
-    *out = strdup(hw_json_get_text(row, "id", ""));
-    return 0;
-}
-
-static int take_lease(hw_ledger *ledger, hw_error *err)
-{
-    HW_AUTO_FREE char *name = ledger->lineage ? lease_name(ledger->lineage) : NULL;
-    int rc = name ? hw_lease_take(&ledger->lease, ledger->store, name, err) : hw_fail_memory(err);
-    return rc == -EBUSY ? hw_fail(err, -EINVAL, "it, or a resume of it, is still running") : rc;
-}
-
-static int join(hw_ledger *ledger, hw_txn *txn, const hw_ledger_claim *claim, hw_error *err)
-{
-    int64_t now_ms = hw_wall_ms();
-    int rc = hw_txn_query(txn,
-                          "INSERT INTO lineages VALUES (?1, ?2, ?3, ?4, ?5) "
-                          "ON CONFLICT DO UPDATE SET touched_ms = ?4, expires_ms = ?5",
-                          HW_BIND(HW_TEXT(ledger->lineage), HW_TEXT(claim->caller),
-                                  HW_TEXT(claim->submitter), HW_INT(now_ms),
-                                  HW_INT(now_ms + claim->retention_ms)),
-                          NULL, err);
-    if (rc == 0)
-        rc = hw_txn_query(txn, "INSERT INTO runs VALUES (?, ?)",
-                          HW_BIND(HW_TEXT(claim->run_id), HW_TEXT(ledger->lineage)), NULL, err);
-    if (rc == 0 && claim->resumes)
-        rc = hw_txn_query(txn,
-                          "SELECT id, tool, identity, result IS NOT NULL AS done FROM effects "
-                          "WHERE lineage = ? ORDER BY identity, id",
-                          HW_BIND(HW_TEXT(ledger->lineage)), &ledger->rows, err);
-    return rc;
-}
-
-static int64_t unmet(const hw_ledger *ledger, const char *tool)
-{
-    return hw_json_int(hw_json_get(ledger->unmet, tool), 0);
-}
-
-static int index_earlier_calls(hw_ledger *ledger, hw_error *err)
-{
-    ledger->unmet = hw_json_new_object();
-    ledger->earlier = calloc(hw_json_count(ledger->rows) + 1, sizeof *ledger->earlier);
-    if (!ledger->earlier)
-        return hw_fail_memory(err);
-    HW_JSON_EACH (row, ledger->rows) {
-        const char *tool = hw_json_get_text(row, "tool", "");
-        ledger->earlier[ledger->count++] = (earlier_call){
-            .entry = hw_json_int(hw_json_get(row, "id"), 0),
-            .tool = tool,
-            .identity = hw_json_get_text(row, "identity", ""),
-            .done = hw_json_int(hw_json_get(row, "done"), 0) != 0,
-        };
-        hw_json_put_int(ledger->unmet, tool, unmet(ledger, tool) + 1);
-    }
-    return hw_json_is_whole(ledger->unmet) ? 0 : hw_fail_memory(err);
-}
-
-static int enter(hw_ledger *ledger, const hw_ledger_claim *claim, hw_error *err)
-{
-    HW_AUTO_TXN hw_txn txn = { 0 };
-    int rc = hw_txn_begin(&txn, ledger->store, HW_TXN_WRITE, err);
-    if (rc == 0 && claim->resumes)
-        rc = find_lineage(&txn, claim, &ledger->lineage, err);
-    else if (rc == 0)
-        ledger->lineage = strdup(claim->run_id);
-    if (rc == 0)
-        rc = take_lease(ledger, err);
-    if (rc == 0)
-        rc = purge(&txn, err);
-    if (rc == 0)
-        rc = join(ledger, &txn, claim, err);
-    return rc < 0 ? rc : hw_txn_commit(&txn, err);
+    HW_AUTO(hw_json) *parts = hw_json_new_array();
+    hw_json_append(parts, hw_json_new_text(claim->conversation));
+    hw_json_append(parts, hw_json_new_text(claim->lineage.caller));
+    hw_json_append(parts, hw_json_new_text(claim->lineage.submitter));
+    hw_json_append(parts, hw_json_borrow(claim->lineage.context));
+    ledger->conversation = ledger->key.hex;
+    return hw_json_digest(parts, &ledger->key, err);
 }
 
 int hw_ledger_open(hw_store *store, const hw_ledger_claim *claim, hw_ledger **out, hw_error *err)
 {
-    HW_AUTO(hw_ledger) *ledger = calloc(1, sizeof *ledger);
+    HW_AUTO(hw_ledger) *ledger = malloc(sizeof *ledger);
     if (!ledger)
         return hw_fail_memory(err);
-    ledger->store = store;
-    ledger->retention_ms = claim->retention_ms;
-    pthread_mutex_init(&ledger->mutex, NULL);
-
-    int rc = enter(ledger, claim, err);
-    if (rc < 0)
-        return claim->resumes ? hw_wrap(err, rc, "cannot resume run %s", claim->resumes) : rc;
-    ledger->joined_ms = hw_wall_ms();
-    rc = index_earlier_calls(ledger, err);
+    *ledger = (hw_ledger){
+        .store = store,
+        .reads_lineage = claim->reads_lineage,
+        .tools = hw_json_new_object(),
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .unconfirmed = hw_json_new_array(),
+    };
+    int rc = claim->conversation ? name_conversation(ledger, claim, err) : 0;
+    if (rc == 0)
+        rc = hw_lineage_join(&ledger->lineage, store, &claim->lineage, err);
     if (rc == 0)
         *out = HW_TAKE(ledger);
     return rc;
-}
-
-static int transact(hw_store *store, hw_txn_mode mode, const char *sql, const hw_sql_value *values,
-                    hw_json **rows, hw_error *err)
-{
-    HW_AUTO_TXN hw_txn txn = { 0 };
-    int rc = hw_txn_begin(&txn, store, mode, err);
-    if (rc == 0)
-        rc = hw_txn_query(&txn, sql, values, rows, err);
-    return rc < 0 ? rc : hw_txn_commit(&txn, err);
 }
 
 void hw_ledger_close(hw_ledger *ledger)
 {
     if (!ledger)
         return;
-    /* Without this, the lineage expires counting from the run's start: the same for a short run. */
-    int64_t now_ms = hw_wall_ms();
-    if (ledger->joined_ms && now_ms - ledger->joined_ms >= ledger->retention_ms / NEGLIGIBLE_PART)
-        (void)transact(ledger->store, HW_TXN_WRITE,
-                       "UPDATE lineages SET touched_ms = ?, expires_ms = ? WHERE id = ?",
-                       HW_BIND(HW_INT(now_ms), HW_INT(now_ms + ledger->retention_ms),
-                               HW_TEXT(ledger->lineage)),
-                       NULL, NULL);
-    hw_lease_release(&ledger->lease);
-    hw_json_free(ledger->rows);
-    hw_json_free(ledger->unmet);
-    free(ledger->earlier);
-    free(ledger->lineage);
+    hw_lineage_leave(&ledger->lineage);
+    hw_json_free(ledger->tools);
+    hw_json_free(ledger->unconfirmed);
     free(ledger);
 }
 
-static size_t first_with(const hw_ledger *ledger, const char *identity)
+const hw_lineage *hw_ledger_lineage(const hw_ledger *ledger)
 {
-    size_t low = 0;
-    for (size_t high = ledger->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(ledger->earlier[middle].identity, identity) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return &ledger->lineage;
 }
 
-static void meet(hw_ledger *ledger, earlier_call *call)
+bool hw_ledger_reads_lineage(const hw_ledger *ledger)
 {
-    if (!call->met)
-        hw_json_put_int(ledger->unmet, call->tool, unmet(ledger, call->tool) - 1);
-    call->met = true;
+    return ledger->reads_lineage;
+}
+
+/* ---- Reading ---- */
+
+static hw_ledger_state state_named(const char *name)
+{
+    for (size_t i = 0; i < HW_COUNT(state_names); i++)
+        if (strcmp(name, state_names[i]) == 0)
+            return (hw_ledger_state)i;
+    return HW_LEDGER_UNKNOWN;
+}
+
+static void copy_column(char *out, size_t size, const hw_json *row, const char *column)
+{
+    (void)snprintf(out, size, "%s", hw_json_get_text(row, column, ""));
+}
+
+static int read_entry(hw_ledger *ledger, const hw_json *row, hw_ledger_entry *entry, hw_error *err)
+{
+    const char *tool = hw_json_get_text(row, "tool", "");
+    if (!hw_json_get(ledger->tools, tool) && !hw_json_add(ledger->tools, tool, hw_json_new_null()))
+        return hw_fail_memory(err);
+    *entry = (hw_ledger_entry){
+        .id = hw_json_int(hw_json_get(row, "id"), 0),
+        .state = state_named(hw_json_get_text(row, "state", "")),
+        .tool = hw_json_key(hw_json_get(ledger->tools, tool)),
+        .approved = hw_json_int(hw_json_get(row, "approved"), 0) != 0,
+    };
+    copy_column(entry->identity.hex, sizeof entry->identity, row, "identity");
+    copy_column(entry->edited_identity.hex, sizeof entry->edited_identity, row, "edited_identity");
+    copy_column(entry->call_id, sizeof entry->call_id, row, "call_id");
+    copy_column(entry->subjects, sizeof entry->subjects, row, "subjects");
+    return 0;
+}
+
+/* `running` remembers the answer for each lineage. If in doubt it has ended, which is safer. */
+static hw_ledger_origin origin_of(const hw_ledger *ledger, const hw_json *row, hw_json *running)
+{
+    const char *lineage = hw_json_get_text(row, "lineage", "");
+    if (strcmp(lineage, ledger->lineage.id.text) == 0)
+        return ledger->reads_lineage ? HW_FROM_LINEAGE : HW_FROM_RECENT_PROGRAM;
+    if (!hw_json_get(running, lineage))
+        hw_json_put_bool(running, lineage,
+                         hw_lineage_is_running(ledger->store, lineage, NULL) == 1);
+    if (hw_json_is_true(hw_json_get(running, lineage)))
+        return HW_FROM_RUNNING_PROGRAM;
+    bool recent = hw_json_int(hw_json_get(row, "made_ms"), 0) > hw_wall_ms() - RECENT_MS;
+    return recent ? HW_FROM_RECENT_PROGRAM : HW_FROM_OLD_PROGRAM;
+}
+
+static int query_entries(hw_ledger *ledger, hw_json **lineage, hw_json **open, hw_error *err)
+{
+    const char *id = ledger->lineage.id.text;
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    int rc = hw_txn_begin(&txn, ledger->store, HW_TXN_READ, err);
+    if (rc == 0 && ledger->reads_lineage)
+        rc = hw_txn_query(&txn, "SELECT " ENTRY_COLUMNS " FROM effects WHERE lineage = ?",
+                          HW_BIND(HW_TEXT(id)), lineage, err);
+    if (rc == 0 && ledger->conversation)
+        rc = hw_txn_query(
+            &txn,
+            "SELECT " ENTRY_COLUMNS " FROM effects WHERE conversation = ?1 "
+            "AND NOT (?2 AND lineage = ?3) "
+            "AND (made_ms > ?4 OR state NOT IN ('refused', 'denied') OR lineage = ?3) "
+            "ORDER BY id DESC LIMIT ?5",
+            HW_BIND(HW_TEXT(ledger->conversation), HW_INT(ledger->reads_lineage), HW_TEXT(id),
+                    HW_INT(hw_wall_ms() - RECENT_MS), HW_INT(MOST_OPEN_CALLS)),
+            open, err);
+    return rc;
+}
+
+static int add_entries(hw_ledger *ledger, const hw_json *rows, hw_ledger_entries *entries,
+                       hw_error *err)
+{
+    HW_AUTO(hw_json) *running = hw_json_new_object();
+    HW_JSON_EACH (row, rows) {
+        hw_ledger_entry *entry = &entries->items[entries->count++];
+        int rc = read_entry(ledger, row, entry, err);
+        if (rc < 0)
+            return rc;
+        entry->origin = origin_of(ledger, row, running);
+    }
+    return 0;
+}
+
+int hw_ledger_load(hw_ledger *ledger, hw_ledger_entries *out, hw_error *err)
+{
+    HW_AUTO(hw_json) *lineage = NULL;
+    HW_AUTO(hw_json) *open = NULL;
+    bool has_past = ledger->reads_lineage || ledger->conversation;
+    int rc = has_past ? query_entries(ledger, &lineage, &open, err) : 0;
+    if (rc < 0)
+        return rc;
+    HW_AUTO_FREE hw_ledger_entry *items =
+        calloc(hw_json_count(lineage) + hw_json_count(open) + 1, sizeof *items);
+    hw_ledger_entries entries = { items, 0, hw_json_count(open) == MOST_OPEN_CALLS };
+    rc = items ? add_entries(ledger, lineage, &entries, err) : hw_fail_memory(err);
+    if (rc == 0)
+        rc = add_entries(ledger, open, &entries, err);
+    if (rc < 0)
+        return rc;
+    entries.items = HW_TAKE(items);
+    *out = entries;
+    return 0;
+}
+
+int hw_ledger_describe(hw_ledger *ledger, const hw_ledger_entry *entry, hw_json **out,
+                       hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    hw_json *arguments = NULL;
+    int rc = hw_store_query(ledger->store, HW_TXN_READ,
+                            "SELECT arguments, reason FROM effects WHERE id = ?",
+                            HW_BIND(HW_INT(entry->id)), &rows, err);
+    const hw_json *row = hw_json_first(rows);
+    if (rc == 0)
+        rc = hw_json_parse_text(hw_json_get_text(row, "arguments", "null"), &arguments, err);
+    if (rc < 0)
+        return rc;
+    *out = hw_json_new_object();
+    hw_json_put(*out, "arguments", arguments);
+    hw_json_put_text(*out, "reason", hw_json_get_text(row, "reason", NULL));
+    return 0;
+}
+
+/* ---- Writing ---- */
+
+static int64_t id_in(const hw_json *rows)
+{
+    return hw_json_int(hw_json_get(hw_json_first(rows), "id"), 0);
 }
 
 /*
- * Finished calls are used up first, whatever their order: a retry that succeeded after an unknown
- * attempt is the one to replay.
+ * An entry of another lineage is copied, since a resume of either run must find it. The
+ * conversation then goes by the copy.
  */
-static hw_precedent classify(hw_ledger *ledger, const char *tool, const char *identity,
-                             int64_t *entry)
+static int adopt(hw_ledger *ledger, hw_txn *txn, int64_t *id, hw_error *err)
+{
+    HW_AUTO(hw_json) *copies = NULL;
+    HW_AUTO(hw_json) *found = NULL;
+    int rc = hw_txn_query(txn,
+                          "INSERT INTO effects (lineage, " COPIED_COLUMNS ") "
+                          "SELECT ?1, " COPIED_COLUMNS " FROM effects "
+                          "WHERE id = ?2 AND lineage != ?1 RETURNING id",
+                          HW_BIND(HW_TEXT(ledger->lineage.id.text), HW_INT(*id)), &copies, err);
+    if (rc == 0 && id_in(copies)) {
+        rc = hw_txn_query(txn, "UPDATE effects SET conversation = NULL WHERE id = ?",
+                          HW_BIND(HW_INT(*id)), NULL, err);
+        *id = id_in(copies);
+    }
+    if (rc == 0)
+        rc = hw_txn_query(txn,
+                          "UPDATE effects SET conversation = coalesce(?, conversation), "
+                          "made_ms = ? WHERE id = ? RETURNING id",
+                          HW_BIND(HW_TEXT(ledger->conversation), HW_INT(hw_wall_ms()), HW_INT(*id)),
+                          &found, err);
+    if (rc == 0 && !id_in(found))
+        return hw_fail(err, -EIO, "the record of an earlier call has just expired");
+    return rc;
+}
+
+static void await_confirmation(hw_ledger *ledger, int64_t id)
 {
     HW_LOCK(&ledger->mutex);
-    bool unknown = false;
-    for (size_t i = first_with(ledger, identity);
-         i < ledger->count && strcmp(ledger->earlier[i].identity, identity) == 0; i++) {
-        earlier_call *call = &ledger->earlier[i];
-        if (call->done && (call->met || *entry))
-            continue;
-        if (call->done)
-            *entry = call->entry;
-        unknown |= !call->done;
-        meet(ledger, call);
-    }
-    if (*entry)
-        return HW_PRECEDENT_DONE;
-    if (unknown)
-        return HW_PRECEDENT_UNKNOWN;
-    return unmet(ledger, tool) > 0 ? HW_PRECEDENT_DIVERGED : HW_PRECEDENT_NONE;
+    if (ledger->conversation)
+        hw_json_append(ledger->unconfirmed, hw_json_new_int(id));
 }
 
-int hw_ledger_match(hw_ledger *ledger, const char *tool, const char *identity, hw_precedent *out,
-                    hw_json **result, hw_error *err)
-{
-    int64_t entry = 0;
-    *out = classify(ledger, tool, identity, &entry);
-    if (*out != HW_PRECEDENT_DONE)
-        return 0;
-    HW_AUTO(hw_json) *rows = NULL;
-    int rc = transact(ledger->store, HW_TXN_READ, "SELECT result FROM effects WHERE id = ?",
-                      HW_BIND(HW_INT(entry)), &rows, err);
-    if (rc == 0 &&
-        hw_json_parse_text(hw_json_get_text(hw_json_first(rows), "result", ""), result, err) < 0)
-        return hw_wrap(err, -EIO, "the ledger's record of an earlier result is damaged");
-    return rc;
-}
-
-int hw_ledger_begin(hw_ledger *ledger, const char *tool, const char *identity, int64_t *entry,
-                    hw_error *err)
+int hw_ledger_replay(hw_ledger *ledger, hw_ledger_entry *entry, hw_json **result, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    int64_t id = entry->id;
     int rc =
-        transact(ledger->store, HW_TXN_DURABLE,
-                 "INSERT INTO effects (lineage, tool, identity) VALUES (?, ?, ?) RETURNING id",
-                 HW_BIND(HW_TEXT(ledger->lineage), HW_TEXT(tool), HW_TEXT(identity)), &rows, err);
+        hw_txn_begin(&txn, ledger->store, ledger->conversation ? HW_TXN_WRITE : HW_TXN_READ, err);
+    if (rc == 0 && ledger->conversation)
+        rc = adopt(ledger, &txn, &id, err);
     if (rc == 0)
-        *entry = hw_json_int(hw_json_get(hw_json_first(rows), "id"), 0);
+        rc = hw_txn_query(&txn, "SELECT result FROM effects WHERE id = ?", HW_BIND(HW_INT(id)),
+                          &rows, err);
+    if (rc == 0)
+        rc = hw_txn_commit(&txn, err);
+    if (rc < 0)
+        return rc;
+    if (hw_json_parse_text(hw_json_get_text(hw_json_first(rows), "result", ""), result, err) < 0)
+        return hw_wrap(err, -EIO, "the ledger's record of an earlier result is damaged");
+    entry->id = id;
+    await_confirmation(ledger, id);
+    return 0;
+}
+
+static int write_entry(hw_ledger *ledger, hw_txn *txn, const hw_ledger_entry *entry,
+                       const char *arguments, const char *reason, int64_t *id, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_txn_query(
+        txn,
+        "INSERT INTO effects (" ENTRY_COLUMNS ", arguments, reason, conversation) "
+        "VALUES (nullif(?1, 0), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13) "
+        "ON CONFLICT DO UPDATE SET identity = ?4, state = ?5, call_id = ?6, edited_identity = ?7, "
+        "approved = ?8, subjects = ?9, arguments = ?11, reason = coalesce(?12, reason) "
+        "RETURNING id",
+        HW_BIND(HW_INT(*id), HW_TEXT(ledger->lineage.id.text), HW_TEXT(entry->tool),
+                HW_TEXT(entry->identity.hex), HW_TEXT(state_names[entry->state]),
+                HW_TEXT(entry->call_id), HW_TEXT(entry->edited_identity.hex),
+                HW_INT(entry->approved), HW_TEXT(entry->subjects), HW_INT(hw_wall_ms()),
+                HW_TEXT(arguments), HW_TEXT(reason), HW_TEXT(ledger->conversation)),
+        &rows, err);
+    *id = id_in(rows);
     return rc;
 }
 
-/* Neither of these needs a sync: if one is lost the call is unknown, which errs on the safe side.
- */
-int hw_ledger_finish(hw_ledger *ledger, int64_t entry, const hw_json *result, hw_error *err)
+int hw_ledger_put(hw_ledger *ledger, hw_ledger_entry *entry, const hw_json *arguments,
+                  const char *reason, hw_error *err)
 {
-    HW_AUTO_FREE char *text = hw_json_print(result);
-    if (!text)
-        return hw_fail_memory(err);
-    return transact(ledger->store, HW_TXN_WRITE, "UPDATE effects SET result = ? WHERE id = ?",
-                    HW_BIND(HW_TEXT(text), HW_INT(entry)), NULL, err);
+    HW_AUTO_FREE char *text = hw_json_print(arguments);
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    int64_t id = entry->id;
+    hw_txn_mode mode = entry->state == HW_LEDGER_UNKNOWN ? HW_TXN_DURABLE : HW_TXN_WRITE;
+    int rc = text ? hw_txn_begin(&txn, ledger->store, mode, err) : hw_fail_memory(err);
+    if (rc == 0 && id)
+        rc = adopt(ledger, &txn, &id, err);
+    if (rc == 0)
+        rc = write_entry(ledger, &txn, entry, text, reason, &id, err);
+    if (rc == 0)
+        rc = hw_txn_commit(&txn, err);
+    if (rc == 0)
+        entry->id = id;
+    return rc;
 }
 
-int hw_ledger_withdraw(hw_ledger *ledger, int64_t entry, hw_error *err)
+/* This needs no sync: if it is lost the call is unknown, which errs on the safe side. */
+int hw_ledger_settle(hw_ledger *ledger, const hw_ledger_entry *entry, const hw_json *result,
+                     const char *reason, hw_error *err)
 {
-    return transact(ledger->store, HW_TXN_WRITE, "DELETE FROM effects WHERE id = ?",
-                    HW_BIND(HW_INT(entry)), NULL, err);
+    HW_AUTO_FREE char *text = result ? hw_json_print(result) : NULL;
+    if (result && !text)
+        return hw_fail_memory(err);
+    if (entry->state == HW_LEDGER_DONE || entry->state == HW_LEDGER_REFUSED)
+        await_confirmation(ledger, entry->id);
+    return hw_store_query(
+        ledger->store, HW_TXN_WRITE,
+        "UPDATE effects SET state = ?, result = ?, reason = coalesce(?, reason) WHERE id = ?",
+        HW_BIND(HW_TEXT(state_names[entry->state]), HW_TEXT(text), HW_TEXT(reason),
+                HW_INT(entry->id)),
+        NULL, err);
+}
+
+int hw_ledger_confirm(hw_ledger *ledger, hw_error *err)
+{
+    HW_LOCK(&ledger->mutex);
+    if (!hw_json_first(ledger->unconfirmed))
+        return 0;
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    int rc = hw_txn_begin(&txn, ledger->store, HW_TXN_WRITE, err);
+    HW_JSON_EACH (id, ledger->unconfirmed)
+        if (rc == 0)
+            rc = hw_txn_query(&txn,
+                              "UPDATE effects SET conversation = NULL "
+                              "WHERE id = ? AND state IN ('done', 'refused')",
+                              HW_BIND(HW_INT(hw_json_int(id, 0))), NULL, err);
+    return rc < 0 ? rc : hw_txn_commit(&txn, err);
 }

@@ -1,44 +1,85 @@
-/* The effects of a run and all its resumes, so that none happens twice. Thread-safe. */
+/*
+ * The calls that a later program must know of, so that no effect happens twice. Thread-safe.
+ *
+ * A resume knows of all the calls of its lineage. A conversation is a series of programs from one
+ * author, each of which may be a correction of the last: it knows of calls until they are closed.
+ */
 #pragma once
 
-#include "store/store.h"
+#include "store/lineage.h"
 
 typedef struct hw_ledger hw_ledger;
 
 typedef struct hw_ledger_claim {
-    const char *run_id;
-    const char *caller;
-    const char *submitter; /* empty if there is none */
-    bool any_submitter;
-    const char *resumes; /* an earlier run's id, or NULL */
-    int64_t retention_ms;
+    hw_lineage_claim lineage;
+    bool reads_lineage;       /* it is to know of the calls of its lineage */
+    const char *conversation; /* or NULL; another caller, submitter or context has another one */
 } hw_ledger_claim;
 
-/*
- * Holds the lineage's lease until it is closed. -EINVAL if the earlier run is unknown, expired,
- * another caller's or submitter's, or still going on, itself or in a resume.
- */
+/* Fails as hw_lineage_join() does. */
 int hw_ledger_open(hw_store *store, const hw_ledger_claim *claim, hw_ledger **out, hw_error *err);
 void hw_ledger_close(hw_ledger *ledger);
 HW_DEFINE_CLEANUP(hw_ledger, hw_ledger_close)
 
-/* Deletes the lineages that have expired, with the real values in them. */
-int hw_ledger_purge(hw_store *store, hw_error *err);
+const hw_lineage *hw_ledger_lineage(const hw_ledger *ledger);
+bool hw_ledger_reads_lineage(const hw_ledger *ledger);
 
-typedef enum hw_precedent {
-    HW_PRECEDENT_NONE,
-    HW_PRECEDENT_DONE,     /* an earlier run finished it, and this run has not yet had its result */
-    HW_PRECEDENT_UNKNOWN,  /* an earlier run started it, and did not see it end */
-    HW_PRECEDENT_DIVERGED, /* it is new, while this run has yet to meet earlier calls to its tool */
-} hw_precedent;
+/* The first three are in the order of the doubt that they leave. */
+typedef enum hw_ledger_state {
+    HW_LEDGER_REFUSED, /* it had no effect */
+    HW_LEDGER_FAILED,  /* an irreversible tool said that it had failed, and may be wrong */
+    HW_LEDGER_UNKNOWN,
+    HW_LEDGER_DONE,
+    HW_LEDGER_DENIED, /* a reviewer did not let it run as it was */
+} hw_ledger_state;
 
-/* For HW_PRECEDENT_DONE this gives the result, and uses up one occurrence. */
-int hw_ledger_match(hw_ledger *ledger, const char *tool, const char *identity, hw_precedent *out,
-                    hw_json **result, hw_error *err);
+typedef enum hw_ledger_origin {
+    HW_FROM_LINEAGE,
+    /* The rest are from the conversation. */
+    HW_FROM_RECENT_PROGRAM,
+    HW_FROM_OLD_PROGRAM,
+    HW_FROM_RUNNING_PROGRAM,
+} hw_ledger_origin;
 
-/* On disk on return. Until it is finished or withdrawn, the call counts as unknown. */
-int hw_ledger_begin(hw_ledger *ledger, const char *tool, const char *identity, int64_t *entry,
-                    hw_error *err);
-int hw_ledger_finish(hw_ledger *ledger, int64_t entry, const hw_json *result, hw_error *err);
-/* For a call that is known to have had no effect. */
-int hw_ledger_withdraw(hw_ledger *ledger, int64_t entry, hw_error *err);
+/* Texts that version 1 did not store are empty. */
+typedef struct hw_ledger_entry {
+    int64_t id; /* 0 until it is stored */
+    hw_ledger_state state;
+    hw_ledger_origin origin;
+    const char *tool;
+    hw_digest identity;        /* of the call as it was requested */
+    hw_digest edited_identity; /* of the call that ran, if a reviewer changed it; else empty */
+    char call_id[48];          /* as the tool saw it */
+    bool approved;             /* by a reviewer */
+    char subjects[264];        /* see gate/subjects.h */
+} hw_ledger_entry;
+
+typedef struct hw_ledger_entries {
+    hw_ledger_entry *items; /* the caller's to free; their `tool` lives as long as the ledger */
+    size_t count;
+    bool incomplete; /* the conversation has more open calls than can be held */
+} hw_ledger_entries;
+
+/* Once, before the run's first entry. */
+int hw_ledger_load(hw_ledger *ledger, hw_ledger_entries *out, hw_error *err);
+
+/* What people are shown of an entry: {"arguments", "reason"}, each of which may be null. */
+int hw_ledger_describe(hw_ledger *ledger, const hw_ledger_entry *entry, hw_json **out,
+                       hw_error *err);
+
+/* The result of an entry that is done. The entry becomes this run's, and may get a new `id`. */
+int hw_ledger_replay(hw_ledger *ledger, hw_ledger_entry *entry, hw_json **result, hw_error *err);
+
+/*
+ * Stores a new entry, or makes an earlier one this run's, and sets its `id`. If its state is
+ * unknown, it is on disk on return. A NULL `reason` leaves the earlier one.
+ */
+int hw_ledger_put(hw_ledger *ledger, hw_ledger_entry *entry, const hw_json *arguments,
+                  const char *reason, hw_error *err);
+
+/* Stores the entry's new state, with its `result` if it is done. `reason` is as above. */
+int hw_ledger_settle(hw_ledger *ledger, const hw_ledger_entry *entry, const hw_json *result,
+                     const char *reason, hw_error *err);
+
+/* The conversation forgets the calls that this run has finished, replayed or seen refused. */
+int hw_ledger_confirm(hw_ledger *ledger, hw_error *err);

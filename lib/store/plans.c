@@ -4,6 +4,7 @@ const char *hw_progress_name(hw_progress progress)
 {
     static const char *const names[] = {
         [HW_PROGRESS_PENDING] = "pending",
+        [HW_PROGRESS_FAILED] = "failed",
         [HW_PROGRESS_UNKNOWN] = "unknown",
         [HW_PROGRESS_DONE] = "done",
     };
@@ -24,6 +25,13 @@ int hw_plans_add(hw_store *store, const char *id, int64_t expires_ms, int64_t fo
     return rc < 0 ? rc : hw_txn_commit(&txn, err);
 }
 
+static hw_progress progress_in(const hw_json *row)
+{
+    if (hw_json_int(hw_json_get(row, "done"), 0))
+        return HW_PROGRESS_DONE;
+    return hw_json_int(hw_json_get(row, "failed"), 0) ? HW_PROGRESS_FAILED : HW_PROGRESS_UNKNOWN;
+}
+
 int hw_plans_load(hw_store *store, const char *id, size_t count, hw_progress *progress,
                   int64_t *expires_ms, hw_error *err)
 {
@@ -32,7 +40,7 @@ int hw_plans_load(hw_store *store, const char *id, size_t count, hw_progress *pr
     int rc = hw_txn_begin(&txn, store, HW_TXN_READ, err);
     if (rc == 0)
         rc = hw_txn_query(&txn,
-                          "SELECT expires_ms, position, done FROM plans "
+                          "SELECT expires_ms, position, done, failed FROM plans "
                           "LEFT JOIN plan_calls ON plan_id = id WHERE id = ?",
                           HW_BIND(HW_TEXT(id)), &rows, err);
     if (rc < 0)
@@ -45,9 +53,8 @@ int hw_plans_load(hw_store *store, const char *id, size_t count, hw_progress *pr
         progress[i] = HW_PROGRESS_PENDING;
     HW_JSON_EACH (row, rows) {
         int64_t position = hw_json_int(hw_json_get(row, "position"), -1);
-        bool done = hw_json_int(hw_json_get(row, "done"), 0) != 0;
         if (position >= 0 && (size_t)position < count)
-            progress[position] = done ? HW_PROGRESS_DONE : HW_PROGRESS_UNKNOWN;
+            progress[position] = progress_in(row);
     }
     return 0;
 }
@@ -63,9 +70,10 @@ int hw_plans_mark(hw_store *store, const char *id, size_t position, hw_progress 
         rc = hw_txn_query(&txn, "DELETE FROM plan_calls WHERE plan_id = ? AND position = ?",
                           HW_BIND(HW_TEXT(id), HW_INT((int64_t)position)), NULL, err);
     else
-        rc = hw_txn_query(
-            &txn, "INSERT OR REPLACE INTO plan_calls VALUES (?, ?, ?)",
-            HW_BIND(HW_TEXT(id), HW_INT((int64_t)position), HW_INT(progress == HW_PROGRESS_DONE)),
-            NULL, err);
+        rc = hw_txn_query(&txn, "INSERT OR REPLACE INTO plan_calls VALUES (?, ?, ?, ?)",
+                          HW_BIND(HW_TEXT(id), HW_INT((int64_t)position),
+                                  HW_INT(progress == HW_PROGRESS_DONE),
+                                  HW_INT(progress == HW_PROGRESS_FAILED)),
+                          NULL, err);
     return rc < 0 ? rc : hw_txn_commit(&txn, err);
 }

@@ -5,6 +5,7 @@
 
 typedef enum hw_progress {
     HW_PROGRESS_PENDING,
+    HW_PROGRESS_FAILED,  /* its irreversible tool said so, and may be wrong */
     HW_PROGRESS_UNKNOWN, /* started, and its end was not seen */
     HW_PROGRESS_DONE,
 } hw_progress;

@@ -2,6 +2,7 @@
 
 #include "base/deadline.h"
 #include "base/file.h"
+#include "base/fork.h"
 #include "store/mark.h"
 
 /* Long enough for the runs that were waiting to end. */
@@ -11,7 +12,7 @@ extern const hw_embedded hw_store_migrations[];
 
 static const hw_sql_layout layout = {
     .file = "state.db",
-    .version = 1,
+    .version = 2,
     .migrations = hw_store_migrations,
     .pragmas = "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 0",
     .skips_last_checkpoint = true, /* which would add a sync to the end of every run */
@@ -20,7 +21,8 @@ static const hw_sql_layout layout = {
 struct hw_store {
     char *dir;
     pthread_mutex_t mutex; /* held for the length of a transaction */
-    hw_sql *db;            /* from the first one on */
+    hw_sql *db;            /* from the first one on, until a fork */
+    hw_fork_hook before_fork;
     int64_t stalled_until_ns;
     hw_error why_stalled;
 };
@@ -35,12 +37,24 @@ int hw_state_dir(const char *given, char **out, hw_error *err)
     return *out ? 0 : hw_fail_memory(err);
 }
 
+/*
+ * A child that inherited a connection would share SQLite's record of the file's locks and of its
+ * shared memory, without the locks themselves, and its own connections would crash.
+ */
+static void disconnect(void *context)
+{
+    hw_store *store = context;
+    hw_sql_close(HW_TAKE(store->db));
+}
+
 int hw_store_new(const char *state_dir, hw_store **out, hw_error *err)
 {
     HW_AUTO(hw_store) *store = calloc(1, sizeof *store);
     if (!store)
         return hw_fail_memory(err);
     pthread_mutex_init(&store->mutex, NULL);
+    store->before_fork = (hw_fork_hook){ .call = disconnect, .context = store };
+    hw_fork_hook_add(&store->before_fork);
     int rc = hw_state_dir(state_dir, &store->dir, err);
     if (rc == 0)
         *out = HW_TAKE(store);
@@ -51,7 +65,9 @@ void hw_store_free(hw_store *store)
 {
     if (!store)
         return;
-    hw_sql_close(store->db);
+    HW_DELAY_FORKS;
+    hw_fork_hook_remove(&store->before_fork);
+    disconnect(store);
     free(store->dir);
     free(store);
 }
@@ -91,14 +107,26 @@ static int begin(hw_store *store, hw_txn_mode mode, hw_error *err)
     return rc < 0 ? hw_fail(err, rc, "%s", why.message) : 0;
 }
 
-int hw_txn_begin(hw_txn *txn, hw_store *store, hw_txn_mode mode, hw_error *err)
+static void enter(hw_store *store)
 {
     pthread_mutex_lock(&store->mutex);
+    hw_fork_delay();
+}
+
+static void leave(hw_store *store)
+{
+    hw_fork_allow();
+    pthread_mutex_unlock(&store->mutex);
+}
+
+int hw_txn_begin(hw_txn *txn, hw_store *store, hw_txn_mode mode, hw_error *err)
+{
+    enter(store);
     int rc = store->db ? 0 : open_database(store, err);
     if (rc == 0)
         rc = begin(store, mode, err);
     if (rc < 0)
-        pthread_mutex_unlock(&store->mutex);
+        leave(store);
     else
         *txn = (hw_txn){ store, mode == HW_TXN_DURABLE };
     return rc;
@@ -119,11 +147,31 @@ void hw_txn_rollback(hw_txn *txn)
     if (!store)
         return;
     hw_sql_rollback(store->db);
-    pthread_mutex_unlock(&store->mutex);
+    leave(store);
 }
 
 int hw_txn_query(hw_txn *txn, const char *sql, const hw_sql_value *values, hw_json **rows,
                  hw_error *err)
 {
     return hw_sql_query(txn->store->db, sql, values, rows, err);
+}
+
+int hw_store_query(hw_store *store, hw_txn_mode mode, const char *sql, const hw_sql_value *values,
+                   hw_json **rows, hw_error *err)
+{
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    int rc = hw_txn_begin(&txn, store, mode, err);
+    if (rc == 0)
+        rc = hw_txn_query(&txn, sql, values, rows, err);
+    return rc < 0 ? rc : hw_txn_commit(&txn, err);
+}
+
+int hw_store_empty_log(hw_store *store, hw_error *err)
+{
+    enter(store);
+    int rc = store->db ? 0 : open_database(store, err);
+    if (rc == 0)
+        rc = hw_sql_checkpoint(store->db, err);
+    leave(store);
+    return rc;
 }

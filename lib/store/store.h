@@ -21,7 +21,7 @@ typedef enum hw_txn_mode {
     HW_TXN_DURABLE, /* and of the machine */
 } hw_txn_mode;
 
-/* Start from { 0 }. Keep it short: it excludes this store's other threads and all writers. */
+/* Start from { 0 }. Keep it short: it holds up this store's threads, all writers, and forks. */
 typedef struct hw_txn {
     hw_store *store;
     bool durable;
@@ -36,6 +36,12 @@ void hw_txn_rollback(hw_txn *txn);
 /* As hw_sql_query(). */
 int hw_txn_query(hw_txn *txn, const char *sql, const hw_sql_value *values, hw_json **rows,
                  hw_error *err);
+/* The same, in a transaction of its own. */
+int hw_store_query(hw_store *store, hw_txn_mode mode, const char *sql, const hw_sql_value *values,
+                   hw_json **rows, hw_error *err);
+
+/* What is deleted stays readable in state.db-wal until this. It syncs, and holds up writers. */
+int hw_store_empty_log(hw_store *store, hw_error *err);
 
 /* An exclusive claim on a name, which ends with its process at the latest. Start from { 0 }. */
 typedef struct hw_lease {

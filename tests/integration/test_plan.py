@@ -147,11 +147,26 @@ def test_using_a_placeholder_gives_no_plan_even_if_caught(treasurer, use, status
 
 
 def test_read_after_a_planned_call_is_flagged(treasurer):
-    result = treasurer.plan("balance(); pay('a', 1); balance()").expect("ok")
-    assert ["does not reflect" in call.get("note", "") for call in result.calls] == [0, 0, 1]
-    assert [read["stale"] for read in json.loads(treasurer.file.read_text())["reads"]] == [0, 1]
+    result = treasurer.plan("balance(); pay('a', 1); echo(1); echo(1)").expect("ok")
+    assert ["does not reflect" in call.get("note", "") for call in result.calls] == [0, 0, 1, 1]
+    assert [read["stale"] for read in json.loads(treasurer.file.read_text())["reads"]] == [0, 1, 1]
     treasurer.apply().expect("ok")
-    assert "1 of its reads did not reflect" in treasurer.reviews[0]["reason"]
+    assert "2 of its reads did not reflect" in treasurer.reviews[0]["reason"]
+
+
+def test_read_repeated_after_a_planned_call_gives_no_plan_even_if_caught(treasurer):
+    code = """
+        for to in 'abc':
+            try:
+                if balance() >= 80: pay(to, 80)
+            except Exception:
+                pass
+    """
+    result = treasurer.plan(code).expect("stopped")
+    assert result.outcomes == ["ok", "planned", "invalid", "invalid"]
+    assert result.error["type"] == "PlannedResultError"
+    assert "balance" in result.error["message"]
+    assert not treasurer.file.exists()
 
 
 def test_planning_with_a_way_around_the_gate_is_refused(cli):
@@ -248,6 +263,27 @@ def test_read_that_changes_during_the_review_refuses_the_plan(planned):
     assert planned.paid == ""
     assert planned.apply("--no-recheck").expect("ok").outcomes == ["ok"] * 3
     assert "not be checked again" in planned.reviews[-1]["reason"]
+
+
+def test_rechecked_read_is_credited_only_to_a_reviewer_who_saw_it(cli, treasurer):
+    rules = [{"tool": "balance", "action": "ask"}]
+    treasurer.configure(rules=rules)
+    treasurer.plan("balance(); echo(1); pay('a', 1)").expect("ok")
+
+    only_plans = shell("""grep -q '"kind":"plan"' && echo '{"approved": true}'""")
+    treasurer.configure(only_plans, rules)
+    assert treasurer.apply().expect("stopped").outcomes == ["denied"]
+
+    treasurer.configure(reviewer(YES), rules)
+    applied = treasurer.apply().expect("ok")
+    assert [request.get("tool") for request in treasurer.reviews[1:]] == [None, "balance"]
+    journal = json_values(Path(cli.env["HATCHWAY_STATE_DIR"], "journal.jsonl").read_text())
+    credited = {
+        r["tool"]
+        for r in journal
+        if r.get("run_id") == applied.run_id and r.get("reviewer_id") and r.get("tool")
+    }
+    assert credited == {"balance", "pay"}
 
 
 def test_failed_read_is_rechecked_too(cli, treasurer):
