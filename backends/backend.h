@@ -69,6 +69,8 @@ typedef struct hw_backend_ops {
     int (*write)(hw_container *container, const void *data, size_t size, hw_deadline deadline);
     /* Whether the kernel has killed anything in it for memory. The news can come late. */
     bool (*out_of_memory)(hw_container *container);
+    /* Optional. The processor time that it has used, as its engine counts. It may take a second. */
+    int (*cpu_time)(hw_container *container, int cancel_fd, int64_t *out_ns);
     /* Optional. Finds out why its output has ended; gives -ENOMEM if for lack of memory. */
     int (*explain_end)(hw_container *container, int cancel_fd, hw_error *why);
     /* Optional. Fails, with the cause, unless its engine still answers. */

@@ -182,6 +182,7 @@ static const hw_backend_ops ops = {
     .read = hw_engine_container_read,
     .write = hw_engine_container_write,
     .out_of_memory = hw_engine_container_out_of_memory,
+    .cpu_time = hw_engine_container_cpu_time,
     .ping = hw_engine_container_ping,
     .remove = hw_engine_container_remove,
     .release = hw_engine_container_release,

@@ -6,6 +6,8 @@
 
 #define READ_SIZE 65536
 
+#define STATS_TIMEOUT_MS 3000
+
 typedef struct engine_container {
     hw_container base;
     hw_engine_backend *backend;
@@ -146,6 +148,23 @@ int hw_engine_container_write(hw_container *container, const void *data, size_t 
 bool hw_engine_container_out_of_memory(hw_container *container)
 {
     return ((engine_container *)container)->oom.killed;
+}
+
+int hw_engine_container_cpu_time(hw_container *container, int cancel_fd, int64_t *out_ns)
+{
+    const engine_container *self = (engine_container *)container;
+    hw_engine *engine = self->backend->engine;
+    HW_AUTO(hw_json) *stats = NULL;
+    HW_AUTO_FREE char *path =
+        hw_format("/containers/%s/stats?stream=false&one-shot=true", self->name);
+    int rc = path ? hw_engine_call(engine, &(hw_engine_request){ .method = "GET", .path = path },
+                                   hw_deadline_in(STATS_TIMEOUT_MS, cancel_fd), &stats, NULL)
+                  : -ENOMEM;
+    int64_t used_ns = hw_json_int(hw_json_get_path(stats, "cpu_stats.cpu_usage.total_usage"), 0);
+    if (rc < 0 || used_ns <= 0)
+        return rc < 0 ? rc : -ENODATA;
+    *out_ns = used_ns;
+    return 0;
 }
 
 int hw_engine_container_ping(hw_container *container, int cancel_fd, hw_error *err)

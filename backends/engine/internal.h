@@ -48,6 +48,7 @@ int hw_engine_container_read(hw_container *container, hw_output_fn *sink, void *
 int hw_engine_container_write(hw_container *container, const void *data, size_t size,
                               hw_deadline deadline);
 bool hw_engine_container_out_of_memory(hw_container *container);
+int hw_engine_container_cpu_time(hw_container *container, int cancel_fd, int64_t *out_ns);
 int hw_engine_container_ping(hw_container *container, int cancel_fd, hw_error *err);
 int hw_engine_container_remove(hw_container *container, hw_error *err);
 void hw_engine_container_release(hw_container *container);

@@ -23,6 +23,11 @@ static int vet(const hw_engine_info *info, const char *runtime, hw_seccomp_appli
                        "the runtime '%s' is not gVisor's runsc, and the gvisor backend never falls "
                        "back; point sandbox.runtime at a runsc, or use --backend docker",
                        runtime);
+    if (hw_engine_info_runtime_has_flag(info, runtime, "ignore-cgroups"))
+        return hw_fail(err, -ENOTSUP,
+                       "the runtime '%s' has --ignore-cgroups, so no limit on memory, CPU or "
+                       "processes would hold; register it without that flag",
+                       runtime);
     /* Without this flag runsc accepts the profile, and silently ignores it. */
     bool applied = hw_engine_info_runtime_has_flag(info, runtime, "oci-seccomp") &&
                    hw_engine_info_has_security(info, "seccomp");

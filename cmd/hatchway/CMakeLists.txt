@@ -4,7 +4,7 @@ add_executable(
     call_log.c
     console.c
     events.c
-    files.c
+    files.c forgery.c
     help.c
     interrupt.c
     layout.c

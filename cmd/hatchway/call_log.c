@@ -67,6 +67,12 @@ static void describe(hw_buf *out, const hw_json *call)
         hw_buf_add_char(out, ')');
     }
 
+    if (hw_json_get(call, "requested_arguments")) {
+        hw_buf_add_text(out, ", which a reviewer changed from (");
+        add_arguments(out, hw_json_get(call, "requested_arguments"));
+        hw_buf_add_char(out, ')');
+    }
+
     const char *reason = hw_json_get_text(call, "reason", "");
     if (*reason) {
         hw_buf_add_text(out, ": ");

@@ -98,6 +98,19 @@ static void emit(cli_console *console, cli_stream *stream, const char *data, siz
         console->is_mid_line = data[size - 1] != '\n';
 }
 
+static void emit_untrusted(cli_console *console, cli_stream *stream, const char *data, size_t size)
+{
+    if (stream != &console->err && !console->is_merged) {
+        emit(console, stream, data, size);
+        return;
+    }
+    HW_AUTO_BUF hw_buf marked = { 0 };
+    cli_forgery_mark(&console->forgery, &marked, data, size);
+    if (marked.failed)
+        stream->failure = ENOMEM;
+    emit(console, stream, marked.data, marked.size);
+}
+
 static void release_held(cli_console *console, cli_stream *stream, size_t size)
 {
     if (size == 0)
@@ -105,13 +118,13 @@ static void release_held(cli_console *console, cli_stream *stream, size_t size)
     HW_AUTO_BUF hw_buf safe = { 0 };
     hw_text_escape(&safe, stream->held.data, size, HW_ESCAPE_OUTPUT);
     hw_buf_drop_front(&stream->held, size);
-    emit(console, stream, safe.data, safe.size);
+    emit_untrusted(console, stream, safe.data, safe.size);
 }
 
 void cli_console_relay(cli_console *console, cli_stream *stream, const char *data, size_t size)
 {
     if (!stream->is_terminal) {
-        emit(console, stream, data, size);
+        emit_untrusted(console, stream, data, size);
         return;
     }
     hw_buf_add(&stream->held, data, size);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "cmd/hatchway/forgery.h"
 
 typedef enum cli_style {
     CLI_PLAIN,
@@ -26,17 +27,18 @@ typedef struct cli_stream {
 
 typedef struct cli_console {
     cli_stream out, err;
-    bool is_merged;      /* both streams lead to the same place */
-    bool can_erase;      /* stderr is a terminal that can take a line back */
-    bool is_mid_line;    /* where stderr leads, the program has left a line unfinished */
-    bool shows_progress; /* there, a progress line waits to be erased */
+    bool is_merged;            /* both streams lead to the same place */
+    bool can_erase;            /* stderr is a terminal that can take a line back */
+    bool is_mid_line;          /* where stderr leads, the program has left a line unfinished */
+    bool shows_progress;       /* there, a progress line waits to be erased */
+    cli_forgery_watch forgery; /* on the program's bytes that go there */
 } cli_console;
 
 void cli_console_init(cli_console *console);
 /* Returns `exit_code`, or a failure's if output was lost. */
 int cli_console_close(cli_console *console, int exit_code);
 
-/* The program's bytes: exact to a pipe or file, escaped to a terminal. */
+/* The program's bytes: exact to a pipe or file, escaped to a terminal. See forgery.h too. */
 void cli_console_relay(cli_console *console, cli_stream *stream, const char *data, size_t size);
 /* The program has ended: writes what was held back, and erases any progress line. */
 void cli_console_flush(cli_console *console);

@@ -71,9 +71,16 @@ static const struct {
     const char *type;
     void (*show)(cli_events *events, const hw_json *event);
 } handlers[] = {
-    { "progress", on_progress },  { "warning", on_warning },    { "call", on_call },
-    { "start", on_start },        { "approval", on_approval },  { "plan", on_plan },
-    { "task", cli_monitor_task }, { "turn", cli_monitor_turn }, { "program", cli_monitor_program },
+    { "progress", on_progress },
+    { "warning", on_warning },
+    { "operator_warning", on_warning },
+    { "call", on_call },
+    { "start", on_start },
+    { "approval", on_approval },
+    { "plan", on_plan },
+    { "task", cli_monitor_task },
+    { "turn", cli_monitor_turn },
+    { "program", cli_monitor_program },
     { "step", cli_monitor_step },
 };
 

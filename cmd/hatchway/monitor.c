@@ -84,15 +84,22 @@ static bool add_verdict(hw_buf *out, const hw_json *step)
     return false;
 }
 
+static bool differs_from_request(const hw_json *call)
+{
+    static const char *const refusals[] = { "denied", "over_budget", "invalid" };
+    for (size_t i = 0; i < HW_COUNT(refusals); i++)
+        if (strcmp(hw_json_get_text(call, "outcome", ""), refusals[i]) == 0)
+            return true;
+    return hw_json_get(call, "requested_arguments") != NULL;
+}
+
 static void keep_misgivings(cli_events *events, const hw_json *calls)
 {
-    static const char *const outcomes[] = { "denied", "over_budget", "invalid", "unknown" };
     if (!events->misgivings)
         events->misgivings = hw_json_new_array();
     HW_JSON_EACH (call, calls)
-        for (size_t i = 0; i < HW_COUNT(outcomes); i++)
-            if (strcmp(hw_json_get_text(call, "outcome", ""), outcomes[i]) == 0)
-                hw_json_append(events->misgivings, hw_json_copy(call));
+        if (differs_from_request(call))
+            hw_json_append(events->misgivings, hw_json_copy(call));
 }
 
 void cli_monitor_step(cli_events *events, const hw_json *event)
@@ -131,8 +138,9 @@ static void report_misgivings(const cli_events *events, const hw_json *result)
 {
     if (!hw_json_first(events->misgivings) && number_at(result, "refused_calls") == 0)
         return;
-    cli_console_say(events->console, CLI_NOTICE, "note:",
-                    "whatever the answer says, these calls were refused or not seen to end:");
+    cli_console_say(
+        events->console, CLI_NOTICE,
+        "note:", "whatever the answer says, these calls were refused, or changed by a reviewer:");
     cli_call_log log = { 0 };
     HW_JSON_EACH (call, events->misgivings)
         cli_call_log_add(&log, events->console, call);

@@ -16,9 +16,13 @@ static const struct {
     const char *status;
     int exit_code;
 } statuses[] = {
-    { "ok", CLI_EXIT_OK },           { "error", CLI_EXIT_ERROR },
-    { "stopped", CLI_EXIT_STOPPED }, { "out_of_memory", CLI_EXIT_STOPPED },
-    { "timeout", CLI_EXIT_TIMEOUT }, { "cancelled", CLI_EXIT_CANCELLED },
+    { "ok", CLI_EXIT_OK },
+    { "error", CLI_EXIT_ERROR },
+    { "stopped", CLI_EXIT_STOPPED },
+    { "out_of_memory", CLI_EXIT_STOPPED },
+    { "timeout", CLI_EXIT_TIMEOUT },
+    { "cancelled", CLI_EXIT_CANCELLED },
+    { "unresolved", CLI_EXIT_UNRESOLVED },
 };
 
 static int exit_code_of(const hw_json *result)
@@ -38,7 +42,19 @@ static void print_traceback(cli_console *console, const char *traceback)
     hw_text_escape(&text, hw_buf_text(&bytes), bytes.size, HW_ESCAPE_OUTPUT);
     if (text.size > 0 && text.data[text.size - 1] != '\n')
         hw_buf_add_char(&text, '\n');
-    cli_console_print(console, &console->err, &text);
+    HW_AUTO_BUF hw_buf marked = { .failed = text.failed };
+    cli_forgery_mark(&(cli_forgery_watch){ 0 }, &marked, hw_buf_text(&text), text.size);
+    cli_console_print(console, &console->err, &marked);
+}
+
+static void report_unknown(cli_console *console, const hw_json *calls)
+{
+    if (!hw_json_first(calls))
+        return;
+    cli_console_say(console, CLI_NOTICE,
+                    "note:", "these calls may or may not have had their effect:");
+    HW_JSON_EACH (call, calls)
+        cli_call_log_add(&(cli_call_log){ 0 }, console, call);
 }
 
 static void report_error(cli_console *console, const hw_json *result)
@@ -86,7 +102,8 @@ static void report(const cli_events *events, const hw_json *result, int64_t elap
     cli_console *console = events->console;
     cli_console_flush(console);
     cli_call_log_finish(&events->calls, console);
-    if (hw_json_is_true(hw_json_get(result, "truncated")))
+    if (hw_json_is_true(hw_json_get(result, "truncated")) &&
+        strcmp(hw_json_get_text(hw_json_get(result, "error"), "type", ""), "OutputTooLarge") != 0)
         cli_console_say(console, CLI_NOTICE,
                         "warning:", "the program's output was truncated; raise sandbox.max_output");
     report_error(console, result);
@@ -94,6 +111,7 @@ static void report(const cli_events *events, const hw_json *result, int64_t elap
         cli_monitor_report(events, result);
     else if (events->relays_output)
         report_value(console, hw_json_get(result, "value"));
+    report_unknown(console, hw_json_get(result, "unknown_calls"));
     cli_files_report(console, result);
     report_summary(events, result, elapsed_ms);
 }

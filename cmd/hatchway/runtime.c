@@ -1,5 +1,6 @@
 #include "cmd/hatchway/runtime.h"
 
+#include <malloc.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -8,8 +9,24 @@
 
 #define DEFAULT_FILE "hatchway.yaml"
 #define SERVER_POOL "2"
+#define MAPPED_FROM_BYTES (1 << 20)
 
 HW_DEFINE_CLEANUP(hw_settings, hw_settings_free)
+
+/* It names commands to run, and a change of folder is no sign that its author is trusted. */
+static int check_trust(const struct stat *status, hw_error *err)
+{
+    if (status->st_uid != geteuid() && status->st_uid != 0)
+        return hw_fail(err, -EINVAL,
+                       "./" DEFAULT_FILE " belongs to another user, and names commands to run; if "
+                       "you trust it, pass --config " DEFAULT_FILE);
+    if (!S_ISLNK(status->st_mode) && status->st_mode & S_IWOTH)
+        return hw_fail(err, -EINVAL,
+                       "anyone may write ./" DEFAULT_FILE
+                       ", which names commands to run; chmod o-w "
+                       "it, or if you trust it, pass --config " DEFAULT_FILE);
+    return 0;
+}
 
 static int load_file(hw_settings *settings, const char *path, cli_config_search search,
                      hw_error *err)
@@ -27,10 +44,13 @@ static int load_file(hw_settings *settings, const char *path, cli_config_search 
         return 0;
 
     /* A file that is there but unreadable, or a dangling link, must not mean "no rules". */
-    struct stat status;
+    struct stat status = { 0 };
     if (lstat(DEFAULT_FILE, &status) < 0 && errno == ENOENT)
         return 0;
-    return hw_settings_load(settings, DEFAULT_FILE, err);
+    int rc = check_trust(&status, err);
+    if (rc == 0 && S_ISLNK(status.st_mode) && stat(DEFAULT_FILE, &status) == 0)
+        rc = check_trust(&status, err);
+    return rc < 0 ? rc : hw_settings_load(settings, DEFAULT_FILE, err);
 }
 
 static int apply_override(hw_settings *settings, const cli_override *override, hw_error *err)
@@ -52,6 +72,9 @@ static int open_runtime(const cli_arguments *arguments, bool lasting, cli_config
     HW_AUTO(hw_settings) *settings = NULL;
     int rc = hw_settings_new(&settings, err);
     if (rc == 0 && lasting) {
+        /* Else glibc raises this by itself, and each thread keeps its largest buffers for good. */
+        (void)mallopt(M_MMAP_THRESHOLD, MAPPED_FROM_BYTES);
+        (void)mallopt(M_TRIM_THRESHOLD, 2 * MAPPED_FROM_BYTES);
         hw_settings_disable_terminal(settings);
         rc = hw_settings_set(settings, "sandbox.pool", SERVER_POOL, err);
     } else {

@@ -20,10 +20,10 @@ typedef struct cli_verb {
 extern const cli_verb cli_verb_run, cli_verb_ask, cli_verb_apply, cli_verb_tools, cli_verb_check,
     cli_verb_init, cli_verb_doctor, cli_verb_image_build, cli_verb_gc, cli_verb_mcp;
 extern const cli_verb cli_verb_serve, cli_verb_token_create, cli_verb_token_list,
-    cli_verb_token_revoke;
+    cli_verb_token_rotate, cli_verb_token_revoke;
 extern const cli_verb cli_verb_approvals_list, cli_verb_approvals_approve, cli_verb_approvals_deny;
 extern const cli_verb cli_verb_audit_verify, cli_verb_audit_show, cli_verb_audit_head,
-    cli_verb_audit_export;
+    cli_verb_audit_export, cli_verb_audit_erase;
 
 /* In the order of the help. NULL ends it. */
 extern const cli_verb *const cli_verbs[];

@@ -45,18 +45,23 @@ static int run(hw_agent *a, const char *code, hw_json **result, hw_error *err)
     return hw_run(a->runtime, &request, a->task, result, err);
 }
 
-/* A run's calls come printed, and cannot be read as they are. */
+static int parse_member(hw_json *result, const char *key, hw_error *err)
+{
+    hw_json *tree = NULL;
+    HW_AUTO_FREE char *text = hw_json_print(hw_json_get(result, key));
+    int rc = text ? hw_json_parse_text(text, &tree, err) : hw_fail_memory(err);
+    if (rc == 0)
+        hw_json_put(result, key, tree);
+    return rc;
+}
+
+/* A run's calls and value come printed, and cannot be read as they are. */
 static int run_readably(hw_agent *a, hw_move *move, hw_error *err)
 {
     int rc = run(a, hw_buf_text(&move->text), &move->result, err);
-    if (rc < 0)
-        return rc;
-    hw_json *calls = NULL;
-    HW_AUTO_FREE char *text = hw_json_print(hw_json_get(move->result, "calls"));
-    rc = text ? hw_json_parse_text(text, &calls, err) : hw_fail_memory(err);
     if (rc == 0)
-        hw_json_put(move->result, "calls", calls);
-    return rc;
+        rc = parse_member(move->result, "calls", err);
+    return rc < 0 ? rc : parse_member(move->result, "value", err);
 }
 
 static bool accepts(const hw_agent *a, const hw_json *answer, hw_error *why)

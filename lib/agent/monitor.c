@@ -34,7 +34,7 @@ static void post(const hw_agent *a, const char *type, const hw_json *step)
 {
     static const char *const untrusted[] = { "program", "search", "reply",
                                              "result",  "calls",  "rejection" };
-    if (!a->task.events)
+    if (!hw_events_want(a->task.events, type))
         return;
     HW_AUTO(hw_json) *event = hw_json_new_object();
     HW_JSON_EACH (member, step)

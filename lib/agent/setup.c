@@ -85,6 +85,9 @@ static int compile_schema(hw_agent *a, hw_error *err)
     const hw_json *source = a->brief.answer_schema;
     int rc =
         source ? hw_schema_compile(source, HW_SCHEMA_STANDARD, &a->answer_schema, NULL, err) : 0;
+    const hw_json *fault = NULL;
+    if (rc == 0 && hw_schema_check_keywords(a->answer_schema, HW_SCHEMA_BY_CODE, &fault, err) < 0)
+        rc = hw_wrap(err, -EINVAL, "%s", hw_json_key(fault));
     return rc < 0 ? hw_wrap(err, rc, "answer_schema") : 0;
 }
 

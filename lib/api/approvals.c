@@ -7,11 +7,25 @@
 #include "gate/review.h"
 #include "store/queue.h"
 
+/* With a mistyped folder, an empty list would say that nothing waits. */
+static int open_store(const char *state_dir, hw_store **out, hw_error *err)
+{
+    int rc = hw_store_new(state_dir, out, err);
+    return rc < 0 ? rc : hw_store_check_folder(*out, err);
+}
+
+int hw_approvals_count(const char *state_dir, hw_error *err)
+{
+    HW_AUTO(hw_store) *store = NULL;
+    int rc = open_store(state_dir, &store, err);
+    return rc < 0 ? rc : hw_queue_count(store, err);
+}
+
 int hw_approvals_list(const char *state_dir, char **requests_json, hw_error *err)
 {
     HW_AUTO(hw_store) *store = NULL;
     HW_AUTO(hw_json) *requests = NULL;
-    int rc = hw_store_new(state_dir, &store, err);
+    int rc = open_store(state_dir, &store, err);
     if (rc == 0)
         rc = hw_queue_list(store, &requests, err);
     return rc < 0 ? rc : hw_operation_return(requests, requests_json, err);
@@ -40,7 +54,7 @@ int hw_approvals_decide(const char *state_dir, const char *request_id, const cha
     HW_AUTO(hw_store) *store = NULL;
     HW_AUTO(hw_json) *request = NULL;
     HW_AUTO(hw_json) *edit_form = NULL;
-    int rc = hw_store_new(state_dir, &store, err);
+    int rc = open_store(state_dir, &store, err);
     if (rc == 0)
         rc = hw_queue_find(store, request_id, &request, &edit_form, err);
     if (rc < 0)

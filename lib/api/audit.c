@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/operation.h"
+#include "base/tree.h"
 #include "store/store.h"
 
 static const char *const verify_options[] = { "anchor", "public_key", NULL };
@@ -78,6 +79,12 @@ int hw_audit_head(const char *state_dir, char **head_json, hw_error *err)
     return hw_operation_return(head, head_json, err);
 }
 
+static bool is_empty(const char *path)
+{
+    HW_AUTO(DIR) *folder = opendir(path);
+    return folder && !hw_tree_next(folder);
+}
+
 int hw_audit_verify(const char *state_dir, const char *options_json, char **report_json,
                     hw_error *err)
 {
@@ -98,10 +105,12 @@ int hw_audit_verify(const char *state_dir, const char *options_json, char **repo
         rc = find_folder(state_dir, &dir, err);
     if (rc == 0)
         rc = hw_journal_verify(dir, &options, &report, err);
-    /* An auditor who was given an empty folder must not hear that all is well. */
-    if (rc == 0 && state_dir && hw_json_is_true(hw_json_get(report, "ok")) &&
-        hw_json_int(hw_json_get(report, "records"), 0) == 0)
-        return hw_fail(err, -ENOENT, "there is no journal in %s", state_dir);
+    /* Whoever expects a journal must not hear that all is well. Only a new folder has none. */
+    if (rc == 0 && hw_json_is_true(hw_json_get(report, "ok")) &&
+        hw_json_int(hw_json_get(report, "records"), 0) == 0 && (state_dir || !is_empty(dir)))
+        return hw_fail(
+            err, -ENOENT,
+            "there is no journal in %s: it was deleted or moved, or nothing has run there", dir);
     return rc < 0 ? rc : hw_operation_return(report, report_json, err);
 }
 
@@ -115,6 +124,22 @@ int hw_audit_export(const char *state_dir, const char *folder, char **report_jso
     if (rc == 0)
         rc = hw_journal_export(dir, folder, &report, err);
     return rc < 0 ? rc : hw_operation_return(report, report_json, err);
+}
+
+int hw_audit_erase(const char *state_dir, const char *run_id, char **report_json, hw_error *err)
+{
+    if (!run_id || !*run_id)
+        return hw_fail(err, -EINVAL, "erasing needs the id of a run or a task");
+    HW_AUTO_FREE char *dir = NULL;
+    int64_t count = 0;
+    int rc = find_folder(state_dir, &dir, err);
+    if (rc == 0)
+        rc = hw_journal_erase(dir, run_id, &count, err);
+    if (rc < 0)
+        return rc;
+    HW_AUTO(hw_json) *report = hw_json_new_object();
+    hw_json_put_int(report, "erased", count);
+    return hw_operation_return(report, report_json, err);
 }
 
 int hw_audit_read(const char *state_dir, const char *filter_json, hw_record_fn *callback,

@@ -5,9 +5,6 @@
 #include "base/file.h"
 #include "run/runtime.h"
 
-/* Each costs a search of the settings, for its place. */
-#define MOST_STRAYS 20
-
 int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err)
 {
     HW_AUTO_OPERATION hw_operation operation = { 0 };
@@ -70,28 +67,6 @@ static void check_server(const hw_config *config, const hw_server_config *server
     }
 }
 
-typedef struct strays {
-    const hw_config *config;
-    hw_json *warnings;
-    size_t count;
-} strays;
-
-static bool warn_of_stray(const hw_json *member, hw_error *why, void *user_data)
-{
-    strays *s = user_data;
-    hw_config_locate(s->config, member, why);
-    hw_json_append(s->warnings, hw_json_new_text(why->message));
-    return ++s->count < MOST_STRAYS;
-}
-
-/* Only the operator's own, which come first: an MCP server's are not theirs to mend. */
-static void check_schemas(const hw_config *config, const hw_registry *registry, hw_json *warnings)
-{
-    strays found = { config, warnings, 0 };
-    for (size_t i = 0; i < config->tool_count && found.count < MOST_STRAYS; i++)
-        hw_schema_list_strays(registry->tools[i].schema, warn_of_stray, &found);
-}
-
 int hw_runtime_check(hw_runtime *runtime, char **report_json, hw_error *err)
 {
     const hw_config *config = runtime->config;
@@ -111,7 +86,6 @@ int hw_runtime_check(hw_runtime *runtime, char **report_json, hw_error *err)
          tool++)
         check_command(config, tool->command, tool->env, hw_json_get(tool->definition, "command"),
                       warnings);
-    check_schemas(config, set->registry, warnings);
     check_command(config, config->approval.handler.command, NULL,
                   hw_json_get_path(config->tree, "approval.handler"), warnings);
     if (config->sandbox.network == HW_NETWORK_FULL)

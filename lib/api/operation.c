@@ -62,7 +62,8 @@ int hw_operation_init(hw_operation *operation, const hw_hooks *hooks, hw_error *
         operation->task.cancel_fd = known.cancel->fd;
     operation->user_data = known.user_data;
     operation->on_call = known.on_call;
-    return hw_events_new(known.on_event, known.user_data, &operation->task.events, err);
+    return hw_events_new(known.on_event, known.event_types, known.user_data,
+                         &operation->task.events, err);
 }
 
 int hw_operation_serve(const hw_operation *operation, hw_run_request *request, hw_error *err)

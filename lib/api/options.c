@@ -65,6 +65,14 @@ static int check_switch(const hw_runtime *runtime, const hw_json *value, hw_erro
     return hw_json_is(value, HW_JSON_BOOLEAN) ? 0 : hw_fail(err, -EINVAL, "must be true or false");
 }
 
+static int check_inlining(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    (void)runtime;
+    return hw_json_is(value, HW_JSON_BOOLEAN) || strcmp(hw_json_text(value) ?: "", "small") == 0
+               ? 0
+               : hw_fail(err, -EINVAL, "must be true, false or \"small\"");
+}
+
 static int check_plan(const hw_runtime *runtime, const hw_json *value, hw_error *err)
 {
     if (check_switch(runtime, value, err) < 0)
@@ -149,8 +157,9 @@ static const struct {
     { "caller", check_label, STANDING | HW_OPTIONS_APPLY },
     { "context", check_context, STANDING },
     { "conversation", check_label, HW_OPTIONS_RUN | HW_OPTIONS_SESSION },
+    { "delegated", check_switch, STANDING | HW_OPTIONS_APPLY },
     { "filename", check_label, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
-    { "inline_files", check_switch, SANDBOXED },
+    { "inline_files", check_inlining, SANDBOXED },
     { "inputs", check_list, SANDBOXED },
     { "instructions", check_text, HW_OPTIONS_TASK },
     { "limits", check_limits, SANDBOXED },
@@ -262,6 +271,7 @@ hw_run_request hw_request_of(const char *code, const hw_json *options, const hw_
         .filename = hw_json_get_text(options, "filename", NULL),
         .caller = hw_json_get_text(standing, "caller", HW_DEFAULT_CALLER),
         .id = hw_json_get_text(options, "run_id", NULL),
+        .delegated = hw_json_is_true(hw_json_get(standing, "delegated")),
         .submitter = submitter,
         .any_submitter = !submitter || hw_json_is_true(hw_json_get(options, "any_submitter")),
         .context = hw_json_get(standing, "context"),

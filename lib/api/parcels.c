@@ -38,6 +38,20 @@ static int pack(hw_sink *sink, const hw_entry *entry, hw_error *err)
     return 0;
 }
 
+int hw_inputs_measure(const char *inputs_json, uint64_t *bytes, hw_error *err)
+{
+    HW_AUTO(hw_json) *inputs = NULL;
+    if (!inputs_json || !bytes || hw_json_parse_text(inputs_json, &inputs, err) < 0 ||
+        !hw_json_is(inputs, HW_JSON_ARRAY))
+        return hw_fail(err, -EINVAL,
+                       "hw_inputs_measure needs a JSON list and a place for its result");
+    hw_inputs_job job = { .limits = &packing_limits, .deadline = { INT64_MAX, -1 } };
+    if (hw_inputs_send(inputs, &job, err) < 0)
+        return hw_wrap(err, -EINVAL, "input");
+    *bytes = (uint64_t)job.bytes;
+    return 0;
+}
+
 int hw_inputs_pack(const char *inputs_json, const hw_hooks *hooks, char **packed_json,
                    hw_error *err)
 {

@@ -18,8 +18,10 @@ typedef struct event {
 
 struct hw_events {
     hw_event_fn *callback;
+    const char *types;
     void *user_data;
     pthread_t thread;
+    bool has_thread;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     STAILQ_HEAD(, event) queue;
@@ -57,7 +59,8 @@ static void *deliver(void *argument)
     return NULL;
 }
 
-int hw_events_new(hw_event_fn *callback, void *user_data, hw_events **out, hw_error *err)
+int hw_events_new(hw_event_fn *callback, const char *types, void *user_data, hw_events **out,
+                  hw_error *err)
 {
     if (!callback) {
         *out = NULL;
@@ -68,12 +71,15 @@ int hw_events_new(hw_event_fn *callback, void *user_data, hw_events **out, hw_er
         return hw_fail_memory(err);
     *events = (hw_events){
         .callback = callback,
+        .types = types,
         .user_data = user_data,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .queue = STAILQ_HEAD_INITIALIZER(events->queue),
     };
-    int rc = hw_thread_start(deliver, events, &events->thread, err);
+    /* Whoever picks types may well get none, and then the thread is not worth its start. */
+    int rc = types ? 0 : hw_thread_start(deliver, events, &events->thread, err);
+    events->has_thread = !types;
     if (rc == 0)
         *out = HW_TAKE(events);
     return rc;
@@ -87,13 +93,27 @@ void hw_events_free(hw_events *events)
     events->closing = true;
     pthread_cond_broadcast(&events->changed);
     pthread_mutex_unlock(&events->mutex);
-    pthread_join(events->thread, NULL);
+    if (events->has_thread)
+        pthread_join(events->thread, NULL);
+    else if (!STAILQ_EMPTY(&events->queue)) /* it could not be started */
+        (void)deliver(events);
     free(events);
+}
+
+bool hw_events_want(const hw_events *events, const char *type)
+{
+    size_t size = strlen(type);
+    for (const char *at = events ? events->types : NULL; at && *at; at += strspn(at, " ")) {
+        if (strcspn(at, " ") == size && strncmp(at, type, size) == 0)
+            return true;
+        at += strcspn(at, " ");
+    }
+    return events && !events->types;
 }
 
 void hw_events_post(hw_events *events, const char *type, const char *data, size_t size)
 {
-    event *e = events ? malloc(sizeof *e + size + 1) : NULL;
+    event *e = hw_events_want(events, type) ? malloc(sizeof *e + size + 1) : NULL;
     if (!e)
         return;
     e->type = type;
@@ -104,12 +124,14 @@ void hw_events_post(hw_events *events, const char *type, const char *data, size_
     HW_LOCK(&events->mutex);
     STAILQ_INSERT_TAIL(&events->queue, e, link);
     events->posted++;
+    if (!events->has_thread)
+        events->has_thread = hw_thread_start(deliver, events, &events->thread, NULL) == 0;
     pthread_cond_broadcast(&events->changed);
 }
 
 void hw_events_post_json(hw_events *events, const char *type, const hw_json *data)
 {
-    HW_AUTO_FREE char *text = events ? hw_json_print(data) : NULL;
+    HW_AUTO_FREE char *text = hw_events_want(events, type) ? hw_json_print(data) : NULL;
     if (text)
         hw_events_post(events, type, text, strlen(text));
 }

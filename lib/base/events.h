@@ -8,10 +8,14 @@
 
 typedef struct hw_events hw_events;
 
-/* Gives NULL if `callback` is NULL. */
-int hw_events_new(hw_event_fn *callback, void *user_data, hw_events **out, hw_error *err);
+/* Gives NULL if `callback` is NULL. `types` is as in hw_hooks, and must outlive it. */
+int hw_events_new(hw_event_fn *callback, const char *types, void *user_data, hw_events **out,
+                  hw_error *err);
 /* Delivers what is still queued. */
 void hw_events_free(hw_events *events);
+
+/* Whether it is worth making such an event. */
+bool hw_events_want(const hw_events *events, const char *type);
 
 /* `type` must be static. The queue has no limit of its own: bound what you post. */
 void hw_events_post(hw_events *events, const char *type, const char *data, size_t size);

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -18,6 +19,8 @@ typedef struct transfer {
     size_t saved;
     int rc; /* why a callback stopped the transfer */
     hw_error why;
+    size_t received;
+    hw_deadline deadline;
 } transfer;
 
 static void transfer_clear(transfer *t)
@@ -73,6 +76,10 @@ static size_t take_body(char *data, size_t unit, size_t size, void *context)
 {
     (void)unit;
     transfer *t = context;
+    t->received = MIN(t->received + size, t->request->max_body);
+    t->rc = hw_share_await(t->request->share, HW_RESULT_COPIES * t->received, t->deadline, &t->why);
+    if (t->rc < 0)
+        return 0;
     if (t->request->save_fd && succeeded(t))
         save(t, data, size);
     else
@@ -178,7 +185,7 @@ int hw_http_send(const hw_http_request *request, hw_deadline deadline, hw_http_r
                  hw_error *err)
 {
     __attribute__((cleanup(transfer_clear)))
-    transfer t = { .request = request, .response = response };
+    transfer t = { .request = request, .response = response, .deadline = deadline };
     int rc = prepare(&t, err);
     if (rc == 0)
         rc = hw_easy_perform(&t.easy, deadline, err);

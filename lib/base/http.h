@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <sys/types.h>
 
+#include "base/allowance.h"
 #include "base/buf.h"
 #include "base/cleanup.h"
 #include "base/deadline.h"
@@ -42,6 +43,7 @@ typedef struct hw_http_request {
     size_t body_size;
     const int *body_fd; /* a regular file to send in place of `body` */
     size_t max_body;    /* of the response, or of one line of it */
+    hw_share *share;    /* optional: grows with the response; see HW_RESULT_COPIES */
     const int *save_fd; /* gets a 2xx body, in place of the response */
 
     /*

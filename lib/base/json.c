@@ -10,8 +10,9 @@
 #include "base/text.h"
 
 #define HELD_NUL "\xC0\x80"
-/* A bit of cJSON's type field that cJSON leaves alone. */
+/* Bits of cJSON's type field that cJSON leaves alone. */
 #define INCOMPLETE (1 << 12)
+#define PRINTED (1 << 13)
 
 void hw_json_free(hw_json *json)
 {
@@ -48,7 +49,10 @@ char *hw_json_print(const hw_json *json)
 void hw_json_write(hw_buf *out, const hw_json *json)
 {
     char *text = hw_json_is_whole(json) ? cJSON_PrintUnformatted(json) : NULL;
-    if (text)
+    if (text && !out->data && !out->failed && !strstr(text, HELD_NUL)) {
+        size_t size = strlen(text);
+        *out = (hw_buf){ HW_TAKE(text), size, .capacity = size + 1 };
+    } else if (text)
         add_replacing_nul(out, text, "\\u0000", 6);
     else
         out->failed = true;
@@ -104,7 +108,7 @@ const char *hw_json_text(const hw_json *json)
 
 const char *hw_json_digits(const hw_json *json)
 {
-    return json && cJSON_IsRaw(json) ? json->valuestring : NULL;
+    return json && cJSON_IsRaw(json) && !(json->type & PRINTED) ? json->valuestring : NULL;
 }
 
 int64_t hw_json_int(const hw_json *json, int64_t fallback)
@@ -270,7 +274,28 @@ hw_json *hw_json_new_object(void)
 
 hw_json *hw_json_new_printed(const char *text)
 {
-    return text ? cJSON_CreateRaw(text) : NULL;
+    return hw_json_adopt_printed(text ? strdup(text) : NULL);
+}
+
+/* cJSON frees with free(), unless an embedder gives it hooks of its own. */
+hw_json *hw_json_adopt_printed(char *text)
+{
+    hw_json *json = text ? cJSON_CreateNull() : NULL;
+    if (!json) {
+        free(text);
+        return NULL;
+    }
+    /* In JSON they can only be spacing, and to whoever reads lines they would end the message. */
+    for (char *at = text; (at = strpbrk(at, "\r\n"));)
+        *at = ' ';
+    json->type = cJSON_Raw | PRINTED;
+    json->valuestring = text;
+    return json;
+}
+
+const char *hw_json_printed(const hw_json *json)
+{
+    return json && json->type & PRINTED ? json->valuestring : NULL;
 }
 
 /* One node at a time, since cJSON would take an object's index for a string. */

@@ -60,6 +60,18 @@ size_t hw_json_overhead(const char *text, size_t size, size_t max_values);
  */
 int hw_json_parse(const char *text, size_t size, const hw_json_limits *limits, hw_json **out,
                   hw_error *err);
+/* Which arrays and objects are only checked, and stay text: a tree takes up to 70 times as much. */
+typedef struct hw_json_unparsed {
+    const char *const *keys; /* those that are members of these names; NULL ends it */
+    unsigned depth;          /* and no deeper than this, where the top's members are at 1 */
+    size_t other_values;     /* the most that may be in the tree */
+} hw_json_unparsed;
+
+/* As hw_json_parse(); see hw_json_printed() for what stays text. */
+int hw_json_parse_partly(const char *text, size_t size, const hw_json_limits *limits,
+                         const hw_json_unparsed *unparsed, hw_json **out, hw_error *err);
+/* Fails as hw_json_parse() would, but with -EDOM for what laxer readers take, such as NaN. */
+int hw_json_check(const char *text, size_t size, const hw_json_limits *limits, hw_error *err);
 int hw_json_parse_text(const char *text, hw_json **out, hw_error *err);
 
 /* On one line. NULL, or `out->failed`, if memory ran out now or while the tree was built. */
@@ -134,6 +146,10 @@ hw_json *hw_json_new_object(void);
 hw_json *hw_json_set_of(const hw_json *list);
 /* Already printed JSON, to be printed again as it is. It cannot be read or compared. */
 hw_json *hw_json_new_printed(const char *text);
+/* The same, and takes `text`. */
+hw_json *hw_json_adopt_printed(char *text);
+/* The text of such a value, else NULL. */
+const char *hw_json_printed(const hw_json *json);
 /* NULL gives null. */
 hw_json *hw_json_copy(const hw_json *json);
 /* Like a copy that shares its contents with `json`, which must outlive it. Do not change it. */

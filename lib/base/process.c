@@ -193,6 +193,9 @@ static int exchange(child *c, const hw_process_spec *spec, hw_deadline deadline,
         (void)collect(c, spec, result);
         if (result->output_cut && spec->stops_at_limit)
             return -EFBIG;
+        rc = hw_share_await(spec->share, HW_RESULT_COPIES * result->output.size, deadline, NULL);
+        if (rc < 0)
+            return rc;
     }
     (void)kill(-c->pid, SIGKILL);
     while (collect(c, spec, result) && hw_deadline_check(deadline) == 0)

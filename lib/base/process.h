@@ -1,6 +1,7 @@
 /* Runs a program on the host. No shell is involved. */
 #pragma once
 
+#include "base/allowance.h"
 #include "base/buf.h"
 #include "base/cleanup.h"
 #include "base/deadline.h"
@@ -13,6 +14,7 @@ typedef struct hw_process_spec {
     size_t input_size;
     size_t output_limit;
     bool stops_at_limit; /* with -EFBIG; otherwise it may finish its work */
+    hw_share *share;     /* optional: grows with the output; see HW_RESULT_COPIES */
 } hw_process_spec;
 
 typedef struct hw_process_result {

@@ -1,14 +1,9 @@
 #include "bridge/bridge.h"
 
-#include <sys/param.h>
-
 #include "bridge/message.h"
 
 /* Further requests wait in the sandbox's own memory. */
 #define MAX_WORKERS 64
-/* The memory that all the requests in hand may take, in units of max_message. */
-#define BUDGET_IN_MESSAGES 16
-#define SMALLEST_BUDGET ((size_t)64 << 20)
 #define CANCEL_CHECK_MS 20
 
 struct hw_bridge {
@@ -17,13 +12,13 @@ struct hw_bridge {
     hw_bridge_handler handler;
     /* Held from taking a request until it is paid for, so that only one is ever unaccounted. */
     pthread_mutex_t intake;
+    int closed_fd;
 
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t wanted; /* for idle workers */
     pthread_cond_t settled;
     pthread_t workers[MAX_WORKERS];
     size_t worker_count, idle;
-    size_t spent;
     bool has_work, closed;
     int rc;
     hw_error why;
@@ -35,6 +30,7 @@ static void *work(void *argument);
 static void close_down(hw_bridge *bridge)
 {
     bridge->closed = true;
+    hw_flag_raise(bridge->closed_fd);
     pthread_cond_broadcast(&bridge->wanted);
     pthread_cond_broadcast(&bridge->settled);
 }
@@ -76,27 +72,25 @@ static bool wait_for_work(hw_bridge *bridge)
     return !bridge->closed;
 }
 
-/* A request that costs more than the whole budget is served alone. */
-static bool pay(hw_bridge *bridge, size_t cost)
+static bool is_closed(hw_bridge *bridge)
 {
-    size_t budget = MAX(BUDGET_IN_MESSAGES * (size_t)bridge->max_message, SMALLEST_BUDGET);
     HW_LOCK(&bridge->mutex);
-    while (bridge->spent > 0 && bridge->spent + cost > budget && !bridge->closed)
-        pthread_cond_wait(&bridge->settled, &bridge->mutex);
-    bridge->spent += cost;
-    return !bridge->closed;
+    return bridge->closed;
 }
 
-static bool admit(hw_bridge *bridge, hw_request *request, size_t *cost)
+static bool admit(hw_bridge *bridge, hw_request *request)
 {
     HW_LOCK(&bridge->intake);
     bool more = false;
     bool taken = bridge->transport->ops->take(bridge->transport, request, &more);
-    *cost = taken ? hw_message_cost(&request->body, bridge->max_message) : 0;
-    taken = taken && pay(bridge, *cost);
+    size_t cost = taken ? hw_message_cost(&request->body, bridge->max_message) : 0;
+    if (hw_share_await(&request->share, cost, request->patience, &request->why) < 0) {
+        hw_error_prepend(&request->why, "the request cannot be held");
+        request->unreadable = true;
+    }
     if (more)
         notify(bridge);
-    return taken;
+    return taken && !is_closed(bridge);
 }
 
 static void acknowledge(hw_transport *transport, const hw_json *message)
@@ -108,7 +102,7 @@ static void acknowledge(hw_transport *transport, const hw_json *message)
 }
 
 /* False if the handler wants nothing more. Only text is kept, since replying may have to wait. */
-static bool answer(hw_bridge *bridge, hw_request *request, hw_buf *reply)
+static bool answer(hw_bridge *bridge, hw_request *request, hw_buf *reply, hw_share *share)
 {
     HW_AUTO(hw_json) *message = NULL;
     bool faulty =
@@ -117,9 +111,14 @@ static bool answer(hw_bridge *bridge, hw_request *request, hw_buf *reply)
     hw_buf_clear(&request->body);
     if (!faulty && bridge->transport->ops->acknowledge)
         acknowledge(bridge->transport, message);
-    HW_AUTO(hw_json) *response = bridge->handler.answer(
-        bridge->handler.context, hw_json_get_text(message, "tool", NULL),
-        faulty ? NULL : hw_json_get(message, "arguments"), faulty ? request->why.message : NULL);
+    int64_t failed_step = bridge->handler.failed_step;
+    if (failed_step && hw_json_int(hw_json_get(message, "step"), INT64_MAX) <= failed_step)
+        faulty = hw_fail(&request->why, true,
+                         "the call is from a thread or process that a failed step left behind");
+    HW_AUTO(hw_json) *response =
+        bridge->handler.answer(bridge->handler.context, hw_json_get_text(message, "tool", NULL),
+                               faulty ? NULL : hw_json_get(message, "arguments"),
+                               faulty ? request->why.message : NULL, share);
     hw_json_write(reply, response);
     hw_buf_add_char(reply, '\n');
     return response;
@@ -127,9 +126,11 @@ static bool answer(hw_bridge *bridge, hw_request *request, hw_buf *reply)
 
 static void serve(hw_bridge *bridge, hw_request *request)
 {
+    HW_AUTO_SHARE hw_share share = { .use = HW_MEMORY_RESULT };
     HW_AUTO_BUF hw_buf reply = { 0 };
     hw_error why;
-    bool answered = answer(bridge, request, &reply);
+    bool answered = answer(bridge, request, &reply, &share);
+    hw_share_release(&request->share);
     int rc = 0;
     if (answered && request->id[0])
         rc = reply.failed
@@ -146,14 +147,14 @@ static void *work(void *argument)
 {
     hw_bridge *bridge = argument;
     while (wait_for_work(bridge)) {
-        hw_request request = { 0 };
-        size_t cost = 0;
-        if (admit(bridge, &request, &cost))
+        hw_request request = { .share.use = HW_MEMORY_REQUEST,
+                               .patience = hw_deadline_never(bridge->closed_fd) };
+        if (admit(bridge, &request))
             serve(bridge, &request);
         hw_buf_clear(&request.body);
+        hw_share_release(&request.share);
 
         HW_LOCK(&bridge->mutex);
-        bridge->spent -= cost;
         bridge->idle++;
         pthread_cond_broadcast(&bridge->settled);
     }
@@ -175,9 +176,14 @@ int hw_bridge_open(hw_transport *transport, int64_t max_message, hw_bridge_handl
         .wanted = PTHREAD_COND_INITIALIZER,
         .settled = PTHREAD_COND_INITIALIZER,
     };
-    int rc = transport->ops->listen(transport, notify, bridge, err);
+    HW_AUTO_FD int closed_fd = -1;
+    int rc = hw_flag_new(&closed_fd, err);
+    bridge->closed_fd = closed_fd;
+    if (rc == 0)
+        rc = transport->ops->listen(transport, notify, bridge, err);
     if (rc < 0)
         return rc;
+    (void)hw_fd_take(&closed_fd);
     notify(bridge); /* for requests sent between steps, and to have a worker ready */
     *out = HW_TAKE(bridge);
     return 0;
@@ -213,5 +219,6 @@ void hw_bridge_free(hw_bridge *bridge)
     bridge->transport->ops->stop_listening(bridge->transport);
     for (size_t i = 0; i < bridge->worker_count; i++)
         pthread_join(bridge->workers[i], NULL);
+    hw_fd_close(&bridge->closed_fd);
     free(bridge);
 }

@@ -182,6 +182,9 @@ static int read_request(const files *self, int fd, hw_request *request)
     int64_t limit = self->config->max_message_bytes;
     if (status.st_size > limit) {
         rc = hw_request_refuse_size(request, limit);
+    } else if (hw_share_await(&request->share, (size_t)status.st_size, request->patience,
+                              &request->why) < 0) {
+        rc = -ENOMEM;
     } else {
         char *room = hw_buf_reserve(&request->body, (size_t)status.st_size);
         ssize_t got = room ? pread(fd, room, (size_t)status.st_size, 0) : -1;

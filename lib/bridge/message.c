@@ -5,20 +5,29 @@
 
 #define MAX_ACKNOWLEDGEMENTS 4096
 #define LONGEST_HEAD 512
+#define ENVELOPE_VALUES 256
 
-int hw_message_parse(const char *text, size_t size, int64_t max_message, hw_json **out,
-                     hw_error *err)
+static int parse(const char *text, size_t size, int64_t max_message,
+                 const hw_json_unparsed *unparsed, hw_json **out, hw_error *err)
 {
     /* The message and its `arguments` are two levels that are not the value's own. */
     hw_json_limits limits = { HW_JSON_MAX_DEPTH + 2, hw_json_values_within((size_t)max_message) };
     hw_error why;
-    int rc = hw_json_parse(text, size, &limits, out, &why);
+    int rc = hw_json_parse_partly(text, size, &limits, unparsed, out, &why);
     if (rc == 0)
         return 0;
     const char *after_line = strstr(why.message, ": ");
     return hw_fail(err, rc, "%s%s", after_line ? after_line + 2 : why.message,
                    rc == -E2BIG && strstr(why.message, "more than") ? "; raise sandbox.max_message"
                                                                     : "");
+}
+
+int hw_message_parse(const char *text, size_t size, int64_t max_message, hw_json **out,
+                     hw_error *err)
+{
+    static const char *const value[] = { "value", NULL };
+    return parse(text, size, max_message, &(hw_json_unparsed){ value, 1, ENVELOPE_VALUES }, out,
+                 err);
 }
 
 size_t hw_message_cost(const hw_buf *text, int64_t max_message)
@@ -43,7 +52,8 @@ static int check_shape(const hw_json *request, hw_error *err)
     const hw_json *tool = hw_json_get(request, "tool");
     const hw_json *arguments = hw_json_get(request, "arguments");
     const hw_json *ack = hw_json_get(request, "ack");
-    size_t known = (size_t) !!tool + !!arguments + !!ack;
+    const hw_json *step = hw_json_get(request, "step");
+    size_t known = (size_t) !!tool + !!arguments + !!ack + !!hw_json_digits(step);
     if (!hw_json_text(tool) || known != hw_json_count(request))
         return hw_fail(err, -EINVAL, "a request is an object with a `tool` name and `arguments`");
     if (arguments && !hw_json_is(arguments, HW_JSON_OBJECT))
@@ -57,7 +67,7 @@ static int check_shape(const hw_json *request, hw_error *err)
 int hw_message_parse_request(const hw_buf *text, int64_t max_message, hw_json **out, hw_error *err)
 {
     HW_AUTO(hw_json) *request = NULL;
-    int rc = hw_message_parse(hw_buf_text(text), text->size, max_message, &request, err);
+    int rc = parse(hw_buf_text(text), text->size, max_message, NULL, &request, err);
     if (rc < 0)
         hw_error_prepend(err, "the request is not valid JSON");
     else

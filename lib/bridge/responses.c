@@ -5,17 +5,19 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/deadline.h"
+#include "base/allowance.h"
 #include "base/file.h"
 
 /* How long a response is safe from being dropped unread. */
 #define PATIENCE_MS 10000
 /* What even the smallest file costs. */
 #define FILE_OVERHEAD 8192
+#define FEW_BYTES ((size_t)1 << 20)
 
 typedef struct hw_response {
     TAILQ_ENTRY(hw_response) link;
     size_t cost;
+    hw_share share; /* the folder is in memory, and its pages count as ours */
     hw_deadline safe_until;
     char id[];
 } hw_response;
@@ -35,6 +37,7 @@ void hw_responses_clear(hw_responses *responses)
 {
     for (hw_response *r = TAILQ_FIRST(&responses->unread), *next; r; r = next) {
         next = TAILQ_NEXT(r, link);
+        hw_share_release(&r->share);
         free(r);
     }
     hw_fd_close(&responses->folder_fd);
@@ -50,6 +53,7 @@ static void drop(hw_responses *responses, hw_response *response)
     (void)unlinkat(responses->folder_fd, response->id, 0);
     responses->used -= response->cost;
     TAILQ_REMOVE(&responses->unread, response, link);
+    hw_share_release(&response->share);
     free(response);
     pthread_cond_broadcast(&responses->freed);
 }
@@ -64,10 +68,17 @@ static bool drop_by_id(hw_responses *responses, const char *id)
     return false;
 }
 
-static void reserve(hw_responses *responses, size_t cost)
+/* While memory is short, a sandbox gets its large responses one after the other. */
+static bool has_room(const hw_responses *responses, hw_response *response)
+{
+    return responses->used + response->cost <= responses->budget &&
+           (hw_share_try(&response->share, response->cost) || responses->used < FEW_BYTES);
+}
+
+static void reserve(hw_responses *responses, hw_response *response)
 {
     HW_LOCK(&responses->mutex);
-    while (responses->used + cost > responses->budget && !TAILQ_EMPTY(&responses->unread)) {
+    while (!has_room(responses, response) && !TAILQ_EMPTY(&responses->unread)) {
         hw_response *oldest = TAILQ_LAST(&responses->unread, hw_response_list);
         int left_ms = responses->hurried ? 0 : hw_deadline_left_ms(oldest->safe_until);
         if (left_ms == 0)
@@ -75,7 +86,7 @@ static void reserve(hw_responses *responses, size_t cost)
         else
             (void)hw_cond_wait_ms(&responses->freed, &responses->mutex, left_ms);
     }
-    responses->used += cost;
+    responses->used += response->cost;
 }
 
 int hw_responses_write(hw_responses *responses, const char *id, const hw_buf *body, hw_error *err)
@@ -85,7 +96,9 @@ int hw_responses_write(hw_responses *responses, const char *id, const hw_buf *bo
         return hw_fail_memory(err);
     memcpy(response->id, id, strlen(id) + 1);
     response->cost = body->size + FILE_OVERHEAD;
-    reserve(responses, response->cost);
+    response->share = (hw_share){ .use = HW_MEMORY_RESULT };
+    reserve(responses, response);
+    HW_AUTO_SHARE hw_share share = response->share;
 
     /* Not under the lock, which the watcher's thread takes on behalf of every sandbox. */
     char staged[32];
@@ -100,6 +113,7 @@ int hw_responses_write(hw_responses *responses, const char *id, const hw_buf *bo
     if (renameat(folder, staged, folder, id) < 0)
         return hw_fail_errno(err, "cannot write a response");
     hw_response *kept = HW_TAKE(response);
+    share = (hw_share){ 0 };
     kept->safe_until = hw_deadline_in(PATIENCE_MS, -1);
     TAILQ_INSERT_HEAD(&responses->unread, kept, link);
     return 0;

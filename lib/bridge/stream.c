@@ -146,6 +146,8 @@ static bool take(hw_transport *transport, hw_request *request, bool *more)
     self->admitted--;
     self->queued--;
     self->queued_bytes -= first->request.body.size;
+    first->request.share = request->share;
+    first->request.patience = request->patience;
     *request = first->request;
     return true;
 }

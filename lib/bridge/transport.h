@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "base/allowance.h"
 
 /* Room in a message for what surrounds its value. */
 #define HW_ENVELOPE_SIZE 4096
@@ -15,6 +16,8 @@
 typedef struct hw_request {
     char id[HW_MAX_REQUEST_ID + 1]; /* empty if it cannot be answered */
     hw_buf body;
+    hw_share share;       /* covers it. A transport may wait for it to grow, */
+    hw_deadline patience; /* until this */
     bool unreadable;
     hw_error why; /* if unreadable */
 } hw_request;
@@ -42,7 +45,7 @@ typedef struct hw_transport_ops {
     /* Admits no further requests. Those that were sent already can still be taken. */
     void (*stop_listening)(hw_transport *self);
 
-    /* Never waits. One thread at a time. `*more` says whether to come back without a `notify`. */
+    /* One thread at a time. `*more` says whether to come back without a `notify`. */
     bool (*take)(hw_transport *self, hw_request *request, bool *more);
     /* Thread-safe, as is the next. May wait for the guest to catch up. */
     int (*reply)(hw_transport *self, const char *id, const hw_buf *body, hw_error *err);

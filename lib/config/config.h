@@ -44,6 +44,7 @@ typedef struct hw_config {
     hw_sandbox_config sandbox;
     hw_sessions_config sessions;
     int64_t max_tool_calls;
+    int64_t max_memory_bytes; /* 0 unless it is set */
     const hw_tool_config *tools;
     size_t tool_count;
     const hw_server_config *servers; /* those that are not disabled */

@@ -55,7 +55,8 @@ typedef struct hw_redact_config {
 
 typedef struct hw_approval_config {
     hw_action default_action;
-    const hw_json *tools; /* a list of globs */
+    const hw_json *tools;        /* a list of globs */
+    const hw_json *future_tools; /* the globs that need match no tool yet */
     const hw_rule_config *rules;
     size_t rule_count;
     hw_handler_config handler;

@@ -81,6 +81,7 @@ typedef struct hw_server_config {
     const char *url;
     const char *const *headers; /* "Name: value" */
     const char *const *secrets; /* the parts of those two that must not be shown, or NULL */
+    const char *const *keys;    /* those of them that surely are credentials, or NULL */
     const hw_json *include;     /* a list of globs */
     const hw_json *exclude;     /* likewise */
     bool trust_annotations;

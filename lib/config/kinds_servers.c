@@ -150,6 +150,7 @@ static int find_secrets(const hw_reading *r, hw_server_config *server)
                             .headers = hw_json_get(server->definition, "headers") };
     int rc = hw_http_find_secrets(r, &http);
     server->secrets = http.secrets;
+    server->keys = http.keys;
     return rc;
 }
 

@@ -37,6 +37,7 @@ static const hw_field own_tool_fields[] = {
     { "description", &hw_kind_text, offsetof(hw_tool_config, description), .min = 0 },
     { "effect", &hw_kind_choice, offsetof(hw_tool_config, effect), "write",
       .choices = hw_effect_choices },
+    { "idempotent", &hw_kind_switch, offsetof(hw_tool_config, idempotent), .min = 0 },
     { "parameters", &hw_kind_json, offsetof(hw_tool_config, parameters), .min = 0 },
     { "returns", &hw_kind_json, offsetof(hw_tool_config, returns), .min = 0 },
     { "timeout", &hw_kind_duration, offsetof(hw_tool_config, timeout_ms), "60s", .min = 1,

@@ -45,6 +45,7 @@ const hw_field hw_config_fields[] = {
     { FIELD("sandbox", section, sandbox), .fields = hw_sandbox_fields },
     { FIELD("sessions", section, sessions), .fields = hw_sessions_fields },
     { FIELD("max_tool_calls", count, max_tool_calls), .fallback = "50", RANGE(0, MAX_COUNT) },
+    { FIELD("max_memory", size, max_memory_bytes), RANGE(HW_MIB, MAX_SIZE) },
     { ENTRIES("tools", tools, hw_tool_fields) },
     { FIELD("effects", effects, effects), .choices = hw_effect_choices },
     { FIELD("approval", section, approval), .fields = hw_approval_fields },

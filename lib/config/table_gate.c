@@ -74,6 +74,7 @@ static const hw_field redact_fields[] = {
 const hw_field hw_approval_fields[] = {
     { FIELD("default", choice, default_action), .fallback = "auto", .choices = default_actions },
     { FIELD("tools", globs, tools) },
+    { FIELD("future_tools", globs, future_tools) },
     { ENTRIES("rules", rules, rule_fields) },
     { FIELD("handler", handler, handler), .fallback = "auto", .choices = handlers,
       .fields = handler_fields },

@@ -27,7 +27,7 @@ static const hw_field files_fields[] = {
     { FIELD("max_count", count, max_count), .fallback = "10000", RANGE(1, 1000000) },
     { FIELD("max_input", size, max_input_bytes), .fallback = "512MiB", RANGE(HW_KIB, MAX_SIZE) },
     { FIELD("max_output", size, max_output_bytes), RANGE(HW_KIB, MAX_SIZE) },
-    { FIELD("max_inline", size, max_inline_bytes), .fallback = "8MiB", RANGE(HW_KIB, HW_GIB) },
+    { FIELD("max_inline", size, max_inline_bytes), .fallback = "64MiB", RANGE(HW_KIB, HW_GIB) },
     { 0 },
 };
 #undef OWNER
@@ -70,7 +70,7 @@ const hw_field hw_sandbox_fields[] = {
       RANGE(64 * HW_KIB, MAX_SIZE) },
     { FIELD("tmp", size, tmp_bytes), .fallback = "64MiB", RANGE(64 * HW_KIB, MAX_SIZE) },
     { FIELD("max_file_size", size, max_file_bytes), RANGE(HW_KIB, MAX_SIZE) },
-    { FIELD("max_output", size, max_output_bytes), .fallback = "1MiB", RANGE(16, HW_GIB) },
+    { FIELD("max_output", size, max_output_bytes), .fallback = "16MiB", RANGE(16, HW_GIB) },
     { FIELD("max_message", size, max_message_bytes), .fallback = "16MiB", RANGE(HW_KIB, HW_GIB) },
     { FIELD("files", section, files), .fields = files_fields },
     { FIELD("timeout", duration, timeout_ms), .fallback = "120s", RANGE(1, MAX_DURATION) },

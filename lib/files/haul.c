@@ -1,10 +1,15 @@
 #include "files/haul.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/digest.h"
 
 #define MAX_LEFT_OUT 100
+#define PREVIEW_BYTES (INT64_C(8) << 20)
+/* As bytes, and as base64 in the result, in that printed, and in what a front end makes of it. */
+#define INLINE_COPIES 5
+#define PATIENCE_MS 60000
 
 /* Stands between an entry and its sink, to see the contents go by. */
 typedef struct tap {
@@ -53,8 +58,15 @@ void hw_haul_leave_out(hw_haul *haul, const char *path, const char *reason)
 
 static void note_loss(hw_haul *haul, const char *what, const char *reason)
 {
-    if (haul->sink && !*haul->first_loss.message)
+    if ((haul->sink || haul->inlining == HW_INLINE_ALL) && !*haul->first_loss.message)
         hw_error_set(&haul->first_loss, "%.200s: %s", what, reason);
+}
+
+void hw_haul_refuse(hw_haul *haul, const char *path, mode_t mode, const char *reason)
+{
+    hw_haul_leave_out(haul, path, reason);
+    if (S_ISREG(mode) || S_ISDIR(mode))
+        note_loss(haul, path, reason);
 }
 
 void hw_haul_give_up(hw_haul *haul, const char *reason)
@@ -118,11 +130,34 @@ static int pass_on(hw_haul *haul, tap *t, hw_error *why)
     return rc;
 }
 
+static bool inlines(hw_haul *haul, const hw_entry *entry)
+{
+    int64_t limit = haul->inlining == HW_INLINE_SMALL
+                        ? MIN(haul->limits->max_inline_bytes, PREVIEW_BYTES)
+                        : haul->limits->max_inline_bytes;
+    if (haul->inlining == HW_INLINE_NONE)
+        return false;
+    hw_error why;
+    haul->share.use = HW_MEMORY_FILES;
+    int rc =
+        entry->size > limit - haul->inlined_bytes
+            ? hw_fail(
+                  &why, -EFBIG,
+                  "it would take the files in the result over %s; raise sandbox.files.max_inline",
+                  hw_size_text(limit).text)
+            : hw_share_await(&haul->share,
+                             INLINE_COPIES * (size_t)(haul->inlined_bytes + entry->size),
+                             hw_deadline_within(haul->deadline, PATIENCE_MS), &why);
+    if (rc < 0 && !haul->sink)
+        note_loss(haul, entry->path, why.message);
+    return rc == 0;
+}
+
 int hw_haul_offer(hw_haul *haul, const hw_entry *entry, hw_error *err)
 {
     hw_error why;
     if (admit(haul, entry, &why) < 0) {
-        hw_haul_leave_out(haul, entry->path, why.message);
+        hw_haul_refuse(haul, entry->path, entry->mode, why.message);
         return 0;
     }
     /* Counted even if it then fails, so that the limits bound the work too. */
@@ -131,15 +166,14 @@ int hw_haul_offer(hw_haul *haul, const hw_entry *entry, hw_error *err)
     __attribute__((cleanup(tap_clear))) tap t = {
         .entry = entry,
         .deadline = haul->deadline,
-        .keeps = haul->inline_files &&
-                 entry->size <= haul->limits->max_inline_bytes - haul->inlined_bytes,
+        .keeps = inlines(haul, entry),
     };
     int rc = hw_hasher_new(&t.hasher, err);
     if (rc < 0)
         return rc;
     if (pass_on(haul, &t, &why) == 0)
         return S_ISREG(entry->mode) ? list_file(haul, &t, err) : 0;
-    hw_haul_leave_out(haul, entry->path, why.message);
+    hw_haul_refuse(haul, entry->path, entry->mode, why.message);
     rc = hw_deadline_check(haul->deadline);
     return rc < 0 ? hw_fail(err, rc, "%s", strerrordesc_np(-rc)) : 0;
 }
@@ -170,4 +204,5 @@ void hw_haul_clear(hw_haul *haul)
 {
     hw_json_free(HW_TAKE(haul->files));
     hw_json_free(HW_TAKE(haul->left_out));
+    hw_share_release(&haul->share);
 }

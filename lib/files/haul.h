@@ -2,20 +2,28 @@
  */
 #pragma once
 
+#include "base/allowance.h"
 #include "config/config.h"
 #include "files/sink.h"
+
+typedef enum hw_inlining {
+    HW_INLINE_NONE,
+    HW_INLINE_SMALL, /* as previews, which nobody misses */
+    HW_INLINE_ALL,
+} hw_inlining;
 
 /* Set the members up to `deadline`; zero the rest. */
 typedef struct hw_haul {
     const hw_files_config *limits;
     hw_sink *sink; /* NULL to list them only */
-    bool inline_files;
+    hw_inlining inlining;
     hw_deadline deadline;
 
     hw_json *files, *left_out; /* NULL while empty */
     int64_t count, bytes, inlined_bytes, left_out_count;
+    hw_share share; /* covers what is inlined */
     bool sink_failed;
-    hw_error first_loss; /* of what should have reached the sink; or empty */
+    hw_error first_loss; /* of what should have reached the sink or the result; or empty */
 } hw_haul;
 
 /* The most names that are looked at, changed or not. */
@@ -30,10 +38,12 @@ static inline int64_t hw_haul_max_names(const hw_files_config *limits)
  */
 int hw_haul_offer(hw_haul *haul, const hw_entry *entry, hw_error *err);
 void hw_haul_leave_out(hw_haul *haul, const char *path, const char *reason);
+/* For an entry that cannot be passed on. A link or a FIFO holds no data, so is no loss. */
+void hw_haul_refuse(hw_haul *haul, const char *path, mode_t mode, const char *reason);
 /* Leaves out whatever else there was, under the path ".". */
 void hw_haul_give_up(hw_haul *haul, const char *reason);
 
-/* Completes the sink. Fails if it has refused an entry, or its source was given up on. */
+/* Completes the sink. Fails if a file was to be passed on, and is not. */
 int hw_haul_finish(hw_haul *haul, hw_error *err);
 /* Moves `files` and `files_left_out` into a result. */
 void hw_haul_report(hw_haul *haul, hw_json *result);

@@ -63,9 +63,9 @@ static int visit(void *context, const hw_found *found, hw_error *err)
     hw_entry entry = { .path = found->path, .mode = S_IFDIR };
     hw_error why;
     if (found->fault)
-        hw_haul_leave_out(s->haul, found->path, found->fault);
+        hw_haul_refuse(s->haul, found->path, found->status.st_mode, found->fault);
     else if (S_ISREG(found->status.st_mode) && hw_found_open(found, &fd, &entry, &why) < 0)
-        hw_haul_leave_out(s->haul, found->path, why.message);
+        hw_haul_refuse(s->haul, found->path, S_IFREG, why.message);
     else
         return hw_haul_offer(s->haul, &entry, err);
     return 0;

@@ -8,6 +8,7 @@
 #include "files/walk.h"
 
 #define MAX_WARNINGS 10
+#define MOST_NESTED_LINKS 8
 #define MAX_PATH_SHOWN 150
 #define SHAPES "each must be a path, {\"name\", \"path\"} or {\"name\", \"base64\"}"
 
@@ -15,6 +16,8 @@ typedef struct sending {
     hw_inputs_job *job;
     hw_json *names; /* so far, as keys */
     unsigned warnings;
+    const char *name, *root; /* of the input that is being sent: its name, and its real path */
+    unsigned links;          /* that are being followed */
 } sending;
 
 static int blame(const char *path, int rc, hw_error *err)
@@ -40,9 +43,47 @@ static int send_entry(hw_inputs_job *job, const hw_entry *entry, hw_error *err)
     return job->sink ? job->sink->add(job->sink, entry, err) : 0;
 }
 
+static int send_path(sending *s, const char *name, const char *path, hw_error *err);
+
+static bool is_within(const char *path, const char *folder)
+{
+    size_t size = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    return strncmp(path, folder, size) == 0 && (path[size] == '/' || path[size] == '\0');
+}
+
+/* Sends what the link leads to, under the link's name. */
+static int send_link(sending *s, const hw_found *found, hw_error *err)
+{
+    HW_AUTO_FREE char *link = hw_format("%s%s", s->root, found->path + strlen(s->name));
+    HW_AUTO_FREE char *target = link ? realpath(link, NULL) : NULL;
+    if (!target)
+        return hw_fail_errno(err, "it is a link that cannot be followed");
+    if (!is_within(target, s->root))
+        return hw_fail(err, -EINVAL,
+                       "it is a link that leads out of its folder; remove it, or give its target "
+                       "as an input of its own");
+    if (is_within(link, target) || s->links >= MOST_NESTED_LINKS)
+        return hw_fail(err, -EINVAL, "it is a link that leads round in a circle");
+    const char *fault = hw_entry_path_fault(found->path);
+    if (fault)
+        return hw_fail(err, -EINVAL, "%s", fault);
+    s->links++;
+    int rc = send_path(s, found->path, target, err);
+    s->links--;
+    return rc;
+}
+
 static int send_found(void *context, const hw_found *found, hw_error *err)
 {
     sending *s = context;
+    mode_t mode = found->status.st_mode;
+    if (S_ISLNK(mode)) {
+        int rc = send_link(s, found, err);
+        return rc < 0 && s->links == 0 ? blame(found->path, rc, err) : rc;
+    }
+    /* A program would take the rest for all that there is. */
+    if (found->fault && (S_ISREG(mode) || S_ISDIR(mode) || mode == 0))
+        return blame(found->path, hw_fail(err, -EINVAL, "%s", found->fault), err);
     if (found->fault) {
         if (s->job->events && s->warnings++ < MAX_WARNINGS)
             hw_events_say(s->job->events, "warning", "input/%s is left out: %s%s", found->path,
@@ -143,7 +184,14 @@ static int send_named(sending *s, char *name, const char *path, const char *base
     rc = claim_name(s, name, false, err);
     if (rc < 0)
         return rc;
-    return path ? send_path(s, name, path, err) : send_base64(s, name, base64, err);
+    if (!path)
+        return send_base64(s, name, base64, err);
+    HW_AUTO_FREE char *root = realpath(path, NULL);
+    s->name = name;
+    s->root = root ? root : path; /* which then cannot be opened either, or is no folder */
+    rc = send_path(s, name, path, err);
+    s->name = s->root = NULL;
+    return rc;
 }
 
 static int send_input(sending *s, const hw_json *input, hw_error *err)

@@ -8,7 +8,7 @@
 typedef struct hw_inputs_job {
     const hw_files_config *limits;
     hw_sink *sink;     /* NULL to check them only */
-    hw_events *events; /* if not NULL, is warned of what is left out of a folder */
+    hw_events *events; /* if not NULL, is warned of a folder's FIFOs, sockets and devices */
     hw_deadline deadline;
 
     /* Both count towards the limits, and grow. A session starts them at what it has had. */
@@ -16,5 +16,5 @@ typedef struct hw_inputs_job {
     hw_json *manifest; /* if not NULL, an array that gets {"name", "bytes"} for each input */
 } hw_inputs_job;
 
-/* A path that is named may be a link. Links within a folder are left out. */
+/* A path that is named may be a link. A link within a folder must stay inside that folder. */
 int hw_inputs_send(const hw_json *inputs, hw_inputs_job *job, hw_error *err);

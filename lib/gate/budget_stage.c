@@ -4,7 +4,8 @@
 
 static hw_charge empty_charge(const hw_gate *gate)
 {
-    return (hw_charge){ .store = gate->house->store, .caller = gate->scope.principal.caller };
+    return (hw_charge){ .store = gate->house->store,
+                        .caller = gate->scope.account ?: gate->scope.principal.caller };
 }
 
 static hw_charge charge_for(const hw_gate *gate, const hw_gate_call *call)

@@ -1,29 +1,6 @@
 /* The last stage: the tool runs, once. */
 #include "gate/stages.h"
 
-static void mask_texts(const hw_redactor *redactor, hw_json *container)
-{
-    for (hw_json *item = hw_json_first(container), *next; item; item = next) {
-        next = hw_json_next(item);
-        if (hw_json_text(item))
-            hw_json_replace(container, item, hw_redact_text(redactor, hw_json_text(item)));
-        else
-            mask_texts(redactor, item);
-    }
-}
-
-/* An MCP server's error may quote a request of its own, key and all, and so may its last words. */
-static void mask_failure(const hw_gate *gate, hw_gate_call *call)
-{
-    mask_texts(gate->house->redactor, call->extras);
-    if (!hw_json_is_whole(call->extras))
-        hw_json_free(HW_TAKE(call->extras));
-    /* The whole message, if there is one: the reason may have been cut in the middle of a key. */
-    const char *text = hw_json_get_text(call->extras, "message", call->reason.message);
-    HW_AUTO(hw_json) *masked = hw_redact_text(gate->house->redactor, text);
-    hw_error_set(&call->reason, "%s", masked ? hw_json_text(masked) : "the host ran out of memory");
-}
-
 static hw_outcome outcome_of(hw_tool_ending ending, hw_effect effect)
 {
     if (ending == HW_TOOL_RETURNED)
@@ -52,12 +29,16 @@ bool hw_stage_execute(hw_gate *gate, hw_gate_call *call)
         .call_id = hw_record_key(call),
         .arguments = arguments,
         .deadline = hw_deadline_in(call->tool->config->timeout_ms, gate->aborted_fd),
+        .share = call->share,
         .extras = &call->extras,
     };
     call->ran = true;
     call->ending = call->tool->invoke(call->tool, &invocation, &call->value, &call->reason);
+    if (hw_redact_result(gate->house->redactor, call) < 0) {
+        hw_json_free(HW_TAKE(call->value));
+        hw_json_free(HW_TAKE(call->extras));
+        call->ending = hw_fail(&call->reason, HW_TOOL_LOST, "the host ran out of memory");
+    }
     call->outcome = outcome_of(call->ending, call->tool->config->effect);
-    if (call->tool->offer && !call->value)
-        mask_failure(gate, call);
     return false;
 }

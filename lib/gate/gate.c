@@ -9,6 +9,7 @@ static const struct stage {
     hw_stage *pass;
     bool awaits_reviewer; /* so its time is not the call's own */
 } stages[] = {
+    { hw_stage_credentials, false },
     { hw_stage_cap, false },
     { hw_stage_known_tool, false },
     { hw_stage_arguments, false },
@@ -37,6 +38,8 @@ int hw_gate_memory_new(const hw_config *config, hw_gate_memory **out, hw_error *
     HW_AUTO(hw_gate_memory) *memory = calloc(1, sizeof *memory);
     int rc = memory ? hw_budget_new(&config->budget, &memory->budget, err) : hw_fail_memory(err);
     if (rc == 0)
+        rc = hw_credentials_new(&memory->credentials, err);
+    if (rc == 0)
         *out = HW_TAKE(memory);
     return rc;
 }
@@ -47,7 +50,13 @@ void hw_gate_memory_free(hw_gate_memory *memory)
         return;
     hw_history_clear(memory);
     hw_budget_free(memory->budget);
+    hw_credentials_free(memory->credentials);
     free(memory);
+}
+
+hw_credentials *hw_gate_memory_credentials(const hw_gate_memory *memory)
+{
+    return memory ? memory->credentials : NULL;
 }
 
 int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate **out, hw_error *err)
@@ -59,6 +68,7 @@ int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate *
         .house = house,
         .scope = *scope,
         .memory = scope->memory,
+        .recorded_share.use = HW_MEMORY_OUTPUT,
         .closed_fd = -1,
         .aborted_fd = -1,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
@@ -72,6 +82,8 @@ int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate *
         rc = hw_health_new(&house->config->health, &gate->health, err);
     if (rc == 0 && !gate->memory)
         rc = hw_gate_memory_new(house->config, &gate->memory, err);
+    if (rc == 0 && scope->journal)
+        hw_credentials_watch(gate->memory->credentials, hw_journal_text_of(scope->journal));
     if (rc == 0 && scope->ledger)
         rc = hw_precedents_new(scope->ledger, &gate->precedents, err);
     if (rc == 0)
@@ -86,6 +98,7 @@ void hw_gate_free(hw_gate *gate)
     for (size_t i = 0; i < gate->requests; i++)
         free(gate->records[i]);
     free(gate->records);
+    hw_share_release(&gate->recorded_share);
     hw_health_free(gate->health);
     hw_precedents_free(gate->precedents);
     if (!gate->scope.memory)
@@ -167,10 +180,11 @@ static hw_json *answer(hw_gate *gate, hw_gate_call *call)
 }
 
 hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
-                        const char *fault)
+                        const char *fault, hw_share *share)
 {
-    __attribute__((cleanup(call_clear)))
-    hw_gate_call call = { .tool_name = tool, .requested = arguments, .fault = fault };
+    __attribute__((cleanup(call_clear))) hw_gate_call call = {
+        .tool_name = tool, .requested = arguments, .fault = fault, .share = share
+    };
     return answer(gate, &call);
 }
 

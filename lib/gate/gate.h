@@ -3,6 +3,7 @@
 
 #include "base/events.h"
 #include "config/run_options.h"
+#include "gate/credentials.h"
 #include "gate/policy.h"
 #include "gate/redact.h"
 #include "journal/journal.h"
@@ -20,14 +21,15 @@ typedef struct hw_gatehouse {
 } hw_gatehouse;
 
 /*
- * What the gates of a session's steps hand on, each to the next: the budget that is spent, and the
- * calls that were denied. Together they count as one run.
+ * What the gates of a session's steps hand on, each to the next: the budget that is spent, the
+ * calls that were denied, and the credentials that were passed. Together they count as one run.
  */
 typedef struct hw_gate_memory hw_gate_memory;
 
 int hw_gate_memory_new(const hw_config *config, hw_gate_memory **out, hw_error *err);
 void hw_gate_memory_free(hw_gate_memory *memory);
 HW_DEFINE_CLEANUP(hw_gate_memory, hw_gate_memory_free)
+hw_credentials *hw_gate_memory_credentials(const hw_gate_memory *memory);
 /* Between runs: no call that has been denied so far is put to a reviewer again. */
 void hw_gate_memory_uphold_denials(hw_gate_memory *memory);
 
@@ -35,6 +37,7 @@ void hw_gate_memory_uphold_denials(hw_gate_memory *memory);
 typedef struct hw_gate_scope {
     hw_principal principal;
     const char *submitter, *task_id; /* or NULL */
+    const char *account;             /* whose daily budgets it spends; NULL for the caller's */
     const char *program;
     const hw_json *tools; /* the names that it may use, or NULL for all */
     hw_events *events;
@@ -63,9 +66,10 @@ HW_DEFINE_CLEANUP(hw_gate, hw_gate_free)
 /*
  * Takes one request through every stage, and returns {"outcome", "value" or "reason"}; NULL once
  * the run must be killed. `fault` says why a request is malformed, and is otherwise NULL.
+ * `share`, which may be NULL, grows to cover the response.
  */
 hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
-                        const char *fault);
+                        const char *fault, hw_share *share);
 
 /*
  * The same for a call of a plan, whose tool gets `key` as its id. `failed_in_doubt` says whether an
@@ -90,6 +94,9 @@ bool hw_gate_end_turn(hw_gate *gate, const hw_gate_turn *turn, int64_t tokens);
 
 /* What the stages that have no side effect make of a call; see hw_runtime_check_call(). */
 hw_json *hw_gate_advise(hw_gate *gate, const char *tool, const hw_json *arguments);
+
+/* Masks a member of what is about to be journalled of the run. */
+void hw_gate_mask_credentials(hw_gate *gate, hw_json *object, const char *key);
 
 /* The program has ended: pending approvals are void, and no further tool starts. */
 void hw_gate_close(hw_gate *gate);

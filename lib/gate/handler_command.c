@@ -6,14 +6,15 @@
 
 #define LONGEST_QUOTE 800
 
-/* To the operator, not to the program: the command has the host's environment to leak. */
+/* To the operator, not to the program or its sender: the command has the host's environment to
+ * leak. */
 static void pass_on_errors(const hw_gate *gate, const hw_buf *errors)
 {
     HW_AUTO(hw_json) *masked = hw_redact_text(gate->house->redactor, hw_buf_text(errors));
     const char *text = hw_json_text(masked);
     size_t size = text ? strlen(text) : 0;
     if (size > 0)
-        hw_events_say(gate->scope.events, "warning", "the approval command said: %s",
+        hw_events_say(gate->scope.events, "operator_warning", "the approval command said: %s",
                       text + (size > LONGEST_QUOTE ? size - LONGEST_QUOTE : 0));
 }
 

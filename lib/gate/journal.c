@@ -58,6 +58,21 @@ static int add_member(const hw_gate *gate, hw_json *record, const hw_json *membe
     return 0;
 }
 
+void hw_gate_mask_credentials(hw_gate *gate, hw_json *object, const char *key)
+{
+    hw_credentials_mask_member(gate->memory->credentials, object, key);
+}
+
+/* First of all, since whatever becomes of the call, the program's text is on record. */
+bool hw_stage_credentials(hw_gate *gate, hw_gate_call *call)
+{
+    if (hw_credentials_learn(gate->memory->credentials, gate->house->redactor, call->requested,
+                             gate->scope.journal, &call->reason) == 0)
+        return true;
+    hw_error_prepend(&call->reason, "the journal cannot be written");
+    return hw_gate_refuse_for_state(gate, call);
+}
+
 static int append(hw_gate *gate, const char *type, const hw_json *fields, bool durable,
                   hw_error *err)
 {
@@ -67,6 +82,8 @@ static int append(hw_gate *gate, const char *type, const hw_json *fields, bool d
     HW_JSON_EACH (member, fields)
         if (rc == 0)
             rc = add_member(gate, record, member, durable ? KEPT_OF_DURABLE : KEPT_OF_OTHERS, &why);
+    for (size_t i = 0; i < HW_COUNT(untrusted); i++)
+        hw_gate_mask_credentials(gate, record, untrusted[i].key);
     if (rc == 0)
         rc = hw_json_is_whole(record)
                  ? hw_journal_append(gate->scope.journal, type, record, durable, &why)

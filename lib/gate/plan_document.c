@@ -77,8 +77,10 @@ static int digest_of(const hw_gatehouse *house, const char *purpose, const hw_js
 int hw_plan_digest_answer(const hw_gatehouse *house, const hw_json *value, const char *reason,
                           hw_digest *out, hw_error *err)
 {
+    HW_AUTO(hw_json) *tree = NULL;
+    int rc = hw_json_printed(value) ? hw_json_parse_text(hw_json_printed(value), &tree, err) : 0;
     if (value)
-        return digest_of(house, "plan answer", value, out, err);
+        return rc < 0 ? rc : digest_of(house, "plan answer", tree ?: value, out, err);
     HW_AUTO(hw_json) *text = hw_json_new_text(reason);
     return digest_of(house, "plan failure", text, out, err);
 }

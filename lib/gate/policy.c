@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/c_locale.h"
 #include "base/text.h"
@@ -45,10 +46,10 @@ static bool names(const char *glob, hw_action action, const hw_tool *tool)
 }
 
 /* Reports the fault that `why` describes, as an error or else as a warning. */
-static int object(hw_policy *policy, bool fatal, const hw_json *at, hw_error *why, hw_error *err)
+static int object(hw_policy *policy, const hw_json *at, hw_error *why, hw_error *err)
 {
     hw_config_locate(policy->config, at, why);
-    if (fatal && !policy->lenient)
+    if (!policy->lenient)
         return hw_fail(err, -EINVAL, "%s", why->message);
     return hw_json_append(policy->warnings, hw_json_new_text(why->message)) ? 0
                                                                             : hw_fail_memory(err);
@@ -61,6 +62,27 @@ static const hw_tool *find_exact(const hw_policy *policy, const char *glob, hw_a
     return tool && names(glob, action, tool) ? tool : NULL;
 }
 
+/* The nearest tool is the one that has the most nearly the glob's plain letters in its name. */
+static void explain_unmatched(const hw_registry *registry, const char *glob, hw_error *why)
+{
+    size_t lead = strspn(glob, "*");
+    HW_AUTO_FREE char *stem = strndup(glob + lead, strcspn(glob + lead, "*?["));
+    const char *best = NULL;
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; stem && i < registry->count; i++) {
+        const char *name = registry->tools[i].config->name;
+        for (const char *from = name; *from; from++) {
+            HW_AUTO_FREE char *part = strndup(from, strlen(stem) + 1);
+            hw_nearest nearest = { .word = stem };
+            hw_nearest_offer(&nearest, part ? part : "");
+            best = nearest.distance < least ? name : best;
+            least = MIN(least, nearest.distance);
+        }
+    }
+    hw_error_set(why, "'%s' matches no tool%s%s%s", glob, best ? "; the nearest is '" : "",
+                 best ? best : "", best ? "'" : "");
+}
+
 static int check_glob(hw_policy *policy, const char *glob, hw_action action, const hw_json *at,
                       hw_error *err)
 {
@@ -69,13 +91,17 @@ static int check_glob(hw_policy *policy, const char *glob, hw_action action, con
     for (size_t i = 0; i < policy->registry->count; i++)
         if (names(glob, action, &policy->registry->tools[i]))
             return 0;
-    bool exact = !strpbrk(glob, "*?[");
+    if (strcmp(glob, "*") == 0 || hw_json_has_text(policy->config->approval.future_tools, glob))
+        return 0;
     hw_error why;
-    if (exact)
-        (void)hw_registry_explain_missing(policy->registry, NULL, glob, 0, &why);
+    if (strpbrk(glob, "*?["))
+        explain_unmatched(policy->registry, glob, &why);
     else
-        hw_error_set(&why, "'%s' matches no tool", glob);
-    return object(policy, exact, at, &why, err);
+        (void)hw_registry_explain_missing(policy->registry, NULL, glob, 0, &why);
+    hw_error_set(&why,
+                 "%s (for tools that are yet to come, list it under approval.future_tools too)",
+                 why.message);
+    return object(policy, at, &why, err);
 }
 
 static bool takes(const hw_tool *tool, const char *path)
@@ -125,7 +151,7 @@ static int compile_rule(hw_policy *policy, rule *r, hw_error *err)
         c->path = hw_json_key(source);
         hw_error why;
         if (check_argument(policy, config, c->path, &why) < 0)
-            rc = object(policy, true, source, &why, err);
+            rc = object(policy, source, &why, err);
         if (rc < 0)
             return rc;
         rc = hw_schema_compile(source, HW_SCHEMA_CONDITION, &c->schema, &fault, err);

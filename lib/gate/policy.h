@@ -14,7 +14,7 @@ int hw_policy_new_lenient(const hw_config *config, const hw_registry *registry, 
 void hw_policy_free(hw_policy *policy);
 HW_DEFINE_CLEANUP(hw_policy, hw_policy_free)
 
-/* A list of texts, such as the wildcards that match no tool. */
+/* A list of texts, which only a lenient policy has. */
 const hw_json *hw_policy_warnings(const hw_policy *policy);
 
 typedef struct hw_ruling {

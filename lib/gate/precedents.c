@@ -232,8 +232,7 @@ static void weigh_others(const hw_precedents *p, const hw_precedent_query *query
     for (size_t i = 0; i < p->open.count; i++)
         weigh(out, doubt_of_open(&p->open.items[i].entry, query, subjects),
               &p->open.items[i].entry);
-    /* An earlier program made this very call, so it is no variant of that program's others. */
-    const hw_ledger_entry *unmet = out->same.id ? NULL : find_unmet(p, query->tool, subjects);
+    const hw_ledger_entry *unmet = find_unmet(p, query->tool, subjects);
     weigh(out, unmet ? HW_DOUBT_OTHER_UNMET : HW_DOUBT_NONE, unmet);
 }
 

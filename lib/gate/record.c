@@ -15,6 +15,8 @@
 #define KEPT_WHEN_SHORT ((size_t)1024)
 /* Whoever reads the result pays for each value, however short its text. */
 #define LEAST_PER_VALUE 16
+/* Here, in an event, in the result, and in what a front end makes of those. */
+#define RECORD_COPIES 6
 
 const char *hw_outcome_name(hw_outcome outcome)
 {
@@ -88,7 +90,8 @@ static bool has_room_for(hw_gate *gate, const hw_json *arguments, size_t size)
         return false;
     size_t cost = MAX(size, hw_json_count_values(arguments) * LEAST_PER_VALUE);
     HW_LOCK(&gate->mutex);
-    if (gate->recorded_bytes + cost > KEPT_PER_RUN)
+    if (gate->recorded_bytes + cost > KEPT_PER_RUN ||
+        !hw_share_try(&gate->recorded_share, RECORD_COPIES * (gate->recorded_bytes + cost)))
         return false;
     gate->recorded_bytes += cost;
     return true;
@@ -162,7 +165,7 @@ void hw_record_close(hw_gate *gate, const hw_gate_call *call)
 {
     HW_AUTO(hw_json) *record = describe(gate, call);
     char *text = hw_json_print(record);
-    if (gate->scope.events)
+    if (hw_events_want(gate->scope.events, "call"))
         announce(gate, record);
 
     pthread_mutex_lock(&gate->mutex);

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "gate/redactor.h"
+#include "gate/spelling.h"
 
 #define MASK HW_MASK_OPENING "]"
 #define SHORTEST_DEFAULT_MATCH 7
+#define SHORTEST_CARD_NUMBER 13
 
 /*
  * A pattern is compiled and tried only on text that has one of its hints, in any case, so most
@@ -59,11 +61,52 @@ static void mark(sieve *s, size_t start, size_t end)
 
 static void mark_secret(sieve *s, const hw_secret *secret)
 {
-    const char *found;
-    for (size_t at = 0;
-         (found = memmem(s->text + at, s->size - at, secret->value, secret->size));) {
-        at = (size_t)(found - s->text) + secret->size;
-        mark(s, at - secret->size, at);
+    size_t size = 0;
+    for (const char *part = s->text; part < s->text + s->size; part += strlen(part) + 1)
+        for (const char *at = part; (at = hw_spelling_find(at, secret->value, &size)); at += size)
+            mark(s, (size_t)(at - s->text), (size_t)(at - s->text) + size);
+}
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static bool passes_luhn(const char *digits, size_t count)
+{
+    int sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        int digit = (digits[count - 1 - i] - '0') << (i % 2);
+        sum += digit > 9 ? digit - 9 : digit;
+    }
+    return sum % 10 == 0;
+}
+
+/* The size of the card number that starts here, whole or in groups; else 0. */
+static size_t card_number_at(const char *text)
+{
+    char digits[19];
+    size_t count = 0;
+    size_t size = 0;
+    for (const char *at = text; count < sizeof digits && is_digit(*at);) {
+        digits[count++] = *at++;
+        bool ends = !is_digit(*at) && !((*at | 0x20) >= 'a' && (*at | 0x20) <= 'z');
+        if (ends && count >= SHORTEST_CARD_NUMBER && passes_luhn(digits, count))
+            size = (size_t)(at - text);
+        at += *at == ' ' || *at == '-';
+    }
+    return size;
+}
+
+/* No network's numbers start with 0, 1, 7, 8 or 9, so timestamps are spared. */
+static void mark_card_numbers(sieve *s)
+{
+    for (size_t at = 0; at + SHORTEST_CARD_NUMBER <= s->size; at++) {
+        char before = (char)(at ? s->text[at - 1] : ' ');
+        bool is_within_word =
+            is_digit(before) || before == '.' || ((before | 0x20) >= 'a' && (before | 0x20) <= 'z');
+        if (s->text[at] >= '2' && s->text[at] <= '6' && !is_within_word)
+            mark(s, at, at + card_number_at(s->text + at));
     }
 }
 
@@ -129,6 +172,7 @@ static bool scrub(const hw_redactor *redactor, const char *text, hw_buf *masked)
         mark_matches(&s, redactor->patterns[i]);
     if (s.size >= SHORTEST_DEFAULT_MATCH)
         mark_defaults(redactor, &s, text);
+    mark_card_numbers(&s);
 
     if (s.all)
         hw_buf_add_text(masked, MASK);

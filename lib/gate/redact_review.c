@@ -6,6 +6,8 @@
 
 /* Bounds the work that a program can ask for by repeating a secret or a name. */
 #define MOST_PLACES 10000
+#define MOST_IN_PROGRAM 32
+#define MANY_VALUES 4096
 
 typedef struct masking {
     const hw_redactor *redactor;
@@ -104,6 +106,25 @@ static hw_json *mask_text(masking *m, const char *text)
 
 static hw_json *mask_value(masking *m, const hw_json *value, const hw_json *schema, bool top);
 
+static bool may_need_mask(const hw_redactor *redactor, const hw_json *value)
+{
+    if (has_secret(redactor, hw_json_text(value) ?: hw_json_digits(value)))
+        return true;
+    HW_JSON_EACH (item, value) {
+        const char *key = hw_json_key(item);
+        if ((*key && (hw_redactor_names(redactor, key, true) || has_secret(redactor, key))) ||
+            may_need_mask(redactor, item))
+            return true;
+    }
+    return false;
+}
+
+/* A request may wait for hours, and a second tree of a large argument would wait with it. */
+static bool is_large_and_plain(const hw_redactor *redactor, const hw_json *argument)
+{
+    return hw_json_count_values(argument) > MANY_VALUES && !may_need_mask(redactor, argument);
+}
+
 /*
  * Below the top, a key that the schema does not declare may be data, such as a file's name. A
  * wildcard does not count there, or the program could name whatever it wanted hidden.
@@ -120,8 +141,11 @@ static void mask_member(masking *m, hw_json *object, const hw_json *member, cons
     enter_key(&m->path, shown ? shown : "");
     if (secret_key && !named)
         note_place(m);
-    hw_json_add(object, shown,
-                named ? mask_whole(m, member) : mask_value(m, member, declared, false));
+    if (top && m->masks && !named && is_large_and_plain(m->redactor, member))
+        hw_json_add(object, shown, hw_json_adopt_printed(hw_json_print(member)));
+    else
+        hw_json_add(object, shown,
+                    named ? mask_whole(m, member) : mask_value(m, member, declared, false));
 }
 
 static hw_json *mask_scalar(masking *m, const hw_json *value)
@@ -179,6 +203,26 @@ static hw_json *masked_calls(masking *m, const hw_registry *registry, const hw_j
     return masked;
 }
 
+/* What is hidden among the arguments must not stand in the program beside them. */
+static void mask_program(hw_json *request, const hw_json *masks)
+{
+    size_t count = 0;
+    HW_JSON_EACH (real, masks) {
+        const char *value = hw_json_text(real) ?: "";
+        const char *rest = hw_json_get_text(request, "program", "");
+        if (strlen(value) < HW_SHORTEST_SECRET / 2 || strchr(value, '\n') ||
+            count++ >= MOST_IN_PROGRAM || !strstr(rest, value))
+            continue;
+        HW_AUTO_BUF hw_buf text = { 0 };
+        size_t left = MOST_IN_PROGRAM;
+        for (const char *found; left-- > 0 && (found = strstr(rest, value));
+             rest = found + strlen(value))
+            hw_buf_printf(&text, "%.*s" HW_MASK_OPENING "]", (int)(found - rest), rest);
+        hw_buf_add_text(&text, rest);
+        hw_json_put(request, "program", text.failed ? NULL : hw_json_new_text(text.data));
+    }
+}
+
 int hw_request_mask(const hw_redactor *redactor, const hw_registry *registry, hw_json *request,
                     hw_json *masks, hw_error *err)
 {
@@ -201,6 +245,7 @@ int hw_request_mask(const hw_redactor *redactor, const hw_registry *registry, hw
         hw_json_put(request, others[i],
                     mask_value(&m, hw_json_get(request, others[i]), NULL, true));
     }
+    mask_program(request, masks);
     hw_json_put(request, "redacted", HW_TAKE(m.places));
     if (m.place_count > MOST_PLACES)
         return hw_fail(err, -E2BIG, "more than %d values would be hidden from the reviewer",

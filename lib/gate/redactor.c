@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "gate/webhook.h"
 
+#define SHORTEST_WORDY_KEY 20
+
 char *hw_lower_case(const char *text)
 {
     char *lower = strdup(text);
@@ -26,9 +28,10 @@ static bool ends_with(const char *text, size_t size, const char *end)
 bool hw_name_is_credential(const char *name)
 {
     static const char *const endings[] = {
-        "password",    "passwd",    "passphrase", "secret",     "secrets",       "token",
-        "apikey",      "accesskey", "secretkey",  "privatekey", "signingkey",    "credential",
-        "credentials", "cookie",    "cookies",    "passwords",  "authorization",
+        "password",    "passwd",    "passphrase", "secret",       "secrets",       "token",
+        "apikey",      "accesskey", "secretkey",  "privatekey",   "signingkey",    "credential",
+        "credentials", "cookie",    "cookies",    "passwords",    "authorization", "cvv",
+        "cvv2",        "cvc",       "cvc2",       "securitycode", "cardnumber",
     };
     char tail[16];
     size_t at = sizeof tail;
@@ -53,41 +56,62 @@ bool hw_redactor_names(const hw_redactor *redactor, const char *key, bool wildca
     return !lower;
 }
 
-static int add_secret(hw_redactor *redactor, const char *label, const char *value, hw_error *err)
+static int add_secret(hw_redactor *redactor, const char *label, const char *value, bool is_certain,
+                      hw_error *err)
 {
     size_t size = strlen(value);
     if (size < HW_SHORTEST_SECRET || hw_utf8_valid_size(value, size) < size)
         return 0;
-    hw_secret *more = reallocarray(redactor->secrets, redactor->secret_count + 1, sizeof *more);
+    size_t at = 0;
+    for (; at < redactor->secret_count && redactor->secrets[at].size >= size; at++) {
+        if (strcmp(redactor->secrets[at].value, value) == 0) {
+            redactor->secrets[at].is_certain |= is_certain;
+            return 0;
+        }
+    }
+    HW_AUTO_FREE char *copy = strdup(value);
+    hw_secret *more =
+        copy ? reallocarray(redactor->secrets, redactor->secret_count + 1, sizeof *more) : NULL;
     if (!more)
         return hw_fail_memory(err);
     redactor->secrets = more;
-    hw_secret *secret = &more[redactor->secret_count++];
-    *secret = (hw_secret){ .value = value, .size = size };
-    (void)snprintf(secret->label, sizeof secret->label, "%s", label);
+    memmove(&more[at + 1], &more[at], (redactor->secret_count++ - at) * sizeof *more);
+    more[at] = (hw_secret){ .value = HW_TAKE(copy), .size = size, .is_certain = is_certain };
+    (void)snprintf(more[at].label, sizeof more[at].label, "%s", label);
     return 0;
 }
 
-static bool variable_is_credential(const char *name)
+static bool may_be_credential(const char *variable)
 {
     static const char *const endings[] = { "_KEY", "_PASS", "_PAT", "_AUTH", "_DSN" };
     for (size_t i = 0; i < HW_COUNT(endings); i++)
-        if (ends_with(name, strlen(name), endings[i]))
+        if (ends_with(variable, strlen(variable), endings[i]))
             return true;
-    return hw_name_is_credential(name);
+    return false;
 }
 
-static int add_variables(hw_redactor *redactor, const char *const *env, hw_error *err)
+/* As opposed to SORT_KEY=created_at, or to the path of a key, which results may well hold. */
+static bool looks_like_key(const char *value)
+{
+    return *value != '/' && (strpbrk(value, "0123456789") || strlen(value) >= SHORTEST_WORDY_KEY);
+}
+
+/* The host's own variables are not meant for us, so a mere likeness is not enough for them. */
+static int add_variables(hw_redactor *redactor, const char *const *env, bool are_ours,
+                         hw_error *err)
 {
     int rc = 0;
     for (; rc == 0 && env && *env; env++) {
         size_t size = strcspn(*env, "=");
+        const char *value = *env + size + ((*env)[size] != '\0');
         HW_AUTO_FREE char *name = strndup(*env, size);
         if (!name)
             return hw_fail_memory(err);
-        if ((*env)[size] &&
-            (variable_is_credential(name) || hw_redactor_names(redactor, name, true)))
-            rc = add_secret(redactor, name, *env + size + 1, err);
+        bool named = hw_name_is_credential(name) || hw_redactor_names(redactor, name, are_ours);
+        bool likely = named || may_be_credential(name);
+        bool certain = looks_like_key(value) ? likely : named && are_ours && *value != '/';
+        if (are_ours ? likely : certain)
+            rc = add_secret(redactor, name, value, certain, err);
     }
     return rc;
 }
@@ -99,21 +123,34 @@ static int add_model_keys(hw_redactor *redactor, const char *const *keys, hw_err
     for (; rc == 0 && keys && *keys; keys++) {
         size_t size = strcspn(*keys, "=");
         HW_AUTO_FREE char *name = strndup(*keys, size);
-        rc = name ? add_secret(redactor, name, *keys + size + 1, err) : hw_fail_memory(err);
+        rc = name ? add_secret(redactor, name, *keys + size + 1, true, err) : hw_fail_memory(err);
     }
     return rc;
 }
 
-static int add_servers(hw_redactor *redactor, const hw_config *config, hw_error *err)
+static int add_list(hw_redactor *redactor, const char *label, const char *const *values,
+                    bool are_certain, hw_error *err)
 {
     int rc = 0;
-    for (size_t i = 0; rc == 0 && i < config->server_count; i++) {
-        const hw_server_config *server = &config->servers[i];
-        rc = add_variables(redactor, server->env, err);
-        for (const char *const *secret = server->secrets; rc == 0 && secret && *secret; secret++)
-            rc = add_secret(redactor, server->name, *secret, err);
-    }
+    for (; rc == 0 && values && *values; values++)
+        rc = add_secret(redactor, label, *values, are_certain, err);
     return rc;
+}
+
+static int add_server(hw_redactor *redactor, const hw_server_config *server, hw_error *err)
+{
+    int rc = add_variables(redactor, server->env, true, err);
+    if (rc == 0)
+        rc = add_list(redactor, server->name, server->secrets, false, err);
+    return rc < 0 ? rc : add_list(redactor, server->name, server->keys, true, err);
+}
+
+static int add_tool(hw_redactor *redactor, const hw_tool_config *tool, hw_error *err)
+{
+    int rc = add_variables(redactor, tool->env, true, err);
+    if (rc == 0)
+        rc = add_list(redactor, "http", tool->http.secrets, false, err);
+    return rc < 0 ? rc : add_list(redactor, "http", tool->http.keys, true, err);
 }
 
 static int add_webhook_secret(hw_redactor *redactor, const hw_config *config, hw_error *err)
@@ -125,31 +162,22 @@ static int add_webhook_secret(hw_redactor *redactor, const hw_config *config, hw
     int rc = hw_webhook_check_secret(secret, err);
     if (rc < 0)
         hw_config_locate(config, hw_json_get_path(config->tree, setting), err);
-    return rc < 0 ? rc : add_secret(redactor, setting, hw_webhook_key_text(secret), err);
-}
-
-static int add_http_secrets(hw_redactor *redactor, const hw_tool_config *tool, hw_error *err)
-{
-    int rc = 0;
-    for (const char *const *secret = tool->http.secrets; rc == 0 && secret && *secret; secret++)
-        rc = add_secret(redactor, "http", *secret, err);
-    return rc;
+    return rc < 0 ? rc : add_secret(redactor, setting, hw_webhook_key_text(secret), true, err);
 }
 
 static int gather_secrets(hw_redactor *redactor, const hw_config *config, hw_error *err)
 {
     int rc = add_webhook_secret(redactor, config, err);
-    if (rc == 0)
-        rc = add_servers(redactor, config, err);
+    for (size_t i = 0; rc == 0 && i < config->server_count; i++)
+        rc = add_server(redactor, &config->servers[i], err);
     if (rc == 0)
         rc = add_model_keys(redactor, config->model.keys, err);
     if (rc == 0)
-        rc = add_variables(redactor, config->sandbox.env, err);
+        rc = add_variables(redactor, config->sandbox.env, true, err);
     for (size_t i = 0; rc == 0 && i < config->tool_count; i++)
-        rc = add_variables(redactor, config->tools[i].env, err);
-    for (size_t i = 0; rc == 0 && i < config->tool_count; i++)
-        rc = add_http_secrets(redactor, &config->tools[i], err);
-    return rc;
+        rc = add_tool(redactor, &config->tools[i], err);
+    /* A callback has them all, and a command may be given one among its words. */
+    return rc < 0 ? rc : add_variables(redactor, (const char *const *)environ, false, err);
 }
 
 static int read_settings(hw_redactor *redactor, const hw_config *config, hw_error *err)
@@ -197,6 +225,9 @@ void hw_redactor_free(hw_redactor *redactor)
         hw_pattern_free(redactor->patterns[i]);
     for (size_t i = 0; redactor->defaults && i < hw_default_pattern_count; i++)
         hw_pattern_free(redactor->defaults[i]);
+    for (size_t i = 0; i < redactor->secret_count; i++)
+        hw_secret_clear(
+            &(hw_buf){ redactor->secrets[i].value, .capacity = redactor->secrets[i].size });
     free(redactor->names);
     free(redactor->patterns);
     free(redactor->secrets);

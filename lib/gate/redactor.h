@@ -11,8 +11,10 @@
 
 typedef struct hw_secret {
     char label[64]; /* the variable or setting that holds it */
-    const char *value;
+    char *value;
     size_t size;
+    /* Not just a value from where credentials go, such as a header with a tenant's name. */
+    bool is_certain;
 } hw_secret;
 
 struct hw_redactor {
@@ -20,7 +22,7 @@ struct hw_redactor {
     size_t name_count;
     hw_pattern **patterns; /* the operator's */
     size_t pattern_count;
-    hw_secret *secrets;
+    hw_secret *secrets; /* the longest first */
     size_t secret_count;
     _Atomic(hw_pattern *) *defaults; /* each compiled when a text first calls for it */
 };

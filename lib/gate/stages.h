@@ -47,14 +47,16 @@ typedef struct hw_gate_call {
     const char *note;      /* static text for the record, such as that a read is stale */
 
     hw_outcome outcome;
-    hw_json *value;
+    hw_share *share; /* covers the next two */
+    hw_json *value;  /* a large one may be printed: see hw_json_printed() */
     hw_json *extras; /* more members of the response; see hw_invocation */
     hw_error reason;
 } hw_gate_call;
 
 struct hw_gate_memory {
-    struct hw_budget *budget; /* with its own lock */
-    void *history;            /* a tsearch() tree, under the mutex of the gate that has it now */
+    struct hw_budget *budget;    /* with its own lock */
+    hw_credentials *credentials; /* likewise */
+    void *history;               /* a tsearch() tree, under the mutex of the gate that has it now */
     bool admitted;
 };
 
@@ -76,6 +78,7 @@ struct hw_gate {
     char **records; /* one for each request, printed; NULL while it is under way */
     size_t requests, capacity, refused, edited;
     size_t recorded_bytes;
+    hw_share recorded_share;
 
     size_t waiting; /* calls that need a reviewer */
     size_t pending; /* those of them that have been put to one */
@@ -89,6 +92,7 @@ struct hw_gate {
 /* Returns true to pass the call on, or settles it and returns false. */
 typedef bool hw_stage(hw_gate *gate, hw_gate_call *call);
 
+hw_stage hw_stage_credentials;
 hw_stage hw_stage_cap;
 hw_stage hw_stage_known_tool;
 hw_stage hw_stage_arguments;
@@ -132,6 +136,8 @@ bool hw_gate_is_closed(hw_gate *gate);
 /* Binds `given` and checks it against the schema, making it the call's `arguments`. */
 bool hw_arguments_adopt(const hw_gate *gate, hw_gate_call *call, const hw_json *given);
 
+/* Masks the value, or the failure, that a tool has given. 0 or -ENOMEM. */
+int hw_redact_result(const hw_redactor *redactor, hw_gate_call *call);
 /* Whether its tool said that it had failed, where a repeat of its effect could not be undone. */
 bool hw_execute_failed_in_doubt(const hw_gate_call *call);
 

@@ -13,6 +13,7 @@ RESPONSES = "/workspace/.hatch/responses"
 # gVisor tells the guest of no change that the host makes, so the guest has to look.
 SPIN_SECONDS = 0.002
 LONGEST_NAP_SECONDS = 0.01
+LATE_NAP_SECONDS = 0.1  # in a long wait, where looking often would count as computing
 NAP_PER_CALLER_SECONDS = 0.001
 READ_SIZE = 1 << 16
 FULL_TIMEOUT_SECONDS = 60
@@ -136,7 +137,9 @@ class Client:
                 return
             # Looking takes time from the other callers, who may still be sending.
             courtesy = (len(self.sleepers) - 1) * NAP_PER_CALLER_SECONDS
-            sleep(min(max((monotonic() - self.last_sent) / 16, courtesy), LONGEST_NAP_SECONDS))
+            waited = monotonic() - self.last_sent
+            nap = min(max(waited / 16, courtesy), LONGEST_NAP_SECONDS)
+            sleep(max(nap, min(waited / 64, LATE_NAP_SECONDS)))
 
     def _ring(self, name: str) -> None:
         if bell := self.sleepers.pop(name, None):

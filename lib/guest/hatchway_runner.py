@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # How long a program that has caught its own final_answer() may carry on.
 UNWIND_SECONDS = 1
+GVISOR_BUILD = "Sun Jan 10 15:06:54 PST 2016"
 
 _signal = __import__("_signal")  # `signal` would import `enum`
 _sources: dict[str, str] = {}
@@ -55,9 +56,22 @@ def _on_thread_error(failure: Any) -> None:
         print_thread_error(failure.exc_value, _sources)
 
 
+def _refuse_unused_map(statements: list[Any], filename: str, *, is_top: bool = True) -> None:
+    """Written for its effects, it has none. On the last line, it is refused as the value."""
+    for node in statements[:-1] if is_top and isinstance(statements[-1], _ast.Expr) else statements:
+        call = node.value if isinstance(node, _ast.Expr) else None
+        if isinstance(call, _ast.Call) and getattr(call.func, "id", None) == "map":
+            where = (filename, node.lineno, node.col_offset + 1, None)
+            raise SyntaxError("map() is lazy, so nothing in it would run; use a for loop", where)
+        for part in "body", "orelse", "finalbody", "handlers":
+            _refuse_unused_map(getattr(node, part, []), filename, is_top=False)
+
+
 def _evaluate(source: str, filename: str, namespace: dict[str, object]) -> object:
     """Runs a program, and returns the value of its last statement if that is an expression."""
     tree: Any = compile(source, filename, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
+    if tree.body and "map(" in source:
+        _refuse_unused_map(tree.body, filename)
     last = None
     if tree.body and isinstance(tree.body[-1], _ast.Expr):
         expression = _ast.Expression(tree.body.pop().value)
@@ -212,9 +226,27 @@ def _warm_up(tools: Tools) -> None:
     wire.decode(wire.encode(_evaluate("x = [str(1), {}]\nx", "<warm-up>", {})))
 
 
+def _read_status(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.read(8192)
+
+
+def _observe() -> dict[str, object]:
+    """What this sandbox really got, for the host to hold against what it asked for."""
+    kernel = os.uname()
+    is_gvisor = GVISOR_BUILD in kernel.version or "gvisor" in kernel.release
+    return {
+        "gvisor": is_gvisor,
+        "seccomp": b"\nSeccomp:\t2" in _read_status("/proc/self/status"),
+        # runsc gives its cgroup's limit as the machine's memory.
+        "memory": int(_read_status("/proc/meminfo").split()[1]) << 10 if is_gvisor else None,
+    }
+
+
 def serve(channel: Channel) -> NoReturn:
     main = sys.modules["__main__"] = type(sys)("__main__")
     tools = Tools(channel)
+    seen = _observe()
     _unbuffer_output()
     _prefer_fork()
     # `threading` takes its hook from here, whenever it is first imported.
@@ -225,11 +257,12 @@ def serve(channel: Channel) -> NoReturn:
     _preload(channel.setup["preload"])
     if channel.setup["spare"]:
         _warm_up(tools)
-    channel.send({"type": "ready"})
+    channel.send({"type": "ready", "seen": seen})
     while True:
         message = channel.receive()
         step = Step(channel, message)
         tools.before_call = step.stop_if_answered
+        tools.begin_step(message["step"], after_failure=message["after_failure"])
         main.__dict__.update(
             tools.functions(message["tools"]),
             **{exception.__name__: exception for exception in EXCEPTIONS},

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 import hatchway_wire as wire
 
 TYPE_CHECKING = False
@@ -50,6 +52,9 @@ class Tools:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         self.before_call: Callable[[], None] = lambda: None
+        self.step = 0
+        #: Threads that a failed step left behind. What is queued for them must not happen later.
+        self._barred: list[object] = []
         self._exchange: Callable[[bytes], bytes] | None = None
         self._made: tuple[list[Any], dict[str, object]] = [], {}
 
@@ -57,10 +62,25 @@ class Tools:
         self._exchange = self._exchange or _connect(self.channel)
         return self._exchange
 
+    def begin_step(self, step: int, *, after_failure: bool) -> None:
+        if after_failure and "threading" in sys.modules:
+            threading = sys.modules["threading"]
+            self._barred = [t for t in threading.enumerate() if t is not threading.main_thread()]
+        self.step = step
+
     def call_tool(self, name: str, arguments: dict[str, Any] | None = None) -> Any:
         """Calls any tool by its exact name."""
         self.before_call()
-        request = {"tool": name, "arguments": {} if arguments is None else arguments}
+        request: dict[str, object] = {
+            "tool": name,
+            "arguments": {} if arguments is None else arguments,
+        }
+        # Read first: once the step has moved on, the threads are barred already.
+        request["step"] = self.step
+        if self._barred and sys.modules["threading"].current_thread() in self._barred:
+            raise ToolDenied(
+                f"{name}: this thread is left from a step that failed; start a new one"
+            )
         response = wire.decode(self.connect()(wire.encode(request, for_tool=True)))
         outcome = response["outcome"]
         if "files" in response:

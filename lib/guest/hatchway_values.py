@@ -10,16 +10,23 @@ import json
 import math
 import os
 import sys
+import types
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from hatchway_planned import PlannedResult, refuse
 
 MAX_DEPTH = 200
+_LAZY = (map, filter, zip, enumerate, types.GeneratorType, types.CoroutineType)
 
 
 def _simplify(value: Any) -> object:
     """One step towards plain JSON, or the value itself if there is none."""
+    if "pandas" in sys.modules:
+        from hatchway_tables import simplify
+
+        if (table := simplify(sys.modules["pandas"], value)) is not value:
+            return table
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, (datetime.date, datetime.time)):
@@ -37,6 +44,8 @@ def _simplify(value: Any) -> object:
             return list(value)
     if "uuid" in sys.modules and isinstance(value, sys.modules["uuid"].UUID):
         return str(value)
+    if isinstance(value, types.GeneratorType) and value.__name__ == "result_iterator":
+        return list(value)  # from a pool's map(), whose work has begun
     if hasattr(type(value), "tolist"):  # NumPy scalars and arrays
         return value.tolist()
     return value
@@ -64,6 +73,9 @@ class Converter:
             return "{" + ",".join(self._members(value, depth + 1)) + "}"
         if isinstance(value, Collection) and self._is_list(value):
             return "[" + ",".join(self.text(item, depth + 1) for item in value) + "]"
+        if isinstance(value, _LAZY) or type(value).__module__ == "itertools":
+            cure = "await it" if isinstance(value, types.CoroutineType) else "put it in list()"
+            raise TypeError(f"this {type(value).__name__} is lazy, so nothing in it ran; {cure}")
         if self.lenient:
             return json.dumps(repr(value))
         raise TypeError(f"a value of type {type(value).__name__} has no JSON form")
@@ -87,6 +99,8 @@ class Converter:
         if isinstance(value, decimal.Decimal):
             if value.is_finite():
                 return str(value)
+        elif type(value).__module__ == "hatchway_exact":
+            return repr(value)
         elif math.isfinite(value):
             return float.__repr__(value)
         if self.allow_nan:

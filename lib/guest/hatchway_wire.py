@@ -16,10 +16,27 @@ if TYPE_CHECKING:
 getattr(sys, "set_int_max_str_digits", int)(0)
 
 
+# A float holds any number of up to 15 digits. With its point, a longer one makes a run of 17.
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789.", b"0" * 10)
+_LONG_NUMBER = b"0" * 17
+
+
+def _parse_long_float(digits: str) -> float:
+    near = float(digits)
+    if len(digits) < len(_LONG_NUMBER) or repr(near) == digits:
+        return near
+    from hatchway_exact import ExactFloat
+
+    return ExactFloat(digits)
+
+
 class _Options:
     strict = True
-    parse_float = parse_constant = float
+    parse_constant = float
     parse_int = int
+
+    def __init__(self, parse_float: object) -> None:
+        self.parse_float = parse_float
 
     def __getattr__(self, hook: str) -> None:
         """No hook is set, whichever ones this version of Python has."""
@@ -35,13 +52,15 @@ def _refuse(_: object) -> NoReturn:
 
 try:
     _accelerators = __import__("_json")
-    _scan = _accelerators.make_scanner(_Options())
+    _scan = _accelerators.make_scanner(_Options(float))
+    _scan_exactly = _accelerators.make_scanner(_Options(_parse_long_float))
 except (ImportError, AttributeError, TypeError):  # they are private, and may change
-    _scan = __import__("json").JSONDecoder().raw_decode
+    _scan = _scan_exactly = __import__("json").JSONDecoder(parse_float=_parse_long_float).raw_decode
 
 
 def decode(data: bytes) -> Any:
-    return _scan(data.decode(), 0)[0]
+    scan = _scan_exactly if _LONG_NUMBER in data.translate(_DIGITS_AS_ZEROS) else _scan
+    return scan(data.decode(), 0)[0]
 
 
 def encode(
@@ -59,7 +78,8 @@ def encode(
         text = "".join(encoder(value, 0))
     except (_NotPlainError, TypeError, ValueError, NameError, AttributeError):
         text = ""
-    if not text:
+    # The accelerator takes an ExactFloat for any other float.
+    if not text or "hatchway_exact" in sys.modules:
         from hatchway_values import Converter
 
         text = Converter(lenient=lenient, allow_nan=allow_nan, for_tool=for_tool).text(value)

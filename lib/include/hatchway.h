@@ -25,6 +25,7 @@
 #define HATCHWAY_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -325,10 +326,11 @@ typedef struct hw_hooks {
     void *user_data;
     hw_check_fn *check_answer; /* only hw_runtime_ask() has an answer */
     hw_tool_fn *on_call;       /* answers the calls to the option `own_tools`, with `user_data` */
+    const char *event_types; /* the only ones that `on_event` gets, with spaces between; or NULL */
 } hw_hooks;
 
 /* clang-format off */
-#define HW_HOOKS_INIT { sizeof(hw_hooks), NULL, NULL, NULL, NULL, NULL }
+#define HW_HOOKS_INIT { sizeof(hw_hooks), NULL, NULL, NULL, NULL, NULL, NULL }
 /* clang-format on */
 
 /* ---- The runtime -------------------------------------------------------------------------- */
@@ -360,7 +362,8 @@ HW_API void hw_runtime_free(hw_runtime *runtime);
  * happened.
  *
  * `limits` tightens any of `timeout`, `max_tool_calls` and `max_output`, and `own_tools` adds tools
- * for this run alone; see docs/library.md.
+ * for this run alone. Runs with one `conversation` replay what a failed one has finished, as a
+ * model's corrections must; see docs/library.md.
  *
  * For data (docs/files.md) there are also `vars` (an object of globals), `inputs` (a list of paths,
  * {"name", "path"} and {"name", "base64"}), `output` (a folder or an archive), `overwrite` and
@@ -514,6 +517,12 @@ HW_API int hw_session_run(hw_session *session, const char *code, const char *opt
 /* ---- Files of a run on another machine ---------------------------------------------------- */
 
 /*
+ * Adds up the sizes of a run's `inputs`, without reading them.
+ * Memory: none. Errors: -EINVAL. Threads: any.
+ */
+HW_API int hw_inputs_measure(const char *inputs_json, uint64_t *bytes, hw_error *err);
+
+/*
  * Reads a run's `inputs`, paths included, into a list of {"name", "base64"} that can travel.
  * Memory: hw_free(). Errors: -EINVAL, -ECANCELED. Threads: any.
  */
@@ -561,9 +570,15 @@ HW_API int hw_state_path(char **path, hw_error *err);
 
 /*
  * The requests that wait in the queue, oldest first: a JSON array.
- * Memory: hw_free(). Errors: the state folder's. Threads: any.
+ * Memory: hw_free(). Errors: -ENOENT if it is no state folder, and its own. Threads: any.
  */
 HW_API int hw_approvals_list(const char *state_dir, char **requests_json, hw_error *err);
+
+/*
+ * Returns how many there are, without reading them.
+ * Memory: none. Errors: as hw_approvals_list(). Threads: any.
+ */
+HW_API int hw_approvals_count(const char *state_dir, hw_error *err);
 
 /*
  * The first decision wins. -ENOENT: no such request. -EALREADY: decided, expired or void.
@@ -594,6 +609,13 @@ HW_API int hw_audit_verify(const char *state_dir, const char *options_json, char
  */
 HW_API int hw_audit_export(const char *state_dir, const char *folder, char **report_json,
                            hw_error *err);
+
+/*
+ * Erases the text of a run's program, or of a task and its programs: {"erased": how many}.
+ * Memory: hw_free(). Errors: -ENOENT, and the state folder's. Threads: any.
+ */
+HW_API int hw_audit_erase(const char *state_dir, const char *run_id, char **report_json,
+                          hw_error *err);
 
 /* Runs on the calling thread. Returns nonzero to stop. */
 typedef int hw_record_fn(const char *record_json, void *user_data);

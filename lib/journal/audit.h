@@ -1,4 +1,4 @@
-/* Reading the journal of a state folder or an export. Nothing here writes to that folder. */
+/* Reading the journal of a state folder or an export. Only erasing writes to that folder. */
 #pragma once
 
 #include "journal/record.h"
@@ -19,3 +19,6 @@ int hw_journal_find_end(const char *dir, hw_link *out, hw_error *err);
 /* `filter` is an object of strings, which a record must have as members too. */
 int hw_journal_read(const char *dir, const hw_json *filter, hw_record_fn *callback, void *user_data,
                     hw_error *err);
+
+/* Gives how many texts there were to erase. -ENOENT if there is no such run. */
+int hw_journal_erase(const char *dir, const char *run_id, int64_t *count, hw_error *err);

@@ -20,7 +20,8 @@ typedef struct staging {
 
 static void staging_clear(staging *stage)
 {
-    static const char *const files[] = { HW_LIVE_FILE, HW_HEAD_FILE, HW_PUBLIC_KEYS_FILE };
+    static const char *const files[] = { HW_LIVE_FILE, HW_HEAD_FILE, HW_PUBLIC_KEYS_FILE,
+                                         HW_TEXTS_FILE };
     if (stage->folder.path && !stage->published) {
         for (size_t i = 0; i < HW_COUNT(files); i++)
             (void)unlinkat(stage->folder.fd, files[i], 0);
@@ -90,10 +91,15 @@ static int copy_line(void *context, const char *line, size_t size, hw_error *err
     return stage->batch.size >= BATCH_BYTES ? flush(stage, err) : 0;
 }
 
+static int copy_text(void *context, const hw_text_place *place, const hw_buf *entry, hw_error *err)
+{
+    return hw_text_overwrite(&((staging *)context)->folder, place, entry, err);
+}
+
 /* The export's head is a signature on the whole journal, so nothing unproven may be in it. */
 static int copy_verified(const hw_view *view, staging *stage, hw_link *last, hw_error *err)
 {
-    hw_verification verification = { .on_line = copy_line, .context = stage };
+    hw_verification verification = { .on_line = copy_line, .on_text = copy_text, .context = stage };
     int rc = hw_view_verify(view, &verification, err);
     if (rc < 0)
         return rc;
@@ -107,7 +113,7 @@ static int copy_verified(const hw_view *view, staging *stage, hw_link *last, hw_
     rc = flush(stage, err);
     if (rc == 0 && fsync(stage->journal_fd) < 0)
         return hw_fail_errno(err, "cannot write %s", stage->target);
-    return rc;
+    return rc < 0 ? rc : hw_texts_sync(&stage->folder, err);
 }
 
 static int put_file(const staging *stage, const char *name, const hw_buf *text, hw_error *err)

@@ -1,5 +1,6 @@
 #include "journal/journal.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -27,6 +28,7 @@ struct hw_journal_run {
     hw_journal *journal;
     char *origin;
     hw_marker marker;
+    hw_text_place text;
     hw_json *open_calls; /* by call id */
     bool durable;
     hw_journal_dir_wait wait;
@@ -148,9 +150,31 @@ static void run_free(hw_journal_run *run)
 }
 HW_DEFINE_CLEANUP(hw_journal_run, run_free)
 
-static int begin(hw_journal_run *run, const char *run_id, const hw_json *fields, hw_error *err)
+/* Gives the fields with the text's place and digest, and without the text. */
+static int set_text_aside(hw_journal_run *run, const hw_json *fields, hw_json **out, hw_error *err)
+{
+    const hw_json *member = hw_json_get(fields, hw_text_member(fields));
+    const char *text = hw_json_text(member) ?: "";
+    HW_AUTO_BUF hw_buf entry = { 0 };
+    int rc = *text ? hw_text_compose(run->text.run_id, text, &entry, err) : 0;
+    if (rc == 0 && *text)
+        rc = hw_text_append(&run->journal->folder, &entry, &run->text, err);
+    if (rc < 0)
+        return rc;
+    *out = hw_json_new_object();
+    HW_JSON_EACH (field, fields) {
+        if (field == member && *text)
+            hw_json_add(*out, "text", hw_text_describe(&run->text, &entry));
+        else
+            hw_json_add(*out, hw_json_key(field), hw_json_borrow(field));
+    }
+    return hw_json_is_whole(*out) ? 0 : hw_fail_memory(err);
+}
+
+static int begin(hw_journal_run *run, const char *run_id, const hw_json *given, hw_error *err)
 {
     hw_journal *journal = run->journal;
+    (void)snprintf(run->text.run_id, sizeof run->text.run_id, "%s", run_id);
     HW_LOCK(&journal->mutex);
     HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
     int rc = enter(journal, &run->wait, &lock, true, err);
@@ -158,10 +182,13 @@ static int begin(hw_journal_run *run, const char *run_id, const hw_json *fields,
         rc = hw_marker_create(&run->marker, &journal->markers, &journal->writer, run_id, err);
     if (rc < 0)
         return rc;
+    HW_AUTO(hw_json) *fields = NULL;
+    rc = set_text_aside(run, given, &fields, err);
     hw_append start = { { "run_start", run->origin, fields },
                         false,
                         hw_promise_bytes(run->origin) };
-    rc = hw_writer_append(&journal->writer, &start, err);
+    if (rc == 0)
+        rc = hw_writer_append(&journal->writer, &start, err);
     if (rc < 0)
         hw_marker_remove(&run->marker, &journal->markers);
     return rc;
@@ -226,10 +253,12 @@ static int append_intent(hw_journal_run *run, const char *call_id, hw_append app
     return rc;
 }
 
-/* Before the first record that survives a power failure, the marker must survive one too. */
+/* Before the first record that survives a power failure, the marker and text must too. */
 static int make_durable(hw_journal_run *run, hw_error *err)
 {
     int rc = run->durable ? 0 : hw_journal_dir_sync(&run->journal->markers, err);
+    if (rc == 0 && !run->durable && run->text.bytes > 0)
+        rc = hw_texts_sync(&run->journal->folder, err);
     run->durable = rc == 0;
     return rc;
 }
@@ -253,6 +282,53 @@ int hw_journal_append(hw_journal_run *run, const char *type, const hw_json *fiel
         strcmp(type, "outcome") == 0 ? hw_json_take(run->open_calls, call_id) : NULL;
     return intent ? keep_promise(run, append, err)
                   : hw_writer_append(&run->journal->writer, &append, err);
+}
+
+hw_text_place hw_journal_text_of(const hw_journal_run *run)
+{
+    return run->text;
+}
+
+/* Leaves `masked` empty unless there is something to hide. */
+static int load_masked(const hw_journal *journal, const hw_text_place *place, hw_hide_fn *hide,
+                       void *context, hw_buf *masked, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf entry = { 0 };
+    int rc = hw_text_load(&journal->folder, place, &entry, err);
+    char *text = entry.size > 0 ? hw_text_unwrap(&entry) : NULL;
+    return text && hide(context, text) ? hw_text_compose(place->run_id, text, masked, err) : rc;
+}
+
+/* The record is on disk first, so whichever version a crash leaves has its digest there. */
+static int replace_text(hw_journal_run *run, const hw_text_place *place, const hw_buf *masked,
+                        hw_error *err)
+{
+    hw_journal *journal = run->journal;
+    HW_AUTO(hw_json) *fields = hw_json_new_object();
+    hw_json_put(fields, "text", hw_text_describe(place, masked));
+    int rc = hw_json_is_whole(fields) ? make_durable(run, err) : hw_fail_memory(err);
+    if (rc == 0)
+        rc = hw_writer_append(&journal->writer,
+                              &(hw_append){ { "mask", run->origin, fields }, true, 0 }, err);
+    return rc < 0 ? rc : hw_text_overwrite(&journal->folder, place, masked, err);
+}
+
+int hw_journal_mask_text(hw_journal_run *run, const hw_text_place *place, hw_hide_fn *hide,
+                         void *context, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf masked = { 0 };
+    int rc = load_masked(run->journal, place, hide, context, &masked, err);
+    if (rc < 0 || masked.size == 0)
+        return rc;
+    /* Once more under the lock, or a text that has just been erased would come back. */
+    hw_buf_clear(&masked);
+    HW_LOCK(&run->journal->mutex);
+    HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
+    rc = enter(run->journal, &run->wait, &lock, false, err);
+    if (rc == 0)
+        rc = load_masked(run->journal, place, hide, context, &masked, err);
+    return rc < 0 || (int64_t)masked.size != place->bytes ? rc
+                                                          : replace_text(run, place, &masked, err);
 }
 
 int hw_journal_end_run(hw_journal_run *run, const hw_json *fields, hw_error *err)

@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "base/json.h"
+#include "journal/texts.h"
 
 typedef struct hw_journal hw_journal;
 /* A run that has started and not yet ended. If its process dies, a later one recovers it. */
@@ -14,7 +15,8 @@ int hw_journal_new(const char *state_dir, int64_t file_bytes, hw_journal **out, 
 void hw_journal_free(hw_journal *journal);
 
 /*
- * Recovers whatever crashed runs left, then appends "run_start". `fields` is an object.
+ * Recovers whatever crashed runs left, then appends "run_start". `fields` is an object,
+ * whose program or task is kept beside the chain.
  * `cancel_fd`, or -1, cuts short each wait of this run for another process's lock.
  */
 int hw_journal_start_run(hw_journal *journal, const char *run_id, const char *caller,
@@ -27,6 +29,14 @@ int hw_journal_start_run(hw_journal *journal, const char *run_id, const char *ca
  */
 int hw_journal_append(hw_journal_run *run, const char *type, const hw_json *fields, bool durable,
                       hw_error *err);
+
+hw_text_place hw_journal_text_of(const hw_journal_run *run);
+
+/* Fills what is to be hidden with HW_TEXT_MASKED, and says whether there was any. */
+typedef bool hw_hide_fn(void *context, char *text);
+/* Masks the text of this run or an earlier one, and records its new digest. */
+int hw_journal_mask_text(hw_journal_run *run, const hw_text_place *place, hw_hide_fn *hide,
+                         void *context, hw_error *err);
 
 /* Appends a sealed "run_end", durably if anything in the run was. Frees `run` in every case. */
 int hw_journal_end_run(hw_journal_run *run, const hw_json *fields, hw_error *err);

@@ -11,6 +11,7 @@ typedef struct walk {
     const hw_head *head;
     hw_verification *asked;
     hw_notes *notes;
+    hw_text_check *texts;
     hw_fault fault;
 
     hw_line good;         /* the last line that passed; its text is gone */
@@ -85,7 +86,8 @@ static int step(walk *state, hw_reader *reader, hw_error *err)
     advance(state, &line);
     hw_notes_observe(state->notes, &line.record, json);
     const hw_verification *asked = state->asked;
-    return asked->on_line ? asked->on_line(asked->context, reader->line, reader->size, err) : 0;
+    rc = asked->on_line ? asked->on_line(asked->context, reader->line, reader->size, err) : 0;
+    return rc < 0 ? rc : hw_text_check_see(state->texts, json, err);
 }
 
 /* ---- The end: each check sets a fault, adds a note, or does nothing ---- */
@@ -200,6 +202,9 @@ static void conclude(walk *state)
                      "the journal ends in a torn line of %" PRId64 " bytes, as a crash leaves; the "
                      "next run records its hash",
                      state->view->files.torn_bytes);
+    if (state->texts->erased > 0)
+        hw_notes_add(state->notes, "programs or tasks whose text is erased: %" PRId64,
+                     state->texts->erased);
     if (!head->present)
         hw_notes_add(state->notes, "there is no journal in this folder");
     else if (head->proof == HW_PROOF_NO_KEY)
@@ -231,11 +236,15 @@ int hw_view_verify(const hw_view *view, hw_verification *verification, hw_error 
     HW_AUTO(hw_notes) *notes = NULL;
     HW_AUTO_READER hw_reader reader = hw_reader_of(&view->files);
     int rc = hw_notes_new(&notes, err);
+    __attribute__((cleanup(hw_text_check_clear)))
+    hw_text_check texts = { &view->folder, verification->on_text,
+                            .context = verification->context };
     walk state = {
         .view = view,
         .head = &view->files.head,
         .asked = verification,
         .notes = notes,
+        .texts = &texts,
         .good = { .place.file = reader.file, .record.link = hw_link_origin() },
     };
     compare_with(&state, verification->anchor, "the anchor");
@@ -244,6 +253,9 @@ int hw_view_verify(const hw_view *view, hw_verification *verification, hw_error 
     if (rc < 0)
         return rc;
     conclude(&state);
+    rc = state.fault.kind ? 0 : hw_text_check_conclude(&texts, &state.fault, err);
+    if (rc < 0)
+        return rc;
     verification->last = state.good.record.link;
     verification->report = describe(&state);
     return verification->report ? 0 : hw_fail_memory(err);

@@ -81,14 +81,13 @@ static bool matches(const hw_json *record, const hw_json *filter, hw_json *offsp
     return true;
 }
 
-int hw_journal_read(const char *dir, const hw_json *filter, hw_record_fn *callback, void *user_data,
-                    hw_error *err)
+int hw_view_each(const hw_view *view, const hw_json *filter, hw_view_visit_fn *visit, void *context,
+                 hw_error *err)
 {
-    HW_AUTO_VIEW hw_view view = HW_VIEW_INIT;
-    HW_AUTO_READER hw_reader reader = hw_reader_of(&view.files);
+    HW_AUTO_READER hw_reader reader = hw_reader_of(&view->files);
     HW_AUTO(hw_json) *offspring = hw_json_new_object();
-    int rc = hw_view_open(&view, dir, NULL, err);
-    while (rc >= 0 && (rc = hw_reader_next(&reader, err)) > 0) {
+    int rc;
+    while ((rc = hw_reader_next(&reader, err)) > 0) {
         HW_AUTO(hw_json) *record = NULL;
         if (hw_json_parse(reader.line, reader.size, HW_JSON_FOREIGN, &record, NULL) == -ENOMEM)
             return hw_fail_memory(err);
@@ -96,9 +95,43 @@ int hw_journal_read(const char *dir, const hw_json *filter, hw_record_fn *callba
             return hw_fail(err, -EBADMSG,
                            "line %" PRId64 " of %s/%s is not a record; `hatchway audit verify` "
                            "names the fault",
-                           reader.line_number, dir, reader.file.text);
-        if (matches(record, filter, offspring) && callback(reader.line, user_data) != 0)
-            return 0;
+                           reader.line_number, view->folder.path, reader.file.text);
+        rc = matches(record, filter, offspring) ? visit(context, record, reader.line, err) : 0;
+        if (rc != 0)
+            return rc < 0 ? rc : 0;
     }
     return rc < 0 || hw_json_is_whole(offspring) ? rc : hw_fail_memory(err);
+}
+
+typedef struct reading {
+    const hw_journal_dir *folder;
+    hw_record_fn *callback;
+    void *user_data;
+} reading;
+
+/* A run's start is given with its text. */
+static int pass_on(void *context, hw_json *record, const char *line, hw_error *err)
+{
+    const reading *r = context;
+    hw_text_place place;
+    if (strcmp(hw_json_get_text(record, "type", ""), "run_start") != 0 ||
+        !hw_text_place_read(record, &place))
+        return r->callback(line, r->user_data) != 0;
+    HW_AUTO_BUF hw_buf entry = { 0 };
+    int rc = hw_text_load(r->folder, &place, &entry, err);
+    if (rc < 0)
+        return rc;
+    hw_json_put(record, hw_text_member(record),
+                entry.size ? hw_text_spell_masks(hw_text_unwrap(&entry)) : hw_json_new_null());
+    HW_AUTO_FREE char *whole = hw_json_print(record);
+    return whole ? r->callback(whole, r->user_data) != 0 : hw_fail_memory(err);
+}
+
+int hw_journal_read(const char *dir, const hw_json *filter, hw_record_fn *callback, void *user_data,
+                    hw_error *err)
+{
+    HW_AUTO_VIEW hw_view view = HW_VIEW_INIT;
+    int rc = hw_view_open(&view, dir, NULL, err);
+    reading r = { &view.folder, callback, user_data };
+    return rc < 0 ? rc : hw_view_each(&view, filter, pass_on, &r, err);
 }

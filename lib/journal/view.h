@@ -2,6 +2,7 @@
 #pragma once
 
 #include "journal/snapshot.h"
+#include "journal/text_check.h"
 
 typedef struct hw_view {
     hw_journal_dir folder;
@@ -17,12 +18,19 @@ int hw_view_open(hw_view *view, const char *dir, const char *public_key, hw_erro
 void hw_view_close(hw_view *view);
 #define HW_AUTO_VIEW __attribute__((cleanup(hw_view_close)))
 
+/* Gets a record, unverified, and its line. A positive result ends the walk. */
+typedef int hw_view_visit_fn(void *context, hw_json *record, const char *line, hw_error *err);
+/* `filter` is as for hw_journal_read(), or NULL. */
+int hw_view_each(const hw_view *view, const hw_json *filter, hw_view_visit_fn *visit, void *context,
+                 hw_error *err);
+
 /* Gets each line that has passed its own checks. The whole journal may still fail. */
 typedef int hw_line_fn(void *context, const char *line, size_t size, hw_error *err);
 
 typedef struct hw_verification {
     const hw_link *anchor; /* optional */
     hw_line_fn *on_line;   /* optional */
+    hw_text_fn *on_text;   /* optional */
     void *context;
 
     hw_json *report; /* the caller's to free */

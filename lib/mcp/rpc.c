@@ -2,9 +2,14 @@
 
 #include <string.h>
 
+#define LARGE_MESSAGE ((size_t)64 << 10)
+
 int hw_rpc_parse(const char *text, size_t size, hw_json **out, hw_error *err)
 {
-    return hw_json_parse(text, size, HW_JSON_FOREIGN, out, err);
+    static const char *const results[] = { "structuredContent", NULL };
+    static const hw_json_unparsed large = { results, 2, SIZE_MAX };
+    return hw_json_parse_partly(text, size, HW_JSON_FOREIGN, size < LARGE_MESSAGE ? NULL : &large,
+                                out, err);
 }
 
 static hw_rpc invalid(const hw_json *id, const char *why)

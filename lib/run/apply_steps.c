@@ -148,7 +148,7 @@ static const char *reason_of(const hw_json *response)
 static bool recheck_read(hw_application *a, const hw_json *read)
 {
     HW_AUTO(hw_json) *response =
-        hw_gate_answer(a->trail.gate, tool_of(read), hw_json_get(read, "arguments"), NULL);
+        hw_gate_answer(a->trail.gate, tool_of(read), hw_json_get(read, "arguments"), NULL, NULL);
     if (!response || was_refused(response))
         return end_with(a, HW_STATUS_STOPPED, "PlanDenied", "%s could not be read again: %s",
                         tool_of(read), reason_of(response));

@@ -14,6 +14,8 @@ void hw_capture_add(hw_capture *capture, const char *data, size_t size)
 {
     size_t for_head = MIN(size, capture->limit / 2 - capture->head.size);
     capture->total += size;
+    for (size_t i = 0; i < size; i++)
+        capture->escaped += (unsigned char)data[i] < ' ' && data[i] != '\n';
     if (for_head > 0) {
         hw_buf_add(&capture->head, data, for_head);
         hw_events_post(capture->events, capture->name, data, for_head);
@@ -55,6 +57,12 @@ hw_json *hw_capture_finish(hw_capture *capture)
     if (capture->head.failed || capture->tail.failed || rest.failed)
         return NULL;
     return hw_json_new_bytes(capture->head.data, capture->head.size);
+}
+
+size_t hw_capture_cost(const hw_capture *capture)
+{
+    return MIN(capture->total, capture->limit) +
+           strlen("u0000") * MIN(capture->escaped, capture->limit);
 }
 
 void hw_capture_clear(hw_capture *capture)

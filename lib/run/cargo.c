@@ -26,6 +26,13 @@ static int check_inputs(hw_cargo *cargo, const hw_json *inputs, const hw_sandbox
     return hw_inputs_send(inputs, &job, err) < 0 ? hw_wrap(err, -EINVAL, "input") : 0;
 }
 
+static hw_inlining inlining_of(const hw_json *option)
+{
+    if (hw_json_text(option))
+        return HW_INLINE_SMALL;
+    return hw_json_is_true(option) ? HW_INLINE_ALL : HW_INLINE_NONE;
+}
+
 int hw_cargo_init(hw_cargo *cargo, const hw_runtime *runtime, const hw_run_request *request,
                   const hw_sandbox *sandbox, hw_task task, hw_error *err)
 {
@@ -34,7 +41,7 @@ int hw_cargo_init(hw_cargo *cargo, const hw_runtime *runtime, const hw_run_reque
     cargo->haul = (hw_haul){
         .limits = &runtime->config->sandbox.files,
         .sink = request->sink,
-        .inline_files = hw_json_is_true(hw_json_get(options, "inline_files")),
+        .inlining = inlining_of(hw_json_get(options, "inline_files")),
         .deadline = hw_deadline_never(task.cancel_fd),
     };
     const hw_json *inputs = hw_json_get(options, "inputs");

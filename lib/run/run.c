@@ -16,10 +16,12 @@ typedef struct run {
     hw_run_limits limits;
     hw_trail trail;
     hw_capture captures[HW_STREAM_COUNT];
+    hw_share share;
     hw_cargo cargo;
     hw_ending ending;
     hw_json *facts; /* of its sandbox, for the journal and the result */
     hw_json *plan;
+    bool has_run; /* its program, in the sandbox that `berth` still holds */
     int64_t start_ns, run_ns;
 } run;
 
@@ -33,6 +35,7 @@ static void run_clear(run *r)
     hw_ending_clear(&r->ending);
     hw_json_free(r->facts);
     hw_json_free(r->plan);
+    hw_share_release(&r->share);
 }
 
 static hw_json *protections_of(const hw_sandbox *sandbox)
@@ -120,10 +123,12 @@ static void execute(run *r, hw_sandbox *sandbox)
         .cargo = &r->cargo,
         .gate = r->trail.gate,
         .captures = r->captures,
+        .share = &r->share,
         .cancel_fd = r->task.cancel_fd,
     };
     int64_t began_ns = hw_now_ns() - hw_gate_observe(r->trail.gate).waiting_ns;
     warn_of_leftover(r->task, hw_step_run(sandbox, &step, &r->ending, &why), &why);
+    r->has_run = true;
     r->run_ns = hw_now_ns() - began_ns - hw_gate_observe(r->trail.gate).waiting_ns;
     hw_cargo_collect(&r->cargo, sandbox, &r->ending);
 }
@@ -174,6 +179,17 @@ static int start_and_execute(run *r, hw_error *err)
     /* The attempt goes on record too, if it can: the first failure is the one to report. */
     (void)hw_trail_start(&r->trail, r->facts, -1, NULL);
     return 0;
+}
+
+/* What is missing might be rows of the very data that the program was to print. */
+static void check_output(run *r)
+{
+    for (size_t i = 0; i < HW_STREAM_COUNT && r->ending.status == HW_STATUS_OK; i++)
+        if (hw_capture_is_truncated(&r->captures[i]))
+            hw_ending_set(&r->ending, HW_STATUS_STOPPED, "OutputTooLarge",
+                          "the program ended, but its %s was cut to %s; have it write a file, or "
+                          "raise sandbox.max_output",
+                          r->captures[i].name, hw_size_text(r->limits.max_output_bytes).text);
 }
 
 static void seal_plan(run *r)
@@ -240,6 +256,7 @@ static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_berth 
         .task = task,
         .berth = berth,
         .limits = limits,
+        .share.use = HW_MEMORY_OUTPUT,
         .captures = { { .name = "stdout", .limit = limit, .events = task.events },
                       { .name = "stderr", .limit = limit, .events = task.events } },
         .facts = hw_json_new_object(),
@@ -264,9 +281,13 @@ static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_berth 
         hw_reaping_join(&reaping);
         if (rc < 0)
             return rc;
+        check_output(&r);
         seal_plan(&r);
     }
     *result = result_of(&r);
+    bool failed = r.ending.status != HW_STATUS_OK && r.ending.status != HW_STATUS_UNRESOLVED;
+    if (failed && r.has_run)
+        berth->sandbox->failed_step = berth->sandbox->step;
     return *result ? 0 : hw_fail_memory(err);
 }
 

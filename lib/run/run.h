@@ -15,6 +15,7 @@ typedef struct hw_run_request {
     const hw_json *tools; /* names, or NULL for all */
     const char *resumes;  /* an earlier run's id, or NULL */
     bool any_submitter;   /* it may resume a run, or apply a plan, that another has sent */
+    bool delegated; /* its caller has other budgets than one who goes by that name themselves */
     void *run_data;
 
     /* Each may be NULL. */

@@ -10,6 +10,8 @@ static int check_answer_schema(const hw_config *config, hw_error *err)
     const hw_json *fault = source;
     HW_AUTO(hw_schema) *schema = NULL;
     int rc = source ? hw_schema_compile(source, HW_SCHEMA_STANDARD, &schema, &fault, err) : 0;
+    if (rc == 0)
+        rc = hw_schema_check_keywords(schema, HW_SCHEMA_BY_HAND, &fault, err);
     if (rc == -EINVAL)
         hw_config_locate(config, fault, err);
     return rc;
@@ -38,6 +40,8 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     pthread_mutex_init(&runtime->sharing.mutex, NULL);
 
     int rc = hw_config_new(settings, &runtime->config, err);
+    if (rc == 0 && runtime->config->max_memory_bytes > 0)
+        hw_allowance_set((size_t)runtime->config->max_memory_bytes);
     if (rc == 0)
         rc = check_answer_schema(runtime->config, err);
     if (rc == 0)

@@ -21,6 +21,8 @@ static void take_news(hw_sandbox *sandbox, hw_json **message)
 {
     hw_guest_news *news = &sandbox->news;
     const char *type = hw_json_get_text(*message, "type", "");
+    if (strcmp(type, "ready") == 0 && sandbox->step == 0 && !sandbox->seen)
+        sandbox->seen = hw_json_take(*message, "seen");
     news->ready |= strcmp(type, "ready") == 0;
     news->flushed |= strcmp(type, "flushed") == 0;
     if (strcmp(type, "exit") == 0) {

@@ -44,6 +44,8 @@ struct hw_sandbox {
     bool is_spare;
     hw_deadline lifetime;
     int64_t step;
+    int64_t failed_step; /* the latest, or 0 */
+    hw_json *seen;       /* what the runner saw of its protections, before any program */
     hw_sandbox_stream streams[HW_STREAM_COUNT];
     hw_guest_news news;
     hw_hold hold;

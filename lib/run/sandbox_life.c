@@ -11,6 +11,7 @@
 #include "bridge/message.h"
 #include "bridge/stream.h"
 #include "guest/guest.h"
+#include "run/proof.h"
 
 #define LAST_WORDS_SIZE 800
 /* With its run's leases, flags and a command tool's pipes. */
@@ -124,6 +125,8 @@ static int start(hw_sandbox *sandbox, hw_runtime *runtime, hw_transport_kind kin
         return rc;
     sandbox->lifetime = hw_deadline_in(sandbox->is_spare ? HW_SPARE_LIFETIME_MS : lifetime_ms, -1);
     rc = boot(sandbox, task, err);
+    if (rc == 0)
+        rc = hw_proof_check(sandbox->config, sandbox->seen, err);
     return rc < 0 ? rc
                   : sandbox->transport->ops->connect(sandbox->transport, sandbox->container, err);
 }
@@ -197,6 +200,7 @@ int hw_sandbox_destroy(hw_sandbox *sandbox, hw_error *err)
     for (size_t i = 0; i < HW_STREAM_COUNT; i++)
         hw_channel_reader_clear(&sandbox->streams[i].reader);
     hw_json_free(sandbox->news.result);
+    hw_json_free(sandbox->seen);
     hw_inventory_clear(&sandbox->hold.inventory);
     hw_fd_close(&sandbox->wake_fd);
     sandbox->runtime->sandboxes--;

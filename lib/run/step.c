@@ -6,30 +6,38 @@
 
 #include "bridge/bridge.h"
 #include "run/cargo.h"
+#include "run/clock.h"
 
 /* How long standard error may lag behind the result. */
 #define FLUSH_TIMEOUT_MS 2000
 #define DRAIN_SLICE_MS 20
 /* For an interrupted program to unwind. */
 #define GRACE_MS 750
+/* As it came, in an event, in the result, and in that printed. */
+#define OUTPUT_COPIES 4
 
 typedef struct watch {
     hw_sandbox *sandbox;
     const hw_step *step;
     hw_bridge *bridge;
-    int64_t started_ns;
+    hw_program_clock *clock;
     hw_ending *ending;
 } watch;
 
-/* The program's clock stands still while it waits for a reviewer; the sandbox's does not. */
 static hw_deadline deadline_of(const watch *w)
 {
-    hw_gate_state gate = hw_gate_observe(w->step->gate);
-    hw_deadline deadline = { w->sandbox->lifetime.at_ns, w->step->cancel_fd };
-    int64_t timeout_ns = w->step->timeout_ms * HW_NS_PER_MS;
-    if (!gate.waiting)
-        deadline.at_ns = MIN(deadline.at_ns, w->started_ns + gate.waiting_ns + timeout_ns);
-    return deadline;
+    int64_t end_ns = hw_program_clock_end_ns(w->clock);
+    return (hw_deadline){ MIN(w->sandbox->lifetime.at_ns, end_ns), w->step->cancel_fd };
+}
+
+/* As hw_sandbox_pump(), up to the program's deadline. */
+static int pump(const watch *w)
+{
+    int64_t next_look_ns = hw_program_clock_update(w->clock, w->step->cancel_fd);
+    hw_deadline deadline = deadline_of(w);
+    deadline.at_ns = MIN(deadline.at_ns, next_look_ns);
+    int rc = hw_sandbox_pump(w->sandbox, deadline);
+    return rc == -ETIMEDOUT ? hw_deadline_check(deadline_of(w)) : rc;
 }
 
 static void end_by_clock(const watch *w, int rc)
@@ -37,6 +45,9 @@ static void end_by_clock(const watch *w, int rc)
     const hw_sandbox_config *config = w->sandbox->config;
     if (rc == -ECANCELED)
         hw_ending_cancel(w->ending, "run");
+    else if (rc == -ENOMEM)
+        hw_ending_set(w->ending, HW_STATUS_STOPPED, "MemoryError",
+                      "the host has too little memory for the program's output");
     else if (rc != -ETIMEDOUT)
         hw_ending_set(w->ending, HW_STATUS_FAILED, "SandboxError", "the sandbox was lost: %s",
                       strerrordesc_np(-rc));
@@ -107,6 +118,18 @@ static void finish_reading(const watch *w)
             break;
 }
 
+/* While memory is short nothing more is read, so the program waits in its next write. */
+static int cover_output(const watch *w)
+{
+    size_t held = 0;
+    for (size_t i = 0; i < HW_STREAM_COUNT; i++) {
+        const hw_channel_reader *reader = &w->sandbox->streams[i].reader;
+        held += hw_capture_cost(&w->step->captures[i]);
+        held += reader->message.text.size + reader->request.text.size;
+    }
+    return hw_share_await(w->step->share, OUTPUT_COPIES * held, deadline_of(w), NULL);
+}
+
 /* Returns whether the program ended by itself. */
 static bool follow(const watch *w)
 {
@@ -123,7 +146,9 @@ static bool follow(const watch *w)
             hw_ending_set(w->ending, HW_STATUS_FAILED, "SandboxError", "%s", why.message);
             return false;
         }
-        int rc = hw_sandbox_pump(sandbox, deadline_of(w));
+        int rc = cover_output(w);
+        if (rc == 0)
+            rc = pump(w);
         if (rc < 0 && !has_spoken_last(&sandbox->news)) {
             end_by_clock(w, rc);
             return false;
@@ -147,15 +172,18 @@ static bool follow(const watch *w)
     return true;
 }
 
-static hw_json *answer(void *gate, const char *tool, const hw_json *arguments, const char *fault)
+static hw_json *answer(void *gate, const char *tool, const hw_json *arguments, const char *fault,
+                       hw_share *share)
 {
-    return hw_gate_answer(gate, tool, arguments, fault);
+    return hw_gate_answer(gate, tool, arguments, fault, share);
 }
 
 static int send_program(const watch *w)
 {
     HW_AUTO(hw_json) *message = hw_json_new_object();
     hw_json_put_int(message, "step", w->sandbox->step);
+    hw_json_put_bool(message, "after_failure",
+                     w->sandbox->step > 1 && w->sandbox->failed_step == w->sandbox->step - 1);
     hw_json_put_bool(message, "last", w->step->last);
     hw_json_put_text(message, "filename", w->step->filename);
     hw_json_put_text(message, "code", w->step->code);
@@ -181,7 +209,7 @@ static int drain(const watch *w, hw_deadline deadline)
 static bool conduct(watch *w)
 {
     hw_sandbox *sandbox = w->sandbox;
-    hw_bridge_handler handler = { answer, w->step->gate, sandbox->wake_fd };
+    hw_bridge_handler handler = { answer, w->step->gate, sandbox->failed_step, sandbox->wake_fd };
     hw_error why;
     if (hw_bridge_open(sandbox->transport, sandbox->config->max_message_bytes, handler, &w->bridge,
                        &why) < 0) {
@@ -241,8 +269,9 @@ static void direct_output(hw_sandbox *sandbox, hw_capture *captures)
 
 int hw_step_run(hw_sandbox *sandbox, const hw_step *step, hw_ending *ending, hw_error *err)
 {
-    /* A wait that came before the step earns it no extra time. */
-    watch w = { sandbox, step, NULL, hw_now_ns() - hw_gate_observe(step->gate).waiting_ns, ending };
+    hw_program_clock clock =
+        hw_program_clock_start(step->gate, sandbox->container, sandbox->config, step->timeout_ms);
+    watch w = { sandbox, step, NULL, &clock, ending };
     hw_json_free(sandbox->news.result);
     sandbox->news = (hw_guest_news){ 0 };
     sandbox->step++;

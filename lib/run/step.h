@@ -13,6 +13,7 @@ typedef struct hw_step {
     int64_t timeout_ms;
     hw_gate *gate;
     hw_capture *captures; /* by hw_stream */
+    hw_share *share;      /* grows to cover those, and the value */
     int cancel_fd;
 } hw_step;
 

@@ -18,6 +18,7 @@ void hw_trail_clear(hw_trail *trail)
     hw_toolset_release(trail->tools);
     hw_lease_release(&trail->lease);
     free(trail->context_text);
+    free(trail->account);
 }
 
 static int choose_id(const hw_run_request *request, hw_id *out, hw_error *err)
@@ -34,18 +35,22 @@ int hw_trail_init(hw_trail *trail, hw_runtime *runtime, const hw_run_request *re
     trail->runtime = runtime;
     trail->request = request;
     trail->context_text = hw_json_print(request->context);
+    /* No caller's name holds a line break. */
+    trail->account = hw_format("%s%s", request->delegated ? "delegated\n" : "", request->caller);
     trail->scope = (hw_gate_scope){
         .principal = { trail->id.text, request->caller, request->context, trail->context_text,
                        request->run_data, request->on_call },
         .submitter = request->submitter,
         .task_id = request->task_id,
+        .account = trail->account,
         .program = request->code,
         .tools = request->tools,
         .memory = request->memory,
         .events = task.events,
         .cancel_fd = task.cancel_fd,
     };
-    int rc = trail->context_text ? choose_id(request, &trail->id, err) : hw_fail_memory(err);
+    int rc = trail->context_text && trail->account ? choose_id(request, &trail->id, err)
+                                                   : hw_fail_memory(err);
     return rc < 0 ? rc : hw_lease_take(&trail->lease, runtime->store, trail->id.text, err);
 }
 
@@ -146,6 +151,7 @@ static int journal_start(hw_trail *trail, const hw_json *facts, hw_error *err)
         hw_json_put_text(fields, "resumes", request->resumes);
     HW_JSON_EACH (fact, facts)
         hw_json_put(fields, hw_json_key(fact), hw_json_borrow(fact));
+    hw_credentials_mask_member(hw_gate_memory_credentials(request->memory), fields, "program");
     if (!hw_json_is_whole(fields))
         return hw_fail_memory(err);
     return hw_journal_start_run(runtime->journal, trail->id.text, request->caller, fields,
@@ -220,6 +226,8 @@ static void journal_end(hw_trail *trail, const hw_json *result, hw_ending *endin
         hw_json_put(error, keys[i],
                     clipped_and_redacted(trail->runtime->redactor,
                                          hw_json_get_text(ending->error, keys[i], "")));
+    if (trail->gate)
+        hw_gate_mask_credentials(trail->gate, fields, "error");
     hw_json_put_int(fields, "calls",
                     trail->inner.calls + (int64_t)hw_json_count(hw_json_get(result, "calls")));
     hw_json_put_int(fields, "refused_calls",

@@ -10,7 +10,7 @@ typedef struct hw_trail {
     hw_runtime *runtime;
     const hw_run_request *request;
     hw_id id;
-    char *context_text;
+    char *context_text, *account;
     hw_lease lease;      /* under `id`, for as long as the run lives */
     hw_gate_scope scope; /* may be added to until hw_trail_start() */
     hw_toolset *tools;   /* its own reference; NULL until hw_trail_equip() */

@@ -4,6 +4,9 @@
 
 #include "base/deadline.h"
 
+/* A decision from just before a request's expiry has reached its run by then. */
+#define COLLECTED_WITHIN_MS 60000
+
 static const char *column(const hw_json *row, const char *name)
 {
     return hw_json_get_text(row, name, "");
@@ -21,6 +24,12 @@ int hw_queue_purge(hw_store *store, int64_t retention_ms, hw_error *err)
     int rc = hw_txn_begin(&txn, store, HW_TXN_WRITE, err);
     if (rc == 0)
         rc = purge(&txn, retention_ms, err);
+    if (rc == 0) /* those that a killed run left */
+        rc = hw_txn_query(
+            &txn,
+            "UPDATE approval_requests SET request = '', edit_form = '', decision = NULL "
+            "WHERE request != '' AND (state = 'closed' OR expires_ms < ?)",
+            HW_BIND(HW_INT(hw_wall_ms() - COLLECTED_WITHIN_MS)), NULL, err);
     return rc < 0 ? rc : hw_txn_commit(&txn, err);
 }
 
@@ -61,12 +70,13 @@ int hw_queue_close(hw_store *store, const char *request_id, hw_json **decision, 
     if (rc == 0)
         rc = hw_txn_query(&txn, "SELECT decision FROM approval_requests WHERE id = ?",
                           HW_BIND(HW_TEXT(request_id)), &rows, err);
-    /* An edit may hold a secret that the reviewer typed, so the decision does not stay. */
+    /* Only its state stays: the rest is large, and may hold secrets. */
     if (rc == 0)
-        rc = hw_txn_query(&txn,
-                          "UPDATE approval_requests SET decision = NULL, "
-                          "state = iif(state = 'waiting', 'closed', state) WHERE id = ?",
-                          HW_BIND(HW_TEXT(request_id)), NULL, err);
+        rc = hw_txn_query(
+            &txn,
+            "UPDATE approval_requests SET decision = NULL, request = '', edit_form = '', "
+            "state = iif(state = 'waiting', 'closed', state) WHERE id = ?",
+            HW_BIND(HW_TEXT(request_id)), NULL, err);
     if (rc == 0)
         rc = hw_txn_commit(&txn, err);
     if (rc < 0)
@@ -93,6 +103,14 @@ static int check_open(const hw_store *store, const hw_json *row, hw_error *err)
     return 0;
 }
 
+static int parse_request(const hw_json *row, hw_json **out, hw_error *err)
+{
+    static const char *const large[] = { "arguments", "calls", NULL };
+    const char *text = column(row, "request");
+    return hw_json_parse_partly(text, strlen(text), NULL, &(hw_json_unparsed){ large, 1, SIZE_MAX },
+                                out, err);
+}
+
 /* `request` and `edit_form` may both be NULL. */
 static int find_open(hw_txn *txn, const char *request_id, hw_json **request, hw_json **edit_form,
                      hw_error *err)
@@ -108,7 +126,7 @@ static int find_open(hw_txn *txn, const char *request_id, hw_json **request, hw_
     rc = check_open(txn->store, row, err);
     if (rc < 0 || !request)
         return rc;
-    rc = hw_json_parse_text(column(row, "request"), request, err);
+    rc = parse_request(row, request, err);
     return rc < 0 ? rc : hw_json_parse_text(column(row, "edit_form"), edit_form, err);
 }
 
@@ -139,7 +157,7 @@ static int add_if_open(const hw_store *store, const hw_json *row, hw_json *reque
     hw_json *request = NULL;
     int rc = check_open(store, row, err);
     if (rc == 0)
-        rc = hw_json_parse_text(column(row, "request"), &request, err);
+        rc = parse_request(row, &request, err);
     if (rc == 0 && !hw_json_append(requests, request))
         return hw_fail_memory(err);
     return rc == -EALREADY ? 0 : rc;
@@ -162,4 +180,21 @@ int hw_queue_list(hw_store *store, hw_json **requests, hw_error *err)
     if (rc == 0)
         *requests = HW_TAKE(open);
     return rc;
+}
+
+int hw_queue_count(hw_store *store, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_store_query(store, HW_TXN_READ,
+                            "SELECT run_id, count(*) AS count FROM approval_requests "
+                            "WHERE expires_ms > ? AND state = 'waiting' GROUP BY run_id",
+                            HW_BIND(HW_INT(hw_wall_ms())), &rows, err);
+    int count = 0;
+    HW_JSON_EACH (row, rows) {
+        rc = hw_lease_is_held(store, column(row, "run_id"), err);
+        if (rc < 0)
+            return rc;
+        count += rc * (int)hw_json_int(hw_json_get(row, "count"), 0);
+    }
+    return rc < 0 ? rc : count;
 }

@@ -19,8 +19,10 @@ int hw_queue_is_waiting(hw_store *store, const char *request_id, hw_error *err);
 /* No decision is taken after this. Gives the one that was taken before it, or NULL. */
 int hw_queue_close(hw_store *store, const char *request_id, hw_json **decision, hw_error *err);
 
-/* The requests that can still be decided, oldest first. */
+/* The requests that can still be decided, oldest first. Their arguments stay text. */
 int hw_queue_list(hw_store *store, hw_json **requests, hw_error *err);
+/* Their number, or a negative errno. */
+int hw_queue_count(hw_store *store, hw_error *err);
 
 /* These two give -ENOENT if there is no such request, and -EALREADY if it cannot be decided. */
 int hw_queue_find(hw_store *store, const char *request_id, hw_json **request, hw_json **edit_form,

@@ -1,8 +1,10 @@
 #include "store/store.h"
 
+#include "base/c_locale.h"
 #include "base/deadline.h"
 #include "base/file.h"
 #include "base/fork.h"
+#include "base/tree.h"
 #include "store/mark.h"
 
 /* Long enough for the runs that were waiting to end. */
@@ -75,6 +77,25 @@ void hw_store_free(hw_store *store)
 const char *hw_store_dir(const hw_store *store)
 {
     return store->dir;
+}
+
+int hw_store_check_folder(const hw_store *store, hw_error *err)
+{
+    static const char *const ours[] = { "state.db*", "service.*", "leases", "journal*.jsonl",
+                                        "head.json" };
+    HW_AUTO(DIR) *folder = opendir(store->dir);
+    if (!folder && errno != ENOENT)
+        return hw_fail_errno(err, "cannot open the state folder %s", store->dir);
+    bool is_empty = folder != NULL;
+    for (const char *name; folder && (name = hw_tree_next(folder)); is_empty = false)
+        for (size_t i = 0; i < HW_COUNT(ours); i++)
+            if (hw_fnmatch(ours[i], name, 0) == 0)
+                return 0;
+    return is_empty ? 0
+                    : hw_fail(err, -ENOENT,
+                              "%s is no state folder; nothing has run yet, or HATCHWAY_STATE_DIR "
+                              "should name another",
+                              store->dir);
 }
 
 static int open_database(hw_store *store, hw_error *err)

@@ -62,7 +62,11 @@ int hw_call_return(hw_call *call, const char *json)
                        "the tool ran, but its result is over %s; raise sandbox.max_message",
                        hw_size_text(limit).text);
     const char *text = json ? json : "null";
-    if (hw_tool_result_parse(call->tool, text, strlen(text), &call->value, call->why) < 0)
+    size_t size = strlen(text);
+    const hw_invocation *invocation = call->invocation;
+    if (hw_share_await(invocation->share, HW_RESULT_COPIES * size, invocation->deadline,
+                       call->why) < 0 ||
+        hw_tool_result_parse(call->tool, text, size, &call->value, call->why) < 0)
         return -EINVAL;
     call->ending = HW_TOOL_RETURNED;
     return 0;

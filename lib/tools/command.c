@@ -37,18 +37,19 @@ static int run(const hw_tool *tool, const hw_invocation *invocation, hw_process_
         .input = input,
         .input_size = strlen(input),
         .output_limit = (size_t)tool->settings->sandbox.max_message_bytes,
+        .share = invocation->share,
         /* Any other would be cut off halfway through its changes. */
         .stops_at_limit = tool->config->effect == HW_EFFECT_READ,
     };
     return hw_process_run(&spec, invocation->deadline, result, err);
 }
 
-static int read_value(const hw_tool *tool, const hw_buf *output, hw_json **value, hw_error *why)
+static int read_value(const hw_tool *tool, hw_buf *output, hw_json **value, hw_error *why)
 {
-    const char *text = hw_buf_text(output);
-    int rc = hw_tool_result_parse(tool, text, output->size, value, why);
-    if (rc != -EINVAL)
+    int rc = hw_tool_result_read(tool, output, value, why);
+    if (rc != -ENOMSG)
         return rc;
+    const char *text = hw_buf_text(output);
     size_t size = output->size;
     size -= size > 0 && text[size - 1] == '\n';
     size -= size > 0 && text[size - 1] == '\r';
@@ -94,5 +95,5 @@ hw_tool_ending hw_command_invoke(const hw_tool *tool, const hw_invocation *invoc
         return hw_fail(why, HW_TOOL_LOST,
                        "the tool ran, but its result is over %s; raise sandbox.max_message",
                        hw_size_text(tool->settings->sandbox.max_message_bytes).text);
-    return read_value(tool, &result.output, value, why) == 0 ? HW_TOOL_RETURNED : HW_TOOL_LOST;
+    return hw_ending_of_reading(read_value(tool, &result.output, value, why));
 }

@@ -1,5 +1,7 @@
 #include "tools/ending.h"
 
+#include <errno.h>
+
 #include "mcp/rpc.h"
 
 hw_tool_ending hw_ending_of_exit(int status)
@@ -58,4 +60,11 @@ hw_tool_ending hw_ending_of_rpc(int64_t code)
         /* A tool refuses with `isError`. Other codes stand for crashes and timeouts. */
         return HW_TOOL_BROKE;
     }
+}
+
+hw_tool_ending hw_ending_of_reading(int rc)
+{
+    if (rc == 0)
+        return HW_TOOL_RETURNED;
+    return rc == -EINVAL ? HW_TOOL_BROKE : HW_TOOL_LOST;
 }

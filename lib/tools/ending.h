@@ -15,3 +15,5 @@ typedef enum hw_tool_ending {
 hw_tool_ending hw_ending_of_exit(int status);
 hw_tool_ending hw_ending_of_http(long status);
 hw_tool_ending hw_ending_of_rpc(int64_t code);
+/* For the reading of a result, which gave 0 or a negative errno. */
+hw_tool_ending hw_ending_of_reading(int rc);

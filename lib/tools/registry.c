@@ -27,6 +27,17 @@ static int compile(const hw_config *config, const hw_json *source, hw_schema_use
     return rc;
 }
 
+static int check_keywords(const hw_tool *tool, hw_error *err)
+{
+    const hw_json *fault = NULL;
+    bool by_code = tool->config->kind == HW_TOOL_CALLBACK;
+    int rc = hw_schema_check_keywords(tool->schema, by_code ? HW_SCHEMA_BY_CODE : HW_SCHEMA_BY_HAND,
+                                      &fault, err);
+    if (rc < 0)
+        hw_config_locate(tool->settings, fault, err);
+    return rc;
+}
+
 static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_config *config,
                      hw_error *err)
 {
@@ -41,6 +52,8 @@ static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_con
     int rc = compile(settings, config->parameters, HW_SCHEMA_ARGUMENTS, &tool->schema, err);
     if (rc == 0)
         rc = compile(settings, config->returns, HW_SCHEMA_STANDARD, &returns, err);
+    if (rc == 0 && config->kind != HW_TOOL_MCP) /* a server's is not the operator's to mend */
+        rc = check_keywords(tool, err);
     if (rc < 0)
         return rc;
     if (tool->schema)

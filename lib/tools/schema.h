@@ -46,10 +46,17 @@ void hw_schema_hide(hw_schema *schema, const hw_json *names);
  */
 hw_verdict hw_schema_judge(const hw_schema *schema, const hw_json *value, hw_error *why);
 
-/* Gets a member of the schema's source, and may add to `why`. Returns whether to go on. */
-typedef bool hw_stray_fn(const hw_json *member, hw_error *why, void *user_data);
-/* Reports each member that is neither a keyword nor a usual annotation. `schema` may be NULL. */
-void hw_schema_list_strays(const hw_schema *schema, hw_stray_fn *found, void *user_data);
+typedef enum hw_schema_author {
+    HW_SCHEMA_BY_HAND,
+    HW_SCHEMA_BY_CODE, /* frameworks add notes of their own, so only a likely slip counts */
+} hw_schema_author;
+
+/*
+ * -EINVAL, with the member of its source in `fault`, if the schema has one that is neither a
+ * keyword nor a usual annotation. `schema` may be NULL.
+ */
+int hw_schema_check_keywords(const hw_schema *schema, hw_schema_author author,
+                             const hw_json **fault, hw_error *err);
 
 /*
  * Whether arguments that fit `source`, a tool's `parameters` (NULL: any), may have a member at this

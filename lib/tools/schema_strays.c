@@ -1,5 +1,6 @@
 /* Finds what a schema's author may have meant as a check, and is none. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "tools/schema.h"
@@ -21,7 +22,15 @@ static bool is_annotation(const char *name)
     return strncmp(name, "x-", 2) == 0;
 }
 
-static bool is_stray(const hw_json *member, hw_error *why)
+/* Short words are all near one another. */
+static bool is_likely_slip(const hw_nearest *nearest)
+{
+    const char *word = nearest->word;
+    return nearest->distance <= MIN(MOST_SLIPS, strlen(word) / 4) || strncmp(word, "min", 3) == 0 ||
+           strncmp(word, "max", 3) == 0;
+}
+
+static bool is_stray(const hw_json *member, hw_schema_author author, hw_error *why)
 {
     hw_nearest nearest = { .word = hw_json_key(member) };
     if (is_annotation(nearest.word))
@@ -31,7 +40,12 @@ static bool is_stray(const hw_json *member, hw_error *why)
             return false;
         hw_nearest_offer(&nearest, keyword->name);
     }
-    if (nearest.distance <= MOST_SLIPS)
+    if (author == HW_SCHEMA_BY_CODE && !is_likely_slip(&nearest))
+        return false;
+    if (strcmp(nearest.word, "min") == 0 || strcmp(nearest.word, "max") == 0)
+        hw_error_set(why, "is no keyword, and checks nothing; did you mean '%simum'?",
+                     nearest.word);
+    else if (nearest.distance <= MOST_SLIPS)
         hw_error_set(why, "is no keyword, and checks nothing; did you mean '%s'?", nearest.best);
     else if (hw_json_is(member, HW_JSON_OBJECT))
         hw_error_set(why, "is no keyword, and checks nothing; an argument goes under 'properties'");
@@ -40,13 +54,16 @@ static bool is_stray(const hw_json *member, hw_error *why)
     return true;
 }
 
-void hw_schema_list_strays(const hw_schema *schema, hw_stray_fn *found, void *user_data)
+int hw_schema_check_keywords(const hw_schema *schema, hw_schema_author author,
+                             const hw_json **fault, hw_error *err)
 {
     for (const schema_node *node = schema ? schema->root : NULL; node; node = node->next) {
         HW_JSON_EACH (member, node->source) {
-            hw_error why;
-            if (is_stray(member, &why) && !found(member, &why, user_data))
-                return;
+            if (!is_stray(member, author, err))
+                continue;
+            *fault = member;
+            return -EINVAL;
         }
     }
+    return 0;
 }

@@ -1,7 +1,7 @@
 /* A tool on the host, and one call to it. Nothing here decides whether a call may run. */
 #pragma once
 
-#include "base/deadline.h"
+#include "base/allowance.h"
 #include "config/config.h"
 #include "tools/ending.h"
 #include "tools/schema.h"
@@ -21,6 +21,7 @@ typedef struct hw_invocation {
     const char *call_id;   /* the same whenever the call is made again */
     const char *arguments; /* JSON */
     hw_deadline deadline;
+    hw_share *share; /* to be grown before a large result is held; may be NULL */
     /*
      * A place for an object with more members of the response: "files" (path: base64) to be written
      * into the workspace, or a failure's "data" and whole "message". No value can pass for these.

@@ -125,7 +125,7 @@ static void haul_tar(fuzz_input input)
 {
     fuzz_stream stream = { .rest = input, .cut = input.size % 2 ? FUZZ_RAGGED : FUZZ_WHOLE };
     counting_sink counted = { .sink.add = add_entry };
-    hw_haul haul = { &limits, &counted.sink, .inline_files = true,
+    hw_haul haul = { &limits, &counted.sink, .inlining = HW_INLINE_ALL,
                      .deadline = hw_deadline_in(INT32_MAX, -1) };
     hw_haul_tar(&haul, next_piece, &stream);
     CHECK(counted.count <= limits.max_count && counted.bytes <= limits.max_output_bytes);

@@ -82,11 +82,15 @@ static int bide(cli_remote *remote, patience *p, const hw_http_response *respons
 /* ---- Starting ---- */
 
 /* A wrong address or token fails here: at once, and while Ctrl-C cannot yet strand a run. */
-static int knock(cli_remote *remote, hw_error *err)
+static int knock(cli_remote *remote, int64_t *max_body_bytes, hw_error *err)
 {
     HW_AUTO_RESPONSE hw_http_response response = { 0 };
     int rc = cli_link_send(&remote->link, &(cli_errand){ "GET", .path = "/v1/me" },
                            hw_deadline_in(ANSWER_TIMEOUT_MS, remote->cancel_fd), &response, err);
+    HW_AUTO(hw_json) *me = NULL;
+    (void)hw_json_parse(hw_buf_text(&response.body), response.body.size, HW_JSON_FOREIGN, &me,
+                        NULL);
+    *max_body_bytes = hw_json_int(hw_json_get(me, "max_body"), INT64_MAX);
     return rc == -EAGAIN && response.status ? 0 : rc;
 }
 
@@ -127,8 +131,6 @@ static int start(cli_remote *remote, const char *path, hw_error *err)
     hw_json_free(HW_TAKE(remote->order));
     hw_id key;
     int rc = body ? hw_id_new(&key, err) : hw_fail_memory(err);
-    if (rc == 0)
-        rc = knock(remote, err);
     if (rc < 0)
         return rc;
     char header[64];
@@ -234,8 +236,13 @@ int cli_remote_perform(cli_remote *remote, cli_job job, cli_events *events, char
     hw_hooks hooks = { sizeof hooks, cli_interrupt_switch(), cli_events_show, .user_data = events };
     if (rc == 0)
         rc = hw_json_parse_text(job.options, &options, err);
+    int64_t max_body_bytes = 0;
     if (rc == 0)
-        rc = cli_order_fill(remote->order, job, options, &hooks, &path, err);
+        rc = cli_order_check(job, options, &path, err);
+    if (rc == 0)
+        rc = knock(remote, &max_body_bytes, err);
+    if (rc == 0)
+        rc = cli_order_fill(remote->order, job, options, &hooks, max_body_bytes, err);
     if (rc == 0)
         rc = cli_download_prepare(options, &output, err);
     if (rc == 0)

@@ -57,7 +57,7 @@ static int list(cli_console *console, const cli_arguments *arguments)
     hw_error err;
     int rc = hw_approvals_list(NULL, &requests, &err);
     if (rc < 0)
-        return cli_console_fail(console, rc, &err);
+        return cli_console_fail(console, rc == -ENOENT ? -EINVAL : rc, &err);
     return cli_answer_print(console, arguments, requests, describe_queue, NULL);
 }
 

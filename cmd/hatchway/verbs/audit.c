@@ -218,6 +218,26 @@ static int export_journal(cli_console *console, const cli_arguments *arguments)
     return cli_answer_print(console, arguments, report, describe_export, NULL);
 }
 
+/* ---- erase ---- */
+
+static void describe_erasure(hw_buf *out, const cli_stream *stream, const hw_json *report)
+{
+    (void)stream;
+    hw_buf_add_text(out, "erased ");
+    cli_add_count(out, hw_json_int(hw_json_get(report, "erased"), 0), "text");
+    hw_buf_add_char(out, '\n');
+}
+
+static int erase(cli_console *console, const cli_arguments *arguments)
+{
+    HW_AUTO(cli_reply) *report = NULL;
+    hw_error err;
+    int rc = hw_audit_erase(NULL, arguments->operand, &report, &err);
+    if (rc < 0)
+        return fail(console, rc, &err);
+    return cli_answer_print(console, arguments, report, describe_erasure, NULL);
+}
+
 const cli_verb cli_verb_audit_verify = {
     .name = "audit",
     .subverb = "verify",
@@ -262,7 +282,19 @@ const cli_verb cli_verb_audit_export = {
     .needs_operand = true,
     .options = CLI_OPTIONS_STATE,
     .summary = "copy the journal for an auditor",
-    .details = "Writes the journal and its public key into a new FOLDER. No secret key is copied.\n"
+    .details = "Writes the journal, its programs and its public key into a new FOLDER.\n"
                "`hatchway audit verify FOLDER` checks it on any machine.",
     .main = export_journal,
+};
+
+const cli_verb cli_verb_audit_erase = {
+    .name = "audit",
+    .subverb = "erase",
+    .operand = "RUN_ID",
+    .needs_operand = true,
+    .options = CLI_OPTIONS_STATE,
+    .summary = "erase a program's text from the journal",
+    .details = "Erases the text of that run's program, or of that task and all its programs.\n"
+               "The records of its calls stay, and `audit verify` still passes.",
+    .main = erase,
 };

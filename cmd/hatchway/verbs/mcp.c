@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "base/deadline.h"
 #include "cmd/hatchway/interrupt.h"
 #include "cmd/hatchway/layout.h"
@@ -123,6 +125,18 @@ static void add_own_command(hw_buf *out)
     hw_buf_add_text(out, "hatchway");
 }
 
+/* It outlives the process, which a client may restart. Another file's tools are other tools. */
+static int name_conversation(const cli_arguments *arguments, hw_json *options, hw_error *err)
+{
+    const char *file = arguments->values[CLI_OPTION_CONFIG] ?: getenv("HATCHWAY_CONFIG");
+    HW_AUTO_FREE char *path = file ? realpath(file, NULL) : NULL;
+    hw_digest name;
+    int rc = hw_sha256(path ? path : "", path ? strlen(path) : 0, &name, err);
+    if (rc == 0)
+        hw_json_put_text(options, "conversation", name.hex);
+    return rc;
+}
+
 static int serve(cli_console *console, const cli_arguments *arguments, hw_error *err)
 {
     HW_AUTO(hw_json) *options = hw_json_new_object();
@@ -131,7 +145,9 @@ static int serve(cli_console *console, const cli_arguments *arguments, hw_error 
     HW_AUTO(hw_runtime) *runtime = NULL;
     int stop_fd = -1;
     add_own_command(&command);
-    int rc = cli_runtime_options(arguments, options, &printed, err);
+    int rc = name_conversation(arguments, options, err);
+    if (rc == 0)
+        rc = cli_runtime_options(arguments, options, &printed, err);
     /* Before the runtime, whose pool starts sandboxes at once. */
     if (rc == 0)
         rc = cli_interrupt_watch_fd(&stop_fd, err);

@@ -26,8 +26,8 @@ const cli_verb cli_verb_run = {
                "value and a summary go to stderr.\n"
                "\n"
                "--resume answers each change that the earlier run completed from its recorded\n"
-               "result, also after a crash. It takes the same --caller. --plan changes nothing:\n"
-               "if the run ends ok, FILE holds its calls for `hatchway apply`.\n"
+               "result, also after a crash. It takes the same --caller and --context. --plan\n"
+               "changes nothing: if the run ends ok, FILE holds its calls for `hatchway apply`.\n"
                "\n"
                "--server runs it on `hatchway serve`, under that service's settings, with the\n"
                "token in $HATCHWAY_TOKEN. --timeout and --max-tool-calls can only tighten them.\n"
@@ -36,6 +36,7 @@ const cli_verb cli_verb_run = {
                "    0  ok                              124  timeout\n"
                "    1  the program raised an error     125  the sandbox failed\n"
                "    2  wrong usage or configuration    130  cancelled\n"
-               "    3  stopped, or out of memory",
+               "    3  stopped, or out of memory\n"
+               "    4  unresolved: a call may or may not have had its effect",
     .main = run,
 };

@@ -1,6 +1,6 @@
 #include "cmd/hatchway/answer.h"
 #include "cmd/hatchway/layout.h"
-#include "cmd/server/http/tokens.h"
+#include "cmd/server/http/revocation.h"
 
 typedef int token_fn(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err);
 
@@ -42,6 +42,16 @@ static int create(cli_console *console, const cli_arguments *arguments)
     return conduct(console, arguments, create_token, describe_created);
 }
 
+static int rotate_token(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err)
+{
+    return http_token_rotate(db, arguments->operand, out, err);
+}
+
+static int rotate(cli_console *console, const cli_arguments *arguments)
+{
+    return conduct(console, arguments, rotate_token, describe_created);
+}
+
 static int list_tokens(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err)
 {
     (void)arguments;
@@ -71,7 +81,12 @@ static int revoke_token(http_db *db, const cli_arguments *arguments, hw_json **o
 {
     *out = hw_json_new_object();
     hw_json_put_text(*out, "revoked", arguments->operand);
-    return http_token_revoke(db, arguments->operand, err);
+    HW_AUTO(cli_reply) *folder = NULL;
+    http_identity revoked;
+    int rc = hw_state_path(&folder, err);
+    if (rc == 0)
+        rc = http_token_revoke(db, arguments->operand, &revoked, err);
+    return rc < 0 ? rc : http_revocation_await(db, folder, revoked.submitter, err);
 }
 
 static void describe_revoked(hw_buf *out, const cli_stream *stream, const hw_json *answer)
@@ -111,14 +126,29 @@ const cli_verb cli_verb_token_list = {
     .main = list,
 };
 
+const cli_verb cli_verb_token_rotate = {
+    .name = "token",
+    .subverb = "rotate",
+    .operand = "NAME",
+    .needs_operand = true,
+    .options = CLI_OPTIONS_STATE,
+    .summary = "replace a token's secret, and keep its runs",
+    .details =
+        "Prints a new secret, once; the old one is refused from now on. The token keeps its\n"
+        "roles, runs, sessions, plans and idempotency keys. Exits with 1 if there is none.",
+    .main = rotate,
+};
+
 const cli_verb cli_verb_token_revoke = {
     .name = "token",
     .subverb = "revoke",
     .operand = "NAME",
     .needs_operand = true,
     .options = CLI_OPTIONS_STATE,
-    .summary = "end a token, at once",
-    .details = "A running service refuses the token from now on, and ends its event streams. Its\n"
-               "runs go on until they end or an admin cancels them. Exits with 1 if there is none.",
+    .summary = "end a token, and all that it has under way",
+    .details =
+        "The service refuses the token, cancels its runs, and closes its sessions and streams.\n"
+        "This returns once the runs have ended. A later token of the same name inherits\n"
+        "none of them. Exits with 1 if there is none.",
     .main = withdraw,
 };

@@ -25,7 +25,7 @@ static int look_up(const http_service *service, const hw_digest *hash, http_iden
 {
     if (!hw_secrets_equal(hash, &service->page_hash, sizeof *hash))
         return http_token_find(service->tokens, hash, out, err);
-    *out = (http_identity){ HTTP_PAGE, HTTP_ROLES_ALL, *hash };
+    *out = (http_identity){ HTTP_PAGE, HTTP_PAGE, HTTP_ROLES_ALL, *hash };
     return 0;
 }
 
@@ -33,7 +33,9 @@ static int authenticate(http_request *request, hw_error *err)
 {
     const char *header = http_request_header(request, "Authorization");
     if (!header && request->socket->path) {
-        request->who = (http_identity){ .name = HTTP_OPERATOR, .roles = HTTP_ROLES_ALL };
+        request->who = (http_identity){ .name = HTTP_OPERATOR,
+                                        .submitter = HTTP_OPERATOR,
+                                        .roles = HTTP_ROLES_ALL };
         return 0;
     }
     if (!header || strncasecmp(header, SCHEME, strlen(SCHEME)) != 0)
@@ -57,13 +59,13 @@ int http_access_identify(http_request *request, hw_error *err)
                    hw_json_text(hw_json_first(names)) ?: "");
 }
 
-bool http_access_still_holds(const http_service *service, const http_identity *who)
+int http_access_recheck(const http_service *service, const http_identity *who, hw_error *err)
 {
     http_identity now;
-    return !who->hash.hex[0] || look_up(service, &who->hash, &now, NULL) == 0;
+    return who->hash.hex[0] ? look_up(service, &who->hash, &now, err) : 0;
 }
 
 bool http_access_owns(const http_identity *who, const char *submitter)
 {
-    return (who->roles & HTTP_ROLE_ADMIN) || strcmp(who->name, submitter) == 0;
+    return (who->roles & HTTP_ROLE_ADMIN) || strcmp(who->submitter, submitter) == 0;
 }

@@ -7,8 +7,8 @@
 int http_access_check_site(const http_request *request, hw_error *err);
 /* The token and its role, for `request->route`. Sets `request->who`. */
 int http_access_identify(http_request *request, hw_error *err);
-/* False once the token has been revoked. */
-bool http_access_still_holds(const http_service *service, const http_identity *who);
+/* -ENOKEY once the token has been revoked or rotated. */
+int http_access_recheck(const http_service *service, const http_identity *who, hw_error *err);
 
 /* Whether a run or session that `submitter` sent is theirs to see and to end. */
 bool http_access_owns(const http_identity *who, const char *submitter);

@@ -63,6 +63,10 @@ int http_bodies_charge(http_bodies *all, http_holding *holding, const char *toke
     int rc = check_room(all, holding, token, cost, err);
     if (rc < 0)
         return rc;
+    holding->share.use = HW_MEMORY_UPLOAD;
+    rc = hw_share_await(&holding->share, cost, hw_deadline_in(0, -1), err);
+    if (rc < 0)
+        return hw_wrap(err, rc == -ENOMEM ? -EFBIG : -EAGAIN, "the body cannot be held");
     if (!holding->token)
         LIST_INSERT_HEAD(&all->counted, holding, link);
     holding->token = token;
@@ -76,5 +80,6 @@ void http_bodies_release(http_bodies *all, http_holding *holding)
         return;
     HW_LOCK(&all->mutex);
     LIST_REMOVE(holding, link);
+    hw_share_release(&holding->share);
     *holding = (http_holding){ 0 };
 }

@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "base/allowance.h"
 #include "cmd/server/http/settings.h"
 
 /* Thread-safe. */
@@ -14,6 +15,7 @@ typedef struct http_holding {
     const char *token; /* NULL until it counts */
     size_t bytes, overhead;
     size_t charged;
+    hw_share share;
 } http_holding;
 
 int http_bodies_new(const http_settings *settings, http_bodies **out, hw_error *err);

@@ -7,15 +7,18 @@
 #include "cmd/server/http/history.h"
 #include "cmd/server/http/job.h"
 #include "cmd/server/http/log.h"
+#include "cmd/server/http/revocation.h"
 
 #define TIDY_EVERY_MS 5000
+#define UPTIME_SAVED_EVERY_MS 60000
+#define REVOCATIONS_EVERY_MS 100
 
 struct http_chores {
     http_service *service;
     http_db *db; /* its own, so that its syncs hold no other thread's lock */
     hw_cancel *cancel;
     int stop_fd;
-    pthread_t threads[2];
+    pthread_t threads[3];
     size_t thread_count;
 };
 
@@ -48,12 +51,12 @@ static void *prepare(void *argument)
 static int end_orphans(const http_chores *chores, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = http_history_list_unfinished(chores->db, &rows, err);
+    int rc = http_history_list_unfinished(chores->db, NULL, &rows, err);
     HW_JSON_EACH (row, rows) {
         const char *id = hw_json_get_text(row, "id", "");
         HW_AUTO(http_job) *job = http_jobs_find(chores->service->jobs, id);
         if (rc >= 0 && !job)
-            rc = http_history_interrupt(chores->db, id, err);
+            rc = http_history_interrupt(chores->db, chores->service->uptime, id, err);
     }
     return rc;
 }
@@ -61,9 +64,12 @@ static int end_orphans(const http_chores *chores, hw_error *err)
 static int expire(const http_chores *chores, hw_error *err)
 {
     const http_settings *settings = &chores->service->settings;
+    http_uptime uptime = chores->service->uptime;
     int rc = end_orphans(chores, err);
     if (rc >= 0)
-        rc = http_expire_by_age(chores->db, hw_wall_ms() - settings->retention_ms, err);
+        rc = http_expire_by_age(chores->db, http_uptime_ms(uptime) - settings->retention_ms, err);
+    if (rc == 0)
+        rc = http_uptime_save(chores->db, uptime, UPTIME_SAVED_EVERY_MS, err);
     if (rc == 0)
         rc = http_expire_by_size(chores->db, settings->max_history_bytes, err);
     if (rc > 0)
@@ -83,12 +89,29 @@ static void *tidy(void *argument)
         report(chores, expire(chores, &why), "expiry_failed", &why);
         report(chores, http_db_checkpoint(chores->db, &why), "checkpoint_failed", &why);
     }
+    (void)http_uptime_save(chores->db, chores->service->uptime, 0, NULL);
+    return NULL;
+}
+
+/* `hatchway token revoke` is another process. It waits for this, so nothing rests on the period. */
+static void *heed_revocations(void *argument)
+{
+    http_chores *chores = argument;
+    int64_t seen = 0;
+    int rc = 0;
+    while (hw_poll(NULL, 0,
+                   hw_deadline_in(rc < 0 ? TIDY_EVERY_MS : REVOCATIONS_EVERY_MS,
+                                  chores->stop_fd)) == -ETIMEDOUT) {
+        hw_error why;
+        rc = http_revocations_enforce(chores->service, &seen, &why);
+        report(chores, rc, "revocations_unread", &why);
+    }
     return NULL;
 }
 
 int http_chores_start(http_service *service, http_chores **out, hw_error *err)
 {
-    static void *(*const works[])(void *) = { prepare, tidy };
+    static void *(*const works[])(void *) = { prepare, tidy, heed_revocations };
     HW_AUTO(http_chores) *chores = malloc(sizeof *chores);
     if (!chores)
         return hw_fail_memory(err);

@@ -94,7 +94,7 @@ int http_connections_serve(http_connections *all, http_connection *connection, c
     for (http_connection *c = TAILQ_FIRST(&all->served); token && c; c = TAILQ_NEXT(c, link))
         held += c->token && strcmp(c->token, token) == 0;
     if (held >= all->settings->max_connections / 2)
-        return hw_fail(err, -EAGAIN,
+        return hw_fail(err, -EDQUOT,
                        "this token's requests hold half of server.max_connections; close some");
     connection->token = token;
     move(all, connection, &all->served);

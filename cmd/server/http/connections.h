@@ -16,7 +16,7 @@ void http_connections_free(http_connections *all);
 http_connection *http_connections_add(http_connections *all, int fd);
 void http_connections_remove(http_connections *all, http_connection *connection);
 
-/* Its request has arrived. -EAGAIN if `token`, which is borrowed and may be NULL, has its share. */
+/* Its request has arrived. -EDQUOT if `token`, which is borrowed and may be NULL, has its share. */
 int http_connections_serve(http_connections *all, http_connection *connection, const char *token,
                            hw_error *err);
 /* It owes a request, or the body of one, and its clock starts afresh. */

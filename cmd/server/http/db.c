@@ -4,7 +4,7 @@ extern const hw_embedded http_migrations[];
 
 static const hw_sql_layout layout = {
     .file = "service.db",
-    .version = 1,
+    .version = 2,
     .migrations = http_migrations,
     .pragmas = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0",
 };

@@ -96,22 +96,36 @@ static void take_piece(exchange *x, const char *data, size_t size)
     if (x->rc == 0)
         x->rc = check_size(request, x->received, &x->why);
     if (x->rc == 0)
-        x->rc = http_bodies_charge(request->service->bodies, &x->holding, request->who.name, data,
-                                   size, &x->why);
+        x->rc = http_bodies_charge(request->service->bodies, &x->holding, request->who.submitter,
+                                   data, size, &x->why);
     if (x->rc == 0)
         hw_buf_add(&request->body, data, size);
     else
         drop_body(x);
 }
 
+/*
+ * Keeps the connection from being cut. A stranger's stays as it is, and so does that of a cancel
+ * past its token's share, or unread responses could hold them all.
+ */
+static int claim_connection(const exchange *x, hw_error *err)
+{
+    const http_request *request = &x->request;
+    const char *token = http_is_operator(&request->who) ? NULL : request->who.submitter;
+    int rc = http_connections_serve(request->service->connections, x->tracked, token, err);
+    if (rc != -EDQUOT)
+        return rc;
+    return request->route->is_urgent && request->route->is_urgent(request) ? 0 : -EAGAIN;
+}
+
 static int handle(exchange *x, hw_error *err)
 {
     http_request *request = &x->request;
-    const char *token = http_is_operator(&request->who) ? NULL : request->who.name;
     int rc = request->body.failed ? hw_fail_memory(err) : 0;
-    /* A stranger's connection can still be cut, or unread responses could hold them all. */
+    if (rc == 0 && x->received > 0) /* a body may come long after its headers */
+        rc = http_access_recheck(request->service, &request->who, err);
     if (rc == 0 && request->who.roles)
-        rc = http_connections_serve(request->service->connections, x->tracked, token, err);
+        rc = claim_connection(x, err);
     if (rc == 0)
         rc = request->route->handle(request, err);
     drop_body(x);
@@ -194,5 +208,6 @@ void http_exchange_end(void *listener, struct MHD_Connection *connection, void *
     for (size_t i = 0; i < HW_COUNT(request->parameters); i++)
         free(request->parameters[i]);
     free(request->path);
+    hw_share_release(&request->share);
     drop_body(x);
 }

@@ -58,7 +58,9 @@ int http_expire_by_age(http_db *db, int64_t before_ms, hw_error *err)
 {
     for (;;) {
         HW_AUTO(hw_json) *rows = NULL;
-        int rc = http_db_query(db, "SELECT id, bytes FROM runs WHERE finished_ms < ? LIMIT ?",
+        int rc = http_db_query(db,
+                               "SELECT id, bytes FROM runs INDEXED BY runs_by_uptime "
+                               "WHERE finished_ms IS NOT NULL AND finished_uptime_ms < ? LIMIT ?",
                                HW_BIND(HW_INT(before_ms), HW_INT(RUNS_AT_ONCE)), &rows, err);
         if (rc < 0 || !hw_json_first(rows))
             return rc;

@@ -3,7 +3,7 @@
 
 #include "cmd/server/http/db.h"
 
-/* Those that ended before then. */
+/* Those that ended before then, by the clock of uptime.h. */
 int http_expire_by_age(http_db *db, int64_t before_ms, hw_error *err);
 
 /*

@@ -6,15 +6,17 @@
 #include "cmd/server/http/discretion.h"
 #include "cmd/server/http/history.h"
 #include "cmd/server/http/job.h"
+#include "cmd/server/http/log.h"
 
 /* The program decides how many there are, and how large. */
 #define KEPT_BYTES ((size_t)64 << 20)
+/* An event for each of many small writes takes far more than their text. */
+#define LIVE_OUTPUT_BYTES ((size_t)16 << 20)
+#define OUTPUT_PIECE ((size_t)256 << 10)
 
-bool http_feed_add(http_job *job, const char *name, const char *json)
+static bool append(http_job *job, const char *name, const char *json)
 {
     size_t size = job->events.size;
-    if (!json || size + strlen(json) > KEPT_BYTES)
-        return false;
     hw_buf_printf(&job->events, "id: %" PRId64 "\n", job->event_count + 1);
     http_event_write(&job->events, name, json);
     if (job->events.failed) {
@@ -24,6 +26,11 @@ bool http_feed_add(http_job *job, const char *name, const char *json)
     job->event_count++;
     pthread_cond_broadcast(&job->changed);
     return true;
+}
+
+bool http_feed_add(http_job *job, const char *name, const char *json)
+{
+    return json && job->events.size + strlen(json) <= KEPT_BYTES && append(job, name, json);
 }
 
 static void add_json(http_job *job, const char *name, const hw_json *data)
@@ -46,7 +53,9 @@ static void send_output(http_job *job, size_t stream, size_t size)
         hw_base64_encode(&exact, held->data, size);
         hw_json_put_text(data, "base64", hw_buf_text(&exact));
     }
-    add_json(job, stream_names[stream], data);
+    HW_AUTO_FREE char *text = hw_json_print(data);
+    if (text) /* never dropped, since it is some clients' only copy; sandbox.max_output bounds it */
+        (void)append(job, stream_names[stream], text);
     hw_buf_drop_front(held, size);
 }
 
@@ -56,7 +65,8 @@ static void on_output(http_job *job, const char *type, const char *data, size_t 
     HW_LOCK(&job->mutex);
     hw_buf *held = &job->held[stream];
     hw_buf_add(held, data, size);
-    send_output(job, stream, hw_utf8_whole_size(hw_buf_text(held), held->size));
+    if (job->events.size < LIVE_OUTPUT_BYTES || held->size >= OUTPUT_PIECE)
+        send_output(job, stream, hw_utf8_whole_size(hw_buf_text(held), held->size));
 }
 
 void http_feed_finish(http_job *job)
@@ -69,10 +79,11 @@ void http_feed_finish(http_job *job)
 /* A program that has filled its events must not hide its calls by that. The gate bounds them. */
 static void on_call(http_job *job, const char *type, const char *data, size_t size)
 {
+    (void)size;
     hw_json *call = NULL;
     HW_LOCK(&job->mutex);
     (void)http_feed_add(job, type, data);
-    if (hw_json_parse(data, size, NULL, &call, NULL) == 0)
+    if (http_result_parse(data, &call, NULL) == 0)
         hw_json_append(job->redacted_calls, call);
 }
 
@@ -88,6 +99,17 @@ static void on_review(http_job *job, const char *type, const char *data, size_t 
     add_json(job, type, event);
 }
 
+static void on_operator_warning(http_job *job, const char *type, const char *data, size_t size)
+{
+    (void)type;
+    HW_AUTO(hw_json) *event = NULL;
+    (void)hw_json_parse(data, size, NULL, &event, NULL);
+    hw_json *entry = http_log_entry("warning", "approval_command");
+    hw_json_put_text(entry, "run_id", job->id.text);
+    hw_json_put(entry, "message", hw_json_take(event, "message"));
+    http_log_write(entry);
+}
+
 static void take_event(http_job *job, const char *type, const char *data, size_t size)
 {
     static const struct {
@@ -97,6 +119,7 @@ static void take_event(http_job *job, const char *type, const char *data, size_t
         { "call", on_call },
         { "approval", on_review },
         { "decision", on_review },
+        { "operator_warning", on_operator_warning },
     };
     for (size_t i = 0; i < HW_COUNT(special); i++) {
         if (strcmp(type, special[i].type) == 0) {

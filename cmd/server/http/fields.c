@@ -75,6 +75,7 @@ static const struct field {
     { "own_tools", HW_JSON_OBJECT, STANDING & ~HTTP_FOR_PLAN, false, check_own_tools },
     { "filename", HW_JSON_STRING, PROGRAMS, false, NULL },
     { "resume", HW_JSON_STRING, HTTP_FOR_RUN | HTTP_FOR_ASK, false, NULL },
+    { "conversation", HW_JSON_STRING, HTTP_FOR_RUN | HTTP_FOR_SESSION, false, NULL },
     { "vars", HW_JSON_OBJECT, SANDBOXED, false, NULL },
     { "inputs", HW_JSON_ARRAY, SANDBOXED, false, check_inputs },
     { "limits", HW_JSON_OBJECT, SANDBOXED, false, check_no_null },
@@ -90,6 +91,7 @@ static const struct field {
 
     { "result", ANY_TYPE, HTTP_FOR_ANSWER, false, NULL },
     { "error", HW_JSON_STRING, HTTP_FOR_ANSWER, false, NULL },
+    { "unknown", HW_JSON_STRING, HTTP_FOR_ANSWER, false, NULL },
 };
 
 static int check_member(const http_identity *who, http_purpose purpose, const hw_json *member,
@@ -132,9 +134,12 @@ int http_fields_read(const http_request *request, http_purpose purpose, hw_json 
 
 void http_fields_sign(hw_json *options, const http_identity *who)
 {
-    hw_json_put_text(options, "submitter", who->name);
-    if (!hw_json_get(options, "caller"))
+    hw_json_put_text(options, "submitter", who->submitter);
+    const char *caller = hw_json_get_text(options, "caller", NULL);
+    if (!caller)
         hw_json_put_text(options, "caller", own_caller(who));
+    else if (!http_is_operator(who) && strcmp(caller, own_caller(who)) != 0)
+        hw_json_put_bool(options, "delegated", true);
 }
 
 static bool is_key(const char *text)

@@ -17,7 +17,7 @@ typedef enum http_purpose {
 /* Parses the body, and refuses any member that is unknown, mistyped, or beyond the token's role. */
 int http_fields_read(const http_request *request, http_purpose purpose, hw_json **out,
                      hw_error *err);
-/* Adds `submitter` to a run's options, and `caller` unless they have one. */
+/* Adds `submitter` to a run's options, and `caller`, or `delegated` if they name another. */
 void http_fields_sign(hw_json *options, const http_identity *who);
 
 /* The header Idempotency-Key or NULL, and a digest of what it was used for. */

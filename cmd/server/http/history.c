@@ -6,14 +6,14 @@
 
 #define EVENTS_AT_ONCE ((size_t)256 << 10)
 
-/* ?1 is a token's name, ?2 whether it is an admin, and ?3 whether it is a reviewer. */
+/* ?1 is a token's submitter, ?2 whether it is an admin, and ?3 whether it is a reviewer. */
 #define OWNS "(?2 OR submitter = ?1)"
 #define SELECT_VISIBLE                                                                             \
     "SELECT seq, id, kind, caller, submitter, session_id, created_ms, finished_ms, status, "       \
     "call_count, refused_calls, preview, " OWNS " AS \"full\" FROM runs "                          \
     "WHERE (" OWNS " OR (?3 AND reviewed)) "
 #define VIEWER(who)                                                                                \
-    HW_TEXT((who)->name), HW_INT((who)->roles &HTTP_ROLE_ADMIN),                                   \
+    HW_TEXT((who)->submitter), HW_INT((who)->roles &HTTP_ROLE_ADMIN),                              \
         HW_INT((who)->roles &HTTP_ROLE_APPROVE)
 
 int http_history_start(http_db *db, const http_run_start *run, hw_error *err)
@@ -66,16 +66,16 @@ static int64_t size_of(const http_run_end *run)
     return (int64_t)size;
 }
 
-int http_history_finish(http_db *db, const http_run_end *run, hw_error *err)
+int http_history_finish(http_db *db, http_uptime uptime, const http_run_end *run, hw_error *err)
 {
     int rc = http_db_begin(db, HTTP_DB_FAST, err);
     if (rc < 0)
         return rc;
     rc = http_db_query(db,
-                       "UPDATE runs SET finished_ms = ?, status = ?, call_count = ?, "
-                       "refused_calls = ?, redacted_calls = ?, result = ?, "
+                       "UPDATE runs SET finished_ms = ?, finished_uptime_ms = ?, status = ?, "
+                       "call_count = ?, refused_calls = ?, redacted_calls = ?, result = ?, "
                        "bytes = ? + ifnull(length(CAST(program AS BLOB)), 0) WHERE id = ?",
-                       HW_BIND(HW_INT(hw_wall_ms()),
+                       HW_BIND(HW_INT(hw_wall_ms()), HW_INT(http_uptime_ms(uptime)),
                                HW_TEXT(hw_json_get_text(run->result, "status", NULL)),
                                HW_INT((int64_t)hw_json_count(hw_json_get(run->result, "calls"))),
                                HW_INT(hw_json_int(hw_json_get(run->result, "refused_calls"), 0)),
@@ -104,18 +104,21 @@ int http_history_mark_reviewed(http_db *db, const char *id, hw_error *err)
                          HW_BIND(HW_TEXT(id)), NULL, err);
 }
 
-int http_history_list_unfinished(http_db *db, hw_json **rows, hw_error *err)
+int http_history_list_unfinished(http_db *db, const char *submitter, hw_json **rows, hw_error *err)
 {
-    return http_db_query(db, "SELECT id FROM runs WHERE finished_ms IS NULL", NULL, rows, err);
+    return http_db_query(
+        db, "SELECT id FROM runs WHERE finished_ms IS NULL AND (?1 IS NULL OR submitter = ?1)",
+        HW_BIND(HW_TEXT(submitter)), rows, err);
 }
 
-int http_history_interrupt(http_db *db, const char *id, hw_error *err)
+int http_history_interrupt(http_db *db, http_uptime uptime, const char *id, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = http_db_query(db,
-                           "UPDATE runs SET finished_ms = ?1, status = 'failed' "
-                           "WHERE finished_ms IS NULL AND (?2 IS NULL OR id = ?2) RETURNING id",
-                           HW_BIND(HW_INT(hw_wall_ms()), HW_TEXT(id)), &rows, err);
+    int rc = http_db_query(
+        db,
+        "UPDATE runs SET finished_ms = ?1, finished_uptime_ms = ?3, status = 'failed' "
+        "WHERE finished_ms IS NULL AND (?2 IS NULL OR id = ?2) RETURNING id",
+        HW_BIND(HW_INT(hw_wall_ms()), HW_TEXT(id), HW_INT(http_uptime_ms(uptime))), &rows, err);
     return rc < 0 ? rc : (int)hw_json_count(rows);
 }
 
@@ -240,4 +243,20 @@ hw_json *http_result_of_failure(const char *id, const char *status, const char *
     hw_json_put_text(error, "message", message);
     hw_json_put_text(error, "traceback", NULL);
     return result;
+}
+
+int http_result_parse(const char *text, hw_json **out, hw_error *err)
+{
+    static const char *const chosen[] = { "value", "arguments", "requested_arguments", NULL };
+    static const hw_json_unparsed unparsed = { chosen, HW_JSON_DOCUMENT_DEPTH, SIZE_MAX };
+    return hw_json_parse_partly(text, strlen(text), NULL, &unparsed, out, err);
+}
+
+int http_history_measure(http_db *db, const char *id, int64_t *bytes, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc =
+        http_db_query(db, "SELECT bytes FROM runs WHERE id = ?", HW_BIND(HW_TEXT(id)), &rows, err);
+    *bytes = hw_json_int(hw_json_get(hw_json_first(rows), "bytes"), 0);
+    return rc;
 }

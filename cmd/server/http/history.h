@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/server/http/tokens.h"
+#include "cmd/server/http/uptime.h"
 
 typedef struct http_run_start {
     const char *id, *kind, *caller, *submitter, *program;
@@ -19,17 +20,17 @@ typedef struct http_run_end {
 } http_run_end;
 
 int http_history_start(http_db *db, const http_run_start *run, hw_error *err);
-int http_history_finish(http_db *db, const http_run_end *run, hw_error *err);
+int http_history_finish(http_db *db, http_uptime uptime, const http_run_end *run, hw_error *err);
 /* For a run that never began: its key can be used again. */
 int http_history_forget(http_db *db, const char *id, hw_error *err);
 /* From now on, reviewers may see it. */
 int http_history_mark_reviewed(http_db *db, const char *id, hw_error *err);
 
-/* Rows with `id`. */
-int http_history_list_unfinished(http_db *db, hw_json **rows, hw_error *err);
+/* Rows with `id`: of that submitter, or with NULL of any. */
+int http_history_list_unfinished(http_db *db, const char *submitter, hw_json **rows, hw_error *err);
 /* Ends that run, or with NULL every one, if it is unfinished. Returns how many, or a negative
  * errno. */
-int http_history_interrupt(http_db *db, const char *id, hw_error *err);
+int http_history_interrupt(http_db *db, http_uptime uptime, const char *id, hw_error *err);
 
 /*
  * These give rows with the columns of schema/1_runs.sql. Up to `preview` for the first two, which
@@ -56,3 +57,9 @@ size_t http_events_piece(const char *events, size_t size);
 /* A whole result, for a run of which the library has none. */
 hw_json *http_result_of_failure(const char *id, const char *status, const char *type,
                                 const char *message);
+
+/* Parses a document of the library's. What programs chose in it stays text, to be passed on. */
+int http_result_parse(const char *text, hw_json **out, hw_error *err);
+
+/* The size of all that is stored of a run; 0 if there is none. */
+int http_history_measure(http_db *db, const char *id, int64_t *bytes, hw_error *err);

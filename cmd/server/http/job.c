@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/deadline.h"
+#include "cmd/server/account.h"
 #include "cmd/server/http/discretion.h"
 #include "cmd/server/http/history.h"
 #include "cmd/server/http/log.h"
@@ -11,6 +12,11 @@
 
 /* The library checks a request before all else, so a refusal comes far sooner than this. */
 #define ACCEPTED_WITHIN_MS 1000
+/* As it came, parsed, and printed for the history. */
+#define RESULT_COPIES 3
+/* In the job, parsed by the library, and on its way to the sandbox. */
+#define REQUEST_COPIES 3
+#define ROOM_WITHIN_MS 10000
 
 static int take_fields(http_job *job, hw_json *fields, hw_error *err)
 {
@@ -19,9 +25,18 @@ static int take_fields(http_job *job, hw_json *fields, hw_error *err)
     job->subject = hw_json_text(subject) ? strdup(hw_json_text(subject)) : hw_json_print(subject);
     job->caller = strdup(hw_json_get_text(standing, "caller", ""));
     job->submitter = strdup(hw_json_get_text(standing, "submitter", ""));
+    job->account = job->session ? strdup(job->session->account) : server_account_of(fields);
     hw_json_put_text(fields, "run_id", job->id.text);
     job->options = hw_json_print(fields);
-    return job->subject && job->caller && job->submitter && job->options ? 0 : hw_fail_memory(err);
+    bool whole = job->subject && job->caller && job->submitter && job->account && job->options;
+    if (!whole)
+        return hw_fail_memory(err);
+    size_t size = strlen(job->subject) + strlen(job->options);
+    size_t cost =
+        REQUEST_COPIES * size + hw_json_overhead(job->options, strlen(job->options), SIZE_MAX);
+    int rc = hw_share_await(&job->request_share, cost, hw_deadline_in(0, -1), err);
+    return rc < 0 ? hw_wrap(err, rc == -ENOMEM ? -EFBIG : -EAGAIN, "the request cannot be held")
+                  : 0;
 }
 
 int http_job_new(http_service *service, const http_job_kind *kind, hw_json *fields,
@@ -37,6 +52,8 @@ int http_job_new(http_service *service, const http_job_kind *kind, hw_json *fiel
         .references = 1,
         .session = session ? http_session_hold(session) : NULL,
         .client_fd = -1,
+        .request_share.use = HW_MEMORY_JOB,
+        .result_share.use = HW_MEMORY_STORING,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .redacted_calls = hw_json_new_array(),
@@ -65,7 +82,10 @@ void http_job_release(http_job *job)
     free(job->options);
     free(job->caller);
     free(job->submitter);
+    free(job->account);
     free(job->result);
+    hw_share_release(&job->request_share);
+    hw_share_release(&job->result_share);
     free(job);
 }
 
@@ -84,7 +104,14 @@ static int record_start(const http_job *job, const http_key *key, hw_error *err)
         .key = key->text,
         .fingerprint = key->text ? key->fingerprint.hex : NULL,
     };
-    return http_history_start(job->service->history, &start, err);
+    int rc = http_history_start(job->service->history, &start, err);
+    if (rc < 0)
+        return rc;
+    /* In this order: a revocation either is seen here, or finds the run and waits for its end. */
+    rc = http_token_check_submitter(job->service->tokens, job->submitter, err);
+    if (rc < 0)
+        (void)http_history_forget(job->service->history, job->id.text, NULL);
+    return rc;
 }
 
 int http_job_admit(http_job *job, const http_key *key, hw_error *err)
@@ -93,7 +120,7 @@ int http_job_admit(http_job *job, const http_key *key, hw_error *err)
     int rc = http_jobs_add(service->jobs, job, err);
     if (rc < 0)
         return rc;
-    rc = http_queue_enter(service->queue, &job->ticket, job->caller, err);
+    rc = http_queue_enter(service->queue, &job->ticket, job->account, err);
     if (rc == 0)
         rc = record_start(job, key, err);
     if (rc < 0) {
@@ -106,7 +133,7 @@ int http_job_admit(http_job *job, const http_key *key, hw_error *err)
 /* The log gets the cause of a fault in the state folder whole, since the client does not. */
 static int read_result(const http_job *job, const char *text, hw_json **result, hw_error *err)
 {
-    if (hw_json_parse_text(text, result, err) < 0)
+    if (http_result_parse(text, result, err) < 0)
         return -EIO;
     const hw_json *error = hw_json_get(*result, "error");
     if (strcmp(hw_json_get_text(error, "type", ""), "StateError") == 0 &&
@@ -130,6 +157,9 @@ static int perform(http_job *job, hw_json **result, hw_error *err)
     if (rc < 0)
         return rc == -ESTALE ? -ENOENT : rc; /* the session has just expired */
     http_feed_finish(job);
+    /* The run is over, so its result is kept even if there is no room for it in time. */
+    (void)hw_share_await(&job->result_share, RESULT_COPIES * strlen(text),
+                         hw_deadline_in(ROOM_WITHIN_MS, -1), NULL);
     return read_result(job, text, result, err);
 }
 
@@ -184,10 +214,10 @@ static char *record_end(const http_job *job, hw_json *result)
     http_run_end end = { job->id.text,     result,          text, files, calls,
                          job->events.data, job->events.size };
     hw_error why;
-    if (http_history_finish(job->service->history, &end, &why) < 0) {
+    if (http_history_finish(job->service->history, job->service->uptime, &end, &why) < 0) {
         http_log_say("error", "result_not_kept", why.message);
         http_run_end bare = { .id = job->id.text, .result = result };
-        (void)http_history_finish(job->service->history, &bare, NULL);
+        (void)http_history_finish(job->service->history, job->service->uptime, &bare, NULL);
     }
     int64_t duration_ms = (hw_now_ns() - job->began_ns) / HW_NS_PER_MS;
     http_metrics_count_run(job->service->metrics, result, duration_ms);
@@ -234,6 +264,8 @@ static void conclude(http_job *job, int rc, const hw_error *why, hw_json **resul
     if (!*result)
         (void)http_history_forget(service->history, job->id.text, NULL);
     http_jobs_remove(service->jobs, job);
+    hw_json_free(HW_TAKE(*result));
+    hw_share_release(&job->result_share);
 
     /* As one step: a drain ends the streams once the queue is empty, and they need the result. */
     HW_LOCK(&job->mutex);

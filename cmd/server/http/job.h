@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/allowance.h"
 #include "cmd/server/http/sessions.h"
 
 typedef struct http_job http_job;
@@ -22,8 +23,11 @@ struct http_job {
     const http_job_kind *kind;
     hw_id id;
     char *subject, *options, *caller, *submitter;
+    char *account; /* see account.h */
     int64_t began_ns;
     hw_cancel *cancel;
+    hw_share request_share,
+        result_share; /* cover its request, and its result until that is stored */
 
     void *context; /* for its kind's `perform` */
     http_ticket ticket;
@@ -101,6 +105,7 @@ int http_jobs_spawn(http_jobs *all, http_job *job, hw_error *err);
 
 /* Those of one session, or with NULL all. */
 void http_jobs_cancel(http_jobs *all, const http_session *session);
+void http_jobs_cancel_sent_by(http_jobs *all, const char *submitter);
 void http_jobs_cancel_deserted(http_jobs *all);
 
 /* Held from looking an Idempotency-Key up until its job is admitted. */

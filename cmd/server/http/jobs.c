@@ -106,6 +106,15 @@ void http_jobs_cancel(http_jobs *all, const http_session *session)
     }
 }
 
+void http_jobs_cancel_sent_by(http_jobs *all, const char *submitter)
+{
+    HW_LOCK(&all->mutex);
+    for (http_job *job = LIST_FIRST(&all->live); job; job = LIST_NEXT(job, link)) {
+        if (strcmp(job->submitter, submitter) == 0)
+            http_job_cancel(job);
+    }
+}
+
 /* Such a job runs on its connection's thread, so the descriptor is open while it is listed. */
 void http_jobs_cancel_deserted(http_jobs *all)
 {

@@ -2,11 +2,12 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "cmd/server/http/log.h"
 
-static const char *const statuses[] = { "ok",      "error",  "stopped",  "out_of_memory",
-                                        "timeout", "failed", "cancelled" };
+static const char *const statuses[] = { "ok",      "error",  "stopped",   "out_of_memory",
+                                        "timeout", "failed", "cancelled", "unresolved" };
 static const char *const outcomes[] = { "ok",      "error",    "denied",  "over_budget",
                                         "invalid", "replayed", "planned", "unknown" };
 static const int64_t bounds_ms[] = { 5, 25, 100, 250, 1000, 2500, 10000, 60000, 300000 };
@@ -96,8 +97,7 @@ static int64_t number_at(const hw_json *status, const char *path)
     return hw_json_int(hw_json_get_path(status, path), 0);
 }
 
-static void add_levels(hw_buf *out, http_service *service, const hw_json *status,
-                       const hw_json *approvals)
+static void add_levels(hw_buf *out, http_service *service, const hw_json *status)
 {
     http_load load = http_queue_load(service->queue);
     const struct {
@@ -107,7 +107,7 @@ static void add_levels(hw_buf *out, http_service *service, const hw_json *status
         { "runs_running", "gauge", "Runs under way.", load.running },
         { "runs_queued", "gauge", "Runs that wait for their turn.", load.waiting },
         { "approvals_pending", "gauge", "Requests that wait for a decision.",
-          (int64_t)hw_json_count(approvals) },
+          MAX(hw_approvals_count(service->folder, NULL), 0) },
         { "connections", "gauge", "Open connections.",
           http_connections_count(service->connections).open },
         { "sessions", "gauge", "Open sessions.", number_at(status, "sessions") },
@@ -131,14 +131,10 @@ static void add_levels(hw_buf *out, http_service *service, const hw_json *status
 void http_metrics_write(hw_buf *out, http_service *service)
 {
     HW_AUTO(http_answer) *status_text = NULL;
-    HW_AUTO(http_answer) *approvals_text = NULL;
     HW_AUTO(hw_json) *status = NULL;
-    HW_AUTO(hw_json) *approvals = NULL;
     if (hw_runtime_status(service->runtime, &status_text, NULL) == 0)
         (void)hw_json_parse_text(status_text, &status, NULL);
-    if (hw_approvals_list(service->folder, &approvals_text, NULL) == 0)
-        (void)hw_json_parse_text(approvals_text, &approvals, NULL);
     add_counters(out, service->metrics);
     add_durations(out, service->metrics);
-    add_levels(out, service, status, approvals);
+    add_levels(out, service, status);
 }

@@ -43,7 +43,8 @@ void http_own_call_relay(hw_call *call, void *user_data)
 
 int http_own_call_answer(http_job *job, const char *call_id, const hw_json *answer, hw_error *err)
 {
-    const char *error = hw_json_get_text(answer, "error", NULL);
+    const char *unknown = hw_json_get_text(answer, "unknown", NULL);
+    const char *error = hw_json_get_text(answer, "error", unknown);
     HW_AUTO_FREE char *result = error ? NULL : hw_json_print(hw_json_get(answer, "result"));
     if (!error && !result)
         return hw_fail_memory(err);
@@ -61,6 +62,6 @@ int http_own_call_answer(http_job *job, const char *call_id, const hw_json *answ
         return hw_fail(err, -EINVAL,
                        "the result nests too deeply, so the call's outcome is unknown");
     if (error)
-        hw_call_fail(waiting->call, error);
+        (unknown ? hw_call_fail_unknown : hw_call_fail)(waiting->call, error);
     return 0;
 }

@@ -5,11 +5,16 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cmd/server/http/history.h"
+
 #include "cmd/server/http/discretion.h"
 #include "cmd/server/http/log.h"
 
 /* A tree takes many times the room of its text, so the size of the body alone is no bound. */
 #define MOST_VALUES 1000000
+/* As it is stored, and as it is sent. */
+#define RESPONSE_COPIES 2
+#define ROOM_WITHIN_MS 10000
 
 const char *http_request_header(const http_request *request, const char *name)
 {
@@ -145,4 +150,16 @@ int http_reply_problem(http_request *request, int rc, const hw_error *why)
     if (rc == 0 && problem->header)
         rc = http_reply_header(request, problem->header, problem->value, NULL);
     return rc;
+}
+
+int http_reply_make_room(http_request *request, const char *run_id, hw_error *err)
+{
+    int64_t bytes = 0;
+    int rc = http_history_measure(request->service->history, run_id, &bytes, err);
+    if (rc < 0)
+        return rc;
+    request->share.use = HW_MEMORY_DOWNLOAD;
+    rc = hw_share_await(&request->share, RESPONSE_COPIES * (size_t)bytes,
+                        hw_deadline_in(ROOM_WITHIN_MS, -1), err);
+    return rc < 0 ? hw_wrap(err, -EAGAIN, "the response cannot be held") : 0;
 }

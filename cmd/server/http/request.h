@@ -1,6 +1,7 @@
 /* One request, as its handler sees it, and the ways to answer it. */
 #pragma once
 
+#include "base/allowance.h"
 #include "cmd/server/http/address.h"
 #include "cmd/server/http/state.h"
 
@@ -17,6 +18,7 @@ typedef struct http_request {
     struct MHD_Connection *connection;
     struct MHD_Response *response;
     unsigned status;
+    hw_share share; /* covers a large response, until it has been sent */
 } http_request;
 
 /*
@@ -38,6 +40,9 @@ int http_number_read(const char *name, const char *text, int64_t min, int64_t ma
                      hw_error *err);
 /* The body, which must be a JSON object. An empty one counts as {}. */
 int http_request_json(const http_request *request, hw_json **out, hw_error *err);
+
+/* Before what a run has stored is read for the response. -EAGAIN if no room comes in time. */
+int http_reply_make_room(http_request *request, const char *run_id, hw_error *err);
 
 /* Each copies what it is given. `type` may be NULL if `size` is 0. */
 int http_reply(http_request *request, unsigned status, const char *type, const char *data,

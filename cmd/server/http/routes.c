@@ -7,21 +7,27 @@
 #define APPROVE HTTP_ROLE_APPROVE
 #define REST "{path}"
 
+static bool always(const http_request *request)
+{
+    (void)request;
+    return true;
+}
+
 /* The first row that fits wins. A test holds this table and openapi.json to each other. */
 static const http_route routes[] = {
     { "POST", "/v1/runs", RUN, .handle = http_post_run },
     { "GET", "/v1/runs", RUN | APPROVE, .handle = http_get_runs, .query = { "limit", "before" } },
     { "GET", "/v1/runs/{id}", RUN | APPROVE, .handle = http_get_run },
-    { "DELETE", "/v1/runs/{id}", RUN, .handle = http_delete_run },
+    { "DELETE", "/v1/runs/{id}", RUN, .handle = http_delete_run, .is_urgent = always },
     { "GET", "/v1/runs/{id}/events", RUN, .handle = http_get_events,
       .query = { "cancel_on_disconnect" } },
     { "GET", "/v1/runs/{id}/files/{path}", RUN, .handle = http_get_file },
-    { "POST", "/v1/runs/{id}/calls/{call_id}", RUN, .handle = http_post_call },
+    { "POST", "/v1/runs/{id}/calls/{call_id}", RUN, .handle = http_post_call, .is_urgent = always },
 
     { "POST", "/v1/sessions", RUN, .handle = http_post_session },
     { "GET", "/v1/sessions", RUN, .handle = http_get_sessions },
     { "GET", "/v1/sessions/{id}", RUN, .handle = http_get_session },
-    { "DELETE", "/v1/sessions/{id}", RUN, .handle = http_delete_session },
+    { "DELETE", "/v1/sessions/{id}", RUN, .handle = http_delete_session, .is_urgent = always },
     { "POST", "/v1/sessions/{id}/runs", RUN, .handle = http_post_step },
 
     { "POST", "/v1/ask", RUN, .handle = http_post_ask },
@@ -30,11 +36,11 @@ static const http_route routes[] = {
 
     { "GET", "/v1/approvals", APPROVE, .handle = http_get_approvals },
     { "GET", "/v1/approvals/events", APPROVE, .handle = http_get_approval_events },
-    { "POST", "/v1/approvals/{id}", APPROVE, .handle = http_post_decision },
+    { "POST", "/v1/approvals/{id}", APPROVE, .handle = http_post_decision, .is_urgent = always },
     { "GET", "/v1/audit", APPROVE, .handle = http_get_audit },
 
-    { "POST", "/mcp", RUN, .handle = http_post_mcp },
-    { "DELETE", "/mcp", RUN, .handle = http_delete_mcp },
+    { "POST", "/mcp", RUN, .handle = http_post_mcp, .is_urgent = http_mcp_is_cancel },
+    { "DELETE", "/mcp", RUN, .handle = http_delete_mcp, .is_urgent = always },
 
     { "GET", "/v1/tools", RUN | APPROVE, .handle = http_get_tools },
     { "GET", "/v1/me", RUN | APPROVE, .handle = http_get_me },

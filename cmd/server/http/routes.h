@@ -11,6 +11,8 @@ typedef struct http_route {
     unsigned roles;   /* any one of these http_role, or HTTP_PUBLIC */
     http_handler *handle;
     const char *query[2]; /* the parameters that it takes */
+    /* Optional: whether it only ends or settles something, and so passes a token's limit. */
+    bool (*is_urgent)(const http_request *request);
 } http_route;
 
 /* Sets `route` and `parameters` from `path`. -ENOENT, or -EBADRQC if only the method is wrong. */
@@ -32,6 +34,7 @@ http_handler http_post_session, http_get_sessions, http_get_session, http_delete
 http_handler http_get_approvals, http_get_approval_events, http_post_decision;
 /* routes/mcp.c */
 http_handler http_post_mcp, http_delete_mcp;
+bool http_mcp_is_cancel(const http_request *request);
 /* routes/about.c */
 http_handler http_get_me, http_get_tools, http_get_audit, http_get_metrics, http_get_health,
     http_get_description;

@@ -18,6 +18,7 @@
 #include "cmd/server/http/metrics.h"
 #include "cmd/server/seats.h"
 
+#define LOCK_FILE "service.lock"
 #define MOST_LISTENERS 8
 #define PAGE_ADDRESS "127.0.0.1:0"
 #define WATCH_EVERY_MS 200
@@ -34,7 +35,7 @@ typedef struct server {
 
 int http_service_claim(const char *folder, int *out_fd, hw_error *err)
 {
-    HW_AUTO_FREE char *path = hw_path_join(folder, "service.lock");
+    HW_AUTO_FREE char *path = hw_path_join(folder, LOCK_FILE);
     int rc = path ? hw_dir_create(folder, err) : hw_fail_memory(err);
     if (rc < 0)
         return rc;
@@ -49,6 +50,13 @@ int http_service_claim(const char *folder, int *out_fd, hw_error *err)
                    "another service is using %s; stop it, or set HATCHWAY_STATE_DIR to another "
                    "folder",
                    folder);
+}
+
+bool http_service_is_running(const char *folder)
+{
+    HW_AUTO_FREE char *path = hw_path_join(folder, LOCK_FILE);
+    HW_AUTO_FD int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return fd < 0 ? errno != ENOENT : flock(fd, LOCK_SH | LOCK_NB) < 0;
 }
 
 /* ---- Starting ---- */
@@ -70,7 +78,10 @@ static int open_state(http_service *service, hw_error *err)
     int rc = http_db_open(service->folder, &service->history, err);
     if (rc == 0)
         rc = http_db_open(service->folder, &service->tokens, err);
-    int interrupted = rc < 0 ? rc : http_history_interrupt(service->history, NULL, err);
+    if (rc == 0)
+        rc = http_uptime_load(service->history, &service->uptime, err);
+    int interrupted =
+        rc < 0 ? rc : http_history_interrupt(service->history, service->uptime, NULL, err);
     if (interrupted > 0) {
         hw_json *entry = http_log_entry("warning", "interrupted");
         hw_json_put_int(entry, "runs", interrupted);

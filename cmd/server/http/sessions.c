@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/deadline.h"
+#include "cmd/server/account.h"
 #include "cmd/server/http/access.h"
 #include "cmd/server/seats.h"
 
@@ -35,6 +36,7 @@ void http_session_release(http_session *session)
     server_seats_leave(session->seats, session->handle);
     hw_session_free(session->handle);
     hw_json_free(session->description);
+    free(session->account);
     free(session->key);
     free(session);
 }
@@ -66,10 +68,10 @@ static int session_new(server_seats *seats, const hw_json *options, const http_k
         return hw_fail_memory(err);
     session->references = 1;
     session->seats = seats;
-    const char *caller = hw_json_get_text(options, "caller", "");
-    int rc = server_seats_take(seats, caller, text, &session->handle, err);
+    int rc = server_seats_take(seats, text, &session->handle, err);
     if (rc < 0)
         return rc == -EDQUOT ? -EAGAIN : rc;
+    session->account = server_account_of(options);
     session->has_own_tools = hw_json_first(hw_json_get(options, "own_tools"));
     session->key = key->text ? strdup(key->text) : NULL;
     session->fingerprint = key->fingerprint;
@@ -78,7 +80,7 @@ static int session_new(server_seats *seats, const hw_json *options, const http_k
     hw_json_put(facts, "caller", hw_json_copy(hw_json_get(options, "caller")));
     hw_json_put(facts, "submitter", hw_json_copy(hw_json_get(options, "submitter")));
     hw_json_put_text(facts, "created_at", hw_timestamp_of(hw_wall_ms()).text);
-    if (!hw_json_is_whole(facts) || (key->text && !session->key))
+    if (!hw_json_is_whole(facts) || !session->account || (key->text && !session->key))
         return hw_fail_memory(err);
     *out = HW_TAKE(session);
     return 0;
@@ -153,21 +155,33 @@ void http_sessions_close(http_sessions *all, http_session *session)
     session->references--; /* never the last: whoever closes it holds one */
 }
 
-static http_session *find_expired(http_sessions *all)
+/* One that the submitter opened, or with NULL one that has expired. */
+static http_session *find_unwanted(http_sessions *all, const char *submitter)
 {
     HW_LOCK(&all->mutex);
     for (http_session *session = LIST_FIRST(&all->open); session;
          session = LIST_NEXT(session, link)) {
-        if (hw_session_has_expired(session->handle))
+        if (submitter ? strcmp(fact(session, "submitter"), submitter) == 0
+                      : hw_session_has_expired(session->handle))
             return http_session_hold(session);
     }
     return NULL;
 }
 
-void http_sessions_drop_expired(http_sessions *all)
+static void close_unwanted(http_sessions *all, const char *submitter)
 {
-    for (http_session *session; (session = find_expired(all));) {
+    for (http_session *session; (session = find_unwanted(all, submitter));) {
         http_sessions_close(all, session);
         http_session_release(session);
     }
+}
+
+void http_sessions_close_opened_by(http_sessions *all, const char *submitter)
+{
+    close_unwanted(all, submitter);
+}
+
+void http_sessions_drop_expired(http_sessions *all)
+{
+    close_unwanted(all, NULL);
 }

@@ -11,6 +11,7 @@ typedef struct http_sessions http_sessions;
 typedef struct http_session {
     hw_session *handle;
     hw_json *description; /* a Session of openapi.json */
+    char *account;        /* see account.h */
     bool has_own_tools;
     atomic_bool closed;
 
@@ -37,4 +38,5 @@ int http_sessions_find(http_sessions *all, const http_identity *who, const char 
                        http_session **out, hw_error *err);
 hw_json *http_sessions_list(http_sessions *all, const http_identity *who);
 void http_sessions_close(http_sessions *all, http_session *session);
+void http_sessions_close_opened_by(http_sessions *all, const char *submitter);
 void http_sessions_drop_expired(http_sessions *all);

@@ -7,6 +7,7 @@
 #include "cmd/server/http/connections.h"
 #include "cmd/server/http/queue.h"
 #include "cmd/server/http/tokens.h"
+#include "cmd/server/http/uptime.h"
 
 /* Text that the library returned. */
 typedef char http_answer;
@@ -16,6 +17,7 @@ typedef struct http_service {
     hw_runtime *runtime;
     const char *folder; /* the state folder */
     http_settings settings;
+    http_uptime uptime;
     hw_digest page_hash;  /* of the sign-in link's token; empty if there is none */
     atomic_bool stopping; /* every run has ended, and streams are to end too */
 

@@ -40,7 +40,7 @@ static void refill(stream *s)
         if (s->pending.size == 0 && hw_deadline_check(beat) < 0)
             hw_buf_add_text(&s->pending, HEARTBEAT);
         if (s->pending.failed || http_client_is_gone(s->fd) ||
-            !http_access_still_holds(s->service, &s->who)) {
+            http_access_recheck(s->service, &s->who, NULL) < 0) {
             hw_buf_clear(&s->pending);
             s->ended = true;
         }

@@ -111,13 +111,17 @@ int http_token_create(http_db *db, const char *name, unsigned roles, hw_json **o
     if (rc == 0)
         rc = http_secret_new(&secret, &hash, err);
     if (rc == 0)
-        rc = change(db, "INSERT INTO tokens VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING *",
+        rc = change(db,
+                    "INSERT INTO tokens (name, hash, roles, created_ms, submitter) "
+                    "SELECT ?1, ?2, ?3, ?4, iif(count(*), ?1 || '#' || (count(*) + 1), ?1) "
+                    "FROM revocations WHERE name = ?1 ON CONFLICT DO NOTHING RETURNING *",
                     HW_BIND(HW_TEXT(name), HW_TEXT(hash.hex), HW_INT(roles), HW_INT(hw_wall_ms())),
                     &rows, err);
     if (rc < 0)
         return rc;
     if (!hw_json_first(rows))
-        return hw_fail(err, -EINVAL, "a token is already named '%s'; revoke it first", name);
+        return hw_fail(err, -EINVAL, "a token is already named '%s'; rotate it, or revoke it first",
+                       name);
     *out = describe(hw_json_first(rows));
     hw_json_put_text(*out, "token", secret.text);
     return 0;
@@ -135,26 +139,80 @@ int http_token_list(http_db *db, hw_json **out, hw_error *err)
     return 0;
 }
 
-int http_token_revoke(http_db *db, const char *name, hw_error *err)
+static int no_such_token(const char *name, hw_error *err)
+{
+    return hw_fail(err, -ENOENT, "no token is named '%s'; see hatchway token list", name);
+}
+
+int http_token_rotate(http_db *db, const char *name, hw_json **out, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = change(db, "DELETE FROM tokens WHERE name = ? RETURNING name", HW_BIND(HW_TEXT(name)),
-                    &rows, err);
-    if (rc == 0 && !hw_json_first(rows))
-        return hw_fail(err, -ENOENT, "no token is named '%s'; see hatchway token list", name);
-    return rc;
+    http_secret secret;
+    hw_digest hash;
+    int rc = http_secret_new(&secret, &hash, err);
+    if (rc == 0)
+        rc = change(db, "UPDATE tokens SET hash = ? WHERE name = ? RETURNING *",
+                    HW_BIND(HW_TEXT(hash.hex), HW_TEXT(name)), &rows, err);
+    if (rc < 0 || !hw_json_first(rows))
+        return rc < 0 ? rc : no_such_token(name, err);
+    *out = describe(hw_json_first(rows));
+    hw_json_put_text(*out, "token", secret.text);
+    return 0;
+}
+
+static http_identity identity_of(const hw_json *row)
+{
+    http_identity who = { .roles =
+                              with_implied((unsigned)hw_json_int(hw_json_get(row, "roles"), 0)) };
+    (void)snprintf(who.name, sizeof who.name, "%s", hw_json_get_text(row, "name", ""));
+    (void)snprintf(who.submitter, sizeof who.submitter, "%s",
+                   hw_json_get_text(row, "submitter", ""));
+    (void)snprintf(who.hash.hex, sizeof who.hash.hex, "%s", hw_json_get_text(row, "hash", ""));
+    return who;
+}
+
+int http_token_revoke(http_db *db, const char *name, http_identity *out, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = http_db_begin(db, HTTP_DB_DURABLE, err);
+    if (rc < 0)
+        return rc;
+    rc = http_db_query(db,
+                       "INSERT INTO revocations (name, submitter) "
+                       "SELECT name, submitter FROM tokens WHERE name = ?",
+                       HW_BIND(HW_TEXT(name)), NULL, err);
+    if (rc == 0)
+        rc = http_db_query(db, "DELETE FROM tokens WHERE name = ? RETURNING *",
+                           HW_BIND(HW_TEXT(name)), &rows, err);
+    rc = http_db_end(db, rc, err);
+    if (rc < 0 || !hw_json_first(rows))
+        return rc < 0 ? rc : no_such_token(name, err);
+    *out = identity_of(hw_json_first(rows));
+    return 0;
+}
+
+int http_token_check_submitter(http_db *db, const char *submitter, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = http_db_query(db, "SELECT 1 FROM revocations WHERE submitter = ?",
+                           HW_BIND(HW_TEXT(submitter)), &rows, err);
+    return hw_json_first(rows) ? hw_fail(err, -ENOKEY, "the token has been revoked") : rc;
+}
+
+int http_token_list_revoked(http_db *db, int64_t after, hw_json **rows, hw_error *err)
+{
+    return http_db_query(db, "SELECT seq, submitter FROM revocations WHERE seq > ? ORDER BY seq",
+                         HW_BIND(HW_INT(after)), rows, err);
 }
 
 int http_token_find(http_db *db, const hw_digest *hash, http_identity *out, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = http_db_query(db, "SELECT name, roles FROM tokens WHERE hash = ?",
-                           HW_BIND(HW_TEXT(hash->hex)), &rows, err);
+    int rc = http_db_query(db, "SELECT * FROM tokens WHERE hash = ?", HW_BIND(HW_TEXT(hash->hex)),
+                           &rows, err);
     const hw_json *row = hw_json_first(rows);
     if (rc < 0 || !row)
         return rc < 0 ? rc : hw_fail(err, -ENOKEY, "the token is unknown, or has been revoked");
-    (void)snprintf(out->name, sizeof out->name, "%s", hw_json_get_text(row, "name", ""));
-    out->roles = with_implied((unsigned)hw_json_int(hw_json_get(row, "roles"), 0));
-    out->hash = *hash;
+    *out = identity_of(row);
     return 0;
 }

@@ -20,8 +20,9 @@ typedef enum http_role {
 
 typedef struct http_identity {
     char name[65];
-    unsigned roles; /* with those that they imply */
-    hw_digest hash; /* of its token; empty for the operator */
+    char submitter[88]; /* owns its runs. Unlike the name, it never passes to another token */
+    unsigned roles;     /* with those that they imply */
+    hw_digest hash;     /* of its token; empty for the operator */
 } http_identity;
 
 static inline bool http_is_operator(const http_identity *who)
@@ -43,7 +44,14 @@ hw_json *http_roles_describe(unsigned roles);
 int http_token_create(http_db *db, const char *name, unsigned roles, hw_json **out, hw_error *err);
 /* An array of the same, without `token`. */
 int http_token_list(http_db *db, hw_json **out, hw_error *err);
-/* -ENOENT if there is none. */
-int http_token_revoke(http_db *db, const char *name, hw_error *err);
+/* The same token with a new secret, described as by http_token_create(). -ENOENT if there is none.
+ */
+int http_token_rotate(http_db *db, const char *name, hw_json **out, hw_error *err);
+/* Gives who it was. -ENOENT if there is none. */
+int http_token_revoke(http_db *db, const char *name, http_identity *out, hw_error *err);
+/* -ENOKEY if the token of that submitter has been revoked. */
+int http_token_check_submitter(http_db *db, const char *submitter, hw_error *err);
+/* Rows with `seq` and `submitter`, in order: the revocations whose `seq` is above `after`. */
+int http_token_list_revoked(http_db *db, int64_t after, hw_json **rows, hw_error *err);
 /* -ENOKEY if there is none. */
 int http_token_find(http_db *db, const hw_digest *hash, http_identity *out, hw_error *err);

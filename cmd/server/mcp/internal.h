@@ -27,7 +27,7 @@ struct mcp_server {
 struct mcp_peer {
     mcp_server *server;
     hw_json *options;
-    const char *caller;
+    const char *owner; /* of its runs and sessions: its submitter, or else its caller */
     bool is_never_asked;
 
     /* Guarded. */

@@ -10,7 +10,7 @@
 
 void mcp_job_free(mcp_job *job)
 {
-    free(job->caller);
+    free(job->owner);
     free(job->code);
     free(job->session);
     free(job->session_options);
@@ -67,10 +67,8 @@ static const struct {
     const char *type;
     void (*take)(mcp_job *job, const hw_json *event);
 } listeners[] = {
-    { "start", on_start },
-    { "approval", on_approval },
-    { "decision", on_decision },
-    { "warning", on_warning },
+    { "start", on_start },     { "approval", on_approval },        { "decision", on_decision },
+    { "warning", on_warning }, { "operator_warning", on_warning },
 };
 
 static void on_event(const char *type, const char *data, size_t size, void *user_data)
@@ -93,7 +91,7 @@ static int perform(void *context, const hw_hooks *hooks, char **result, hw_error
 {
     const mcp_job *job = context;
     mcp_server *server = job->server;
-    mcp_step step = { job->caller, job->session, job->session_options, job->code, job->options };
+    mcp_step step = { job->owner, job->session, job->session_options, job->code, job->options };
     return job->session
                ? mcp_sessions_run(server->sessions, &step, hooks, result, err)
                : hw_runtime_run(server->host.runtime, job->code, job->options, hooks, result, err);
@@ -141,19 +139,19 @@ static int job_new(const mcp_peer *peer, const char *code, const char *session, 
     if (!job)
         return hw_fail_memory(err);
     HW_AUTO(hw_json) *options = session ? hw_json_new_object() : hw_json_copy(peer->options);
-    hw_json_put_bool(options, "inline_files", true);
+    hw_json_put_text(options, "inline_files", "small"); /* only images are passed on */
     job->server = peer->server;
     int rc = book(job, peer, code, options, err);
     if (rc < 0)
         return rc;
     job->attended = true;
-    job->caller = strdup(peer->caller);
+    job->owner = strdup(peer->owner);
     job->code = strdup(code);
     job->session = session ? strdup(session) : NULL;
     job->session_options = hw_json_print(peer->options);
     job->options = hw_json_print(options);
     job->now.approvals = hw_json_new_object();
-    if (!job->caller || !job->code || (session && !job->session) || !job->session_options ||
+    if (!job->owner || !job->code || (session && !job->session) || !job->session_options ||
         !job->options || !job->now.approvals)
         return hw_fail_memory(err);
     *out = HW_TAKE(job);

@@ -49,3 +49,4 @@ int mcp_job_collect(mcp_job *job, hw_json **result, hw_error *err);
 
 /* Cancels and forgets every job. None may have an attendant. */
 void mcp_jobs_drop(mcp_server *server);
+void mcp_jobs_drop_unattended(mcp_server *server, const char *owner);

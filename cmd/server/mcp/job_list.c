@@ -3,7 +3,7 @@
 
 #include "cmd/server/mcp/job_state.h"
 
-/* For each caller. */
+/* For each owner. */
 #define MAX_RUNS 16
 #define MAX_RESULTS 32
 #define MAX_RESULT_BYTES ((size_t)64 << 20)
@@ -30,15 +30,14 @@ static void forget(mcp_job *job)
     mcp_job_free(job);
 }
 
-/* Drops the oldest uncollected results of the caller of `kept`, beyond the limits. */
+/* Drops the oldest uncollected results of the owner of `kept`, beyond the limits. */
 static void prune(const mcp_job *kept)
 {
     size_t count = 1;
     size_t bytes = kept->result_size;
     for (mcp_job *job = TAILQ_LAST(&kept->server->jobs, mcp_jobs), *older; job; job = older) {
         older = TAILQ_PREV(job, mcp_jobs, link);
-        if (job == kept || !job->now.ended || job->attended ||
-            strcmp(job->caller, kept->caller) != 0)
+        if (job == kept || !job->now.ended || job->attended || strcmp(job->owner, kept->owner) != 0)
             continue;
         bytes += job->result_size;
         if (++count > MAX_RESULTS || bytes > MAX_RESULT_BYTES)
@@ -60,7 +59,7 @@ static int await_turn(const mcp_request *request, hw_error *err)
         int runs = 0;
         int paused = 0;
         for (mcp_job *job = TAILQ_FIRST(&server->jobs); job; job = TAILQ_NEXT(job, link)) {
-            bool counts = !job->now.ended && strcmp(job->caller, request->peer->caller) == 0;
+            bool counts = !job->now.ended && strcmp(job->owner, request->peer->owner) == 0;
             runs += counts;
             paused += counts && !job->attended && !job->forgotten;
         }
@@ -106,9 +105,9 @@ void mcp_job_end(mcp_job *job)
 
 /* ---- For attendants ---- */
 
-static bool is_callers(const mcp_job *job, const mcp_request *request)
+static bool is_theirs(const mcp_job *job, const mcp_request *request)
 {
-    return !job->forgotten && strcmp(job->caller, request->peer->caller) == 0;
+    return !job->forgotten && strcmp(job->owner, request->peer->owner) == 0;
 }
 
 static mcp_job *attend(mcp_job *job)
@@ -122,7 +121,7 @@ int mcp_job_claim(mcp_request *request, const char *run_id, mcp_job **out, hw_er
 {
     HW_LOCK(&request->server->mutex);
     for (mcp_job *job = TAILQ_FIRST(&request->server->jobs); job; job = TAILQ_NEXT(job, link)) {
-        if (!*run_id || !is_callers(job, request) || strcmp(job->now.run_id.text, run_id) != 0)
+        if (!*run_id || !is_theirs(job, request) || strcmp(job->now.run_id.text, run_id) != 0)
             continue;
         if (job->attended)
             return hw_fail(err, -EBUSY, "another call is already waiting for this run");
@@ -142,7 +141,7 @@ int mcp_job_redeem(mcp_request *request, const char *state, const hw_digest *bin
     bool fits = strlen(state) == sizeof(hw_digest) - 1;
     HW_LOCK(&request->server->mutex);
     for (mcp_job *job = TAILQ_FIRST(&request->server->jobs); job; job = TAILQ_NEXT(job, link)) {
-        if (fits && !job->attended && is_callers(job, request) &&
+        if (fits && !job->attended && is_theirs(job, request) &&
             hw_secrets_equal(job->notes.state.hex, state, sizeof(hw_digest)) &&
             strcmp(job->notes.binding.hex, binding->hex) == 0) {
             *out = attend(job);
@@ -226,5 +225,15 @@ void mcp_jobs_drop(mcp_server *server)
     for (mcp_job *job = TAILQ_FIRST(&server->jobs), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         forget(job);
+    }
+}
+
+void mcp_jobs_drop_unattended(mcp_server *server, const char *owner)
+{
+    HW_LOCK(&server->mutex);
+    for (mcp_job *job = TAILQ_FIRST(&server->jobs), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        if (!job->attended && strcmp(job->owner, owner) == 0)
+            forget(job);
     }
 }

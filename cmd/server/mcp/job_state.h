@@ -5,7 +5,7 @@
 
 struct mcp_job {
     mcp_server *server;
-    char *caller, *code, *session, *session_options, *options;
+    char *owner, *code, *session, *session_options, *options;
     void *booking;     /* the foreman's; or without one, */
     hw_cancel *cancel; /* our own switch */
     mcp_notes notes;

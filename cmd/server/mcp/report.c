@@ -10,6 +10,7 @@
 #include "base/text.h"
 
 #define MAX_TEXT ((size_t)20000)
+#define MAX_STRUCTURED_TEXT ((size_t)1 << 20)
 #define MAX_DETAIL ((size_t)1000)
 #define MAX_ROWS 20
 #define MAX_IMAGES 8
@@ -111,10 +112,36 @@ static void add_calls(hw_json *digest, const hw_json *result)
     }
 }
 
+/* Else the model could not know what its next program must leave as it is. */
+static void add_changes(hw_json *digest, const hw_json *result)
+{
+    bool failed = strcmp(hw_json_get_text(result, "status", ""), "ok") != 0;
+    HW_JSON_EACH (call, hw_json_get(result, "calls")) {
+        const char *outcome = hw_json_get_text(call, "outcome", "");
+        bool is_read = strcmp(hw_json_get_text(call, "effect", "read"), "read") == 0;
+        if (strcmp(outcome, "replayed") == 0)
+            add_row(digest, "replayed_calls", "more_replayed_calls", call,
+                    KEYS("tool", "arguments", "requested_arguments"));
+        else if (failed && !is_read && strcmp(outcome, "ok") == 0)
+            add_row(digest, "finished_calls", "more_finished_calls", call,
+                    KEYS("tool", "arguments", "requested_arguments"));
+    }
+    if (failed && (hw_json_get(digest, "finished_calls") || hw_json_get(digest, "replayed_calls")))
+        hw_json_put_text(digest, "next",
+                         "The finished and replayed calls have had their effect. A corrected "
+                         "program may make them again with exactly the same arguments: each then "
+                         "returns its earlier result, and does not happen twice.");
+    else if (hw_json_get(digest, "replayed_calls"))
+        hw_json_put_text(digest, "next",
+                         "An earlier program, which failed, had made the replayed calls. They "
+                         "returned its results, and did not happen again.");
+}
+
 static hw_json *digest_of(const hw_json *result)
 {
     hw_json *digest = put_some(hw_json_new_object(), result, KEYS("status"), MAX_DETAIL);
     add_calls(digest, result);
+    add_changes(digest, result);
     const hw_json *error = hw_json_get(result, "error");
     if (says_nothing(error) || !says_nothing(hw_json_get(result, "value")))
         put_short(digest, result, "value", MAX_TEXT);
@@ -173,6 +200,21 @@ static void hide_edits(hw_json *result)
     HW_JSON_EACH (call, hw_json_get(result, "calls"))
         if (hw_json_get(call, "requested_arguments"))
             hw_json_put(call, "arguments", hw_json_new_null());
+    /* These may be an earlier program's, and so may their edits. `calls` has this one's. */
+    HW_JSON_EACH (call, hw_json_get(result, "unknown_calls"))
+        hw_json_put(call, "arguments", hw_json_new_null());
+}
+
+/* Clients pass structured content on to their models too. */
+static void trim_output(hw_json *result)
+{
+    for (const char *const *key = KEYS("stdout", "stderr"); *key; key++) {
+        const char *text = hw_json_get_text(result, *key, "");
+        if (strlen(text) <= MAX_STRUCTURED_TEXT)
+            continue;
+        hw_json_put(result, *key, head_and_tail(text, MAX_STRUCTURED_TEXT));
+        hw_json_put_bool(result, "truncated", true);
+    }
 }
 
 hw_json *mcp_report_result(const hw_mcp_revision *revision, hw_json *result)
@@ -184,6 +226,7 @@ hw_json *mcp_report_result(const hw_mcp_revision *revision, hw_json *result)
     hw_json *report =
         mcp_report_text(text, strcmp(hw_json_get_text(whole, "status", ""), "ok") != 0);
     move_images(hw_json_get(report, "content"), whole);
+    trim_output(whole);
     if (revision->structured_content)
         hw_json_put(report, "structuredContent", HW_TAKE(whole));
     return report;

@@ -38,6 +38,12 @@ void mcp_server_free(mcp_server *server)
     free(server);
 }
 
+void mcp_server_dismiss(mcp_server *server, const char *submitter)
+{
+    mcp_jobs_drop_unattended(server, submitter);
+    mcp_sessions_close(server->sessions, submitter);
+}
+
 typedef struct errand {
     mcp_server *server;
     void (*work)(void *);
@@ -87,9 +93,13 @@ int mcp_peer_new(mcp_server *server, const hw_json *options, mcp_peer **out, hw_
         return hw_fail_memory(err);
     peer->server = server;
     peer->options = hw_json_copy(options);
-    peer->caller = hw_json_get_text(peer->options, "caller", "default");
+    /* Whichever connection or session a model's corrected program comes through. */
+    if (!hw_json_get(peer->options, "conversation"))
+        hw_json_put_text(peer->options, "conversation", "mcp");
+    peer->owner = hw_json_get_text(peer->options, "submitter", NULL)
+                      ?: hw_json_get_text(peer->options, "caller", "default");
     peer->questions = hw_json_new_object();
-    if (!peer->options || !peer->questions)
+    if (!hw_json_is_whole(peer->options) || !peer->questions)
         return hw_fail_memory(err);
     *out = HW_TAKE(peer);
     return 0;

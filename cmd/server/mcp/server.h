@@ -52,6 +52,8 @@ int mcp_server_new(const mcp_host *host, mcp_server **out, hw_error *err);
 /* Cancels the runs, and returns once they and the sessions are gone. Free its peers first. */
 void mcp_server_free(mcp_server *server);
 HW_DEFINE_CLEANUP(mcp_server, mcp_server_free)
+/* Closes that submitter's sessions, and drops the runs that no request waits for. Thread-safe. */
+void mcp_server_dismiss(mcp_server *server, const char *submitter);
 
 /*
  * A connection, or under the stateless revision as little as one request. `options` is an object

@@ -7,10 +7,11 @@
 
 typedef struct entry {
     LIST_ENTRY(entry) link;
-    char *caller, *name;
+    char *owner, *name;
     hw_session *session;
     server_seats *seats;
     size_t users;
+    bool is_closed; /* and no longer listed, so its last user frees it */
 } entry;
 
 struct mcp_sessions {
@@ -25,7 +26,7 @@ static void entry_free(entry *e)
     if (e->seats)
         server_seats_leave(e->seats, e->session);
     hw_session_free(e->session);
-    free(e->caller);
+    free(e->owner);
     free(e->name);
     free(e);
 }
@@ -60,7 +61,7 @@ static entry *find(mcp_sessions *sessions, const mcp_step *step)
         if (e->users == 0 && hw_session_has_expired(e->session)) {
             LIST_REMOVE(e, link);
             entry_free(e);
-        } else if (strcmp(e->caller, step->caller) == 0 && strcmp(e->name, step->name) == 0) {
+        } else if (strcmp(e->owner, step->owner) == 0 && strcmp(e->name, step->name) == 0) {
             found = e;
         }
     }
@@ -72,13 +73,13 @@ static int open_entry(mcp_sessions *sessions, const mcp_step *step, entry **out,
     HW_AUTO(entry) *e = calloc(1, sizeof *e);
     if (!e)
         return hw_fail_memory(err);
-    e->caller = strdup(step->caller);
+    e->owner = strdup(step->owner);
     e->name = strdup(step->name);
-    if (!e->caller || !e->name)
+    if (!e->owner || !e->name)
         return hw_fail_memory(err);
     e->seats = sessions->seats;
     const char *options = step->session_options;
-    int rc = e->seats ? server_seats_take(e->seats, e->caller, options, &e->session, err)
+    int rc = e->seats ? server_seats_take(e->seats, options, &e->session, err)
                       : hw_session_new(sessions->runtime, options, &e->session, err);
     if (rc == -EAGAIN || rc == -EDQUOT) /* they say to close one, which a model cannot */
         return hw_fail(err, -EAGAIN, NO_MORE,
@@ -111,6 +112,21 @@ int mcp_sessions_run(mcp_sessions *sessions, const mcp_step *step, const hw_hook
         return rc;
     rc = hw_session_run(e->session, step->code, step->options, hooks, result_json, err);
     HW_LOCK(&sessions->mutex);
-    e->users--;
+    if (--e->users == 0 && e->is_closed)
+        entry_free(e);
     return rc;
+}
+
+void mcp_sessions_close(mcp_sessions *sessions, const char *owner)
+{
+    HW_LOCK(&sessions->mutex);
+    for (entry *e = LIST_FIRST(&sessions->entries), *next; e; e = next) {
+        next = LIST_NEXT(e, link);
+        if (strcmp(e->owner, owner) != 0)
+            continue;
+        LIST_REMOVE(e, link);
+        e->is_closed = true;
+        if (e->users == 0)
+            entry_free(e);
+    }
 }

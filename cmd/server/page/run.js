@@ -65,6 +65,8 @@ export function describeRun(run) {
       "As a reviewer you see this run's calls. Its program, output and files are its caller's."),
     run.error && describeError(run.error),
     (run.value ?? null) !== null && section("Value", showValue(run.value)),
+    run.unknown_calls?.length > 0 && section("May or may not have happened",
+      longList(el("ol.timeline"), run.unknown_calls, "call", describeCall)),
     section("Calls", run.calls.length
       ? longList(el("ol.timeline"), run.calls, "call", describeCall)
       : el("p.quiet", run.finished_at ? "It called no tool." : "None has been settled yet.")),

@@ -4,7 +4,8 @@ import { el } from "./dom.js";
 
 const TONES = {
   good: ["ok", "done", "approved", "verified"],
-  bad: ["error", "failed", "denied", "invalid", "out_of_memory", "irreversible", "broken"],
+  bad: ["error", "failed", "denied", "invalid", "out_of_memory", "unresolved",
+    "irreversible", "broken"],
   wary: ["stopped", "timeout", "over_budget", "unknown", "write", "escalation"],
   busy: ["queued", "running", "planned", "plan"],
 };

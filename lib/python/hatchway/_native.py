@@ -32,6 +32,7 @@ class Hooks(ctypes.Structure):
         ("user_data", c_void_p),
         ("check_answer", CheckCallback),
         ("on_call", Callback),
+        ("event_types", c_char_p),
     )
 
 

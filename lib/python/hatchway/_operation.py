@@ -32,6 +32,24 @@ _POLL_SECONDS = 0.05
 running: dict[int, Operation[Any]] = {}
 
 
+def _tell_of_wait(request: dict[str, Any]) -> None:
+    if request["handler"] == "auto":  # nobody was named to answer it
+        log.warning(
+            "hatchway: %s waits for approval, until %s. Decide it with `hatchway approvals approve "
+            "%s` or `deny`, or name a reviewer: Hatchway(approval={'handler': function})",
+            request["tool"] or "the run",
+            request["expires_at"],
+            request["request_id"],
+        )
+
+
+# The events that are logged, whether or not there is an `on_event`.
+_NOTICES: dict[str, Callable[[dict[str, Any]], None]] = {
+    "approval": _tell_of_wait,
+    "operator_warning": lambda event: log.warning("hatchway: %s", event["message"]),
+}
+
+
 class AbandonedError(Exception):
     """The library no longer wants what a callback was working on."""
 
@@ -136,8 +154,9 @@ class Operation(Generic[T]):
         if self._cancelled or (self._switch and self._switch.triggered):
             self.cancel()
         hooks = _native.Hooks(ctypes.sizeof(_native.Hooks), self._flag, user_data=id(self))
-        if self._on_event:
-            hooks.on_event = _EVENT_CALLBACK
+        hooks.on_event = _EVENT_CALLBACK
+        if not self._on_event:
+            hooks.event_types = b" ".join(kind.encode() for kind in _NOTICES)
         if self._check_answer:
             hooks.check_answer = _CHECK_CALLBACK
         return hooks
@@ -185,6 +204,8 @@ class Operation(Generic[T]):
         return Event(kind, {}, self._decoders[kind].decode(data))
 
     def _deliver(self, kind: str, data: bytes) -> None:
+        if kind in _NOTICES:
+            _NOTICES[kind](decode(data))
         if not (handler := self._on_event):
             return
         try:

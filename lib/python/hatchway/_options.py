@@ -19,10 +19,15 @@ class WatchOptions(TypedDict, total=False):
     cancel: Cancel | None
 
 
-class SessionOptions(TypedDict, total=False):
+class _CallerOptions(TypedDict, total=False):
     caller: str | None
     context: Any
     tools: Sequence[str] | None
+
+
+class SessionOptions(_CallerOptions, total=False):
+    #: Any name. Runs and steps that share it replay the changes that a failed one has finished.
+    conversation: str | None
 
 
 class _DataOptions(WatchOptions, total=False):
@@ -38,14 +43,14 @@ class _DataOptions(WatchOptions, total=False):
 
 class StepOptions(_DataOptions, total=False):
     filename: str | None
+    resume: str | None
 
 
 class RunOptions(StepOptions, SessionOptions, total=False):
     plan: bool
-    resume: str | None
 
 
-class AskOptions(_DataOptions, SessionOptions, total=False):
+class AskOptions(_DataOptions, _CallerOptions, total=False):
     plan: bool
     resume: str | None
     pattern: Literal["code-action", "steps"] | None

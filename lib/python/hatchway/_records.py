@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 Effect = Literal["read", "write", "irreversible"]
-Status = Literal["ok", "error", "stopped", "out_of_memory", "timeout", "failed", "cancelled"]
+Status = Literal[
+    "ok", "unresolved", "error", "stopped", "out_of_memory", "timeout", "failed", "cancelled"
+]
 Outcome = Literal[
     "ok", "error", "denied", "over_budget", "invalid", "replayed", "planned", "unknown"
 ]
@@ -70,7 +72,10 @@ class Call(Record):
     _shown = ("tool", "arguments", "outcome")
     call_id = Member[str]()
     tool = Member[str | None]()
+    effect = Member[Effect | None]()
     arguments = Member[Any]()
+    #: What the program asked for, if a reviewer changed it.
+    requested_arguments = Member[dict[str, Any] | None]()
     outcome = Member[Outcome]()
     reason = Member[str | None]()
     reviewer_id = Member[str | None]()
@@ -116,6 +121,8 @@ class Result(Record):
     truncated = Member[bool](bool)
     calls = Member[list[Call]](_each(Call))
     refused_calls = Member[int]()
+    edited_calls = Member[int]()
+    unknown_calls = Member[list[Call]](_each(Call))
     files = Member[list[File]](_each(File))
     timing = Member[dict[str, float]]()
     plan = Member[dict[str, Any] | None]()
@@ -175,6 +182,8 @@ class ApprovalRequest(Record):
     tool = Member[str | None]()
     effect = Member[Effect | None]()
     arguments = Member[dict[str, Any]](lambda arguments: arguments or {})
+    #: The call that this one could repeat, or that a reviewer did not approve.
+    earlier_call = Member[Call | None](_optional(Call))
     plan_id = Member[str | None]()
     calls = Member[list[dict[str, Any]]](lambda calls: calls or [])
 
@@ -208,6 +217,7 @@ class ModelReply:
     input_tokens: int | None = None
     output_tokens: int | None = None
     finish: Literal["complete", "cut_off", "refused"] = "complete"
+    total_tokens: int | None = None
 
 
 @dataclass(frozen=True)

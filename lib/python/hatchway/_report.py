@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
-from ._records import Result, StepResult
+from ._records import Call, Result, StepResult
+from ._values import encode
 
 _MAX_CALLS_LISTED = 20
+_MAX_ARGUMENTS_LENGTH = 400
+_DONE = ("ok", "replayed")
+_REPLAYS = (
+    "A corrected program may make the finished calls again with exactly the same arguments: each "
+    "then returns its earlier result, and does not happen twice."
+)
 
 
 def shorten(text: str, limit: int) -> str:
@@ -21,12 +28,29 @@ def failure(result: Result) -> str:
     return f"{result.status}: {result.error}"
 
 
+def _request(call: Call) -> str:
+    arguments = encode(call.requested_arguments or call.arguments, "a call").decode()
+    return f"{call.tool} {shorten(arguments, _MAX_ARGUMENTS_LENGTH)}"
+
+
+def _note(call: Call, succeeded: bool) -> str | None:
+    if call.refused or call.outcome == "unknown":
+        return f"Call to {call.tool}: {call.outcome} ({call.reason})"
+    changed = ", with arguments that a reviewer changed" if call.requested_arguments else ""
+    if call.outcome == "replayed":
+        return f"Call to {_request(call)}: replayed; an earlier program had made it{changed}"
+    if call.outcome == "ok" and (changed or not (succeeded or call.effect == "read")):
+        return f"Call to {_request(call)}: finished{changed}"
+    return None
+
+
 def notes(result: Result) -> list[str]:
     """What the program may have caught or could not know, from the gate's record."""
-    doubtful = [call for call in result.calls if call.refused or call.outcome == "unknown"]
-    lines = [f"Call to {call.tool}: {call.outcome} ({call.reason})" for call in doubtful]
+    lines = [note for call in result.calls if (note := _note(call, result.ok))]
     if len(lines) > _MAX_CALLS_LISTED:
         lines[_MAX_CALLS_LISTED:] = [f"And {len(lines) - _MAX_CALLS_LISTED} more such calls."]
+    if not result.ok and any(c.outcome in _DONE and c.effect != "read" for c in result.calls):
+        lines.append(_REPLAYS)
     if isinstance(result, StepResult) and result.state == "lost":
         lines.append("The sandbox was lost: earlier variables, imports and files are gone.")
     return lines

@@ -32,6 +32,7 @@ class ToolOptions(TypedDict, total=False):
     name: str
     description: str
     effect: Effect
+    idempotent: bool
     parameters: Mapping[str, Any]
     returns: Mapping[str, Any]
     bind: Mapping[str, str]

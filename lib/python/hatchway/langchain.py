@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+import uuid
 from typing import TYPE_CHECKING, Any, Literal
 
 try:
@@ -53,6 +54,8 @@ class HatchwayTool(BaseTool):
 
     runner: Hatchway | Session = Field(exclude=True)
     max_output_length: int
+    #: For the programs that come with no `thread_id`.
+    conversation: str = Field(default_factory=lambda: uuid.uuid4().hex, exclude=True)
     response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
 
     def __init__(
@@ -86,16 +89,26 @@ class HatchwayTool(BaseTool):
         self.close()
 
     def _run(self, code: str, config: RunnableConfig) -> tuple[str, dict[str, Any]]:
-        return self._reply(self.runner.run(_runnable(code), **_options(config)))
+        return self._reply(self.runner.run(_runnable(code), **self._options(config)))
 
     async def _arun(self, code: str, config: RunnableConfig) -> tuple[str, dict[str, Any]]:
-        return self._reply(await self.runner.arun(_runnable(code), **_options(config)))
+        return self._reply(await self.runner.arun(_runnable(code), **self._options(config)))
+
+    def _options(self, config: RunnableConfig) -> dict[str, Any]:
+        given = config.get("configurable", {})
+        options = dict(given.get("hatchway", {}))
+        if isinstance(self.runner, Hatchway):  # a session is a conversation already
+            thread = str(given.get("thread_id", self.conversation))
+            options.setdefault(
+                "conversation", f"{self.name} {uuid.uuid5(uuid.NAMESPACE_OID, thread)}"
+            )
+        return options
 
     def _reply(self, result: Result) -> tuple[str, dict[str, Any]]:
         parts = [(result.stdout + result.stderr).rstrip("\n")]
         if not result.ok:
             parts.append(_report.failure(result))
-        elif result.value is not None:
+        if result.value is not None:
             parts.append(f"Value: {encode(result.value, 'the value').decode()}")
         if result.files:
             parts.append(f"Files: {', '.join(file.path for file in result.files)}")
@@ -106,7 +119,3 @@ class HatchwayTool(BaseTool):
 def _runnable(code: str) -> str:
     """A model's NUL is the program's error, and no reason to end the agent."""
     return "raise SyntaxError('the program has a NUL character')" if "\0" in code else code
-
-
-def _options(config: RunnableConfig) -> dict[str, Any]:
-    return dict(config.get("configurable", {}).get("hatchway", {}))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import uuid
 from typing import TYPE_CHECKING, Any
 
 try:
@@ -18,6 +19,7 @@ except ModuleNotFoundError as cause:
 from . import _report
 from ._agents import refuse_host_code
 from ._errors import SessionExpiredError
+from ._options import StepOptions
 from ._records import StepResult
 from ._runtime import Hatchway, Session
 from ._settings import Settings, Tools, split_tools
@@ -59,12 +61,16 @@ class HatchwayExecutor(PythonExecutor):
         self._session: Session | None = None
         self._variables: dict[str, Any] = {}
         self._unsent: dict[str, Any] = {}
+        self._conversation = uuid.uuid4().hex  # it outlives any one session
+        #: The last step, if it gave an answer and the task goes on: so the agent has rejected it.
+        self._rejected: str | None = None
         self.results: list[StepResult] = []
         # Where CodeAgent looks for what was printed before an error.
         self.state = {"_print_outputs": ""}
 
     def send_tools(self, tools: dict[str, Any]) -> None:
         """Called for each task. The sandbox and its state stay, unless the tools have changed."""
+        self._rejected = None
         for each in tools.keys() - self._own_tools.keys():
             refuse_host_code(tools[each])
         if tools != self._agent_tools:
@@ -110,21 +116,28 @@ class HatchwayExecutor(PythonExecutor):
             tools.pop("final_answer", None)
             self._hatchway = Hatchway(tools, **self._settings)
         if not self._session:
-            self._session = self._hatchway.session(caller=self._caller, context=self._context)
+            self._session = self._hatchway.session(
+                caller=self._caller, context=self._context, conversation=self._conversation
+            )
             self._unsent = dict(self._variables)
         return self._session
 
     def _step(self, code: str) -> StepResult:
-        filename = f"<step {len(self.results) + 1}>"
+        options: StepOptions = {
+            "filename": f"<step {len(self.results) + 1}>",
+            "resume": self._rejected,
+        }
         session = self._open()
         try:
-            result = session.run(code, vars=self._unsent, filename=filename)
+            result = session.run(code, vars=self._unsent, **options)
         except SessionExpiredError:
             session.close()
             self._session = None
             self.state["_print_outputs"] = "The sandbox had expired: earlier variables are gone.\n"
-            result = self._open().run(code, vars=self._unsent, filename=filename)
+            result = self._open().run(code, vars=self._unsent, **options)
         self._unsent = dict(self._variables) if result.state == "lost" else {}
+        if result.final or result.ok:
+            self._rejected = result.run_id if result.final else None
         self.results.append(result)
         return result
 

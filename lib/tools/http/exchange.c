@@ -46,7 +46,7 @@ static void explain(const hw_tool *tool, int rc, bool sent, hw_error *why)
 }
 
 hw_tool_ending hw_exchange(const hw_tool *tool, const hw_outgoing *request,
-                           const hw_allowlist *allowed, hw_deadline deadline,
+                           const hw_allowlist *allowed, const hw_invocation *invocation,
                            hw_http_response *response, hw_error *why)
 {
     guard g = { .allowed = allowed, .origin = &request->url.origin };
@@ -58,10 +58,11 @@ hw_tool_ending hw_exchange(const hw_tool *tool, const hw_outgoing *request,
         .body = has_body ? hw_buf_text(&request->body) : NULL,
         .body_size = request->body.size,
         .max_body = (size_t)tool->settings->sandbox.max_message_bytes,
+        .share = invocation->share,
         .may_connect = allowed ? may_connect : NULL,
         .context = &g,
     };
-    int rc = hw_http_send(&wire, deadline, response, why);
+    int rc = hw_http_send(&wire, invocation->deadline, response, why);
     if (rc == 0)
         return HW_TOOL_RETURNED;
 

@@ -32,7 +32,7 @@ static inline bool hw_method_has_body(hw_method method)
  * addresses that the list admits, and through no proxy.
  */
 hw_tool_ending hw_exchange(const hw_tool *tool, const hw_outgoing *request,
-                           const hw_allowlist *allowed, hw_deadline deadline,
+                           const hw_allowlist *allowed, const hw_invocation *invocation,
                            hw_http_response *response, hw_error *why);
 
 /* Rewrites the body as UTF-8. False, with the body untouched, if it is not text. */

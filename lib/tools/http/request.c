@@ -184,7 +184,7 @@ hw_tool_ending hw_request_invoke(const hw_tool *tool, const hw_invocation *invoc
     for (int hops = 0; hops <= MAX_REDIRECTS; hops++) {
         HW_AUTO_RESPONSE hw_http_response response = { 0 };
         hw_tool_ending ending =
-            hw_exchange(tool, &request, tool->http->allowed, invocation->deadline, &response, why);
+            hw_exchange(tool, &request, tool->http->allowed, invocation, &response, why);
         if (ending != HW_TOOL_RETURNED)
             return ending;
         /* As a value, it would tell the gate that the write's outcome is known. */

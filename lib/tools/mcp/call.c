@@ -10,6 +10,7 @@ static int send_call(const hw_tool *tool, const hw_invocation *invocation, hw_mc
         .method = "tools/call",
         .schema = tool->config->parameters,
         .deadline = invocation->deadline,
+        .share.use = HW_MEMORY_RESULT,
     };
     HW_AUTO(hw_mcp_link) *link = NULL;
     int rc = hw_mcp_server_link(offer->server, invocation->deadline, &link, why);
@@ -58,6 +59,7 @@ hw_tool_ending hw_mcp_invoke(const hw_tool *tool, const hw_invocation *invocatio
     if (rc < 0)
         return explain_failure(tool, rc, x.sent, why);
 
+    hw_share_move(invocation->share, &x.share);
     int64_t limit = tool->settings->sandbox.max_message_bytes;
     if (x.response_size > (size_t)limit)
         return hw_fail(why, HW_TOOL_LOST,

@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "mcp/rpc.h"
+#include "tools/result.h"
 
 #define FILES_FOLDER "/workspace/tool-files"
 #define MAX_FILES 256
@@ -50,6 +51,10 @@ static hw_json *as_file(const hw_json *holder, const char *base64, hw_json *file
 /* The texts of a result share one limit on values, and those that are past it stay text. */
 static hw_json *as_json_or_text(const char *text, hw_json_limits *left)
 {
+    size_t size = strlen(text);
+    if (size >= HW_LARGE_RESULT && strchr("[{", *text) &&
+        hw_json_check(text, size, left, NULL) == 0)
+        return hw_json_new_printed(text);
     HW_AUTO_BUF hw_buf bytes = { 0 };
     hw_json_text_bytes(&bytes, text);
     hw_json *value = NULL;

@@ -142,6 +142,7 @@ static int transfer(hw_mcp_trip *trip, hw_error *err)
         .body = body,
         .body_size = body ? strlen(body) : 0,
         .max_body = trip->link->link.limit,
+        .share = trip->exchange ? &trip->exchange->share : NULL,
         .on_open = on_open,
         .on_line = on_line,
         .context = trip,

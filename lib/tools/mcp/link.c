@@ -11,7 +11,8 @@
 void hw_mcp_exchange_clear(hw_mcp_exchange *exchange)
 {
     hw_json_free(exchange->request);
-    hw_json_free(exchange->response);
+    hw_json_free(HW_TAKE(exchange->response));
+    hw_share_release(&exchange->share);
 }
 
 void hw_mcp_link_init(hw_mcp_link *link, const hw_mcp_link_ops *ops, const hw_config *config,

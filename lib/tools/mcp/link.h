@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "base/deadline.h"
+#include "base/allowance.h"
 #include "config/config.h"
 #include "mcp/revision.h"
 #include "mcp/rpc.h"
@@ -19,7 +19,8 @@ typedef struct hw_mcp_exchange {
     bool sent; /* the server may have acted on it */
     hw_json *response;
     size_t response_size;
-    hw_rpc answer; /* a view into `response`: a result or an error */
+    hw_share share; /* covers it */
+    hw_rpc answer;  /* a view into `response`: a result or an error */
 } hw_mcp_exchange;
 
 void hw_mcp_exchange_clear(hw_mcp_exchange *exchange);

@@ -96,7 +96,7 @@ static void abandon_waiters(stdio_link *s, const hw_error *why)
     }
 }
 
-static void take_message(stdio_link *s, hw_json **message, size_t size)
+static void take_message(stdio_link *s, hw_json **message, size_t size, hw_share *share)
 {
     hw_rpc rpc = hw_rpc_read(*message);
     if (rpc.method) {
@@ -114,6 +114,7 @@ static void take_message(stdio_link *s, hw_json **message, size_t size)
     if (w) {
         w->exchange->response = HW_TAKE(*message);
         w->exchange->response_size = size;
+        hw_share_move(&w->exchange->share, share);
         settle(w);
     }
 }
@@ -123,17 +124,21 @@ static void take_line(stdio_link *s, const char *line, size_t size)
 {
     HW_AUTO(hw_json) *message = NULL;
     hw_error why;
-    if (hw_rpc_parse(line, size, &message, &why) < 0) {
+    HW_AUTO_SHARE hw_share share = { .use = HW_MEMORY_RESULT };
+    if (hw_share_await(&share, HW_RESULT_COPIES * size, hw_deadline_never(s->stop_fd), &why) < 0) {
+        hw_error_prepend(&why, "a message of its cannot be held");
+        abandon_waiters(s, &why);
+    } else if (hw_rpc_parse(line, size, &message, &why) < 0) {
         hw_error_prepend(&why, "it sent a message that is not valid JSON");
         if (*line == '{' && memmem(line, size, "\"jsonrpc\"", strlen("\"jsonrpc\"")))
             abandon_waiters(s, &why);
     } else if (hw_json_is(message, HW_JSON_ARRAY)) {
         HW_JSON_EACH (item, message) {
             HW_AUTO(hw_json) *copy = hw_json_copy(item);
-            take_message(s, &copy, size);
+            take_message(s, &copy, size, &share);
         }
     } else {
-        take_message(s, &message, size);
+        take_message(s, &message, size, &share);
     }
 }
 

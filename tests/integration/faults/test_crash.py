@@ -10,16 +10,22 @@ from collections import Counter
 import pytest
 
 from harness.host import PATIENCE, PLAIN_BUILD
-from harness.tools import parameters, reviewer, shell
+from harness.tools import parameters, shell
 
 CHAINS = 8
 KILLS_PER_CHAIN = 25
 ENDLESS = 100_000
 
-# Shell builtins only, and one append. A tool that is orphaned before its input comes does nothing.
+# Shell builtins only, and one append.
 PAY = shell(
-    'read -r given; [ -z "$given" ] || echo "$HATCHWAY_CALL_ID $given" >> effects',
+    'read -r given; echo "$HATCHWAY_CALL_ID $given" >> effects',
     parameters=parameters(payee="string", number="integer"),
+)
+# Once a call is unknown, all that follow are asked about. Only its very repeat is refused.
+REVIEWER = shell(
+    """read -r request; case $request in *'"the same call'*) yes=false;; *) yes=true;; esac
+    echo "{\\"approved\\": $yes}"
+    """
 )
 
 # A thread for each tool, so that each tool's calls come in the same order every time.
@@ -64,7 +70,7 @@ class Chain:
         operator.configure(
             max_tool_calls=ENDLESS,
             tools=dict.fromkeys(tools, PAY),
-            approval={"handler": reviewer({"approved": False, "reason": "it may have been paid"})},
+            approval={"handler": REVIEWER},
         )
 
     def start(self, count, resumes):
@@ -110,7 +116,7 @@ def test_no_kill_doubles_or_hides_an_effect(cli, seed):
         chain.check()
 
     count = max(number for _, (_, number) in chain.effects()) + 5
-    result = chain.start(count, chain.run_ids[-1]).finish().result().expect("ok")
+    result = chain.start(count, chain.run_ids[-1]).finish().result().expect("unresolved")
     chain.check()
     cli.command("gc").expect(0)
 
@@ -120,6 +126,7 @@ def test_no_kill_doubles_or_hides_an_effect(cli, seed):
     assert set(outcomes.values()) <= {"ok", "replayed", "denied"}
     in_doubt = {paid for paid, outcome in outcomes.items() if outcome == "denied"}
     assert 0 < len(in_doubt) <= KILLS_PER_CHAIN * len(chain.tools)
+    assert {payment(call["arguments"]) for call in result.unknown_calls} == in_doubt
     assert outcomes.keys() - in_doubt <= {paid for _, paid in chain.effects()}
 
     # Each intent has an outcome, or else a recovery record says that it is unknown.

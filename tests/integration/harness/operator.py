@@ -29,6 +29,7 @@ EXIT_CODES = {
     "error": 1,
     "stopped": 3,
     "out_of_memory": 3,
+    "unresolved": 4,
     "timeout": 124,
     "failed": 125,
     "cancelled": 130,

@@ -93,7 +93,8 @@ static void unpack(const hw_buf *bytes, const char *outcome, size_t rows)
                      0);
     hw_haul haul = new_haul(sink);
     hw_haul_tar(&haul, next_piece, &(feed){ bytes, 0 });
-    assert_int_equal(hw_haul_finish(&haul, NULL), strstr(outcome, NOT_HANDED_OVER) ? -EIO : 0);
+    bool holds_no_data = strstr(outcome, "it is a link") || strstr(outcome, "it is not a regular");
+    assert_int_equal(hw_haul_finish(&haul, NULL), haul.left_out && !holds_no_data ? -EIO : 0);
     bool arrived = haul.files;
     assert_haul(&haul, outcome, rows);
     assert_int_equal(rmdir("out") < 0, arrived);

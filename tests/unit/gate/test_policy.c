@@ -98,9 +98,10 @@ static const struct call_case {
     { "one condition fails", ALLOW_BOTH, "save", "{'n':1,'to':{'bank':'y'}}", "ask" },
     { "a dotted key is not nested", ALLOW_BOTH, "save", "{'n':1,'to.bank':'x'}", "ask" },
 
+    { "a glob for future tools", "'future_tools':['drop_*']," RULES(RULE("deny", "drop_*")), "save", "{}", "allow" },
     { "a bare name is listed", "'tools':['delete_*']", "hub.delete_repo", "{}", "ask" },
     { "a bare name denies", RULES(RULE("deny", "delete_repo")), "hub.delete_repo", "{}", "deny" },
-    { "a bare name does not allow", "'default':'deny'," RULES(RULE("allow", "delete_*")),
+    { "a bare name does not allow", "'default':'deny','future_tools':['delete_*']," RULES(RULE("allow", "delete_*")),
       "hub.delete_repo", "{}", "deny" },
     { "a full name allows", "'default':'deny'," RULES(RULE("allow", "hub.*")), "hub.delete_repo",
       "{}", "allow" },
@@ -122,17 +123,16 @@ static void test_call(void **state)
 static const struct fault_case {
     const char *name;
     const char *approval;
-    int rc;
-    const char *message; /* of the error, or else of the one warning */
+    const char *message;
 } faults[] = {
-    { "an unknown tool in a rule", RULES(RULE("deny", "saev")), -EINVAL, "did you mean 'save'" },
-    { "an unknown tool in the list", "'tools':['wip']", -EINVAL, "did you mean 'wipe'" },
-    { "a bare name in an allow rule", RULES(RULE("allow", "delete_repo")), -EINVAL, "no tool" },
+    { "an unknown tool in a rule", RULES(RULE("deny", "saev")), "did you mean 'save'" },
+    { "an unknown tool in the list", "'tools':['wip']", "did you mean 'wipe'" },
+    { "a bare name in an allow rule", RULES(RULE("allow", "delete_repo")), "no tool" },
     { "an unknown argument", RULES("{'tool':'pay','action':'deny','when':{'amont':{'const':1}}}"),
-      -EINVAL, "did you mean 'amount'" },
-    { "an unknown keyword", RULES(WHEN("allow", "'n':{'maximun':1}")), -EINVAL, "maximun" },
-    { "an idle wildcard in a rule", RULES(RULE("deny", "drop_*")), 0, "'drop_*' matches no tool" },
-    { "an idle wildcard in the list", "'tools':['drop_*']", 0, "'drop_*' matches no tool" },
+      "did you mean 'amount'" },
+    { "an unknown keyword", RULES(WHEN("allow", "'n':{'maximun':1}")), "maximun" },
+    { "an idle wildcard in a rule", RULES(RULE("deny", "delte_*")), "the nearest is 'hub.delete_repo'" },
+    { "an idle wildcard in the list", "'tools':['drop_*']", "'drop_*' matches no tool" },
 };
 
 static void test_fault(void **state)
@@ -140,11 +140,8 @@ static void test_fault(void **state)
     const struct fault_case *c = *state;
     AUTO_FIXTURE fixture f = { 0 };
     hw_error err = { "" };
-    int rc = fixture_init(&f, c->approval, &err);
-    assert_int_equal(rc, c->rc);
-    assert_contains(rc < 0 ? err.message
-                           : hw_json_text(hw_json_first(hw_policy_warnings(f.policy))),
-                    c->message);
+    assert_int_equal(fixture_init(&f, c->approval, &err), -EINVAL);
+    assert_contains(err.message, c->message);
 }
 
 int main(void)

@@ -92,10 +92,10 @@ static const struct review_case {
     { "a wildcard only where the schema declares", "{'doors': [{'front_pin': 1, 'my_pin': 2}]}",
       "{'doors': [{'front_pin': '[redacted:ID:4]', 'my_pin': 2}]}", "['doors[0].front_pin']" },
     { "the secret and no more", "{'a': '\\u0000 open sesame twice; open sesame!'}",
-      "{'a': '\\u0000 [redacted:ID:2:B_KEY]; [redacted:ID:1:A_TOKEN]!'}", "['a']" },
+      "{'a': '\\u0000 [redacted:ID:1:B_KEY]; [redacted:ID:2:A_TOKEN]!'}", "['a']" },
     { "a secret as key and as number", "{'open sesame': 0, 'n': 31415926}",
-      "{'[redacted:ID:1:A_TOKEN]': 0, 'n': '[redacted:ID:4]'}",
-      "['\\'[redacted:ID:1:A_TOKEN]\\'', 'n']" },
+      "{'[redacted:ID:2:A_TOKEN]': 0, 'n': '[redacted:ID:4]'}",
+      "['\\'[redacted:ID:2:A_TOKEN]\\'', 'n']" },
 };
 
 static hw_json *request_with(const hw_json *arguments)
@@ -127,8 +127,8 @@ static const struct edit_case {
     { "a number inside a string", "{'a': 'no. [redacted:ID:4]'}", "{'a': 'no. 7'}" },
     { "a damaged mask", "{'a': '[redacted:ID:4'}", NULL },
     { "the context's mask", "{'a': '[redacted:ID:5]'}", NULL },
-    { "a secret that the call did not have", "{'a': '[redacted:ID:2:B_KEY]'}", NULL },
-    { "a key twice", "{'open sesame': 1, '[redacted:ID:1:A_TOKEN]': 2}", NULL },
+    { "a secret that the call did not have", "{'a': '[redacted:ID:1:B_KEY]'}", NULL },
+    { "a key twice", "{'open sesame': 1, '[redacted:ID:2:A_TOKEN]': 2}", NULL },
 };
 
 static void test_edit(void **state)

@@ -40,7 +40,7 @@ static void capture_in_pieces(const struct output_case *c, size_t piece)
 {
     HW_AUTO_BUF hw_buf seen = { 0 };
     hw_capture capture = { .name = "stdout", .limit = c->limit };
-    assert_int_equal(hw_events_new(on_event, &seen, &capture.events, NULL), 0);
+    assert_int_equal(hw_events_new(on_event, NULL, &seen, &capture.events, NULL), 0);
     size_t size = strlen(c->written);
     size_t most_held = 0;
     for (size_t at = 0; at < size; at += piece) {

@@ -14,7 +14,7 @@ typedef struct session {
     LIST_ENTRY(session) link;
     http_mcp *mcp;
     http_mcp_session_id id;
-    hw_digest owner; /* the token's hash, because a revoked token's name can be given again */
+    http_identity owner;
     mcp_peer *peer;
     size_t users;
     int64_t used_ns;
@@ -141,7 +141,7 @@ static http_mcp_hold hold(session *s)
 
 static bool is_theirs(const session *s, const http_identity *who)
 {
-    return !has_expired(s) && strcmp(s->owner.hex, who->hash.hex) == 0;
+    return !has_expired(s) && strcmp(s->owner.submitter, who->submitter) == 0;
 }
 
 static int make_room(http_mcp *mcp, const http_identity *who, hw_error *err)
@@ -174,7 +174,7 @@ int http_mcp_session_open(http_mcp *mcp, const http_identity *who, http_mcp_sess
     if (rc < 0)
         return rc;
     s->mcp = mcp;
-    s->owner = who->hash;
+    s->owner = *who;
     hw_hex_encode(secret, sizeof secret, s->id.text);
 
     HW_LOCK(&mcp->mutex);
@@ -213,4 +213,14 @@ int http_mcp_session_end(http_mcp *mcp, const http_identity *who, const char *id
     pthread_mutex_unlock(&mcp->mutex);
     release(s);
     return 0;
+}
+
+void http_mcp_dismiss(http_mcp *mcp, const char *submitter)
+{
+    pthread_mutex_lock(&mcp->mutex);
+    for (session *s = LIST_FIRST(&mcp->sessions); s; s = LIST_NEXT(s, link))
+        s->is_over |= strcmp(s->owner.submitter, submitter) == 0;
+    pthread_mutex_unlock(&mcp->mutex);
+    sweep(mcp);
+    mcp_server_dismiss(mcp->server, submitter);
 }

@@ -24,3 +24,6 @@ int http_mcp_session_find(http_mcp *mcp, const http_identity *who, const char *i
                           http_mcp_hold *out, hw_error *err);
 /* Cancels the runs that its requests wait for. */
 int http_mcp_session_end(http_mcp *mcp, const http_identity *who, const char *id, hw_error *err);
+
+/* Ends all that a revoked token had: its sessions of both kinds, and its uncollected results. */
+void http_mcp_dismiss(http_mcp *mcp, const char *submitter);

@@ -14,6 +14,7 @@ int http_get_me(http_request *request, hw_error *err)
     hw_json_put_text(me, "name", request->who.name);
     hw_json_put(me, "roles", http_roles_describe(request->who.roles));
     hw_json_put_text(me, "version", hw_version());
+    hw_json_put_int(me, "max_body", request->service->settings.max_body_bytes);
     hw_json_put_text(me, "now", hw_timestamp_of(hw_wall_ms()).text);
     return http_reply_json(request, 200, me, err);
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/deadline.h"
+#include "cmd/server/http/history.h"
 #include "cmd/server/http/job.h"
 #include "cmd/server/http/routes.h"
 
@@ -11,15 +12,14 @@
 static bool is_own(const hw_json *approval, const http_identity *who)
 {
     return !http_is_operator(who) &&
-           (strcmp(hw_json_get_text(approval, "submitter", ""), who->name) == 0 ||
+           (strcmp(hw_json_get_text(approval, "submitter", ""), who->submitter) == 0 ||
             strcmp(hw_json_get_text(approval, "caller", ""), who->name) == 0);
 }
 
 static int list(const http_service *service, const http_identity *who, hw_json **out, hw_error *err)
 {
     HW_AUTO(http_answer) *text = NULL;
-    if (hw_approvals_list(service->folder, &text, err) < 0 ||
-        hw_json_parse_text(text, out, err) < 0)
+    if (hw_approvals_list(service->folder, &text, err) < 0 || http_result_parse(text, out, err) < 0)
         return -EIO;
     HW_JSON_EACH (approval, *out)
         hw_json_put_bool(approval, "own", is_own(approval, who));

@@ -125,6 +125,16 @@ int http_post_mcp(http_request *request, hw_error *err)
     return post_in_session(request, &rpc, err);
 }
 
+bool http_mcp_is_cancel(const http_request *request)
+{
+    HW_AUTO(hw_json) *message = NULL;
+    if (hw_json_parse(hw_buf_text(&request->body), request->body.size, MCP_MESSAGE_LIMITS, &message,
+                      NULL) < 0)
+        return false;
+    hw_rpc rpc = hw_rpc_read(message);
+    return rpc.kind == HW_RPC_NOTIFICATION && strcmp(rpc.method, "notifications/cancelled") == 0;
+}
+
 int http_delete_mcp(http_request *request, hw_error *err)
 {
     const char *id = http_request_header(request, SESSION);

@@ -103,7 +103,7 @@ int http_get_runs(http_request *request, hw_error *err)
 static int add_outcome(hw_json *run, const hw_json *row, bool full, hw_error *err)
 {
     HW_AUTO(hw_json) *result = NULL;
-    if (hw_json_parse_text(hw_json_get_text(row, "result", ""), &result, err) < 0)
+    if (http_result_parse(hw_json_get_text(row, "result", ""), &result, err) < 0)
         return -EIO;
     HW_JSON_EACH (member, result)
         if (full || strcmp(hw_json_key(member), "status") == 0)
@@ -123,6 +123,8 @@ int http_get_run(http_request *request, hw_error *err)
     int rc = http_history_find(service->history, &request->who, id, &right, err);
     /* In this order, since a job leaves the set only after its result is in the history. */
     HW_AUTO(http_job) *job = rc < 0 ? NULL : http_jobs_find(service->jobs, id);
+    if (rc == 0)
+        rc = http_reply_make_room(request, id, err);
     if (rc == 0)
         rc = http_history_read(service->history, id, &row, err);
     if (rc < 0)
@@ -158,6 +160,8 @@ int http_get_file(http_request *request, hw_error *err)
     HW_AUTO_BUF hw_buf bytes = { 0 };
     int rc = http_run_find_own(request, &job, err);
     if (rc == 0)
+        rc = http_reply_make_room(request, request->parameters[0], err);
+    if (rc == 0)
         rc = http_history_read_file(request->service->history, request->parameters[0],
                                     request->parameters[1], &bytes, err);
     if (rc == 0)
@@ -175,10 +179,10 @@ int http_post_call(http_request *request, hw_error *err)
     if (rc < 0)
         return rc;
     if (hw_json_count(answer) != 1)
-        return hw_fail(err, -EINVAL, "the body needs either `result` or `error`");
+        return hw_fail(err, -EINVAL, "the body needs one of `result`, `error` and `unknown`");
     if (!job)
         return hw_fail(err, -EALREADY, "the run has ended");
-    if (strcmp(job->submitter, request->who.name) != 0)
+    if (strcmp(job->submitter, request->who.submitter) != 0)
         return hw_fail(err, -EPERM, "only the token that sent a run may answer its calls");
     rc = http_own_call_answer(job, request->parameters[1], answer, err);
     return rc < 0 ? rc : http_reply(request, 204, NULL, NULL, 0, err);

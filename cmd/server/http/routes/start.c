@@ -72,8 +72,8 @@ static int admit(const http_request *request, order *o, http_job **out, hw_error
                  : 0;
     if (rc < 0)
         return rc;
-    if (o->session &&
-        strcmp(hw_json_get_text(o->session->description, "submitter", ""), request->who.name) != 0)
+    if (o->session && strcmp(hw_json_get_text(o->session->description, "submitter", ""),
+                             request->who.submitter) != 0)
         return hw_fail(err, -EPERM, "only the token that opened a session may run its steps");
     if (o->waits && (o->session ? o->session->has_own_tools
                                 : hw_json_first(hw_json_get(o->fields, "own_tools")) != NULL))
@@ -95,8 +95,8 @@ static int admit_once(const http_request *request, order *o, http_job **job, hw_
     if (!o->key.text)
         return admit(request, o, job, err);
     HW_LOCK(http_jobs_key_mutex(request->service->jobs));
-    int rc = http_history_find_key(request->service->history, request->who.name, o->key.text, first,
-                                   err);
+    int rc = http_history_find_key(request->service->history, request->who.submitter, o->key.text,
+                                   first, err);
     if (rc < 0 || !*first)
         return rc < 0 ? rc : admit(request, o, job, err);
     return http_key_check(&o->key, hw_json_get_text(*first, "fingerprint", ""), err);
@@ -130,7 +130,9 @@ static int reply_for_job(http_request *request, http_job *job, bool waits, hw_er
 static int reply_from_history(http_request *request, const char *id, bool waits, hw_error *err)
 {
     HW_AUTO(hw_json) *row = NULL;
-    int rc = http_history_read(request->service->history, id, &row, err);
+    int rc = http_reply_make_room(request, id, err);
+    if (rc == 0)
+        rc = http_history_read(request->service->history, id, &row, err);
     if (rc == -ENOENT)
         return hw_fail(err, -EAGAIN, "the first request with this key was refused; send it again");
     if (rc < 0)

@@ -1,0 +1,122 @@
+#include "base/allowance.h"
+
+#include <sys/param.h>
+
+#include "base/cleanup.h"
+#include "base/memory_limit.h"
+
+/* Less than this is not counted: the number of its holders is what bounds it. */
+#define NEGLIGIBLE_BYTES ((size_t)64 << 10)
+#define CANCEL_CHECK_MS 20
+
+/* Global, because memory is the whole process's. */
+static struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t released;
+    size_t available; /* to the process; 0 until it is needed */
+    size_t size, used;
+    bool has_outsider[HW_MEMORY_USE_COUNT];
+} all = { .mutex = PTHREAD_MUTEX_INITIALIZER, .released = PTHREAD_COND_INITIALIZER };
+
+/* The threads that held shares have not come along. */
+static void start_afresh(void)
+{
+    all =
+        (__typeof__(all)){ PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .size = all.size };
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    (void)pthread_atfork(NULL, NULL, start_afresh);
+}
+
+void hw_allowance_set(size_t bytes)
+{
+    HW_LOCK(&all.mutex);
+    all.size = bytes;
+    pthread_cond_broadcast(&all.released);
+}
+
+/* With the mutex held, as for the next two. */
+static void measure(void)
+{
+    if (all.available == 0)
+        all.available = hw_memory_limit();
+    if (all.size == 0)
+        all.size = all.available / 4;
+}
+
+static bool grow_inside(hw_share *share, size_t bytes)
+{
+    if (share->is_outside || all.used - share->bytes + bytes > all.size)
+        return false;
+    all.used += bytes - share->bytes;
+    share->bytes = bytes;
+    return true;
+}
+
+static bool grow_outside(hw_share *share, size_t bytes)
+{
+    if (!share->is_outside) {
+        if (all.has_outsider[share->use])
+            return false;
+        all.used -= share->bytes;
+        all.has_outsider[share->use] = share->is_outside = true;
+        pthread_cond_broadcast(&all.released);
+    }
+    share->bytes = bytes;
+    return true;
+}
+
+static bool needs_nothing(const hw_share *share, size_t bytes)
+{
+    return !share || bytes <= share->bytes || bytes < NEGLIGIBLE_BYTES;
+}
+
+bool hw_share_try(hw_share *share, size_t bytes)
+{
+    if (needs_nothing(share, bytes))
+        return true;
+    HW_LOCK(&all.mutex);
+    measure();
+    return grow_inside(share, bytes);
+}
+
+int hw_share_await(hw_share *share, size_t bytes, hw_deadline deadline, hw_error *err)
+{
+    if (needs_nothing(share, bytes))
+        return 0;
+    HW_LOCK(&all.mutex);
+    measure();
+    if (bytes > MAX(all.size, all.available / 2))
+        return hw_fail(err, -ENOMEM, "it needs over half of the host's memory for Hatchway");
+    while (!grow_inside(share, bytes) && !grow_outside(share, bytes)) {
+        int rc = hw_deadline_check(deadline);
+        if (rc < 0)
+            return hw_fail(err, rc, "other work holds all the memory that max_memory allows");
+        (void)hw_cond_wait_ms(&all.released, &all.mutex, CANCEL_CHECK_MS);
+    }
+    return 0;
+}
+
+void hw_share_release(hw_share *share)
+{
+    if (!share || share->bytes == 0)
+        return;
+    HW_LOCK(&all.mutex);
+    if (share->is_outside)
+        all.has_outsider[share->use] = false;
+    else
+        all.used -= MIN(share->bytes, all.used);
+    *share = (hw_share){ .use = share->use };
+    pthread_cond_broadcast(&all.released);
+}
+
+void hw_share_move(hw_share *to, hw_share *from)
+{
+    if (!to)
+        return;
+    hw_share_release(to);
+    *to = *from;
+    *from = (hw_share){ .use = from->use };
+}
