@@ -7,11 +7,15 @@
 /* No model writes more in one reply, and servers refuse a cap that is above their own. */
 #define HIGHEST_CAP 128000
 
+/* A secret can be in the task, or in an input or variable that the program has printed. */
 static void add_message(hw_agent *a, const char *role, const char *text)
 {
+    HW_AUTO_BUF hw_buf masked = { 0 };
+    hw_buf_add_text(&masked, text);
+    hw_redact_secrets(a->runtime->redactor, &masked);
     hw_json *message = hw_json_append(a->messages, hw_json_new_object());
     hw_json_put_text(message, "role", role);
-    hw_json_put_text(message, "content", text);
+    hw_json_put(message, "content", masked.failed ? NULL : hw_json_new_text(hw_buf_text(&masked)));
 }
 
 void hw_agent_remember(hw_agent *a, const hw_move *move)
@@ -26,6 +30,7 @@ static int complete(hw_agent *a, hw_move *move, int64_t tokens_left, hw_error *e
 {
     if (move->number == 1) {
         hw_prompt_system(&a->system, &a->brief);
+        hw_redact_secrets(a->runtime->redactor, &a->system);
         add_message(a, "user", a->request->task);
     }
     if (a->system.failed || !hw_json_is_whole(a->messages))

@@ -17,3 +17,5 @@ HW_DEFINE_CLEANUP(hw_redactor, hw_redactor_free)
 hw_json *hw_redact_for_log(const hw_redactor *redactor, const hw_json *value);
 /* The same for free text, as a JSON string. */
 hw_json *hw_redact_text(const hw_redactor *redactor, const char *text);
+/* Masks in place what surely is a known secret, and nothing else: for text that is data. */
+void hw_redact_secrets(const hw_redactor *redactor, hw_buf *text);

@@ -61,6 +61,11 @@ static void mask_bytes(masker *m, hw_buf *text)
     m->failed |= text->failed;
 }
 
+void hw_redact_secrets(const hw_redactor *redactor, hw_buf *text)
+{
+    mask_bytes(&(masker){ .redactor = redactor }, text);
+}
+
 static hw_json *mask_text(masker *m, const char *text)
 {
     HW_AUTO_BUF hw_buf bytes = { 0 };

@@ -1,9 +1,12 @@
 """Resuming a run repeats none of its effects."""
 
+import sqlite3
 import stat
 import time
+from contextlib import closing
 from pathlib import Path
 
+from harness.host import PLAIN_BUILD
 from harness.tools import (
     APPROVE,
     PAUSE,
@@ -129,3 +132,21 @@ def test_unusable_state_folder_stops_the_run_before_it_starts(cli):
     result = cli.run('refund("O-1", 1)').expect("failed")
     assert "HATCHWAY_STATE_DIR" in result.error["message"]
     assert amounts(cli) == []
+
+
+def test_expired_ledgers_are_not_in_a_runs_way(cli):
+    """So many that purging them outlasts the run."""
+    cli.run("1").expect("ok")
+    with closing(sqlite3.connect(cli.home / "state/state.db")) as database:
+
+        def expired():
+            return database.execute("SELECT count(*) FROM lineages WHERE id LIKE 'old%'").fetchone()
+
+        with database:
+            rows = ((f"old{n}",) for n in range(100_000))
+            database.executemany("INSERT INTO lineages VALUES (?, '', '', 0, 0, NULL)", rows)
+        cli.run("1").expect("ok")
+        assert 0 < expired()[0] < 100_000
+        cli.binary = PLAIN_BUILD / "bin/hatchway"
+        cli.command("gc").expect(0)
+        assert expired() == (0,)

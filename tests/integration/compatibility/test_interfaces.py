@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from compatibility import abi, facts
+from compatibility import abi, changelog, facts
 from compatibility.releases import FOLDER, VERSION, each_release
 from harness.host import CHECKOUT, output_of
 
@@ -37,17 +37,39 @@ def released(release, *, adapters):
     return {line for line in lines if line.startswith("adapter ") == adapters}
 
 
+def check_surface(release, current, *, adapters):
+    broken = set(facts.broken(released(release, adapters=adapters), current))
+    unnamed = sorted(broken - changelog.named_since(release.name))
+    assert not unnamed, PROMISE + "\n".join(unnamed)
+
+
 @each_release
 def test_the_surface(cli, release):
-    broken = facts.broken(released(release, adapters=False), facts.of_product(cli))
-    assert not broken, PROMISE + "\n".join(broken)
+    check_surface(release, facts.of_product(cli), adapters=False)
 
 
 @pytest.mark.long
 @each_release
 def test_the_adapters(release):
-    broken = facts.broken(released(release, adapters=True), facts.of_adapters())
-    assert not broken, PROMISE + "\n".join(broken)
+    check_surface(release, facts.of_adapters(), adapters=True)
+
+
+@each_release
+def test_a_break_that_the_changelog_does_not_name_fails(release):
+    with pytest.raises(AssertionError, match="gone: exit ok: 0"):
+        check_surface(release, released(release, adapters=False) - {"exit ok: 0"}, adapters=False)
+
+
+def test_only_a_later_row_with_an_upgrade_step_names_a_break():
+    text = """
+## 0.2.0
+| A <!-- gone: a --> <!-- new: b --> | Do this. |
+| C <!-- gone: c --> | |
+D <!-- gone: d -->
+## 0.1.0
+| E <!-- gone: e --> | Do that. |
+"""
+    assert changelog.named_since("0.1.0", text) == {"gone: a", "new: b"}
 
 
 @pytest.mark.parametrize(

@@ -23,12 +23,13 @@ EXEMPT = {
     "shortens only what is shown": """
         call_log:* outcome:* hatchway/files:* monitor:* MAX_WARNINGS LONGEST_NAME ERRORS_KEPT
         MAX_PROBLEM MAX_REFUSAL MAX_STATUS fault:MAX_DETAIL LONGEST_LISTING LONGEST_PREVIEW
-        catalog/define:* catalog/index:* catalog/shape:* signature_types:* MOST_STRAYS
+        catalog/define:* catalog/index:* catalog/shape:* signature_types:*
     """,
     "chooses between hints": "MOST_SLIPS",
     "is the range of a setting": "config/table*:* HW_MAX_TRIES HW_NO_LIMIT MAX_DECIMALS",
     "lies beyond a limit that has a row": """
         MAX_TASK_SIZE hatchway_values:MAX_DEPTH hatchway_relay:* MAX_RUN_ID LONGEST_TIMESTAMP
+        LARGEST_ENTRY MOST_BACKSLASHES
     """,
     "keeps arithmetic in range": """
         MAX_SPENT reply:MAX_TOKENS backoff:* MAX_RETRY_DIGITS MAX_ERRNO HIGHEST_CAP LARGEST_HOOKS
@@ -36,7 +37,7 @@ EXEMPT = {
     "is on what the host itself wrote": "PROC_FILE_LIMIT MAX_RECORD_SIZE MAX_NOTE DAYS_KEPT",
     "sizes a piece of work, and refuses nothing": """
         MAX_INPUT_PER_MESSAGE MAX_POLLED bridge/files:MAX_QUEUED stream:LARGEST_PAGE LONGEST_HEAD
-        LARGEST_DIRECT_REQUEST bytecode:MAX_WORKERS MAX_IDLE spares:MOST_TRIES
+        LARGEST_DIRECT_REQUEST bytecode:MAX_WORKERS MAX_IDLE spares:MOST_TRIES LARGEST_PIPE
     """,
 }
 

@@ -1,0 +1,69 @@
+"""One allowance bounds what all callers together can make a service hold."""
+
+import json
+import re
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from harness.excess import MIB, cap
+from harness.host import PLAIN_BUILD, wait_until
+from harness.service import serving
+from harness.tools import shell
+
+# What a service gives itself in a cgroup of 256 MiB.
+SMALL = {"max_memory": "64MiB"}
+
+
+@pytest.fixture
+def plain(cli):
+    """Without the sanitizers, whose own memory would hide the service's."""
+    cli.binary = PLAIN_BUILD / "bin/hatchway"
+    return cli
+
+
+def peak_mib(service):
+    status = Path(f"/proc/{service.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("runs", "threads"), [(1, 16), (4, 4)])
+def test_sixteen_threads_read_a_large_result(plain, runs, threads):
+    rows = [{"id": n, "name": f"customer {n}", "total": 12.5} for n in range(142_000)]
+    assert 7.7 * MIB < plain.write("rows.json", json.dumps(rows)).stat().st_size < 7.9 * MIB
+    program = f"""
+from concurrent.futures import ThreadPoolExecutor
+list(ThreadPoolExecutor({threads}).map(lambda _: len(rows()), range({threads})))
+"""
+    settings = {"tools": {"rows": shell("cat rows.json", effect="read")}, "sandbox": {"memory": "2g"}}
+    with serving(plain, **settings, **SMALL) as service, ThreadPoolExecutor(runs) as clients:
+        for result in clients.map(service.operator.run, [program] * runs):
+            assert result.expect("ok").value == [len(rows)] * threads
+        assert peak_mib(service) < 256
+
+
+def test_large_approvals_are_bounded_and_dropped_on_closing(plain):
+    program = "send(rows=[0] * 1_000_000, mark='the-' + 'request')"
+    with serving(plain, tools={"send": shell("true", effect="irreversible")}) as service:
+        client = service.operator
+        runs = [client.start(program) for _ in range(4)]
+        wait_until(lambda: service.metric("approvals_pending") == 4, "four requests")
+        assert peak_mib(service) < 512
+        for run_id in runs:
+            client.delete(f"/v1/runs/{run_id}")
+            client.finish(run_id).expect("cancelled")
+    with closing(sqlite3.connect(plain.home / "state/state.db")) as database:
+        assert not any("the-request" in line for line in database.iterdump())
+
+
+def test_an_input_past_the_services_limit_is_refused_unread(plain):
+    with serving(plain) as service:
+        with plain.write("huge", b"").open("ab") as file:
+            file.truncate(400 * MIB)
+        cap(plain, memory_mib=128)
+        run = "run", "-", "--input=huge", "--server", service.operator.address
+        plain.command(*run, stdin=b"1").expect(2, "server.max_body")
