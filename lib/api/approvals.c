@@ -7,11 +7,12 @@
 #include "gate/review.h"
 #include "store/queue.h"
 
-/* With a mistyped folder, an empty list would say that nothing waits. */
+/* With a mistyped folder, an empty list would say that nothing waits. Nobody types the default. */
 static int open_store(const char *state_dir, hw_store **out, hw_error *err)
 {
     int rc = hw_store_new(state_dir, out, err);
-    return rc < 0 ? rc : hw_store_check_folder(*out, err);
+    const char *named = state_dir ?: getenv("HATCHWAY_STATE_DIR");
+    return rc < 0 || !named || !*named ? rc : hw_store_check_folder(*out, err);
 }
 
 int hw_approvals_count(const char *state_dir, hw_error *err)

@@ -84,8 +84,10 @@ static int check_sandbox(hw_runtime *runtime, hw_task task, hw_json *checks, hw_
     int rc = run_probe(runtime, task.cancel_fd, &result, why);
     if (rc < 0)
         return rc;
-    const hw_json *found = hw_json_get(result, "value");
-    if (!hw_json_is(found, HW_JSON_ARRAY))
+    HW_AUTO_FREE char *report = hw_json_print(hw_json_get(result, "value")); /* it may be text */
+    HW_AUTO(hw_json) *found = NULL;
+    if (!report || hw_json_parse_text(report, &found, NULL) < 0 ||
+        !hw_json_is(found, HW_JSON_ARRAY))
         return hw_fail(why, -EIO, "%s",
                        hw_json_get_text(hw_json_get(result, "error"), "message", "no report"));
     explain_transport(runtime, hw_json_get_text(result, "transport", ""), checks);

@@ -102,13 +102,15 @@ void hw_events_free(hw_events *events)
 
 bool hw_events_want(const hw_events *events, const char *type)
 {
+    if (!events || !events->types)
+        return events;
     size_t size = strlen(type);
-    for (const char *at = events ? events->types : NULL; at && *at; at += strspn(at, " ")) {
+    for (const char *at = events->types; *at; at += strspn(at, " ")) {
         if (strcspn(at, " ") == size && strncmp(at, type, size) == 0)
             return true;
         at += strcspn(at, " ");
     }
-    return events && !events->types;
+    return false;
 }
 
 void hw_events_post(hw_events *events, const char *type, const char *data, size_t size)

@@ -149,7 +149,7 @@ def test_an_old_version_does_not_stand_in_for_a_file_that_is_left_out(cli):
     write = "open('a', 'w').write('x' * {})".format
     with ModelServer(py(write(1)), py(write(2000) + "; final_answer(1)")) as model:
         configure(cli, model, sandbox={"files": {"max_output": "1KiB"}})
-        result = ask(cli, *STEPS, "--output", "out").expect("ok")
+        result = ask(cli, *STEPS, "--output", "out").expect("failed")
     assert (result.files, result.files_left_out[0]["path"]) == ([], "a")
     assert list((cli.folder / "out").iterdir()) == []
 

@@ -94,7 +94,10 @@ def test_a_run_is_recorded_in_the_documented_format(cli):
     records = [json.loads(line) for line in lines]
     types = ["run_start", "intent", "outcome", "approval", "intent", "outcome", "run_end"]
     assert [record["type"] for record in records] == types
-    assert records[0]["program"] == PROGRAM
+    text = records[0]["text"]
+    entry = (state_of(cli) / "programs.txt").read_bytes()[text["offset"] :][: text["bytes"]]
+    assert hashlib.sha256(entry).hexdigest() == text["sha256"]
+    assert entry.decode().partition("\n")[2] == PROGRAM + "\n"
     assert records[1]["arguments"] == {"value": "né\0\n"}
     assert b'"amount":890.0' in lines[4]
 
@@ -105,6 +108,7 @@ def test_a_run_is_recorded_in_the_documented_format(cli):
         assert record["mac"] == hmac.digest(key, line.rpartition(b',"mac":"')[0], "sha256").hex()
 
     assert audit(cli, "verify") == {"ok": True, "records": 7, "fault": None, "notes": []}
+    records[0]["program"] = PROGRAM
     assert audit(cli, "show", "--caller=ada", f"--run={run.run_id}") == records
     assert audit(cli, "show", "--tool=refund") == records[3:6]
     assert audit(cli, "show", "--caller=eve") == []
@@ -120,7 +124,8 @@ def test_an_outsider_verifies_an_export_across_rotation_and_a_change_of_keys(cli
 
     report = audit(cli, "export", "out")
     out = cli.folder / "out"
-    assert {path.name for path in out.iterdir()} == {"journal.jsonl", "head.json", "public.pem"}
+    names = {"journal.jsonl", "programs.txt", "head.json", "public.pem"}
+    assert {path.name for path in out.iterdir()} == names
     assert "PRIVATE" not in (out / "public.pem").read_text()
     cli.command("audit", "export", "out").expect(2, "already exists")
     both = first.read_text() + second

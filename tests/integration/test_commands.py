@@ -13,7 +13,7 @@ from harness.tools import APPROVE, REFUND, parameters, recorder
 
 STATE_VERBS = [
     *(f"approvals {word}" for word in ["list", "approve", "deny"]),
-    *(f"audit {word}" for word in ["verify", "show", "head", "export"]),
+    *(f"audit {word}" for word in ["verify", "show", "head", "export", "erase"]),
 ]
 VERBS = ["run", "apply", *STATE_VERBS, "tools", "check", "init", "doctor", "image build", "gc"]
 
@@ -47,6 +47,7 @@ def test_help_of_a_family_lists_its_verbs(cli, line):
 
 def test_state_verbs_read_no_configuration_and_say_so(cli):
     cli.write("hatchway.yaml", "misspelt: [")
+    (cli.home / "state").mkdir(mode=0o700)
     for line in ["approvals list --json", "audit show --json --config hatchway.yaml"]:
         assert cli.command(*line.split()).expect(0).json() == []
     for verb in STATE_VERBS:
@@ -118,26 +119,20 @@ def test_tools_and_check_need_no_engine(cli):
     assert "Pay back." in text
     (tool,) = cli.command("tools", "--json").expect(0).json()
     assert (tool["name"], tool["effect"]) == ("refund", "irreversible")
+    warnings = cli.command("check", "--json", "--set=sandbox.network=full").expect(0).json()
+    assert any("network" in warning for warning in warnings["warnings"])
 
-    warnings = cli.command("check", "--json", "--set=approval.tools=['drop_*']").expect(0).json()
-    assert any("drop_*" in warning for warning in warnings["warnings"])
 
-
-def test_check_warns_of_what_a_schema_only_seems_to_check(cli):
-    def warnings(schema):
+def test_check_refuses_what_a_schema_only_seems_to_check(cli):
+    def check(schema):
         cli.configure(tools={"x": {"command": ["true"], "parameters": schema}})
-        report = cli.command("check", "--json").expect(0).json()
-        return [warning.partition("tools.x.parameters.")[2] for warning in report["warnings"]]
+        return cli.command("check")
 
-    stray = "is no keyword, and checks nothing"
-    assert warnings({"properties": {"n": {"maximun": 5, "cap": 5}}, "order": {}}) == [
-        f"order: {stray}; an argument goes under 'properties'",
-        f"properties.n.maximun: {stray}; did you mean 'maximum'?",
-        f"properties.n.cap: {stray}; start a note of your own with 'x-'",
-    ]
+    check({"order": {}}).expect(2, "parameters.order", "'properties'")
+    check({"properties": {"n": {"maximun": 5}}}).expect(2, "properties.n.maximun", "'maximum'")
+    check({"properties": {"n": {"cap": 5}}}).expect(2, "properties.n.cap", "'x-'")
     notes = {"x-unit": "EUR", "default": {"any": 1}, "format": "money", "deprecated": True}
-    assert warnings({"$schema": "", "properties": {"maximun": notes}}) == []
-    assert len(warnings(dict.fromkeys(map(str, range(30)), 1))) == 20
+    check({"$schema": "", "properties": {"maximun": notes}}).expect(0)
 
 
 def test_init_writes_a_project_that_runs(hatchway):
@@ -258,7 +253,9 @@ def test_audit_show_gives_a_timeline_and_filters_it(cli):
 
     records = show("--json").json()
     journal = (cli.home / "state/journal.jsonl").read_bytes()
-    assert records == [json.loads(line) for line in journal.splitlines()]
+    chained = [{key: r[key] for key in r if key != "program"} for r in records]
+    assert chained == [json.loads(line) for line in journal.splitlines()]
+    assert records[0]["program"] == f"note({HOSTILE!r})"
     text = show().stdout
     assert [line.split()[3] for line in text.splitlines()] == [r["type"] for r in records]
     assert re.search(r'intent +refund\(order="O-1", amount=5\): irreversible, approved', text)

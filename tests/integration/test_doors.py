@@ -125,7 +125,9 @@ def check_after_the_bank_failed(bank, first, second, told):
     assert bank.amounts == [42]
     assert (first.status, refunds(first)) == ("error", ["unknown"])
     assert (second.status, refunds(second)) == ("unresolved", ["denied", "denied"])
-    assert [(c["tool"], c["call_id"]) for c in second.unknown_calls] == [("issue_refund", *bank.keys)]
+    assert [(c["tool"], c["call_id"]) for c in second.unknown_calls] == [
+        ("issue_refund", *bank.keys)
+    ]
     assert not told or "unknown" in told
 
 

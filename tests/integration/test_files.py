@@ -33,7 +33,7 @@ def tree(folder):
 def round_trip(operator):
     operator.write("Q3 größe.csv", EXCEL_CSV)
     operator.write("data/deep/big.bin", bytes(range(256)) * 2048)
-    (operator.folder / "data/link").symlink_to("../Q3 größe.csv")
+    os.mkfifo(operator.folder / "data/fifo")
     code = """
         import os, pathlib, shutil
         seen = {"inputs": sorted(str(p) for p in pathlib.Path("input").rglob("*")), "vars": [n, id]}
@@ -61,7 +61,8 @@ def round_trip(operator):
     flags = ["--input", "Q3 größe.csv", "--input=data/", "--output", "new/out"]
     flags += ["--var", "n=9007199254740993", "--var", 'id={"é": 1.0}']
     # The inputs are twice the size of the workspace.
-    result = operator.run(code, *flags, "--set=sandbox.workspace=256KiB").expect("ok")
+    result = operator.run(code, *flags, "--set=sandbox.workspace=256KiB").expect("failed")
+    assert result.error["type"] == "OutputError"
 
     assert result.value == {
         "inputs": [
@@ -116,14 +117,14 @@ def test_files_survive_a_bad_end(hatchway, ending, status):
 def test_the_summary_names_files_and_only_overwrite_replaces_one(cli):
     old = cli.write("out/a.txt", "mine")
     (cli.folder / "data").mkdir()
-    (cli.folder / "data/link").symlink_to("../out")
+    os.mkfifo(cli.folder / "data/fifo")
     code = "for name in 'a.txt', 'b.txt': open(name, 'w').write('new')"
     cli.run_plainly(code, "--output=out", "--input=data", "--var=limit=31337").expect(
         125,
         "files: b.txt (in out)",
         "left out: a.txt",
         "--overwrite",
-        "input/data/link is left out",
+        "input/data/fifo is left out",
     )
     assert old.read_text() == "mine"
     cli.run_plainly(code, "--output=out", "--overwrite").expect(0, "files: a.txt, b.txt (in out)")

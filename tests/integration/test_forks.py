@@ -41,5 +41,5 @@ def test_locks_and_the_sandbox_end_with_their_process_though_its_child_lives(cli
     assert cli.leftovers() == []
     *_, recovery = cli.command("audit", "show", "--json").json()
     assert [call["tool"] for call in recovery["unknown"]] == ["spawn"]
-    cli.run("1", "--resume", recovery["run_id"]).expect("ok")
+    cli.run("1", "--resume", recovery["run_id"]).expect("unresolved")
     assert child.exists()

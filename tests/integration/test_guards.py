@@ -63,13 +63,15 @@ def test_a_delegates_caller_has_a_budget_of_its_own(cli):
 @pytest.mark.slow
 @pytest.mark.not_on_pods(reason="a cluster does not tell a pod's processor time")
 def test_computing_counts_during_a_review_and_waiting_does_not(hatchway):
-    slow = reviewer({"approved": True}, "until [ -e resume ] || [ $((n += 1)) = $1 ]; do sleep 1; done")
+    slow = reviewer(
+        {"approved": True}, "until [ -e resume ] || [ $((n += 1)) = $1 ]; do sleep 1; done"
+    )
     computes = """
         import threading
         threading.Thread(target=refund, args=("O-1", 1)).start()
         while True: pass
     """
-    for program, seconds, status in (computes, 600, "timeout"), ("refund('O-1', 1)", 7, "ok"):
+    for program, seconds, status in (computes, 600, "timeout"), ("refund('O-1', 1)", 5, "ok"):
         handler = {"command": [*slow["command"], "reviewer", str(seconds)]}
         hatchway.configure(tools={"refund": REFUND}, approval={"handler": handler})
         assert hatchway.run(program, "--timeout=2s").expect(status).timing["waiting_ms"] > 1000

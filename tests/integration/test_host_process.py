@@ -120,9 +120,12 @@ def test_tools_peers_and_sandboxes_that_close_early_raise_no_sigpipe(hatchway):
         approval = {"handler": {"command": ["true"]}}
         with undisturbed(hatchway, tools=tools, approval=approval) as driver:
             code = "[attempt(name, value='x' * 2**20) for name in ['deaf', 'post', 'pay']]"
-            result = driver.run(ATTEMPT + code).expect("ok")
+            result = driver.run(ATTEMPT + code)
             assert result.value[0] == 1
-            assert result.outcomes[1] in {"error", "unknown"}
+            assert (result.status, result.outcomes[1]) in {
+                ("ok", "error"),
+                ("unresolved", "unknown"),
+            }
             assert result.outcomes[2] == "denied"
 
             # The next step is written, by the caller's own thread, to a container that is gone.
@@ -160,7 +163,7 @@ def test_with_sigchld_ignored_no_child_is_taken_to_have_succeeded(cli):
     approval = {"handler": reviewer({"approved": True})}
     with undisturbed(cli, tools=tools, approval=approval) as driver:
         assert dispositions(driver.process)[1] & 1 << signal.SIGCHLD - 1
-        result = driver.run(ATTEMPT + "[attempt('fail'), attempt('pay')]").expect("ok")
+        result = driver.run(ATTEMPT + "[attempt('fail'), attempt('pay')]").expect("unresolved")
     assert result.outcomes == ["unknown", "denied"]
     assert "SIGCHLD" in result.value[0]
     assert cli.logged("pay") == []

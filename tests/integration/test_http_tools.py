@@ -119,10 +119,10 @@ def restricted(*hosts, **settings):
     return {"network": "restricted", "allow_hosts": hosts, **settings}
 
 
-def run(operator, calls, *flags):
+def run(operator, calls, *flags, status="ok"):
     """Each call's value, or the text of its error."""
     code = ATTEMPT + "[" + ", ".join(f"attempt({call})" for call in calls) + "]"
-    return operator.run(code, *flags).expect("ok")
+    return operator.run(code, *flags).expect(status)
 
 
 def journal(operator):
@@ -181,11 +181,11 @@ def test_write_whose_end_was_not_seen_is_unknown_and_sent_once(cli, serve, close
         "down": endpoint(f"http://{closed_port}/", "POST"),
     }
     cli.configure(tools=tools, approval={"handler": REFUSE})
-    calls = [f"post, how='{how}'" for how in ["ok", "drop", "drop", 504, 500]]
-    result = run(cli, [*calls, "down", "slow"])
+    calls = [f"post, how='{how}'" for how in ["ok", 404, "drop", "drop", 500]]
+    result = run(cli, [*calls, "down", "slow"], status="unresolved")
 
-    assert result.outcomes == ["ok", "unknown", "denied", "unknown", "error", "error", "unknown"]
-    assert server.lines[:4] == ["POST /ok", "POST /drop", "POST /504", "POST /500"]
+    assert result.outcomes == ["ok", "error", "unknown", "denied", "denied", "error", "unknown"]
+    assert server.lines == ["POST /ok", "POST /404", "POST /drop", "POST /hang"]
     assert "nothing was sent" in result.value[5]
     assert "`timeout`" in result.value[6]
 
@@ -304,7 +304,7 @@ def test_redirects_carry_neither_credentials_nor_writes(cli, serve):
         f"http_request, '{first.url}/drop', 'DELETE'",
         f"http_request, '{first.url}/308'",
     ]
-    result = run(cli, calls)
+    result = run(cli, calls, status="unresolved")
 
     followed, returned, _, endless = result.value
     assert result.outcomes == ["ok", "ok", "unknown", "error"]

@@ -47,7 +47,7 @@ def pkg_config(libdir, *options):
 def test_the_header_the_version_script_and_both_libraries_agree(prefix, libdir):
     header = (prefix / "include/hatchway.h").read_text()
     declared = sorted(re.findall(r"^HW_API [^(]*?(\w+)\(", header, re.MULTILINE))
-    listed = sorted(re.findall(r"(\w+);", (CHECKOUT / "lib/api/hatchway.map").read_text()))
+    listed = sorted(re.findall(r"(hw_\w+);", (CHECKOUT / "lib/api/hatchway.map").read_text()))
     assert "hw_runtime_run" in declared
     assert listed == declared
     assert defined_names("--dynamic", libdir / "libhatchway.so") == declared

@@ -60,7 +60,7 @@ def test_each_way_that_a_callback_can_end(hatchway):
         assert repr(call_tool("echo", exact)) == repr(exact)
         [attempt(name) for name in ["say_nothing", "fail", "garble", "linger"]]
     """
-    result = Embedding(hatchway, code).finish().result().expect("ok")
+    result = Embedding(hatchway, code).finish().result().expect("unresolved")
     assert result.value[0] is None
     assert "out of stock" in result.value[1]
     assert result.outcomes == ["ok", "ok", "error", "unknown", "unknown"]

@@ -14,6 +14,8 @@ from harness.mcp_servers import scripted, scripted_over_http
 from harness.tools import APPROVE, REFUSE
 
 ALLOW = {"default": "allow", "handler": REFUSE}
+# For calls that follow an unknown one.
+REPEAT = ALLOW | {"handler": APPROVE}
 ATTEMPT = """
 def attempt(tool, **arguments):
     try:
@@ -152,7 +154,8 @@ def test_what_the_gate_makes_of_mcp_tools(cli):
                     {"tool": "delete_*", "action": "deny"},
                     {"tool": "ac*", "action": "allow"},
                     {"tool": "known.act", "action": "allow"},
-                ]
+                ],
+                "future_tools": ["ac*"],
             },
         )
         found = {name: (t["effect"], t["approval"]) for name, t in listed(cli).items()}
@@ -183,8 +186,8 @@ def test_a_death_is_unknown_and_the_server_comes_back(cli):
 
 def test_errors_timeouts_and_requests_from_the_server(cli):
     server = scripted(revision="2025-06-18") | {"timeout": "2s"}
-    cli.configure(mcpServers={"s": server}, approval=ALLOW, sandbox={"max_message": "64KiB"})
-    failure, refusal, garbled, large, silent = cli.value_of(
+    cli.configure(mcpServers={"s": server}, approval=REPEAT, sandbox={"max_message": "64KiB"})
+    result = cli.run(
         attempting("""
         for method in ("ping", "sampling/createMessage"):
             s_echo(say={"jsonrpc": "2.0", "id": method, "method": method})
@@ -199,6 +202,7 @@ def test_errors_timeouts_and_requests_from_the_server(cli):
         ]
         """)
     )
+    failure, refusal, garbled, large, silent = result.expect("unresolved").value
     assert failure == ["error", "s.act: " + "long " * 1000, {"code": 7}]
     assert refusal == ["error", "s.act: bad", [1]]
     for lost, cause in ((garbled, "not valid JSON"), (large, "max_message"), (silent, "`timeout`")):
@@ -231,7 +235,7 @@ def test_a_step_keeps_to_its_tools_and_the_next_has_the_new_ones(cli):
 def test_over_http_a_call_is_sent_once(cli):
     with scripted_over_http(cli.folder) as remote:
         server = {"url": remote.url, "trust_annotations": True}
-        cli.configure(mcpServers={"s": server}, approval=ALLOW)
+        cli.configure(mcpServers={"s": server}, approval=REPEAT)
         result = cli.run(
             attempting("""
             for mishap in ("drop", 502, 429, "later", "forget"):
@@ -240,7 +244,7 @@ def test_over_http_a_call_is_sent_once(cli):
             s_act(http="forget", when="there is a new one")
             s_echo(when="that is gone too")
             """)
-        ).expect("ok")
+        ).expect("unresolved")
     assert result.outcomes == ["unknown", "unknown", "error", "ok", "ok", "error", "ok", "ok"]
     sent = [call["arguments"] for call in result.calls]
     assert calls_received(cli) == sent[:5] + sent[6:]

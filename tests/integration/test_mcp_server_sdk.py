@@ -69,7 +69,7 @@ for message in ("Unwanted", "Wanted"):
         pass
 git_git_log(repository)
 """
-    seen = through_sdk(cli, 2, [{"code": code}], "Unwanted")
+    seen = through_sdk(cli, 2, [{"code": code}], 'message = "Unwanted"')
     assert "def git_git_log(repo_path: str" in seen["tools"][0]["description"]
     assert ["git.git_commit" in question for question in seen["questions"]] == [True, True]
     assert "Wanted" in str(digest(seen["results"][0])["value"])

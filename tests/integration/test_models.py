@@ -193,6 +193,5 @@ def test_keys_stay_on_the_host(cli):
         assert key.encode() not in everything_kept(cli)
 
     cli.value_of(f"'pasted: {KEY}'")
-    journal = (cli.home / "state/journal.jsonl").read_text()
-    assert KEY not in journal
-    assert "pasted: [redacted]" in journal
+    assert KEY.encode() not in everything_kept(cli)
+    assert "pasted: [redacted]" in cli.command("audit", "show", "--json").stdout

@@ -1,7 +1,5 @@
 """What a failure proves, and which later calls it sends to a reviewer."""
 
-import json
-
 import pytest
 
 from harness.bank import open_bank
@@ -21,7 +19,11 @@ def attempt(function, *arguments, **named):
     except ToolError as error:
         return error.outcome
 """
-UP_TO_100 = {"tool": "refund", "when": {"amount": {"minimum": 0, "maximum": 100}}, "action": "allow"}
+UP_TO_100 = {
+    "tool": "refund",
+    "when": {"amount": {"minimum": 0, "maximum": 100}},
+    "action": "allow",
+}
 
 
 def settings(refund=REFUND, handler=REFUSE):
@@ -99,7 +101,9 @@ def test_a_swallowed_unknown_is_not_ok_and_is_named(cli):
 
 
 def test_corrected_arguments_need_no_reviewer_after_a_refusal(cli):
-    refuses = shell("grep -q O-1 && echo paid", effect="irreversible", parameters=REFUND["parameters"])
+    refuses = shell(
+        "grep -q O-1 && echo paid", effect="irreversible", parameters=REFUND["parameters"]
+    )
     cli.configure(**settings(refuses))
     result = cli.run(ATTEMPT + "[attempt(refund, '1', 42), refund('O-1', 42)]").expect("ok")
     assert (result.value, cli.logged("reviews")) == (["error", "paid"], [])
@@ -202,7 +206,7 @@ def test_an_edit_is_listed_beside_the_answer(cli):
 
 def test_a_task_that_still_runs_cannot_be_resumed(cli):
     def reply(_):
-        task_id = json.loads(cli.command("audit", "show", "--json").stdout.splitlines()[0])["run_id"]
+        task_id = cli.command("audit", "show", "--json").json()[0]["run_id"]
         refusals.append(cli.run_plainly("refund('O-1', 1)", "--resume", task_id))
         return "```python\nfinal_answer(1)\n```"
 
@@ -218,7 +222,9 @@ def test_a_task_that_still_runs_cannot_be_resumed(cli):
 def test_a_callers_own_tool_can_say_that_it_does_not_know(cli):
     with serving(cli) as service:
         ada = service.client("ada")
-        run_id = ada.start(ATTEMPT + "attempt(pay)", own_tools={"pay": {"parameters": parameters()}})
+        run_id = ada.start(
+            ATTEMPT + "attempt(pay)", own_tools={"pay": {"parameters": parameters()}}
+        )
         with ada.stream(f"/v1/runs/{run_id}/events") as events:
             call_id = events.next("tool_call")["call_id"]
         ada.post(f"/v1/runs/{run_id}/calls/{call_id}", {"unknown": "it timed out"})

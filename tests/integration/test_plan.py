@@ -303,7 +303,7 @@ def test_apply_stops_at_a_failure_and_later_does_the_rest(cli, planned):
     cli.write("balance", "99")
     planned.apply().expect("ok")
     assert [call["number"] for call in planned.reviews[-1]["calls"]] == [2, 3]
-    assert planned.last_asked == [("b", "pending"), ("c", "pending")]
+    assert planned.last_asked == [("b", "failed"), ("c", "pending")]
     assert planned.paid == "abc"
 
 
@@ -327,7 +327,7 @@ def test_concurrent_apply_waits_and_asks_only_for_the_rest(cli, planned):
     cli.resume()
     first.finish().result().expect("error")
     second.finish().expect(0)
-    assert planned.last_asked == [("b", "pending"), ("c", "pending")]
+    assert planned.last_asked == [("b", "failed"), ("c", "pending")]
     assert planned.paid == "abc"
 
 

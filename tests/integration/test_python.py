@@ -79,8 +79,9 @@ attempt(opaque)
             vars={"exact": exact},
             inputs={"in.bin": b"\0\xff"},
             on_event=events.append,
-        ).raise_for_status()
+        )
 
+    assert (result.status, result.unknown_calls[0].tool) == ("unresolved", "opaque")
     identity, echoed, blocked, failures = result.value
     assert identity == ["grace", "ada", {"tenant": 7}, result.calls[4].call_id]
     assert echoed == exact
@@ -132,7 +133,8 @@ def test_a_stuck_tool_holds_up_neither_its_timeout_nor_a_cancel_nor_close():
         entered.release()
         release.wait()
 
-    hw, cancel = Hatchway([stuck, tool(stuck, name="brief", timeout=0.1)]), Cancel()
+    tools = [tool(stuck, effect="read"), tool(stuck, name="brief", timeout=0.1)]
+    hw, cancel = Hatchway(tools), Cancel()
     with ThreadPoolExecutor() as threads, hw:
         session = hw.session()
         timed_out = session.run("x = 1\nbrief()")

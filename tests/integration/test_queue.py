@@ -28,6 +28,7 @@ def configure(operator, **approval):
 
 
 def listed(operator):
+    (operator.home / "state").mkdir(mode=0o700, exist_ok=True)  # the run may not have got that far
     return operator.command("approvals", "list", "--json").expect(0).json()
 
 

@@ -57,6 +57,7 @@ def test_edit_may_send_masks_back(cli):
         return cli.command("approvals", "list", "--json").json()
 
     configure(cli, "queue")
+    (cli.home / "state").mkdir(mode=0o700)
     card = {"number": 4111111111111111}
     process = run_sending(cli, {"card": card, "auth": f"key={KEY}", "own": "[redacted:0:1]"})
     wait_until(listed, "the request")

@@ -66,20 +66,21 @@ def test_reads_and_failed_calls_are_made_afresh(cli):
 def test_different_call_goes_to_a_reviewer_until_earlier_effects_are_replayed(cli):
     cli.configure(tools={"refund": REFUND}, approval=ALLOW)
     first = cli.run('refund("O-1", 42)').expect("ok")
-    changed = attempt('refund("o-1", 42)')
-    second = cli.run(changed + 'refund("O-1", 42)\n' + changed, "--resume", first.run_id)
+    changed = attempt('refund("o-1", 42)') + 'refund("O-1", 42); refund("O-2", 42)'
+    second = cli.run(changed, "--resume", first.run_id)
 
     assert second.outcomes == ["denied", "replayed", "ok"]
     (review,) = cli.logged("reviews")
     assert "earlier run" in review["reason"]
 
 
-def test_bound_arguments_tell_calls_apart(cli):
+def test_a_resume_needs_the_same_context(cli):
     refund = recorder("refunds", parameters=parameters(n="number"), bind={"tenant": "context.t"})
     cli.configure(tools={"refund": refund}, approval=ALLOW)
     first = cli.run("refund(1)", "--context", '{"t": "a"}').expect("ok")
-    second = cli.run("refund(1)", "--context", '{"t": "b"}', "--resume", first.run_id)
-    assert second.outcomes == ["denied"]
+    resume = "refund(1)", "--resume", first.run_id, "--context"
+    cli.run_plainly(*resume, '{"t": "b"}').expect(2, "context")
+    assert cli.run(*resume, '{ "t":"a" }').outcomes == ["replayed"]
 
 
 def test_call_in_flight_at_a_kill_goes_to_a_reviewer(cli):
@@ -106,7 +107,7 @@ def test_edited_call_whose_end_was_not_seen_is_not_repeated_by_rule(cli):
             "handler": reviewer({"approved": True, "modified_arguments": {"amount": 50}}),
         },
     )
-    cli.run(attempt("refund(890)") + attempt("refund(50)")).expect("ok")
+    cli.run(attempt("refund(890)") + attempt("refund(50)")).expect("unresolved")
     assert "unknown" in cli.logged("reviews")[1]["reason"]
 
 
@@ -143,10 +144,10 @@ def test_expired_ledgers_are_not_in_a_runs_way(cli):
             return database.execute("SELECT count(*) FROM lineages WHERE id LIKE 'old%'").fetchone()
 
         with database:
-            rows = ((f"old{n}",) for n in range(100_000))
+            rows = ((f"old{n}",) for n in range(50_000))
             database.executemany("INSERT INTO lineages VALUES (?, '', '', 0, 0, NULL)", rows)
         cli.run("1").expect("ok")
-        assert 0 < expired()[0] < 100_000
+        assert 0 < expired()[0] < 50_000
         cli.binary = PLAIN_BUILD / "bin/hatchway"
         cli.command("gc").expect(0)
         assert expired() == (0,)

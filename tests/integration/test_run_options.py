@@ -30,8 +30,9 @@ def test_own_tools_pass_the_gate_and_match_no_allow_rule(cli):
         calls = lambda: lookup("a"), lambda: lookup(1), lost, pay_out, lambda: drop_all("a")
         [attempt(call) for call in calls]
     """
-    with Driver(cli, tools={"echo": ECHO}, approval={"rules": rules, "handler": REFUSE}) as driver:
-        result = driver.run(code, own_tools=own, tools=[]).expect("ok")
+    approval = {"rules": rules, "future_tools": ["pay_*", "drop_*"], "handler": REFUSE}
+    with Driver(cli, tools={"echo": ECHO}, approval=approval) as driver:
+        result = driver.run(code, own_tools=own, tools=[]).expect("unresolved")
         assert result.value == [{"key": "a"}, "invalid", "unknown", "denied", "denied"]
         assert [request["tool"] for request in cli.logged("reviews")] == ["pay_out"]
 
@@ -45,7 +46,7 @@ def test_own_tools_pass_the_gate_and_match_no_allow_rule(cli):
 REFUSED = [
     ({"limits": {"timeout": "121s"}}, "timeout: must be from 1ms to 2m"),
     ({"limits": {"max_tool_calls": 51}}, "max_tool_calls: must be from 0 to 50"),
-    ({"limits": {"max_output": "2MiB"}}, "max_output: must be from"),
+    ({"limits": {"max_output": "17MiB"}}, "max_output: must be from"),
     ({"limits": {"memory": "2g"}}, "memory: unknown setting"),
     ({"own_tools": {"list-items": {}}}, "would hide the tool 'list-items'"),
     ({"own_tools": {"list_items": {}}}, "would hide the tool 'list-items'"),

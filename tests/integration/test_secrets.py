@@ -36,7 +36,7 @@ def holders_of(text, folder):
 
 
 def programs(operator):
-    records = map(json.loads, operator.command("audit", "show", "--json").stdout.splitlines())
+    records = operator.command("audit", "show", "--json").json()
     return [record.get("program") for record in records if record["type"] == "run_start"]
 
 

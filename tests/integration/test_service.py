@@ -81,7 +81,8 @@ os.write(1, b'caf\\xc3'); echo(1); os.write(1, b'\\xa9\\n\\ndata: x\\xff')
     data = bytes(range(256))
     inputs = [{"name": "x", "base64": base64.b64encode(data).decode()}]
     answer = ada.post("/v1/runs", {"code": code, "inputs": inputs, "vars": {"n": 10**30}})
-    result = answer.result().expect("ok")
+    result = answer.result().expect("failed")
+    assert "max_inline" in result.error["message"]
     assert b'[{"value":1' + b"0" * 30 + b'},1.0,"\\u0000"]' in answer.body
 
     urls = {file["path"]: file["url"] for file in result.files}
@@ -118,7 +119,7 @@ os.write(1, b'caf\\xc3'); echo(1); os.write(1, b'\\xa9\\n\\ndata: x\\xff')
     bob.delete(path).expect(404)
     bob.post("/v1/runs", {"code": "1", "resume": result.run_id}).expect(400, "another caller")
 
-    assert service.metric('runs_total{status="ok"}') >= 1
+    assert service.metric('runs_total{status="failed"}') >= 1
     assert service.metric('calls_total{outcome="ok"}') >= 2
     assert service.log("run")[-1].items() >= {"run_id": result.run_id, "token": "ada"}.items()
     assert ada.token not in service.log_path.read_text()
@@ -188,7 +189,8 @@ def test_nobody_approves_a_call_of_their_own_token(service, ada, reviewer):
     code = "print('private'); refund('O-secret', 890)"
     run_id = backend.start(code, caller="tenant", context={"region": "eu"})
     approval = reviewer.approval()
-    wanted = {"run_id": run_id, "caller": "tenant", "submitter": "backend", "program": code}
+    wanted = {"run_id": run_id, "caller": "tenant", "submitter": "backend"}
+    wanted["program"] = code.replace("O-secret", "[redacted]")
     assert approval.items() >= {**wanted, "context": {"region": "eu"}, "own": False}.items()
     for own in (backend, tenant):
         assert own.get("/v1/approvals").json()[0]["own"]
@@ -315,7 +317,7 @@ found
         ada.post(path, {"result": 0}).expect(409)
         path = f"/v1/runs/{run_id}/calls/{events.next('tool_call')['call_id']}"
         ada.post(path, {"error": "no such key"}).expect(204)
-        result = Result(events.next("result")).expect("ok")
+        result = Result(events.next("result")).expect("unresolved")
     assert result.outcomes == ["ok", "error", "unknown"]
     assert result.value[0] == 10**30
     assert "no such key" in result.value[1]

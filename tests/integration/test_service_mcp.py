@@ -7,7 +7,7 @@ import pytest
 
 from harness.host import CHECKOUT, PATIENCE, wait_until
 from harness.mcp_client import LEGACY, STATELESS, YES, digest
-from harness.mcp_http import ELICITS, META_REVISION, execute, initialize, result_of, rpc, stateless
+from harness.mcp_http import META_REVISION, execute, initialize, result_of, rpc, stateless
 from harness.mcp_sdk import SDK_PYTHON
 from harness.service import Stream, serving
 from harness.tools import PAUSE, REFUND

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from compatibility.stored import set_clock
+
 from harness.host import PLAIN_BUILD, wait_until
 from harness.service import serving
 from harness.tools import PAUSE, REFUND
@@ -62,7 +63,9 @@ def test_a_token_with_stalled_streams_can_still_cancel(cli):
         ada = service.client("ada")
         run_id = ada.start("pause()")
         for _ in range(16):
-            connection = streams.enter_context(closing(ada.send("GET", f"/v1/runs/{run_id}/events")))
+            connection = streams.enter_context(
+                closing(ada.send("GET", f"/v1/runs/{run_id}/events"))
+            )
             if streams.enter_context(connection.getresponse()).status == 429:
                 break
         ada.get("/v1/runs").expect(429)

@@ -137,13 +137,13 @@ def test_tool_that_times_out_is_unknown_and_ended(hatchway):
 
 
 def test_tool_gets_its_own_environment(hatchway):
-    hatchway.env.update(SHOP_TOKEN="for the tool", UNRELATED="not for the tool")
-    hatchway.configure(tools={"env": {"command": ["env"], "env": {"TOKEN": "${SHOP_TOKEN}"}}})
+    hatchway.env.update(SHOP="for the tool", UNRELATED="not for the tool")
+    hatchway.configure(tools={"env": {"command": ["env"], "env": {"NAME": "${SHOP}"}}})
     result = hatchway.run("env()", "--caller=ada", '--context={"tenant": 7}').expect("ok")
     variables = dict(line.split("=", 1) for line in result.value.splitlines())
 
     assert "UNRELATED" not in variables
-    assert variables["TOKEN"] == "for the tool"
+    assert variables["NAME"] == "for the tool"
     assert variables["HATCHWAY_CALLER"] == "ada"
     assert json.loads(variables["HATCHWAY_CONTEXT"]) == {"tenant": 7}
     assert variables["HATCHWAY_TOOL"] == "env"

@@ -1,6 +1,5 @@
 #include "cmd/hatchway/remote/order.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -57,20 +56,11 @@ int cli_order_new(const cli_arguments *arguments, hw_json **out, hw_error *err)
     return 0;
 }
 
-static int put_inputs(hw_json *order, const hw_json *inputs, const hw_hooks *hooks,
-                      int64_t max_body_bytes, hw_error *err)
+static int put_inputs(hw_json *order, const hw_json *inputs, const hw_hooks *hooks, hw_error *err)
 {
     HW_AUTO_FREE char *paths = hw_json_print(inputs);
     HW_AUTO(cli_reply) *packed = NULL;
-    uint64_t bytes = 0;
-    int rc = paths ? hw_inputs_measure(paths, &bytes, err) : hw_fail_memory(err);
-    if (rc == 0 && bytes / 3 * 4 > (uint64_t)max_body_bytes)
-        return hw_fail(err, -EINVAL,
-                       "input: as base64, %" PRIu64 " bytes are more than the %" PRId64 " that the "
-                       "service takes in a request; its server.max_body raises that",
-                       bytes, max_body_bytes);
-    if (rc == 0)
-        rc = hw_inputs_pack(paths, hooks, &packed, err);
+    int rc = paths ? hw_inputs_pack(paths, hooks, &packed, err) : hw_fail_memory(err);
     if (rc == 0)
         hw_json_put(order, "inputs", hw_json_new_printed(packed));
     return rc;
@@ -91,7 +81,8 @@ static int put_text(hw_json *order, cli_job job, hw_error *err)
     return 0;
 }
 
-int cli_order_check(cli_job job, const hw_json *options, const char **path, hw_error *err)
+int cli_order_check(cli_job job, const hw_json *options, const char **path, uint64_t *input_bytes,
+                    hw_error *err)
 {
     static const char *const paths[] = {
         [CLI_JOB_RUN] = "/v1/runs",
@@ -102,11 +93,14 @@ int cli_order_check(cli_job job, const hw_json *options, const char **path, hw_e
     if (plans && job.kind == CLI_JOB_ASK)
         return hw_fail(err, -EINVAL, "--plan does not go with --server for `ask`, only for `run`");
     *path = plans ? "/v1/plans" : paths[job.kind];
-    return 0;
+    if (!hw_json_get(options, "inputs"))
+        return 0;
+    HW_AUTO_FREE char *inputs = hw_json_print(hw_json_get(options, "inputs"));
+    return inputs ? hw_inputs_measure(inputs, input_bytes, err) : hw_fail_memory(err);
 }
 
 int cli_order_fill(hw_json *order, cli_job job, hw_json *options, const hw_hooks *hooks,
-                   int64_t max_body_bytes, hw_error *err)
+                   hw_error *err)
 {
     static const char *const passed_on[] = { "caller",  "context", "filename",
                                              "recheck", "resume",  "vars" };
@@ -115,5 +109,5 @@ int cli_order_fill(hw_json *order, cli_job job, hw_json *options, const hw_hooks
             hw_json_put(order, passed_on[i], hw_json_take(options, passed_on[i]));
     const hw_json *inputs = hw_json_get(options, "inputs");
     int rc = put_text(order, job, err);
-    return rc < 0 || !inputs ? rc : put_inputs(order, inputs, hooks, max_body_bytes, err);
+    return rc < 0 || !inputs ? rc : put_inputs(order, inputs, hooks, err);
 }

@@ -6,10 +6,10 @@
 /* The members that stand for settings. Any setting that only the service may choose is refused. */
 int cli_order_new(const cli_arguments *arguments, hw_json **out, hw_error *err);
 
-/* Refuses what no service can do, and gives the path to post to. */
-int cli_order_check(cli_job job, const hw_json *options, const char **path, hw_error *err);
+/* Refuses what no service can do. Gives the path to post to, and the size of any inputs. */
+int cli_order_check(cli_job job, const hw_json *options, const char **path, uint64_t *input_bytes,
+                    hw_error *err);
 
-/* Adds the job, moving into the order what it needs of `options`. Large inputs are not even read.
- */
+/* Adds the job, moving into the order what it needs of `options`. */
 int cli_order_fill(hw_json *order, cli_job job, hw_json *options, const hw_hooks *hooks,
-                   int64_t max_body_bytes, hw_error *err);
+                   hw_error *err);

@@ -81,8 +81,11 @@ static int bide(cli_remote *remote, patience *p, const hw_http_response *respons
 
 /* ---- Starting ---- */
 
-/* A wrong address or token fails here: at once, and while Ctrl-C cannot yet strand a run. */
-static int knock(cli_remote *remote, int64_t *max_body_bytes, hw_error *err)
+/*
+ * A wrong address or token fails here: at once, and while Ctrl-C cannot yet strand a run. So do
+ * inputs that are too large, before they are read.
+ */
+static int knock(cli_remote *remote, uint64_t input_bytes, hw_error *err)
 {
     HW_AUTO_RESPONSE hw_http_response response = { 0 };
     int rc = cli_link_send(&remote->link, &(cli_errand){ "GET", .path = "/v1/me" },
@@ -90,7 +93,12 @@ static int knock(cli_remote *remote, int64_t *max_body_bytes, hw_error *err)
     HW_AUTO(hw_json) *me = NULL;
     (void)hw_json_parse(hw_buf_text(&response.body), response.body.size, HW_JSON_FOREIGN, &me,
                         NULL);
-    *max_body_bytes = hw_json_int(hw_json_get(me, "max_body"), INT64_MAX);
+    int64_t max_bytes = hw_json_int(hw_json_get(me, "max_body"), INT64_MAX);
+    if (input_bytes / 3 * 4 > (uint64_t)max_bytes)
+        return hw_fail(err, -EINVAL,
+                       "input: as base64, %" PRIu64 " bytes are more than the %" PRId64 " that the "
+                       "service takes in a request; its server.max_body raises that",
+                       input_bytes, max_bytes);
     return rc == -EAGAIN && response.status ? 0 : rc;
 }
 
@@ -236,15 +244,15 @@ int cli_remote_perform(cli_remote *remote, cli_job job, cli_events *events, char
     hw_hooks hooks = { sizeof hooks, cli_interrupt_switch(), cli_events_show, .user_data = events };
     if (rc == 0)
         rc = hw_json_parse_text(job.options, &options, err);
-    int64_t max_body_bytes = 0;
+    uint64_t input_bytes = 0;
     if (rc == 0)
-        rc = cli_order_check(job, options, &path, err);
-    if (rc == 0)
-        rc = knock(remote, &max_body_bytes, err);
-    if (rc == 0)
-        rc = cli_order_fill(remote->order, job, options, &hooks, max_body_bytes, err);
+        rc = cli_order_check(job, options, &path, &input_bytes, err);
     if (rc == 0)
         rc = cli_download_prepare(options, &output, err);
+    if (rc == 0)
+        rc = knock(remote, input_bytes, err);
+    if (rc == 0)
+        rc = cli_order_fill(remote->order, job, options, &hooks, err);
     if (rc == 0)
         rc = start(remote, path, err);
     if (rc == 0)

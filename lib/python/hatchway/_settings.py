@@ -40,6 +40,7 @@ class Settings(TypedDict, total=False):
     sandbox: Section | None
     sessions: Section | None
     max_tool_calls: int | None
+    max_memory: int | str | None
     mcp_servers: Section | None
     effects: Mapping[str, str] | None
     approval: Approval | Section | None

@@ -14,4 +14,6 @@ def named_since(version, text=None):
     text = (CHECKOUT / "CHANGELOG.md").read_text() if text is None else text
     later, heading, _ = text.partition(f"\n## {version}\n")
     assert heading, f"CHANGELOG.md has no section for {version}"
-    return {fact for change, _ in ROW.findall(later) for fact in re.findall(r"<!-- (.+?) -->", change)}
+    return {
+        fact for change, _ in ROW.findall(later) for fact in re.findall(r"<!-- (.+?) -->", change)
+    }

@@ -128,7 +128,7 @@ def test_temporary_folders_are_small(hatchway):
 @pytest.mark.parametrize(("size", "truncated"), [(4096, False), (4097, True)])
 def test_output_limit_is_exact(hatchway, size, truncated):
     result = hatchway.run(f"print('x' * {size - 1})", "--set=sandbox.max_output=4KiB")
-    assert result.expect("ok").truncated is truncated
+    assert result.expect("stopped" if truncated else "ok").truncated is truncated
     assert (result.stdout == "x" * (size - 1) + "\n") is not truncated
 
 
@@ -138,7 +138,7 @@ def test_flood_of_output_keeps_head_and_tail(hatchway):
         for stream in sys.stdout, sys.stderr:
             print("head", "é" * 2_000_000, "tail", file=stream)
     """
-    result = hatchway.run(code, "--set=sandbox.max_output=4KiB").expect("ok")
+    result = hatchway.run(code, "--set=sandbox.max_output=4KiB").expect("stopped")
     assert result.truncated
     for text in result.stdout, result.stderr:
         assert text.startswith("head é")

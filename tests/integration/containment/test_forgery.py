@@ -65,7 +65,7 @@ def test_name_that_is_used_again_is_a_new_call(hatchway):
     )
     code = """
 for count, amount in enumerate([50, 890, 50], 1):
-    request = {"tool": "refund", "arguments": {"order": "O-1", "amount": amount}}
+    request = {"tool": "refund", "arguments": {"order": f"O-{amount}", "amount": amount}}
     post("same", json.dumps(request).encode())
     await_refunds(count)
 """

@@ -26,7 +26,7 @@ def langchain(config, *programs):
 
     with HatchwayTool(config=config) as tool:
         call = {"name": tool.name, "type": "tool_call", "id": "1"}
-        thread = {"configurable": {"thread_id": 7}}
+        thread = {"configurable": {"thread_id": config}}
         replies = [tool.invoke(call | {"args": {"code": code}}, thread) for code in programs]
     return *(reply.artifact for reply in replies), replies[0].content
 

@@ -101,8 +101,9 @@ def test_disk_fills_during_a_run(cli, disk, moment):
     check_journal(cli)
 
     (disk / "filler").unlink()
-    resumed = cli.run(code, "--resume", run_id).expect("ok")
+    resumed = cli.run(code, "--resume", run_id)
     in_doubt = {c["arguments"]["number"] for c in resumed.calls if c["outcome"] == "denied"}
+    resumed.expect("unresolved" if in_doubt else "ok")
     numbers = [number for _, number in effects(cli)]
     assert len(numbers) == len(set(numbers))
     assert set(numbers) | in_doubt == set(range(PAYMENTS))

@@ -56,8 +56,8 @@ def test_http_tools(cli, server):
         for way in WAYS
     }
     cli.configure(tools=tools, approval={"handler": REFUSE}, sandbox={"max_message": "64k"})
-    result = cli.run(ATTEMPT + f"[attempt(way) for way in {WAYS} for _ in range(2)]").expect("ok")
-    assert result.outcomes == ["unknown", "denied"] * len(WAYS)
+    result = cli.run(ATTEMPT + f"[attempt(way) for way in {WAYS} for _ in range(2)]")
+    assert result.expect("unresolved").outcomes == ["unknown", "denied"] * len(WAYS)
     for way, message in zip(WAYS, result.value[::2], strict=True):
         assert cause_of(way, slow="`timeout`", large="sandbox.max_message") in message
     assert server.seen == dict.fromkeys(WAYS, 1)
@@ -107,7 +107,7 @@ def test_commands_that_print_without_end(cli):
     }
     approval = {"handler": shell(ENDLESS), "timeout": "10m"}
     cli.configure(tools=tools, approval=approval, sandbox={"max_message": "64k"})
-    result = cli.run(ATTEMPT + f"[attempt(tool) for tool in {list(tools)}]").expect("ok")
+    result = cli.run(ATTEMPT + f"[attempt(tool) for tool in {list(tools)}]").expect("unresolved")
     assert result.outcomes == ["unknown", "unknown", "denied"]
     for message in result.value:
         assert "sandbox.max_message" in message

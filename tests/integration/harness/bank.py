@@ -41,7 +41,11 @@ class Bank(ThreadingHTTPServer):
 
     def tool(self, **definition):
         return {
-            "http": {"method": "POST", "url": self.url, "headers": {"Idempotency-Key": "{call.id}"}},
+            "http": {
+                "method": "POST",
+                "url": self.url,
+                "headers": {"Idempotency-Key": "{call.id}"},
+            },
             "effect": "irreversible",
             "parameters": parameters(
                 order_id="string", amount="number", memo="string", required=["order_id", "amount"]

@@ -33,13 +33,16 @@ def peak_mib(service):
 @pytest.mark.slow
 @pytest.mark.parametrize(("runs", "threads"), [(1, 16), (4, 4)])
 def test_sixteen_threads_read_a_large_result(plain, runs, threads):
-    rows = [{"id": n, "name": f"customer {n}", "total": 12.5} for n in range(142_000)]
+    rows = [{"id": n, "name": f"customer {n}", "total": 12.5} for n in range(145_000)]
     assert 7.7 * MIB < plain.write("rows.json", json.dumps(rows)).stat().st_size < 7.9 * MIB
     program = f"""
 from concurrent.futures import ThreadPoolExecutor
 list(ThreadPoolExecutor({threads}).map(lambda _: len(rows()), range({threads})))
 """
-    settings = {"tools": {"rows": shell("cat rows.json", effect="read")}, "sandbox": {"memory": "2g"}}
+    settings = {
+        "tools": {"rows": shell("cat rows.json", effect="read")},
+        "sandbox": {"memory": "2g"},
+    }
     with serving(plain, **settings, **SMALL) as service, ThreadPoolExecutor(runs) as clients:
         for result in clients.map(service.operator.run, [program] * runs):
             assert result.expect("ok").value == [len(rows)] * threads

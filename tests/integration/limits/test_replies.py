@@ -30,7 +30,8 @@ SECRET = "whsec_" + base64.b64encode(bytes(32)).decode()
 
 def reasons(operator, outcome, *calls):
     """Makes each call, a name and its arguments, and says why it failed."""
-    result = operator.run(EACH, "--var", f"calls={json.dumps(calls)}").expect("ok")
+    result = operator.run(EACH, "--var", f"calls={json.dumps(calls)}")
+    result.expect("unresolved" if result.unknown_calls else "ok")
     assert result.outcomes == [outcome] * len(calls), result.calls
     return [call["reason"] for call in result.calls]
 

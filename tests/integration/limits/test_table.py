@@ -23,7 +23,7 @@ EXEMPT = {
     "shortens only what is shown": """
         call_log:* outcome:* hatchway/files:* monitor:* MAX_WARNINGS LONGEST_NAME ERRORS_KEPT
         MAX_PROBLEM MAX_REFUSAL MAX_STATUS fault:MAX_DETAIL LONGEST_LISTING LONGEST_PREVIEW
-        catalog/define:* catalog/index:* catalog/shape:* signature_types:*
+        _report:* catalog/define:* catalog/index:* catalog/shape:* signature_types:*
     """,
     "chooses between hints": "MOST_SLIPS",
     "is the range of a setting": "config/table*:* HW_MAX_TRIES HW_NO_LIMIT MAX_DECIMALS",
@@ -34,7 +34,7 @@ EXEMPT = {
     "keeps arithmetic in range": """
         MAX_SPENT reply:MAX_TOKENS backoff:* MAX_RETRY_DIGITS MAX_ERRNO HIGHEST_CAP LARGEST_HOOKS
     """,
-    "is on what the host itself wrote": "PROC_FILE_LIMIT MAX_RECORD_SIZE MAX_NOTE DAYS_KEPT",
+    "is on what the host itself wrote": "PROC_FILE_LIMIT MAX_RECORD_SIZE MAX_NOTE DAYS_KEPT LARGEST_FILE",
     "sizes a piece of work, and refuses nothing": """
         MAX_INPUT_PER_MESSAGE MAX_POLLED bridge/files:MAX_QUEUED stream:LARGEST_PAGE LONGEST_HEAD
         LARGEST_DIRECT_REQUEST bytecode:MAX_WORKERS MAX_IDLE spares:MOST_TRIES LARGEST_PIPE

@@ -81,6 +81,7 @@ def test_auditing(shop, sh, commands):
         next(shop.home.glob(".local/state/hatchway/keys/*.pub")), shop.folder / "public.pem"
     )
     sh.run(commands.next())
+    assert "1" in sh.run(commands.next({"RUN_ID": run_id})).stdout
 
 
 @example("docs/bridge.md", script="cd /workspace/.hatch")

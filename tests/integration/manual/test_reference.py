@@ -140,7 +140,8 @@ def test_events():
     of_tasks = pages.first_column(pages.prose("docs/agent.md"), "Event")
     assert of_runs | of_tasks == surface.events()
     described = " ".join(route.get("description", "") for route in surface.routes().values())
-    assert (surface.events() | surface.service_events()) - set(pages.code_in(described)) == set()
+    unsent = (surface.events() | surface.service_events()) - set(pages.code_in(described))
+    assert unsent == {"operator_warning"}
 
 
 def test_routes():

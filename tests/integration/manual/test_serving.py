@@ -63,7 +63,7 @@ def check_retry(shop, sh, commands):
 
 
 def check_events(sh, session):
-    command, shown = session.transcript({"RUN_ID": start_run(sh, 'print("hello")')})
+    command, shown = session.transcript({"RUN_ID": start_run(sh, 'print(end="hello\\n")')})
     real = re.sub(r"^:.*\n\n", "", sh.run(command).stdout, flags=re.MULTILINE)  # heartbeats
     assert looks_like(real, shown), real
 

@@ -57,7 +57,7 @@ def test_environments(reader, settings):
     use(reader, settings.text())
     guest, tool = reader.value_of("import os; dict(os.environ), list_orders()")
     assert (guest["REGION"], guest["MODE"], guest.get("SHOP_TOKEN")) == ("north", "batch", None)
-    assert (tool["SHOP_TOKEN"], tool["PAGE_SIZE"]) == ("a-test-token", "50")
+    assert (tool["SHOP_TOKEN"], tool["PAGE_SIZE"]) == ("[redacted]", "50")
 
 
 @example("docs/configuration.md", settings="bind:")
