@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import builds
 import growth
 import mcp_call
 import peers
@@ -31,6 +32,7 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--scale", action="store_true", help="also the rows that take minutes")
     parser.add_argument("--peers", action="store_true", help="also other sandboxes, from PyPI")
     parser.add_argument("--kubernetes", action="store_true", help="only pods, on a private cluster")
+    parser.add_argument("--against", type=Path, metavar="DIR", help="only beside that other build")
     parser.add_argument("--rounds", type=int, default=30, help="default: %(default)s")
     parser.add_argument(
         "--load-seconds", type=float, default=300, metavar="N", help="for --only service_load"
@@ -54,6 +56,9 @@ def measure(options: argparse.Namespace, build: Path) -> Iterator[Figure]:
         chosen = [ROWS[name] for name in options.only]
     for backend in [options.backend] if options.backend else rows.RUNTIMES:
         bench = rows.Bench(build, backend, options.rounds, options.load_seconds)
+        if options.against:
+            yield from builds.compare(bench, options.against.resolve())
+            continue
         for row in chosen:
             yield from row(bench)
 

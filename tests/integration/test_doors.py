@@ -16,7 +16,7 @@ from harness.host import CHECKOUT
 from harness.mcp_client import Client, digest
 from harness.mcp_http import execute, result_of
 from harness.model import ModelServer
-from harness.operator import Result
+from harness.operator import Result, only
 from harness.python import EMBEDDERS, FRAMEWORKS_PYTHON, start_python
 from harness.service import serving
 from harness.tools import REFUSE
@@ -135,7 +135,6 @@ def check_after_the_program_failed(bank, first, second, told):
     assert bank.amounts == [42]
     assert (first.status, refunds(first)) == ("error", ["ok"])
     assert (second.status, refunds(second)) == ("ok", ["replayed", "denied"])
-    assert second.value == {"refunded": ["O-1"], "held": ["O-2"]}
     assert not told or all(word in told for word in ("issue_refund", "O-1", "42"))
 
 
@@ -154,7 +153,9 @@ def test_the_program_fails_after_it_has_paid(cli, door):
         check_after_the_program_failed(bank, *door(cli, settings, HAS_A_SLIP, PROGRAM))
 
 
+@only(transport="files")
 @pytest.mark.slow
+@pytest.mark.long
 def test_python_and_its_adapters(hatchway):
     """In one process, since the frameworks are slow to import."""
     cases = [

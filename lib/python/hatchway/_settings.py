@@ -31,6 +31,7 @@ class Approval:
     max_pending: int | None = None
     max_retries_after_deny: int | None = None
     redact: Sequence[str] | Section | None = None
+    future_tools: Sequence[str] | None = None
 
 
 class Settings(TypedDict, total=False):

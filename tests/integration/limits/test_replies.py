@@ -57,8 +57,8 @@ def test_http_tools(capped, peer):
     capped.configure(tools={path[1:]: {"http": {"url": peer.url + path}} for path in peer.answers})
     large, dense, deep, headers = reasons(capped, "unknown", *((p[1:], {}) for p in peer.answers))
     assert "sandbox.max_message" in large
-    assert "more values than sandbox.max_message allows" in dense
-    assert "nests too deep" in deep
+    assert "the 1048576 values that sandbox.max_message allows" in dense
+    assert "deeper than 116" in deep
     assert "headers are too large" in headers
 
 

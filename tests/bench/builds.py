@@ -1,0 +1,51 @@
+"""This build beside another, such as that of the last release."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from figures import Figure
+from host import Host
+from rows import BETWEEN_RUNS_SECONDS, ONE_LINE, Bench, call_times
+
+MOST_SLOWDOWN = 1.05
+RUNS_PER_ROUND = 4
+
+
+def warm_run_times(host: Host) -> list[float]:
+    host.do("warm")
+    time.sleep(BETWEEN_RUNS_SECONDS)
+    seconds = host.seconds_for(ONE_LINE)
+    host.do("warm")  # or the other build would run while this one refills
+    return [seconds]
+
+
+def alternate(
+    b: Bench, other: Path, measure: Callable[[Host], list[float]], rounds: int, **sandbox: object
+) -> list[list[float]]:
+    with ExitStack() as stack:
+        hosts = []
+        for build in b.build, other:
+            # An older build refuses a newer one's database.
+            state = f"HATCHWAY_STATE_DIR={stack.enter_context(tempfile.TemporaryDirectory())}"
+            command = "env", state, str(build / "tests/bench/bench_host")
+            hosts += [stack.enter_context(Host(build, b.settings(**sandbox), command))]
+            measure(hosts[-1])
+        times: list[list[float]] = [[], []]
+        for number in range(rounds):
+            for i in number % 2, 1 - number % 2:
+                times[i] += measure(hosts[i])
+        return times
+
+
+def compare(b: Bench, other: Path) -> Iterator[Figure]:
+    targets = MOST_SLOWDOWN, MOST_SLOWDOWN
+    ours, theirs = alternate(b, other, warm_run_times, RUNS_PER_ROUND * b.rounds, pool=1)
+    yield b.compare(("warm run", "the other build"), ours, theirs, targets)
+    for transport in "files", "stream":
+        ours, theirs = alternate(b, other, call_times, b.rounds, transport=transport)
+        yield b.compare((f"call over {transport}", "the other build"), ours, theirs, targets)
