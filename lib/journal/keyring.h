@@ -20,10 +20,20 @@ typedef struct hw_seal_key {
     EVP_PKEY *key;
 } hw_seal_key;
 
+/* Derived from `mac` when it is first needed: that costs as much as two uses of it. */
+typedef struct hw_derived_key {
+    struct hw_derived_key *next;
+    hw_mac_key key;
+    char purpose[];
+} hw_derived_key;
+
 struct hw_keys {
     hw_mac_key mac;
+    pthread_mutex_t mutex; /* guards `derived` */
+    hw_derived_key *derived;
     hw_mac_key previous_mac;
     hw_seal_key signing;
+    EVP_MD_CTX *signer; /* set up with that key, and copied for each use */
     hw_seal_key *known; /* whose signatures can be checked */
     size_t known_count;
 };

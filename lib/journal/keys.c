@@ -19,6 +19,7 @@ int hw_keys_new(hw_keys **out, hw_error *err)
     hw_keys *keys = calloc(1, sizeof *keys);
     if (!keys)
         return hw_fail_memory(err);
+    pthread_mutex_init(&keys->mutex, NULL);
     *out = keys;
     return 0;
 }
@@ -29,6 +30,11 @@ void hw_keys_free(hw_keys *keys)
         return;
     EVP_MAC_CTX_free(keys->mac.keyed);
     EVP_MAC_CTX_free(keys->previous_mac.keyed);
+    for (hw_derived_key *derived; (derived = keys->derived); free(derived)) {
+        keys->derived = derived->next;
+        EVP_MAC_CTX_free(derived->key.keyed);
+    }
+    EVP_MD_CTX_free(keys->signer);
     EVP_PKEY_free(keys->signing.key);
     for (size_t i = 0; i < keys->known_count; i++)
         EVP_PKEY_free(keys->known[i].key);
@@ -90,8 +96,7 @@ int hw_keys_mac(const hw_keys *keys, const void *data, size_t size, hw_digest *o
     return compute_mac(&keys->mac, data, size, out, err);
 }
 
-int hw_keys_mac_for(const hw_keys *keys, const char *purpose, const void *data, size_t size,
-                    hw_digest *out, hw_error *err)
+static int derive(const hw_keys *keys, const char *purpose, hw_mac_key *out, hw_error *err)
 {
     /* Records and heads start with a brace, so no published MAC is ever a derived key. */
     HW_AUTO_FREE char *label = hw_format("purpose:%s", purpose);
@@ -103,7 +108,39 @@ int hw_keys_mac_for(const hw_keys *keys, const char *purpose, const void *data, 
     bool keyed =
         context && EVP_MAC_init(context, (unsigned char *)secret.hex, sizeof secret.hex - 1, NULL);
     explicit_bzero(&secret, sizeof secret);
-    return compute_mac(&(hw_mac_key){ .keyed = keyed ? context : NULL }, data, size, out, err);
+    if (!keyed)
+        return hw_fail(err, -EIO, "OpenSSL cannot compute HMAC-SHA-256");
+    *out = (hw_mac_key){ .keyed = HW_TAKE(context) };
+    return 0;
+}
+
+static int find_derived(hw_keys *keys, const char *purpose, const hw_mac_key **out, hw_error *err)
+{
+    HW_LOCK(&keys->mutex);
+    for (const hw_derived_key *known = keys->derived; known; known = known->next) {
+        if (strcmp(known->purpose, purpose) == 0) {
+            *out = &known->key;
+            return 0;
+        }
+    }
+    size_t size = strlen(purpose) + 1;
+    HW_AUTO_FREE hw_derived_key *fresh = malloc(sizeof *fresh + size);
+    int rc = fresh ? derive(keys, purpose, &fresh->key, err) : hw_fail_memory(err);
+    if (rc < 0)
+        return rc;
+    memcpy(fresh->purpose, purpose, size);
+    fresh->next = keys->derived;
+    keys->derived = HW_TAKE(fresh);
+    *out = &keys->derived->key;
+    return 0;
+}
+
+int hw_keys_mac_for(hw_keys *keys, const char *purpose, const void *data, size_t size,
+                    hw_digest *out, hw_error *err)
+{
+    const hw_mac_key *key = NULL;
+    int rc = find_derived(keys, purpose, &key, err);
+    return rc < 0 ? rc : compute_mac(key, data, size, out, err);
 }
 
 hw_proof hw_keys_check_mac(const hw_keys *keys, const char *id, const void *data, size_t size,
@@ -164,7 +201,12 @@ int hw_keys_add_public(hw_keys *keys, EVP_PKEY *key, hw_error *err)
 int hw_keys_set_signing(hw_keys *keys, EVP_PKEY *key, hw_error *err)
 {
     int rc = seal_key_init(&keys->signing, key, err);
-    return rc < 0 ? rc : hw_keys_add_public(keys, key, err);
+    if (rc < 0)
+        return rc;
+    keys->signer = EVP_MD_CTX_new();
+    if (!keys->signer || EVP_DigestSignInit(keys->signer, NULL, NULL, NULL, key) != 1)
+        return hw_fail(err, -EIO, "OpenSSL cannot sign with Ed25519");
+    return hw_keys_add_public(keys, key, err);
 }
 
 int hw_keys_sign(const hw_keys *keys, const void *data, size_t size, hw_signature *out,
@@ -174,7 +216,7 @@ int hw_keys_sign(const hw_keys *keys, const void *data, size_t size, hw_signatur
     size_t written = sizeof bytes;
     HW_DELAY_FORKS; /* this takes OpenSSL's locks, which a child would find taken */
     HW_AUTO(EVP_MD_CTX) *context = EVP_MD_CTX_new();
-    if (!context || EVP_DigestSignInit(context, NULL, NULL, NULL, keys->signing.key) != 1 ||
+    if (!context || EVP_MD_CTX_copy_ex(context, keys->signer) != 1 ||
         EVP_DigestSign(context, bytes, &written, data, size) != 1)
         return hw_fail(err, -EIO, "OpenSSL cannot sign with Ed25519");
     hw_hex_encode(bytes, sizeof bytes, out->hex);

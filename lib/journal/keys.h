@@ -41,7 +41,7 @@ const char *hw_keys_signing_id(const hw_keys *keys);
 
 int hw_keys_mac(const hw_keys *keys, const void *data, size_t size, hw_digest *out, hw_error *err);
 /* The same under a key that is derived for `purpose`. */
-int hw_keys_mac_for(const hw_keys *keys, const char *purpose, const void *data, size_t size,
+int hw_keys_mac_for(hw_keys *keys, const char *purpose, const void *data, size_t size,
                     hw_digest *out, hw_error *err);
 int hw_keys_sign(const hw_keys *keys, const void *data, size_t size, hw_signature *out,
                  hw_error *err);

@@ -15,14 +15,18 @@ static int prepare(const hw_store *store, const char *name, int *fd, struct floc
 {
     hw_digest digest;
     HW_AUTO_FREE char *path = hw_path_join(hw_store_dir(store), "leases");
-    int rc = path ? hw_dir_create(hw_store_dir(store), err) : hw_fail_memory(err);
-    if (rc == 0)
-        rc = hw_sha256(name, strlen(name), &digest, err);
+    int rc = path ? hw_sha256(name, strlen(name), &digest, err) : hw_fail_memory(err);
     if (rc < 0)
         return rc;
     digest.hex[OFFSET_DIGITS] = '\0';
     *range =
         (struct flock){ .l_type = F_WRLCK, .l_start = strtoll(digest.hex, NULL, 16), .l_len = 1 };
+    *fd = hw_fd_open_private(AT_FDCWD, path, O_RDWR | O_CREAT);
+    if (*fd >= 0)
+        return 0;
+    rc = hw_dir_create(hw_store_dir(store), err);
+    if (rc < 0)
+        return rc;
     *fd = hw_fd_open_private(AT_FDCWD, path, O_RDWR | O_CREAT);
     return *fd < 0 ? hw_fail_errno(err, "cannot open %s", path) : 0;
 }

@@ -22,8 +22,9 @@ static const hw_sql_layout layout = {
 
 struct hw_store {
     char *dir;
-    pthread_mutex_t mutex; /* held for the length of a transaction */
-    hw_sql *db;            /* from the first one on, until a fork */
+    pthread_mutex_t mutex;       /* held for the length of a transaction */
+    hw_txn_mode last_write_mode; /* on this connection; HW_TXN_READ before any */
+    hw_sql *db;                  /* from the first one on, until a fork */
     hw_fork_hook before_fork;
     int64_t stalled_until_ns;
     hw_error why_stalled;
@@ -100,6 +101,7 @@ int hw_store_check_folder(const hw_store *store, hw_error *err)
 
 static int open_database(hw_store *store, hw_error *err)
 {
+    store->last_write_mode = HW_TXN_READ;
     HW_AUTO(hw_sql) *db = NULL;
     int rc = hw_sql_open(store->dir, &layout, &db, err);
     if (rc == 0)
@@ -109,18 +111,28 @@ static int open_database(hw_store *store, hw_error *err)
     return rc;
 }
 
+/* SQLite acts on a pragma as it parses it, so unlike other statements it cannot be kept. */
+static int choose_durability(hw_store *store, hw_txn_mode mode, hw_error *err)
+{
+    if (mode == HW_TXN_READ || mode == store->last_write_mode)
+        return 0;
+    int rc = hw_sql_execute(
+        store->db,
+        mode == HW_TXN_DURABLE ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL", err);
+    store->last_write_mode = rc == 0 ? mode : HW_TXN_READ;
+    return rc;
+}
+
 /* Once one writer has waited in vain for another process, those behind it do not each wait anew. */
 static int begin(hw_store *store, hw_txn_mode mode, hw_error *err)
 {
-    static const char *const statements[] = {
-        [HW_TXN_READ] = "BEGIN",
-        [HW_TXN_WRITE] = "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
-        [HW_TXN_DURABLE] = "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
-    };
     if (mode != HW_TXN_READ && hw_now_ns() < store->stalled_until_ns)
         return hw_fail(err, -EIO, "%s", store->why_stalled.message);
     hw_error why;
-    int rc = hw_sql_execute(store->db, statements[mode], &why);
+    int rc = choose_durability(store, mode, &why);
+    if (rc == 0)
+        rc = hw_sql_query(store->db, mode == HW_TXN_READ ? "BEGIN" : "BEGIN IMMEDIATE", NULL, NULL,
+                          &why);
     if (rc < 0 && hw_sql_was_locked(store->db)) {
         store->stalled_until_ns = hw_now_ns() + STALL_MS * HW_NS_PER_MS;
         store->why_stalled = why;
@@ -157,7 +169,7 @@ int hw_txn_commit(hw_txn *txn, hw_error *err)
 {
     const hw_store *store = txn->store;
     int rc = txn->durable ? hw_mark_commit(store->db, store->dir, err)
-                          : hw_sql_execute(store->db, "COMMIT", err);
+                          : hw_sql_query(store->db, "COMMIT", NULL, NULL, err);
     hw_txn_rollback(txn);
     return rc;
 }
