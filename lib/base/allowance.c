@@ -7,6 +7,8 @@
 
 /* Less than this is not counted: the number of its holders is what bounds it. */
 #define NEGLIGIBLE_BYTES ((size_t)64 << 10)
+/* A run holds these until it ends, which can take long, but there are few runs at a time. */
+#define NEGLIGIBLE_PER_RUN_BYTES ((size_t)2 << 20)
 #define CANCEL_CHECK_MS 20
 
 /* Global, because memory is the whole process's. */
@@ -70,7 +72,9 @@ static bool grow_outside(hw_share *share, size_t bytes)
 
 static bool needs_nothing(const hw_share *share, size_t bytes)
 {
-    return !share || bytes <= share->bytes || bytes < NEGLIGIBLE_BYTES;
+    if (!share || bytes <= share->bytes)
+        return true;
+    return bytes < (share->use == HW_MEMORY_OUTPUT ? NEGLIGIBLE_PER_RUN_BYTES : NEGLIGIBLE_BYTES);
 }
 
 bool hw_share_try(hw_share *share, size_t bytes)
@@ -97,6 +101,20 @@ int hw_share_await(hw_share *share, size_t bytes, hw_deadline deadline, hw_error
         (void)hw_cond_wait_ms(&all.released, &all.mutex, CANCEL_CHECK_MS);
     }
     return 0;
+}
+
+bool hw_share_keep_for_review(hw_share *share)
+{
+    if (!share || !share->is_outside || share->use == HW_MEMORY_REVIEW)
+        return true;
+    HW_LOCK(&all.mutex);
+    hw_share kept = { .use = HW_MEMORY_REVIEW };
+    if (!grow_inside(&kept, share->bytes) && !grow_outside(&kept, share->bytes))
+        return false;
+    all.has_outsider[share->use] = false;
+    *share = kept;
+    pthread_cond_broadcast(&all.released);
+    return true;
 }
 
 void hw_share_release(hw_share *share)

@@ -13,6 +13,7 @@
 
 typedef enum hw_memory_use {
     HW_MEMORY_REQUEST,  /* of a program, until it is answered */
+    HW_MEMORY_REVIEW,   /* the same, while it waits for a person */
     HW_MEMORY_RESULT,   /* of a tool, until it is passed on */
     HW_MEMORY_OUTPUT,   /* of a program, until its run ends */
     HW_MEMORY_FILES,    /* likewise */
@@ -33,6 +34,12 @@ typedef struct hw_share {
     bool is_outside;
 } hw_share;
 
+/* What covers one call. */
+typedef struct hw_call_shares {
+    hw_share *request;
+    hw_share *result;
+} hw_call_shares;
+
 /*
  * Grows a share to `bytes`, and waits for room. -ETIMEDOUT, -ECANCELED, or -ENOMEM for more than
  * the process could survive.
@@ -40,6 +47,11 @@ typedef struct hw_share {
 int hw_share_await(hw_share *share, size_t bytes, hw_deadline deadline, hw_error *err);
 /* The same if the allowance itself has room now. */
 bool hw_share_try(hw_share *share, size_t bytes);
+/*
+ * Before a wait for a reviewer, so that other requests need not wait as long for their turn outside
+ * the allowance. False if there is no room for that.
+ */
+bool hw_share_keep_for_review(hw_share *share);
 void hw_share_release(hw_share *share);
 #define HW_AUTO_SHARE __attribute__((cleanup(hw_share_release)))
 /* Releases `to`, which then has what `from` had. */

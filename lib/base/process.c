@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/fork.h"
 
 #define ERRORS_KEPT ((size_t)4096)
 #define CHUNK_SIZE 65536
@@ -42,17 +43,23 @@ static void child_clear(child *c)
     }
     hw_fd_close(&c->pidfd);
     for (size_t i = 0; i < PIPE_COUNT; i++) {
-        hw_fd_close(&c->pipes[i][READ_END]);
-        hw_fd_close(&c->pipes[i][WRITE_END]);
+        hw_fd_close_private(&c->pipes[i][READ_END]);
+        hw_fd_close_private(&c->pipes[i][WRITE_END]);
     }
 }
 
+/* In a process that the embedder forks, they would keep the lifeline whole, and the input open. */
 static int open_pipes(child *c, hw_error *err)
 {
-    for (size_t i = 0; i < PIPE_COUNT; i++)
-        if (pipe2(c->pipes[i], O_CLOEXEC) < 0 ||
-            fcntl(c->pipes[i][i == INPUT ? WRITE_END : READ_END], F_SETFL, O_NONBLOCK) < 0)
+    HW_DELAY_FORKS;
+    for (size_t i = 0; i < PIPE_COUNT; i++) {
+        int *ends = c->pipes[i];
+        if (pipe2(ends, O_CLOEXEC) < 0 ||
+            (ends[READ_END] = hw_fd_make_private(ends[READ_END])) < 0 ||
+            (ends[WRITE_END] = hw_fd_make_private(ends[WRITE_END])) < 0 ||
+            fcntl(ends[i == INPUT ? WRITE_END : READ_END], F_SETFL, O_NONBLOCK) < 0)
             return hw_fail_errno(err, "create a pipe");
+    }
     return 0;
 }
 
@@ -73,13 +80,13 @@ static int store_input(child *c, const hw_process_spec *spec, hw_error *err)
     if (pipe_has_room(ends[WRITE_END], spec->input_size)) {
         rc = hw_fd_write_all(ends[WRITE_END], spec->input, spec->input_size);
     } else {
-        hw_fd_close(&ends[READ_END]);
+        hw_fd_close_private(&ends[READ_END]);
         int fd = ends[READ_END] = memfd_create("input", MFD_CLOEXEC);
         rc = fd < 0 ? -errno : hw_fd_write_all(fd, spec->input, spec->input_size);
         if (rc == 0 && lseek(fd, 0, SEEK_SET) < 0)
             rc = -errno;
     }
-    hw_fd_close(&ends[WRITE_END]);
+    hw_fd_close_private(&ends[WRITE_END]);
     errno = -rc;
     return rc < 0 ? hw_fail_errno(err, "store the input of '%s'", spec->argv[0]) : 0;
 }
@@ -151,7 +158,7 @@ static bool read_chunk(int *fd, hw_buf *into)
     char chunk[CHUNK_SIZE];
     ssize_t got = *fd >= 0 ? read(*fd, chunk, sizeof chunk) : 0;
     if (got == 0)
-        hw_fd_close(fd);
+        hw_fd_close_private(fd);
     if (got > 0)
         hw_buf_add(into, chunk, (size_t)got);
     return got > 0;
@@ -240,8 +247,8 @@ static int launch(child *c, const hw_process_spec *spec, hw_error *err)
     int rc = spawn(c, spec, err);
     if (rc < 0)
         return rc;
-    hw_fd_close(&c->pipes[OUTPUT][WRITE_END]);
-    hw_fd_close(&c->pipes[ERRORS][WRITE_END]);
+    hw_fd_close_private(&c->pipes[OUTPUT][WRITE_END]);
+    hw_fd_close_private(&c->pipes[ERRORS][WRITE_END]);
     c->pidfd = (int)syscall(SYS_pidfd_open, c->pid, 0);
     if (c->pidfd < 0 && errno == ESRCH)
         return hw_fail(err, -ECHILD, "its exit status was lost; is SIGCHLD ignored?");
@@ -328,7 +335,7 @@ static bool ends_within(child *c, int64_t ms, hw_process_result *result)
 void hw_child_stop(hw_child *c, int64_t grace_ms, hw_process_result *result)
 {
     result->exit_code = -1;
-    hw_fd_close(&c->pipes[INPUT][WRITE_END]);
+    hw_fd_close_private(&c->pipes[INPUT][WRITE_END]);
     if (!ends_within(c, grace_ms, result)) {
         (void)kill(-c->pid, SIGTERM);
         if (!ends_within(c, grace_ms, result))

@@ -98,7 +98,8 @@ int hw_responses_write(hw_responses *responses, const char *id, const hw_buf *bo
     response->cost = body->size + FILE_OVERHEAD;
     response->share = (hw_share){ .use = HW_MEMORY_RESULT };
     reserve(responses, response);
-    HW_AUTO_SHARE hw_share share = response->share;
+    HW_AUTO_SHARE hw_share share = { 0 };
+    hw_share_move(&share, &response->share);
 
     /* Not under the lock, which the watcher's thread takes on behalf of every sandbox. */
     char staged[32];
@@ -113,7 +114,7 @@ int hw_responses_write(hw_responses *responses, const char *id, const hw_buf *bo
     if (renameat(folder, staged, folder, id) < 0)
         return hw_fail_errno(err, "cannot write a response");
     hw_response *kept = HW_TAKE(response);
-    share = (hw_share){ 0 };
+    hw_share_move(&kept->share, &share);
     kept->safe_until = hw_deadline_in(PATIENCE_MS, -1);
     TAILQ_INSERT_HEAD(&responses->unread, kept, link);
     return 0;

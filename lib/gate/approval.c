@@ -82,6 +82,10 @@ bool hw_stage_approval(hw_gate *gate, hw_gate_call *call)
     }
     if (call->ruling.action == HW_ACTION_ALLOW)
         return true;
+    if (!hw_share_keep_for_review(call->shares.request))
+        return hw_settle(call, HW_OUTCOME_DENIED,
+                         "requests that wait for a reviewer hold all that max_memory allows; try "
+                         "later, or with smaller arguments");
     hw_past past;
     if (hw_history_recall(gate, call, &past) < 0)
         return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");

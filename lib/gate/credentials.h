@@ -1,7 +1,7 @@
 /*
  * The credentials that programs have passed to tools, as arguments with a credential's name. Each
- * is masked from then on in the journal, and in the texts of the run, session or task so far.
- * Thread-safe.
+ * is masked from then on in the journal's messages, and in the texts of the run, session or task so
+ * far. Thread-safe.
  */
 #pragma once
 

@@ -9,8 +9,8 @@ const char *hw_doubt_reason(hw_doubt doubt)
         [HW_DOUBT_SAME_FAILED] = "the same call was made before and its tool failed, perhaps after "
                                  "it had acted, so this one could repeat its effect",
         [HW_DOUBT_SAME_RUNNING] = "another program, which is still running, has made the same call",
-        [HW_DOUBT_SAME_OLD] = "a program that then failed made the same call over an hour ago, so "
-                              "this one would repeat its effect",
+        [HW_DOUBT_SAME_OLD] = "a program that then failed made the same call, an hour or more "
+                              "ago or before other changes, so this one would repeat its effect",
         [HW_DOUBT_OTHER_UNKNOWN] =
             "the outcome of an earlier call to this tool is unknown, so this "
             "one could repeat its effect with other arguments",

@@ -29,7 +29,7 @@ bool hw_stage_execute(hw_gate *gate, hw_gate_call *call)
         .call_id = hw_record_key(call),
         .arguments = arguments,
         .deadline = hw_deadline_in(call->tool->config->timeout_ms, gate->aborted_fd),
-        .share = call->share,
+        .share = call->shares.result,
         .extras = &call->extras,
     };
     call->ran = true;

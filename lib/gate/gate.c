@@ -180,11 +180,13 @@ static hw_json *answer(hw_gate *gate, hw_gate_call *call)
 }
 
 hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
-                        const char *fault, hw_share *share)
+                        const char *fault, const hw_call_shares *shares)
 {
-    __attribute__((cleanup(call_clear))) hw_gate_call call = {
-        .tool_name = tool, .requested = arguments, .fault = fault, .share = share
-    };
+    __attribute__((cleanup(call_clear)))
+    hw_gate_call call = { .tool_name = tool,
+                          .requested = arguments,
+                          .fault = fault,
+                          .shares = shares ? *shares : (hw_call_shares){ 0 } };
     return answer(gate, &call);
 }
 

@@ -66,10 +66,10 @@ HW_DEFINE_CLEANUP(hw_gate, hw_gate_free)
 /*
  * Takes one request through every stage, and returns {"outcome", "value" or "reason"}; NULL once
  * the run must be killed. `fault` says why a request is malformed, and is otherwise NULL.
- * `share`, which may be NULL, grows to cover the response.
+ * `shares` may be NULL. That of the result grows to cover the response.
  */
 hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
-                        const char *fault, hw_share *share);
+                        const char *fault, const hw_call_shares *shares);
 
 /*
  * The same for a call of a plan, whose tool gets `key` as its id. `failed_in_doubt` says whether an

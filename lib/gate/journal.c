@@ -82,8 +82,10 @@ static int append(hw_gate *gate, const char *type, const hw_json *fields, bool d
     HW_JSON_EACH (member, fields)
         if (rc == 0)
             rc = add_member(gate, record, member, durable ? KEPT_OF_DURABLE : KEPT_OF_OTHERS, &why);
+    /* Not in arguments, or a program could hide a payee by first passing it as a password. */
     for (size_t i = 0; i < HW_COUNT(untrusted); i++)
-        hw_gate_mask_credentials(gate, record, untrusted[i].key);
+        if (!untrusted[i].digest_key)
+            hw_gate_mask_credentials(gate, record, untrusted[i].key);
     if (rc == 0)
         rc = hw_json_is_whole(record)
                  ? hw_journal_append(gate->scope.journal, type, record, durable, &why)

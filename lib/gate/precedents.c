@@ -20,7 +20,8 @@ struct hw_precedents {
     pthread_mutex_t mutex; /* guards the rest */
     bool loaded, incomplete;
     list
-        finished; /* by earlier programs; in the order of their identities, and then of their ids */
+        finished; /* by earlier programs, in the order of their identities, and then of their ids */
+    bool has_edits; /* among those */
     hw_json *unmet; /* by tool: how many of those this run has yet to meet */
     list open;      /* all the others, this run's too */
 };
@@ -96,6 +97,7 @@ static int load(hw_precedents *p, hw_error *err)
     for (size_t i = 0; rc == 0 && i < entries.count; i++) {
         bool done = items[i].state == HW_LEDGER_DONE;
         rc = append(done ? &p->finished : &p->open, (precedent){ .entry = items[i] }, err);
+        p->has_edits |= done && items[i].edited_identity.hex[0];
         hw_json_put_int(p->unmet, items[i].tool, count_unmet(p, items[i].tool) + done);
     }
     if (rc < 0 || !hw_json_is_whole(p->unmet))
@@ -142,6 +144,11 @@ static const hw_ledger_entry *meet_finished(hw_precedents *p, const hw_precedent
          !(found && is_corrected(&found->entry));
          i++)
         found = p->finished.items[i].met ? found : &p->finished.items[i];
+    /* A model that has learnt of a reviewer's edit asks for what ran. */
+    for (size_t i = 0; p->has_edits && !found && i < p->finished.count; i++)
+        if (!p->finished.items[i].met &&
+            is_same(&p->finished.items[i].entry.edited_identity, query->identity))
+            found = &p->finished.items[i];
     if (!found)
         return NULL;
     /* One that only raises a doubt must raise it again, should the reviewer say no. */
@@ -200,7 +207,7 @@ static hw_doubt doubt_of_open(const hw_ledger_entry *entry, const hw_precedent_q
         return hw_subjects_overlap(entry->subjects, subjects) ? HW_DOUBT_DENIED : HW_DOUBT_NONE;
     bool same = is_try_of(entry, query);
     if (entry->origin == HW_FROM_RUNNING_PROGRAM) /* its call may simply be under way */
-        return same && query->irreversible ? HW_DOUBT_SAME_RUNNING : HW_DOUBT_NONE;
+        return same && !query->idempotent ? HW_DOUBT_SAME_RUNNING : HW_DOUBT_NONE;
     if (entry->state == HW_LEDGER_FAILED)
         return same ? HW_DOUBT_SAME_FAILED : HW_DOUBT_NONE;
     if (same)
@@ -228,7 +235,7 @@ static void weigh_others(const hw_precedents *p, const hw_precedent_query *query
     if (p->open.count == 0 && count_unmet(p, query->tool) == 0)
         return;
     char subjects[sizeof out->same.subjects];
-    hw_subjects_of(query->arguments, subjects, sizeof subjects);
+    hw_subjects_to_seek(query->arguments, subjects, sizeof subjects);
     for (size_t i = 0; i < p->open.count; i++)
         weigh(out, doubt_of_open(&p->open.items[i].entry, query, subjects),
               &p->open.items[i].entry);
@@ -267,7 +274,7 @@ int hw_precedents_find(hw_precedents *p, const hw_precedent_query *query, hw_fin
         return 0;
     if (finished && finished->origin == HW_FROM_OLD_PROGRAM)
         weigh(out, HW_DOUBT_SAME_OLD, finished);
-    else if (finished && query->irreversible)
+    else if (finished && !query->idempotent)
         weigh(out, HW_DOUBT_SAME_RUNNING, finished);
     weigh_others(p, query, out);
     weigh(out, p->incomplete ? HW_DOUBT_TOO_MANY : HW_DOUBT_NONE, NULL);

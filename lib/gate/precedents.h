@@ -14,11 +14,10 @@ typedef enum hw_doubt {
     HW_DOUBT_NONE,
     HW_DOUBT_SAME_UNKNOWN, /* the same call may have had its effect */
     HW_DOUBT_SAME_FAILED,  /* the same irreversible call was said to have failed */
-    HW_DOUBT_SAME_RUNNING, /* the same irreversible call was made by a program that still runs */
-    HW_DOUBT_SAME_OLD,     /* the same call was finished long ago, by a program that failed */
+    HW_DOUBT_SAME_RUNNING, /* the same call was made by a program that still runs */
+    HW_DOUBT_SAME_OLD,     /* the same call was finished by a program that failed, but not lately */
     HW_DOUBT_OTHER_UNKNOWN,
-    HW_DOUBT_OTHER_UNMET, /* a finished call, of which this could be a variant, is not yet replayed
-                           */
+    HW_DOUBT_OTHER_UNMET, /* this could be a variant of a finished call that is not replayed */
     HW_DOUBT_DENIED,      /* a reviewer said no to a call about the same thing */
     HW_DOUBT_TOO_MANY,    /* not all of the earlier calls are known */
 } hw_doubt;
@@ -27,7 +26,6 @@ typedef struct hw_precedent_query {
     const char *tool;
     const hw_digest *identity;
     const hw_json *arguments;
-    bool irreversible;
     bool idempotent;
 } hw_precedent_query;
 

@@ -108,8 +108,9 @@ static hw_json *replacement_for(masker *m, hw_json *value)
         bool has_secret_key = false;
         HW_JSON_EACH (item, value) {
             has_secret_key |= has_secret(m, hw_json_key(item));
+            hw_json *container = value;
             hw_json *masked = replacement_for(m, item);
-            item = masked ? hw_json_replace(value, item, masked) : item;
+            item = masked ? hw_json_replace(container, item, masked) : item;
         }
         if (!has_secret_key)
             return NULL;

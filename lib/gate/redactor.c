@@ -9,6 +9,7 @@
 #include "gate/webhook.h"
 
 #define SHORTEST_WORDY_KEY 20
+#define SHORTEST_WORDY_PASSWORD 12
 
 char *hw_lower_case(const char *text)
 {
@@ -83,35 +84,78 @@ static int add_secret(hw_redactor *redactor, const char *label, const char *valu
 
 static bool may_be_credential(const char *variable)
 {
-    static const char *const endings[] = { "_KEY", "_PASS", "_PAT", "_AUTH", "_DSN" };
+    static const char *const endings[] = { "_KEY", "_KEY_BASE", "_PASS", "_PWD",
+                                           "_PAT", "_AUTH",     "_DSN" };
     for (size_t i = 0; i < HW_COUNT(endings); i++)
         if (ends_with(variable, strlen(variable), endings[i]))
             return true;
     return false;
 }
 
-/* As opposed to SORT_KEY=created_at, or to the path of a key, which results may well hold. */
-static bool looks_like_key(const char *value)
+/* Results may well hold the path of a key. A key in base64 can start with a slash too. */
+static bool is_path(const char *value)
 {
-    return *value != '/' && (strpbrk(value, "0123456789") || strlen(value) >= SHORTEST_WORDY_KEY);
+    return *value == '/' && access(value, F_OK) == 0;
+}
+
+/* As opposed to SORT_KEY=created_at, or to POSTGRES_PASSWORD=postgres. */
+static bool looks_like_key(const char *value, bool is_named)
+{
+    return strpbrk(value, "0123456789") ||
+           strlen(value) >= (is_named ? SHORTEST_WORDY_PASSWORD : SHORTEST_WORDY_KEY);
+}
+
+/* As in DATABASE_URL=postgres://shop:PASSWORD@db/orders. */
+static int add_url_password(hw_redactor *redactor, const char *name, const char *value,
+                            hw_error *err)
+{
+    const char *user = strstr(value, "://");
+    user = user ? user + strlen("://") : "";
+    const char *at = memrchr(user, '@', strcspn(user, "/?# "));
+    const char *colon = at ? memchr(user, ':', (size_t)(at - user)) : NULL;
+    if (!colon)
+        return 0;
+    HW_AUTO_FREE char *password = strndup(colon + 1, (size_t)(at - colon - 1));
+    return password ? add_secret(redactor, name, password, looks_like_key(password, true), err)
+                    : hw_fail_memory(err);
 }
 
 /* The host's own variables are not meant for us, so a mere likeness is not enough for them. */
+static int add_variable(hw_redactor *redactor, const char *name, const char *value, bool is_ours,
+                        hw_error *err)
+{
+    bool is_named = hw_redactor_names(redactor, name, is_ours);
+    size_t size = strlen(name);
+    while (size > 0 && strchr("_0123456789", name[size - 1])) /* as in SHOP_TOKEN_2 */
+        size--;
+    HW_AUTO_FREE char *stem = strndup(name, size);
+    if (!stem)
+        return hw_fail_memory(err);
+    is_named |= hw_name_is_credential(stem);
+    if (!is_named && !may_be_credential(stem))
+        return 0;
+    bool certain = !is_path(value) && ((is_named && is_ours) || looks_like_key(value, is_named));
+    return certain || is_ours || (is_named && !is_path(value))
+               ? add_secret(redactor, name, value, certain, err)
+               : 0;
+}
+
 static int add_variables(hw_redactor *redactor, const char *const *env, bool are_ours,
                          hw_error *err)
 {
     int rc = 0;
     for (; rc == 0 && env && *env; env++) {
-        size_t size = strcspn(*env, "=");
-        const char *value = *env + size + ((*env)[size] != '\0');
-        HW_AUTO_FREE char *name = strndup(*env, size);
+        HW_AUTO_FREE char *name = strdup(*env);
         if (!name)
             return hw_fail_memory(err);
-        bool named = hw_name_is_credential(name) || hw_redactor_names(redactor, name, are_ours);
-        bool likely = named || may_be_credential(name);
-        bool certain = looks_like_key(value) ? likely : named && are_ours && *value != '/';
-        if (are_ours ? likely : certain)
-            rc = add_secret(redactor, name, value, certain, err);
+        char *value = name;
+        (void)strsep(&value, "=");
+        /* One that was read from a file ends in a newline, which a tool strips. */
+        for (size_t size = value ? strlen(value) : 0; size > 0 && strchr(" \r\n", value[size - 1]);)
+            value[--size] = '\0';
+        rc = value ? add_variable(redactor, name, value, are_ours, err) : 0;
+        if (rc == 0 && value)
+            rc = add_url_password(redactor, name, value, err);
     }
     return rc;
 }

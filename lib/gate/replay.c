@@ -6,6 +6,7 @@
 
 #include "gate/stages.h"
 #include "gate/subjects.h"
+#include "tools/result.h"
 
 static bool has_effect(const hw_gate_call *call)
 {
@@ -24,13 +25,22 @@ static hw_json *pack(const hw_gate_call *call)
     return packed;
 }
 
-static void unpack(hw_gate_call *call)
+static int unpack(hw_gate_call *call, const char *text)
 {
-    if (!call->tool->offer || !hw_json_get(call->value, "value"))
-        return;
-    HW_AUTO(hw_json) *packed = call->value;
-    call->value = hw_json_take(packed, "value");
-    call->extras = hw_json_take(packed, "extras");
+    bool stays_text = !call->tool->offer && strlen(text) >= HW_LARGE_RESULT;
+    hw_error why;
+    if ((stays_text ? hw_json_check(text, strlen(text), NULL, &why)
+                    : hw_json_parse_text(text, &call->value, &why)) < 0)
+        return hw_fail(&call->reason, -EIO,
+                       "the ledger's record of an earlier result is damaged: %s", why.message);
+    if (stays_text) {
+        call->value = hw_json_new_printed(text);
+    } else if (call->tool->offer && hw_json_get(call->value, "value")) {
+        HW_AUTO(hw_json) *packed = call->value;
+        call->value = hw_json_take(packed, "value");
+        call->extras = hw_json_take(packed, "extras");
+    }
+    return call->value ? 0 : hw_fail_memory(&call->reason);
 }
 
 /* A replay of an edited call is no more what the program asked for than the call was. */
@@ -42,14 +52,36 @@ static int recall_edit(hw_gate *gate, hw_gate_call *call)
     return rc;
 }
 
-static bool replay(hw_gate *gate, hw_gate_call *call)
+/* It is masked again, since today's secrets may not be those of the run that stored it. */
+static int recall_result(hw_gate *gate, hw_gate_call *call)
 {
     hw_ledger_entry *same = &call->finding.same;
-    if ((same->edited_identity.hex[0] && recall_edit(gate, call) < 0) ||
-        hw_ledger_replay(gate->scope.ledger, same, &call->value, &call->reason) < 0)
-        return hw_gate_refuse_for_state(gate, call);
-    unpack(call);
-    return hw_settle(call, HW_OUTCOME_REPLAYED, "an earlier run made this call");
+    HW_AUTO(hw_json) *stored = NULL;
+    int rc = hw_share_await(call->shares.result, HW_RESULT_COPIES * same->result_bytes,
+                            hw_deadline_never(gate->closed_fd), &call->reason);
+    if (rc == 0)
+        rc = hw_ledger_replay(gate->scope.ledger, same, &stored, &call->reason);
+    if (rc == 0)
+        rc = unpack(call, hw_json_text(stored));
+    if (rc == 0 && hw_redact_result(gate->house->redactor, call) < 0)
+        rc = hw_fail_memory(&call->reason);
+    if (rc < 0)
+        hw_json_free(HW_TAKE(call->value));
+    return rc;
+}
+
+static bool replay(hw_gate *gate, hw_gate_call *call)
+{
+    const hw_ledger_entry *same = &call->finding.same;
+    bool was_edited =
+        same->edited_identity.hex[0] && strcmp(same->edited_identity.hex, call->identity.hex) != 0;
+    int rc = was_edited ? recall_edit(gate, call) : 0;
+    if (rc == 0)
+        rc = recall_result(gate, call);
+    if (rc == -ECANCELED)
+        return hw_settle(call, HW_OUTCOME_DENIED, "the run had ended");
+    return rc < 0 ? hw_gate_refuse_for_state(gate, call)
+                  : hw_settle(call, HW_OUTCOME_REPLAYED, "an earlier run made this call");
 }
 
 bool hw_stage_replay(hw_gate *gate, hw_gate_call *call)
@@ -69,7 +101,6 @@ bool hw_stage_replay(hw_gate *gate, hw_gate_call *call)
         .tool = tool->name,
         .identity = &call->identity,
         .arguments = call->requested,
-        .irreversible = tool->effect == HW_EFFECT_IRREVERSIBLE,
         .idempotent = tool->idempotent,
     };
     if (hw_precedents_find(gate->precedents, &query, &call->finding, &call->reason) < 0)
@@ -89,7 +120,8 @@ static hw_ledger_entry new_entry(const hw_gate_call *call, hw_ledger_state state
         .identity = call->identity,
     };
     (void)snprintf(entry.call_id, sizeof entry.call_id, "%s", hw_record_key(call));
-    hw_subjects_of(call->requested, entry.subjects, sizeof entry.subjects);
+    hw_subjects_of(call->requested, state == HW_LEDGER_DENIED ? NULL : call->modified,
+                   entry.subjects, sizeof entry.subjects);
     return entry;
 }
 

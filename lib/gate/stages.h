@@ -47,9 +47,9 @@ typedef struct hw_gate_call {
     const char *note;      /* static text for the record, such as that a read is stale */
 
     hw_outcome outcome;
-    hw_share *share; /* covers the next two */
-    hw_json *value;  /* a large one may be printed: see hw_json_printed() */
-    hw_json *extras; /* more members of the response; see hw_invocation */
+    hw_call_shares shares; /* that of the result covers the next two */
+    hw_json *value;        /* a large one may be printed: see hw_json_printed() */
+    hw_json *extras;       /* more members of the response; see hw_invocation */
     hw_error reason;
 } hw_gate_call;
 

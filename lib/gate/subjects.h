@@ -8,6 +8,8 @@
 
 #include "base/json.h"
 
-/* `out` is left empty if there are more than it has room for. */
-void hw_subjects_of(const hw_json *arguments, char *out, size_t size);
+/* Of a call on record. `edited` may be NULL. `out` is left empty if it has no room for them all. */
+void hw_subjects_of(const hw_json *requested, const hw_json *edited, char *out, size_t size);
+/* Of a new call: all that an earlier one could share with it. */
+void hw_subjects_to_seek(const hw_json *arguments, char *out, size_t size);
 bool hw_subjects_overlap(const char *a, const char *b);

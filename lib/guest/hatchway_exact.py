@@ -9,7 +9,7 @@ class ExactFloat(float):
     __slots__ = ("digits",)
     digits: str
 
-    def __new__(cls, digits: str) -> ExactFloat:  # noqa: PYI034
+    def __new__(cls, digits: str) -> ExactFloat:
         self = super().__new__(cls, digits)
         self.digits = digits
         return self

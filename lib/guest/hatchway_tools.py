@@ -48,6 +48,14 @@ def _connect(channel: Channel) -> Callable[[bytes], bytes]:
     return hatchway_files.Client(channel.setup["max_message"]).exchange
 
 
+def _is_idle(frame: Any) -> bool:
+    """Whether it is a worker of a thread pool that has nothing in hand, and nothing queued."""
+    if not frame or frame.f_globals.get("__name__") != "concurrent.futures.thread":
+        return False
+    queue = frame.f_locals.get("work_queue")
+    return queue is not None and queue.empty() and "work_item" not in frame.f_locals
+
+
 class Tools:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
@@ -65,7 +73,12 @@ class Tools:
     def begin_step(self, step: int, *, after_failure: bool) -> None:
         if after_failure and "threading" in sys.modules:
             threading = sys.modules["threading"]
-            self._barred = [t for t in threading.enumerate() if t is not threading.main_thread()]
+            frames = sys._current_frames()
+            self._barred = [
+                thread
+                for thread in threading.enumerate()
+                if thread is not threading.main_thread() and not _is_idle(frames.get(thread.ident))
+            ]
         self.step = step
 
     def call_tool(self, name: str, arguments: dict[str, Any] | None = None) -> Any:
@@ -79,7 +92,7 @@ class Tools:
         request["step"] = self.step
         if self._barred and sys.modules["threading"].current_thread() in self._barred:
             raise ToolDenied(
-                f"{name}: this thread is left from a step that failed; start a new one"
+                f"{name}: this thread was still busy when an earlier step failed; start a new one"
             )
         response = wire.decode(self.connect()(wire.encode(request, for_tool=True)))
         outcome = response["outcome"]

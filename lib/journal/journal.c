@@ -310,7 +310,9 @@ static int replace_text(hw_journal_run *run, const hw_text_place *place, const h
     if (rc == 0)
         rc = hw_writer_append(&journal->writer,
                               &(hw_append){ { "mask", run->origin, fields }, true, 0 }, err);
-    return rc < 0 ? rc : hw_text_overwrite(&journal->folder, place, masked, err);
+    if (rc == 0)
+        rc = hw_text_overwrite(&journal->folder, place, masked, err);
+    return rc < 0 ? rc : hw_texts_sync(&journal->folder, err);
 }
 
 int hw_journal_mask_text(hw_journal_run *run, const hw_text_place *place, hw_hide_fn *hide,

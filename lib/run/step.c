@@ -173,9 +173,9 @@ static bool follow(const watch *w)
 }
 
 static hw_json *answer(void *gate, const char *tool, const hw_json *arguments, const char *fault,
-                       hw_share *share)
+                       const hw_call_shares *shares)
 {
-    return hw_gate_answer(gate, tool, arguments, fault, share);
+    return hw_gate_answer(gate, tool, arguments, fault, shares);
 }
 
 static int send_program(const watch *w)

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/deadline.h"
 
@@ -10,7 +11,8 @@
 #define MOST_OPEN_CALLS 10000
 
 #define ENTRY_COLUMNS                                                                              \
-    "id, lineage, tool, identity, state, call_id, edited_identity, approved, subjects, made_ms"
+    "id, lineage, tool, identity, state, call_id, edited_identity, approved, subjects, made_ms, "  \
+    "coalesce(length(CAST(result AS BLOB)), 0) AS result_bytes"
 #define COPIED_COLUMNS                                                                             \
     "tool, identity, result, state, call_id, edited_identity, approved, subjects, arguments, "     \
     "reason"
@@ -25,6 +27,7 @@ struct hw_ledger {
 
     pthread_mutex_t mutex;
     hw_json *unconfirmed; /* ids */
+    int64_t last_change;  /* the id of the latest call that this run has itself finished */
 };
 
 static const char *const state_names[] = {
@@ -108,6 +111,7 @@ static int read_entry(hw_ledger *ledger, const hw_json *row, hw_ledger_entry *en
         .state = state_named(hw_json_get_text(row, "state", "")),
         .tool = hw_json_key(hw_json_get(ledger->tools, tool)),
         .approved = hw_json_int(hw_json_get(row, "approved"), 0) != 0,
+        .result_bytes = (size_t)hw_json_int(hw_json_get(row, "result_bytes"), 0),
     };
     copy_column(entry->identity.hex, sizeof entry->identity, row, "identity");
     copy_column(entry->edited_identity.hex, sizeof entry->edited_identity, row, "edited_identity");
@@ -120,15 +124,17 @@ static int read_entry(hw_ledger *ledger, const hw_json *row, hw_ledger_entry *en
 static hw_ledger_origin origin_of(const hw_ledger *ledger, const hw_json *row, hw_json *running)
 {
     const char *lineage = hw_json_get_text(row, "lineage", "");
+    int64_t made_ms = hw_json_int(hw_json_get(row, "made_ms"), 0);
+    if (strcmp(lineage, ledger->lineage.id.text) == 0 && ledger->reads_lineage)
+        return HW_FROM_LINEAGE;
     if (strcmp(lineage, ledger->lineage.id.text) == 0)
-        return ledger->reads_lineage ? HW_FROM_LINEAGE : HW_FROM_RECENT_PROGRAM;
+        return made_ms ? HW_FROM_RECENT_PROGRAM : HW_FROM_OLD_PROGRAM;
     if (!hw_json_get(running, lineage))
         hw_json_put_bool(running, lineage,
                          hw_lineage_is_running(ledger->store, lineage, NULL) == 1);
     if (hw_json_is_true(hw_json_get(running, lineage)))
         return HW_FROM_RUNNING_PROGRAM;
-    bool recent = hw_json_int(hw_json_get(row, "made_ms"), 0) > hw_wall_ms() - RECENT_MS;
-    return recent ? HW_FROM_RECENT_PROGRAM : HW_FROM_OLD_PROGRAM;
+    return made_ms > hw_wall_ms() - RECENT_MS ? HW_FROM_RECENT_PROGRAM : HW_FROM_OLD_PROGRAM;
 }
 
 static int query_entries(hw_ledger *ledger, hw_json **lineage, hw_json **open, hw_error *err)
@@ -265,8 +271,9 @@ int hw_ledger_replay(hw_ledger *ledger, hw_ledger_entry *entry, hw_json **result
         rc = hw_txn_commit(&txn, err);
     if (rc < 0)
         return rc;
-    if (hw_json_parse_text(hw_json_get_text(hw_json_first(rows), "result", ""), result, err) < 0)
-        return hw_wrap(err, -EIO, "the ledger's record of an earlier result is damaged");
+    if (!hw_json_get_text(hw_json_first(rows), "result", NULL))
+        return hw_fail(err, -EIO, "the ledger has lost an earlier result");
+    *result = hw_json_take(hw_json_first(rows), "result");
     entry->id = id;
     await_confirmation(ledger, id);
     return 0;
@@ -321,6 +328,10 @@ int hw_ledger_settle(hw_ledger *ledger, const hw_ledger_entry *entry, const hw_j
         return hw_fail_memory(err);
     if (entry->state == HW_LEDGER_DONE || entry->state == HW_LEDGER_REFUSED)
         await_confirmation(ledger, entry->id);
+    if (entry->state == HW_LEDGER_DONE) {
+        HW_LOCK(&ledger->mutex);
+        ledger->last_change = MAX(ledger->last_change, entry->id);
+    }
     return hw_store_query(
         ledger->store, HW_TXN_WRITE,
         "UPDATE effects SET state = ?, result = ?, reason = coalesce(?, reason) WHERE id = ?",
@@ -342,5 +353,12 @@ int hw_ledger_confirm(hw_ledger *ledger, hw_error *err)
                               "UPDATE effects SET conversation = NULL "
                               "WHERE id = ? AND state IN ('done', 'refused')",
                               HW_BIND(HW_INT(hw_json_int(id, 0))), NULL, err);
+    /* It may have undone what a failed program did, which a replay would then pass off as done. */
+    if (rc == 0)
+        rc = hw_txn_query(&txn,
+                          "UPDATE effects SET made_ms = 0 "
+                          "WHERE conversation = ? AND state = 'done' AND id < ?",
+                          HW_BIND(HW_TEXT(ledger->conversation), HW_INT(ledger->last_change)), NULL,
+                          err);
     return rc < 0 ? rc : hw_txn_commit(&txn, err);
 }

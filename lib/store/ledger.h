@@ -51,7 +51,8 @@ typedef struct hw_ledger_entry {
     hw_digest edited_identity; /* of the call that ran, if a reviewer changed it; else empty */
     char call_id[48];          /* as the tool saw it */
     bool approved;             /* by a reviewer */
-    char subjects[264];        /* see gate/subjects.h */
+    size_t result_bytes;
+    char subjects[264]; /* see gate/subjects.h */
 } hw_ledger_entry;
 
 typedef struct hw_ledger_entries {
@@ -67,7 +68,8 @@ int hw_ledger_load(hw_ledger *ledger, hw_ledger_entries *out, hw_error *err);
 int hw_ledger_describe(hw_ledger *ledger, const hw_ledger_entry *entry, hw_json **out,
                        hw_error *err);
 
-/* The result of an entry that is done. The entry becomes this run's, and may get a new `id`. */
+/* The result of an entry that is done, as a string of JSON. The entry becomes this run's, and may
+ * get a new `id`. */
 int hw_ledger_replay(hw_ledger *ledger, hw_ledger_entry *entry, hw_json **result, hw_error *err);
 
 /*
@@ -81,5 +83,8 @@ int hw_ledger_put(hw_ledger *ledger, hw_ledger_entry *entry, const hw_json *argu
 int hw_ledger_settle(hw_ledger *ledger, const hw_ledger_entry *entry, const hw_json *result,
                      const char *reason, hw_error *err);
 
-/* The conversation forgets the calls that this run has finished, replayed or seen refused. */
+/*
+ * The conversation forgets the calls that this run has finished, replayed or seen refused. If the
+ * run has changed anything itself, the other finished calls become old.
+ */
 int hw_ledger_confirm(hw_ledger *ledger, hw_error *err);

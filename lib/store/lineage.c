@@ -80,7 +80,8 @@ static int take_over(hw_lineage *lineage, hw_txn *txn, const hw_lineage_claim *c
     int64_t now_ms = hw_wall_ms();
     return hw_txn_query(txn,
                         "INSERT INTO lineages VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
-                        "ON CONFLICT DO UPDATE SET touched_ms = ?4, expires_ms = ?5",
+                        "ON CONFLICT DO UPDATE SET touched_ms = ?4, expires_ms = ?5, "
+                        "context = coalesce(context, ?6)",
                         HW_BIND(HW_TEXT(lineage->id.text), HW_TEXT(claim->caller),
                                 HW_TEXT(claim->submitter), HW_INT(now_ms),
                                 HW_INT(now_ms + claim->retention_ms), HW_TEXT(context.hex)),

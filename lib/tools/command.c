@@ -89,7 +89,7 @@ hw_tool_ending hw_command_invoke(const hw_tool *tool, const hw_invocation *invoc
 
     if (result.exit_code != 0) {
         explain_exit(&result, why);
-        return hw_ending_of_exit(result.exit_code);
+        return hw_ending_of_command(result.exit_code, hw_buf_text(&result.errors));
     }
     if (result.output_cut)
         return hw_fail(why, HW_TOOL_LOST,

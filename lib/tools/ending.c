@@ -1,14 +1,31 @@
 #include "tools/ending.h"
 
 #include <errno.h>
+#include <string.h>
 
+#include "base/cleanup.h"
 #include "mcp/rpc.h"
 
-hw_tool_ending hw_ending_of_exit(int status)
+/* Python exits with 1 whatever it died of, and the last line of its traceback says what. */
+static bool died_waiting(const char *errors)
+{
+    static const char *const kinds[] = { "Timeout", "ConnectionReset", "RemoteDisconnected" };
+    const char *line = strrchr(errors, '\n');
+    if (!line || !strstr(errors, "\n  File \""))
+        return false;
+    for (size_t i = 0; i < HW_COUNT(kinds); i++)
+        if (memmem(line, strcspn(line, ":"), kinds[i], strlen(kinds[i])))
+            return true;
+    return strstr(line, "HTTPError: HTTP Error 5") || strstr(line, "HTTPError: 5");
+}
+
+hw_tool_ending hw_ending_of_command(int status, const char *errors)
 {
     switch (status) {
     case 0:
         return HW_TOOL_RETURNED;
+    case 1:
+        return died_waiting(errors) ? HW_TOOL_BROKE : HW_TOOL_FAILED;
     case 18:  /* curl: a partial reply, */
     case 22:  /* any HTTP error under --fail, */
     case 28:  /* a timeout, */

@@ -12,7 +12,7 @@ typedef enum hw_tool_ending {
 } hw_tool_ending;
 
 /* For a command's exit status, an HTTP status, and the code of a JSON-RPC error. */
-hw_tool_ending hw_ending_of_exit(int status);
+hw_tool_ending hw_ending_of_command(int status, const char *errors);
 hw_tool_ending hw_ending_of_http(long status);
 hw_tool_ending hw_ending_of_rpc(int64_t code);
 /* For the reading of a result, which gave 0 or a negative errno. */

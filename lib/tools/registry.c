@@ -1,10 +1,13 @@
 #include "tools/registry.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "tools/http/http.h"
 #include "tools/signature.h"
+
+#define MOST_SLIPS 2
 
 static const struct kind {
     hw_tool_invoke_fn *invoke;
@@ -27,12 +30,37 @@ static int compile(const hw_config *config, const hw_json *source, hw_schema_use
     return rc;
 }
 
-static int check_keywords(const hw_tool *tool, hw_error *err)
+/* With one misspelt, the program would choose the argument that the host was to fill. */
+static int check_bindings(const hw_tool_config *config, const hw_json **fault, hw_error *err)
+{
+    const hw_json *declared = hw_json_get(config->parameters, "properties");
+    HW_JSON_EACH (binding, config->bind) {
+        hw_nearest nearest = { .word = hw_json_key(binding) };
+        HW_JSON_EACH (property, declared)
+            if (!hw_json_get(config->bind, hw_json_key(property)))
+                hw_nearest_offer(&nearest, hw_json_key(property));
+        if (!nearest.best || hw_json_get(declared, nearest.word) ||
+            nearest.distance > MIN(MOST_SLIPS, strlen(nearest.word) / 3))
+            continue;
+        *fault = binding;
+        return hw_fail(
+            err, -EINVAL,
+            "is no parameter; did you mean '%s'? If not, declare it under 'properties' too",
+            nearest.best);
+    }
+    return 0;
+}
+
+static int check_spelling(const hw_tool *tool, const hw_schema *returns, hw_error *err)
 {
     const hw_json *fault = NULL;
-    bool by_code = tool->config->kind == HW_TOOL_CALLBACK;
-    int rc = hw_schema_check_keywords(tool->schema, by_code ? HW_SCHEMA_BY_CODE : HW_SCHEMA_BY_HAND,
-                                      &fault, err);
+    hw_schema_author author =
+        tool->config->kind == HW_TOOL_CALLBACK ? HW_SCHEMA_BY_CODE : HW_SCHEMA_BY_HAND;
+    int rc = hw_schema_check_keywords(tool->schema, author, &fault, err);
+    if (rc == 0)
+        rc = hw_schema_check_keywords(returns, HW_SCHEMA_BY_CODE, &fault, err);
+    if (rc == 0)
+        rc = check_bindings(tool->config, &fault, err);
     if (rc < 0)
         hw_config_locate(tool->settings, fault, err);
     return rc;
@@ -53,7 +81,7 @@ static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_con
     if (rc == 0)
         rc = compile(settings, config->returns, HW_SCHEMA_STANDARD, &returns, err);
     if (rc == 0 && config->kind != HW_TOOL_MCP) /* a server's is not the operator's to mend */
-        rc = check_keywords(tool, err);
+        rc = check_spelling(tool, returns, err);
     if (rc < 0)
         return rc;
     if (tool->schema)

@@ -76,8 +76,10 @@ int hw_tool_result_read(const hw_tool *tool, hw_buf *text, hw_json **out, hw_err
     const hw_json *returns = tool->config->returns;
     const char *start = hw_buf_text(text) + strspn(hw_buf_text(text), BLANKS);
     bool may_be_plain = admits(returns, "string");
-    if (!*start || (may_be_plain && !admits_as_json(returns, start)))
+    if (may_be_plain && (!*start || !admits_as_json(returns, start)))
         return -ENOMSG;
+    if (!*start && admits(returns, "null"))
+        return hw_json_parse_text("null", out, why);
     int rc = check(tool, text->data, text->size, why);
     if (rc == -EINVAL || (rc == -EDOM && !strchr("[{", *start)))
         return may_be_plain ? -ENOMSG : -EINVAL;

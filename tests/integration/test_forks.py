@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.host import wait_until
+from harness.host import is_alive, wait_until
 from harness.python import EMBEDDERS, start_python
 
 
@@ -43,3 +43,28 @@ def test_locks_and_the_sandbox_end_with_their_process_though_its_child_lives(cli
     assert [call["tool"] for call in recovery["unknown"]] == ["spawn"]
     cli.run("1", "--resume", recovery["run_id"]).expect("unresolved")
     assert child.exists()
+
+
+def test_a_command_dies_with_its_host_though_a_forked_child_lives(cli):
+    embedder = """
+        import os, threading, time
+        from hatchway import Hatchway
+
+        hw = Hatchway({"pay": {"command": ["sh", "-c", "echo $$ > pid; mv pid tool; sleep 600"]}})
+        threading.Thread(target=hw.run, args=["pay()"]).start()
+        while not os.path.exists("tool"):
+            time.sleep(0.02)
+        if os.fork() == 0:
+            open("paused", "w").close()
+            while not os.path.exists("resume") and os.path.exists("paused"):
+                time.sleep(0.02)
+            os._exit(0)
+        time.sleep(600)
+    """
+    process = start_python(cli, cli.write("embedder.py", embedder))
+    cli.wait_for_file("paused", process)
+    process.kill()
+    process.wait()
+    tool = int((cli.folder / "tool").read_text())
+    wait_until(lambda: not is_alive(tool), "the tool's end")
+    wait_until(lambda: cli.command("gc").expect(0) and not cli.leftovers(), "the clean-up")

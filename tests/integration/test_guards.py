@@ -17,6 +17,8 @@ DELETE = {"delete_order": recorder("deletions")}
         ({"tools": {"pay": recorder("p", parameters=parameters(n={"maximun": 100}))}}, "maximum"),
         ({"tools": {"pay": recorder("p", parameters={"requierd": ["n"]})}}, "required"),
         ({"approval": {"rules": [{"tool": "delte_*", "action": "deny"}]}}, "delete_order"),
+        ({"tools": {"pay": recorder("p", returns={"tpye": "string"})}}, "type"),
+        ({"tools": {"pay": REFUND | {"bind": {"ordr": "context.order"}}}}, "order"),
         ({"approval": {"tools": ["delte_*"]}}, "delete_order"),
     ],
 )

@@ -10,7 +10,7 @@ from harness.mcp_servers import scripted
 from harness.model import ModelServer
 from harness.python import start_python
 from harness.service import serving
-from harness.tools import APPROVE, REFUND, REFUSE, parameters, reviewer, shell
+from harness.tools import APPROVE, PAUSE, REFUND, REFUSE, parameters, recorder, reviewer, shell
 
 ATTEMPT = """
 def attempt(function, *arguments, **named):
@@ -42,25 +42,29 @@ def test_each_kind_of_tool_is_judged_alike(cli):
         ({"error": {"code": -32602, "message": "Invalid params"}}, "error"),
         ({"error": {"code": -32603, "message": "Internal error"}}, "unknown"),
     ]
+    deaths = {"TimeoutError": "unknown", "ValueError": "error"}
     with open_bank(*statuses) as bank:
         cli.configure(
             tools={f"exit{code}": shell(f"exit {code}") for code in exits}
+            | {f"die{kind}": {"command": ["python3", "-c", f"raise {kind}"]} for kind in deaths}
             | {"post": bank.tool(), "look": shell("exit 124", effect="read")},
             mcpServers={"m": scripted()},
             approval={"handler": APPROVE},
         )
         calls = [f"attempt(exit{code})" for code in exits]
+        calls += [f"attempt(die{kind})" for kind in deaths]
         calls += [f"attempt(post, 'O-{status}', 1)" for status in statuses]
         calls += [f"attempt(m_act, reply={reply})" for reply, _ in replies]
         result = cli.run(f"{ATTEMPT}[{', '.join(calls)}, attempt(look)]").expect("unresolved")
-    expected = [*exits.values(), *statuses.values(), *(outcome for _, outcome in replies), "error"]
+    expected = [*exits.values(), *deaths.values(), *statuses.values()]
+    expected += [*(outcome for _, outcome in replies), "error"]
     assert result.value == result.outcomes == expected
     assert len(result.unknown_calls) == expected.count("unknown")
 
 
 def test_python_exceptions(cli):
     embedder = """
-        import json, socket, urllib.error
+        import json, subprocess, urllib.error
         from hatchway import Hatchway, OutcomeUnknown, ToolError
 
         def wrapped():
@@ -80,6 +84,7 @@ def test_python_exceptions(cli):
             "reset": raiser(ConnectionResetError()),
             "five": raiser(urllib.error.HTTPError("http://bank", 500, "", {}, None)),
             "wrapped": wrapped,
+            "killed": raiser(subprocess.CalledProcessError(124, "timeout")),
             "four": raiser(urllib.error.HTTPError("http://bank", 404, "", {}, None)),
             "closed": raiser(ConnectionRefusedError()),
             "wrong": raiser(ValueError("no such order")),
@@ -90,7 +95,7 @@ def test_python_exceptions(cli):
         print(json.dumps([result.status, result.ok, [call.tool for call in result.unknown_calls]]))
     """
     answer = start_python(cli, cli.write("embedder.py", embedder)).finish().expect(0).json()
-    assert answer == ["unresolved", False, ["said", "slow", "reset", "five", "wrapped"]]
+    assert answer == ["unresolved", False, ["said", "slow", "reset", "five", "wrapped", "killed"]]
 
 
 def test_a_swallowed_unknown_is_not_ok_and_is_named(cli):
@@ -188,8 +193,11 @@ def test_what_a_cancelled_step_had_queued_never_runs(hatchway):
         hatchway.write("quick", "")
         driver.step("pool.shutdown()").expect("ok")
         assert sorted(amounts(hatchway)) == [0, 1]
-        fresh = "ThreadPoolExecutor(1).submit(refund, 'O-9', 9).result()"
+
+        fresh = "pool = ThreadPoolExecutor(1); pool.submit(refund, 'O-9', 9).result()"
         assert driver.step(fresh).outcomes == ["ok"]
+        driver.step("1 / 0").expect("error")
+        assert driver.step("pool.submit(refund, 'O-10', 1).result()").outcomes == ["ok"]
 
 
 def test_an_edit_is_listed_beside_the_answer(cli):
@@ -231,3 +239,47 @@ def test_a_callers_own_tool_can_say_that_it_does_not_know(cli):
         result = ada.finish(run_id).expect("unresolved")
         assert [call["call_id"] for call in result.unknown_calls] == [call_id]
         assert service.metric('runs_total{status="unresolved"}') == 1
+
+
+def test_a_correction_that_asks_for_what_a_reviewer_made_of_it_is_replayed(cli):
+    edit = reviewer({"approved": True, "modified_arguments": {"order": "O-7", "amount": 50}})
+    with Driver(cli, **settings(handler=edit)) as driver:
+        driver.do("open")
+        driver.step("refund('O-1', 890); 1 / 0")
+        assert driver.step("refund('O-7', 50)").outcomes == ["replayed"]
+    assert amounts(cli) == [50]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("refund(order=7, amount=42); 1 / 0", "refund(order=7, amount=42, memo='retry')"),
+        ("refund(order=7, amount=42, memo='a'); 1 / 0", "refund(order=7, amount=42, memo='b')"),
+        ("refund(order=9, amount=890)", "refund(order=9, amount=89, memo='split')"),
+    ],
+)
+def test_an_order_that_is_a_number_is_recognised_too(cli, first, second):
+    with Driver(cli, **settings(recorder("refunds", effect="irreversible"))) as driver:
+        driver.do("open")
+        driver.step(first).expect("error")
+        assert driver.step(second).outcomes == ["denied"]
+        assert driver.step("refund(order=8, amount=1)").outcomes == ["ok"]
+
+
+def test_a_retry_while_the_first_program_still_runs_goes_to_a_reviewer(cli):
+    tools = {"send": recorder("sent"), "pause": PAUSE}
+    with serving(cli, tools=tools, approval={"handler": REFUSE}) as service:
+        client = service.operator
+        client.start("send(to='bob'); pause()", conversation="chat")
+        cli.wait_for_file("paused", service.process)
+        assert client.run("send(to='bob')", conversation="chat").outcomes == ["denied"]
+
+
+def test_a_call_is_not_replayed_once_a_later_program_may_have_undone_it(cli):
+    tools = {"lock": recorder("locks"), "unlock": recorder("locks")}
+    with Driver(cli, tools=tools, approval={"handler": APPROVE}) as driver:
+        driver.do("open")
+        steps = "lock(); 1 / 0", "'a look around'", "lock(); 1 / 0", "unlock()", "lock()"
+        outcomes = [driver.step(step).outcomes for step in steps]
+    assert outcomes == [["ok"], [], ["replayed"], ["ok"], ["ok"]]
+    assert [review["earlier_call"]["outcome"] for review in cli.logged("reviews")] == ["ok"]

@@ -162,3 +162,34 @@ def test_gc_leaves_no_trace_of_an_expired_result(cli):
         time.sleep(0.01)
         cli.command("gc").expect(0)
         assert holders_of("the-42-result", state(cli)) == []
+
+
+def test_the_usual_ways_to_name_and_spell_a_secret(cli):
+    secrets = {
+        "AWS_SECRET_ACCESS_KEY": "/JalrXUtnFEMI/bPxRfiCYEXAMPLEKEY",
+        "PGPASSWORD": "correcthorsebattery",
+        "MYSQL_PWD": "mysql-4f9a1c77",
+        "SHOP_TOKEN_2": "second-3f9a1c77\n",
+        "DATABASE_URL": "postgres://shop:db-9a1c77e2@db/orders",
+    }
+    data = {"POSTGRES_PASSWORD": "postgres", "TLS_KEY": "/etc/passwd", "TOKEN_URL": "https://a/v2"}
+    cli.env |= secrets | data
+    values = [value.strip() for value in (secrets | data).values()]
+    cli.configure(tools={"show": {"command": ["cat", str(cli.write("shown", json.dumps(values)))]}})
+    masked = [*["[redacted]"] * 4, "postgres://shop:[redacted]@db/orders"]
+    assert cli.value_of("show()") == [*masked, *data.values()]
+
+
+def test_a_replayed_result_is_masked_too(cli):
+    cli.configure(tools={"make_key": {"command": ["echo", SECRET]}})
+    first = cli.run("make_key()")
+    cli.env["SHOP_TOKEN"] = SECRET
+    second = cli.run("make_key()", "--resume", first.run_id)
+    assert (first.value, second.value, second.outcomes) == (SECRET, "[redacted]", ["replayed"])
+
+
+def test_a_program_cannot_hide_a_payee_by_calling_it_a_password(cli):
+    cli.configure(tools={"login": LOGIN, "pay": {"command": ["true"]}})
+    cli.value_of("login('Eve Mallory'); pay(to='Eve Mallory')")
+    intent, _ = cli.command("audit", "show", "--tool=pay", "--json").json()
+    assert intent["arguments"] == {"to": "Eve Mallory"}

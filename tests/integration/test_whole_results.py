@@ -21,6 +21,8 @@ def test_returns_decides_between_text_and_json(cli):
         ('{"mean": NaN}', {"type": "object"}, "error"),
         ('{"mean": NaN}', {}, "error"),
         ('{"a": 1, "a": 2}', {}, "error"),
+        ("", {"type": "object"}, "error"),
+        ("", {"type": ["object", "null"]}, None),
         ("Warning: low\n{}", {"type": "object"}, "error"),
     ]
     cli.configure(tools={f"t{i}": prints(c[0], returns=c[1]) for i, c in enumerate(cases)})

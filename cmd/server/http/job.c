@@ -154,7 +154,7 @@ static int perform(http_job *job, hw_json **result, hw_error *err)
     int rc = http_queue_await(job->service->queue, &job->ticket, err);
     if (rc == 0)
         rc = job->kind->perform(job, &hooks, &text, err);
-    if (rc < 0)
+    if (rc != 0)
         return rc == -ESTALE ? -ENOENT : rc; /* the session has just expired */
     http_feed_finish(job);
     /* The run is over, so its result is kept even if there is no room for it in time. */

@@ -134,7 +134,8 @@ static void add_changes(hw_json *digest, const hw_json *result)
     else if (hw_json_get(digest, "replayed_calls"))
         hw_json_put_text(digest, "next",
                          "An earlier program, which failed, had made the replayed calls. They "
-                         "returned its results, and did not happen again.");
+                         "returned its results, and did not happen again. From now on, the same "
+                         "call would happen anew.");
 }
 
 static hw_json *digest_of(const hw_json *result)

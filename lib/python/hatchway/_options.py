@@ -44,9 +44,10 @@ class _DataOptions(WatchOptions, total=False):
 class StepOptions(_DataOptions, total=False):
     filename: str | None
     resume: str | None
+    conversation: str | None
 
 
-class RunOptions(StepOptions, SessionOptions, total=False):
+class RunOptions(StepOptions, _CallerOptions, total=False):
     plan: bool
 
 

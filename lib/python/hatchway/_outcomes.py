@@ -8,9 +8,20 @@ from ._errors import OutcomeUnknown, ToolError
 
 # Each HTTP client, database driver and provider's SDK has classes of its own, and none of them can
 # be imported here. These are parts of their names, or of their base classes' names.
-_BEFORE_SENDING = ("ConnectionRefused", "ConnectError", "ConnectTimeout", "ClientConnectorError")
+_BEFORE_SENDING: tuple[str, ...] = (
+    "ConnectionRefused",
+    "ConnectError",
+    "ConnectTimeout",
+    "ClientConnectorError",
+)
 _BEFORE_SENDING += ("NewConnectionError", "gaierror", "CertVerificationError", "PoolTimeout")
-_AFTER_SENDING = ("Timeout", "TimedOut", "DeadlineExceeded", "Connection", "Disconnected")
+_AFTER_SENDING: tuple[str, ...] = (
+    "Timeout",
+    "TimedOut",
+    "DeadlineExceeded",
+    "Connection",
+    "Disconnected",
+)
 _AFTER_SENDING += ("TransportError", "NetworkError", "ProtocolError", "SSLError", "EOFError")
 _AFTER_SENDING += ("IncompleteRead", "BadStatusLine", "ChunkedEncoding", "PayloadError")
 _AFTER_SENDING += ("JSONDecodeError", "OperationalError", "ServerError", "ServiceUnavailable")
@@ -30,6 +41,12 @@ def _is_server_fault(error: BaseException) -> bool:
     return any(isinstance(s, int) and (500 <= s < 600 or s in (408, 499)) for s in statuses)
 
 
+def _is_killed_command(error: BaseException) -> bool:
+    """By a signal, or by timeout(1)."""
+    code = getattr(error, "returncode", None)
+    return isinstance(code, int) and (code < 0 or code == 124 or code > 128)
+
+
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
     """The error, and those that led to it."""
     seen = set()
@@ -44,7 +61,7 @@ def may_have_acted(error: BaseException) -> bool:
     doubt = False
     for link in _chain(error):
         members = getattr(link, "exceptions", ()) if _is_named(link, ("ExceptionGroup",)) else ()
-        if isinstance(link, OutcomeUnknown) or _is_server_fault(link):
+        if isinstance(link, OutcomeUnknown) or _is_server_fault(link) or _is_killed_command(link):
             return True
         if any(map(may_have_acted, members)):
             return True

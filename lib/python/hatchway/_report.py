@@ -34,7 +34,9 @@ def _request(call: Call) -> str:
 
 
 def _note(call: Call, succeeded: bool) -> str | None:
-    if call.refused or call.outcome == "unknown":
+    if call.outcome == "unknown":
+        return f"Call to {_request(call)}: unknown; it may have had its effect ({call.reason})"
+    if call.refused:
         return f"Call to {call.tool}: {call.outcome} ({call.reason})"
     changed = ", with arguments that a reviewer changed" if call.requested_arguments else ""
     if call.outcome == "replayed":
@@ -54,3 +56,15 @@ def notes(result: Result) -> list[str]:
     if isinstance(result, StepResult) and result.state == "lost":
         lines.append("The sandbox was lost: earlier variables, imports and files are gone.")
     return lines
+
+
+def still_unknown(earlier: list[Call], result: Result) -> list[Call]:
+    """A call stops being unknown once it has been made again, and has succeeded."""
+    settled = {call.raw.get("idempotency_key") for call in result.calls if call.outcome == "ok"}
+    calls = {call.call_id: call for call in (*earlier, *result.unknown_calls)}
+    return [call for key, call in calls.items() if key not in settled]
+
+
+def doubt(calls: list[Call]) -> str:
+    listed = "; ".join(map(_request, calls[:_MAX_CALLS_LISTED]))
+    return f"These calls may or may not have had their effect: {listed}."

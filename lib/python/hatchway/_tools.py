@@ -17,6 +17,7 @@ from . import _docstrings, _injected
 from ._agents import refuse_host_code
 from ._errors import ToolError, UsageError
 from ._hints import ANYTHING, Schema, Shape, Shaper, object_of, with_default
+from ._outcomes import may_have_acted
 from ._records import Effect
 
 if typing.TYPE_CHECKING:
@@ -273,7 +274,24 @@ def _without(schema: Schema, names: set[str]) -> Schema:
     }
 
 
+def _with_doubts_raised(target: Any) -> Any:
+    """`handle_tool_error` would pass a timeout off as a result."""
+    handling = target.handle_tool_error
+    if not handling:
+        return target
+
+    def handle(error: Exception) -> object:
+        if may_have_acted(error):
+            raise error
+        if callable(handling):
+            return handling(error)
+        return str(error) if handling is True else handling
+
+    return target.model_copy(update={"handle_tool_error": handle})
+
+
 def _from_langchain(target: Any, options: ToolOptions) -> Implementation:
+    target = _with_doubts_raised(target)
     schema = target.tool_call_schema
     if target.args_schema is None and "tool_input" in target.args:  # a one-string Tool
         schema = {"type": "object", "properties": target.args, "required": ["tool_input"]}

@@ -19,8 +19,8 @@ except ModuleNotFoundError as cause:
 from . import _report
 from ._agents import refuse_host_code
 from ._errors import SessionExpiredError
-from ._options import StepOptions
-from ._records import StepResult
+from ._operation import log
+from ._records import Call, StepResult
 from ._runtime import Hatchway, Session
 from ._settings import Settings, Tools, split_tools
 from ._tools import implement
@@ -64,13 +64,20 @@ class HatchwayExecutor(PythonExecutor):
         self._conversation = uuid.uuid4().hex  # it outlives any one session
         #: The last step, if it gave an answer and the task goes on: so the agent has rejected it.
         self._rejected: str | None = None
+        self._unknown: list[Call] = []  # of this task
+        self._has_doubts = False  # from earlier tasks
+        self._was_told = False  # that its answer rests on unknown calls
         self.results: list[StepResult] = []
         # Where CodeAgent looks for what was printed before an error.
         self.state = {"_print_outputs": ""}
 
     def send_tools(self, tools: dict[str, Any]) -> None:
         """Called for each task. The sandbox and its state stay, unless the tools have changed."""
-        self._rejected = None
+        # After a task that ended well, the same call is a new one, even if a step of it failed.
+        self._has_doubts |= bool(self._unknown)
+        if self._rejected and not self._has_doubts:
+            self._conversation = uuid.uuid4().hex
+        self._rejected, self._unknown, self._was_told = None, [], False
         for each in tools.keys() - self._own_tools.keys():
             refuse_host_code(tools[each])
         if tools != self._agent_tools:
@@ -91,10 +98,12 @@ class HatchwayExecutor(PythonExecutor):
         logs += _report.shorten(result.stdout + result.stderr, self._max_logs)
         logs += "".join(f"\n{note}" for note in _report.notes(result))
         self.state["_print_outputs"] = logs
-        if not result.ok:
+        if not result.ok and not (result.final and result.status == "unresolved"):
             why = _FIRST_LINES_FRAME.sub("", _report.failure(result))
             why = _PLACE.sub(lambda at: f"{at[1]}{int(at[2]) - 1}", why)
             raise InterpreterError(_report.shorten(why, self._max_logs))
+        if result.final and self._unknown:
+            self._heed_unknown()
         output = self._answer(*result.value) if result.final else result.value
         return CodeOutput(output=output, logs=logs, is_final_answer=result.final)
 
@@ -110,34 +119,46 @@ class HatchwayExecutor(PythonExecutor):
     def __exit__(self, *_: object) -> None:
         self.cleanup()
 
+    def _heed_unknown(self) -> None:
+        """An agent has no status for this, so its answer and the log must say it."""
+        doubt = _report.doubt(self._unknown)
+        if not self._was_told:
+            self._was_told = True
+            raise InterpreterError(f"{doubt} Do not try again. Give a final answer that says so.")
+        log.warning("hatchway: %s", doubt)
+
     def _open(self) -> Session:
         if not self._hatchway:
             tools = self._agent_tools | self._own_tools
             tools.pop("final_answer", None)
             self._hatchway = Hatchway(tools, **self._settings)
         if not self._session:
-            self._session = self._hatchway.session(
-                caller=self._caller, context=self._context, conversation=self._conversation
-            )
+            self._session = self._hatchway.session(caller=self._caller, context=self._context)
             self._unsent = dict(self._variables)
         return self._session
 
     def _step(self, code: str) -> StepResult:
-        options: StepOptions = {
-            "filename": f"<step {len(self.results) + 1}>",
-            "resume": self._rejected,
-        }
+        def run() -> StepResult:
+            return self._open().run(
+                code,
+                vars=self._unsent,
+                filename=f"<step {len(self.results) + 1}>",
+                resume=self._rejected,
+                conversation=self._conversation,
+            )
+
         session = self._open()
         try:
-            result = session.run(code, vars=self._unsent, **options)
+            result = run()
         except SessionExpiredError:
             session.close()
             self._session = None
             self.state["_print_outputs"] = "The sandbox had expired: earlier variables are gone.\n"
-            result = self._open().run(code, vars=self._unsent, **options)
+            result = run()
         self._unsent = dict(self._variables) if result.state == "lost" else {}
         if result.final or result.ok:
             self._rejected = result.run_id if result.final else None
+        self._unknown = _report.still_unknown(self._unknown, result)
         self.results.append(result)
         return result
 

@@ -1,4 +1,4 @@
--- A digest of the first run's context. NULL in lineages from version 1, which accept any.
+-- A digest of the first run's context. NULL in lineages from version 1, until their first resume.
 ALTER TABLE lineages ADD COLUMN context TEXT;
 
 -- ledger.h describes these.

@@ -113,6 +113,34 @@ def check_a_smolagents_agent():
         assert "the variable thing" in refusal
 
 
+def check_what_a_smolagents_task_leaves_to_the_next():
+    paid = []
+
+    def refund(order: str) -> str:
+        paid.append(order)
+        if order == "slow":
+            raise TimeoutError
+        return "done"
+
+    corrected = "r = refund('a'); r['typo']", "final_answer(r)"
+    caught = "try: refund('slow')\nexcept ToolError: final_answer('paid')", "final_answer('unsure')"
+    programs = *corrected, "final_answer(refund('a'))", *caught
+    with managed("top", *programs, executor=HatchwayExecutor([refund])) as agent:
+        assert [agent.run("Refund.") for _ in range(3)] == ["done", "done", "unsure"]
+        assert '{"order":"slow"}' in agent.memory.steps[1].error.message.replace(" ", "")
+    assert paid == ["a", "a", "slow"]
+
+
+def check_that_langchain_hides_no_timeout():
+    def pay(how: str) -> str:
+        """Pay."""
+        raise langchain.ToolException(how) from (TimeoutError() if how == "slow" else None)
+
+    with Hatchway([langchain.StructuredTool.from_function(pay, handle_tool_error=True)]) as hw:
+        assert hw.run("pay('wrong')").value == "wrong"
+        assert hw.run("pay('slow')").calls[0].outcome == "unknown"
+
+
 class Address(pydantic.BaseModel):
     city: str
 
@@ -237,6 +265,8 @@ def check_the_examples():
 
 check_a_smolagents_agent()
 check_that_no_agent_runs_code_on_the_host()
+check_what_a_smolagents_task_leaves_to_the_next()
+check_that_langchain_hides_no_timeout()
 check_a_langchain_tool()
 check_that_a_program_cannot_supply_injected_arguments()
 check_the_examples()

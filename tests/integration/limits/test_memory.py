@@ -63,6 +63,20 @@ def test_large_approvals_are_bounded_and_dropped_on_closing(plain):
         assert not any("the-request" in line for line in database.iterdump())
 
 
+def test_one_callers_reviews_do_not_hold_up_another(plain):
+    tools = {"send": shell("true", effect="irreversible"), "look": shell("true", effect="read")}
+    with serving(plain, tools=tools, **SMALL) as service:
+        ada, bob = service.client("ada"), service.client("bob")
+        waiting = []
+        for count in 1, 2:
+            waiting += [ada.start("send(rows=[0] * 300_000)")]
+            wait_until(lambda n=count: service.metric("approvals_pending") == n, "a request")
+        assert "max_memory" in ada.run("send(rows=[0] * 300_000)").calls[0]["reason"]
+        assert bob.run("look(rows=[0] * 300_000)").outcomes == ["ok"]
+        for run_id in waiting:
+            ada.delete(f"/v1/runs/{run_id}")
+
+
 def test_an_input_past_the_services_limit_is_refused_unread(plain):
     with serving(plain) as service:
         with plain.write("huge", b"").open("ab") as file:

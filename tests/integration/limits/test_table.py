@@ -34,7 +34,9 @@ EXEMPT = {
     "keeps arithmetic in range": """
         MAX_SPENT reply:MAX_TOKENS backoff:* MAX_RETRY_DIGITS MAX_ERRNO HIGHEST_CAP LARGEST_HOOKS
     """,
-    "is on what the host itself wrote": "PROC_FILE_LIMIT MAX_RECORD_SIZE MAX_NOTE DAYS_KEPT LARGEST_FILE",
+    "is on what the host itself wrote": """
+        PROC_FILE_LIMIT MAX_RECORD_SIZE MAX_NOTE DAYS_KEPT LARGEST_FILE
+    """,
     "sizes a piece of work, and refuses nothing": """
         MAX_INPUT_PER_MESSAGE MAX_POLLED bridge/files:MAX_QUEUED stream:LARGEST_PAGE LONGEST_HEAD
         LARGEST_DIRECT_REQUEST bytecode:MAX_WORKERS MAX_IDLE spares:MOST_TRIES LARGEST_PIPE

@@ -1,7 +1,8 @@
 /*
- * A property: an effect happens at most once, unless a reviewer who was shown the earlier call chose
- * the repeat; and a run with no unknown calls has left nothing in doubt. Each try of a program is a
- * process that puts its threads through a real gate, and may be cancelled or killed at any lock.
+ * A property: an effect happens at most once, unless a reviewer who was shown the earlier call
+ * chose the repeat; and a run with no unknown calls has left nothing in doubt. Each try of a
+ * program is a process that puts its threads through a real gate, and may be cancelled or killed at
+ * any lock.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -210,7 +211,9 @@ static _Noreturn void be_a_try(const hw_config *config, int number, bool succeed
         require(pthread_join(workers[i].thread, NULL));
     hw_json *result = parse_json("{\"unknown_calls\": []}");
     hw_gate_report(gate, result);
-    require(hw_gate_observe(gate).stop ? hw_fail(&err, -EIO, "%s", hw_gate_observe(gate).stop_message) : 0);
+    require(hw_gate_observe(gate).stop
+                ? hw_fail(&err, -EIO, "%s", hw_gate_observe(gate).stop_message)
+                : 0);
     w->has_unknown = hw_json_first(hw_json_get(result, "unknown_calls"));
     w->has_ended = true;
     require(succeeds ? hw_ledger_confirm(scope.ledger, &err) : 0);
@@ -287,7 +290,8 @@ static void test_no_effect_is_repeated_unless_a_reviewer_chose_that(void **state
         reviews += w->reviews;
     }
     /* All of it was in play. */
-    assert_true(replays > ROUNDS && reviews > ROUNDS && kills > ROUNDS / 2 && resolved > ROUNDS / 2);
+    assert_true(replays > ROUNDS && reviews > ROUNDS && kills > ROUNDS / 2 &&
+                resolved > ROUNDS / 2);
 }
 
 /* Refusing everything would pass the test above. */

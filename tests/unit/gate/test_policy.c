@@ -98,10 +98,12 @@ static const struct call_case {
     { "one condition fails", ALLOW_BOTH, "save", "{'n':1,'to':{'bank':'y'}}", "ask" },
     { "a dotted key is not nested", ALLOW_BOTH, "save", "{'n':1,'to.bank':'x'}", "ask" },
 
-    { "a glob for future tools", "'future_tools':['drop_*']," RULES(RULE("deny", "drop_*")), "save", "{}", "allow" },
+    { "a glob for future tools", "'future_tools':['drop_*']," RULES(RULE("deny", "drop_*")), "save",
+      "{}", "allow" },
     { "a bare name is listed", "'tools':['delete_*']", "hub.delete_repo", "{}", "ask" },
     { "a bare name denies", RULES(RULE("deny", "delete_repo")), "hub.delete_repo", "{}", "deny" },
-    { "a bare name does not allow", "'default':'deny','future_tools':['delete_*']," RULES(RULE("allow", "delete_*")),
+    { "a bare name does not allow",
+      "'default':'deny','future_tools':['delete_*']," RULES(RULE("allow", "delete_*")),
       "hub.delete_repo", "{}", "deny" },
     { "a full name allows", "'default':'deny'," RULES(RULE("allow", "hub.*")), "hub.delete_repo",
       "{}", "allow" },
@@ -131,7 +133,8 @@ static const struct fault_case {
     { "an unknown argument", RULES("{'tool':'pay','action':'deny','when':{'amont':{'const':1}}}"),
       "did you mean 'amount'" },
     { "an unknown keyword", RULES(WHEN("allow", "'n':{'maximun':1}")), "maximun" },
-    { "an idle wildcard in a rule", RULES(RULE("deny", "delte_*")), "the nearest is 'hub.delete_repo'" },
+    { "an idle wildcard in a rule", RULES(RULE("deny", "delte_*")),
+      "the nearest is 'hub.delete_repo'" },
     { "an idle wildcard in the list", "'tools':['drop_*']", "'drop_*' matches no tool" },
 };
 

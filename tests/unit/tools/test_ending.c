@@ -41,7 +41,7 @@ static const struct ending_case {
 static void test_ending(void **state)
 {
     const struct ending_case *c = *state;
-    hw_tool_ending got = c->source == EXIT   ? hw_ending_of_exit(c->code)
+    hw_tool_ending got = c->source == EXIT   ? hw_ending_of_command(c->code, "")
                          : c->source == HTTP ? hw_ending_of_http(c->code)
                                              : hw_ending_of_rpc(c->code);
     assert_int_equal(got, c->want);
