@@ -11,8 +11,8 @@
 #define MOST_OPEN_CALLS 10000
 
 #define ENTRY_COLUMNS                                                                              \
-    "id, lineage, tool, identity, state, call_id, edited_identity, approved, subjects, made_ms, "  \
-    "coalesce(length(CAST(result AS BLOB)), 0) AS result_bytes"
+    "id, lineage, tool, identity, state, call_id, edited_identity, approved, subjects, made_ms"
+#define LOADED_COLUMNS ENTRY_COLUMNS ", length(CAST(result AS BLOB)) AS result_bytes"
 #define COPIED_COLUMNS                                                                             \
     "tool, identity, result, state, call_id, edited_identity, approved, subjects, arguments, "     \
     "reason"
@@ -143,12 +143,12 @@ static int query_entries(hw_ledger *ledger, hw_json **lineage, hw_json **open, h
     HW_AUTO_TXN hw_txn txn = { 0 };
     int rc = hw_txn_begin(&txn, ledger->store, HW_TXN_READ, err);
     if (rc == 0 && ledger->reads_lineage)
-        rc = hw_txn_query(&txn, "SELECT " ENTRY_COLUMNS " FROM effects WHERE lineage = ?",
+        rc = hw_txn_query(&txn, "SELECT " LOADED_COLUMNS " FROM effects WHERE lineage = ?",
                           HW_BIND(HW_TEXT(id)), lineage, err);
     if (rc == 0 && ledger->conversation)
         rc = hw_txn_query(
             &txn,
-            "SELECT " ENTRY_COLUMNS " FROM effects WHERE conversation = ?1 "
+            "SELECT " LOADED_COLUMNS " FROM effects WHERE conversation = ?1 "
             "AND NOT (?2 AND lineage = ?3) "
             "AND (made_ms > ?4 OR state NOT IN ('refused', 'denied') OR lineage = ?3) "
             "ORDER BY id DESC LIMIT ?5",
