@@ -150,21 +150,26 @@ void hw_text_escape_line(hw_buf *out, const char *text)
 }
 
 /* Levenshtein distance, ignoring case, between the first 63 bytes of each. */
+/* Two letters that have changed places count as one slip. */
 static size_t edit_distance(const char *a, const char *b)
 {
-    size_t row[64];
-    size_t columns = strnlen(b, HW_COUNT(row) - 1);
+    size_t rows[3][64];
+    size_t columns = strnlen(b, HW_COUNT(rows[0]) - 1);
+    size_t count = strnlen(a, HW_COUNT(rows[0]) - 1);
     for (size_t j = 0; j <= columns; j++)
-        row[j] = j;
-    for (size_t i = 0; i < HW_COUNT(row) - 1 && a[i]; i++) {
-        size_t diagonal = row[0]++;
+        rows[0][j] = j;
+    for (size_t i = 1; i <= count; i++) {
+        size_t *row = rows[i % 3];
+        const size_t *above = rows[(i - 1) % 3];
+        row[0] = i;
         for (size_t j = 1; j <= columns; j++) {
-            size_t replaced = diagonal + (hw_ascii_lower(a[i]) != hw_ascii_lower(b[j - 1]));
-            diagonal = row[j];
-            row[j] = MIN(replaced, MIN(diagonal, row[j - 1]) + 1);
+            size_t replaced = above[j - 1] + (hw_ascii_lower(a[i - 1]) != hw_ascii_lower(b[j - 1]));
+            row[j] = MIN(replaced, MIN(above[j], row[j - 1]) + 1);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                row[j] = MIN(row[j], rows[(i - 2) % 3][j - 2] + 1);
         }
     }
-    return row[columns];
+    return rows[count % 3][columns];
 }
 
 void hw_nearest_offer(hw_nearest *nearest, const char *candidate)

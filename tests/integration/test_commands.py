@@ -197,14 +197,10 @@ def test_check_says_what_the_gate_would_do(cli, amount, action):
 
 def start_waiting_run(cli, code, *flags):
     """Returns the process, and the id of the request that it waits on."""
-
-    def queue():
-        return cli.command("approvals", "list", "--json").expect(0).json()
-
     process = cli.start(code, *flags)
-    wait_until(lambda: queue() or process.poll() is not None, "a request")
+    wait_until(lambda: cli.queue() or process.poll() is not None, "a request")
     assert process.poll() is None, process.finish()
-    return process, queue()[0]["request_id"]
+    return process, cli.queue()[0]["request_id"]
 
 
 def test_approvals_list_shows_all_that_a_reviewer_needs(cli):

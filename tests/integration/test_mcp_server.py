@@ -31,10 +31,6 @@ PNG = base64.b64decode(
 )
 
 
-def waiting(cli):
-    return cli.command("approvals", "list", "--json").json()
-
-
 def amounts(cli):
     return [refund["amount"] for refund in cli.logged("refunds")]
 
@@ -129,7 +125,7 @@ for amount in range(4):
     call = client.start("execute_code", {"code": code})
     question = client.next_of("elicitation/create")
     assert "hush" not in question["params"]["message"]
-    cli.command("approvals", "deny", waiting(cli)[0]["request_id"]).expect(0)
+    cli.command("approvals", "deny", cli.queue()[0]["request_id"]).expect(0)
     assert client.next_of("notifications/cancelled")["params"]["requestId"] == question["id"]
     client.send(id=question["id"], result=YES)
     for answer in ({"error": {"code": -1, "message": "no"}}, {"result": True}, {"result": YES}):
@@ -157,7 +153,7 @@ def test_a_program_cannot_write_lines_of_the_question_or_hide_a_part_of_it(cli):
     too_long = digest(client.execute("refund('x' * 100_000, 1)"))
     assert "approvals approve" in too_long["approvals"][0]["approve"]
     client.close()
-    assert waiting(cli) == []
+    assert cli.queue() == []
 
 
 @pytest.mark.parametrize(
@@ -173,7 +169,7 @@ def test_a_queued_approval_names_its_command_and_is_collected_later(
     paused = digest(client.execute("note(); refund('O-1', 890)['amount']"))
     (approval,) = paused["approvals"]
     assert paused["status"] == "pending_approval"
-    assert [request["request_id"] for request in waiting(cli)] == [approval["request_id"]]
+    assert [request["request_id"] for request in cli.queue()] == [approval["request_id"]]
     ticket = {"run_id": paused["run_id"]}
     assert digest(client.call("get_result", ticket | {"wait_seconds": 0})) == paused
 
@@ -230,7 +226,7 @@ def test_cancelling_ends_the_run_voids_its_question_and_gets_no_answer(cli):
     wait_until(lambda: not cli.containers(), "the sandbox to go")
     assert client.answer(client.request("ping"))["result"] == {}
     client.close()
-    assert (client.unread, amounts(cli), waiting(cli)) == ([], [], [])
+    assert (client.unread, amounts(cli), cli.queue()) == ([], [], [])
 
 
 @pytest.mark.parametrize("ending", ["end of input", "SIGTERM"])
@@ -246,7 +242,7 @@ def test_ending_cancels_every_run_and_leaves_nothing(cli, ending):
         client.wait()
     else:
         client.close()
-    assert (cli.leftovers(), waiting(cli), amounts(cli)) == ([], [], [])
+    assert (cli.leftovers(), cli.queue(), amounts(cli)) == ([], [], [])
 
 
 def test_a_client_that_stops_reading_cannot_keep_the_server_from_ending(cli):

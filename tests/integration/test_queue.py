@@ -27,14 +27,9 @@ def configure(operator, **approval):
     operator.configure(tools={"refund": REFUND, "pause": PAUSE}, approval=approval)
 
 
-def listed(operator):
-    (operator.home / "state").mkdir(mode=0o700, exist_ok=True)  # the run may not have got that far
-    return operator.command("approvals", "list", "--json").expect(0).json()
-
-
 def waiting(operator, count=1):
-    wait_until(lambda: len(listed(operator)) >= count, "a request")
-    return listed(operator)
+    wait_until(lambda: len(operator.queue()) >= count, "a request")
+    return operator.queue()
 
 
 def decide(operator, verb, request, *flags):
@@ -53,7 +48,7 @@ def stored_ids(operator):
 
 def test_run_without_a_terminal_waits_for_the_queue(cli):
     configure(cli)
-    assert listed(cli) == []
+    assert cli.queue() == []
     process = cli.spawn(cli.binary, *cli.run_arguments(PAY))
     (request,) = waiting(cli)
     assert request["arguments"] == {"order": "O-2", "amount": 890}
@@ -63,7 +58,7 @@ def test_run_without_a_terminal_waits_for_the_queue(cli):
     decide(cli, "approve", request, "--reason=a typo", "--arguments", json.dumps(edit)).expect(0)
     process.finish().expect(0, request["request_id"])
     assert cli.logged("refunds") == [edit]
-    assert listed(cli) == []
+    assert cli.queue() == []
     decide(cli, "deny", request).expect(1, "already approved")
     expected = {
         "request_id": request["request_id"],
@@ -90,7 +85,7 @@ def test_edit_that_does_not_fit_leaves_the_request_waiting(cli):
     }
     for words, edit in slips.items():
         decide(cli, "approve", request, "--arguments", json.dumps(edit)).expect(2, words)
-    assert listed(cli) == [request]
+    assert cli.queue() == [request]
 
     edit = {"order": "O-2", "amount": 89, "shop": 1}
     decide(cli, "approve", request, "--arguments", json.dumps(edit)).expect(0)
@@ -149,7 +144,7 @@ def test_expired_request_is_void(cli):
     with cli.paused(PAY_AND_GO_ON) as process:
         (record,) = endings(cli)
         assert record["decision"] == "timeout"
-        assert listed(cli) == []
+        assert cli.queue() == []
         decide(cli, "approve", record).expect(1, "expired")
     assert process.finish().result().outcomes == ["denied", "ok"]
 
@@ -161,7 +156,7 @@ def test_request_of_an_ended_run_is_void(cli, how):
     (request,) = waiting(cli)
     process.send_signal(how)
     process.finish()
-    assert listed(cli) == []
+    assert cli.queue() == []
     decide(cli, "approve", request).expect(1, "its run has ended")
     assert cli.logged("refunds") == []
     if how == signal.SIGINT:

@@ -53,15 +53,11 @@ def test_journal_hides_more_than_the_reviewer_misses(cli):
 
 
 def test_edit_may_send_masks_back(cli):
-    def listed():
-        return cli.command("approvals", "list", "--json").json()
-
     configure(cli, "queue")
-    (cli.home / "state").mkdir(mode=0o700)
     card = {"number": 4111111111111111}
     process = run_sending(cli, {"card": card, "auth": f"key={KEY}", "own": "[redacted:0:1]"})
-    wait_until(listed, "the request")
-    (request,) = listed()
+    wait_until(cli.queue, "the request")
+    (request,) = cli.queue()
     assert request["redacted"] == ["card", "auth"]
     stored = b"".join(path.read_bytes() for path in (cli.home / "state").glob("state.db*"))
     assert request["request_id"].encode() in stored

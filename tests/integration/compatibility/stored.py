@@ -58,11 +58,8 @@ def set_clock(operator, seconds):
 
 
 def next_request(operator):
-    def listed():
-        return operator.command("approvals", "list", "--json").expect(0).json()
-
-    wait_until(listed, "a request")
-    return listed()[0]["request_id"]
+    wait_until(operator.queue, "a request")
+    return operator.queue()[0]["request_id"]
 
 
 def decide(operator, verb, *flags):

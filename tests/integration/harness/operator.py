@@ -230,6 +230,13 @@ class Operator:
     def command(self, *arguments, stdin=None):
         return self.spawn(self.binary, *arguments).finish(stdin)
 
+    def queue(self):
+        """The requests that wait. A run that is starting may have yet to make its state folder."""
+        named = self.env.get("HATCHWAY_STATE_DIR")
+        if named and not Path(named).exists():
+            return []
+        return self.command("approvals", "list", "--json").expect(0).json()
+
     def run_arguments(self, code, *flags):
         path = self.write(f"program{len(self.processes)}.py", code)
         return ["run", path.name, *self.backend.flags, *flags]

@@ -30,7 +30,7 @@ def pending_request(operator):
     found = []
 
     def is_listed():
-        found.extend(operator.command("approvals", "list", "--json").expect(0).json())
+        found.extend(operator.queue())
         return found
 
     wait_until(is_listed, "a request")
