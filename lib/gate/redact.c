@@ -59,11 +59,11 @@ static void mark(sieve *s, size_t start, size_t end)
         s->all = true;
 }
 
-static void mark_secret(sieve *s, const hw_secret *secret)
+static void mark_secret(sieve *s, const char *secret)
 {
     size_t size = 0;
     for (const char *part = s->text; part < s->text + s->size; part += strlen(part) + 1)
-        for (const char *at = part; (at = hw_spelling_find(at, secret->value, &size)); at += size)
+        for (const char *at = part; (at = hw_spelling_find(at, secret, &size)); at += size)
             mark(s, (size_t)(at - s->text), (size_t)(at - s->text) + size);
 }
 
@@ -167,7 +167,8 @@ static bool scrub(const hw_redactor *redactor, const char *text, hw_buf *masked)
         s = (sieve){ .text = hw_buf_text(&bytes), .size = bytes.size, .all = bytes.failed };
     }
     for (size_t i = 0; i < redactor->secret_count; i++)
-        mark_secret(&s, &redactor->secrets[i]);
+        for (char *const *form = redactor->secrets[i].forms; *form; form++)
+            mark_secret(&s, *form);
     for (size_t i = 0; i < redactor->pattern_count; i++)
         mark_matches(&s, redactor->patterns[i]);
     if (s.size >= SHORTEST_DEFAULT_MATCH)

@@ -18,18 +18,19 @@ typedef struct masker {
     bool failed;
 } masker;
 
-static bool applies(const masker *m, const hw_secret *secret)
+static char *const *forms_to_mask(const masker *m, const hw_secret *secret)
 {
-    return secret->is_certain || m->is_failure;
+    static char *const none[] = { NULL };
+    return secret->is_certain || m->is_failure ? secret->forms : none;
 }
 
 static bool has_secret(const masker *m, const char *text)
 {
     size_t size = 0;
     for (size_t i = 0; i < m->redactor->secret_count; i++)
-        if (applies(m, &m->redactor->secrets[i]) &&
-            hw_spelling_find(text, m->redactor->secrets[i].value, &size))
-            return true;
+        for (char *const *form = forms_to_mask(m, &m->redactor->secrets[i]); *form; form++)
+            if (hw_spelling_find(text, *form, &size))
+                return true;
     return false;
 }
 
@@ -54,8 +55,8 @@ static void replace_all(hw_buf *text, const char *secret)
 static void mask_bytes(masker *m, hw_buf *text)
 {
     for (size_t i = 0; i < m->redactor->secret_count; i++)
-        if (applies(m, &m->redactor->secrets[i]))
-            replace_all(text, m->redactor->secrets[i].value);
+        for (char *const *form = forms_to_mask(m, &m->redactor->secrets[i]); *form; form++)
+            replace_all(text, *form);
     for (const char *const *own = m->own_secrets; own && *own; own++)
         replace_all(text, *own);
     m->failed |= text->failed;

@@ -70,15 +70,16 @@ static int add_secret(hw_redactor *redactor, const char *label, const char *valu
             return 0;
         }
     }
-    HW_AUTO_FREE char *copy = strdup(value);
-    hw_secret *more =
-        copy ? reallocarray(redactor->secrets, redactor->secret_count + 1, sizeof *more) : NULL;
+    hw_secret *more = reallocarray(redactor->secrets, redactor->secret_count + 1, sizeof *more);
     if (!more)
         return hw_fail_memory(err);
     redactor->secrets = more;
     memmove(&more[at + 1], &more[at], (redactor->secret_count++ - at) * sizeof *more);
-    more[at] = (hw_secret){ .value = HW_TAKE(copy), .size = size, .is_certain = is_certain };
+    more[at] = (hw_secret){ .size = size, .is_certain = is_certain };
     (void)snprintf(more[at].label, sizeof more[at].label, "%s", label);
+    if (!hw_spelling_forms(value, more[at].forms))
+        return hw_fail_memory(err);
+    more[at].value = more[at].forms[0];
     return 0;
 }
 
@@ -270,8 +271,7 @@ void hw_redactor_free(hw_redactor *redactor)
     for (size_t i = 0; redactor->defaults && i < hw_default_pattern_count; i++)
         hw_pattern_free(redactor->defaults[i]);
     for (size_t i = 0; i < redactor->secret_count; i++)
-        hw_secret_clear(
-            &(hw_buf){ redactor->secrets[i].value, .capacity = redactor->secrets[i].size });
+        hw_spelling_forms_clear(redactor->secrets[i].forms);
     free(redactor->names);
     free(redactor->patterns);
     free(redactor->secrets);

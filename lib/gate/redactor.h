@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gate/redact.h"
+#include "gate/spelling.h"
 #include "tools/pattern.h"
 
 #define HW_MASK_OPENING "[redacted"
@@ -11,7 +12,8 @@
 
 typedef struct hw_secret {
     char label[64]; /* the variable or setting that holds it */
-    char *value;
+    char *forms[HW_MOST_FORMS + 1];
+    const char *value; /* the first of them */
     size_t size;
     /* Not just a value from where credentials go, such as a header with a tenant's name. */
     bool is_certain;

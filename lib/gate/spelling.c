@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/digest.h"
 #include "base/text.h"
 
 /* Enough for JSON within JSON within JSON. */
@@ -80,4 +81,46 @@ const char *hw_spelling_find(const char *text, const char *secret, size_t *size)
             return at;
     }
     return NULL;
+}
+
+/* The digits that the secret alone decides, when `offset` other bytes precede it, as a user name
+ * does in a Basic header. */
+static char *base64_within(const char *secret, size_t offset)
+{
+    HW_AUTO_SECRET hw_buf bytes = { 0 };
+    HW_AUTO_SECRET hw_buf digits = { 0 };
+    hw_buf_printf(&bytes, "%*s%s", (int)offset, "", secret);
+    hw_base64_encode(&digits, hw_buf_text(&bytes), bytes.size);
+    size_t first = (offset * 8 + 5) / 6;
+    size_t end = bytes.size * 8 / 6;
+    return bytes.failed || digits.failed ? NULL : strndup(digits.data + first, end - first);
+}
+
+static char *in_url_alphabet(const char *digits)
+{
+    char *copy = strdup(digits);
+    for (char *c = copy; c && (c = strpbrk(c, "+/"));)
+        *c = *c == '+' ? '-' : '_';
+    return copy;
+}
+
+bool hw_spelling_forms(const char *secret, char *forms[HW_MOST_FORMS + 1])
+{
+    memset(forms, 0, (HW_MOST_FORMS + 1) * sizeof *forms);
+    char **last = forms;
+    *last = strdup(secret);
+    for (size_t offset = 0; *last && offset < 3; offset++) {
+        const char *digits = *++last = base64_within(secret, offset);
+        if (digits && strpbrk(digits, "+/"))
+            *++last = in_url_alphabet(digits);
+    }
+    return *last != NULL;
+}
+
+void hw_spelling_forms_clear(char **forms)
+{
+    for (; *forms; forms++) {
+        hw_secret_clear(&(hw_buf){ *forms, .capacity = strlen(*forms) });
+        *forms = NULL;
+    }
 }

@@ -64,6 +64,19 @@ def test_no_kind_of_tool_passes_a_secret_on(cli):
     assert holders_of("c1e4=b85d", state(cli)) == []
 
 
+@pytest.mark.parametrize("alphabet", ["base64", "base64url"])
+def test_a_secret_is_masked_in_base64(cli, alphabet):
+    env = {"SHOP_TOKEN": "k1?>?~?>?~?>?~?>?~"}  # its digits differ between the alphabets
+    script = f'for user in a: ab: abc:; do printf "$user$SHOP_TOKEN" | basenc --{alphabet}; done'
+    cli.configure(tools={"headers": shell(script, env=env)})
+    lines = cli.value_of("headers()").split()
+    assert len(lines) == 3
+    for line in lines:
+        user, _, rest = line.partition("[redacted]")
+        assert len(user) <= 6
+        assert len(rest) <= 3
+
+
 def test_a_python_tool_passes_on_no_secret_of_its_process(cli):
     embedder = """
         import os

@@ -50,6 +50,8 @@ static const struct log_case {
     { "default names", "{'X-Api-Key': 1, 'accessToken': 2, 'Authorization': 3}",
       "{'X-Api-Key': '[redacted]', 'accessToken': '[redacted]', 'Authorization': '[redacted]'}" },
     { "overlapping secrets", "'say open sesame twice.'", "'say [redacted].'" },
+    { "base64 at each offset", "['b3BlbiBzZXNhbWU=', 'YW9wZW4gc2VzYW1l', 'YTpvcGVuIHNlc2FtZSE=']",
+      "['[redacted]U=', 'YW[redacted]', 'YTp[redacted]SE=']" },
     { "after a zero", "'\\u0000 open sesame'", "'\\u0000 [redacted]'" },
     { "numbers", "[31415926, 4111111111111111, 41]", "['[redacted]', '[redacted]', 41]" },
     { "keys stay distinct", "{'open sesame': 1, '31415926': 2, '[redacted] #1': 3}",
