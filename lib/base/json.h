@@ -70,8 +70,12 @@ typedef struct hw_json_unparsed {
 /* As hw_json_parse(); see hw_json_printed() for what stays text. */
 int hw_json_parse_partly(const char *text, size_t size, const hw_json_limits *limits,
                          const hw_json_unparsed *unparsed, hw_json **out, hw_error *err);
-/* Fails as hw_json_parse() would, but with -EDOM for what laxer readers take, such as NaN. */
-int hw_json_check(const char *text, size_t size, const hw_json_limits *limits, hw_error *err);
+/*
+ * Fails as hw_json_parse() would, but with -EDOM for what laxer readers take, such as NaN.
+ * `values`, if not NULL, gets their number.
+ */
+int hw_json_check(const char *text, size_t size, const hw_json_limits *limits, size_t *values,
+                  hw_error *err);
 int hw_json_parse_text(const char *text, hw_json **out, hw_error *err);
 
 /* On one line. NULL, or `out->failed`, if memory ran out now or while the tree was built. */

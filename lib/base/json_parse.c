@@ -302,8 +302,9 @@ static int read_value(reader *r, unsigned depth, hw_json **out)
     return rc;
 }
 
-int hw_json_parse_partly(const char *text, size_t size, const hw_json_limits *limits,
-                         const hw_json_unparsed *unparsed, hw_json **out, hw_error *err)
+static int read_document(const char *text, size_t size, const hw_json_limits *limits,
+                         const hw_json_unparsed *unparsed, hw_json **out, size_t *count,
+                         hw_error *err)
 {
     reader r = {
         .at = text,
@@ -323,7 +324,15 @@ int hw_json_parse_partly(const char *text, size_t size, const hw_json_limits *li
         return refuse(&r, "text follows the JSON value");
     if (out)
         *out = HW_TAKE(value);
+    if (count)
+        *count = r.values;
     return 0;
+}
+
+int hw_json_parse_partly(const char *text, size_t size, const hw_json_limits *limits,
+                         const hw_json_unparsed *unparsed, hw_json **out, hw_error *err)
+{
+    return read_document(text, size, limits, unparsed, out, NULL, err);
 }
 
 int hw_json_parse(const char *text, size_t size, const hw_json_limits *limits, hw_json **out,
@@ -332,9 +341,10 @@ int hw_json_parse(const char *text, size_t size, const hw_json_limits *limits, h
     return hw_json_parse_partly(text, size, limits, NULL, out, err);
 }
 
-int hw_json_check(const char *text, size_t size, const hw_json_limits *limits, hw_error *err)
+int hw_json_check(const char *text, size_t size, const hw_json_limits *limits, size_t *values,
+                  hw_error *err)
 {
-    return hw_json_parse_partly(text, size, limits, NULL, NULL, err);
+    return read_document(text, size, limits, NULL, NULL, values, err);
 }
 
 int hw_json_parse_text(const char *text, hw_json **out, hw_error *err)

@@ -29,7 +29,7 @@ static int unpack(hw_gate_call *call, const char *text)
 {
     bool stays_text = !call->tool->offer && strlen(text) >= HW_LARGE_RESULT;
     hw_error why;
-    if ((stays_text ? hw_json_check(text, strlen(text), NULL, &why)
+    if ((stays_text ? hw_json_check(text, strlen(text), NULL, NULL, &why)
                     : hw_json_parse_text(text, &call->value, &why)) < 0)
         return hw_fail(&call->reason, -EIO,
                        "the ledger's record of an earlier result is damaged: %s", why.message);

@@ -9,7 +9,7 @@
 static int check(const hw_tool *tool, const char *text, size_t size, hw_error *why)
 {
     const hw_json_limits *limits = HW_JSON_WITHIN(tool->settings->sandbox.max_message_bytes);
-    int rc = hw_json_check(text, size, limits, why);
+    int rc = hw_json_check(text, size, limits, NULL, why);
     if (rc == -E2BIG)
         return hw_fail(why, rc,
                        "the tool ran, but its result nests deeper than %u levels, or has more than "

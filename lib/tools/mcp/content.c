@@ -52,9 +52,12 @@ static hw_json *as_file(const hw_json *holder, const char *base64, hw_json *file
 static hw_json *as_json_or_text(const char *text, hw_json_limits *left)
 {
     size_t size = strlen(text);
+    size_t count = 0;
     if (size >= HW_LARGE_RESULT && strchr("[{", *text) &&
-        hw_json_check(text, size, left, NULL) == 0)
+        hw_json_check(text, size, left, &count, NULL) == 0) {
+        left->values -= count;
         return hw_json_new_printed(text);
+    }
     HW_AUTO_BUF hw_buf bytes = { 0 };
     hw_json_text_bytes(&bytes, text);
     hw_json *value = NULL;
