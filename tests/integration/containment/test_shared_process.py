@@ -9,7 +9,7 @@ from harness.tools import ECHO, shell
 FLOODS = [
     ("for number in range(1300): post(f'r{number}', b'[]')\nsend(b'[]')", "stopped"),
     ("[b'x' * (1 << 20) for _ in range(192)] and None", "out_of_memory"),
-    ("for _ in range(32): print('x' * (1 << 20))", "ok"),
+    ("for _ in range(32): print('x' * (1 << 20))", "stopped"),
 ]
 WORK = """
 count = 0

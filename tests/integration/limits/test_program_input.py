@@ -87,7 +87,7 @@ def test_outputs(hatchway):
         for n in range(350):
             open(f"c{n}", "w").close()
     """
-    result = hatchway.run(code, "--output=out.tar").expect("ok")
+    result = hatchway.run(code, "--output=out.tar").expect("failed")
     reasons = {row["path"]: row["reason"] for row in result.files_left_out}
     assert "sandbox.files.max_output" in reasons["a-sparse"]
     assert "too deeply" in reasons["b/" * 32 + "b"]
