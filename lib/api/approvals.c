@@ -7,18 +7,10 @@
 #include "gate/review.h"
 #include "store/queue.h"
 
-/* With a mistyped folder, an empty list would say that nothing waits. Nobody types the default. */
-static int open_store(const char *state_dir, hw_store **out, hw_error *err)
-{
-    int rc = hw_store_new(state_dir, out, err);
-    const char *named = state_dir ?: getenv("HATCHWAY_STATE_DIR");
-    return rc < 0 || !named || !*named ? rc : hw_store_check_folder(*out, err);
-}
-
 int hw_approvals_count(const char *state_dir, hw_error *err)
 {
     HW_AUTO(hw_store) *store = NULL;
-    int rc = open_store(state_dir, &store, err);
+    int rc = hw_store_new(state_dir, &store, err);
     return rc < 0 ? rc : hw_queue_count(store, err);
 }
 
@@ -26,7 +18,7 @@ int hw_approvals_list(const char *state_dir, char **requests_json, hw_error *err
 {
     HW_AUTO(hw_store) *store = NULL;
     HW_AUTO(hw_json) *requests = NULL;
-    int rc = open_store(state_dir, &store, err);
+    int rc = hw_store_new(state_dir, &store, err);
     if (rc == 0)
         rc = hw_queue_list(store, &requests, err);
     return rc < 0 ? rc : hw_operation_return(requests, requests_json, err);
@@ -55,7 +47,7 @@ int hw_approvals_decide(const char *state_dir, const char *request_id, const cha
     HW_AUTO(hw_store) *store = NULL;
     HW_AUTO(hw_json) *request = NULL;
     HW_AUTO(hw_json) *edit_form = NULL;
-    int rc = open_store(state_dir, &store, err);
+    int rc = hw_store_new(state_dir, &store, err);
     if (rc == 0)
         rc = hw_queue_find(store, request_id, &request, &edit_form, err);
     if (rc < 0)

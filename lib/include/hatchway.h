@@ -570,7 +570,7 @@ HW_API int hw_state_path(char **path, hw_error *err);
 
 /*
  * The requests that wait in the queue, oldest first: a JSON array.
- * Memory: hw_free(). Errors: -ENOENT if it is no state folder, and its own. Threads: any.
+ * Memory: hw_free(). Errors: the state folder's. Threads: any.
  */
 HW_API int hw_approvals_list(const char *state_dir, char **requests_json, hw_error *err);
 

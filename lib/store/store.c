@@ -40,6 +40,28 @@ int hw_state_dir(const char *given, char **out, hw_error *err)
     return *out ? 0 : hw_fail_memory(err);
 }
 
+int hw_state_dir_check(const char *given, hw_error *err)
+{
+    static const char *const ours[] = { "state.db*", "service.*", "leases", "journal*.jsonl",
+                                        "head.json" };
+    const char *path = given ? given : getenv("HATCHWAY_STATE_DIR");
+    if (!path || !*path)
+        return 0;
+    HW_AUTO(DIR) *folder = opendir(path);
+    if (!folder && errno != ENOENT)
+        return hw_fail_errno(err, "cannot open the state folder %s", path);
+    bool is_empty = folder != NULL;
+    for (const char *name; folder && (name = hw_tree_next(folder)); is_empty = false)
+        for (size_t i = 0; i < HW_COUNT(ours); i++)
+            if (hw_fnmatch(ours[i], name, 0) == 0)
+                return 0;
+    return is_empty ? 0
+                    : hw_fail(err, -EINVAL,
+                              "%s is no state folder; nothing has run yet, or HATCHWAY_STATE_DIR "
+                              "should name another",
+                              path);
+}
+
 /*
  * A child that inherited a connection would share SQLite's record of the file's locks and of its
  * shared memory, without the locks themselves, and its own connections would crash.
@@ -78,25 +100,6 @@ void hw_store_free(hw_store *store)
 const char *hw_store_dir(const hw_store *store)
 {
     return store->dir;
-}
-
-int hw_store_check_folder(const hw_store *store, hw_error *err)
-{
-    static const char *const ours[] = { "state.db*", "service.*", "leases", "journal*.jsonl",
-                                        "head.json" };
-    HW_AUTO(DIR) *folder = opendir(store->dir);
-    if (!folder && errno != ENOENT)
-        return hw_fail_errno(err, "cannot open the state folder %s", store->dir);
-    bool is_empty = folder != NULL;
-    for (const char *name; folder && (name = hw_tree_next(folder)); is_empty = false)
-        for (size_t i = 0; i < HW_COUNT(ours); i++)
-            if (hw_fnmatch(ours[i], name, 0) == 0)
-                return 0;
-    return is_empty ? 0
-                    : hw_fail(err, -ENOENT,
-                              "%s is no state folder; nothing has run yet, or HATCHWAY_STATE_DIR "
-                              "should name another",
-                              store->dir);
 }
 
 static int open_database(hw_store *store, hw_error *err)

@@ -104,4 +104,6 @@ def test_a_folder_without_state_is_an_error(cli):
     assert cli.command("audit", "verify").code != 0
     cli.env["HATCHWAY_STATE_DIR"] = str(cli.home / "staet")
     cli.command("approvals", "list").expect(2, "staet")
+    for words in ["list"], ["rotate", "ada"], ["revoke", "ada"]:
+        cli.command("token", *words).expect(2, "staet")
     assert not (cli.home / "staet").exists()

@@ -5,6 +5,7 @@
 
 #include "cmd/hatchway/answer.h"
 #include "cmd/hatchway/layout.h"
+#include "store/store.h"
 
 static void add_time_left(hw_buf *out, const char *expires_at)
 {
@@ -55,9 +56,11 @@ static int list(cli_console *console, const cli_arguments *arguments)
 {
     HW_AUTO(cli_reply) *requests = NULL;
     hw_error err;
-    int rc = hw_approvals_list(NULL, &requests, &err);
+    int rc = hw_state_dir_check(NULL, &err);
+    if (rc == 0)
+        rc = hw_approvals_list(NULL, &requests, &err);
     if (rc < 0)
-        return cli_console_fail(console, rc == -ENOENT ? -EINVAL : rc, &err);
+        return cli_console_fail(console, rc, &err);
     return cli_answer_print(console, arguments, requests, describe_queue, NULL);
 }
 
@@ -98,6 +101,8 @@ static int decide(cli_console *console, const cli_arguments *arguments, bool app
     HW_AUTO_FREE char *decision = NULL;
     hw_error err;
     int rc = compose_decision(arguments, approved, &decision, &err);
+    if (rc == 0)
+        rc = hw_state_dir_check(NULL, &err);
     if (rc == 0)
         rc = hw_approvals_decide(NULL, arguments->operand, decision, &err);
     if (rc == 0)

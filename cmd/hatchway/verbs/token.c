@@ -1,6 +1,7 @@
 #include "cmd/hatchway/answer.h"
 #include "cmd/hatchway/layout.h"
 #include "cmd/server/http/revocation.h"
+#include "store/store.h"
 
 typedef int token_fn(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err);
 
@@ -21,6 +22,15 @@ static int conduct(cli_console *console, const cli_arguments *arguments, token_f
         return cli_answer_print(console, arguments, text, describe, NULL);
     int exit_code = cli_console_fail(console, rc < 0 ? rc : hw_fail_memory(&err), &err);
     return rc == -ENOENT ? CLI_EXIT_ERROR : exit_code;
+}
+
+static int conduct_on_existing(cli_console *console, const cli_arguments *arguments, token_fn *act,
+                               cli_describe_fn *describe)
+{
+    hw_error err;
+    int rc = hw_state_dir_check(NULL, &err);
+    return rc < 0 ? cli_console_fail(console, rc, &err)
+                  : conduct(console, arguments, act, describe);
 }
 
 static int create_token(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err)
@@ -49,7 +59,7 @@ static int rotate_token(http_db *db, const cli_arguments *arguments, hw_json **o
 
 static int rotate(cli_console *console, const cli_arguments *arguments)
 {
-    return conduct(console, arguments, rotate_token, describe_created);
+    return conduct_on_existing(console, arguments, rotate_token, describe_created);
 }
 
 static int list_tokens(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err)
@@ -74,7 +84,7 @@ static void describe_list(hw_buf *out, const cli_stream *stream, const hw_json *
 
 static int list(cli_console *console, const cli_arguments *arguments)
 {
-    return conduct(console, arguments, list_tokens, describe_list);
+    return conduct_on_existing(console, arguments, list_tokens, describe_list);
 }
 
 static int revoke_token(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err)
@@ -98,7 +108,7 @@ static void describe_revoked(hw_buf *out, const cli_stream *stream, const hw_jso
 
 static int withdraw(cli_console *console, const cli_arguments *arguments)
 {
-    return conduct(console, arguments, revoke_token, describe_revoked);
+    return conduct_on_existing(console, arguments, revoke_token, describe_revoked);
 }
 
 const cli_verb cli_verb_token_create = {
