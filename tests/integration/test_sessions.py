@@ -24,7 +24,7 @@ def test_state_persists_within_a_session_and_no_further(hatchway):
         driver.do("open")
         driver.do("open", session=1)
         first = driver.step("import math; x = 1; open('note', 'w').write('kept'); print('one')")
-        assert (first.stdout, first.final) == ("one\n", False)
+        assert (first.expect("ok").stdout, first.final) == ("one\n", False)
         assert first.session == {"id": first.session["id"], "step": 1, "state": "kept"}
         driver.step("def fail():\n    return 1 / 0")
         failed = driver.step("x += 1; fail()").expect("error")

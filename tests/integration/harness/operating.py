@@ -13,4 +13,4 @@ def operating(engine, backend, cache):
         yield operator
     finally:
         leftovers = operator.close()
-    assert leftovers == [], "Hatchway left these behind"
+    assert leftovers == [], f"Hatchway left these behind: {leftovers}"
