@@ -39,6 +39,11 @@ int hw_state_path(char **path, hw_error *err)
     return hw_state_dir(NULL, path, err);
 }
 
+int hw_state_check(const char *state_dir, hw_error *err)
+{
+    return hw_state_dir_check(state_dir, err);
+}
+
 static void check_command(const hw_config *config, const char *const *command,
                           const char *const *env, const hw_json *at, hw_json *warnings)
 {

@@ -12,7 +12,7 @@
 
 typedef struct hw_secret {
     char label[64]; /* the variable or setting that holds it */
-    char *forms[HW_MOST_FORMS + 1];
+    char *forms[HW_FORM_COUNT + 1];
     const char *value; /* the first of them */
     size_t size;
     /* Not just a value from where credentials go, such as a header with a tenant's name. */

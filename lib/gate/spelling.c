@@ -104,9 +104,9 @@ static char *in_url_alphabet(const char *digits)
     return copy;
 }
 
-bool hw_spelling_forms(const char *secret, char *forms[HW_MOST_FORMS + 1])
+bool hw_spelling_forms(const char *secret, char *forms[HW_FORM_COUNT + 1])
 {
-    memset(forms, 0, (HW_MOST_FORMS + 1) * sizeof *forms);
+    memset(forms, 0, (HW_FORM_COUNT + 1) * sizeof *forms);
     char **last = forms;
     *last = strdup(secret);
     for (size_t offset = 0; *last && offset < 3; offset++) {

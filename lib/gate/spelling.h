@@ -11,11 +11,11 @@ size_t hw_spelling_at(const char *text, const char *secret);
 const char *hw_spelling_find(const char *text, const char *secret, size_t *size);
 
 /* The secret itself, and its base64 at each of three offsets, in each of two alphabets. */
-#define HW_MOST_FORMS 7
+#define HW_FORM_COUNT 7
 
 /*
  * Fills `forms` with the texts to look for, the secret first and a NULL last. False if memory ran
  * out. Either way hw_spelling_forms_clear() wipes and frees them.
  */
-bool hw_spelling_forms(const char *secret, char *forms[HW_MOST_FORMS + 1]);
+bool hw_spelling_forms(const char *secret, char *forms[HW_FORM_COUNT + 1]);
 void hw_spelling_forms_clear(char **forms);

@@ -569,6 +569,13 @@ HW_API void hw_output_free(hw_output *output);
 HW_API int hw_state_path(char **path, hw_error *err);
 
 /*
+ * For a name that a person typed: fails if that folder is missing, or holds only other things. The
+ * functions of the queue take such a folder as one in which nothing has run yet. Creates nothing.
+ * Memory: none. Errors: -EINVAL, and the folder's. Threads: any.
+ */
+HW_API int hw_state_check(const char *state_dir, hw_error *err);
+
+/*
  * The requests that wait in the queue, oldest first: a JSON array.
  * Memory: hw_free(). Errors: the state folder's. Threads: any.
  */

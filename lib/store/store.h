@@ -8,10 +8,7 @@ typedef struct hw_store hw_store;
 /* `given`, else $HATCHWAY_STATE_DIR, else $XDG_STATE_HOME/hatchway. Creates nothing. */
 int hw_state_dir(const char *given, char **out, hw_error *err);
 
-/*
- * -EINVAL if a folder that someone named is missing, or holds only things that are not ours: with
- * a mistyped name, an empty list would mislead. The default always passes. Creates nothing.
- */
+/* As hw_state_check(). The default folder always passes, since nobody types it. */
 int hw_state_dir_check(const char *given, hw_error *err);
 
 /* Touches no file until the first transaction or lease. `state_dir` is as for hw_state_dir(). */

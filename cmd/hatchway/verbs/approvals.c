@@ -5,7 +5,6 @@
 
 #include "cmd/hatchway/answer.h"
 #include "cmd/hatchway/layout.h"
-#include "store/store.h"
 
 static void add_time_left(hw_buf *out, const char *expires_at)
 {
@@ -56,7 +55,7 @@ static int list(cli_console *console, const cli_arguments *arguments)
 {
     HW_AUTO(cli_reply) *requests = NULL;
     hw_error err;
-    int rc = hw_state_dir_check(NULL, &err);
+    int rc = hw_state_check(NULL, &err);
     if (rc == 0)
         rc = hw_approvals_list(NULL, &requests, &err);
     if (rc < 0)
@@ -102,7 +101,7 @@ static int decide(cli_console *console, const cli_arguments *arguments, bool app
     hw_error err;
     int rc = compose_decision(arguments, approved, &decision, &err);
     if (rc == 0)
-        rc = hw_state_dir_check(NULL, &err);
+        rc = hw_state_check(NULL, &err);
     if (rc == 0)
         rc = hw_approvals_decide(NULL, arguments->operand, decision, &err);
     if (rc == 0)

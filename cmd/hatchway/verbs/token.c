@@ -1,7 +1,6 @@
 #include "cmd/hatchway/answer.h"
 #include "cmd/hatchway/layout.h"
 #include "cmd/server/http/revocation.h"
-#include "store/store.h"
 
 typedef int token_fn(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err);
 
@@ -28,7 +27,7 @@ static int conduct_on_existing(cli_console *console, const cli_arguments *argume
                                cli_describe_fn *describe)
 {
     hw_error err;
-    int rc = hw_state_dir_check(NULL, &err);
+    int rc = hw_state_check(NULL, &err);
     return rc < 0 ? cli_console_fail(console, rc, &err)
                   : conduct(console, arguments, act, describe);
 }
