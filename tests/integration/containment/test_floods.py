@@ -138,8 +138,9 @@ def test_flood_of_output_keeps_head_and_tail(hatchway):
         for stream in sys.stdout, sys.stderr:
             print("head", "é" * 2_000_000, "tail", file=stream)
     """
-    result = hatchway.run(code, "--set=sandbox.max_output=4KiB").expect("stopped")
+    result = hatchway.run(code, "--set=sandbox.max_output=4KiB")
     assert result.truncated
+    result.expect("stopped")
     for text in result.stdout, result.stderr:
         assert text.startswith("head é")
         assert text.endswith("é tail\n")

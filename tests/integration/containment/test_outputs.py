@@ -28,8 +28,9 @@ def test_links_and_fifos_do_not_come_out(hatchway):
         os.symlink({str(secret.parent)!r}, "folder-link")
         os.mkfifo("fifo")
     """
-    result = hatchway.run(code, "--output=out").expect("ok")
+    result = hatchway.run(code, "--output=out")
     assert contents(hatchway.folder / "out") == {"mine"}
+    result.expect("ok")
     # Over `files`, a FIFO made under gVisor exists only in gVisor's memory.
     assert set(left_out(result)) - {"fifo"} == {"link", "folder-link"}
 

@@ -121,10 +121,10 @@ def test_oversized_message_is_refused_by_the_host_itself(hatchway):
 post("large", json.dumps({"tool": "echo", "arguments": {"text": "x" * 100_000}}).encode())
 call_tool("echo", {})
 """
-    result = hatchway.run(program("by_hand") + code).expect("ok")
+    result = hatchway.run(program("by_hand") + code)
     # The gate's record shows a request that got in, even if the run ends before its tool starts.
     assert [call["arguments"] for call in result.calls if call["arguments"]] == []
-    assert sorted(result.outcomes) == ["invalid", "ok"]
+    assert sorted(result.expect("ok").outcomes) == ["invalid", "ok"]
     assert "sandbox.max_message" in result.calls[result.outcomes.index("invalid")]["reason"]
     assert hatchway.logged("echoes") == [{}]
 
