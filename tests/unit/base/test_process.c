@@ -218,6 +218,9 @@ static void test_a_program_needs_nothing_more_from_its_parent(void **state)
         assert_int_equal(kill(parent, SIGKILL), 0);
         assert_int_equal(waitpid(parent, NULL, 0), parent);
         assert_true(has_all);
+        /* A writer that outlived its round would end the next one's wait. */
+        assert_int_equal(hw_poll_one(fd, POLLIN, patiently()), 0);
+        assert_int_equal(read(fd, &byte, 1), 0);
     }
 }
 
