@@ -1,7 +1,7 @@
-add_subdirectory(image)
-add_subdirectory(seccomp)
-add_subdirectory(common)
-add_subdirectory(engine)
-add_subdirectory(kubernetes)
-
-hatchway_layer(backends SOURCES backend.c docker/docker.c gvisor/gvisor.c USES hw_engine hw_kubernetes)
+hatchway_layer(backends
+    hw_config PkgConfig::ARCHIVE PkgConfig::CRYPTO PkgConfig::SECCOMP PkgConfig::WSLAY)
+hatchway_embed(hw_backends hw_image_scripts image/bytecode.py image/install.py image/survey.py)
+hatchway_embed(hw_backends hw_kube_scripts kubernetes/keeper.py kubernetes/launcher.py)
+set(profiles ${PROJECT_SOURCE_DIR}/seccomp-profiles)
+hatchway_embed(hw_backends hw_seccomp_profiles
+    ${profiles}/docker.json ${profiles}/gvisor.json ${profiles}/offline.json)

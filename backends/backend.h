@@ -6,8 +6,8 @@
 
 #include <sys/types.h>
 
-#include "base/deadline.h"
 #include "base/events.h"
+#include "base/os/deadline.h"
 #include "config/config.h"
 
 typedef struct hw_backend hw_backend;
@@ -42,27 +42,27 @@ typedef enum hw_stream {
 typedef void hw_output_fn(void *context, hw_stream stream, const char *data, size_t size);
 
 /* How one operation may be watched and cancelled. */
-typedef struct hw_task {
+typedef struct hw_control {
     int cancel_fd;
     hw_events *events;
-} hw_task;
+} hw_control;
 
 typedef struct hw_backend_ops {
     /* Adds what `doctor` should say of the engine to `checks`; fails if no sandbox can start. */
-    int (*inspect)(hw_backend *self, hw_task task, hw_json *checks, hw_error *err);
+    int (*inspect)(hw_backend *self, hw_control control, hw_json *checks, hw_error *err);
     /* Optional. Appends what tells this engine from others, so that -EXDEV can be remembered. */
     int (*locate)(hw_backend *self, hw_buf *out, hw_error *err);
     /* Makes the image available, and puts its "image" and "id" into `report`. */
-    int (*prepare_image)(hw_backend *self, hw_task task, hw_json *report, hw_error *err);
+    int (*prepare_image)(hw_backend *self, hw_control control, hw_json *report, hw_error *err);
     /* Removes the containers of dead owners, and counts them. */
-    int (*sweep)(hw_backend *self, hw_task task, int64_t *removed, hw_error *err);
+    int (*sweep)(hw_backend *self, hw_control control, int64_t *removed, hw_error *err);
 
     /*
      * Starts a container with every protection, or fails and leaves nothing behind. -EXDEV means
      * that the mounts cannot be shared with this engine.
      */
-    int (*start)(hw_backend *self, const hw_container_spec *spec, hw_task task, hw_container **out,
-                 hw_error *err);
+    int (*start)(hw_backend *self, const hw_container_spec *spec, hw_control control,
+                 hw_container **out, hw_error *err);
     /* Passes on some output without blocking: 0, -EAGAIN if there is none, -EPIPE at its end. */
     int (*read)(hw_container *container, hw_output_fn *sink, void *context);
     /* Writes to its standard input, in one piece. Thread-safe. */

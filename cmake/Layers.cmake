@@ -1,10 +1,10 @@
-# hatchway_layer(NAME SOURCES ... USES ...): one folder, as the static library hw_NAME.
+# hatchway_layer(NAME USES...): the C files in and below this folder, as the static library hw_NAME.
 function(hatchway_layer name)
-    cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
-    add_library(hw_${name} STATIC ${ARG_SOURCES})
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+    add_library(hw_${name} STATIC ${sources})
     target_include_directories(hw_${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib
                                                  ${PROJECT_SOURCE_DIR}/lib/include)
-    target_link_libraries(hw_${name} PUBLIC ${ARG_USES})
+    target_link_libraries(hw_${name} PUBLIC ${ARGN})
 endfunction()
 
 # hatchway_embed(TARGET SYMBOL FILE ...): defines `const hw_embedded SYMBOL[]`; see base/embedded.h.

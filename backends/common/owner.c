@@ -9,8 +9,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/deadline.h"
-#include "base/file.h"
+#include "base/os/deadline.h"
+#include "base/os/file.h"
 
 enum {
     HOST,

@@ -25,12 +25,13 @@ int hw_engine_backend_connect(hw_engine_backend *self, int cancel_fd, hw_error *
     return self->oom ? 0 : hw_oom_monitor_new(self->engine, &self->oom, err);
 }
 
-int hw_engine_backend_image(hw_engine_backend *self, hw_task task, hw_json **out, hw_error *err)
+int hw_engine_backend_image(hw_engine_backend *self, hw_control control, hw_json **out,
+                            hw_error *err)
 {
     /* Another run may hold this lock for a whole pull, which must not keep us from cancelling. */
-    if (hw_mutex_lock_by(&self->fetching_image, hw_deadline_never(task.cancel_fd)) < 0)
+    if (hw_mutex_lock_by(&self->fetching_image, hw_deadline_never(control.cancel_fd)) < 0)
         return hw_fail(err, -ECANCELED, "cancelled");
-    int rc = hw_engine_image_ensure(self->engine, self->config, task, out, err);
+    int rc = hw_engine_image_ensure(self->engine, self->config, control, out, err);
     pthread_mutex_unlock(&self->fetching_image);
     return rc;
 }
@@ -117,13 +118,13 @@ static void describe_engine(const hw_engine_backend *self, const hw_engine_info 
     hw_check_add(checks, "engine", "ok", hw_buf_text(&detail), NULL);
 }
 
-static int inspect(hw_backend *backend, hw_task task, hw_json *checks, hw_error *err)
+static int inspect(hw_backend *backend, hw_control control, hw_json *checks, hw_error *err)
 {
     hw_engine_backend *self = (hw_engine_backend *)backend;
     HW_AUTO(hw_json) *info = NULL;
-    int rc = hw_engine_backend_connect(self, task.cancel_fd, err);
+    int rc = hw_engine_backend_connect(self, control.cancel_fd, err);
     if (rc == 0)
-        rc = fetch_info(self, task.cancel_fd, &info, err);
+        rc = fetch_info(self, control.cancel_fd, &info, err);
     if (rc < 0)
         return rc;
     describe_engine(self, info, checks);
@@ -148,13 +149,13 @@ static int locate(hw_backend *backend, hw_buf *out, hw_error *err)
     return rc;
 }
 
-static int prepare_image(hw_backend *backend, hw_task task, hw_json *report, hw_error *err)
+static int prepare_image(hw_backend *backend, hw_control control, hw_json *report, hw_error *err)
 {
     hw_engine_backend *self = (hw_engine_backend *)backend;
     HW_AUTO(hw_json) *image = NULL;
-    int rc = hw_engine_backend_connect(self, task.cancel_fd, err);
+    int rc = hw_engine_backend_connect(self, control.cancel_fd, err);
     if (rc == 0)
-        rc = hw_engine_backend_image(self, task, &image, err);
+        rc = hw_engine_backend_image(self, control, &image, err);
     if (rc < 0)
         return rc;
     hw_json_put_text(report, "image", hw_json_get_text(image, "Name", NULL));

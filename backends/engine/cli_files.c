@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 
 #define MAX_FILE ((size_t)16 << 20)
 

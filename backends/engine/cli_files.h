@@ -1,7 +1,7 @@
 /* The Docker CLI's own files, in $DOCKER_CONFIG or else ~/.docker. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* The path of `name` there, or of the folder itself for "". NULL when out of memory. */
 char *hw_cli_file_path(const char *name);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/engine/endpoint.h"
-#include "base/json.h"
+#include "base/json/json.h"
 
 typedef struct hw_engine {
     hw_endpoint endpoint;

@@ -35,11 +35,11 @@ static void *vet(void *argument)
     return NULL;
 }
 
-static int create_and_attach(engine_container *self, const hw_container_spec *spec, hw_task task,
-                             hw_json **image, hw_error *err)
+static int create_and_attach(engine_container *self, const hw_container_spec *spec,
+                             hw_control control, hw_json **image, hw_error *err)
 {
     hw_engine_backend *backend = self->backend;
-    int rc = hw_engine_backend_image(backend, task, image, err);
+    int rc = hw_engine_backend_image(backend, control, image, err);
     if (rc == 0)
         rc = hw_engine_backend_provide_for_removal(backend, err);
     if (rc < 0)
@@ -49,7 +49,7 @@ static int create_and_attach(engine_container *self, const hw_container_spec *sp
     if (rc < 0)
         return rc;
 
-    hw_deadline deadline = hw_engine_deadline(backend->engine, task.cancel_fd);
+    hw_deadline deadline = hw_engine_deadline(backend->engine, control.cancel_fd);
     self->oom.container = self->name;
     self->oom.wake_fd = spec->wake_fd;
     rc = hw_oom_watch_start(backend->oom, &self->oom, deadline, err);
@@ -58,26 +58,27 @@ static int create_and_attach(engine_container *self, const hw_container_spec *sp
 }
 
 /* The engine takes as long to describe itself as to create a container, so it does both at once. */
-static int prepare(engine_container *self, const hw_container_spec *spec, hw_task task,
+static int prepare(engine_container *self, const hw_container_spec *spec, hw_control control,
                    hw_json **image, hw_error *err)
 {
-    vetting v = { .container = self, .spec = spec, .cancel_fd = task.cancel_fd };
+    vetting v = { .container = self, .spec = spec, .cancel_fd = control.cancel_fd };
     pthread_t thread;
     int rc = hw_thread_start(vet, &v, &thread, err);
     if (rc < 0)
         return rc;
-    rc = create_and_attach(self, spec, task, image, err);
+    rc = create_and_attach(self, spec, control, image, err);
     pthread_join(thread, NULL);
     return v.rc < 0 ? hw_fail(err, v.rc, "%s", v.why.message) : rc;
 }
 
-static int launch(const engine_container *self, const hw_json *image, hw_task task, hw_error *err)
+static int launch(const engine_container *self, const hw_json *image, hw_control control,
+                  hw_error *err)
 {
     HW_AUTO_FREE char *path = hw_engine_path("/containers/", self->name, "/start");
     hw_error why;
-    int rc = hw_engine_call(self->backend->engine,
-                            &(hw_engine_request){ .method = "POST", .path = path },
-                            hw_engine_deadline(self->backend->engine, task.cancel_fd), NULL, &why);
+    int rc = hw_engine_call(
+        self->backend->engine, &(hw_engine_request){ .method = "POST", .path = path },
+        hw_engine_deadline(self->backend->engine, control.cancel_fd), NULL, &why);
     if (rc == 0)
         return 0;
     if (strstr(why.message, "python3") && strstr(why.message, "executable"))
@@ -92,16 +93,17 @@ static int launch(const engine_container *self, const hw_json *image, hw_task ta
     return hw_fail(err, rc, "start the container: %s", why.message);
 }
 
-static int start(engine_container *self, const hw_container_spec *spec, hw_task task, hw_error *err)
+static int start(engine_container *self, const hw_container_spec *spec, hw_control control,
+                 hw_error *err)
 {
     HW_AUTO(hw_json) *image = NULL;
     self->name = strdup(spec->name);
-    int rc = self->name ? hw_engine_backend_connect(self->backend, task.cancel_fd, err)
+    int rc = self->name ? hw_engine_backend_connect(self->backend, control.cancel_fd, err)
                         : hw_fail_memory(err);
     if (rc == 0)
-        rc = prepare(self, spec, task, &image, err);
+        rc = prepare(self, spec, control, &image, err);
     if (rc == 0)
-        rc = launch(self, image, task, err);
+        rc = launch(self, image, control, err);
     if (rc < 0)
         return rc;
     self->base.fd = hw_connection_fd(self->streams);
@@ -109,8 +111,8 @@ static int start(engine_container *self, const hw_container_spec *spec, hw_task 
     return 0;
 }
 
-int hw_engine_container_start(hw_backend *backend, const hw_container_spec *spec, hw_task task,
-                              hw_container **out, hw_error *err)
+int hw_engine_container_start(hw_backend *backend, const hw_container_spec *spec,
+                              hw_control control, hw_container **out, hw_error *err)
 {
     engine_container *self = calloc(1, sizeof *self);
     if (!self)
@@ -118,7 +120,7 @@ int hw_engine_container_start(hw_backend *backend, const hw_container_spec *spec
     self->base.ops = backend->ops;
     self->backend = (hw_engine_backend *)backend;
 
-    int rc = start(self, spec, task, err);
+    int rc = start(self, spec, control, err);
     if (rc < 0) {
         /* If this fails too, the next sweep gets it; the first failure is the one to report. */
         (void)hw_engine_container_remove(&self->base, NULL);

@@ -4,7 +4,7 @@
 
 #include "backends/engine/cli_files.h"
 #include "base/digest.h"
-#include "base/process.h"
+#include "base/os/process.h"
 
 /* Docker Hub's logins are filed under this, and every other registry's under its host. */
 #define HUB_KEY "https://index.docker.io/v1/"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/deadline.h"
+#include "base/os/deadline.h"
 
 /*
  * Writes the X-Registry-Auth header for pulling `image`, or nothing if the user has no login at

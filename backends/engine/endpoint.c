@@ -4,7 +4,7 @@
 
 #include "backends/engine/cli_files.h"
 #include "base/digest.h"
-#include "base/file.h"
+#include "base/os/file.h"
 
 #define UNIX_SCHEME "unix://"
 #define DEFAULT_SOCKET "/var/run/docker.sock"

@@ -1,7 +1,7 @@
 /* Where the engine is, found as the Docker CLI finds it. */
 #pragma once
 
-#include "base/http.h"
+#include "base/http/http.h"
 
 typedef struct hw_endpoint {
     char *address;    /* for messages: "unix:///var/run/docker.sock", "tcp://build:2376 (TLS)" */

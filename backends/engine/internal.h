@@ -3,7 +3,7 @@
 
 #include "backends/engine/backend.h"
 #include "backends/engine/oom.h"
-#include "base/spares.h"
+#include "base/os/spares.h"
 
 typedef struct hw_engine_backend {
     hw_backend base;
@@ -26,13 +26,15 @@ typedef struct hw_engine_backend {
 } hw_engine_backend;
 
 int hw_engine_backend_connect(hw_engine_backend *self, int cancel_fd, hw_error *err);
-int hw_engine_backend_image(hw_engine_backend *self, hw_task task, hw_json **out, hw_error *err);
+int hw_engine_backend_image(hw_engine_backend *self, hw_control control, hw_json **out,
+                            hw_error *err);
 /* Before a container is created. */
 int hw_engine_backend_provide_for_removal(hw_engine_backend *self, hw_error *err);
 /* If it fails, the backend's later sweeps try again. */
 int hw_engine_backend_remove(hw_engine_backend *self, const char *name, int cancel_fd,
                              hw_error *err);
-int hw_engine_backend_sweep(hw_backend *backend, hw_task task, int64_t *removed, hw_error *err);
+int hw_engine_backend_sweep(hw_backend *backend, hw_control control, int64_t *removed,
+                            hw_error *err);
 
 /* Asks the engine whether it can give every protection; fills in `container`'s account of them. */
 int hw_engine_backend_vet(const hw_engine_backend *self, const hw_container_spec *spec,
@@ -42,8 +44,8 @@ int hw_engine_backend_vet(const hw_engine_backend *self, const hw_container_spec
 int hw_engine_create(const hw_engine_backend *self, const hw_container_spec *spec,
                      const hw_json *image, hw_error *err);
 
-int hw_engine_container_start(hw_backend *backend, const hw_container_spec *spec, hw_task task,
-                              hw_container **out, hw_error *err);
+int hw_engine_container_start(hw_backend *backend, const hw_container_spec *spec,
+                              hw_control control, hw_container **out, hw_error *err);
 int hw_engine_container_read(hw_container *container, hw_output_fn *sink, void *context);
 int hw_engine_container_write(hw_container *container, const void *data, size_t size,
                               hw_deadline deadline);

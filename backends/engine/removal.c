@@ -81,11 +81,12 @@ static int sweep_stranded(hw_engine_backend *self, int cancel_fd, hw_error *err)
     return rc;
 }
 
-int hw_engine_backend_sweep(hw_backend *backend, hw_task task, int64_t *removed, hw_error *err)
+int hw_engine_backend_sweep(hw_backend *backend, hw_control control, int64_t *removed,
+                            hw_error *err)
 {
     hw_engine_backend *self = (hw_engine_backend *)backend;
-    int rc = hw_engine_backend_connect(self, task.cancel_fd, err);
+    int rc = hw_engine_backend_connect(self, control.cancel_fd, err);
     if (rc == 0)
-        rc = hw_engine_sweep(self->engine, task.cancel_fd, removed, err);
-    return rc < 0 ? rc : sweep_stranded(self, task.cancel_fd, err);
+        rc = hw_engine_sweep(self->engine, control.cancel_fd, removed, err);
+    return rc < 0 ? rc : sweep_stranded(self, control.cancel_fd, err);
 }

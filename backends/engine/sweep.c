@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "backends/common/owner.h"
-#include "backends/common/tally.h"
+#include "backends/common/sweep_count.h"
 
 /* The engine answers 200 before it waits, so a removal that fails is told only in the body. */
 static int await_removal(const hw_engine *engine, const char *name, hw_deadline deadline,
@@ -55,14 +55,14 @@ int hw_engine_sweep(const hw_engine *engine, int cancel_fd, int64_t *removed, hw
     if (rc < 0)
         return rc;
 
-    hw_tally tally = { 0 };
+    hw_sweep_count count = { 0 };
     HW_JSON_EACH (container, containers) {
         const char *id = hw_json_get_text(container, "Id", NULL);
-        if (tally.over || !id || !is_abandoned(&self, container))
+        if (count.over || !id || !is_abandoned(&self, container))
             continue;
         hw_error why;
         rc = hw_engine_remove(engine, id, hw_engine_deadline(engine, cancel_fd), &why);
-        hw_tally_add(&tally, rc, &why);
+        hw_sweep_count_add(&count, rc, &why);
     }
-    return hw_tally_report(&tally, removed, err);
+    return hw_sweep_count_report(&count, removed, err);
 }

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 
 #include "backends/image/python.h"
-#include "base/file.h"
+#include "base/os/file.h"
 
 #define MAX_RECORD_SIZE ((size_t)1 << 20)
 #define FNV_BASIS UINT64_C(0xcbf29ce484222325)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/image/image.h"
-#include "base/json.h"
+#include "base/json/json.h"
 
 /*
  * Notes that `launcher` and `packages` give this image while the files in `watch` stay as they are.

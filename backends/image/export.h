@@ -1,8 +1,8 @@
 /* The default image as a file, for a registry. */
 #pragma once
 
-#include "base/deadline.h"
 #include "base/events.h"
+#include "base/os/deadline.h"
 
 /*
  * Writes a new file that is both an OCI archive and what `docker save` writes, and puts "image"

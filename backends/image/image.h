@@ -3,7 +3,7 @@
 
 #include "backends/image/stage.h"
 #include "base/cleanup.h"
-#include "base/deadline.h"
+#include "base/os/deadline.h"
 
 /* Where the image has `python3` and `sh`. */
 #define HW_IMAGE_PATH "/usr/local/bin:/usr/bin:/bin"

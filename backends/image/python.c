@@ -1,7 +1,7 @@
 #include "backends/image/python.h"
 
-#include "base/file.h"
-#include "base/process.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
 
 #define OLDEST_MINOR 9
 #define MAX_OUTPUT ((size_t)1 << 30)

@@ -1,9 +1,9 @@
 /* Private: finds the host's Python, and runs this layer's scripts in it. */
 #pragma once
 
-#include "base/deadline.h"
 #include "base/embedded.h"
-#include "base/json.h"
+#include "base/json/json.h"
+#include "base/os/deadline.h"
 
 extern const hw_embedded hw_image_scripts[];
 

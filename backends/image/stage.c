@@ -11,9 +11,9 @@
 
 #include "backends/image/python.h"
 #include "base/digest.h"
-#include "base/file.h"
-#include "base/fork.h"
-#include "base/tree.h"
+#include "base/os/file.h"
+#include "base/os/fork.h"
+#include "base/os/tree.h"
 
 #define LOCK_RETRY_MS 50
 #define WORK "work"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/cleanup.h"
-#include "base/deadline.h"
 #include "base/events.h"
+#include "base/os/deadline.h"
 
 typedef struct hw_stage hw_stage;
 

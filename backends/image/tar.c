@@ -4,7 +4,7 @@
 #include <archive_entry.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 
 #define MAX_FILE_SIZE ((size_t)1 << 30)
 /* 2000-01-01 for everything: the same in every build, and not too early for a zip file. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/kubernetes/login.h"
-#include "base/http.h"
+#include "base/http/http.h"
 
 typedef struct hw_kube {
     hw_kubeconfig kubeconfig;

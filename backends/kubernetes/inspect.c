@@ -123,15 +123,15 @@ static void check_policies(hw_kube *kube, int cancel_fd, hw_json *checks)
         judge_policies(list, checks);
 }
 
-int hw_kube_inspect(hw_backend *backend, hw_task task, hw_json *checks, hw_error *err)
+int hw_kube_inspect(hw_backend *backend, hw_control control, hw_json *checks, hw_error *err)
 {
     hw_kube_backend *self = (hw_kube_backend *)backend;
     int rc = hw_kube_backend_connect(self, err);
     if (rc == 0)
-        rc = check_server(self->kube, task.cancel_fd, checks, err);
+        rc = check_server(self->kube, control.cancel_fd, checks, err);
     if (rc == 0)
-        rc = check_permissions(self->kube, task.cancel_fd, checks, err);
+        rc = check_permissions(self->kube, control.cancel_fd, checks, err);
     if (rc == 0)
-        check_policies(self->kube, task.cancel_fd, checks);
+        check_policies(self->kube, control.cancel_fd, checks);
     return rc;
 }

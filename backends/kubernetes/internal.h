@@ -16,15 +16,15 @@ int hw_kube_backend_connect(hw_kube_backend *self, hw_error *err);
 int hw_kube_backend_check_image(const hw_kube_backend *self, hw_error *err);
 
 /* inspect.c */
-int hw_kube_inspect(hw_backend *backend, hw_task task, hw_json *checks, hw_error *err);
+int hw_kube_inspect(hw_backend *backend, hw_control control, hw_json *checks, hw_error *err);
 
 /* sweep.c */
-int hw_kube_sweep(hw_backend *backend, hw_task task, int64_t *removed, hw_error *err);
+int hw_kube_sweep(hw_backend *backend, hw_control control, int64_t *removed, hw_error *err);
 /* Does not wait for the kubelet to finish. A pod that is not there is a success. */
 int hw_pod_delete(hw_kube *kube, const char *name, hw_deadline deadline, hw_error *err);
 
 /* pod.c */
-int hw_pod_start(hw_backend *backend, const hw_container_spec *spec, hw_task task,
+int hw_pod_start(hw_backend *backend, const hw_container_spec *spec, hw_control control,
                  hw_container **out, hw_error *err);
 int hw_pod_read(hw_container *container, hw_output_fn *sink, void *context);
 int hw_pod_write(hw_container *container, const void *data, size_t size, hw_deadline deadline);

@@ -3,9 +3,9 @@
 #include <libgen.h>
 #include <string.h>
 
-#include "base/c_locale.h"
 #include "base/digest.h"
-#include "base/file.h"
+#include "base/os/c_locale.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "config/yaml_reader.h"
 

@@ -20,9 +20,9 @@ int hw_kube_backend_check_image(const hw_kube_backend *self, hw_error *err)
 }
 
 /* Each node pulls for itself. */
-static int prepare_image(hw_backend *backend, hw_task task, hw_json *report, hw_error *err)
+static int prepare_image(hw_backend *backend, hw_control control, hw_json *report, hw_error *err)
 {
-    (void)task;
+    (void)control;
     const hw_kube_backend *self = (hw_kube_backend *)backend;
     hw_json_put_text(report, "image", self->config->image);
     hw_json_put_text(report, "id", NULL);

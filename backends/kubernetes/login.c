@@ -5,8 +5,8 @@
 #include <time.h>
 
 #include "base/digest.h"
-#include "base/file.h"
-#include "base/process.h"
+#include "base/os/file.h"
+#include "base/os/process.h"
 
 #define SPACE " \t\r\n"
 /* So that a token does not expire on its way. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/kubernetes/kubeconfig.h"
-#include "base/deadline.h"
+#include "base/os/deadline.h"
 
 /* Each part may be empty. */
 typedef struct hw_kube_login {

@@ -102,7 +102,7 @@ static void describe(pod *self, const hw_container_spec *spec, const hw_json *se
     hw_json_put_text(protections, "node", hw_json_get_text(placed, "nodeName", NULL));
 }
 
-static int start(pod *self, hw_container_spec spec, hw_task task, hw_error *err)
+static int start(pod *self, hw_container_spec spec, hw_control control, hw_error *err)
 {
     hw_kube_backend *backend = self->backend;
     uint32_t chance = 0;
@@ -117,19 +117,19 @@ static int start(pod *self, hw_container_spec spec, hw_task task, hw_error *err)
     spec.uid = spec.gid = FIRST_UID + chance % UID_COUNT;
 
     hw_deadline deadline =
-        hw_deadline_in(backend->config->kubernetes.start_timeout_ms, task.cancel_fd);
+        hw_deadline_in(backend->config->kubernetes.start_timeout_ms, control.cancel_fd);
     HW_AUTO(hw_json) *seen = NULL;
     rc = create(self, &spec, &seen, err);
     if (rc == 0)
         rc = await_start(self, deadline, &seen, err);
     if (rc == 0)
-        rc = launch(self, &spec, hw_kube_deadline(backend->kube, task.cancel_fd), err);
+        rc = launch(self, &spec, hw_kube_deadline(backend->kube, control.cancel_fd), err);
     if (rc == 0)
         describe(self, &spec, seen);
     return rc;
 }
 
-int hw_pod_start(hw_backend *backend, const hw_container_spec *spec, hw_task task,
+int hw_pod_start(hw_backend *backend, const hw_container_spec *spec, hw_control control,
                  hw_container **out, hw_error *err)
 {
     pod *self = malloc(sizeof *self);
@@ -140,7 +140,7 @@ int hw_pod_start(hw_backend *backend, const hw_container_spec *spec, hw_task tas
         .backend = (hw_kube_backend *)backend,
         .exec.sending = PTHREAD_MUTEX_INITIALIZER,
     };
-    int rc = start(self, *spec, task, err);
+    int rc = start(self, *spec, control, err);
     if (rc < 0) {
         /* If this fails too, a sweep gets it; the first failure is the one to report. */
         (void)hw_pod_remove(&self->base, NULL);

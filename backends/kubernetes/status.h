@@ -1,7 +1,7 @@
 /* What a pod's status means, in words for the user. `pod` is NULL once it has been deleted. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /*
  * 0 once it runs. -EINPROGRESS while it still may, with what it is waiting for. Any other errno if

@@ -1,7 +1,7 @@
 /* Removing pods: our own, and those that no owner will. */
 #include <string.h>
 
-#include "backends/common/tally.h"
+#include "backends/common/sweep_count.h"
 #include "backends/kubernetes/internal.h"
 #include "backends/kubernetes/manifest.h"
 
@@ -14,7 +14,7 @@ typedef struct sweeper {
     hw_owner self;
     int cancel_fd;
     bool ended; /* which of the two kinds of pod it is looking at */
-    hw_tally tally;
+    hw_sweep_count count;
 } sweeper;
 
 int hw_pod_delete(hw_kube *kube, const char *name, hw_deadline deadline, hw_error *err)
@@ -46,12 +46,12 @@ static void sweep_page(sweeper *s, const hw_json *page)
     HW_JSON_EACH (pod, hw_json_get(page, "items")) {
         const hw_json *metadata = hw_json_get(pod, "metadata");
         const char *name = hw_json_get_text(metadata, "name", "");
-        if (s->tally.over || !*name || hw_json_get(metadata, "deletionTimestamp") ||
+        if (s->count.over || !*name || hw_json_get(metadata, "deletionTimestamp") ||
             !is_abandoned(s, hw_json_get(metadata, "annotations")))
             continue;
         hw_error why;
         int rc = hw_pod_delete(s->kube, name, hw_kube_deadline(s->kube, s->cancel_fd), &why);
-        hw_tally_add(&s->tally, rc, &why);
+        hw_sweep_count_add(&s->count, rc, &why);
     }
 }
 
@@ -72,23 +72,23 @@ static int sweep_kind(sweeper *s, bool ended, hw_error *err)
         sweep_page(s, page);
         hw_buf_clear(&next);
         hw_http_escape(&next, hw_json_get_text(hw_json_get(page, "metadata"), "continue", ""));
-    } while (next.size > 0 && !s->tally.over);
+    } while (next.size > 0 && !s->count.over);
     return 0;
 }
 
-int hw_kube_sweep(hw_backend *backend, hw_task task, int64_t *removed, hw_error *err)
+int hw_kube_sweep(hw_backend *backend, hw_control control, int64_t *removed, hw_error *err)
 {
     hw_kube_backend *self = (hw_kube_backend *)backend;
     int rc = hw_kube_backend_connect(self, err);
     if (rc < 0)
         return rc;
-    sweeper s = { .kube = self->kube, .cancel_fd = task.cancel_fd };
+    sweeper s = { .kube = self->kube, .cancel_fd = control.cancel_fd };
     rc = hw_owner_self(&s.self, err);
     /* In this order, so that a pod which ends meanwhile is in one list or the other. */
     if (rc == 0)
         rc = sweep_kind(&s, false, err);
-    if (rc == 0 && !s.tally.over)
+    if (rc == 0 && !s.count.over)
         rc = sweep_kind(&s, true, err);
-    int failure = hw_tally_report(&s.tally, removed, err);
+    int failure = hw_sweep_count_report(&s.count, removed, err);
     return failure < 0 ? failure : rc;
 }

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 #include "backends/seccomp/rule.h"
-#include "base/file.h"
+#include "base/os/file.h"
 
 #define OPTIMIZE_BINARY_TREE 2
 

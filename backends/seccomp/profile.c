@@ -1,7 +1,7 @@
 #include "backends/seccomp/profile.h"
 
 #include "base/embedded.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/text.h"
 
 #define MAX_PROFILE_SIZE ((size_t)1 << 20)

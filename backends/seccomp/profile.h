@@ -1,7 +1,7 @@
 /* Seccomp profiles in Docker's JSON format. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /*
  * Reads the profile at `path`, or if that is NULL the built-in one of this name ("docker" or

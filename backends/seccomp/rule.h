@@ -3,7 +3,7 @@
 
 #include <seccomp.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 #define HW_SECCOMP_MAX_CONDITIONS 16
 

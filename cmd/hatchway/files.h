@@ -1,8 +1,8 @@
 /* Variables, inputs and outputs, for each verb that runs a program. */
 #pragma once
 
-#include "cmd/hatchway/console.h"
 #include "cmd/hatchway/options.h"
+#include "cmd/hatchway/output/console.h"
 
 /* Adds --var, --input, --output and --overwrite to a run's options. */
 int cli_files_put(const cli_arguments *arguments, hw_json *options, hw_error *err);

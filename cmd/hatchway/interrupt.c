@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "base/deadline.h"
+#include "base/os/deadline.h"
 
 /* timeout(1) and sudo can deliver one interrupt twice: to the process, and to its group. */
 #define ECHO_NS (100 * HW_NS_PER_MS)

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* A word further than this from every known one gets no suggestion. */
 #define CLI_TYPO_DISTANCE 3

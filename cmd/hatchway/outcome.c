@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cmd/hatchway/answer.h"
 #include "cmd/hatchway/exit.h"
 #include "cmd/hatchway/files.h"
-#include "cmd/hatchway/monitor.h"
+#include "cmd/hatchway/output/answer.h"
+#include "cmd/hatchway/output/monitor.h"
 #include "cmd/hatchway/plan_file.h"
 #include "cmd/hatchway/runtime.h"
 
@@ -127,27 +127,28 @@ static void offer_resume(cli_console *console, const hw_json *result)
     cli_console_say(console, CLI_BOLD, "next:", hw_buf_text(&text));
 }
 
-static int execute(const cli_errand *errand, const cli_arguments *arguments, cli_events *events,
+static int execute(const cli_run_verb *verb, const cli_arguments *arguments, cli_events *events,
                    char **result_json, int64_t *elapsed_ms, hw_error *err)
 {
     HW_AUTO(hw_json) *given = hw_json_new_object();
     HW_AUTO_FREE char *options = NULL;
-    CLI_AUTO_VENUE cli_venue venue = { 0 };
+    CLI_AUTO_TARGET cli_target target = { 0 };
     HW_AUTO_BUF hw_buf text = { 0 };
-    int rc = errand->add_options(arguments, given, err);
+    int rc = verb->add_options(arguments, given, err);
     if (rc == 0)
         rc = cli_runtime_options(arguments, given, &options, err);
     if (rc == 0)
-        rc = cli_venue_open(&venue, arguments, err);
+        rc = cli_target_open(&target, arguments, err);
     if (rc == 0)
-        rc = errand->read(arguments->operand, &text, err);
-    cli_job job = { errand->kind, hw_buf_text(&text), options };
-    return rc < 0 ? rc : cli_venue_perform(&venue, job, events, result_json, elapsed_ms, err);
+        rc = verb->read(arguments->operand, &text, err);
+    cli_submission submission = { verb->kind, hw_buf_text(&text), options };
+    return rc < 0 ? rc
+                  : cli_target_perform(&target, submission, events, result_json, elapsed_ms, err);
 }
 
 static void events_clear(cli_events *events)
 {
-    hw_json_free(events->misgivings);
+    hw_json_free(events->doubtful_calls);
 }
 
 /* Saves the plan, or offers a resume. Returns the exit code. */
@@ -164,17 +165,17 @@ static int follow_up(cli_console *console, const cli_arguments *arguments, const
     return exit_code;
 }
 
-int cli_outcome_of(cli_console *console, const cli_arguments *arguments, const cli_errand *errand)
+int cli_outcome_of(cli_console *console, const cli_arguments *arguments, const cli_run_verb *verb)
 {
     bool wants_json = arguments->values[CLI_OPTION_JSON];
-    bool has_program = errand->kind != CLI_JOB_APPLY;
+    bool has_program = verb->kind != CLI_SUBMIT_APPLY;
     __attribute__((cleanup(events_clear)))
     cli_events events = { .console = console, .relays_output = has_program && !wants_json };
     HW_AUTO(cli_reply) *json = NULL;
     HW_AUTO(hw_json) *result = NULL;
     int64_t elapsed_ms = 0;
     hw_error err;
-    int rc = execute(errand, arguments, &events, &json, &elapsed_ms, &err);
+    int rc = execute(verb, arguments, &events, &json, &elapsed_ms, &err);
     if (rc == 0)
         rc = hw_json_parse_text(json, &result, &err);
     if (rc < 0)

@@ -2,15 +2,15 @@
  */
 #pragma once
 
-#include "cmd/hatchway/venue.h"
+#include "cmd/hatchway/target.h"
 #include "cmd/hatchway/verb.h"
 
 /* What sets one of them apart. */
-typedef struct cli_errand {
-    cli_job_kind kind;
+typedef struct cli_run_verb {
+    cli_submission_kind kind;
     int (*add_options)(const cli_arguments *arguments, hw_json *options, hw_error *err);
     int (*read)(const char *operand, hw_buf *text, hw_error *err);
-} cli_errand;
+} cli_run_verb;
 
 /* Carries it out, reports, saves any plan, and returns the exit code. */
-int cli_outcome_of(cli_console *console, const cli_arguments *arguments, const cli_errand *errand);
+int cli_outcome_of(cli_console *console, const cli_arguments *arguments, const cli_run_verb *verb);

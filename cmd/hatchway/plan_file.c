@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/text.h"
-#include "cmd/hatchway/layout.h"
+#include "cmd/hatchway/output/layout.h"
 
 #define MAX_PLAN_SIZE (256 << 20)
 

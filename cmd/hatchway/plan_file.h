@@ -1,8 +1,8 @@
 /* The file that `run --plan` writes and `apply` reads. */
 #pragma once
 
-#include "cmd/hatchway/console.h"
 #include "cmd/hatchway/options.h"
+#include "cmd/hatchway/output/console.h"
 
 /*
  * Adds --plan and --resume to a run's options. -EINVAL if the file could not be written, so that no

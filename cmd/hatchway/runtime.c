@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cmd/hatchway/events.h"
 #include "cmd/hatchway/files.h"
+#include "cmd/hatchway/output/events.h"
 
 #define DEFAULT_FILE "hatchway.yaml"
 #define SERVER_POOL "2"

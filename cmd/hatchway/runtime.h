@@ -1,7 +1,7 @@
 /* From the command line to a runtime, and the shared course of the verbs that query one. */
 #pragma once
 
-#include "cmd/hatchway/answer.h"
+#include "cmd/hatchway/output/answer.h"
 
 HW_DEFINE_CLEANUP(hw_runtime, hw_runtime_free)
 

@@ -1,9 +1,9 @@
 /* The verbs. Each is defined in verbs/, by the file of its first word, and listed in verb.c. */
 #pragma once
 
-#include "cmd/hatchway/console.h"
 #include "cmd/hatchway/exit.h"
 #include "cmd/hatchway/options.h"
+#include "cmd/hatchway/output/console.h"
 
 typedef struct cli_verb {
     const char *name;

@@ -8,7 +8,7 @@
 
 #define LONGEST_QUOTE 500
 
-static void move_clear(hw_move *move)
+static void move_clear(hw_agent_turn *move)
 {
     hw_model_reply_clear(&move->reply);
     hw_buf_clear(&move->text);
@@ -16,7 +16,7 @@ static void move_clear(hw_move *move)
     hw_buf_clear(&move->feedback);
 }
 
-static void search(hw_agent *a, hw_move *move)
+static void search(hw_agent *a, hw_agent_turn *move)
 {
     move->member = "search";
     if (a->searches_left > 0) {
@@ -28,7 +28,7 @@ static void search(hw_agent *a, hw_move *move)
     hw_prompt_search(&move->feedback, &a->brief, hw_buf_text(&move->text));
 }
 
-static void turn_down(hw_agent *a, hw_move *move, hw_intent intent)
+static void turn_down(hw_agent *a, hw_agent_turn *move, hw_intent intent)
 {
     static const char *const faults[] = {
         [HW_INTENT_NONE] = "the reply held no program",
@@ -44,7 +44,7 @@ static void turn_down(hw_agent *a, hw_move *move, hw_intent intent)
     hw_prompt_unusable(&move->feedback, faults[intent]);
 }
 
-static void act(hw_agent *a, hw_move *move)
+static void act(hw_agent *a, hw_agent_turn *move)
 {
     hw_intent intent = hw_intent_read(move->reply.text, a->tools, &move->text);
     if (move->text.failed)
@@ -63,7 +63,7 @@ static void act(hw_agent *a, hw_move *move)
 static bool play(hw_agent *a)
 {
     __attribute__((cleanup(move_clear)))
-    hw_move move = { .number = a->usage.turns + 1, .began_ns = hw_now_ns() };
+    hw_agent_turn move = { .number = a->usage.turns + 1, .began_ns = hw_now_ns() };
     hw_ending_clear(&a->ending);
     a->ending = (hw_ending){ 0 };
     a->tries_left--;
@@ -82,7 +82,7 @@ static bool play(hw_agent *a)
 
 static void work(hw_agent *a)
 {
-    bool unfinished = hw_gate_admit_run(a->trail.gate);
+    bool unfinished = hw_gate_admit_run(a->gating.gate);
     while (unfinished && a->tries_left > 0)
         unfinished = play(a);
     if (unfinished && hw_agent_takes_steps(a)) {
@@ -100,10 +100,10 @@ static int start(hw_agent *a, hw_error *err)
     hw_json_put_text(facts, "model", hw_model_name(a->model));
     hw_json_put(facts, "task", hw_redact_text(a->runtime->redactor, a->request->task));
     int rc =
-        hw_json_is_whole(facts) ? hw_trail_start(&a->trail, facts, -1, err) : hw_fail_memory(err);
-    hw_json_put_text(facts, "run_id", a->trail.id.text);
+        hw_json_is_whole(facts) ? hw_gating_start(&a->gating, facts, -1, err) : hw_fail_memory(err);
+    hw_json_put_text(facts, "run_id", a->gating.id.text);
     if (rc == 0)
-        hw_events_post_json(a->task.events, "task", facts);
+        hw_events_post_json(a->control.events, "task", facts);
     return rc;
 }
 
@@ -113,7 +113,7 @@ static int conduct(hw_agent *a, hw_error *err)
     hw_canceller canceller;
     int rc = start(a, err);
     if (rc == 0)
-        rc = hw_canceller_start(&canceller, a->trail.gate, a->task.cancel_fd, err);
+        rc = hw_canceller_start(&canceller, a->gating.gate, a->control.cancel_fd, err);
     if (rc < 0)
         return rc;
     work(a);
@@ -121,11 +121,11 @@ static int conduct(hw_agent *a, hw_error *err)
     return 0;
 }
 
-int hw_ask(hw_runtime *runtime, const hw_ask_request *request, hw_task task, hw_json **result,
+int hw_ask(hw_runtime *runtime, const hw_ask_request *request, hw_control control, hw_json **result,
            hw_error *err)
 {
     __attribute__((cleanup(hw_agent_clear)))
-    hw_agent a = { .runtime = runtime, .request = request, .task = task };
+    hw_agent a = { .runtime = runtime, .request = request, .control = control };
     hw_error why;
     const char *failure = HW_STATE_ERROR;
     int rc = hw_agent_init(&a, &why);
@@ -138,7 +138,7 @@ int hw_ask(hw_runtime *runtime, const hw_ask_request *request, hw_task task, hw_
         return hw_fail(err, rc, "%s", why.message);
     if (rc < 0 || conduct(&a, &why) < 0)
         hw_ending_set(&a.ending, HW_STATUS_FAILED, failure, "%s", why.message);
-    if (hw_flag_is_raised(task.cancel_fd) && !hw_agent_has_answer(&a))
+    if (hw_flag_is_raised(control.cancel_fd) && !hw_agent_has_answer(&a))
         hw_ending_cancel(&a.ending, "task");
     *result = hw_agent_finish(&a);
     return *result ? 0 : hw_fail_memory(err);

@@ -13,7 +13,7 @@ static hw_json *options_for_run(const hw_agent *a)
         bool once;
     } passed[] = { { "vars", true }, { "inputs", true }, { "inline_files", false } };
     for (size_t i = 0; i < HW_COUNT(passed); i++)
-        if (hw_json_get(given, passed[i].key) && !(passed[i].once && a->furnished))
+        if (hw_json_get(given, passed[i].key) && !(passed[i].once && a->has_inputs))
             hw_json_add(options, passed[i].key, hw_json_borrow(hw_json_get(given, passed[i].key)));
     return options;
 }
@@ -25,24 +25,24 @@ static int run(hw_agent *a, const char *code, hw_json **result, hw_error *err)
     (void)snprintf(filename, sizeof filename, "<step %lld>", (long long)++a->programs);
     HW_AUTO(hw_json) *options = options_for_run(a);
     HW_AUTO(hw_json) *session = hw_json_new_object();
-    hw_json_put_text(session, "id", a->trail.id.text);
+    hw_json_put_text(session, "id", a->gating.id.text);
     hw_json_put_int(session, "step", a->programs);
     if (!hw_json_is_whole(options) || !hw_json_is_whole(session))
         return hw_fail_memory(err);
 
-    hw_run_request request = a->request->run;
+    hw_program request = a->request->run;
     request.code = code;
     request.options = options;
-    request.task_id = a->trail.id.text;
+    request.task_id = a->gating.id.text;
     request.filename = steps ? filename : NULL;
     request.session = steps ? session : NULL;
-    request.resumes = steps || a->brief.plans ? NULL : a->trail.id.text;
-    request.conversation = steps ? a->trail.id.text : NULL;
-    request.task_lineage = a->brief.plans ? NULL : hw_ledger_lineage(a->trail.scope.ledger);
-    request.berth = &a->berth;
+    request.resumes = steps || a->brief.plans ? NULL : a->gating.id.text;
+    request.conversation = steps ? a->gating.id.text : NULL;
+    request.task_lineage = a->brief.plans ? NULL : hw_ledger_lineage(a->gating.scope.ledger);
+    request.slot = &a->slot;
     request.memory = a->memory;
-    request.sink = a->stash;
-    return hw_run(a->runtime, &request, a->task, result, err);
+    request.sink = a->spool;
+    return hw_program_run(a->runtime, &request, a->control, result, err);
 }
 
 static int parse_member(hw_json *result, const char *key, hw_error *err)
@@ -56,7 +56,7 @@ static int parse_member(hw_json *result, const char *key, hw_error *err)
 }
 
 /* A run's calls and value come printed, and cannot be read as they are. */
-static int run_readably(hw_agent *a, hw_move *move, hw_error *err)
+static int run_readably(hw_agent *a, hw_agent_turn *move, hw_error *err)
 {
     int rc = run(a, hw_buf_text(&move->text), &move->result, err);
     if (rc == 0)
@@ -87,7 +87,7 @@ static bool can_be_mended(hw_status status)
 }
 
 /* Sets the ending, and says whether another program could do better. */
-static bool judge(hw_agent *a, hw_move *move)
+static bool judge(hw_agent *a, hw_agent_turn *move)
 {
     const hw_json *value = hw_json_get(move->result, "value");
     bool answers = !hw_agent_takes_steps(a) || hw_json_is_true(hw_json_get(move->result, "final"));
@@ -109,10 +109,10 @@ static bool judge(hw_agent *a, hw_move *move)
     return can_be_mended(status);
 }
 
-void hw_agent_attempt(hw_agent *a, hw_move *move)
+void hw_agent_attempt(hw_agent *a, hw_agent_turn *move)
 {
     hw_agent_announce(a, "program", move);
-    if (!a->furnished) /* only the last sandbox's files are the task's */
+    if (!a->has_inputs) /* only the last sandbox's files are the task's */
         hw_agent_forget_files(a);
     hw_error why;
     if (run_readably(a, move, &why) < 0) {
@@ -120,13 +120,13 @@ void hw_agent_attempt(hw_agent *a, hw_move *move)
         return;
     }
     hw_gate_memory_uphold_denials(a->memory);
-    a->furnished = a->berth.ordered || a->berth.sandbox;
+    a->has_inputs = a->slot.ordered || a->slot.sandbox;
     if (!judge(a, move))
         return;
     hw_observation observation = {
         .result = move->result,
         .rejection = move->rejection.message,
-        .lost = hw_agent_takes_steps(a) && !a->furnished,
+        .lost = hw_agent_takes_steps(a) && !a->has_inputs,
         .steps_left = a->tries_left,
     };
     hw_prompt_observation(&move->feedback, &a->brief, &observation);

@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "agent/pieces.h"
-#include "base/c_locale.h"
 #include "base/cleanup.h"
+#include "base/os/c_locale.h"
 
 #define BLANKS " \t"
 #define SPACE " \t\r\n"

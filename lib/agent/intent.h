@@ -1,7 +1,7 @@
 /* What a model's reply asks for. Whatever is in doubt is not run. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 typedef enum hw_intent {
     HW_INTENT_PROGRAM,

@@ -1,7 +1,7 @@
 /* The account of a task: events as it goes, and its result. */
-#include "agent/stash.h"
+#include "agent/spool.h"
 #include "agent/state.h"
-#include "base/decimal.h"
+#include "base/json/decimal.h"
 
 static hw_json *new_ms(int64_t ns)
 {
@@ -18,7 +18,7 @@ static void put_usage(hw_json *object, const hw_usage *usage, int64_t began_ns)
     hw_json_put(object, "duration_ms", new_ms(hw_now_ns() - began_ns));
 }
 
-static hw_json *describe(const hw_move *move)
+static hw_json *describe(const hw_agent_turn *move)
 {
     hw_json *step = hw_json_new_object();
     hw_json_put_int(step, "step", move->number);
@@ -34,7 +34,7 @@ static void post(const hw_agent *a, const char *type, const hw_json *step)
 {
     static const char *const untrusted[] = { "program", "search", "reply",
                                              "result",  "calls",  "rejection" };
-    if (!hw_events_want(a->task.events, type))
+    if (!hw_events_want(a->control.events, type))
         return;
     HW_AUTO(hw_json) *event = hw_json_new_object();
     HW_JSON_EACH (member, step)
@@ -43,10 +43,10 @@ static void post(const hw_agent *a, const char *type, const hw_json *step)
         if (hw_json_get(step, untrusted[i]))
             hw_json_put(event, untrusted[i],
                         hw_redact_for_log(a->runtime->redactor, hw_json_get(step, untrusted[i])));
-    hw_events_post_json(a->task.events, type, event);
+    hw_events_post_json(a->control.events, type, event);
 }
 
-void hw_agent_announce(hw_agent *a, const char *type, const hw_move *move)
+void hw_agent_announce(hw_agent *a, const char *type, const hw_agent_turn *move)
 {
     HW_AUTO(hw_json) *step = describe(move);
     post(a, type, step);
@@ -84,7 +84,7 @@ static void note_files(hw_json *into, hw_json *other, hw_json *list)
 
 void hw_agent_forget_files(hw_agent *a)
 {
-    hw_stash_empty(a->stash);
+    hw_spool_empty(a->spool);
     hw_json_free(a->files);
     hw_json_free(a->left_out);
     a->files = hw_json_new_object();
@@ -98,7 +98,7 @@ static void put_files(hw_json *result, const char *key, const hw_json *files)
         hw_json_append(list, hw_json_copy(file));
 }
 
-void hw_agent_record(hw_agent *a, hw_move *move)
+void hw_agent_record(hw_agent *a, hw_agent_turn *move)
 {
     add_up(&a->usage, &move->usage);
     hw_json *step = hw_json_append(a->steps, describe(move));
@@ -113,12 +113,12 @@ void hw_agent_record(hw_agent *a, hw_move *move)
     if (!move->result)
         return;
 
-    a->trail.inner.calls += (int64_t)hw_json_count(hw_json_get(step, "calls"));
-    a->trail.inner.refused_calls += refused;
-    a->trail.inner.edited_calls += hw_json_int(hw_json_get(move->result, "edited_calls"), 0);
+    a->gating.inner.calls += (int64_t)hw_json_count(hw_json_get(step, "calls"));
+    a->gating.inner.refused_calls += refused;
+    a->gating.inner.edited_calls += hw_json_int(hw_json_get(move->result, "edited_calls"), 0);
     note_files(a->files, a->left_out, hw_json_take(move->result, "files"));
     HW_JSON_EACH (file, hw_json_get(move->result, "files_left_out")) /* an older version of it */
-        hw_stash_drop(a->stash, hw_json_get_text(file, "path", ""));
+        hw_spool_drop(a->spool, hw_json_get_text(file, "path", ""));
     note_files(a->left_out, a->files, hw_json_take(move->result, "files_left_out"));
     hw_json_free(a->last);
     a->last = HW_TAKE(move->result);
@@ -126,18 +126,18 @@ void hw_agent_record(hw_agent *a, hw_move *move)
 
 static void write_output(hw_agent *a)
 {
-    if (!a->stash || !a->last || a->ending.status == HW_STATUS_CANCELLED)
+    if (!a->spool || !a->last || a->ending.status == HW_STATUS_CANCELLED)
         return;
     hw_error why;
     hw_json *left_out = hw_json_new_array();
-    int rc = hw_stash_unload(a->stash, a->destination, left_out, &why);
+    int rc = hw_spool_unload(a->spool, a->destination, left_out, &why);
     note_files(a->left_out, a->files, left_out);
     if (rc == 0)
         return;
     if (hw_agent_has_answer(a))
         hw_ending_set(&a->ending, HW_STATUS_FAILED, "OutputError", "output: %s", why.message);
     else
-        hw_events_say(a->task.events, "warning", "output: %s", why.message);
+        hw_events_say(a->control.events, "warning", "output: %s", why.message);
 }
 
 static int64_t microseconds_in(const hw_json *ms)
@@ -168,29 +168,29 @@ static void gather(hw_agent *a, hw_json *result)
             hw_json_put(result, latest[i], hw_json_take(a->last, latest[i]));
     if (a->ending.status == HW_STATUS_OK && hw_json_get(a->last, "plan"))
         hw_json_put(result, "plan", hw_json_take(a->last, "plan"));
-    if (a->stash && a->last)
+    if (a->spool && a->last)
         hw_json_put(result, "output", hw_json_copy(hw_json_get(a->own_request.options, "output")));
     put_files(result, "files", a->files);
     put_files(result, "files_left_out", a->left_out);
     HW_JSON_EACH (step, a->steps)
         HW_JSON_EACH (call, hw_json_get(step, "calls"))
             hw_json_append(hw_json_get(result, "calls"), hw_json_copy(call));
-    hw_json_put_int(result, "refused_calls", a->trail.inner.refused_calls);
-    hw_json_put_int(result, "edited_calls", a->trail.inner.edited_calls);
+    hw_json_put_int(result, "refused_calls", a->gating.inner.refused_calls);
+    hw_json_put_int(result, "edited_calls", a->gating.inner.edited_calls);
     sum_timing(a, result);
 }
 
 hw_json *hw_agent_finish(hw_agent *a)
 {
     write_output(a);
-    hw_json *result = hw_trail_finish(&a->trail, &a->ending);
+    hw_json *result = hw_gating_finish(&a->gating, &a->ending);
     gather(a, result);
     hw_json_put_text(result, "pattern", hw_pattern_name(a->brief.pattern));
     hw_json_put(result, "steps", HW_TAKE(a->steps));
     hw_json *usage = hw_json_put(result, "usage", hw_json_new_object());
     hw_json_put_text(usage, "model", hw_model_name(a->model));
     hw_json_put_int(usage, "turns", a->usage.turns);
-    hw_json_put_int(usage, "calls", a->trail.inner.calls);
+    hw_json_put_int(usage, "calls", a->gating.inner.calls);
     put_usage(usage, &a->usage, a->began_ns);
     return result;
 }

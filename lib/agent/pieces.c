@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "base/c_locale.h"
+#include "base/os/c_locale.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define BLANKS " \t"

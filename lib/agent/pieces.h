@@ -1,7 +1,7 @@
 /* Which blocks of a reply that has several are its program. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 #define HW_MAX_PIECES 16
 

@@ -1,9 +1,9 @@
 #include <string.h>
 
-#include "agent/stash.h"
+#include "agent/spool.h"
 #include "agent/state.h"
-#include "files/inputs.h"
-#include "run/cargo.h"
+#include "run/run_files.h"
+#include "sandbox/files/inputs.h"
 
 /* In `code-action`, these come on top of the repairs. */
 #define FREE_SEARCHES 5
@@ -57,7 +57,7 @@ static int open_model(hw_agent *a, hw_error *err)
 
 static int read_options(hw_agent *a, hw_error *err)
 {
-    const hw_run_request *run = &a->request->run;
+    const hw_program *run = &a->request->run;
     const hw_agent_config *usual = &a->runtime->config->agent;
     const hw_json *schema = hw_json_get(run->options, "answer_schema");
     a->brief = (hw_brief){
@@ -93,13 +93,14 @@ static int compile_schema(hw_agent *a, hw_error *err)
 
 static int open_files(hw_agent *a, hw_error *err)
 {
-    __attribute__((cleanup(hw_cargo_clear))) hw_cargo cargo = { 0 };
-    hw_task quiet = { .cancel_fd = a->task.cancel_fd }; /* the first program gives the warnings */
-    int rc = hw_cargo_init(&cargo, a->runtime, &a->request->run, NULL, quiet, err);
-    a->destination = HW_TAKE(cargo.destination);
+    __attribute__((cleanup(hw_run_files_clear))) hw_run_files files = { 0 };
+    hw_control quiet = { .cancel_fd =
+                             a->control.cancel_fd }; /* the first program gives the warnings */
+    int rc = hw_run_files_init(&files, a->runtime, &a->request->run, NULL, quiet, err);
+    a->destination = HW_TAKE(files.destination);
     if (rc < 0 || !a->destination)
         return rc;
-    return hw_stash_new(a->runtime->config->sandbox.files.max_output_bytes, &a->stash, err);
+    return hw_spool_new(a->runtime->config->sandbox.files.max_output_bytes, &a->spool, err);
 }
 
 typedef struct lister {
@@ -122,52 +123,52 @@ static int list_inputs(hw_agent *a, hw_error *err)
 {
     a->brief.inputs = a->inputs = hw_json_new_array();
     lister listing = { { .add = list_input }, a->inputs };
-    hw_inputs_job job = {
+    hw_inputs_transfer transfer = {
         .limits = &a->runtime->config->sandbox.files,
         .sink = &listing.sink,
         .deadline = { INT64_MAX, -1 },
     };
-    return hw_inputs_send(hw_json_get(a->request->run.options, "inputs"), &job, err);
+    return hw_inputs_send(hw_json_get(a->request->run.options, "inputs"), &transfer, err);
 }
 
 int hw_agent_list_tools(hw_agent *a, hw_error *err)
 {
     const hw_json *subset = a->request->run.tools;
     hw_toolbox_prepare(a->runtime->toolbox);
-    int rc = hw_trail_equip(&a->trail, err);
+    int rc = hw_gating_take_tools(&a->gating, err);
     if (rc < 0)
         return rc;
     HW_AUTO(hw_json) *names = hw_json_set_of(subset);
     a->brief.tools = a->tools = hw_json_new_array();
-    HW_JSON_EACH (tool, a->trail.tools->registry->descriptions)
+    HW_JSON_EACH (tool, a->gating.tools->registry->descriptions)
         if (!subset || hw_json_get(names, hw_json_get_text(tool, "name", "")))
             hw_json_append(a->tools, hw_json_borrow(tool));
     return hw_json_is_whole(a->tools) ? 0 : hw_fail_memory(err);
 }
 
-static int open_trail(hw_agent *a, hw_error *err)
+static int open_gating(hw_agent *a, hw_error *err)
 {
     int rc = hw_gate_memory_new(a->runtime->config, &a->memory, err);
     a->own_request = a->request->run;
     a->own_request.kind = "ask";
     a->own_request.memory = a->memory;
-    return rc < 0 ? rc : hw_trail_init(&a->trail, a->runtime, &a->own_request, a->task, err);
+    return rc < 0 ? rc : hw_gating_init(&a->gating, a->runtime, &a->own_request, a->control, err);
 }
 
 /* Its programs are all in its lineage, which a later run or task can resume. */
 static int start_lineage(hw_agent *a, hw_error *err)
 {
-    return a->brief.plans ? 0 : hw_trail_open_ledger(&a->trail, err);
+    return a->brief.plans ? 0 : hw_gating_open_ledger(&a->gating, err);
 }
 
 int hw_agent_init(hw_agent *a, hw_error *err)
 {
     static int (*const stages[])(hw_agent *, hw_error *) = {
-        read_options, compile_schema, open_model,    open_trail,
+        read_options, compile_schema, open_model,    open_gating,
         open_files,   list_inputs,    start_lineage,
     };
     a->began_ns = hw_now_ns();
-    a->berth.pool = a->runtime->pool;
+    a->slot.pool = a->runtime->pool;
     a->messages = hw_json_new_array();
     a->steps = hw_json_new_array();
     int rc = 0;
@@ -179,14 +180,15 @@ int hw_agent_init(hw_agent *a, hw_error *err)
 void hw_agent_clear(hw_agent *a)
 {
     hw_error why;
-    if (hw_berth_vacate(&a->berth, &why) < 0)
-        hw_events_say(a->task.events, "warning", "%s; `hatchway gc` will try again", why.message);
-    hw_trail_clear(&a->trail);
+    if (hw_sandbox_slot_empty(&a->slot, &why) < 0)
+        hw_events_say(a->control.events, "warning", "%s; `hatchway gc` will try again",
+                      why.message);
+    hw_gating_clear(&a->gating);
     hw_gate_memory_free(a->memory);
     hw_ending_clear(&a->ending);
     hw_model_free(a->model);
     hw_schema_free(a->answer_schema);
-    hw_sink_free(a->stash);
+    hw_sink_free(a->spool);
     hw_sink_free(a->destination);
     hw_buf_clear(&a->system);
     hw_json_free(a->tools);

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "agent/agent.h"
+#include "agent/model/model.h"
 #include "agent/prompt.h"
-#include "files/sink.h"
-#include "model/model.h"
-#include "run/trail.h"
+#include "run/gating.h"
+#include "sandbox/files/sink.h"
 
 typedef struct hw_usage {
     int64_t turns, input_tokens, output_tokens, model_ns;
@@ -13,7 +13,7 @@ typedef struct hw_usage {
 } hw_usage;
 
 /* One turn of the model, and what came of it. */
-typedef struct hw_move {
+typedef struct hw_agent_turn {
     int64_t number;
     int64_t began_ns;
     hw_model_reply reply;
@@ -23,12 +23,12 @@ typedef struct hw_move {
     hw_json *result;    /* of the program */
     hw_error rejection; /* of its answer; or empty */
     hw_buf feedback;    /* what the model is told next; empty if the task has ended */
-} hw_move;
+} hw_agent_turn;
 
 typedef struct hw_agent {
     hw_runtime *runtime;
     const hw_ask_request *request;
-    hw_task task;
+    hw_control control;
     hw_brief brief;
     hw_model *model;
     hw_schema *answer_schema;
@@ -36,18 +36,18 @@ typedef struct hw_agent {
     int64_t tries_left, searches_left;
 
     /* The task is a run without a program. Its gate spends turns and tokens. */
-    hw_run_request own_request;
-    hw_trail trail;
+    hw_program own_request;
+    hw_gating gating;
     hw_gate_memory *memory; /* shared with the gate of each program */
     hw_ending ending;       /* as it would be, if the task ended now */
 
     hw_buf system;
     hw_json *messages;
 
-    hw_berth berth;
+    hw_sandbox_slot slot;
     int64_t programs;
-    bool furnished;               /* the session's sandbox has the variables and the inputs */
-    hw_sink *stash, *destination; /* NULL without the option `output` */
+    bool has_inputs;              /* the session's sandbox has the variables and the inputs */
+    hw_sink *spool, *destination; /* NULL without the option `output` */
 
     int64_t began_ns;
     hw_usage usage;
@@ -73,15 +73,15 @@ int hw_agent_list_tools(hw_agent *a, hw_error *err);
 void hw_agent_clear(hw_agent *a);
 
 /* turn.c: gets the model's reply, if the budget covers it. Otherwise sets `ending`. */
-bool hw_agent_consult(hw_agent *a, hw_move *move);
+bool hw_agent_consult(hw_agent *a, hw_agent_turn *move);
 /* Adds the reply and the feedback to the conversation. */
-void hw_agent_remember(hw_agent *a, const hw_move *move);
+void hw_agent_remember(hw_agent *a, const hw_agent_turn *move);
 
 /* attempt.c: runs the move's program, and sets `ending`. Gives feedback if another may follow. */
-void hw_agent_attempt(hw_agent *a, hw_move *move);
+void hw_agent_attempt(hw_agent *a, hw_agent_turn *move);
 
 /* monitor.c: the events, and the result. */
-void hw_agent_announce(hw_agent *a, const char *type, const hw_move *move);
-void hw_agent_record(hw_agent *a, hw_move *move);
+void hw_agent_announce(hw_agent *a, const char *type, const hw_agent_turn *move);
+void hw_agent_record(hw_agent *a, hw_agent_turn *move);
 void hw_agent_forget_files(hw_agent *a);
 hw_json *hw_agent_finish(hw_agent *a);

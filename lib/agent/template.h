@@ -1,7 +1,7 @@
 /* The words that the model reads: the files in prompts/, filled in. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /*
  * `{{name}}` stands for that member of `values`. A line that starts with `{{?name}}` is kept only

@@ -18,7 +18,7 @@ static void add_message(hw_agent *a, const char *role, const char *text)
     hw_json_put(message, "content", masked.failed ? NULL : hw_json_new_text(hw_buf_text(&masked)));
 }
 
-void hw_agent_remember(hw_agent *a, const hw_move *move)
+void hw_agent_remember(hw_agent *a, const hw_agent_turn *move)
 {
     /* Some providers refuse a blank message. */
     const char *reply = move->reply.text;
@@ -26,7 +26,7 @@ void hw_agent_remember(hw_agent *a, const hw_move *move)
     add_message(a, "user", hw_buf_text(&move->feedback));
 }
 
-static int complete(hw_agent *a, hw_move *move, int64_t tokens_left, hw_error *err)
+static int complete(hw_agent *a, hw_agent_turn *move, int64_t tokens_left, hw_error *err)
 {
     if (move->number == 1) {
         hw_prompt_system(&a->system, &a->brief);
@@ -39,8 +39,8 @@ static int complete(hw_agent *a, hw_move *move, int64_t tokens_left, hw_error *e
         .system = hw_buf_text(&a->system),
         .messages = a->messages,
         .max_output_tokens = tokens_left <= HIGHEST_CAP ? tokens_left : 0,
-        .cancel_fd = a->task.cancel_fd,
-        .events = a->task.events,
+        .cancel_fd = a->control.cancel_fd,
+        .events = a->control.events,
         .run_data = a->own_request.run_data,
     };
     int64_t began_ns = hw_now_ns();
@@ -55,7 +55,7 @@ static int complete(hw_agent *a, hw_move *move, int64_t tokens_left, hw_error *e
     return rc;
 }
 
-static int journal(hw_agent *a, const hw_move *move, hw_error *err)
+static int journal(hw_agent *a, const hw_agent_turn *move, hw_error *err)
 {
     const hw_model_reply *reply = &move->reply;
     HW_AUTO(hw_json) *fields = hw_json_new_object();
@@ -69,7 +69,7 @@ static int journal(hw_agent *a, const hw_move *move, hw_error *err)
     hw_json_put(fields, "duration_ms", hw_json_new_fixed(move->usage.model_ns / 1000, 3));
     if (!hw_json_is_whole(fields))
         return hw_fail_memory(err);
-    return hw_journal_append(a->trail.scope.journal, "turn", fields, false, err);
+    return hw_journal_append(a->gating.scope.journal, "turn", fields, false, err);
 }
 
 static bool is_usable(hw_agent *a, const hw_model_reply *reply)
@@ -84,19 +84,19 @@ static bool is_usable(hw_agent *a, const hw_model_reply *reply)
     return reply->finish == HW_FINISH_COMPLETE;
 }
 
-/* The gate's own reason to stop reaches the ending when the trail is finished. */
-bool hw_agent_consult(hw_agent *a, hw_move *move)
+/* The gate's own reason to stop reaches the ending when the gating is finished. */
+bool hw_agent_consult(hw_agent *a, hw_agent_turn *move)
 {
     hw_gate_turn turn;
-    if (!hw_gate_begin_turn(a->trail.gate, &turn))
+    if (!hw_gate_begin_turn(a->gating.gate, &turn))
         return false;
-    hw_berth_order(&a->berth, a->task.events);
+    hw_sandbox_slot_prefetch(&a->slot, a->control.events);
     hw_agent_announce(a, "turn", move);
 
     hw_error why, unwritten;
     int rc = complete(a, move, turn.tokens_left, &why);
     bool journalled = journal(a, move, &unwritten) == 0;
-    bool covered = hw_gate_end_turn(a->trail.gate, &turn,
+    bool covered = hw_gate_end_turn(a->gating.gate, &turn,
                                     move->usage.input_tokens + move->usage.output_tokens);
     if (rc < 0)
         hw_ending_set(&a->ending, HW_STATUS_FAILED,

@@ -1,11 +1,8 @@
-hatchway_layer(api
-    SOURCES apply.c approvals.c ask.c audit.c describe.c doctor.c maintain.c operation.c options.c
-            parcels.c run.c session.c variables.c
-    USES hw_agent)
+hatchway_layer(api hw_agent)
 target_compile_definitions(hw_api PRIVATE HW_VERSION="${PROJECT_VERSION}")
 
 # libhatchway.so: the layers, of which only the functions in hatchway.map show.
-add_library(hatchway SHARED $<TARGET_OBJECTS:hw_api> $<TARGET_OBJECTS:hw_model> $<TARGET_OBJECTS:hw_run>)
+add_library(hatchway SHARED $<TARGET_OBJECTS:hw_api> $<TARGET_OBJECTS:hw_agent> $<TARGET_OBJECTS:hw_run>)
 target_link_libraries(hatchway PRIVATE hw_agent)
 target_include_directories(hatchway INTERFACE ${PROJECT_SOURCE_DIR}/lib/include)
 target_link_options(hatchway PRIVATE LINKER:--no-undefined-version

@@ -26,6 +26,6 @@ int hw_runtime_apply(hw_runtime *runtime, const char *plan_json, const char *opt
     };
     request.run.run_data = operation.user_data;
     HW_AUTO(hw_json) *result = NULL;
-    rc = hw_apply(runtime, &request, operation.task, &result, err);
+    rc = hw_apply(runtime, &request, operation.control, &result, err);
     return rc < 0 ? rc : hw_operation_return(result, result_json, err);
 }

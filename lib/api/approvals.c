@@ -3,15 +3,15 @@
 #include <stdio.h>
 
 #include "api/operation.h"
-#include "gate/edit.h"
-#include "gate/review.h"
-#include "store/queue.h"
+#include "gate/review/edit.h"
+#include "gate/review/review.h"
+#include "store/approvals.h"
 
 int hw_approvals_count(const char *state_dir, hw_error *err)
 {
     HW_AUTO(hw_store) *store = NULL;
     int rc = hw_store_new(state_dir, &store, err);
-    return rc < 0 ? rc : hw_queue_count(store, err);
+    return rc < 0 ? rc : hw_approval_queue_count(store, err);
 }
 
 int hw_approvals_list(const char *state_dir, char **requests_json, hw_error *err)
@@ -20,7 +20,7 @@ int hw_approvals_list(const char *state_dir, char **requests_json, hw_error *err
     HW_AUTO(hw_json) *requests = NULL;
     int rc = hw_store_new(state_dir, &store, err);
     if (rc == 0)
-        rc = hw_queue_list(store, &requests, err);
+        rc = hw_approval_queue_list(store, &requests, err);
     return rc < 0 ? rc : hw_operation_return(requests, requests_json, err);
 }
 
@@ -49,7 +49,7 @@ int hw_approvals_decide(const char *state_dir, const char *request_id, const cha
     HW_AUTO(hw_json) *edit_form = NULL;
     int rc = hw_store_new(state_dir, &store, err);
     if (rc == 0)
-        rc = hw_queue_find(store, request_id, &request, &edit_form, err);
+        rc = hw_approval_queue_find(store, request_id, &request, &edit_form, err);
     if (rc < 0)
         return rc;
 
@@ -63,5 +63,5 @@ int hw_approvals_decide(const char *state_dir, const char *request_id, const cha
         return hw_wrap(err, rc, "the request still waits, since the changed arguments do not fit");
     if (!decision.reviewer_id)
         sign_as_os_user(decision.source);
-    return hw_queue_decide(store, request_id, decision.source, err);
+    return hw_approval_queue_decide(store, request_id, decision.source, err);
 }

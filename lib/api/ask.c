@@ -43,6 +43,6 @@ int hw_runtime_ask(hw_runtime *runtime, const char *task, const char *options_js
     if (hw_operation_serve(&operation, &request.run, err) < 0)
         return -EINVAL;
     HW_AUTO(hw_json) *result = NULL;
-    rc = hw_ask(runtime, &request, operation.task, &result, err);
+    rc = hw_ask(runtime, &request, operation.control, &result, err);
     return rc < 0 ? rc : hw_operation_return(result, result_json, err);
 }

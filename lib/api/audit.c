@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "api/operation.h"
-#include "base/tree.h"
+#include "base/os/tree.h"
 #include "store/store.h"
 
 static const char *const verify_options[] = { "anchor", "public_key", NULL };

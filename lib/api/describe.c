@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "api/operation.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "run/runtime.h"
 
 int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err)
@@ -10,8 +10,9 @@ int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err
     HW_AUTO_OPERATION hw_operation operation = { 0 };
     HW_AUTO(hw_toolset) *set = NULL;
     int rc = hw_operation_init(&operation, hooks, err);
-    return rc < 0 ? rc
-                  : hw_toolbox_acquire(runtime->toolbox, NULL, operation.task.cancel_fd, &set, err);
+    return rc < 0
+               ? rc
+               : hw_toolbox_acquire(runtime->toolbox, NULL, operation.control.cancel_fd, &set, err);
 }
 
 int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err)

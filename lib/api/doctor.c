@@ -4,7 +4,7 @@
 #include "api/operation.h"
 #include "base/check.h"
 #include "guest/guest.h"
-#include "run/run.h"
+#include "run/program.h"
 
 /* Messages read "cause; cure". */
 static void add_failure(hw_json *checks, const char *name, hw_error *why)
@@ -51,7 +51,7 @@ static int run_probe(hw_runtime *runtime, int cancel_fd, hw_json **result, hw_er
     HW_AUTO(hw_json) *no_tools = hw_json_new_array();
     if (code.failed || !no_tools)
         return hw_fail_memory(err);
-    hw_run_request request = {
+    hw_program request = {
         .kind = "run",
         .code = code.data,
         .filename = "probe.py",
@@ -59,7 +59,7 @@ static int run_probe(hw_runtime *runtime, int cancel_fd, hw_json **result, hw_er
         .context = context,
         .tools = no_tools,
     };
-    return hw_run(runtime, &request, (hw_task){ cancel_fd, NULL }, result, err);
+    return hw_program_run(runtime, &request, (hw_control){ cancel_fd, NULL }, result, err);
 }
 
 static void explain_transport(hw_runtime *runtime, const char *name, hw_json *checks)
@@ -69,19 +69,20 @@ static void explain_transport(hw_runtime *runtime, const char *name, hw_json *ch
         hw_error_set(&why, "over an exec session, which the node does not log");
     else if (runtime->config->sandbox.transport != HW_TRANSPORT_AUTO)
         hw_error_set(&why, "sandbox.transport says so");
-    else if (!hw_sharing_is_ruled_out(&runtime->sharing, runtime->backend, &why))
+    else if (!hw_sharing_is_ruled_out(&runtime->sandboxes.sharing, runtime->sandboxes.backend,
+                                      &why))
         hw_error_set(&why, "the container sees the host's folder, and may write to it");
     hw_error_prepend(&why, "%s", name);
     hw_check_add(checks, "transport", "ok", why.message, NULL);
 }
 
-static int check_sandbox(hw_runtime *runtime, hw_task task, hw_json *checks, hw_error *why)
+static int check_sandbox(hw_runtime *runtime, hw_control control, hw_json *checks, hw_error *why)
 {
     HW_AUTO(hw_json) *result = NULL;
-    hw_events_say(task.events, "progress", "probing a sandbox");
+    hw_events_say(control.events, "progress", "probing a sandbox");
     if (runtime->config->sandbox.transport == HW_TRANSPORT_AUTO)
-        hw_sharing_forget(&runtime->sharing, runtime->backend);
-    int rc = run_probe(runtime, task.cancel_fd, &result, why);
+        hw_sharing_forget(&runtime->sandboxes.sharing, runtime->sandboxes.backend);
+    int rc = run_probe(runtime, control.cancel_fd, &result, why);
     if (rc < 0)
         return rc;
     HW_AUTO_FREE char *report = hw_json_print(hw_json_get(result, "value")); /* it may be text */
@@ -98,15 +99,17 @@ static int check_sandbox(hw_runtime *runtime, hw_task task, hw_json *checks, hw_
     return 0;
 }
 
-static int check_engine(hw_runtime *runtime, hw_task task, hw_json *checks, hw_error *why)
+static int check_engine(hw_runtime *runtime, hw_control control, hw_json *checks, hw_error *why)
 {
-    return runtime->backend->ops->inspect(runtime->backend, task, checks, why);
+    return runtime->sandboxes.backend->ops->inspect(runtime->sandboxes.backend, control, checks,
+                                                    why);
 }
 
-static int check_image(hw_runtime *runtime, hw_task task, hw_json *checks, hw_error *why)
+static int check_image(hw_runtime *runtime, hw_control control, hw_json *checks, hw_error *why)
 {
     HW_AUTO(hw_json) *image = hw_json_new_object();
-    int rc = runtime->backend->ops->prepare_image(runtime->backend, task, image, why);
+    int rc = runtime->sandboxes.backend->ops->prepare_image(runtime->sandboxes.backend, control,
+                                                            image, why);
     if (rc == 0)
         hw_check_add(checks, "image", "ok", hw_json_get_text(image, "image", ""), NULL);
     return rc;
@@ -115,7 +118,7 @@ static int check_image(hw_runtime *runtime, hw_task task, hw_json *checks, hw_er
 /* Each needs the ones before it. */
 static const struct {
     const char *name;
-    int (*run)(hw_runtime *runtime, hw_task task, hw_json *checks, hw_error *why);
+    int (*run)(hw_runtime *runtime, hw_control control, hw_json *checks, hw_error *why);
 } examinations[] = {
     { "engine", check_engine },
     { "image", check_image },
@@ -133,11 +136,11 @@ int hw_runtime_doctor(hw_runtime *runtime, const hw_hooks *hooks, char **report_
     hw_json *checks = hw_json_put(report, "checks", hw_json_new_array());
     for (size_t i = 0; rc == 0 && i < HW_COUNT(examinations); i++) {
         hw_error why;
-        rc = examinations[i].run(runtime, operation.task, checks, &why);
+        rc = examinations[i].run(runtime, operation.control, checks, &why);
         if (rc < 0)
             add_failure(checks, examinations[i].name, &why);
     }
-    if (hw_flag_is_raised(operation.task.cancel_fd))
+    if (hw_flag_is_raised(operation.control.cancel_fd))
         return hw_fail(err, -ECANCELED, "cancelled");
     HW_JSON_EACH (check, checks)
         if (strcmp(hw_json_get_text(check, "status", ""), "failed") == 0)

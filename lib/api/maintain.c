@@ -2,7 +2,7 @@
 #include "api/operation.h"
 #include "backends/image/export.h"
 #include "run/reaper.h"
-#include "store/queue.h"
+#include "store/approvals.h"
 
 int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, char **image_json,
                            hw_error *err)
@@ -11,7 +11,8 @@ int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, char **im
     HW_AUTO(hw_json) *report = hw_json_new_object();
     int rc = hw_operation_init(&operation, hooks, err);
     if (rc == 0)
-        rc = runtime->backend->ops->prepare_image(runtime->backend, operation.task, report, err);
+        rc = runtime->sandboxes.backend->ops->prepare_image(runtime->sandboxes.backend,
+                                                            operation.control, report, err);
     return rc < 0 ? rc : hw_operation_return(report, image_json, err);
 }
 
@@ -24,32 +25,33 @@ int hw_runtime_export_image(hw_runtime *runtime, const char *path, const hw_hook
     HW_AUTO(hw_json) *report = hw_json_new_object();
     int rc = hw_operation_init(&operation, hooks, err);
     if (rc == 0)
-        rc = hw_image_export(runtime->config->sandbox.packages, path, operation.task.events,
-                             operation.task.cancel_fd, report, err);
+        rc = hw_image_export(runtime->config->sandbox.packages, path, operation.control.events,
+                             operation.control.cancel_fd, report, err);
     return rc < 0 ? rc : hw_operation_return(report, image_json, err);
 }
 
 int hw_runtime_gc(hw_runtime *runtime, const hw_hooks *hooks, char **report_json, hw_error *err)
 {
     HW_AUTO_OPERATION hw_operation operation = { 0 };
-    hw_harvest harvest = { 0 };
+    hw_gc_counts counts = { 0 };
     int rc = hw_operation_init(&operation, hooks, err);
     if (rc < 0)
         return rc;
     /* The state folder is tidied even when the engine is down, and the other way round. */
-    int engine_rc = hw_reap(runtime, operation.task, &harvest, err);
+    int engine_rc = hw_sandbox_gc(runtime, operation.control, &counts, err);
     hw_error *state_err = engine_rc < 0 ? NULL : err;
     rc = hw_journal_recover(runtime->journal, state_err);
     if (rc == 0)
-        rc = hw_purge_all(runtime->store, operation.task.cancel_fd, state_err);
+        rc = hw_purge_all(runtime->store, operation.control.cancel_fd, state_err);
     if (rc == 0)
-        rc = hw_queue_purge(runtime->store, runtime->config->state.retention_ms, state_err);
+        rc =
+            hw_approval_queue_purge(runtime->store, runtime->config->state.retention_ms, state_err);
     if (rc == 0)
         rc = hw_store_empty_log(runtime->store, state_err);
     if (engine_rc < 0 || rc < 0)
         return engine_rc < 0 ? engine_rc : rc;
     HW_AUTO(hw_json) *report = hw_json_new_object();
-    hw_json_put_int(report, "containers", harvest.containers);
-    hw_json_put_int(report, "workspaces", harvest.workspaces);
+    hw_json_put_int(report, "containers", counts.containers);
+    hw_json_put_int(report, "workspaces", counts.workspaces);
     return hw_operation_return(report, report_json, err);
 }

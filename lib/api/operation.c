@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "run/run.h"
+#include "run/program.h"
 
 /* That of the first release. A caller built against it lacks any later member. */
 #define SMALLEST_HOOKS (offsetof(hw_hooks, on_call) + sizeof(hw_tool_fn *))
@@ -46,7 +46,7 @@ void hw_cancel_free(hw_cancel *cancel)
 
 int hw_operation_init(hw_operation *operation, const hw_hooks *hooks, hw_error *err)
 {
-    operation->task.cancel_fd = -1;
+    operation->control.cancel_fd = -1;
     if (!hooks)
         return 0;
     if (hooks->size < SMALLEST_HOOKS || hooks->size > LARGEST_HOOKS)
@@ -59,14 +59,14 @@ int hw_operation_init(hw_operation *operation, const hw_hooks *hooks, hw_error *
     hw_hooks known = { 0 };
     memcpy(&known, hooks, MIN(hooks->size, sizeof known));
     if (known.cancel)
-        operation->task.cancel_fd = known.cancel->fd;
+        operation->control.cancel_fd = known.cancel->fd;
     operation->user_data = known.user_data;
     operation->on_call = known.on_call;
     return hw_events_new(known.on_event, known.event_types, known.user_data,
-                         &operation->task.events, err);
+                         &operation->control.events, err);
 }
 
-int hw_operation_serve(const hw_operation *operation, hw_run_request *request, hw_error *err)
+int hw_operation_serve(const hw_operation *operation, hw_program *request, hw_error *err)
 {
     if (hw_json_first(request->own_tools) && !operation->on_call)
         return hw_fail(err, -EINVAL, "own_tools needs hooks with an on_call to answer their calls");
@@ -77,7 +77,7 @@ int hw_operation_serve(const hw_operation *operation, hw_run_request *request, h
 
 void hw_operation_clear(hw_operation *operation)
 {
-    hw_events_free(HW_TAKE(operation->task.events));
+    hw_events_free(HW_TAKE(operation->control.events));
 }
 
 int hw_operation_return(const hw_json *document, char **out, hw_error *err)

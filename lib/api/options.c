@@ -261,10 +261,10 @@ int hw_program_check(const hw_runtime *runtime, const char *code, hw_error *err)
     return 0;
 }
 
-hw_run_request hw_request_of(const char *code, const hw_json *options, const hw_json *standing)
+hw_program hw_request_of(const char *code, const hw_json *options, const hw_json *standing)
 {
     const char *submitter = hw_json_get_text(standing, "submitter", NULL);
-    return (hw_run_request){
+    return (hw_program){
         .kind = hw_json_is_true(hw_json_get(options, "plan")) ? "plan" : "run",
         .resumes = hw_json_get_text(options, "resume", NULL),
         .code = strncmp(code, "\xEF\xBB\xBF", 3) == 0 ? code + 3 : code,

@@ -1,7 +1,7 @@
 /* Checks what an embedder gives with a program, and makes a request of it. */
 #pragma once
 
-#include "run/run.h"
+#include "run/program.h"
 
 /* Each takes some of the options. */
 typedef enum hw_options_use {
@@ -19,4 +19,4 @@ int hw_options_read(const hw_runtime *runtime, hw_options_use use, const char *t
 int hw_program_check(const hw_runtime *runtime, const char *code, hw_error *err);
 
 /* Borrows from all three. `standing` is a session's options, or else `options` again. */
-hw_run_request hw_request_of(const char *code, const hw_json *options, const hw_json *standing);
+hw_program hw_request_of(const char *code, const hw_json *options, const hw_json *standing);

@@ -18,11 +18,11 @@ int hw_runtime_run(hw_runtime *runtime, const char *code, const char *options_js
     if (rc < 0)
         return rc;
 
-    hw_run_request request = hw_request_of(code, options, options);
+    hw_program request = hw_request_of(code, options, options);
     if (hw_operation_serve(&operation, &request, err) < 0)
         return -EINVAL;
     HW_AUTO(hw_json) *result = NULL;
-    rc = hw_run(runtime, &request, operation.task, &result, err);
+    rc = hw_program_run(runtime, &request, operation.control, &result, err);
     return rc < 0 ? rc : hw_operation_return(result, result_json, err);
 }
 
@@ -52,7 +52,7 @@ int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arg
     if (rc == 0)
         rc = hw_toolset_check_subset(tools, scope.tools, err);
     if (rc == 0)
-        rc = hw_gate_new(&tools->house, &scope, &gate, err);
+        rc = hw_gate_new(&tools->shared, &scope, &gate, err);
     if (rc < 0)
         return rc;
     HW_AUTO(hw_json) *verdict = hw_gate_advise(gate, tool, arguments);

@@ -30,11 +30,11 @@ int hw_session_run(hw_session *session, const char *code, const char *options_js
     if (rc < 0)
         return rc;
 
-    hw_run_request request = hw_request_of(code, options, hw_session_options(session));
+    hw_program request = hw_request_of(code, options, hw_session_options(session));
     if (hw_operation_serve(&operation, &request, err) < 0)
         return -EINVAL;
     HW_AUTO(hw_json) *result = NULL;
-    rc = hw_session_step(session, &request, operation.task, &result, err);
+    rc = hw_session_step(session, &request, operation.control, &result, err);
     return rc < 0 ? rc : hw_operation_return(result, result_json, err);
 }
 
@@ -44,15 +44,15 @@ int hw_runtime_warm(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err)
     int rc = hw_operation_init(&operation, hooks, err);
     HW_AUTO(hw_toolset) *tools = NULL;
     if (rc == 0)
-        rc = hw_toolbox_acquire(runtime->toolbox, operation.task.events, operation.task.cancel_fd,
-                                &tools, err);
-    return rc < 0 ? rc : hw_pool_settle(runtime->pool, operation.task.cancel_fd, err);
+        rc = hw_toolbox_acquire(runtime->toolbox, operation.control.events,
+                                operation.control.cancel_fd, &tools, err);
+    return rc < 0 ? rc : hw_pool_settle(runtime->pool, operation.control.cancel_fd, err);
 }
 
 int hw_runtime_status(hw_runtime *runtime, char **status_json, hw_error *err)
 {
     HW_AUTO(hw_json) *status = hw_json_new_object();
-    hw_json_put_int(status, "sandboxes", runtime->sandboxes);
+    hw_json_put_int(status, "sandboxes", runtime->sandboxes.count);
     hw_json_put_int(status, "sessions", hw_sessions_count(runtime->sessions));
     hw_json_put(status, "pool", hw_pool_status(runtime->pool));
     return hw_operation_return(status, status_json, err);

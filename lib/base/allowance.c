@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "base/cleanup.h"
-#include "base/memory_limit.h"
+#include "base/os/memory_limit.h"
 
 /* Less than this is not counted: the number of its holders is what bounds it. */
 #define NEGLIGIBLE_BYTES ((size_t)64 << 10)

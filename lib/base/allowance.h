@@ -9,18 +9,18 @@
 
 #include <stddef.h>
 
-#include "base/deadline.h"
+#include "base/os/deadline.h"
 
 typedef enum hw_memory_use {
-    HW_MEMORY_REQUEST,  /* of a program, until it is answered */
-    HW_MEMORY_REVIEW,   /* the same, while it waits for a person */
-    HW_MEMORY_RESULT,   /* of a tool, until it is passed on */
-    HW_MEMORY_OUTPUT,   /* of a program, until its run ends */
-    HW_MEMORY_FILES,    /* likewise */
-    HW_MEMORY_UPLOAD,   /* of a client */
-    HW_MEMORY_JOB,      /* what is kept of that until its run ends */
-    HW_MEMORY_STORING,  /* a result, until it is in the history */
-    HW_MEMORY_DOWNLOAD, /* for a client */
+    HW_MEMORY_REQUEST,    /* of a program, until it is answered */
+    HW_MEMORY_REVIEW,     /* the same, while it waits for a person */
+    HW_MEMORY_RESULT,     /* of a tool, until it is passed on */
+    HW_MEMORY_OUTPUT,     /* of a program, until its run ends */
+    HW_MEMORY_FILES,      /* likewise */
+    HW_MEMORY_UPLOAD,     /* of a client */
+    HW_MEMORY_SUBMISSION, /* what is kept of that until its run ends */
+    HW_MEMORY_STORING,    /* a result, until it is in the history */
+    HW_MEMORY_DOWNLOAD,   /* for a client */
     HW_MEMORY_USE_COUNT,
 } hw_memory_use;
 

@@ -1,7 +1,7 @@
 /* One line of the report that `doctor` gives. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* `status` is "ok", "warning" or "failed". `cure` may be NULL. */
 static inline void hw_check_add(hw_json *checks, const char *name, const char *status,

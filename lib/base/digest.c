@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 
 struct hw_hasher {
     EVP_MD_CTX *context;

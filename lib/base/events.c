@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
-#include "base/deadline.h"
+#include "base/os/deadline.h"
 
 #define DRAIN_TIMEOUT_MS 2000
 

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/c_locale.h"
 #include "base/cleanup.h"
+#include "base/os/c_locale.h"
 
 static size_t announced_length(unsigned char lead)
 {

@@ -1,1 +1,1 @@
-hatchway_layer(catalog SOURCES define.c index.c search.c shape.c USES hw_base)
+hatchway_layer(catalog hw_base)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* An index of this many bytes stays under 2,000 tokens, even at 2.5 bytes a token. */
 #define HW_CATALOG_INDEX_SIZE 4800

@@ -1,7 +1,7 @@
 /* Part of config.h: the sections `agent` and `model`. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 typedef enum hw_pattern_kind {
     HW_PATTERN_CODE_ACTION,

@@ -1,7 +1,7 @@
 /* Part of config.h: the sections `approval`, `budget` and `health`. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* From ALLOW on, in order of strength. AUTO occurs only in `approval.default`. */
 typedef enum hw_action {

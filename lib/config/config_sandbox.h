@@ -1,7 +1,7 @@
 /* Part of config.h: the sections `sandbox` and `sessions`. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 typedef enum hw_backend_kind {
     HW_BACKEND_DOCKER,

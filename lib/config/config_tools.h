@@ -1,7 +1,7 @@
 /* Part of config.h: the sections `tools` and `mcpServers`. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 typedef enum hw_effect {
     HW_EFFECT_READ,

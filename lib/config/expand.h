@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* Of one source, once it is expanded. */
 #define HW_MAX_EXPANDED ((size_t)32 << 20)

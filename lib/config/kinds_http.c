@@ -1,7 +1,7 @@
 /* A tool's `http` setting, and the secrets in it. tools/http/ checks its templates. */
 #include <string.h>
 
-#include "base/c_locale.h"
+#include "base/os/c_locale.h"
 #include "config/fields.h"
 
 /* Masking anything shorter would garble a message, and protect nothing. */

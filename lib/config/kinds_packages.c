@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "base/c_locale.h"
+#include "base/os/c_locale.h"
 #include "config/fields.h"
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"

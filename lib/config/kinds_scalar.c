@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/c_locale.h"
-#include "base/file.h"
+#include "base/os/c_locale.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "config/fields.h"
 #include "config/units.h"

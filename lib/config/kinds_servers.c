@@ -1,8 +1,8 @@
 /* The setting `mcpServers`, as desktop clients write it. */
 #include <string.h>
 
-#include "base/c_locale.h"
-#include "base/file.h"
+#include "base/os/c_locale.h"
+#include "base/os/file.h"
 #include "config/env_file.h"
 #include "config/settings.h"
 #include "config/table.h"

@@ -1,7 +1,7 @@
 /* The settings `tools` and `effects`. */
 #include <string.h>
 
-#include "base/c_locale.h"
+#include "base/os/c_locale.h"
 #include "config/network.h"
 #include "config/settings.h"
 #include "config/table.h"

@@ -1,7 +1,7 @@
 /* What an hw_settings holds: everything that was given, not yet checked. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 typedef struct hw_callback_tool {
     struct hw_callback_tool *next;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "config/expand.h"
 #include "config/jsonc.h"

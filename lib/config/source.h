@@ -1,7 +1,7 @@
 /* The three places that settings come from. Only a file's values carry line numbers. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* A YAML or JSON file, expanded: an object. */
 int hw_source_file(const char *path, hw_json **out, hw_error *err);

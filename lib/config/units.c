@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/decimal.h"
+#include "base/json/decimal.h"
 #include "config/config.h"
 
 #define DIGITS "0123456789"

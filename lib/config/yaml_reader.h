@@ -1,7 +1,7 @@
 /* One YAML document, as a JSON tree with line numbers and with ${VAR} expanded. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /*
  * `key` is the dotted key that the text is the value of, or "" for a whole `file`. A text without a

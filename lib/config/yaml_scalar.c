@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/c_locale.h"
-#include "base/decimal.h"
+#include "base/json/decimal.h"
+#include "base/os/c_locale.h"
 #include "config/expand.h"
 #include "config/units.h"
 

@@ -59,13 +59,14 @@ hw_credentials *hw_gate_memory_credentials(const hw_gate_memory *memory)
     return memory ? memory->credentials : NULL;
 }
 
-int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate **out, hw_error *err)
+int hw_gate_new(const hw_gate_shared *shared, const hw_gate_scope *scope, hw_gate **out,
+                hw_error *err)
 {
     HW_AUTO(hw_gate) *gate = malloc(sizeof *gate);
     if (!gate)
         return hw_fail_memory(err);
     *gate = (hw_gate){
-        .house = house,
+        .shared = shared,
         .scope = *scope,
         .memory = scope->memory,
         .recorded_share.use = HW_MEMORY_OUTPUT,
@@ -79,9 +80,9 @@ int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate *
     if (rc == 0)
         rc = hw_flag_new(&gate->aborted_fd, err);
     if (rc == 0)
-        rc = hw_health_new(&house->config->health, &gate->health, err);
+        rc = hw_health_new(&shared->config->health, &gate->health, err);
     if (rc == 0 && !gate->memory)
-        rc = hw_gate_memory_new(house->config, &gate->memory, err);
+        rc = hw_gate_memory_new(shared->config, &gate->memory, err);
     if (rc == 0 && scope->journal)
         hw_credentials_watch(gate->memory->credentials, hw_journal_text_of(scope->journal));
     if (rc == 0 && scope->ledger)
@@ -112,7 +113,7 @@ void hw_gate_free(hw_gate *gate)
 bool hw_stage_cap(hw_gate *gate, hw_gate_call *call)
 {
     const hw_run_limits *limits = gate->scope.limits;
-    int64_t cap = limits ? limits->max_tool_calls : gate->house->config->max_tool_calls;
+    int64_t cap = limits ? limits->max_tool_calls : gate->shared->config->max_tool_calls;
     if (call->index < (size_t)cap || gate->scope.plan_reviewer)
         return true;
     (void)hw_settle(
@@ -125,7 +126,7 @@ bool hw_stage_cap(hw_gate *gate, hw_gate_call *call)
 /* A fault in the state folder names its files, which are no business of the program's. */
 static const char *reason_for_program(const hw_gate *gate, const hw_gate_call *call)
 {
-    if (!call->ran && strstr(call->reason.message, hw_store_dir(gate->house->store)))
+    if (!call->ran && strstr(call->reason.message, hw_store_dir(gate->shared->store)))
         return "the host cannot use its state folder";
     return call->reason.message;
 }

@@ -3,14 +3,14 @@
 
 #include "base/events.h"
 #include "config/run_options.h"
-#include "gate/credentials.h"
 #include "gate/policy.h"
-#include "gate/redact.h"
 #include "journal/journal.h"
+#include "redact/credentials.h"
+#include "redact/redact.h"
 #include "store/store.h"
 
 /* What all the runs of a runtime share. */
-typedef struct hw_gatehouse {
+typedef struct hw_gate_shared {
     const hw_config *config;
     const hw_registry *registry;
     const hw_policy *policy;
@@ -18,7 +18,7 @@ typedef struct hw_gatehouse {
     hw_store *store;
     hw_journal *journal;
     pthread_mutex_t *terminal; /* whoever holds it may prompt */
-} hw_gatehouse;
+} hw_gate_shared;
 
 /*
  * What the gates of a session's steps hand on, each to the next: the budget that is spent, the
@@ -57,7 +57,7 @@ typedef struct hw_gate hw_gate;
 /* The type of a run's error when the journal or the database has failed. */
 #define HW_STATE_ERROR "StateError"
 
-int hw_gate_new(const hw_gatehouse *house, const hw_gate_scope *scope, hw_gate **out,
+int hw_gate_new(const hw_gate_shared *shared, const hw_gate_scope *scope, hw_gate **out,
                 hw_error *err);
 /* No call may be under way. */
 void hw_gate_free(hw_gate *gate);

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/c_locale.h"
+#include "base/os/c_locale.h"
 #include "base/text.h"
 
 typedef struct condition {

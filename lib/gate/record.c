@@ -156,7 +156,7 @@ static void announce(const hw_gate *gate, hw_json *record)
     for (size_t i = 0; i < HW_COUNT(untrusted); i++) {
         hw_json *member = hw_json_get(record, untrusted[i]);
         if (member)
-            hw_json_replace(record, member, hw_redact_for_log(gate->house->redactor, member));
+            hw_json_replace(record, member, hw_redact_for_log(gate->shared->redactor, member));
     }
     hw_events_post_json(gate->scope.events, "call", record);
 }

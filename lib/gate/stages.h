@@ -61,7 +61,7 @@ struct hw_gate_memory {
 };
 
 struct hw_gate {
-    const hw_gatehouse *house;
+    const hw_gate_shared *shared;
     hw_gate_scope scope;
     int closed_fd;
     int aborted_fd;

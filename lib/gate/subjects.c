@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/c_locale.h"
+#include "base/os/c_locale.h"
 
 #define HASH_DIGITS 8
 #define BLANKS " \t\r\n"

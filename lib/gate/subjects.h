@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* Of a call on record. `edited` may be NULL. `out` is left empty if it has no room for them all. */
 void hw_subjects_of(const hw_json *requested, const hw_json *edited, char *out, size_t size);

@@ -1,4 +1,4 @@
-hatchway_layer(guest USES hw_base)
+hatchway_layer(guest hw_base)
 hatchway_embed(hw_guest hw_guest_files
     boot.py hatchway_attachments.py hatchway_channel.py hatchway_errors.py hatchway_exact.py
     hatchway_figures.py hatchway_files.py hatchway_inbox.py hatchway_init.py hatchway_planned.py

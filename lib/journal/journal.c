@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "journal/recovery.h"
 
 /* What an abridged record keeps, so that it fits in the room that was promised to it. */

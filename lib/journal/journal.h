@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/digest.h"
-#include "base/json.h"
+#include "base/json/json.h"
 #include "journal/texts.h"
 
 typedef struct hw_journal hw_journal;

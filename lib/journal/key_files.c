@@ -3,9 +3,9 @@
 #include <openssl/pem.h>
 #include <string.h>
 
-#include "base/c_locale.h"
-#include "base/file.h"
-#include "base/fork.h"
+#include "base/os/c_locale.h"
+#include "base/os/file.h"
+#include "base/os/fork.h"
 #include "journal/dir.h"
 #include "journal/keyring.h"
 

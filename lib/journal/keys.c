@@ -3,7 +3,7 @@
 #include <openssl/pem.h>
 #include <string.h>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "journal/keyring.h"
 
 #define HASH_BYTES 32

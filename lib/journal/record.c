@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/deadline.h"
+#include "base/os/deadline.h"
 
 #define HEX "0123456789abcdef"
 #define HASH_DIGITS (sizeof(hw_digest) - 1)

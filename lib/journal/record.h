@@ -1,7 +1,7 @@
 /* One line of the journal, as docs/audit.md specifies it. No line here includes its newline. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "journal/keys.h"
 
 #define HW_JOURNAL_VERSION 1

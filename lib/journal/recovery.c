@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/fork.h"
+#include "base/os/fork.h"
 #include "journal/reader.h"
 
 #define MAX_RUN_ID 64

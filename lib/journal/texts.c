@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 
 #define SALT_BYTES 16
 /* Above any program that sandbox.max_message can allow. */

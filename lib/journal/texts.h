@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "journal/dir.h"
 
 #define HW_TEXTS_FILE "programs.txt"

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 
 #define NEXT_FILE ".journal.next"
 /* Room is taken this far ahead, so that few appends need to ask for it. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/digest.h"
-#include "base/json.h"
+#include "base/json/json.h"
 
 #define OPENING "=?base64?"
 #define CLOSING "?="

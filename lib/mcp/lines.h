@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "base/deadline.h"
-#include "base/json.h"
+#include "base/json/json.h"
+#include "base/os/deadline.h"
 
 /* Start from { .limit = the bytes that one line may have }. */
 typedef struct hw_mcp_lines {

@@ -1,7 +1,7 @@
 /* The revisions of MCP that Hatchway speaks, and how they differ. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* Keys of `_meta` under a stateless revision. */
 #define HW_MCP_META_REVISION "io.modelcontextprotocol/protocolVersion"

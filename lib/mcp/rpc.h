@@ -1,7 +1,7 @@
 /* JSON-RPC 2.0 messages, as MCP narrows them. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 enum {
     HW_RPC_PARSE_ERROR = -32700,

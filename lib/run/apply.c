@@ -7,7 +7,7 @@
 
 static void application_clear(hw_application *a)
 {
-    hw_trail_clear(&a->trail);
+    hw_gating_clear(&a->gating);
     hw_lease_release(&a->lease);
     hw_ending_clear(&a->ending);
     hw_plan_clear(&a->plan);
@@ -26,13 +26,13 @@ static int load_progress(hw_application *a, hw_error *err)
 
 static int open_plan(hw_application *a, const hw_apply_request *request, hw_error *err)
 {
-    int rc = hw_toolbox_acquire(a->runtime->toolbox, a->task.events, a->task.cancel_fd,
-                                &a->trail.tools, err);
+    int rc = hw_toolbox_acquire(a->runtime->toolbox, a->control.events, a->control.cancel_fd,
+                                &a->gating.tools, err);
     if (rc < 0)
         return rc;
-    hw_toolset_warn(a->trail.tools, a->task.events);
-    const hw_run_request *run = &request->run;
-    rc = hw_plan_open(&a->plan, &a->trail.tools->house, request->plan, run->caller,
+    hw_toolset_warn(a->gating.tools, a->control.events);
+    const hw_program *run = &request->run;
+    rc = hw_plan_open(&a->plan, &a->gating.tools->shared, request->plan, run->caller,
                       run->any_submitter ? NULL : run->submitter, err);
     if (rc < 0)
         return rc;
@@ -46,9 +46,10 @@ static int take_turn(hw_application *a, hw_error *err)
 {
     int rc = hw_lease_take(&a->lease, a->runtime->store, a->plan.id, err);
     if (rc == -EBUSY)
-        hw_events_say(a->task.events, "warning", "waiting for another apply of this plan to end");
+        hw_events_say(a->control.events, "warning",
+                      "waiting for another apply of this plan to end");
     while (rc == -EBUSY) {
-        if (hw_poll(NULL, 0, hw_deadline_in(LEASE_RETRY_MS, a->task.cancel_fd)) == -ECANCELED)
+        if (hw_poll(NULL, 0, hw_deadline_in(LEASE_RETRY_MS, a->control.cancel_fd)) == -ECANCELED)
             return -ECANCELED;
         rc = hw_application_check_expiry(a, err);
         if (rc == 0)
@@ -62,11 +63,11 @@ static void start_and_carry_out(hw_application *a, int wake_fd)
     HW_AUTO(hw_json) *facts = hw_json_new_object();
     hw_json_put_text(facts, "plan_id", a->plan.id);
     hw_error why;
-    int rc = hw_json_is_whole(facts) ? hw_trail_start(&a->trail, facts, wake_fd, &why)
+    int rc = hw_json_is_whole(facts) ? hw_gating_start(&a->gating, facts, wake_fd, &why)
                                      : hw_fail_memory(&why);
     hw_canceller canceller;
     if (rc == 0)
-        rc = hw_canceller_start(&canceller, a->trail.gate, a->task.cancel_fd, &why);
+        rc = hw_canceller_start(&canceller, a->gating.gate, a->control.cancel_fd, &why);
     if (rc < 0) {
         hw_ending_set(&a->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
         return;
@@ -81,25 +82,24 @@ static void note_cancel(hw_application *a)
 }
 
 /* The plan cannot be read without the MCP servers' tools, so there are no counts to give. */
-static int end_unopened(hw_application *a, const hw_run_request *run, hw_json **result,
-                        hw_error *err)
+static int end_unopened(hw_application *a, const hw_program *run, hw_json **result, hw_error *err)
 {
-    __attribute__((cleanup(hw_trail_clear))) hw_trail trail = { 0 };
-    int rc = hw_trail_init(&trail, a->runtime, run, a->task, err);
+    __attribute__((cleanup(hw_gating_clear))) hw_gating gating = { 0 };
+    int rc = hw_gating_init(&gating, a->runtime, run, a->control, err);
     if (rc < 0)
         return rc;
     note_cancel(a);
-    *result = hw_trail_finish(&trail, &a->ending);
+    *result = hw_gating_finish(&gating, &a->ending);
     return *result ? 0 : hw_fail_memory(err);
 }
 
 static hw_json *result_of(hw_application *a, size_t done_before)
 {
     size_t done = hw_application_count(a, HW_PROGRESS_DONE);
-    if (done < a->count && hw_flag_is_raised(a->task.cancel_fd))
+    if (done < a->count && hw_flag_is_raised(a->control.cancel_fd))
         note_cancel(a);
 
-    hw_json *result = hw_trail_finish(&a->trail, &a->ending);
+    hw_json *result = hw_gating_finish(&a->gating, &a->ending);
     hw_application_list_unknown(a, hw_json_get(result, "unknown_calls"));
     hw_json *value = hw_json_put(result, "value", hw_json_new_object());
     hw_json_put_text(value, "plan_id", a->plan.id);
@@ -109,15 +109,15 @@ static hw_json *result_of(hw_application *a, size_t done_before)
     return result;
 }
 
-int hw_apply(hw_runtime *runtime, const hw_apply_request *request, hw_task task, hw_json **result,
-             hw_error *err)
+int hw_apply(hw_runtime *runtime, const hw_apply_request *request, hw_control control,
+             hw_json **result, hw_error *err)
 {
-    /* These two are declared first because the trail in `a` refers to them until it is cleared. */
+    /* These two are declared first because the gating in `a` refers to them until it is cleared. */
     HW_AUTO_FD int wake_fd = -1;
-    hw_run_request run = request->run;
+    hw_program run = request->run;
     __attribute__((cleanup(application_clear))) hw_application a = {
         .runtime = runtime,
-        .task = task,
+        .control = control,
         .recheck = request->recheck,
     };
     run.kind = "apply";
@@ -129,7 +129,7 @@ int hw_apply(hw_runtime *runtime, const hw_apply_request *request, hw_task task,
     run.context = a.plan.context;
     rc = hw_flag_new(&wake_fd, err);
     if (rc == 0)
-        rc = hw_trail_init(&a.trail, runtime, &run, task, err);
+        rc = hw_gating_init(&a.gating, runtime, &run, control, err);
     if (rc == 0)
         rc = take_turn(&a, err);
     if (rc < 0 && rc != -ECANCELED)

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "gate/plan_review.h"
+#include "gate/plan/review.h"
 
 /* Sets the ending, and yields false. */
 #define end_with(a, ...) (hw_ending_set(&(a)->ending, __VA_ARGS__), false)
@@ -59,7 +59,7 @@ static bool survey(hw_application *a, hw_json *remaining)
     HW_JSON_EACH (call, a->plan.calls) {
         hw_progress progress = a->progress[position++];
         hw_error refusal;
-        HW_AUTO(hw_json) *preview = hw_plan_preview(a->trail.gate, call, &refusal);
+        HW_AUTO(hw_json) *preview = hw_plan_preview(a->gating.gate, call, &refusal);
         hw_json_put_int(preview, "number", (int64_t)position);
         hw_json_put_text(preview, "state", hw_progress_name(progress));
         hw_json_append(shown, for_display(a, preview));
@@ -71,7 +71,7 @@ static bool survey(hw_application *a, hw_json *remaining)
                                 "call %zu of the plan, to %s, would now be denied: %s", position,
                                 tool_of(call), refusal.message);
     }
-    hw_events_post_json(a->task.events, "plan", event);
+    hw_events_post_json(a->control.events, "plan", event);
     return passable;
 }
 
@@ -105,7 +105,7 @@ static bool review(hw_application *a, const hw_json *remaining)
     hw_error why;
     HW_AUTO_FREE char *reason = new_reason(a);
     int rc = reason
-                 ? hw_plan_review(a->trail.gate, a->plan.id, remaining, reason, &a->reviewer, &why)
+                 ? hw_plan_review(a->gating.gate, a->plan.id, remaining, reason, &a->reviewer, &why)
                  : hw_fail_memory(&why);
     if (rc < 0)
         return end_with(a, HW_STATUS_STOPPED, "PlanDenied", "the plan was denied: %s", why.message);
@@ -148,13 +148,13 @@ static const char *reason_of(const hw_json *response)
 static bool recheck_read(hw_application *a, const hw_json *read)
 {
     HW_AUTO(hw_json) *response =
-        hw_gate_answer(a->trail.gate, tool_of(read), hw_json_get(read, "arguments"), NULL, NULL);
+        hw_gate_answer(a->gating.gate, tool_of(read), hw_json_get(read, "arguments"), NULL, NULL);
     if (!response || was_refused(response))
         return end_with(a, HW_STATUS_STOPPED, "PlanDenied", "%s could not be read again: %s",
                         tool_of(read), reason_of(response));
     hw_digest answer;
     hw_error why;
-    if (hw_plan_digest_answer(&a->trail.tools->house, hw_json_get(response, "value"),
+    if (hw_plan_digest_answer(&a->gating.tools->shared, hw_json_get(response, "value"),
                               reason_of(response), &answer, &why) < 0)
         return end_with(a, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
     if (strcmp(answer.hex, hw_json_get_text(read, "answer", "")) != 0)
@@ -194,7 +194,7 @@ static bool make_call(hw_application *a, size_t position, const hw_json *call)
         return false;
     bool in_doubt = false;
     HW_AUTO(hw_json) *response =
-        hw_gate_answer_planned(a->trail.gate, tool_of(call), hw_json_get(call, "arguments"),
+        hw_gate_answer_planned(a->gating.gate, tool_of(call), hw_json_get(call, "arguments"),
                                key_of(a, position).text, &in_doubt);
     if (has_outcome(response, "ok"))
         return mark(a, position, HW_PROGRESS_DONE);
@@ -244,11 +244,11 @@ void hw_application_list_unknown(const hw_application *a, hw_json *list)
 void hw_application_carry_out(hw_application *a)
 {
     if (hw_application_count(a, HW_PROGRESS_DONE) == a->count) {
-        hw_events_say(a->task.events, "warning", "%s, so there is nothing to do",
+        hw_events_say(a->control.events, "warning", "%s, so there is nothing to do",
                       a->count ? "the plan has already been applied" : "the plan has no calls");
         return;
     }
-    if (!hw_gate_admit_run(a->trail.gate)) {
+    if (!hw_gate_admit_run(a->gating.gate)) {
         hw_ending_set(&a->ending, HW_STATUS_STOPPED, "BudgetExceeded", "the run was not admitted");
         return;
     }

@@ -1,13 +1,13 @@
 /* Private to applying a plan: from its review to its last call. */
 #pragma once
 
-#include "gate/plan_document.h"
-#include "run/trail.h"
+#include "gate/plan/document.h"
+#include "run/gating.h"
 #include "store/plans.h"
 
 typedef struct hw_application {
     hw_runtime *runtime;
-    hw_task task;
+    hw_control control;
     bool recheck;
     hw_plan plan;
     int64_t expires_ms;
@@ -15,7 +15,7 @@ typedef struct hw_application {
     hw_progress *progress; /* of each; it is ours to change while we hold the lease */
     hw_lease lease;
     char *reviewer;
-    hw_trail trail;
+    hw_gating gating;
     hw_ending ending;
 } hw_application;
 

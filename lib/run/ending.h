@@ -1,7 +1,7 @@
 /* How a run, a task or the applying of a plan ended. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 typedef enum hw_status {
     HW_STATUS_OK,

@@ -1,6 +1,6 @@
 #include "run/purger.h"
 
-#include "base/deadline.h"
+#include "base/os/deadline.h"
 #include "store/lineage.h"
 
 #define INTERVAL_NS (60000 * HW_NS_PER_MS)

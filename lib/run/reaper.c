@@ -1,22 +1,23 @@
 #include "run/reaper.h"
 
-#include "bridge/folder.h"
+#include "sandbox/transport/folder.h"
 
 #define INTERVAL_NS (60000 * HW_NS_PER_MS)
 
-int hw_reap(hw_runtime *runtime, hw_task task, hw_harvest *harvest, hw_error *err)
+int hw_sandbox_gc(hw_runtime *runtime, hw_control control, hw_gc_counts *counts, hw_error *err)
 {
     /* Containers first, so that no guest is still writing to a folder while it goes. */
-    int rc = runtime->backend->ops->sweep(runtime->backend, task, &harvest->containers, err);
-    int folders_rc = hw_folder_sweep(&harvest->workspaces, rc < 0 ? NULL : err);
+    int rc = runtime->sandboxes.backend->ops->sweep(runtime->sandboxes.backend, control,
+                                                    &counts->containers, err);
+    int folders_rc = hw_folder_sweep(&counts->workspaces, rc < 0 ? NULL : err);
     return rc < 0 ? rc : folders_rc;
 }
 
 static void *reap(void *argument)
 {
     const hw_reaping *reaping = argument;
-    hw_harvest harvest = { 0 };
-    (void)hw_reap(reaping->runtime, (hw_task){ reaping->cancel_fd, NULL }, &harvest, NULL);
+    hw_gc_counts counts = { 0 };
+    (void)hw_sandbox_gc(reaping->runtime, (hw_control){ reaping->cancel_fd, NULL }, &counts, NULL);
     return NULL;
 }
 

@@ -3,13 +3,13 @@
 
 #include "run/runtime.h"
 
-typedef struct hw_harvest {
+typedef struct hw_gc_counts {
     int64_t containers;
     int64_t workspaces;
-} hw_harvest;
+} hw_gc_counts;
 
 /* Does all that it can even when part of it fails. */
-int hw_reap(hw_runtime *runtime, hw_task task, hw_harvest *harvest, hw_error *err);
+int hw_sandbox_gc(hw_runtime *runtime, hw_control control, hw_gc_counts *counts, hw_error *err);
 
 /* The same beside a run, at most once a minute, and without a word. Start from { 0 }. */
 typedef struct hw_reaping {

@@ -1,7 +1,7 @@
 #include "run/runtime.h"
 
 #include "run/session.h"
-#include "tools/schema.h"
+#include "schema/schema.h"
 
 /* Not only when a task starts, so that `check` finds it. */
 static int check_answer_schema(const hw_config *config, hw_error *err)
@@ -19,14 +19,14 @@ static int check_answer_schema(const hw_config *config, hw_error *err)
 
 static int make_toolbox(hw_runtime *runtime, hw_error *err)
 {
-    hw_gatehouse house = {
+    hw_gate_shared shared = {
         .config = runtime->config,
         .redactor = runtime->redactor,
         .store = runtime->store,
         .journal = runtime->journal,
         .terminal = &runtime->terminal,
     };
-    return hw_toolbox_new(&house, &runtime->toolbox, err);
+    return hw_toolbox_new(&shared, &runtime->toolbox, err);
 }
 
 int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
@@ -37,7 +37,7 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     if (!runtime)
         return hw_fail_memory(err);
     pthread_mutex_init(&runtime->terminal, NULL);
-    pthread_mutex_init(&runtime->sharing.mutex, NULL);
+    pthread_mutex_init(&runtime->sandboxes.sharing.mutex, NULL);
 
     int rc = hw_config_new(settings, &runtime->config, err);
     if (rc == 0 && runtime->config->max_memory_bytes > 0)
@@ -56,13 +56,16 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     if (rc == 0)
         rc = make_toolbox(runtime, err);
     if (rc == 0)
-        rc = hw_backend_new(&runtime->config->sandbox, &runtime->backend, err);
+        runtime->sandboxes.config = &runtime->config->sandbox;
     if (rc == 0)
-        rc = hw_watcher_new(&runtime->watcher, err);
+        rc = hw_backend_new(&runtime->config->sandbox, &runtime->sandboxes.backend, err);
+    if (rc == 0)
+        rc = hw_watcher_new(&runtime->sandboxes.watcher, err);
     if (rc == 0)
         rc = hw_sessions_new(&runtime->sessions, err);
     if (rc == 0)
-        rc = hw_pool_new(runtime, (size_t)runtime->config->sandbox.pool, &runtime->pool, err);
+        rc = hw_pool_new(&runtime->sandboxes, (size_t)runtime->config->sandbox.pool, &runtime->pool,
+                         err);
     if (rc < 0)
         return rc;
     *out = HW_TAKE(runtime);
@@ -75,8 +78,8 @@ void hw_runtime_free(hw_runtime *runtime)
         return;
     hw_sessions_free(runtime->sessions);
     hw_pool_free(runtime->pool);
-    hw_watcher_free(runtime->watcher);
-    hw_backend_free(runtime->backend);
+    hw_watcher_free(runtime->sandboxes.watcher);
+    hw_backend_free(runtime->sandboxes.backend);
     hw_toolbox_free(runtime->toolbox);
     hw_journal_free(runtime->journal);
     hw_purger_free(runtime->purger);

@@ -4,10 +4,11 @@
 #include <stdatomic.h>
 
 #include "backends/backend.h"
-#include "bridge/watcher.h"
 #include "run/purger.h"
-#include "run/sharing.h"
 #include "run/toolbox.h"
+#include "sandbox/pool.h"
+#include "sandbox/sharing.h"
+#include "sandbox/transport/watcher.h"
 
 struct hw_runtime {
     hw_config *config;
@@ -17,12 +18,10 @@ struct hw_runtime {
     hw_journal *journal;
     pthread_mutex_t terminal;
     hw_toolbox *toolbox;
-    hw_backend *backend;
-    hw_watcher *watcher;
-    hw_sharing sharing;
-    struct hw_pool *pool;
+    hw_sandbox_host sandboxes;
+    hw_pool *pool;
     struct hw_sessions *sessions;
-    atomic_int sandboxes; /* that exist now */
+
     atomic_int_least64_t next_sweep_ns;
 };
 

@@ -9,7 +9,7 @@ struct hw_session {
     hw_json *options;
 
     /* These belong to whoever has made the session `busy`. */
-    hw_berth berth;
+    hw_sandbox_slot slot;
     hw_gate_memory *memory;
     int64_t steps;
 
@@ -45,7 +45,7 @@ static void expire(hw_sessions *sessions, hw_session *session)
     delist(sessions, session);
     session->busy = true;
     pthread_mutex_unlock(&sessions->mutex);
-    (void)hw_berth_vacate(&session->berth, NULL); /* a later sweep gets what is left */
+    (void)hw_sandbox_slot_empty(&session->slot, NULL); /* a later sweep gets what is left */
     pthread_mutex_lock(&sessions->mutex);
     session->busy = false;
     pthread_cond_broadcast(&sessions->changed);
@@ -164,7 +164,7 @@ int hw_session_open(hw_runtime *runtime, hw_json *options, hw_session **out, hw_
         return hw_fail_memory(err);
     session->runtime = runtime;
     session->options = HW_TAKE(owned);
-    session->berth.pool = runtime->pool;
+    session->slot.pool = runtime->pool;
     int rc = hw_id_new(&session->id, err);
     if (rc == 0)
         rc = hw_gate_memory_new(runtime->config, &session->memory, err);
@@ -172,7 +172,7 @@ int hw_session_open(hw_runtime *runtime, hw_json *options, hw_session **out, hw_
         rc = enlist(session, err);
     if (rc < 0)
         return rc;
-    hw_berth_order(&session->berth, NULL);
+    hw_sandbox_slot_prefetch(&session->slot, NULL);
     leave(session);
     *out = HW_TAKE(session);
     return 0;
@@ -193,7 +193,7 @@ void hw_session_free(hw_session *session)
     if (!session)
         return;
     withdraw(session);
-    (void)hw_berth_vacate(&session->berth, NULL);
+    (void)hw_sandbox_slot_empty(&session->slot, NULL);
     hw_gate_memory_free(session->memory);
     hw_json_free(session->options);
     free(session);
@@ -220,7 +220,7 @@ const hw_json *hw_session_options(const hw_session *session)
     return session->options;
 }
 
-static int run_step(hw_session *session, hw_run_request request, hw_task task, hw_json **result,
+static int run_step(hw_session *session, hw_program request, hw_control control, hw_json **result,
                     hw_error *err)
 {
     char filename[32];
@@ -233,25 +233,25 @@ static int run_step(hw_session *session, hw_run_request request, hw_task task, h
     request.filename = request.filename ? request.filename : filename;
     request.memory = request.memory ? request.memory : session->memory;
     request.conversation = request.conversation ? request.conversation : session->id.text;
-    request.berth = &session->berth;
+    request.slot = &session->slot;
     request.session = place;
-    int rc = hw_run(session->runtime, &request, task, result, err);
+    int rc = hw_program_run(session->runtime, &request, control, result, err);
     if (rc < 0)
         return rc;
     session->steps++;
-    bool kept = session->berth.ordered || session->berth.sandbox;
+    bool kept = session->slot.ordered || session->slot.sandbox;
     hw_json_put_text(place, "state", kept ? "kept" : "lost");
     hw_json_put(*result, "session", HW_TAKE(place));
     return 0;
 }
 
-int hw_session_step(hw_session *session, const hw_run_request *request, hw_task task,
+int hw_session_step(hw_session *session, const hw_program *request, hw_control control,
                     hw_json **result, hw_error *err)
 {
     int rc = enter(session, err);
     if (rc < 0)
         return rc;
-    rc = run_step(session, *request, task, result, err);
+    rc = run_step(session, *request, control, result, err);
     leave(session);
     return rc;
 }

@@ -1,7 +1,7 @@
 /* Steps that share one sandbox and one budget. */
 #pragma once
 
-#include "run/run.h"
+#include "run/program.h"
 
 typedef struct hw_sessions hw_sessions;
 
@@ -16,8 +16,9 @@ int hw_session_open(hw_runtime *runtime, hw_json *options, hw_session **out, hw_
 hw_runtime *hw_session_runtime(const hw_session *session);
 const hw_json *hw_session_options(const hw_session *session);
 
-/* As hw_run(), in the session's sandbox. Unless `request` has a `memory`, the session's is used. */
-int hw_session_step(hw_session *session, const hw_run_request *request, hw_task task,
+/* As hw_program_run(), in the session's sandbox. Unless `request` has a `memory`, the session's is
+ * used. */
+int hw_session_step(hw_session *session, const hw_program *request, hw_control control,
                     hw_json **result, hw_error *err);
 
 HW_DEFINE_CLEANUP(hw_session, hw_session_free)

@@ -1,7 +1,7 @@
 #include "run/toolbox.h"
 
 struct hw_toolbox {
-    hw_gatehouse house;
+    hw_gate_shared shared;
     hw_mcp_server **servers;
     size_t server_count;
     hw_toolset *own;
@@ -37,16 +37,16 @@ int hw_toolset_extend(hw_toolset **toolset, const hw_json *definitions, hw_error
         return hw_fail_memory(err);
     set->references = 1;
     set->base = hold(base);
-    int rc = hw_own_tools_read(base->house.config, definitions, &set->own, err);
+    int rc = hw_own_tools_read(base->shared.config, definitions, &set->own, err);
     if (rc == 0)
         rc = hw_registry_extend(base->registry, set->own, &set->registry, err);
     if (rc == 0)
-        rc = hw_policy_new_lenient(base->house.config, set->registry, &set->policy, err);
+        rc = hw_policy_new_lenient(base->shared.config, set->registry, &set->policy, err);
     if (rc < 0)
         return rc;
-    set->house = base->house;
-    set->house.registry = set->registry;
-    set->house.policy = set->policy;
+    set->shared = base->shared;
+    set->shared.registry = set->registry;
+    set->shared.policy = set->policy;
     *toolset = HW_TAKE(set);
     hw_toolset_release(base);
     return 0;
@@ -89,7 +89,7 @@ static int gather_warnings(hw_toolset *toolset, hw_error *err)
 static int toolset_new(const hw_toolbox *box, bool with_servers, bool strict, hw_toolset **out,
                        hw_error *err)
 {
-    const hw_config *config = box->house.config;
+    const hw_config *config = box->shared.config;
     HW_AUTO(hw_toolset) *set = calloc(1, sizeof *set);
     if (!set)
         return hw_fail_memory(err);
@@ -105,21 +105,21 @@ static int toolset_new(const hw_toolbox *box, bool with_servers, bool strict, hw
         rc = gather_warnings(set, err);
     if (rc < 0)
         return rc;
-    set->house = box->house;
-    set->house.registry = set->registry;
-    set->house.policy = set->policy;
+    set->shared = box->shared;
+    set->shared.registry = set->registry;
+    set->shared.policy = set->policy;
     *out = HW_TAKE(set);
     return 0;
 }
 
-int hw_toolbox_new(const hw_gatehouse *house, hw_toolbox **out, hw_error *err)
+int hw_toolbox_new(const hw_gate_shared *shared, hw_toolbox **out, hw_error *err)
 {
-    const hw_config *config = house->config;
+    const hw_config *config = shared->config;
     HW_AUTO(hw_toolbox) *box = malloc(sizeof *box);
     if (!box)
         return hw_fail_memory(err);
     *box = (hw_toolbox){
-        .house = *house,
+        .shared = *shared,
         .servers = calloc(config->server_count + 1, sizeof(hw_mcp_server *)),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -178,7 +178,7 @@ static int hold_latest(hw_toolbox *box, uint64_t version, hw_toolset **out, hw_e
 /* A server that fails may well print its token. */
 static void redact(const hw_toolbox *box, hw_error *why)
 {
-    HW_AUTO(hw_json) *safe = hw_redact_text(box->house.redactor, why->message);
+    HW_AUTO(hw_json) *safe = hw_redact_text(box->shared.redactor, why->message);
     hw_error_set(why, "%s", safe ? hw_json_text(safe) : "out of memory");
 }
 

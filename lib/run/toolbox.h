@@ -11,7 +11,7 @@ typedef struct hw_toolset {
     hw_registry *registry;
     hw_policy *policy;
     hw_json *warnings; /* a list of texts */
-    hw_gatehouse house;
+    hw_gate_shared shared;
     struct hw_toolset *base; /* with `own`: what it extends */
     hw_config *own;
 } hw_toolset;
@@ -30,8 +30,8 @@ int hw_toolset_check_vars(const hw_toolset *toolset, const hw_json *vars, hw_err
 
 typedef struct hw_toolbox hw_toolbox;
 
-/* Checks all that can be checked without a server. `house` lacks its registry and policy. */
-int hw_toolbox_new(const hw_gatehouse *house, hw_toolbox **out, hw_error *err);
+/* Checks all that can be checked without a server. `shared` lacks its registry and policy. */
+int hw_toolbox_new(const hw_gate_shared *shared, hw_toolbox **out, hw_error *err);
 /* Returns once the servers are gone. */
 void hw_toolbox_free(hw_toolbox *box);
 HW_DEFINE_CLEANUP(hw_toolbox, hw_toolbox_free)

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/digest.h"
-#include "base/file.h"
-#include "base/fork.h"
+#include "base/os/file.h"
+#include "base/os/fork.h"
 #include "store/store.h"
 
 /* 60 bits of the name's hash choose the byte. */

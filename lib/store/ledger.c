@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/deadline.h"
+#include "base/os/deadline.h"
 
 /* Until then, the same call again is taken for part of a correction. */
 #define RECENT_MS (INT64_C(3600) * 1000)

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/deadline.h"
+#include "base/os/deadline.h"
 
 #define NEGLIGIBLE_PART 100000
 /* A batch holds up every writer, in every process, for a few milliseconds. */

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 
 #define MARK_FILE "state.db-mark"
 #define MARK_SIZE 32

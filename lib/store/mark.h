@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sql/sql.h"
+#include "store/sql.h"
 
 /* Commits and counts the transaction that is under way. */
 int hw_mark_commit(hw_sql *db, const char *folder, hw_error *err);

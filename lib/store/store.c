@@ -1,10 +1,10 @@
 #include "store/store.h"
 
-#include "base/c_locale.h"
-#include "base/deadline.h"
-#include "base/file.h"
-#include "base/fork.h"
-#include "base/tree.h"
+#include "base/os/c_locale.h"
+#include "base/os/deadline.h"
+#include "base/os/file.h"
+#include "base/os/fork.h"
+#include "base/os/tree.h"
 #include "store/mark.h"
 
 /* Long enough for the runs that were waiting to end. */

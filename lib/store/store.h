@@ -1,7 +1,7 @@
 /* The state folder's SQLite database, shared by many threads and processes. */
 #pragma once
 
-#include "sql/sql.h"
+#include "store/sql.h"
 
 typedef struct hw_store hw_store;
 

@@ -1,7 +1,7 @@
 /* Command tools: arguments as JSON on standard input, the result on standard output. */
 #include <string.h>
 
-#include "base/process.h"
+#include "base/os/process.h"
 #include "tools/environment.h"
 #include "tools/result.h"
 #include "tools/tool.h"

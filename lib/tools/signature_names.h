@@ -1,7 +1,7 @@
 /* Python identifiers for names that may be anything. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 typedef enum hw_name_kind {
     HW_NAME_FUNCTION,

@@ -96,13 +96,13 @@ typedef struct union_type {
 } union_type;
 
 /* The way from the top to one node. */
-typedef struct trail {
+typedef struct gating {
     const schema_node *node;
-    const struct trail *parent;
+    const struct gating *parent;
     int *visits_left;
-} trail;
+} gating;
 
-static void add_annotation(hw_buf *out, const schema_set *set, bool or_none, const trail *from);
+static void add_annotation(hw_buf *out, const schema_set *set, bool or_none, const gating *from);
 
 static void remember(hw_json *set, const hw_buf *text)
 {
@@ -124,7 +124,7 @@ static void add_choice(union_type *u, const hw_json *value, unsigned allowed)
     }
 }
 
-static void add_types(union_type *u, unsigned types, const trail *here)
+static void add_types(union_type *u, unsigned types, const gating *here)
 {
     const schema_node *item = hw_schema_item(here->node, SIZE_MAX);
     HW_AUTO_BUF hw_buf text = { 0 };
@@ -137,9 +137,9 @@ static void add_types(union_type *u, unsigned types, const trail *here)
     u->types |= types;
 }
 
-static bool may_enter(const schema_node *node, const trail *from)
+static bool may_enter(const schema_node *node, const gating *from)
 {
-    for (const trail *step = from; step; step = step->parent)
+    for (const gating *step = from; step; step = step->parent)
         if (step->node == node)
             return false;
     return --*from->visits_left >= 0;
@@ -155,14 +155,14 @@ static const schema_node *telling_part(const schema_node *node, keyword_id id)
     return NULL;
 }
 
-static void add_node(union_type *u, const schema_node *node, unsigned allowed, const trail *from)
+static void add_node(union_type *u, const schema_node *node, unsigned allowed, const gating *from)
 {
     allowed &= node->types;
     if (!may_enter(node, from)) {
         u->types |= allowed;
         return;
     }
-    const trail here = { node, from, from->visits_left };
+    const gating here = { node, from, from->visits_left };
     const hw_json *constant = hw_json_get(node->source, "const");
     const hw_json *choices = hw_json_get(node->source, "enum");
     const schema_rule *options = hw_schema_rule(node, KW_ANY_OF);
@@ -211,7 +211,7 @@ static void add_union(hw_buf *out, const union_type *u)
         hw_buf_printf(out, "%sNone", separator(out));
 }
 
-static void add_annotation(hw_buf *out, const schema_set *set, bool or_none, const trail *from)
+static void add_annotation(hw_buf *out, const schema_set *set, bool or_none, const gating *from)
 {
     HW_AUTO(hw_json) *choices = hw_json_new_object();
     HW_AUTO(hw_json) *lists = hw_json_new_object();
@@ -225,7 +225,7 @@ static void add_annotation(hw_buf *out, const schema_set *set, bool or_none, con
 void hw_python_annotation(hw_buf *out, const char *prefix, const schema_set *set, bool or_none)
 {
     HW_AUTO_BUF hw_buf text = { 0 };
-    add_annotation(&text, set, or_none, &(trail){ .visits_left = &(int){ MAX_NODES_VISITED } });
+    add_annotation(&text, set, or_none, &(gating){ .visits_left = &(int){ MAX_NODES_VISITED } });
     out->failed |= text.failed || set->failed;
     if (text.size > 0)
         hw_buf_printf(out, "%s%s", prefix, text.data);

@@ -1,7 +1,7 @@
 /* Python source text for JSON values and for schemas. Private. */
 #pragma once
 
-#include "tools/schema_node.h"
+#include "schema/node.h"
 
 /* Appends a literal, on one line. Returns false, and appends nothing, if it would be too long. */
 bool hw_python_literal(hw_buf *out, const hw_json *value);

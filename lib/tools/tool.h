@@ -3,8 +3,8 @@
 
 #include "base/allowance.h"
 #include "config/config.h"
+#include "schema/schema.h"
 #include "tools/ending.h"
-#include "tools/schema.h"
 
 /* On whose behalf a run's calls are made. */
 typedef struct hw_principal {

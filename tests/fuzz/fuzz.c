@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "base/file.h"
-#include "base/tree.h"
+#include "base/os/file.h"
+#include "base/os/tree.h"
 
 void fuzz_fail(const char *file, int line, const char *condition)
 {

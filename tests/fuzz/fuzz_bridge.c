@@ -1,10 +1,10 @@
 /* All that a guest sends: requests, the frames in its output, and the tar stream of its files. */
 #include <stdio.h>
 
-#include "bridge/channel.h"
-#include "bridge/message.h"
-#include "files/haul.h"
 #include "fuzz.h"
+#include "sandbox/files/outputs.h"
+#include "sandbox/transport/channel.h"
+#include "sandbox/transport/message.h"
 
 /* ---- Requests ---- */
 
@@ -121,30 +121,30 @@ static ssize_t next_piece(void *source, const void **data)
     return (ssize_t)stream->size;
 }
 
-static void haul_tar(fuzz_input input)
+static void collect_tar(fuzz_input input)
 {
     fuzz_stream stream = { .rest = input, .cut = input.size % 2 ? FUZZ_RAGGED : FUZZ_WHOLE };
     counting_sink counted = { .sink.add = add_entry };
-    hw_haul haul = { &limits, &counted.sink, .inlining = HW_INLINE_ALL,
-                     .deadline = hw_deadline_in(INT32_MAX, -1) };
-    hw_haul_tar(&haul, next_piece, &stream);
+    hw_outputs outputs = { &limits, &counted.sink, .inlining = HW_INLINE_ALL,
+                           .deadline = hw_deadline_in(INT32_MAX, -1) };
+    hw_outputs_from_tar(&outputs, next_piece, &stream);
     CHECK(counted.count <= limits.max_count && counted.bytes <= limits.max_output_bytes);
-    CHECK(haul.inlined_bytes <= limits.max_inline_bytes);
+    CHECK(outputs.inlined_bytes <= limits.max_inline_bytes);
 
     HW_AUTO(hw_json) *result = hw_json_new_object();
-    hw_haul_report(&haul, result);
+    hw_outputs_report(&outputs, result);
     fuzz_check_json(result);
     int64_t listed = 0;
     HW_JSON_EACH (file, hw_json_get(result, "files"))
         listed += hw_json_int(hw_json_get(file, "bytes"), INT32_MAX);
     CHECK(listed <= counted.bytes);
-    CHECK(hw_haul_finish(&haul, NULL) == 0 || hw_json_get(result, "files_left_out"));
-    hw_haul_clear(&haul);
+    CHECK(hw_outputs_finish(&outputs, NULL) == 0 || hw_json_get(result, "files_left_out"));
+    hw_outputs_clear(&outputs);
     fuzz_stream_clear(&stream);
 }
 
 /* The fuzzer cannot guess a header's checksum, so each block that claims to be one gets it. */
-static void haul_mended_tar(fuzz_input input)
+static void collect_mended_tar(fuzz_input input)
 {
     enum {
         BLOCK = 512,
@@ -164,12 +164,12 @@ static void haul_mended_tar(fuzz_input input)
             sum += (unsigned char)block[i];
         (void)snprintf(block + SUM_AT, SUM_SIZE, "%06o", sum);
     }
-    haul_tar((fuzz_input){ hw_buf_text(&tar), tar.size });
+    collect_tar((fuzz_input){ hw_buf_text(&tar), tar.size });
 }
 
 const fuzz_parser fuzz_parsers[] = {
     { 'q', read_request },
     { 'f', read_frames },
-    { 't', haul_mended_tar },
+    { 't', collect_mended_tar },
     { 0 },
 };

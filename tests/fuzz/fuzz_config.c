@@ -1,14 +1,14 @@
 /* Settings, from the text of a file to the rules compiled from it. */
 #include <stdio.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "config/env_file.h"
 #include "config/settings.h"
 #include "config/units.h"
 #include "config/yaml_reader.h"
 #include "fuzz.h"
 #include "gate/policy.h"
-#include "gate/redact.h"
+#include "redact/redact.h"
 
 HW_DEFINE_CLEANUP(hw_settings, hw_settings_free)
 HW_DEFINE_CLEANUP(hw_arena, hw_arena_free)

@@ -1,8 +1,8 @@
 /* The other text that a decision rests on: URLs, reviewers' answers, and what is masked or shown.
  */
+#include "base/http/signature.h"
 #include "fuzz.h"
-#include "gate/review.h"
-#include "gate/webhook.h"
+#include "gate/review/review.h"
 #include "tools/http/template.h"
 
 #define SECRET "s3cret-value"

@@ -2,7 +2,7 @@
 #include <glob.h>
 #include <stdio.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "fuzz.h"
 #include "journal/audit.h"
 #include "journal/journal.h"

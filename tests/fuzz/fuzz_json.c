@@ -1,8 +1,8 @@
 /* The JSON layer: the reader, the canonical form, decimals, and text on its way into a string. */
 #include <sys/param.h>
 
-#include "base/decimal.h"
 #include "base/digest.h"
+#include "base/json/decimal.h"
 #include "fuzz.h"
 
 /* ---- Documents ---- */

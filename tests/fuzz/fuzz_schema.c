@@ -1,8 +1,8 @@
 /* JSON Schema: compiling one, judging a value by it, and describing it to Python and a model. */
 #include "catalog/catalog.h"
 #include "fuzz.h"
-#include "tools/pattern.h"
-#include "tools/schema.h"
+#include "schema/pattern.h"
+#include "schema/schema.h"
 #include "tools/signature.h"
 
 static bool holds_node(const hw_json *tree, const hw_json *node)

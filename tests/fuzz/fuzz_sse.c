@@ -2,14 +2,14 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "base/file.h"
-#include "base/sse.h"
+#include "agent/model/error_reply.h"
+#include "agent/model/reply.h"
+#include "base/http/sse.h"
+#include "base/os/file.h"
 #include "fuzz.h"
 #include "mcp/header.h"
 #include "mcp/lines.h"
 #include "mcp/rpc.h"
-#include "model/complaint.h"
-#include "model/reply.h"
 #include "tools/mcp/content.h"
 
 #define LIMIT 96
@@ -162,8 +162,8 @@ static void read_reply(fuzz_input input)
     read_reply_as(&hw_wire_openai, body);
     read_reply_as(&hw_wire_anthropic, body);
 
-    hw_complaint complaint;
-    hw_complaint_read(strtol(status, NULL, 10) % 1000, body, text, &complaint);
+    hw_error_reply complaint;
+    hw_error_reply_read(strtol(status, NULL, 10) % 1000, body, text, &complaint);
     CHECK(memchr(complaint.message, '\0', sizeof complaint.message));
     hw_model_reply reply = { 0 };
     hw_error err = { "" };

@@ -3,7 +3,7 @@
 #include <ftw.h>
 #include <stdio.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "fuzz.h"
 
 static bool was_selected[UINT8_MAX + 1];

@@ -54,7 +54,7 @@ def test_text_is_compared_only_through_the_functions_that_ignore_the_locale():
         for where, name in imports(archive)
         if name in {"fnmatch", "strcasecmp", "strncasecmp", "strcasestr"}
     }
-    assert users == {"c_locale.c.o"}, "use base/c_locale.h"
+    assert users == {"c_locale.c.o"}, "use base/os/c_locale.h"
 
 
 def dispositions(process):

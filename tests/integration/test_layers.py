@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[2]
 # What a front end may use besides the public header: none of these knows a run or a setting.
 OPEN_TO_CMD = {"lib/base", "lib/catalog", "lib/mcp", "lib/sql"}
 # Each of these libraries has one module of ours around it.
-WRAPPED = {"cJSON.h": "lib/base/json", "sqlite3.h": "lib/sql/", "microhttpd.h": "cmd/server/http/"}
+WRAPPED = {"cJSON.h": "lib/base/json", "sqlite3.h": "lib/sql/", "microhttpd.h": "lib/server/http/"}
 
 
 def includes(pattern):

@@ -45,7 +45,7 @@ def reviewer(service):
 
 
 def test_routes_and_description_agree(service):
-    table = (CHECKOUT / "cmd/server/http/routes.c").read_text()
+    table = (CHECKOUT / "lib/server/http/routes.c").read_text()
     rows = re.findall(r'\{ "([A-Z]+)", "(/[^"]*)", ([A-Z_| ]+),', table)
     routed = {
         (method.lower(), path): roles.lower().removeprefix("http_").split(" | ")

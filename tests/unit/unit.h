@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* Runs `test` once for each row, which it gets as `*state`. A row starts with `const char *name`.
  */

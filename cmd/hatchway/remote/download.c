@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/digest.h"
-#include "base/file.h"
+#include "base/os/file.h"
 
 /* The most that `sandbox.files.max_inline` can be. */
 #define MAX_BYTES (INT64_C(1) << 30)
@@ -67,12 +67,12 @@ static int fetch(const cli_download *download, const hw_json *file, allowance *l
     hw_buf_printf(&path, "%s/files/", download->run_path);
     hw_http_escape(&path, name);
     HW_AUTO_FD int fd = -1;
-    cli_errand errand = { "GET", hw_buf_text(&path), .max_body = (size_t)size + MAX_PROBLEM,
+    cli_run_verb verb = { "GET", hw_buf_text(&path), .max_body = (size_t)size + MAX_PROBLEM,
                           .save_fd = &fd };
     HW_AUTO_RESPONSE hw_http_response response = { 0 };
     int rc = hw_file_open_spool(&fd, err);
     if (rc == 0)
-        rc = cli_link_send(download->link, &errand,
+        rc = cli_link_send(download->link, &verb,
                            hw_deadline_in(FILE_TIMEOUT_MS, download->cancel_fd), &response, err);
     return rc < 0 ? rc : deliver(download, file, fd, (size_t)size, err);
 }

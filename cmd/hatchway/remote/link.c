@@ -105,7 +105,7 @@ static bool is_loopback(const struct sockaddr *address)
 
 typedef struct journey {
     cli_link *link;
-    const cli_errand *errand;
+    const cli_run_verb *verb;
 } journey;
 
 /* By the address itself, whatever its name. Having this also keeps the token from any proxy. */
@@ -122,8 +122,8 @@ static bool warn_if_exposed(void *context, const struct sockaddr *address)
 
 static int pass_line(void *context, const char *line, size_t size, hw_error *err)
 {
-    const cli_errand *errand = ((journey *)context)->errand;
-    return errand->on_line(errand->context, line, size, err);
+    const cli_run_verb *verb = ((journey *)context)->verb;
+    return verb->on_line(verb->context, line, size, err);
 }
 
 static int explain(const cli_link *link, const hw_http_response *response, hw_error *err)
@@ -145,32 +145,32 @@ static int explain(const cli_link *link, const hw_http_response *response, hw_er
                    hw_json_get_text(problem, "detail", "is that the address of `hatchway serve`?"));
 }
 
-int cli_link_send(cli_link *link, const cli_errand *errand, hw_deadline deadline,
+int cli_link_send(cli_link *link, const cli_run_verb *verb, hw_deadline deadline,
                   hw_http_response *response, hw_error *err)
 {
-    HW_AUTO_FREE char *url = hw_format("%s%s", link->base, errand->path);
+    HW_AUTO_FREE char *url = hw_format("%s%s", link->base, verb->path);
     if (!url)
         return hw_fail_memory(err);
     const char *headers[4] = { 0 };
     size_t count = 0;
     if (link->authorization)
         headers[count++] = link->authorization;
-    if (errand->body)
+    if (verb->body)
         headers[count++] = "Content-Type: application/json";
-    headers[count] = errand->header;
+    headers[count] = verb->header;
 
     hw_http_request request = {
-        .method = errand->method,
+        .method = verb->method,
         .url = url,
         .route = link->route,
         .headers = headers,
-        .body = errand->body,
-        .body_size = errand->body ? strlen(errand->body) : 0,
-        .max_body = errand->max_body ?: CLI_MAX_DOCUMENT,
-        .save_fd = errand->save_fd,
+        .body = verb->body,
+        .body_size = verb->body ? strlen(verb->body) : 0,
+        .max_body = verb->max_body ?: CLI_MAX_DOCUMENT,
+        .save_fd = verb->save_fd,
         .may_connect = link->is_cleartext ? warn_if_exposed : NULL,
-        .on_line = errand->on_line ? pass_line : NULL,
-        .context = &(journey){ link, errand },
+        .on_line = verb->on_line ? pass_line : NULL,
+        .context = &(journey){ link, verb },
     };
     int rc = hw_http_send(&request, deadline, response, err);
     if (rc == 0)

@@ -1,8 +1,8 @@
 /* The way to a service: its address, the token, and requests that go there. */
 #pragma once
 
-#include "base/http.h"
-#include "cmd/hatchway/console.h"
+#include "base/http/http.h"
+#include "cmd/hatchway/output/console.h"
 
 #define CLI_MAX_DOCUMENT ((size_t)256 << 20)
 
@@ -22,7 +22,7 @@ typedef struct cli_link {
 int cli_link_init(cli_link *link, const char *address, const char *ca_file, hw_error *err);
 void cli_link_clear(cli_link *link);
 
-typedef struct cli_errand {
+typedef struct cli_run_verb {
     const char *method, *path;
     const char *header; /* one more, or NULL */
     const char *body;   /* JSON, or NULL */
@@ -31,11 +31,11 @@ typedef struct cli_errand {
     const int *save_fd;
     int (*on_line)(void *context, const char *line, size_t size, hw_error *err);
     void *context;
-} cli_errand;
+} cli_run_verb;
 
 /*
  * Any status but 2xx fails: with -EINVAL if the request is at fault, and with -EAGAIN if, as when
  * no answer came, the same one may do better later.
  */
-int cli_link_send(cli_link *link, const cli_errand *errand, hw_deadline deadline,
+int cli_link_send(cli_link *link, const cli_run_verb *verb, hw_deadline deadline,
                   hw_http_response *response, hw_error *err);

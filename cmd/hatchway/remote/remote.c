@@ -6,10 +6,10 @@
 #include <sys/param.h>
 
 #include "base/digest.h"
-#include "base/sse.h"
+#include "base/http/sse.h"
 #include "cmd/hatchway/interrupt.h"
 #include "cmd/hatchway/remote/download.h"
-#include "cmd/hatchway/remote/order.h"
+#include "cmd/hatchway/remote/request.h"
 
 #define ANSWER_TIMEOUT_MS 15000
 #define UPLOAD_TIMEOUT_MS 120000
@@ -88,7 +88,7 @@ static int bide(cli_remote *remote, patience *p, const hw_http_response *respons
 static int knock(cli_remote *remote, uint64_t input_bytes, hw_error *err)
 {
     HW_AUTO_RESPONSE hw_http_response response = { 0 };
-    int rc = cli_link_send(&remote->link, &(cli_errand){ "GET", .path = "/v1/me" },
+    int rc = cli_link_send(&remote->link, &(cli_run_verb){ "GET", .path = "/v1/me" },
                            hw_deadline_in(ANSWER_TIMEOUT_MS, remote->cancel_fd), &response, err);
     HW_AUTO(hw_json) *me = NULL;
     (void)hw_json_parse(hw_buf_text(&response.body), response.body.size, HW_JSON_FOREIGN, &me,
@@ -115,14 +115,14 @@ static int read_run_id(cli_remote *remote, const hw_buf *body, hw_error *err)
     return 0;
 }
 
-static int post(cli_remote *remote, const cli_errand *errand, hw_error *err)
+static int post(cli_remote *remote, const cli_run_verb *verb, hw_error *err)
 {
     bool in_doubt = false;
     int rc = 0;
     for (patience p = { 0 }; rc == 0;) {
         HW_AUTO_RESPONSE hw_http_response response = { 0 };
         /* Ctrl-C waits for the answer, without which the run could not be cancelled. */
-        rc = cli_link_send(&remote->link, errand, hw_deadline_in(UPLOAD_TIMEOUT_MS, -1), &response,
+        rc = cli_link_send(&remote->link, verb, hw_deadline_in(UPLOAD_TIMEOUT_MS, -1), &response,
                            err);
         if (rc == 0)
             return read_run_id(remote, &response.body, err);
@@ -143,7 +143,7 @@ static int start(cli_remote *remote, const char *path, hw_error *err)
         return rc;
     char header[64];
     (void)snprintf(header, sizeof header, "Idempotency-Key: %s", key.text);
-    return post(remote, &(cli_errand){ "POST", path, header, .body = body }, err);
+    return post(remote, &(cli_run_verb){ "POST", path, header, .body = body }, err);
 }
 
 /* ---- Following ---- */
@@ -189,9 +189,9 @@ static int watch(cli_remote *remote, hw_deadline deadline, hw_http_response *res
     (void)snprintf(path, sizeof path, "%s/events?cancel_on_disconnect=true", remote->run_path);
     (void)snprintf(header, sizeof header, "Last-Event-ID: %" PRId64, remote->last_event);
     HW_AUTO_SSE hw_sse sse = { .limit = CLI_MAX_DOCUMENT, .on_event = on_event, .context = remote };
-    cli_errand errand = { "GET", path, remote->last_event >= 0 ? header : NULL,
+    cli_run_verb verb = { "GET", path, remote->last_event >= 0 ? header : NULL,
                           .on_line = hw_sse_feed, .context = &sse };
-    int rc = cli_link_send(&remote->link, &errand, deadline, response, err);
+    int rc = cli_link_send(&remote->link, &verb, deadline, response, err);
     if (sse.last_id.size > 0)
         remote->last_event = strtoll(sse.last_id.data, NULL, 10);
     if (remote->result)
@@ -204,8 +204,8 @@ static int cancel(cli_remote *remote, hw_error *err)
     hw_deadline deadline = hw_deadline_in(ANSWER_TIMEOUT_MS, -1);
     HW_AUTO_RESPONSE hw_http_response answer = { 0 };
     HW_AUTO_RESPONSE hw_http_response rest = { 0 };
-    cli_errand errand = { "DELETE", .path = remote->run_path };
-    int rc = cli_link_send(&remote->link, &errand, deadline, &answer, err);
+    cli_run_verb verb = { "DELETE", .path = remote->run_path };
+    int rc = cli_link_send(&remote->link, &verb, deadline, &answer, err);
     if (rc == 0)
         rc = watch(remote, deadline, &rest, err);
     return rc < 0 ? -ECANCELED : 0;
@@ -231,8 +231,8 @@ static int follow(cli_remote *remote, hw_error *err)
                   : 0;
 }
 
-int cli_remote_perform(cli_remote *remote, cli_job job, cli_events *events, char **result_json,
-                       hw_error *err)
+int cli_remote_perform(cli_remote *remote, cli_submission submission, cli_events *events,
+                       char **result_json, hw_error *err)
 {
     HW_AUTO(hw_json) *options = NULL;
     HW_AUTO(hw_output) *output = NULL;
@@ -243,16 +243,16 @@ int cli_remote_perform(cli_remote *remote, cli_job job, cli_events *events, char
     int rc = cli_interrupt_watch_fd(&remote->cancel_fd, err);
     hw_hooks hooks = { sizeof hooks, cli_interrupt_switch(), cli_events_show, .user_data = events };
     if (rc == 0)
-        rc = hw_json_parse_text(job.options, &options, err);
+        rc = hw_json_parse_text(submission.options, &options, err);
     uint64_t input_bytes = 0;
     if (rc == 0)
-        rc = cli_order_check(job, options, &path, &input_bytes, err);
+        rc = cli_order_check(submission, options, &path, &input_bytes, err);
     if (rc == 0)
         rc = cli_download_prepare(options, &output, err);
     if (rc == 0)
         rc = knock(remote, input_bytes, err);
     if (rc == 0)
-        rc = cli_order_fill(remote->order, job, options, &hooks, err);
+        rc = cli_order_fill(remote->order, submission, options, &hooks, err);
     if (rc == 0)
         rc = start(remote, path, err);
     if (rc == 0)

@@ -1,8 +1,8 @@
 /* A run on a service, from its request to its result. */
 #pragma once
 
-#include "base/deadline.h"
-#include "cmd/hatchway/venue.h"
+#include "base/os/deadline.h"
+#include "cmd/hatchway/target.h"
 
 typedef struct cli_remote cli_remote;
 
@@ -11,5 +11,5 @@ int cli_remote_new(const cli_arguments *arguments, cli_remote **out, hw_error *e
 void cli_remote_free(cli_remote *remote);
 
 /* Once only. */
-int cli_remote_perform(cli_remote *remote, cli_job job, cli_events *events, char **result_json,
-                       hw_error *err);
+int cli_remote_perform(cli_remote *remote, cli_submission submission, cli_events *events,
+                       char **result_json, hw_error *err);

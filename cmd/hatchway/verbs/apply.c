@@ -11,8 +11,8 @@ static int add_options(const cli_arguments *arguments, hw_json *options, hw_erro
 
 static int apply(cli_console *console, const cli_arguments *arguments)
 {
-    static const cli_errand errand = { CLI_JOB_APPLY, add_options, cli_plan_file_read };
-    return cli_outcome_of(console, arguments, &errand);
+    static const cli_run_verb verb = { CLI_SUBMIT_APPLY, add_options, cli_plan_file_read };
+    return cli_outcome_of(console, arguments, &verb);
 }
 
 const cli_verb cli_verb_apply = {

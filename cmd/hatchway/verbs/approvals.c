@@ -3,8 +3,8 @@
 #include <sys/param.h>
 #include <time.h>
 
-#include "cmd/hatchway/answer.h"
-#include "cmd/hatchway/layout.h"
+#include "cmd/hatchway/output/answer.h"
+#include "cmd/hatchway/output/layout.h"
 
 static void add_time_left(hw_buf *out, const char *expires_at)
 {

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "cmd/hatchway/outcome.h"
 #include "cmd/hatchway/plan_file.h"
@@ -23,8 +23,8 @@ static int read_task(const char *operand, hw_buf *task, hw_error *err)
 
 static int ask(cli_console *console, const cli_arguments *arguments)
 {
-    static const cli_errand errand = { CLI_JOB_ASK, cli_plan_or_resume, read_task };
-    return cli_outcome_of(console, arguments, &errand);
+    static const cli_run_verb verb = { CLI_SUBMIT_ASK, cli_plan_or_resume, read_task };
+    return cli_outcome_of(console, arguments, &verb);
 }
 
 const cli_verb cli_verb_ask = {

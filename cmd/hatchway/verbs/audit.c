@@ -1,10 +1,10 @@
 #include <string.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/text.h"
-#include "cmd/hatchway/answer.h"
-#include "cmd/hatchway/layout.h"
-#include "cmd/hatchway/timeline.h"
+#include "cmd/hatchway/output/answer.h"
+#include "cmd/hatchway/output/layout.h"
+#include "cmd/hatchway/output/timeline.h"
 
 #define MAX_ANCHOR_FILE_SIZE 4096
 #define BATCH_SIZE 16384

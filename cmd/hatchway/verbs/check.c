@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cmd/hatchway/layout.h"
+#include "cmd/hatchway/output/layout.h"
 #include "cmd/hatchway/runtime.h"
 
 static int ask(hw_runtime *runtime, const hw_hooks *hooks, char **json, hw_error *err)

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "cmd/hatchway/events.h"
+#include "cmd/hatchway/output/events.h"
 #include "cmd/hatchway/runtime.h"
 
 static void describe(hw_buf *out, const cli_stream *stream, const hw_json *image)

@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/embedded.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "cmd/hatchway/verb.h"
 

@@ -1,10 +1,10 @@
 #include <string.h>
 
-#include "base/deadline.h"
+#include "base/os/deadline.h"
 #include "cmd/hatchway/interrupt.h"
-#include "cmd/hatchway/layout.h"
+#include "cmd/hatchway/output/layout.h"
 #include "cmd/hatchway/runtime.h"
-#include "cmd/server/mcp/pipes.h"
+#include "lib/server/mcp/pipes.h"
 
 /* For a script that pipes in its requests and still wants the answers. */
 #define HANG_UP_GRACE_MS 1000

@@ -1,7 +1,7 @@
 #include "cmd/hatchway/interrupt.h"
 #include "cmd/hatchway/runtime.h"
-#include "cmd/server/http/log.h"
-#include "cmd/server/http/service.h"
+#include "lib/server/http/log.h"
+#include "lib/server/http/service.h"
 
 static void show_link(void *context, const char *link)
 {

@@ -1,6 +1,6 @@
-#include "cmd/hatchway/answer.h"
-#include "cmd/hatchway/layout.h"
-#include "cmd/server/http/revocation.h"
+#include "cmd/hatchway/output/answer.h"
+#include "cmd/hatchway/output/layout.h"
+#include "lib/server/http/revocation.h"
 
 typedef int token_fn(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err);
 

@@ -18,7 +18,7 @@ from typing import Any, Generic, TypeVar
 from . import _native
 from ._handle import Handle
 from ._records import Event
-from ._threads import Job, background_loop
+from ._threads import Background, background_loop
 from ._values import decode
 
 T = TypeVar("T")
@@ -95,18 +95,18 @@ class Operation(Generic[T]):
     def wait(self) -> T:
         if threading.current_thread() is not threading.main_thread():
             return self._perform()
-        job = None
+        work = None
         try:
-            job = Job(self._perform)
+            work = Background(self._perform)
             # A signal that another thread received is handled only once this one wakes.
-            while not job.wait(_POLL_SECONDS):
+            while not work.wait(_POLL_SECONDS):
                 pass
         except BaseException:
             self.cancel()
-            while job and not self._ended:
-                job.wait(_POLL_SECONDS)
+            while work and not self._ended:
+                work.wait(_POLL_SECONDS)
             raise
-        result: T = job.result()
+        result: T = work.result()
         return result
 
     async def wait_async(self) -> T:
@@ -120,7 +120,7 @@ class Operation(Generic[T]):
             except BaseException as error:
                 outcome.set_exception(error)
 
-        Job(perform)
+        Background(perform)
         try:
             return await asyncio.wrap_future(outcome)
         except asyncio.CancelledError:
@@ -174,11 +174,11 @@ class Operation(Generic[T]):
     def invoke(self, function: Callable[[], object], is_unwanted: Callable[[], object]) -> Any:
         """Calls the embedder's function in the caller's context, and awaits what is awaitable."""
         context = self.context.copy()
-        job = Job(functools.partial(context.run, function))
-        while not job.wait(_POLL_SECONDS):
+        work = Background(functools.partial(context.run, function))
+        while not work.wait(_POLL_SECONDS):
             if is_unwanted():
                 raise AbandonedError
-        value = job.result()
+        value = work.result()
         if not inspect.isawaitable(value):
             return value
         return context.run(self._await, value, is_unwanted)

@@ -16,11 +16,11 @@ from queue import SimpleQueue
 from typing import Any
 
 _MAX_IDLE = 32
-_idle: list[SimpleQueue[Job]] = []
+_idle: list[SimpleQueue[Background]] = []
 _loop_lock = threading.Lock()
 
 
-class Job:
+class Background:
     """Calls a function on a thread of its own. Lighter than a Future, as each call needs one."""
 
     __slots__ = ("_error", "_function", "_pending", "_value")
@@ -53,15 +53,15 @@ class Job:
             self._error = error
 
 
-def _serve(inbox: SimpleQueue[Job]) -> None:
+def _serve(inbox: SimpleQueue[Background]) -> None:
     stays = True
     while stays:
-        job = inbox.get()
-        job._perform()
+        work = inbox.get()
+        work._perform()
         if stays := len(_idle) < _MAX_IDLE:
             _idle.append(inbox)
-        job._pending.release()
-        del job
+        work._pending.release()
+        del work
 
 
 def _start_thread(function: Callable[[], object]) -> None:

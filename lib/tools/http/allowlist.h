@@ -1,7 +1,7 @@
 /* `sandbox.allow_hosts`: where `http_request` may go. Nothing here touches a network. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "tools/http/address.h"
 #include "tools/http/url.h"
 

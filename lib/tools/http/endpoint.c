@@ -1,7 +1,7 @@
 /* Tools with an `http` setting: one request to the operator's URL. Redirects are not followed. */
 #include <string.h>
 
-#include "base/c_locale.h"
+#include "base/os/c_locale.h"
 #include "base/text.h"
 #include "tools/http/http.h"
 #include "tools/http/template.h"

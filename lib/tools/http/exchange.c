@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/c_locale.h"
 #include "base/digest.h"
+#include "base/os/c_locale.h"
 #include "base/text.h"
 
 void hw_outgoing_clear(hw_outgoing *request)

@@ -1,7 +1,7 @@
 /* One request of a tool and its response, on a connection of its own and never sent again. */
 #pragma once
 
-#include "base/http.h"
+#include "base/http/http.h"
 #include "tools/http/allowlist.h"
 #include "tools/http/headers.h"
 #include "tools/tool.h"

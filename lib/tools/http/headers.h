@@ -1,7 +1,7 @@
 /* A request's headers. No error quotes a value, which may be secret. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 #define HW_MAX_HEADERS 64
 

@@ -1,7 +1,7 @@
 /* The `http_request` tool of `sandbox.network: restricted`: the program picks the URL. */
 #include <string.h>
 
-#include "base/c_locale.h"
+#include "base/os/c_locale.h"
 #include "base/text.h"
 #include "tools/http/exchange.h"
 #include "tools/http/http.h"

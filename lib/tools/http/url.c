@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/c_locale.h"
 #include "base/cleanup.h"
+#include "base/os/c_locale.h"
 #include "tools/http/address.h"
 
 #define DIGITS "0123456789"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/c_locale.h"
+#include "base/os/c_locale.h"
 #include "base/text.h"
 #include "config/settings.h"
 #include "tools/mcp/mirror.h"

@@ -1,8 +1,8 @@
 /* Private to the Streamable HTTP transport. */
 #pragma once
 
-#include "base/http.h"
-#include "base/sse.h"
+#include "base/http/http.h"
+#include "base/http/sse.h"
 #include "tools/mcp/link.h"
 
 typedef struct hw_mcp_http_link {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/c_locale.h"
+#include "base/os/c_locale.h"
 #include "mcp/header.h"
 
 #define KEYWORD "x-mcp-header"

@@ -1,7 +1,7 @@
 /* The arguments that a tool's schema wants mirrored into HTTP headers, with `x-mcp-header`. */
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 /* -EINVAL if the annotations break the specification's rules. */
 int hw_mcp_mirror_check(const hw_json *schema, hw_error *err);

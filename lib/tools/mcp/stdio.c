@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
-#include "base/process.h"
+#include "base/os/process.h"
 #include "mcp/lines.h"
 #include "tools/environment.h"
 #include "tools/mcp/link.h"

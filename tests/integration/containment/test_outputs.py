@@ -36,7 +36,7 @@ def test_links_and_fifos_do_not_come_out(hatchway):
 
 
 def test_files_swapped_while_they_are_collected_bring_nothing_else_out(hatchway):
-    """A race, which tests/unit/files/test_folder.c also runs with the worst timing forced."""
+    """A race, which tests/unit/sandbox/files/test_folder.c also runs with the worst timing forced."""
     secret = hatchway.write("private/file", SECRET)
     swap_for_ever = f"""
         import contextlib, os, pathlib, shutil, threading

@@ -1,4 +1,4 @@
-#include "base/deadline.h"
+#include "base/os/deadline.h"
 #include "unit.h"
 
 static const struct wait_case {

@@ -1,4 +1,4 @@
-#include "base/decimal.h"
+#include "base/json/decimal.h"
 #include "unit.h"
 
 typedef struct pair_case {

@@ -1,8 +1,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "base/tree.h"
+#include "base/os/file.h"
+#include "base/os/tree.h"
 #include "unit.h"
 
 /* Each test runs in an empty working folder of its own. */

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/process.h"
+#include "base/os/process.h"
 #include "unit.h"
 
 /* Reached only when a test is about to fail. */

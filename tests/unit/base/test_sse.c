@@ -1,4 +1,4 @@
-#include "base/sse.h"
+#include "base/http/sse.h"
 
 #include "unit.h"
 

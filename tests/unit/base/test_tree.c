@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "base/tree.h"
+#include "base/os/tree.h"
 #include "unit.h"
 
 #define ORDINARY_UID 65532

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "base/file.h"
-#include "base/tree.h"
+#include "base/os/file.h"
+#include "base/os/tree.h"
 #include "config/config.h"
 #include "unit.h"
 

@@ -168,7 +168,7 @@ static void require(int rc)
     _exit(1);
 }
 
-static hw_gate *open_gate(hw_gatehouse *house, hw_gate_scope *scope, const char *id)
+static hw_gate *open_gate(hw_gate_shared *shared, hw_gate_scope *scope, const char *id)
 {
     *scope = (hw_gate_scope){ .principal = { id, "ada", hw_json_new_object(), "{}", NULL, NULL } };
     hw_ledger_claim claim = {
@@ -181,9 +181,9 @@ static hw_gate *open_gate(hw_gatehouse *house, hw_gate_scope *scope, const char 
     require(hw_flag_new(&cancel_fd, &err));
     scope->cancel_fd = cancel_fd;
     require(hw_flag_new(&scope->wake_fd, &err));
-    require(hw_ledger_open(house->store, &claim, &scope->ledger, &err));
-    require(hw_journal_start_run(house->journal, id, "ada", NULL, -1, &scope->journal, &err));
-    require(hw_gate_new(house, scope, &gate, &err));
+    require(hw_ledger_open(shared->store, &claim, &scope->ledger, &err));
+    require(hw_journal_start_run(shared->journal, id, "ada", NULL, -1, &scope->journal, &err));
+    require(hw_gate_new(shared, scope, &gate, &err));
     w->has_started = true;
     return gate;
 }
@@ -196,11 +196,11 @@ static _Noreturn void be_a_try(const hw_config *config, int number, bool succeed
     require(hw_registry_new(config, NULL, 0, &registry, &err));
     require(hw_policy_new(config, registry, &policy, &err));
     require(hw_redactor_new(config, &redactor, &err));
-    hw_gatehouse house = { config, registry, policy, redactor, .store = NULL };
-    require(hw_store_new(STATE, &house.store, &err));
-    require(hw_journal_new(STATE, NO_ROTATION, &house.journal, &err));
+    hw_gate_shared shared = { config, registry, policy, redactor, .store = NULL };
+    require(hw_store_new(STATE, &shared.store, &err));
+    require(hw_journal_new(STATE, NO_ROTATION, &shared.journal, &err));
     hw_gate_scope scope;
-    hw_gate *gate = open_gate(&house, &scope, hw_format("try%d", number));
+    hw_gate *gate = open_gate(&shared, &scope, hw_format("try%d", number));
 
     worker workers[THREADS];
     for (int i = 0; i < THREADS; i++) {

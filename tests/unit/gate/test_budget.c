@@ -3,7 +3,7 @@
 
 #include "config/fixture.h"
 #include "config/units.h"
-#include "gate/budget.h"
+#include "gate/budget/budget.h"
 
 #define TODAY 20000
 #define RUN(meter) hw_limit_of(HW_PERIOD_RUN, HW_METER_##meter)

@@ -1,5 +1,5 @@
 /* Nothing but a well-formed yes approves. */
-#include "gate/review.h"
+#include "gate/review/review.h"
 #include "tools/quoted.h"
 
 #define REQUEST "{'request_id':'r1','kind':'call','arguments':{'amount':890}}"

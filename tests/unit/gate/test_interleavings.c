@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "config/settings.h"
-#include "gate/budget.h"
+#include "gate/budget/budget.h"
 #include "journal/fixture.h"
 #include "seeded.h"
 #include "store/spending.h"
@@ -125,9 +125,9 @@ static _Noreturn void be_a_run(const hw_config *config, int number, tally *did, 
     require(hw_registry_new(config, NULL, 0, &registry, &err));
     require(hw_policy_new(config, registry, &policy, &err));
     require(hw_redactor_new(config, &redactor, &err));
-    hw_gatehouse house = { config, registry, policy, redactor, .store = NULL };
-    require(hw_store_new(STATE, &house.store, &err));
-    require(hw_journal_new(STATE, NO_ROTATION, &house.journal, &err));
+    hw_gate_shared shared = { config, registry, policy, redactor, .store = NULL };
+    require(hw_store_new(STATE, &shared.store, &err));
+    require(hw_journal_new(STATE, NO_ROTATION, &shared.journal, &err));
 
     const char id[] = { (char)('a' + number), '\0' };
     const char *caller = callers[number == 0];
@@ -138,8 +138,8 @@ static _Noreturn void be_a_run(const hw_config *config, int number, tally *did, 
     };
     hw_gate *gate = NULL;
     require(hw_flag_new(&scope.wake_fd, &err));
-    require(hw_journal_start_run(house.journal, id, caller, NULL, -1, &scope.journal, &err));
-    require(hw_gate_new(&house, &scope, &gate, &err));
+    require(hw_journal_start_run(shared.journal, id, caller, NULL, -1, &scope.journal, &err));
+    require(hw_gate_new(&shared, &scope, &gate, &err));
     did->max_pending = config->approval.max_pending;
     require((int)read(starter, &(char){ 0 }, 1));
 

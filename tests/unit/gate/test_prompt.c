@@ -1,5 +1,5 @@
 /* No argument or program can forge what a reviewer reads. */
-#include "gate/review.h"
+#include "gate/review/review.h"
 #include "tools/quoted.h"
 
 #define TITLE "hatchway: approval needed for pay (write)\n"

@@ -1,4 +1,4 @@
-#include "gate/redact_review.h"
+#include "redact/review.h"
 #include "tools/registry.h"
 #include "unit.h"
 

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "base/file.h"
-#include "base/tree.h"
+#include "base/os/file.h"
+#include "base/os/tree.h"
 #include "journal/audit.h"
 #include "journal/journal.h"
 #include "unit.h"

@@ -7,8 +7,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "base/deadline.h"
-#include "base/json.h"
+#include "base/json/json.h"
+#include "base/os/deadline.h"
 
 struct hw_cancel {
     atomic_bool triggered;

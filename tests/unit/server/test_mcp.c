@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "cmd/server/mcp/question.h"
-#include "cmd/server/mcp/report.h"
 #include "fake_library.h"
+#include "lib/server/mcp/question.h"
+#include "lib/server/mcp/report.h"
 
 #define PATIENCE_MS 60000
 

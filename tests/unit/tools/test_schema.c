@@ -1,5 +1,5 @@
+#include "schema/schema.h"
 #include "tools/quoted.h"
-#include "tools/schema.h"
 
 typedef struct judge_case {
     const char *name;

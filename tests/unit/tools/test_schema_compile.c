@@ -1,5 +1,5 @@
+#include "schema/schema.h"
 #include "tools/quoted.h"
-#include "tools/schema.h"
 
 #define ARGUMENTS HW_SCHEMA_ARGUMENTS
 #define CONDITION HW_SCHEMA_CONDITION

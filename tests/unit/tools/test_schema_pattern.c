@@ -1,4 +1,4 @@
-#include "tools/pattern.h"
+#include "schema/pattern.h"
 #include "unit.h"
 
 static const struct search_case {

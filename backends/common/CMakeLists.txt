@@ -1,1 +1,0 @@
-hatchway_layer(common SOURCES environment.c owner.c tally.c USES hw_config)

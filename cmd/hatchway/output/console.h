@@ -1,0 +1,67 @@
+/*
+ * Standard output and error, which the program's bytes share with Hatchway's own words. Everything
+ * is written through here, unbuffered and by one thread at a time.
+ */
+#pragma once
+
+#include "base/json/json.h"
+#include "cmd/hatchway/output/forgery.h"
+
+typedef enum cli_style {
+    CLI_PLAIN,
+    CLI_BOLD,
+    CLI_DIM,
+    CLI_GOOD,
+    CLI_NOTICE,
+    CLI_BAD,
+} cli_style;
+
+typedef struct cli_stream {
+    int fd;
+    bool is_terminal;
+    bool is_styled; /* takes colour */
+    size_t columns; /* SIZE_MAX where lines do not wrap */
+    int failure;    /* the errno that ended writing, or 0 */
+    hw_buf held;    /* the program's last bytes, whose meaning depends on its next */
+} cli_stream;
+
+typedef struct cli_console {
+    cli_stream out, err;
+    bool is_merged;            /* both streams lead to the same place */
+    bool can_erase;            /* stderr is a terminal that can take a line back */
+    bool is_mid_line;          /* where stderr leads, the program has left a line unfinished */
+    bool shows_progress;       /* there, a progress line waits to be erased */
+    cli_forgery_watch forgery; /* on the program's bytes that go there */
+} cli_console;
+
+void cli_console_init(cli_console *console);
+/* Returns `exit_code`, or a failure's if output was lost. */
+int cli_console_close(cli_console *console, int exit_code);
+
+/* The program's bytes: exact to a pipe or file, escaped to a terminal. See forgery.h too. */
+void cli_console_relay(cli_console *console, cli_stream *stream, const char *data, size_t size);
+/* The program has ended: writes what was held back, and erases any progress line. */
+void cli_console_flush(cli_console *console);
+
+/* Whole lines of our own, in which anything untrusted is already escaped. */
+void cli_console_print(cli_console *console, cli_stream *stream, const hw_buf *text);
+/* A JSON document, on stdout. */
+void cli_console_print_json(cli_console *console, const char *json);
+/* "hatchway: label text" on stderr. `text` must already be escaped. */
+void cli_console_say(cli_console *console, cli_style style, const char *label, const char *text);
+/* The same, for any text. */
+void cli_console_say_escaped(cli_console *console, cli_style style, const char *label,
+                             const char *text);
+/* A line on a terminal only, which whatever is written next replaces. */
+void cli_console_progress(cli_console *console, const char *message);
+/* Reports a failure, and returns the exit code for the negative errno `rc`. */
+int cli_console_fail(cli_console *console, int rc, const hw_error *err);
+
+/* Appends `text`, in colour if `stream` takes it. */
+void cli_add_styled(hw_buf *out, const cli_stream *stream, cli_style style, const char *text);
+/* Appends one line of JSON text: exact for a pipe or file, escaped for a terminal. */
+void cli_add_json(hw_buf *out, const cli_stream *stream, const char *json);
+/* Appends at most `limit` bytes of a JSON string's contents, escaped to one line. */
+void cli_add_clipped(hw_buf *out, const char *text, size_t limit);
+/* Appends "1 tool" or "2 tools". */
+void cli_add_count(hw_buf *out, int64_t count, const char *noun);

@@ -1,9 +1,0 @@
-/* The `files` transport: requests and responses are files in folders that host and guest share. */
-#pragma once
-
-#include "bridge/transport.h"
-#include "bridge/watcher.h"
-
-/* `watcher` and `config` must outlive it. */
-int hw_files_new(const char *sandbox_name, const hw_sandbox_config *config, hw_watcher *watcher,
-                 hw_transport **out, hw_error *err);

@@ -1,0 +1,70 @@
+/* The reviewer is a command: the request on its standard input, the decision on its output. */
+#include <string.h>
+
+#include "base/os/process.h"
+#include "gate/review/review.h"
+
+#define LONGEST_QUOTE 800
+
+/* To the operator, not to the program or its sender: the command has the host's environment to
+ * leak. */
+static void pass_on_errors(const hw_gate *gate, const hw_buf *errors)
+{
+    HW_AUTO(hw_json) *masked = hw_redact_text(gate->shared->redactor, hw_buf_text(errors));
+    const char *text = hw_json_text(masked);
+    size_t size = text ? strlen(text) : 0;
+    if (size > 0)
+        hw_events_say(gate->scope.events, "operator_warning", "the approval command said: %s",
+                      text + (size > LONGEST_QUOTE ? size - LONGEST_QUOTE : 0));
+}
+
+/* A new list of borrowed strings, or NULL. */
+static const char **environment_without_keys(const hw_model_config *model)
+{
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    const char **kept = (const char **)calloc(count + 1, sizeof *kept);
+    for (size_t i = 0, used = 0; kept && i < count; i++)
+        if (!hw_model_holds_key(model, environ[i]))
+            kept[used++] = environ[i];
+    return kept;
+}
+
+int hw_handler_command(hw_review *review)
+{
+    const hw_config *config = review->gate->shared->config;
+    HW_AUTO_FREE char *input = hw_format("%s\n", review->request_text);
+    HW_AUTO_FREE const char **env = environment_without_keys(&config->model);
+    if (!input || !env)
+        return hw_fail_memory(review->why);
+    hw_process_spec spec = {
+        .argv = config->approval.handler.command,
+        .env = env,
+        .folder = config->folder,
+        .input = input,
+        .input_size = strlen(input),
+        .output_limit = 2 * (size_t)config->sandbox.max_message_bytes,
+        .stops_at_limit = true,
+    };
+    HW_AUTO_PROCESS hw_process_result result = { 0 };
+    int rc = hw_process_run(&spec, review->deadline, &result, review->why);
+    if (result.output_cut)
+        return hw_fail(review->why, -EFBIG,
+                       "the approval command wrote over %s; raise sandbox.max_message",
+                       hw_size_text((int64_t)spec.output_limit).text);
+    if (rc < 0)
+        return hw_wrap(review->why, rc, "the approval command");
+
+    if (result.exit_code != 0) {
+        pass_on_errors(review->gate, &result.errors);
+        return result.signal ? hw_fail(review->why, -EIO, "the approval command died of signal %d",
+                                       result.signal)
+                             : hw_fail(review->why, -EIO, "the approval command exited with %d",
+                                       result.exit_code);
+    }
+    rc = hw_json_parse(hw_buf_text(&result.output), result.output.size,
+                       HW_JSON_WITHIN(spec.output_limit), &review->answer, review->why);
+    return rc < 0 ? hw_wrap(review->why, rc, "the approval command's answer cannot be read as JSON")
+                  : 0;
+}

@@ -1,0 +1,99 @@
+/* The stage at which a reviewer decides. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "gate/review/review.h"
+
+#define LONGEST_REVIEWER_ID 256
+
+/* An edit replaces the arguments. They meet the schema and the deny rules again. */
+static bool apply_edit(hw_gate *gate, hw_gate_call *call, const hw_json *edit)
+{
+    call->modified = hw_json_copy(edit);
+    if (!call->modified)
+        return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
+    HW_JSON_EACH (binding, call->tool->config->bind)
+        hw_json_free(hw_json_take(call->modified, hw_json_key(binding)));
+    call->overruled = hw_json_equal(call->modified, call->requested) != 1;
+    if (!hw_arguments_adopt(gate, call, call->modified))
+        return hw_settle(call, HW_OUTCOME_DENIED, "the reviewer's arguments do not fit: %s",
+                         call->reason.message);
+    hw_ruling ruling;
+    hw_policy_judge(gate->shared->policy, call->tool, call->arguments, &ruling);
+    if (ruling.action == HW_ACTION_DENY)
+        return hw_settle(call, HW_OUTCOME_DENIED, "the reviewer's arguments are denied: %s",
+                         ruling.reason.message);
+    return true;
+}
+
+static void credit(hw_gate_call *call, const char *reviewer_id)
+{
+    free(call->reviewer_id);
+    call->reviewer_id = strndup(reviewer_id, LONGEST_REVIEWER_ID);
+}
+
+static bool ask(hw_gate *gate, hw_gate_call *call)
+{
+    HW_AUTO(hw_json) *request = hw_review_new_request("call", call->ruling.reason.message, call);
+    HW_AUTO_DECISION hw_decision decision = { 0 };
+    if (hw_doubt_explain(gate, call, request, &call->reason) < 0)
+        return hw_gate_refuse_for_state(gate, call);
+    int rc = hw_review_conduct(gate, request, &decision, &call->reason);
+    call->overruled = rc != -ECANCELED && !decision.approved;
+    if (rc < 0) {
+        call->outcome = HW_OUTCOME_DENIED;
+        return false;
+    }
+    if (decision.reviewer_id)
+        credit(call, decision.reviewer_id);
+    if (!decision.approved)
+        return hw_settle(call, HW_OUTCOME_DENIED, "%s", hw_decision_refusal(&decision));
+    return !decision.modified_arguments || apply_edit(gate, call, decision.modified_arguments);
+}
+
+static bool may_ask(hw_gate_call *call, const hw_past *past, int64_t retries)
+{
+    if (past->upheld)
+        return hw_settle(call, HW_OUTCOME_DENIED,
+                         "the same call was denied earlier in this task, and is not asked about "
+                         "again");
+    if (past->denials > retries)
+        return hw_settle(call, HW_OUTCOME_DENIED,
+                         "the same call has been denied %" PRId64 " times, and is not asked about "
+                         "again; approval.max_retries_after_deny raises that",
+                         past->denials);
+    return true;
+}
+
+static bool ask_in_turn(hw_gate *gate, hw_gate_call *call)
+{
+    hw_review_take_turn(gate);
+    bool approved = ask(gate, call);
+    hw_review_end_turn(gate);
+    return approved;
+}
+
+bool hw_stage_approval(hw_gate *gate, hw_gate_call *call)
+{
+    /* A plan's reviewer has seen its calls, but not the reads that are made again. */
+    if (gate->scope.plan_reviewer && call->tool->config->effect != HW_EFFECT_READ) {
+        credit(call, gate->scope.plan_reviewer);
+        return true;
+    }
+    if (call->ruling.action == HW_ACTION_ALLOW)
+        return true;
+    if (!hw_share_keep_for_review(call->shares.request))
+        return hw_settle(call, HW_OUTCOME_DENIED,
+                         "requests that wait for a reviewer hold all that max_memory allows; try "
+                         "later, or with smaller arguments");
+    hw_past past;
+    if (hw_history_recall(gate, call, &past) < 0)
+        return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
+
+    int64_t retries = gate->shared->config->approval.max_retries_after_deny;
+    past = hw_history_begin_asking(gate, call, retries);
+    bool asks = may_ask(call, &past, retries);
+    bool approved = asks && ask_in_turn(gate, call);
+    hw_history_end_asking(gate, call, asks && !approved);
+    return approved;
+}

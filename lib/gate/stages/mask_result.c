@@ -1,0 +1,192 @@
+/* Masks the secrets that Hatchway knows in whatever a tool gives, before a program can have it. */
+#include <string.h>
+
+#include "base/digest.h"
+#include "gate/stages.h"
+#include "redact/redactor.h"
+#include "redact/spelling.h"
+
+#define MASK HW_MASK_OPENING "]"
+#define CUT "..."
+#define SHORTEST_PIECE 4
+
+typedef struct masker {
+    const hw_redactor *redactor;
+    /* A failure's words are not data, so there a mere likeness to a secret is masked too. */
+    bool is_failure;
+    const char *const *own_secrets; /* of a tool that failed: those too short for any other text */
+    bool failed;
+} masker;
+
+static char *const *forms_to_mask(const masker *m, const hw_secret *secret)
+{
+    static char *const none[] = { NULL };
+    return secret->is_certain || m->is_failure ? secret->forms : none;
+}
+
+static bool has_secret(const masker *m, const char *text)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < m->redactor->secret_count; i++)
+        for (char *const *form = forms_to_mask(m, &m->redactor->secrets[i]); *form; form++)
+            if (hw_spelling_find(text, *form, &size))
+                return true;
+    return false;
+}
+
+static void replace_all(hw_buf *text, const char *secret)
+{
+    HW_AUTO_BUF hw_buf masked = { .failed = text->failed };
+    const char *rest = hw_buf_text(text);
+    size_t size = 0;
+    for (const char *found; (found = hw_spelling_find(rest, secret, &size)); rest = found + size) {
+        hw_buf_add(&masked, rest, (size_t)(found - rest));
+        hw_buf_add_text(&masked, MASK);
+    }
+    if (size == 0 && masked.size == 0)
+        return;
+    hw_buf_add(&masked, rest, text->size - (size_t)(rest - text->data));
+    hw_buf old = *text;
+    *text = masked;
+    masked = old;
+}
+
+/* The secrets are in order of size, so one that holds another goes first. */
+static void mask_bytes(masker *m, hw_buf *text)
+{
+    for (size_t i = 0; i < m->redactor->secret_count; i++)
+        for (char *const *form = forms_to_mask(m, &m->redactor->secrets[i]); *form; form++)
+            replace_all(text, *form);
+    for (const char *const *own = m->own_secrets; own && *own; own++)
+        replace_all(text, *own);
+    m->failed |= text->failed;
+}
+
+void hw_redact_secrets(const hw_redactor *redactor, hw_buf *text)
+{
+    mask_bytes(&(masker){ .redactor = redactor }, text);
+}
+
+static hw_json *mask_text(masker *m, const char *text)
+{
+    HW_AUTO_BUF hw_buf bytes = { 0 };
+    hw_buf_add_text(&bytes, text);
+    mask_bytes(m, &bytes);
+    return m->is_failure ? hw_redact_text(m->redactor, hw_buf_text(&bytes))
+                         : hw_json_new_text(hw_buf_text(&bytes));
+}
+
+static void mask_value(masker *m, hw_json **value);
+
+static void mask_keys(masker *m, hw_json **object)
+{
+    HW_AUTO(hw_json) *old = *object;
+    *object = hw_json_new_object();
+    size_t position = 0;
+    HW_JSON_EACH (member, old) {
+        HW_AUTO_BUF hw_buf key = { 0 };
+        hw_buf_add_text(&key, hw_json_key(member));
+        mask_bytes(m, &key);
+        position++;
+        if (strstr(hw_buf_text(&key), MASK)) /* two may mask alike */
+            hw_buf_printf(&key, " #%zu", position);
+        hw_json_put(*object, key.failed ? NULL : hw_buf_text(&key), hw_json_copy(member));
+    }
+}
+
+/* The replacement for a value, or NULL if it is right as it now is. */
+static hw_json *replacement_for(masker *m, hw_json *value)
+{
+    const char *text = hw_json_text(value) ?: hw_json_digits(value);
+    const char *printed = hw_json_printed(value);
+    hw_json *other = NULL;
+    if (printed && (m->is_failure || has_secret(m, printed))) {
+        if (hw_json_parse_text(printed, &other, NULL) == 0)
+            mask_value(m, &other);
+    } else if (text && (has_secret(m, text) || (m->is_failure && hw_json_text(value)))) {
+        other = mask_text(m, text);
+    } else {
+        bool has_secret_key = false;
+        HW_JSON_EACH (item, value) {
+            has_secret_key |= has_secret(m, hw_json_key(item));
+            hw_json *container = value;
+            hw_json *masked = replacement_for(m, item);
+            item = masked ? hw_json_replace(container, item, masked) : item;
+        }
+        if (!has_secret_key)
+            return NULL;
+        other = hw_json_borrow(value);
+        mask_keys(m, &other);
+    }
+    m->failed |= !hw_json_is_whole(other);
+    return other;
+}
+
+static void mask_value(masker *m, hw_json **value)
+{
+    hw_json *masked = *value ? replacement_for(m, *value) : NULL;
+    if (!masked)
+        return;
+    hw_json_free(*value);
+    *value = masked;
+}
+
+/* Files of text. Those of any other kind have a NUL early on, which ends the search. */
+static void mask_files(masker *m, hw_json *files)
+{
+    HW_JSON_EACH (file, files) {
+        HW_AUTO_BUF hw_buf bytes = { 0 };
+        HW_AUTO_BUF hw_buf text = { 0 };
+        m->failed |= !hw_base64_decode(&bytes, hw_json_text(file));
+        if (!has_secret(m, hw_buf_text(&bytes)))
+            continue;
+        mask_bytes(m, &bytes);
+        hw_base64_encode(&text, hw_buf_text(&bytes), bytes.size);
+        hw_json *masked = text.failed ? NULL : hw_json_new_text(hw_buf_text(&text));
+        m->failed |= !masked;
+        file = masked ? hw_json_replace(files, file, masked) : file;
+    }
+}
+
+/* A message is cut to size before it gets here, and the cut may go through a secret. */
+static void mask_pieces(const hw_secret *secret, char *message)
+{
+    char *cut = strstr(message, CUT);
+    char *end = message + strlen(message);
+    end -= end - message >= (ptrdiff_t)strlen(CUT) && strcmp(end - strlen(CUT), CUT) == 0
+               ? strlen(CUT)
+               : 0;
+    for (size_t size = secret->size - 1; size >= SHORTEST_PIECE; size--) {
+        if (cut && strncmp(cut + strlen(CUT), secret->value + secret->size - size, size) == 0)
+            memset(cut + strlen(CUT), '.', size);
+        bool was_cut = *end || end - message + 1 == (ptrdiff_t)sizeof(hw_error);
+        if (was_cut && size <= (size_t)(end - message) &&
+            strncmp(end - size, secret->value, size) == 0)
+            memset(end - size, '.', size);
+    }
+}
+
+static void mask_reason(masker *m, hw_error *reason)
+{
+    for (size_t i = 0; i < m->redactor->secret_count; i++)
+        mask_pieces(&m->redactor->secrets[i], reason->message);
+    HW_AUTO(hw_json) *masked = mask_text(m, reason->message);
+    m->failed |= !masked;
+    hw_error_set(reason, "%s", masked ? hw_json_text(masked) : "");
+}
+
+int hw_redact_result(const hw_redactor *redactor, hw_gate_call *call)
+{
+    masker m = { redactor, .is_failure = !call->value };
+    if (!m.is_failure && redactor->secret_count == 0)
+        return 0;
+    if (m.is_failure) {
+        m.own_secrets = call->tool->config->http.secrets;
+        mask_reason(&m, &call->reason);
+        mask_value(&m, &call->extras);
+    } else {
+        mask_value(&m, &call->value);
+        mask_files(&m, hw_json_get(call->extras, "files"));
+    }
+    return m.failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,221 @@
+/* At most once: the stages that look up what became of a call before, and record what it does now.
+ */
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "gate/stages.h"
+#include "gate/subjects.h"
+#include "tools/result.h"
+
+static bool has_effect(const hw_gate_call *call)
+{
+    return call->tool->config->effect != HW_EFFECT_READ;
+}
+
+/* An MCP tool's result is kept with its extras, so that a resumed run gets its files too. */
+static hw_json *pack(const hw_gate_call *call)
+{
+    if (!call->tool->offer)
+        return hw_json_borrow(call->value);
+    hw_json *packed = hw_json_new_object();
+    hw_json_add(packed, "value", hw_json_borrow(call->value));
+    if (call->extras)
+        hw_json_add(packed, "extras", hw_json_borrow(call->extras));
+    return packed;
+}
+
+static int unpack(hw_gate_call *call, const char *text)
+{
+    bool stays_text = !call->tool->offer && strlen(text) >= HW_LARGE_RESULT;
+    hw_error why;
+    if ((stays_text ? hw_json_check(text, strlen(text), NULL, NULL, &why)
+                    : hw_json_parse_text(text, &call->value, &why)) < 0)
+        return hw_fail(&call->reason, -EIO,
+                       "the ledger's record of an earlier result is damaged: %s", why.message);
+    if (stays_text) {
+        call->value = hw_json_new_printed(text);
+    } else if (call->tool->offer && hw_json_get(call->value, "value")) {
+        HW_AUTO(hw_json) *packed = call->value;
+        call->value = hw_json_take(packed, "value");
+        call->extras = hw_json_take(packed, "extras");
+    }
+    return call->value ? 0 : hw_fail_memory(&call->reason);
+}
+
+/* A replay of an edited call is no more what the program asked for than the call was. */
+static int recall_edit(hw_gate *gate, hw_gate_call *call)
+{
+    HW_AUTO(hw_json) *stored = NULL;
+    int rc = hw_ledger_describe(gate->scope.ledger, &call->finding.same, &stored, &call->reason);
+    call->modified = hw_json_take(stored, "arguments");
+    return rc;
+}
+
+/* It is masked again, since today's secrets may not be those of the run that stored it. */
+static int recall_result(hw_gate *gate, hw_gate_call *call)
+{
+    hw_ledger_entry *same = &call->finding.same;
+    HW_AUTO(hw_json) *stored = NULL;
+    int rc = hw_share_await(call->shares.result, HW_RESULT_COPIES * same->result_bytes,
+                            hw_deadline_never(gate->closed_fd), &call->reason);
+    if (rc == 0)
+        rc = hw_ledger_replay(gate->scope.ledger, same, &stored, &call->reason);
+    if (rc == 0)
+        rc = unpack(call, hw_json_text(stored));
+    if (rc == 0 && hw_redact_result(gate->shared->redactor, call) < 0)
+        rc = hw_fail_memory(&call->reason);
+    if (rc < 0)
+        hw_json_free(HW_TAKE(call->value));
+    return rc;
+}
+
+static bool replay(hw_gate *gate, hw_gate_call *call)
+{
+    const hw_ledger_entry *same = &call->finding.same;
+    bool was_edited =
+        same->edited_identity.hex[0] && strcmp(same->edited_identity.hex, call->identity.hex) != 0;
+    int rc = was_edited ? recall_edit(gate, call) : 0;
+    if (rc == 0)
+        rc = recall_result(gate, call);
+    if (rc == -ECANCELED)
+        return hw_settle(call, HW_OUTCOME_DENIED, "the run had ended");
+    return rc < 0 ? hw_gate_refuse_for_state(gate, call)
+                  : hw_settle(call, HW_OUTCOME_REPLAYED, "an earlier run made this call");
+}
+
+bool hw_stage_replay(hw_gate *gate, hw_gate_call *call)
+{
+    if (!gate->precedents)
+        return true;
+    const hw_tool_config *tool = call->tool->config;
+    int matters = has_effect(call)
+                      ? 1
+                      : hw_precedents_have_denial(gate->precedents, tool->name, &call->reason);
+    if (matters <= 0)
+        return matters == 0 || hw_gate_refuse_for_state(gate, call);
+    if (hw_history_identify(call) < 0)
+        return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
+
+    hw_precedent_query query = {
+        .tool = tool->name,
+        .identity = &call->identity,
+        .arguments = call->requested,
+        .idempotent = tool->idempotent,
+    };
+    if (hw_precedents_find(gate->precedents, &query, &call->finding, &call->reason) < 0)
+        return hw_gate_refuse_for_state(gate, call);
+    const hw_ledger_entry *same = &call->finding.same;
+    if (same->id && same->state == HW_LEDGER_DONE)
+        return replay(gate, call);
+    memcpy(call->repeats, same->call_id, sizeof call->repeats);
+    return true;
+}
+
+static hw_ledger_entry new_entry(const hw_gate_call *call, hw_ledger_state state)
+{
+    hw_ledger_entry entry = {
+        .state = state,
+        .tool = call->tool->config->name,
+        .identity = call->identity,
+    };
+    (void)snprintf(entry.call_id, sizeof entry.call_id, "%s", hw_record_key(call));
+    hw_subjects_of(call->requested, state == HW_LEDGER_DENIED ? NULL : call->modified,
+                   entry.subjects, sizeof entry.subjects);
+    return entry;
+}
+
+/* They are only ever shown, so they are stored short and without secrets. */
+static int put_entry(hw_gate *gate, hw_ledger_entry *entry, const hw_json *arguments,
+                     const char *reason, hw_error *err)
+{
+    HW_AUTO(hw_json) *shorter = hw_record_shorten(arguments);
+    HW_AUTO(hw_json) *masked = hw_redact_for_log(gate->shared->redactor, shorter);
+    return hw_ledger_put(gate->scope.ledger, entry, masked, reason, err);
+}
+
+/* After a reviewer's edit, both what was asked for and what ran could repeat the effect. */
+static int identify_edit(const hw_gate_call *call, hw_ledger_entry *entry, hw_error *err)
+{
+    const hw_ledger_entry *same = &call->finding.same;
+    if (same->id && strcmp(same->identity.hex, call->identity.hex) != 0)
+        entry->edited_identity = same->identity; /* the program now asks for what ran */
+    else
+        entry->edited_identity = same->edited_identity;
+    if (!call->modified)
+        return 0;
+    hw_gate_call edited = { .tool = call->tool, .arguments = call->arguments };
+    if (hw_history_identify(&edited) < 0)
+        return hw_fail_memory(err);
+    if (strcmp(edited.identity.hex, call->identity.hex) != 0)
+        entry->edited_identity = edited.identity;
+    return 0;
+}
+
+bool hw_stage_ledger(hw_gate *gate, hw_gate_call *call)
+{
+    if (!gate->precedents || !has_effect(call))
+        return true;
+    hw_ledger_entry entry = new_entry(call, HW_LEDGER_UNKNOWN);
+    entry.id = call->finding.same.id;
+    entry.approved = call->ruling.action == HW_ACTION_ASK || call->finding.same.approved;
+    if (identify_edit(call, &entry, &call->reason) < 0 ||
+        put_entry(gate, &entry, call->modified ? call->modified : call->requested, NULL,
+                  &call->reason) < 0)
+        return hw_gate_refuse_for_state(gate, call);
+    call->entry = entry;
+    return true;
+}
+
+static hw_ledger_state state_of(const hw_gate_call *call)
+{
+    if (call->outcome == HW_OUTCOME_OK)
+        return HW_LEDGER_DONE;
+    if (call->outcome == HW_OUTCOME_UNKNOWN)
+        return HW_LEDGER_UNKNOWN;
+    return hw_execute_failed_in_doubt(call) ? HW_LEDGER_FAILED : HW_LEDGER_REFUSED;
+}
+
+static int settle(hw_gate *gate, hw_gate_call *call, hw_error *err)
+{
+    const hw_ledger_entry *same = &call->finding.same;
+    hw_ledger_state state = state_of(call);
+    /* That a repeat was refused says nothing of the first try. */
+    bool stands = same->id && same->state > state;
+    call->entry.state = stands ? same->state : state;
+    HW_AUTO(hw_json) *result = state == HW_LEDGER_DONE ? pack(call) : NULL;
+    HW_AUTO(hw_json) *reason =
+        result || stands ? NULL : hw_redact_text(gate->shared->redactor, call->reason.message);
+    int rc =
+        state == HW_LEDGER_DONE && !result
+            ? hw_fail_memory(err)
+            : hw_ledger_settle(gate->scope.ledger, &call->entry, result, hw_json_text(reason), err);
+    int noted = hw_precedents_note(gate->precedents, &call->entry, same->id, rc < 0 ? NULL : err);
+    return rc < 0 ? rc : noted;
+}
+
+static int note_denial(hw_gate *gate, const hw_gate_call *call, hw_error *err)
+{
+    const char *words =
+        call->modified ? "the reviewer changed its arguments" : call->reason.message;
+    HW_AUTO(hw_json) *reason = hw_redact_text(gate->shared->redactor, words);
+    hw_ledger_entry entry = new_entry(call, HW_LEDGER_DENIED);
+    (void)snprintf(entry.call_id, sizeof entry.call_id, "%s", call->id);
+    int rc = put_entry(gate, &entry, call->requested, hw_json_text(reason), err);
+    return rc < 0 ? rc : hw_precedents_note(gate->precedents, &entry, 0, err);
+}
+
+void hw_epilogue_ledger(hw_gate *gate, hw_gate_call *call)
+{
+    const hw_ledger_entry *same = &call->finding.same;
+    hw_error why;
+    int rc = gate->precedents && call->overruled ? note_denial(gate, call, &why) : 0;
+    if (rc < 0)
+        hw_gate_stop(gate, HW_STATE_ERROR, why.message, true);
+    if (call->entry.id)
+        rc = settle(gate, call, &why);
+    else if (same->id && same->state != HW_LEDGER_DONE) /* it stays as it was */
+        rc = hw_precedents_note(gate->precedents, same, same->id, &why);
+    if (rc < 0)
+        hw_gate_stop(gate, HW_STATE_ERROR, why.message, true);
+}

@@ -1,4 +1,0 @@
-hatchway_layer(model
-    SOURCES anthropic.c backoff.c callback.c client.c complaint.c endpoint.c fault.c model.c
-            openai.c reply.c wire.c
-    USES hw_config)

@@ -1,0 +1,1 @@
+hatchway_layer(redact hw_journal hw_tools)

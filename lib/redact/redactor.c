@@ -1,0 +1,280 @@
+/* What counts as secret: names, the operator's patterns, and the values in the settings. */
+#include "redact/redactor.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/http/signature.h"
+#include "base/os/c_locale.h"
+#include "base/text.h"
+
+#define SHORTEST_WORDY_KEY 20
+#define SHORTEST_WORDY_PASSWORD 12
+
+char *hw_lower_case(const char *text)
+{
+    char *lower = strdup(text);
+    for (char *c = lower; c && *c; c++)
+        *c = hw_ascii_lower(*c);
+    return lower;
+}
+
+static bool ends_with(const char *text, size_t size, const char *end)
+{
+    size_t end_size = strlen(end);
+    return size >= end_size && memcmp(text + size - end_size, end, end_size) == 0;
+}
+
+/* By how the name ends, so that `max_tokens` and `password_policy` stay readable. */
+bool hw_name_is_credential(const char *name)
+{
+    static const char *const endings[] = {
+        "password",    "passwd",    "passphrase", "secret",       "secrets",       "token",
+        "apikey",      "accesskey", "secretkey",  "privatekey",   "signingkey",    "credential",
+        "credentials", "cookie",    "cookies",    "passwords",    "authorization", "cvv",
+        "cvv2",        "cvc",       "cvc2",       "securitycode", "cardnumber",
+    };
+    char tail[16];
+    size_t at = sizeof tail;
+    for (size_t i = strlen(name); i > 0 && at > 0; i--)
+        if (name[i - 1] != '_' && name[i - 1] != '-' && name[i - 1] != ' ')
+            tail[--at] = hw_ascii_lower(name[i - 1]);
+    for (size_t i = 0; i < HW_COUNT(endings); i++)
+        if (ends_with(tail + at, sizeof tail - at, endings[i]))
+            return true;
+    return false;
+}
+
+bool hw_redactor_names(const hw_redactor *redactor, const char *key, bool wildcards)
+{
+    if (redactor->name_count == 0)
+        return false;
+    HW_AUTO_FREE char *lower = hw_lower_case(key);
+    for (size_t i = 0; lower && i < redactor->name_count; i++)
+        if (strcmp(redactor->names[i], lower) == 0 ||
+            (wildcards && hw_fnmatch(redactor->names[i], lower, FNM_NOESCAPE) == 0))
+            return true;
+    return !lower;
+}
+
+static int add_secret(hw_redactor *redactor, const char *label, const char *value, bool is_certain,
+                      hw_error *err)
+{
+    size_t size = strlen(value);
+    if (size < HW_SHORTEST_SECRET || hw_utf8_valid_size(value, size) < size)
+        return 0;
+    size_t at = 0;
+    for (; at < redactor->secret_count && redactor->secrets[at].size >= size; at++) {
+        if (strcmp(redactor->secrets[at].value, value) == 0) {
+            redactor->secrets[at].is_certain |= is_certain;
+            return 0;
+        }
+    }
+    hw_secret *more = reallocarray(redactor->secrets, redactor->secret_count + 1, sizeof *more);
+    if (!more)
+        return hw_fail_memory(err);
+    redactor->secrets = more;
+    memmove(&more[at + 1], &more[at], (redactor->secret_count++ - at) * sizeof *more);
+    more[at] = (hw_secret){ .size = size, .is_certain = is_certain };
+    (void)snprintf(more[at].label, sizeof more[at].label, "%s", label);
+    if (!hw_spelling_forms(value, more[at].forms))
+        return hw_fail_memory(err);
+    more[at].value = more[at].forms[0];
+    return 0;
+}
+
+static bool may_be_credential(const char *variable)
+{
+    static const char *const endings[] = { "_KEY", "_KEY_BASE", "_PASS", "_PWD",
+                                           "_PAT", "_AUTH",     "_DSN" };
+    for (size_t i = 0; i < HW_COUNT(endings); i++)
+        if (ends_with(variable, strlen(variable), endings[i]))
+            return true;
+    return false;
+}
+
+/* Results may well hold the path of a key. A key in base64 can start with a slash too. */
+static bool is_path(const char *value)
+{
+    return *value == '/' && access(value, F_OK) == 0;
+}
+
+/* As opposed to SORT_KEY=created_at, or to POSTGRES_PASSWORD=postgres. */
+static bool looks_like_key(const char *value, bool is_named)
+{
+    return strpbrk(value, "0123456789") ||
+           strlen(value) >= (is_named ? SHORTEST_WORDY_PASSWORD : SHORTEST_WORDY_KEY);
+}
+
+/* As in DATABASE_URL=postgres://shop:PASSWORD@db/orders. */
+static int add_url_password(hw_redactor *redactor, const char *name, const char *value,
+                            hw_error *err)
+{
+    const char *user = strstr(value, "://");
+    user = user ? user + strlen("://") : "";
+    const char *at = memrchr(user, '@', strcspn(user, "/?# "));
+    const char *colon = at ? memchr(user, ':', (size_t)(at - user)) : NULL;
+    if (!colon)
+        return 0;
+    HW_AUTO_FREE char *password = strndup(colon + 1, (size_t)(at - colon - 1));
+    return password ? add_secret(redactor, name, password, looks_like_key(password, true), err)
+                    : hw_fail_memory(err);
+}
+
+/* The host's own variables are not meant for us, so a mere likeness is not enough for them. */
+static int add_variable(hw_redactor *redactor, const char *name, const char *value, bool is_ours,
+                        hw_error *err)
+{
+    bool is_named = hw_redactor_names(redactor, name, is_ours);
+    size_t size = strlen(name);
+    while (size > 0 && strchr("_0123456789", name[size - 1])) /* as in SHOP_TOKEN_2 */
+        size--;
+    HW_AUTO_FREE char *stem = strndup(name, size);
+    if (!stem)
+        return hw_fail_memory(err);
+    is_named |= hw_name_is_credential(stem);
+    if (!is_named && !may_be_credential(stem))
+        return 0;
+    bool certain = !is_path(value) && ((is_named && is_ours) || looks_like_key(value, is_named));
+    return certain || is_ours || (is_named && !is_path(value))
+               ? add_secret(redactor, name, value, certain, err)
+               : 0;
+}
+
+static int add_variables(hw_redactor *redactor, const char *const *env, bool are_ours,
+                         hw_error *err)
+{
+    int rc = 0;
+    for (; rc == 0 && env && *env; env++) {
+        HW_AUTO_FREE char *name = strdup(*env);
+        if (!name)
+            return hw_fail_memory(err);
+        char *value = name;
+        (void)strsep(&value, "=");
+        /* One that was read from a file ends in a newline, which a tool strips. */
+        for (size_t size = value ? strlen(value) : 0; size > 0 && strchr(" \r\n", value[size - 1]);)
+            value[--size] = '\0';
+        rc = value ? add_variable(redactor, name, value, are_ours, err) : 0;
+        if (rc == 0 && value)
+            rc = add_url_password(redactor, name, value, err);
+    }
+    return rc;
+}
+
+/* Whatever their variables are called. */
+static int add_model_keys(hw_redactor *redactor, const char *const *keys, hw_error *err)
+{
+    int rc = 0;
+    for (; rc == 0 && keys && *keys; keys++) {
+        size_t size = strcspn(*keys, "=");
+        HW_AUTO_FREE char *name = strndup(*keys, size);
+        rc = name ? add_secret(redactor, name, *keys + size + 1, true, err) : hw_fail_memory(err);
+    }
+    return rc;
+}
+
+static int add_list(hw_redactor *redactor, const char *label, const char *const *values,
+                    bool are_certain, hw_error *err)
+{
+    int rc = 0;
+    for (; rc == 0 && values && *values; values++)
+        rc = add_secret(redactor, label, *values, are_certain, err);
+    return rc;
+}
+
+static int add_server(hw_redactor *redactor, const hw_server_config *server, hw_error *err)
+{
+    int rc = add_variables(redactor, server->env, true, err);
+    if (rc == 0)
+        rc = add_list(redactor, server->name, server->secrets, false, err);
+    return rc < 0 ? rc : add_list(redactor, server->name, server->keys, true, err);
+}
+
+static int add_tool(hw_redactor *redactor, const hw_tool_config *tool, hw_error *err)
+{
+    int rc = add_variables(redactor, tool->env, true, err);
+    if (rc == 0)
+        rc = add_list(redactor, "http", tool->http.secrets, false, err);
+    return rc < 0 ? rc : add_list(redactor, "http", tool->http.keys, true, err);
+}
+
+static int add_webhook_secret(hw_redactor *redactor, const hw_config *config, hw_error *err)
+{
+    static const char setting[] = "approval.handler.secret";
+    const char *secret = config->approval.handler.secret;
+    if (!secret)
+        return 0;
+    int rc = hw_webhook_check_secret(secret, err);
+    if (rc < 0)
+        hw_config_locate(config, hw_json_get_path(config->tree, setting), err);
+    return rc < 0 ? rc : add_secret(redactor, setting, hw_webhook_key_text(secret), true, err);
+}
+
+static int gather_secrets(hw_redactor *redactor, const hw_config *config, hw_error *err)
+{
+    int rc = add_webhook_secret(redactor, config, err);
+    for (size_t i = 0; rc == 0 && i < config->server_count; i++)
+        rc = add_server(redactor, &config->servers[i], err);
+    if (rc == 0)
+        rc = add_model_keys(redactor, config->model.keys, err);
+    if (rc == 0)
+        rc = add_variables(redactor, config->sandbox.env, true, err);
+    for (size_t i = 0; rc == 0 && i < config->tool_count; i++)
+        rc = add_tool(redactor, &config->tools[i], err);
+    /* A callback has them all, and a command may be given one among its words. */
+    return rc < 0 ? rc : add_variables(redactor, (const char *const *)environ, false, err);
+}
+
+static int read_settings(hw_redactor *redactor, const hw_config *config, hw_error *err)
+{
+    HW_JSON_EACH (name, config->approval.redact.names) {
+        redactor->names[redactor->name_count] = hw_lower_case(hw_json_text(name));
+        if (!redactor->names[redactor->name_count++])
+            return hw_fail_memory(err);
+    }
+    HW_JSON_EACH (source, config->approval.redact.patterns) {
+        hw_pattern **pattern = &redactor->patterns[redactor->pattern_count++];
+        int rc = hw_pattern_compile(hw_json_text(source), pattern, err);
+        if (rc < 0) {
+            hw_config_locate(config, source, err);
+            return rc;
+        }
+    }
+    return gather_secrets(redactor, config, err);
+}
+
+int hw_redactor_new(const hw_config *config, hw_redactor **out, hw_error *err)
+{
+    const hw_redact_config *redact = &config->approval.redact;
+    HW_AUTO(hw_redactor) *redactor = calloc(1, sizeof *redactor);
+    if (!redactor)
+        return hw_fail_memory(err);
+    redactor->names = calloc(hw_json_count(redact->names) + 1, sizeof(char *));
+    redactor->patterns = calloc(hw_json_count(redact->patterns) + 1, sizeof(hw_pattern *));
+    redactor->defaults = calloc(hw_default_pattern_count, sizeof *redactor->defaults);
+    if (!redactor->names || !redactor->patterns || !redactor->defaults)
+        return hw_fail_memory(err);
+    int rc = read_settings(redactor, config, err);
+    if (rc == 0)
+        *out = HW_TAKE(redactor);
+    return rc;
+}
+
+void hw_redactor_free(hw_redactor *redactor)
+{
+    if (!redactor)
+        return;
+    for (size_t i = 0; i < redactor->name_count; i++)
+        free(redactor->names[i]);
+    for (size_t i = 0; i < redactor->pattern_count; i++)
+        hw_pattern_free(redactor->patterns[i]);
+    for (size_t i = 0; redactor->defaults && i < hw_default_pattern_count; i++)
+        hw_pattern_free(redactor->defaults[i]);
+    for (size_t i = 0; i < redactor->secret_count; i++)
+        hw_spelling_forms_clear(redactor->secrets[i].forms);
+    free(redactor->names);
+    free(redactor->patterns);
+    free(redactor->secrets);
+    free(redactor->defaults);
+    free(redactor);
+}

@@ -1,0 +1,39 @@
+/* Private to redaction: what counts as secret. */
+#pragma once
+
+#include "redact/redact.h"
+#include "redact/spelling.h"
+#include "schema/pattern.h"
+
+#define HW_MASK_OPENING "[redacted"
+
+/* A shorter value would mask ordinary words and numbers. */
+#define HW_SHORTEST_SECRET 8
+
+typedef struct hw_secret {
+    char label[64]; /* the variable or setting that holds it */
+    char *forms[HW_FORM_COUNT + 1];
+    const char *value; /* the first of them */
+    size_t size;
+    /* Not just a value from where credentials go, such as a header with a tenant's name. */
+    bool is_certain;
+} hw_secret;
+
+struct hw_redactor {
+    char **names; /* the operator's globs, in lower case */
+    size_t name_count;
+    hw_pattern **patterns; /* the operator's */
+    size_t pattern_count;
+    hw_secret *secrets; /* the longest first */
+    size_t secret_count;
+    _Atomic(hw_pattern *) *defaults; /* each compiled when a text first calls for it */
+};
+
+/* Whether the operator's names cover `key`, with or without those that have wildcards. */
+bool hw_redactor_names(const hw_redactor *redactor, const char *key, bool wildcards);
+bool hw_name_is_credential(const char *name);
+
+extern const size_t hw_default_pattern_count;
+
+/* A new string, or NULL. */
+char *hw_lower_case(const char *text);

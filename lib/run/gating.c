@@ -1,0 +1,278 @@
+#include "run/gating.h"
+
+#include <string.h>
+
+/* The guest chooses an error's text, so the journal takes a bounded part of it. */
+#define KEPT_OF_ERROR 2048
+
+void hw_gating_clear(hw_gating *gating)
+{
+    if (gating->scope.journal) {
+        hw_ending ending = { 0 };
+        hw_ending_set(&ending, HW_STATUS_FAILED, "InternalError", "the run was abandoned");
+        hw_json_free(hw_gating_finish(gating, &ending));
+        hw_ending_clear(&ending);
+    }
+    hw_gate_free(gating->gate);
+    hw_ledger_close(gating->scope.ledger);
+    hw_toolset_release(gating->tools);
+    hw_lease_release(&gating->lease);
+    free(gating->context_text);
+    free(gating->account);
+}
+
+static int choose_id(const hw_program *request, hw_id *out, hw_error *err)
+{
+    if (!request->id || request->task_id)
+        return hw_id_new(out, err);
+    memcpy(out->text, request->id, sizeof out->text);
+    return 0;
+}
+
+int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_program *request,
+                   hw_control control, hw_error *err)
+{
+    gating->runtime = runtime;
+    gating->request = request;
+    gating->context_text = hw_json_print(request->context);
+    /* No caller's name holds a line break. */
+    gating->account = hw_format("%s%s", request->delegated ? "delegated\n" : "", request->caller);
+    gating->scope = (hw_gate_scope){
+        .principal = { gating->id.text, request->caller, request->context, gating->context_text,
+                       request->run_data, request->on_call },
+        .submitter = request->submitter,
+        .task_id = request->task_id,
+        .account = gating->account,
+        .program = request->code,
+        .tools = request->tools,
+        .memory = request->memory,
+        .events = control.events,
+        .cancel_fd = control.cancel_fd,
+    };
+    int rc = gating->context_text && gating->account ? choose_id(request, &gating->id, err)
+                                                     : hw_fail_memory(err);
+    return rc < 0 ? rc : hw_lease_take(&gating->lease, runtime->store, gating->id.text, err);
+}
+
+int hw_gating_open_ledger(hw_gating *gating, hw_error *err)
+{
+    const hw_program *request = gating->request;
+    hw_ledger_claim claim = {
+        .lineage = {
+            .run_id = gating->id.text,
+            .caller = request->caller,
+            .submitter = request->submitter ? request->submitter : "",
+            .any_submitter = request->any_submitter,
+            .context = request->context,
+            .resumes = request->resumes,
+            .task = request->task_lineage,
+            .retention_ms = gating->runtime->config->state.retention_ms,
+        },
+        .reads_lineage = request->resumes || strcmp(request->kind, "ask") == 0,
+        .conversation = request->conversation,
+    };
+    int rc = hw_ledger_open(gating->runtime->store, &claim, &gating->scope.ledger, err);
+    if (rc == 0)
+        hw_purger_start(gating->runtime->purger);
+    return rc;
+}
+
+int hw_gating_take_tools(hw_gating *gating, hw_error *err)
+{
+    hw_events *events = gating->scope.events;
+    int rc = hw_toolbox_collect(gating->runtime->toolbox, events, gating->scope.cancel_fd,
+                                &gating->tools, err);
+    if (rc < 0)
+        return rc;
+    if (!gating->request->task_id &&
+        hw_json_int(hw_json_get(gating->request->session, "step"), 1) == 1)
+        hw_toolset_warn(gating->tools, events);
+    const hw_json *own = gating->request->own_tools;
+    rc = own ? hw_toolset_extend(&gating->tools, own, err) : 0;
+    if (rc < 0)
+        return hw_wrap(err, rc, "own_tools");
+    if (hw_toolset_check_vars(gating->tools, hw_json_get(gating->request->options, "vars"), err) <
+        0)
+        return hw_wrap(err, -EINVAL, "vars");
+    return hw_toolset_check_subset(gating->tools, gating->request->tools, err);
+}
+
+/* Keyed, because the settings hold secrets that a plain hash would let anyone guess at. */
+static int digest_policy(const hw_runtime *runtime, hw_digest *out, hw_error *err)
+{
+    static const char *const sections[] = { "max_tool_calls", "effects",    "approval", "budget",
+                                            "health",         "mcpServers", "servers" };
+    const hw_config *config = runtime->config;
+    HW_AUTO(hw_json) *policy = hw_json_new_object();
+    for (size_t i = 0; i < HW_COUNT(sections); i++)
+        hw_json_add(policy, sections[i], hw_json_borrow(hw_json_get(config->tree, sections[i])));
+    hw_json *tools = hw_json_add(policy, "tools", hw_json_new_object());
+    for (size_t i = 0; i < config->tool_count; i++)
+        hw_json_add(tools, config->tools[i].name, hw_json_borrow(config->tools[i].definition));
+
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_json_canonical(&text, policy);
+    if (text.failed || !hw_json_is_whole(policy))
+        return hw_fail_memory(err);
+    return hw_journal_mac(runtime->journal, "policy", text.data, text.size, out, err);
+}
+
+static int journal_start(hw_gating *gating, const hw_json *facts, hw_error *err)
+{
+    const hw_runtime *runtime = gating->runtime;
+    const hw_program *request = gating->request;
+    const char *code = request->code ? request->code : "";
+    hw_digest policy;
+    hw_digest program;
+    int rc = digest_policy(runtime, &policy, err);
+    if (rc == 0)
+        rc = hw_journal_mac(runtime->journal, "program", code, strlen(code), &program, err);
+    if (rc < 0)
+        return rc;
+
+    HW_AUTO(hw_json) *fields = hw_json_new_object();
+    hw_json_put_text(fields, "kind", request->kind);
+    hw_json_put(fields, "program", hw_redact_text(runtime->redactor, code));
+    hw_json_put_text(fields, "program_digest", program.hex);
+    hw_json_put(fields, "context", hw_redact_for_log(runtime->redactor, request->context));
+    hw_json_put_text(fields, "policy", policy.hex);
+    if (request->session)
+        hw_json_put(fields, "session", hw_json_borrow(request->session));
+    if (request->limits)
+        hw_json_put(fields, "limits", hw_json_borrow(request->limits));
+    hw_json *own =
+        request->own_tools ? hw_json_put(fields, "own_tools", hw_json_new_array()) : NULL;
+    HW_JSON_EACH (tool, request->own_tools)
+        hw_json_append(own, hw_json_new_text(hw_json_key(tool)));
+    if (request->task_id)
+        hw_json_put_text(fields, "task_id", request->task_id);
+    if (request->submitter)
+        hw_json_put_text(fields, "submitter", request->submitter);
+    if (request->resumes)
+        hw_json_put_text(fields, "resumes", request->resumes);
+    HW_JSON_EACH (fact, facts)
+        hw_json_put(fields, hw_json_key(fact), hw_json_borrow(fact));
+    hw_credentials_mask_member(hw_gate_memory_credentials(request->memory), fields, "program");
+    if (!hw_json_is_whole(fields))
+        return hw_fail_memory(err);
+    return hw_journal_start_run(runtime->journal, gating->id.text, request->caller, fields,
+                                gating->scope.cancel_fd, &gating->scope.journal, err);
+}
+
+int hw_gating_start(hw_gating *gating, const hw_json *facts, int wake_fd, hw_error *err)
+{
+    int rc = journal_start(gating, facts, err);
+    if (rc < 0)
+        return hw_wrap(err, rc, "the journal cannot be written");
+    gating->scope.wake_fd = wake_fd;
+    const hw_toolset *tools =
+        gating->tools ? gating->tools : hw_toolbox_own(gating->runtime->toolbox);
+    return hw_gate_new(&tools->shared, &gating->scope, &gating->gate, err);
+}
+
+/* Even if the program carried on after a refusal, its answer rests on partial data. */
+static void heed_gate(hw_gate *gate, hw_ending *ending)
+{
+    hw_gate_state state = hw_gate_observe(gate);
+    bool outranked = ending->status == HW_STATUS_CANCELLED || ending->status == HW_STATUS_FAILED ||
+                     ending->status == HW_STATUS_OUT_OF_MEMORY;
+    if (state.stop && !outranked)
+        hw_ending_set(ending, HW_STATUS_STOPPED, state.stop, "%s", state.stop_message);
+}
+
+static void heed_unknown(const hw_json *unknown, hw_ending *ending)
+{
+    const hw_json *first = hw_json_first(unknown);
+    if (!first || ending->status != HW_STATUS_OK)
+        return;
+    size_t count = hw_json_count(unknown);
+    const char *tool = hw_json_get_text(first, "tool", "");
+    if (count == 1)
+        hw_ending_set(ending, HW_STATUS_UNRESOLVED, "OutcomeUnknown",
+                      "a call to %s may or may not have had its effect; find out before it is "
+                      "made again",
+                      tool);
+    else
+        hw_ending_set(ending, HW_STATUS_UNRESOLVED, "OutcomeUnknown",
+                      "%zu calls, the first to %s, may or may not have had their effects; find out "
+                      "before they are made again",
+                      count, tool);
+}
+
+/* After a program that succeeded, the same call is a new one. A task may yet reject an answer. */
+static void confirm_calls(const hw_gating *gating, hw_ending *ending)
+{
+    hw_error why;
+    if (gating->scope.ledger && ending->status == HW_STATUS_OK &&
+        !(gating->request->task_id && ending->final) &&
+        hw_ledger_confirm(gating->scope.ledger, &why) < 0)
+        hw_ending_set(ending, HW_STATUS_STOPPED, HW_STATE_ERROR, "%s", why.message);
+}
+
+static hw_json *clipped_and_redacted(const hw_redactor *redactor, const char *text)
+{
+    HW_AUTO(hw_json) *redacted = hw_redact_text(redactor, text);
+    const char *safe = hw_json_text(redacted);
+    HW_AUTO_FREE char *clipped = safe ? strndup(safe, KEPT_OF_ERROR) : NULL;
+    return clipped ? hw_json_new_text(clipped) : NULL;
+}
+
+static void journal_end(hw_gating *gating, const hw_json *result, hw_ending *ending)
+{
+    HW_AUTO(hw_json) *fields = hw_json_new_object();
+    hw_json_put_text(fields, "status", hw_status_name(ending->status));
+    hw_json *error =
+        hw_json_put(fields, "error", ending->error ? hw_json_new_object() : hw_json_new_null());
+    static const char *const keys[] = { "type", "message" };
+    for (size_t i = 0; ending->error && i < HW_COUNT(keys); i++)
+        hw_json_put(error, keys[i],
+                    clipped_and_redacted(gating->runtime->redactor,
+                                         hw_json_get_text(ending->error, keys[i], "")));
+    if (gating->gate)
+        hw_gate_mask_credentials(gating->gate, fields, "error");
+    hw_json_put_int(fields, "calls",
+                    gating->inner.calls + (int64_t)hw_json_count(hw_json_get(result, "calls")));
+    hw_json_put_int(fields, "refused_calls",
+                    gating->inner.refused_calls +
+                        hw_json_int(hw_json_get(result, "refused_calls"), 0));
+
+    hw_error why;
+    if (hw_journal_end_run(HW_TAKE(gating->scope.journal), fields, &why) < 0 &&
+        ending->status == HW_STATUS_OK)
+        hw_ending_set(ending, HW_STATUS_STOPPED, HW_STATE_ERROR,
+                      "the run's end cannot be journalled: %s", why.message);
+}
+
+/* Every member of the contract, in its order. */
+static const char blank_result[] =
+    "{\"run_id\":null,\"status\":null,\"value\":null,\"error\":null,\"stdout\":\"\",\"stderr\":"
+    "\"\","
+    "\"truncated\":false,\"calls\":[],\"refused_calls\":0,\"edited_calls\":0,"
+    "\"unknown_calls\":[],\"files\":[],"
+    "\"files_left_out\":[],\"backend\":null,"
+    "\"transport\":null,\"protections\":{},\"timing\":{\"start_ms\":0,\"run_ms\":0,\"waiting_ms\":"
+    "0}}";
+
+hw_json *hw_gating_finish(hw_gating *gating, hw_ending *ending)
+{
+    hw_json *result = NULL;
+    (void)hw_json_parse_text(blank_result, &result, NULL);
+    if (gating->gate) {
+        hw_gate_report(gating->gate, result);
+        heed_gate(gating->gate, ending);
+        heed_unknown(hw_json_get(result, "unknown_calls"), ending);
+        hw_json_put(hw_json_get(result, "timing"), "waiting_ms",
+                    hw_json_new_fixed(hw_gate_observe(gating->gate).waiting_ns / 1000, 3));
+    }
+    if (gating->scope.journal)
+        journal_end(gating, result, ending);
+    confirm_calls(gating, ending);
+
+    hw_json_put_text(result, "run_id", gating->id.text);
+    hw_json_put_text(result, "status", hw_status_name(ending->status));
+    if (ending->value)
+        hw_json_put(result, "value", HW_TAKE(ending->value));
+    if (ending->error)
+        hw_json_put(result, "error", HW_TAKE(ending->error));
+    return result;
+}

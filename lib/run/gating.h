@@ -1,0 +1,46 @@
+/* What every run, with or without a sandbox, leaves behind it: a lease, a gate and journal records.
+ */
+#pragma once
+
+#include "run/execution.h"
+#include "run/program.h"
+
+/* Start from { 0 }. It must not move. */
+typedef struct hw_gating {
+    hw_runtime *runtime;
+    const hw_program *request;
+    hw_id id;
+    char *context_text, *account;
+    hw_lease lease;      /* under `id`, for as long as the run lives */
+    hw_gate_scope scope; /* may be added to until hw_gating_start() */
+    hw_toolset *tools;   /* its own reference; NULL until hw_gating_take_tools() */
+    hw_gate *gate;
+    struct {
+        int64_t calls, refused_calls, edited_calls;
+    } inner; /* of a task's programs, which count at its end */
+} hw_gating;
+
+void hw_gating_clear(hw_gating *gating);
+
+/* Names the run. `request` must outlive the gating. */
+int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_program *request,
+                   hw_control control, hw_error *err);
+
+/* Enters the run in its lineage, or starts one. -EINVAL if it may not resume what it names. */
+int hw_gating_open_ledger(hw_gating *gating, hw_error *err);
+
+/*
+ * Takes the tools that the run keeps to, once hw_toolbox_prepare() has set their servers going.
+ * -EINVAL if the settings or the request do not fit them.
+ */
+int hw_gating_take_tools(hw_gating *gating, hw_error *err);
+
+/* Journals the start, with the members of `facts` added, and opens the gate. */
+int hw_gating_start(hw_gating *gating, const hw_json *facts, int wake_fd, hw_error *err);
+
+/*
+ * Journals the end, if the start was. Returns a result with `run_id`, `status`, `value`, `error`
+ * and what the gate says of its calls, and the contract's other members empty. If the gate has
+ * stopped the run, or the end cannot be journalled, the status says so. No call may be under way.
+ */
+hw_json *hw_gating_finish(hw_gating *gating, hw_ending *ending);

@@ -1,0 +1,1 @@
+hatchway_layer(sandbox hw_backends hw_guest)

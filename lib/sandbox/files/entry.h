@@ -1,0 +1,44 @@
+/* A file or folder on its way into or out of a sandbox. Contents stream, and are never held. */
+#pragma once
+
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include "base/os/deadline.h"
+
+#define HW_MAX_ENTRY_PATH 1024
+#define HW_MAX_ENTRY_DEPTH 32
+#define HW_CHUNK_SIZE ((size_t)64 << 10)
+
+/* Gives some bytes, 0 at the end, or a negative errno. */
+typedef ssize_t hw_read_fn(void *source, void *data, size_t size);
+/* Takes all the bytes: 0 or a negative errno. */
+typedef int hw_write_fn(void *target, const void *data, size_t size);
+
+typedef struct hw_entry {
+    const char *path; /* relative */
+    mode_t mode;      /* only its type, and whether its owner may execute it, are heeded */
+    int64_t size;
+    hw_read_fn *read;
+    void *source;
+} hw_entry;
+
+/* Why `path` is unfit to be created beneath a folder or put in an archive; NULL if it is fit. */
+const char *hw_entry_path_fault(const char *path);
+/* Why something of this type may not travel; NULL for a regular file or a folder. */
+const char *hw_entry_type_fault(mode_t mode);
+
+/* The permissions that it gets wherever it arrives. */
+static inline mode_t hw_entry_permissions(const hw_entry *entry)
+{
+    return S_ISDIR(entry->mode) || (entry->mode & S_IXUSR) ? 0755 : 0644;
+}
+
+/* Passes on exactly `size` bytes; -ENODATA if there are fewer. A NULL `write` discards them. */
+int hw_entry_copy(const hw_entry *entry, hw_write_fn *write, void *target, hw_error *err);
+
+/* For these, the source or target points to a descriptor. */
+hw_read_fn hw_read_descriptor;
+hw_write_fn hw_write_descriptor;
+/* Its source points to a pointer, which it advances. The entry's size is its only bound. */
+hw_read_fn hw_read_memory;

@@ -1,0 +1,109 @@
+/* A container with the runner in it, waiting for steps. It starts knowing no program or tool. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "sandbox/capture.h"
+#include "sandbox/files/outputs.h"
+#include "sandbox/sharing.h"
+#include "sandbox/transport/channel.h"
+#include "sandbox/transport/transport.h"
+#include "sandbox/transport/watcher.h"
+
+/* What all the sandboxes of a runtime share. */
+typedef struct hw_sandbox_host {
+    const hw_sandbox_config *config;
+    hw_backend *backend;
+    hw_watcher *watcher;
+    hw_sharing sharing;
+    atomic_int count; /* of the sandboxes that exist now */
+} hw_sandbox_host;
+
+typedef struct hw_sandbox hw_sandbox;
+
+typedef struct hw_sandbox_stream {
+    hw_sandbox *sandbox;
+    hw_channel_reader reader;
+    hw_capture *capture; /* where the output goes now, or NULL */
+} hw_sandbox_stream;
+
+/* What the guest has said since the step began. It may be lying, to its own cost. */
+typedef struct hw_guest_report {
+    bool ready;
+    bool flushed; /* all of the step's standard error has come */
+    hw_json *result;
+    bool exited;
+    int64_t exit_code; /* negative for a signal */
+    bool out_of_memory;
+    bool garbled;
+    hw_error why_garbled;
+} hw_guest_report;
+
+/* What is known of its files, from step to step. */
+typedef struct hw_sandbox_files {
+    hw_inventory inventory;
+    int64_t input_count, input_bytes;
+    unsigned transfers;
+} hw_sandbox_files;
+
+struct hw_sandbox {
+    hw_sandbox_host *host;
+    TAILQ_ENTRY(hw_sandbox) link; /* the pool's */
+    const hw_sandbox_config *config;
+    hw_transport *transport;
+    hw_container *container;
+    int wake_fd; /* a flag that ends hw_sandbox_pump() early */
+    bool is_spare;
+    hw_deadline lifetime;
+    int64_t step;
+    int64_t failed_step; /* the latest, or 0 */
+    hw_json *seen;       /* what the runner saw of its protections, before any program */
+    hw_sandbox_stream streams[HW_STREAM_COUNT];
+    hw_guest_report report;
+    hw_sandbox_files files;
+    bool lost;  /* its streams have ended */
+    bool spent; /* it can take no further step */
+};
+
+typedef enum hw_sandbox_use {
+    HW_SANDBOX_AWAITED,
+    HW_SANDBOX_SPARE, /* it warms up, and its `lifetime` is how long it may wait to be taken */
+} hw_sandbox_use;
+
+#define HW_SPARE_LIFETIME_MS 3600000
+
+/* Chooses the transport, and returns once the runner is ready. */
+int hw_sandbox_start(hw_sandbox_host *host, hw_sandbox_use use, hw_control control,
+                     hw_sandbox **out, hw_error *err);
+
+/* Once, before it starts. `mark` is what sets the guest's messages apart from its output. */
+void hw_sandbox_listen(hw_sandbox *sandbox, hw_id mark);
+
+/* Between steps: whether it can take another. Never waits. */
+bool hw_sandbox_is_fit(hw_sandbox *sandbox);
+
+/* Waits for output or the flag, and deals with it. 0, -ETIMEDOUT or -ECANCELED. */
+int hw_sandbox_pump(hw_sandbox *sandbox, hw_deadline deadline);
+
+/* Sends a control message. */
+int hw_sandbox_send(hw_sandbox *sandbox, const hw_json *message, hw_deadline deadline);
+
+/* Raises KeyboardInterrupt in the step that is running. */
+int hw_sandbox_interrupt(hw_sandbox *sandbox, hw_deadline deadline);
+
+/* Asked after a sudden death, this waits a moment for the engine's late word. */
+bool hw_sandbox_died_of_memory(hw_sandbox *sandbox);
+
+/* Asks the engine whether it still answers, and writes `why` only if it does not. */
+bool hw_sandbox_engine_has_failed(hw_sandbox *sandbox, int cancel_fd, hw_error *why);
+
+/* Once its output has ended unannounced. -ENOMEM if that was for lack of memory. */
+int hw_sandbox_explain_loss(hw_sandbox *sandbox, int cancel_fd, hw_error *why);
+
+/* After an exchange with the guest has failed: if the engine or a loss is behind that, says so. */
+void hw_sandbox_find_cause(hw_sandbox *sandbox, int cancel_fd, hw_error *why);
+
+/* Kills the container and waits until it is gone. If that fails, it is left to a sweep. */
+int hw_sandbox_kill(hw_sandbox *sandbox, hw_error *err);
+/* Kills it if need be, and frees it in every case. */
+int hw_sandbox_destroy(hw_sandbox *sandbox, hw_error *err);

@@ -1,0 +1,224 @@
+#include "sandbox/transport/bridge.h"
+
+#include "sandbox/transport/message.h"
+
+/* Further requests wait in the sandbox's own memory. */
+#define MAX_WORKERS 64
+#define CANCEL_CHECK_MS 20
+
+struct hw_bridge {
+    hw_transport *transport;
+    int64_t max_message;
+    hw_bridge_handler handler;
+    /* Held from taking a request until it is paid for, so that only one is ever unaccounted. */
+    pthread_mutex_t intake;
+    int closed_fd;
+
+    pthread_mutex_t mutex; /* guards the rest */
+    pthread_cond_t wanted; /* for idle workers */
+    pthread_cond_t settled;
+    pthread_t workers[MAX_WORKERS];
+    size_t worker_count, idle;
+    bool has_work, closed;
+    int rc;
+    hw_error why;
+};
+
+static void *work(void *argument);
+
+/* With the mutex held. */
+static void close_down(hw_bridge *bridge)
+{
+    bridge->closed = true;
+    hw_flag_raise(bridge->closed_fd);
+    pthread_cond_broadcast(&bridge->wanted);
+    pthread_cond_broadcast(&bridge->settled);
+}
+
+/* With the mutex held. */
+static void break_down(hw_bridge *bridge, int rc, const hw_error *why)
+{
+    bridge->rc = hw_fail(&bridge->why, rc, "%s", why->message);
+    close_down(bridge);
+    hw_flag_raise(bridge->handler.wake_fd);
+}
+
+static void notify(void *listener)
+{
+    hw_bridge *bridge = listener;
+    HW_LOCK(&bridge->mutex);
+    bridge->has_work = true;
+    if (bridge->idle > 0) {
+        pthread_cond_signal(&bridge->wanted);
+    } else if (!bridge->closed && bridge->worker_count < MAX_WORKERS) {
+        hw_error why;
+        int rc = hw_thread_start(work, bridge, &bridge->workers[bridge->worker_count], &why);
+        if (rc == 0) {
+            bridge->worker_count++;
+            bridge->idle++;
+        } else if (bridge->worker_count == 0) {
+            break_down(bridge, rc, &why);
+        }
+    }
+}
+
+static bool wait_for_work(hw_bridge *bridge)
+{
+    HW_LOCK(&bridge->mutex);
+    while (!bridge->has_work && !bridge->closed)
+        pthread_cond_wait(&bridge->wanted, &bridge->mutex);
+    bridge->has_work = false;
+    bridge->idle--;
+    return !bridge->closed;
+}
+
+static bool is_closed(hw_bridge *bridge)
+{
+    HW_LOCK(&bridge->mutex);
+    return bridge->closed;
+}
+
+static bool admit(hw_bridge *bridge, hw_request *request)
+{
+    HW_LOCK(&bridge->intake);
+    bool more = false;
+    bool taken = bridge->transport->ops->take(bridge->transport, request, &more);
+    size_t cost = taken ? hw_message_cost(&request->body, bridge->max_message) : 0;
+    if (hw_share_await(&request->share, cost, request->patience, &request->why) < 0) {
+        hw_error_prepend(&request->why, "the request cannot be held");
+        request->unreadable = true;
+    }
+    if (more)
+        notify(bridge);
+    return taken && !is_closed(bridge);
+}
+
+static void acknowledge(hw_transport *transport, const hw_json *message)
+{
+    /* Each unknown name costs a search, so the first one ends the list. */
+    HW_JSON_EACH (id, hw_json_get(message, "ack"))
+        if (!hw_json_text(id) || !transport->ops->acknowledge(transport, hw_json_text(id)))
+            break;
+}
+
+/* False if the handler wants nothing more. Only text is kept, since replying may have to wait. */
+static bool answer(hw_bridge *bridge, hw_request *request, hw_buf *reply, hw_share *share)
+{
+    HW_AUTO(hw_json) *message = NULL;
+    bool faulty =
+        request->unreadable ||
+        hw_message_parse_request(&request->body, bridge->max_message, &message, &request->why) < 0;
+    hw_buf_clear(&request->body);
+    if (!faulty && bridge->transport->ops->acknowledge)
+        acknowledge(bridge->transport, message);
+    int64_t failed_step = bridge->handler.failed_step;
+    if (failed_step && hw_json_int(hw_json_get(message, "step"), INT64_MAX) <= failed_step)
+        faulty = hw_fail(&request->why, true,
+                         "the call is from a thread or process that a failed step left behind");
+    HW_AUTO(hw_json) *response = bridge->handler.answer(
+        bridge->handler.context, hw_json_get_text(message, "tool", NULL),
+        faulty ? NULL : hw_json_get(message, "arguments"), faulty ? request->why.message : NULL,
+        &(hw_call_shares){ &request->share, share });
+    hw_json_write(reply, response);
+    hw_buf_add_char(reply, '\n');
+    return response;
+}
+
+static void serve(hw_bridge *bridge, hw_request *request)
+{
+    HW_AUTO_SHARE hw_share share = { .use = HW_MEMORY_RESULT };
+    HW_AUTO_BUF hw_buf reply = { 0 };
+    hw_error why;
+    bool answered = answer(bridge, request, &reply, &share);
+    hw_share_release(&request->share);
+    int rc = 0;
+    if (answered && request->id[0])
+        rc = reply.failed
+                 ? hw_fail_memory(&why)
+                 : bridge->transport->ops->reply(bridge->transport, request->id, &reply, &why);
+    HW_LOCK(&bridge->mutex);
+    if (rc < 0)
+        break_down(bridge, rc, &why);
+    else if (!answered)
+        close_down(bridge);
+}
+
+static void *work(void *argument)
+{
+    hw_bridge *bridge = argument;
+    while (wait_for_work(bridge)) {
+        hw_request request = { .share.use = HW_MEMORY_REQUEST,
+                               .patience = hw_deadline_never(bridge->closed_fd) };
+        if (admit(bridge, &request))
+            serve(bridge, &request);
+        hw_buf_clear(&request.body);
+        hw_share_release(&request.share);
+
+        HW_LOCK(&bridge->mutex);
+        bridge->idle++;
+        pthread_cond_broadcast(&bridge->settled);
+    }
+    return NULL;
+}
+
+int hw_bridge_open(hw_transport *transport, int64_t max_message, hw_bridge_handler handler,
+                   hw_bridge **out, hw_error *err)
+{
+    HW_AUTO_FREE hw_bridge *bridge = malloc(sizeof *bridge);
+    if (!bridge)
+        return hw_fail_memory(err);
+    *bridge = (hw_bridge){
+        .transport = transport,
+        .max_message = max_message,
+        .handler = handler,
+        .intake = PTHREAD_MUTEX_INITIALIZER,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .wanted = PTHREAD_COND_INITIALIZER,
+        .settled = PTHREAD_COND_INITIALIZER,
+    };
+    HW_AUTO_FD int closed_fd = -1;
+    int rc = hw_flag_new(&closed_fd, err);
+    bridge->closed_fd = closed_fd;
+    if (rc == 0)
+        rc = transport->ops->listen(transport, notify, bridge, err);
+    if (rc < 0)
+        return rc;
+    (void)hw_fd_take(&closed_fd);
+    notify(bridge); /* for requests sent between steps, and to have a worker ready */
+    *out = HW_TAKE(bridge);
+    return 0;
+}
+
+int hw_bridge_check(hw_bridge *bridge, hw_error *err)
+{
+    HW_LOCK(&bridge->mutex);
+    return bridge->rc < 0 ? hw_fail(err, bridge->rc, "%s", bridge->why.message) : 0;
+}
+
+int hw_bridge_drain(hw_bridge *bridge, hw_deadline deadline)
+{
+    bridge->transport->ops->stop_listening(bridge->transport);
+    notify(bridge);
+    HW_LOCK(&bridge->mutex);
+    while (!bridge->closed && (bridge->has_work || bridge->idle < bridge->worker_count)) {
+        int rc = hw_deadline_check(deadline);
+        if (rc < 0)
+            return rc;
+        (void)hw_cond_wait_ms(&bridge->settled, &bridge->mutex, CANCEL_CHECK_MS);
+    }
+    return 0;
+}
+
+void hw_bridge_free(hw_bridge *bridge)
+{
+    if (!bridge)
+        return;
+    pthread_mutex_lock(&bridge->mutex);
+    close_down(bridge);
+    pthread_mutex_unlock(&bridge->mutex);
+    bridge->transport->ops->stop_listening(bridge->transport);
+    for (size_t i = 0; i < bridge->worker_count; i++)
+        pthread_join(bridge->workers[i], NULL);
+    hw_fd_close(&bridge->closed_fd);
+    free(bridge);
+}

@@ -1,0 +1,121 @@
+#include "sandbox/transport/channel.h"
+
+#include <endian.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define LEAD '\xFF'
+#define MARK_SIZE (sizeof(hw_id) - 1)
+#define MAX_FRAME 4096
+
+enum {
+    KIND_AT = 1 + MARK_SIZE,
+    FLAGS_AT,
+    SIZE_AT,
+    HEADER_SIZE = SIZE_AT + 2
+};
+enum {
+    FIRST_PART = 1,
+    LAST_PART = 2
+};
+
+int hw_channel_send(hw_container *container, hw_message_kind kind, const hw_buf *body,
+                    hw_deadline deadline)
+{
+    HW_AUTO_BUF hw_buf message = { 0 };
+    uint32_t size = htobe32((uint32_t)body->size);
+    hw_buf_add_char(&message, (char)kind);
+    hw_buf_add(&message, &size, sizeof size);
+    hw_buf_add(&message, body->data, body->size);
+    if (message.failed || body->failed || body->size > UINT32_MAX)
+        return -ENOMEM;
+    return container->ops->write(container, message.data, message.size, deadline);
+}
+
+/* The size of the frame that starts here; 0 if none does; SIZE_MAX if more bytes must tell. */
+static size_t measure_frame(const hw_channel_reader *reader, const char *data, size_t size)
+{
+    if (memcmp(data + 1, reader->mark.text, MIN(size - 1, MARK_SIZE)) != 0)
+        return 0;
+    if (size < HEADER_SIZE)
+        return SIZE_MAX;
+    uint16_t payload;
+    memcpy(&payload, data + SIZE_AT, sizeof payload);
+    size_t total = (size_t)HEADER_SIZE + be16toh(payload);
+    bool known = data[KIND_AT] == HW_MESSAGE_CONTROL ||
+                 (data[KIND_AT] == HW_MESSAGE_REQUEST && reader->on_request);
+    if (!known || total > MAX_FRAME)
+        return 0;
+    return total <= size ? total : SIZE_MAX;
+}
+
+static void take_frame(hw_channel_reader *reader, const char *frame, size_t size)
+{
+    bool is_request = frame[KIND_AT] == HW_MESSAGE_REQUEST;
+    hw_channel_assembly *assembly = is_request ? &reader->request : &reader->message;
+    /* A message of one frame may come from another process, amid the frames of a longer one. */
+    hw_channel_assembly single = { 0 };
+    if ((frame[FLAGS_AT] & FIRST_PART) && (frame[FLAGS_AT] & LAST_PART))
+        assembly = &single;
+    hw_buf *text = &assembly->text;
+    if (frame[FLAGS_AT] & FIRST_PART) {
+        hw_buf_resize(text, 0);
+        assembly->too_large = false;
+    }
+    assembly->too_large |= text->size + size - HEADER_SIZE > reader->max_message;
+    if (!assembly->too_large)
+        hw_buf_add(text, frame + HEADER_SIZE, size - HEADER_SIZE);
+    if (frame[FLAGS_AT] & LAST_PART) {
+        const char *whole = assembly->too_large || text->failed ? NULL : hw_buf_text(text);
+        (is_request ? reader->on_request : reader->on_message)(reader->context, whole, text->size);
+        hw_buf_clear(text);
+    }
+}
+
+/* Returns how many bytes were dealt with. */
+static size_t scan(hw_channel_reader *reader, const char *data, size_t size)
+{
+    size_t passed = 0;
+    size_t end = size;
+    for (size_t at = 0; at < end;) {
+        const char *lead = memchr(data + at, LEAD, size - at);
+        if (!lead)
+            break;
+        at = (size_t)(lead - data);
+        size_t frame = measure_frame(reader, lead, size - at);
+        if (frame == 0) {
+            at++;
+        } else if (frame == SIZE_MAX) {
+            end = at;
+        } else {
+            if (at > passed)
+                reader->on_output(reader->context, data + passed, at - passed);
+            take_frame(reader, lead, frame);
+            passed = at += frame;
+        }
+    }
+    if (end > passed)
+        reader->on_output(reader->context, data + passed, end - passed);
+    return end;
+}
+
+void hw_channel_reader_feed(hw_channel_reader *reader, const char *data, size_t size)
+{
+    hw_buf *held = &reader->held;
+    hw_buf_add(held, data, size);
+    hw_buf_drop_front(held, scan(reader, hw_buf_text(held), held->size));
+}
+
+void hw_channel_reader_finish(hw_channel_reader *reader)
+{
+    if (reader->held.size > 0)
+        reader->on_output(reader->context, reader->held.data, reader->held.size);
+    hw_buf_resize(&reader->held, 0);
+}
+
+void hw_channel_reader_clear(hw_channel_reader *reader)
+{
+    hw_buf_clear(&reader->held);
+    hw_buf_clear(&reader->message.text);
+    hw_buf_clear(&reader->request.text);
+}

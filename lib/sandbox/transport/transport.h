@@ -1,0 +1,72 @@
+/* How requests leave a sandbox and responses reach it. A transport knows nothing of their meaning.
+ */
+#pragma once
+
+#include "backends/backend.h"
+#include "base/allowance.h"
+
+/* Room in a message for what surrounds its value. */
+#define HW_ENVELOPE_SIZE 4096
+
+/* The guest's uid and gid: by convention "nonroot". Unlike nobody's, no host process has it. */
+#define HW_GUEST_ID 65532
+
+#define HW_MAX_REQUEST_ID 64
+
+typedef struct hw_request {
+    char id[HW_MAX_REQUEST_ID + 1]; /* empty if it cannot be answered */
+    hw_buf body;
+    hw_share share;       /* covers it. A transport may wait for it to grow, */
+    hw_deadline patience; /* until this */
+    bool unreadable;
+    hw_error why; /* if unreadable */
+} hw_request;
+
+/* For transports. Each says in `why` what is wrong. A NUL must come somewhere after `name`. */
+int hw_request_set_id(hw_request *request, const char *name, size_t size);
+int hw_request_refuse_size(hw_request *request, int64_t max_message);
+
+typedef struct hw_transport hw_transport;
+
+typedef struct hw_transport_ops {
+    const char *name;
+    /* Fills in who the guest runs as, and what it has mounted. */
+    void (*equip)(hw_transport *self, hw_container_spec *spec);
+    /* Once the guest is ready, and before any program. -EXDEV if it cannot reach this guest. */
+    int (*connect)(hw_transport *self, hw_container *container, hw_error *err);
+    /* Adds what it decides to the run's account of protections. */
+    void (*describe)(const hw_transport *self, hw_json *protections);
+
+    /* Optional: a request that came on the container's output; NULL if it was too large. */
+    void (*receive)(hw_transport *self, const char *text, size_t size);
+
+    /* From now on, calls `notify`, on any thread, whenever there may be a request to take. */
+    int (*listen)(hw_transport *self, void (*notify)(void *), void *listener, hw_error *err);
+    /* Admits no further requests. Those that were sent already can still be taken. */
+    void (*stop_listening)(hw_transport *self);
+
+    /* One thread at a time. `*more` says whether to come back without a `notify`. */
+    bool (*take)(hw_transport *self, hw_request *request, bool *more);
+    /* Thread-safe, as is the next. May wait for the guest to catch up. */
+    int (*reply)(hw_transport *self, const char *id, const hw_buf *body, hw_error *err);
+    /* Optional: the guest has read this response. False if there is no such response. */
+    bool (*acknowledge)(hw_transport *self, const char *id);
+
+    /* Frees it in every case. The container must be gone. */
+    int (*destroy)(hw_transport *self, hw_error *err);
+} hw_transport_ops;
+
+/* The bytes of the messages on a container's output that start with `name`, up to an empty one. */
+typedef struct hw_transfer_buffer {
+    char name[16];
+    hw_buf data;
+    bool is_whole;
+} hw_transfer_buffer;
+
+/* First member of each transport's private struct. */
+struct hw_transport {
+    const hw_transport_ops *ops;
+    /* How files travel: through two folders, or else in a incoming, while one is expected. */
+    const char *workspace_path, *input_path; /* on the host; no guest can replace either */
+    hw_transfer_buffer *incoming;
+};

@@ -1,0 +1,1 @@
+hatchway_layer(schema hw_base PkgConfig::PCRE2)

@@ -1,0 +1,21 @@
+/* The HTTP service, from its start to the end of its drain. */
+#pragma once
+
+#include "base/json/json.h"
+
+/* Claims the state folder for as long as the descriptor is open. -EBUSY if a service has it. */
+int http_service_claim(const char *folder, int *out_fd, hw_error *err);
+/* Whether a service has claimed it; true if that cannot be told. */
+bool http_service_is_running(const char *folder);
+
+typedef struct http_service_options {
+    hw_runtime *runtime;
+    const char *folder; /* the runtime's state folder, claimed */
+    const char *listen; /* in place of `server.listen`, or NULL */
+    int stop_fd;        /* starts the drain by becoming readable */
+    /* If set, there is a loopback address, and this gets a link that signs in as an admin. */
+    void (*show_link)(void *context, const char *link);
+    void *context;
+} http_service_options;
+
+int http_service_run(const http_service_options *options, hw_error *err);

@@ -1,0 +1,82 @@
+#include "lib/server/mcp/pipes.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "mcp/lines.h"
+#include "mcp/rpc.h"
+
+#define WRITE_TIMEOUT_MS 30000
+
+typedef struct output {
+    pthread_mutex_t mutex;
+    int stop_fd;
+    int broken_fd;
+    int failure; /* after one, a line may be torn, and nothing more is written */
+} output;
+
+static void send_line(void *context, const hw_json *message)
+{
+    output *out = context;
+    HW_LOCK(&out->mutex);
+    if (out->failure == 0)
+        out->failure = hw_mcp_lines_write(STDOUT_FILENO, message,
+                                          hw_deadline_in(WRITE_TIMEOUT_MS, out->stop_fd), NULL);
+    if (out->failure < 0)
+        hw_flag_raise(out->broken_fd);
+}
+
+static void take_lines(mcp_peer *peer, hw_mcp_lines *lines, output *out)
+{
+    const char *line = NULL;
+    size_t size = 0;
+    for (int rc; (rc = hw_mcp_lines_next(lines, &line, &size)) != 0;) {
+        HW_AUTO(hw_json) *refusal = NULL;
+        if (rc > 0)
+            mcp_peer_receive(peer, line, size, (mcp_sink){ .send = send_line, .context = out });
+        else if ((refusal = hw_rpc_error(NULL, HW_RPC_INVALID_REQUEST,
+                                         "a message may have at most 16 MiB", NULL)))
+            send_line(out, refusal);
+    }
+}
+
+static int converse(mcp_server *server, const hw_json *options, output *out, hw_error *err)
+{
+    __attribute__((cleanup(hw_mcp_lines_clear))) hw_mcp_lines lines = { .limit = MCP_MAX_MESSAGE };
+    HW_AUTO(mcp_peer) *peer = NULL;
+    int rc = mcp_peer_new(server, options, &peer, err);
+    while (rc == 0) {
+        struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 }, { out->broken_fd, POLLIN, 0 } };
+        rc = hw_poll(fds, HW_COUNT(fds), (hw_deadline){ INT64_MAX, out->stop_fd });
+        if (rc == -ECANCELED || fds[1].revents)
+            return 0;
+        ssize_t got = rc < 0 ? rc : hw_mcp_lines_fill(&lines, STDIN_FILENO);
+        if (got == 0 || got == -ECONNRESET)
+            return 0;
+        if (got < 0 && got != -EAGAIN)
+            return hw_fail(err, -EIO, "cannot read standard input: %s", strerrordesc_np((int)-got));
+        take_lines(peer, &lines, out);
+    }
+    return rc;
+}
+
+int mcp_stdio_serve(mcp_server *server, const hw_json *options, int stop_fd, hw_error *err)
+{
+    HW_AUTO_FD int broken_fd = -1;
+    int rc = hw_flag_new(&broken_fd, err);
+    if (rc < 0)
+        return rc;
+    /* A write that blocked could not be given up. Others may share the mode, so it is put back. */
+    int mode = fcntl(STDOUT_FILENO, F_GETFL);
+    if (mode < 0 || fcntl(STDOUT_FILENO, F_SETFL, mode | O_NONBLOCK) < 0)
+        return hw_fail_errno(err, "cannot use standard output");
+    output out = { PTHREAD_MUTEX_INITIALIZER, stop_fd, broken_fd, 0 };
+    rc = converse(server, options, &out, err);
+    (void)fcntl(STDOUT_FILENO, F_SETFL, mode);
+
+    bool client_left = out.failure == -EPIPE || out.failure == -ECONNRESET;
+    if (rc == 0 && out.failure < 0 && out.failure != -ECANCELED && !client_left)
+        return hw_fail(err, -EIO, "the client does not take our output: %s",
+                       strerrordesc_np(-out.failure));
+    return rc;
+}

@@ -1,1 +1,0 @@
-hatchway_layer(sql SOURCES sql.c USES hw_base PkgConfig::SQLITE)

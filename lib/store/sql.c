@@ -1,0 +1,217 @@
+#include "store/sql.h"
+
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/os/deadline.h"
+#include "base/os/file.h"
+
+#define BUSY_TIMEOUT_MS 30000
+
+struct hw_sql {
+    char *path;
+    sqlite3 *handle;
+};
+
+/* What it cannot create, SQLite tries to read, and then remembers only that there is no such file.
+ */
+static int find_errno(const hw_sql *db)
+{
+    int cause = sqlite3_system_errno(db->handle);
+    if (cause != 0 && cause != ENOENT)
+        return cause;
+    HW_AUTO_FREE char *folder = strndup(db->path, (size_t)(strrchr(db->path, '/') + 1 - db->path));
+    HW_AUTO_FD int fd = folder ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600) : -1;
+    return fd >= 0 || errno == EOPNOTSUPP ? 0 : errno;
+}
+
+static int explain(const hw_sql *db, hw_error *err)
+{
+    int code = sqlite3_errcode(db->handle);
+    int cause = code == SQLITE_CANTOPEN || code == SQLITE_IOERR ? find_errno(db) : 0;
+    if (cause)
+        return hw_fail(err, cause == ENOSPC ? -ENOSPC : -EIO, "%s: %s: %s", db->path,
+                       sqlite3_errmsg(db->handle), strerrordesc_np(cause));
+    if (code == SQLITE_BUSY)
+        return hw_fail(err, -EIO, "another process keeps %s locked; `lslocks` names it", db->path);
+    bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+    return hw_fail(err, code == SQLITE_FULL ? -ENOSPC : -EIO, "%s: %s%s", db->path,
+                   sqlite3_errmsg(db->handle), damaged ? "; restore it from a backup" : "");
+}
+
+/* ---- Statements ---- */
+
+int hw_sql_execute(hw_sql *db, const char *statements, hw_error *err)
+{
+    int code = sqlite3_exec(db->handle, statements, NULL, NULL, NULL);
+    return code == SQLITE_OK ? 0 : explain(db, err);
+}
+
+/* A statement stays with its connection, for the next query that has the same text. */
+static void put_away(sqlite3_stmt *statement)
+{
+    (void)sqlite3_reset(statement);
+    (void)sqlite3_clear_bindings(statement);
+}
+HW_DEFINE_CLEANUP(sqlite3_stmt, put_away)
+
+static int prepare(sqlite3 *handle, const char *text, sqlite3_stmt **out)
+{
+    for (*out = sqlite3_next_stmt(handle, NULL); *out; *out = sqlite3_next_stmt(handle, *out))
+        if (strcmp(sqlite3_sql(*out), text) == 0)
+            return SQLITE_OK;
+    return sqlite3_prepare_v2(handle, text, -1, out, NULL);
+}
+
+static int bind_values(sqlite3_stmt *statement, const hw_sql_value *values)
+{
+    int code = SQLITE_OK;
+    for (int i = 0; code == SQLITE_OK && values && values[i].type != HW_SQL_END; i++)
+        code = values[i].type == HW_SQL_INT
+                   ? sqlite3_bind_int64(statement, i + 1, values[i].number)
+                   : sqlite3_bind_text(statement, i + 1, values[i].text, -1, SQLITE_STATIC);
+    return code;
+}
+
+static hw_json *read_row(sqlite3_stmt *statement)
+{
+    hw_json *row = hw_json_new_object();
+    for (int i = 0; i < sqlite3_column_count(statement); i++)
+        hw_json_add(row, sqlite3_column_name(statement, i),
+                    sqlite3_column_type(statement, i) == SQLITE_INTEGER
+                        ? hw_json_new_int(sqlite3_column_int64(statement, i))
+                        : hw_json_new_text((const char *)sqlite3_column_text(statement, i)));
+    return row;
+}
+
+int hw_sql_query(hw_sql *db, const char *statement, const hw_sql_value *values, hw_json **rows,
+                 hw_error *err)
+{
+    HW_AUTO(sqlite3_stmt) *prepared = NULL;
+    if (prepare(db->handle, statement, &prepared) || bind_values(prepared, values))
+        return explain(db, err);
+
+    HW_AUTO(hw_json) *found = hw_json_new_array();
+    int code;
+    while ((code = sqlite3_step(prepared)) == SQLITE_ROW)
+        hw_json_append(found, read_row(prepared));
+    if (code != SQLITE_DONE)
+        return explain(db, err);
+    if (!hw_json_is_whole(found))
+        return hw_fail_memory(err);
+    if (rows)
+        *rows = HW_TAKE(found);
+    return 0;
+}
+
+bool hw_sql_was_locked(const hw_sql *db)
+{
+    return sqlite3_errcode(db->handle) == SQLITE_BUSY;
+}
+
+void hw_sql_rollback(hw_sql *db)
+{
+    if (!sqlite3_get_autocommit(db->handle))
+        (void)hw_sql_execute(db, "ROLLBACK", NULL);
+}
+
+int hw_sql_checkpoint(hw_sql *db, hw_error *err)
+{
+    /*
+     * The log starts afresh only once all of it is copied, which steady writing would never allow.
+     * So a second pass, with little left to do, keeps writers out.
+     */
+    int frames = 0;
+    int code =
+        sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, &frames, NULL);
+    if (code == SQLITE_OK && frames > 0)
+        code = sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    return code == SQLITE_OK || code == SQLITE_BUSY ? 0 : explain(db, err);
+}
+
+/* ---- Opening ---- */
+
+static int read_version(hw_sql *db, const hw_sql_layout *layout, int64_t *version, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_sql_query(db, "PRAGMA user_version", NULL, &rows, err);
+    *version = hw_json_int(hw_json_first(hw_json_first(rows)), 0);
+    if (rc == 0 && *version > layout->version)
+        return hw_fail(err, -ENOTSUP, "%s is from a newer Hatchway; upgrade this one", db->path);
+    return rc;
+}
+
+/* SQLite does not wait for the lock that a change of journal mode needs. */
+static int enable_wal(hw_sql *db, hw_error *err)
+{
+    hw_deadline deadline = hw_deadline_in(BUSY_TIMEOUT_MS, -1);
+    int rc;
+    while ((rc = hw_sql_execute(db, "PRAGMA journal_mode = WAL", err)) < 0 &&
+           hw_sql_was_locked(db) && hw_deadline_check(deadline) == 0)
+        (void)hw_poll(NULL, 0, hw_deadline_in(2, -1));
+    return rc;
+}
+
+/* After a failure, closing the connection rolls it back. */
+static int migrate(hw_sql *db, const hw_sql_layout *layout, hw_error *err)
+{
+    int64_t version = 0;
+    int rc = read_version(db, layout, &version, err);
+    if (rc < 0 || version == layout->version)
+        return rc;
+    rc = enable_wal(db, err);
+    if (rc == 0)
+        rc = hw_sql_execute(db, "PRAGMA synchronous = FULL; BEGIN IMMEDIATE", err);
+    if (rc == 0) /* again: another process may have been quicker */
+        rc = read_version(db, layout, &version, err);
+    for (const hw_embedded *file = layout->migrations; rc == 0 && file->name; file++)
+        if (strtol(file->name, NULL, 10) > version)
+            rc = hw_sql_execute(db, file->text, err);
+    char commit[64];
+    (void)sqlite3_snprintf(sizeof commit, commit, "PRAGMA user_version = %d; COMMIT",
+                           layout->version);
+    return rc < 0 ? rc : hw_sql_execute(db, commit, err);
+}
+
+int hw_sql_open(const char *folder, const hw_sql_layout *layout, hw_sql **out, hw_error *err)
+{
+    HW_AUTO(hw_sql) *db = calloc(1, sizeof *db);
+    if (!db)
+        return hw_fail_memory(err);
+    db->path = hw_path_join(folder, layout->file);
+    int rc = db->path ? hw_dir_create(folder, err) : hw_fail_memory(err);
+    if (rc < 0)
+        return rc;
+    /*
+     * It holds real values, and SQLite would create it readable by all. Not with open(): closing a
+     * descriptor of ours would drop the locks that SQLite holds on the file for other threads.
+     */
+    if (mknod(db->path, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
+        return hw_fail_errno(err, "cannot create %s", db->path);
+    if (sqlite3_open_v2(db->path, &db->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ||
+        sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS) ||
+        sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
+                          (int)layout->skips_last_checkpoint, NULL))
+        return explain(db, err);
+    rc = hw_sql_execute(db, "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON", err);
+    if (rc == 0)
+        rc = migrate(db, layout, err);
+    if (rc == 0)
+        rc = hw_sql_execute(db, layout->pragmas, err);
+    if (rc == 0)
+        *out = HW_TAKE(db);
+    return rc;
+}
+
+void hw_sql_close(hw_sql *db)
+{
+    if (!db)
+        return;
+    for (sqlite3_stmt *kept; db->handle && (kept = sqlite3_next_stmt(db->handle, NULL));)
+        (void)sqlite3_finalize(kept);
+    (void)sqlite3_close(db->handle);
+    free(db->path);
+    free(db);
+}
