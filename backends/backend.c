@@ -1,9 +1,9 @@
 #include "backends/backend.h"
 
 static hw_backend_new_fn *const constructors[] = {
-    [HW_BACKEND_DOCKER] = hw_docker_new,
-    [HW_BACKEND_GVISOR] = hw_gvisor_new,
-    [HW_BACKEND_KUBERNETES] = hw_kubernetes_new,
+#define ROW(kind, name) [HW_BACKEND_##kind] = hw_##name##_new,
+    HW_BACKENDS(ROW)
+#undef ROW
 };
 
 int hw_backend_new(const hw_sandbox_config *config, hw_backend **out, hw_error *err)

@@ -6,8 +6,8 @@
 
 #include <sys/types.h>
 
-#include "base/events.h"
 #include "base/os/deadline.h"
+#include "base/os/events.h"
 #include "config/config.h"
 
 typedef struct hw_backend hw_backend;
@@ -104,7 +104,6 @@ typedef int hw_backend_new_fn(const hw_sandbox_config *config, hw_backend **out,
 hw_backend_new_fn hw_backend_new;
 void hw_backend_free(hw_backend *backend);
 
-/* The constructors. */
-hw_backend_new_fn hw_docker_new;
-hw_backend_new_fn hw_gvisor_new;
-hw_backend_new_fn hw_kubernetes_new;
+#define ROW(kind, name) hw_backend_new_fn hw_##name##_new;
+HW_BACKENDS(ROW)
+#undef ROW

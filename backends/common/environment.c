@@ -1,4 +1,4 @@
-#include "backends/common/environment.h"
+#include "backends/common/common.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "backends/common/owner.h"
+#include "backends/common/common.h"
 
 #include <signal.h>
 #include <stdint.h>
@@ -11,6 +11,22 @@
 
 #include "base/os/deadline.h"
 #include "base/os/file.h"
+
+void hw_sweep_count_add(hw_sweep_count *count, int rc, const hw_error *why)
+{
+    count->removed += rc == 0;
+    count->over |= rc == -ETIMEDOUT || rc == -ECANCELED;
+    if (rc < 0 && count->rc == 0) {
+        count->rc = rc;
+        count->why = *why;
+    }
+}
+
+int hw_sweep_count_report(const hw_sweep_count *count, int64_t *removed, hw_error *err)
+{
+    *removed += count->removed;
+    return count->rc < 0 ? hw_fail(err, count->rc, "%s", count->why.message) : 0;
+}
 
 enum {
     HOST,

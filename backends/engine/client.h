@@ -1,8 +1,25 @@
-/* The Docker Engine API. Once connected, a client never changes and serves many threads. */
+/* The Engine API: where it is, and requests to it. */
 #pragma once
 
-#include "backends/engine/endpoint.h"
+#include "backends/backend.h"
+#include "base/http/http.h"
 #include "base/json/json.h"
+
+/* ---- Where the engine is, found as the Docker CLI finds it ---- */
+
+typedef struct hw_endpoint {
+    char *address;    /* for messages: "unix:///var/run/docker.sock", "tcp://build:2376 (TLS)" */
+    char *url;        /* scheme, authority and any path before the API's own */
+    char *tls_folder; /* where the certificates were looked for; NULL without TLS */
+    char *ca_file, *cert_file, *key_file; /* those that are there */
+    hw_http_route route;                  /* borrows from the above */
+} hw_endpoint;
+
+/* `endpoint` starts as { 0 } and is the caller's to clear in every case. */
+int hw_endpoint_find(hw_endpoint *endpoint, hw_error *err);
+void hw_endpoint_clear(hw_endpoint *endpoint);
+
+/* The Docker Engine API. Once connected, a client never changes and serves many threads. */
 
 typedef struct hw_engine {
     hw_endpoint endpoint;
@@ -45,3 +62,38 @@ int hw_engine_call(const hw_engine *engine, const hw_engine_request *request, hw
 
 /* prefix + escaped value + suffix, or NULL. */
 char *hw_engine_path(const char *prefix, const char *value, const char *suffix);
+
+/* ---- The Docker CLI's own files, in $DOCKER_CONFIG or else ~/.docker ---- */
+
+/* -ENOENT if there is none, or it is empty. No message quotes the file: it may hold passwords. */
+int hw_cli_file_read(const char *name, hw_json **out, hw_error *err);
+
+/* ---- A container's standard streams, over the engine's attach protocol ---- */
+
+/* Splits the connection's bytes into stdout and stderr. Start from { 0 }. */
+typedef struct hw_attach_splitter {
+    unsigned char header[8];
+    size_t header_size;
+    size_t left; /* of the current frame */
+} hw_attach_splitter;
+
+/* Takes the bytes in any pieces. -EPROTO if they are not frames. */
+int hw_attach_split(hw_attach_splitter *splitter, const char *data, size_t size, hw_output_fn *sink,
+                    void *context);
+
+/* What `docker login` has stored for a registry. No message ever holds any of it. */
+
+/*
+ * Writes the X-Registry-Auth header for pulling `image`, or nothing if the user has no login at
+ * its registry. May run a credential helper. `header` is the caller's to clear in every case.
+ */
+int hw_credentials_header(const char *image, hw_deadline deadline, hw_buf *header, hw_error *err);
+
+/* ---- Getting the sandbox image into the engine ---- */
+
+/*
+ * Pulls `sandbox.image` if the engine lacks it; with none, builds and imports the default one.
+ * Gives the engine's description of it, with its name added under "Name".
+ */
+int hw_engine_image_ensure(const hw_engine *engine, const hw_sandbox_config *config,
+                           hw_control control, hw_json **out, hw_error *err);

@@ -2,8 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "backends/common/environment.h"
-#include "backends/common/owner.h"
+#include "backends/common/common.h"
 #include "backends/engine/internal.h"
 
 #define NANOCPUS_PER_MILLICPU 1000000

@@ -1,8 +1,7 @@
-#include "backends/engine/credentials.h"
+#include "backends/engine/client.h"
 
 #include <string.h>
 
-#include "backends/engine/cli_files.h"
 #include "base/digest.h"
 #include "base/os/process.h"
 

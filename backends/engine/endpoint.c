@@ -1,8 +1,6 @@
-#include "backends/engine/endpoint.h"
-
 #include <string.h>
 
-#include "backends/engine/cli_files.h"
+#include "backends/engine/client.h"
 #include "base/digest.h"
 #include "base/os/file.h"
 
@@ -13,6 +11,39 @@
 
 /* Enough for a host, a port and a path, and nothing that could end a line of a request. */
 #define TCP_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~:[]/"
+
+#define MAX_FILE ((size_t)16 << 20)
+
+/* To the CLI an empty variable is an unset one: NULL for both. */
+static const char *hw_cli_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* The path of `name` there, or of the folder itself for "". NULL when out of memory. */
+static char *hw_cli_file_path(const char *name)
+{
+    const char *folder = hw_cli_variable("DOCKER_CONFIG");
+    const char *home = hw_cli_variable("HOME");
+    const char *slash = *name ? "/" : "";
+    return folder ? hw_format("%s%s%s", folder, slash, name)
+                  : hw_format("%s/.docker%s%s", home ? home : "", slash, name);
+}
+
+int hw_cli_file_read(const char *name, hw_json **out, hw_error *err)
+{
+    HW_AUTO_FREE char *path = hw_cli_file_path(name);
+    HW_AUTO_BUF hw_buf text = { 0 };
+    int rc = path ? hw_file_read(path, MAX_FILE, &text, err) : hw_fail_memory(err);
+    if (rc < 0)
+        return rc;
+    if (strspn(hw_buf_text(&text), " \t\r\n") == text.size)
+        return hw_fail(err, -ENOENT, "%s is empty", path);
+    rc = hw_json_parse(text.data, text.size, NULL, out, NULL);
+    explicit_bzero(text.data, text.size);
+    return rc < 0 ? hw_fail(err, -EIO, "%s is not valid JSON; repair or remove it", path) : 0;
+}
 
 /* A file that we may not look at counts as present, so that it never turns TLS off. */
 static bool is_absent(const char *path)

@@ -1,4 +1,4 @@
-#include "backends/engine/info.h"
+#include "backends/engine/backend.h"
 
 #include <string.h>
 

@@ -1,9 +1,36 @@
 /* Shared by the files that make up the engine backend. */
 #pragma once
 
+#include <stdatomic.h>
+#include <sys/queue.h>
+
 #include "backends/engine/backend.h"
-#include "backends/engine/oom.h"
 #include "base/os/spares.h"
+
+/*
+ * Hears of out-of-memory kills. Only the engine's event stream, subscribed before the container
+ * starts, tells of them reliably. One subscription serves all of a backend's containers.
+ */
+
+typedef struct hw_oom_monitor hw_oom_monitor;
+
+typedef struct hw_oom_watch {
+    LIST_ENTRY(hw_oom_watch) link;
+    const char *container;
+    int wake_fd;
+    atomic_bool killed;
+} hw_oom_watch;
+
+int hw_oom_monitor_new(const hw_engine *engine, hw_oom_monitor **out, hw_error *err);
+void hw_oom_monitor_free(hw_oom_monitor *monitor);
+
+/* Returns once the subscription stands; renews it if the engine has dropped it. */
+int hw_oom_watch_start(hw_oom_monitor *monitor, hw_oom_watch *watch, hw_deadline deadline,
+                       hw_error *err);
+/* Only after a start that succeeded. */
+void hw_oom_watch_stop(hw_oom_monitor *monitor, hw_oom_watch *watch);
+
+/* ---- The backend and its containers ---- */
 
 typedef struct hw_engine_backend {
     hw_backend base;
@@ -16,7 +43,7 @@ typedef struct hw_engine_backend {
     hw_engine *engine;
     hw_oom_monitor *oom;
 
-    pthread_mutex_t fetching_image; /* so that many first runs build one image */
+    hw_long_lock fetching_image; /* so that many first runs build one image */
 
     pthread_mutex_t removing; /* guards the rest */
     hw_spares spares;
@@ -28,6 +55,9 @@ typedef struct hw_engine_backend {
 int hw_engine_backend_connect(hw_engine_backend *self, int cancel_fd, hw_error *err);
 int hw_engine_backend_image(hw_engine_backend *self, hw_control control, hw_json **out,
                             hw_error *err);
+int hw_engine_backend_inspect(hw_backend *backend, hw_control control, hw_json *checks,
+                              hw_error *err);
+
 /* Before a container is created. */
 int hw_engine_backend_provide_for_removal(hw_engine_backend *self, hw_error *err);
 /* If it fails, the backend's later sweeps try again. */
@@ -54,3 +84,12 @@ int hw_engine_container_cpu_time(hw_container *container, int cancel_fd, int64_t
 int hw_engine_container_ping(hw_container *container, int cancel_fd, hw_error *err);
 int hw_engine_container_remove(hw_container *container, hw_error *err);
 void hw_engine_container_release(hw_container *container);
+
+/* ---- Removing containers: our own, and those that others left behind ---- */
+
+/* Returns once the container is gone, whoever removed it. */
+int hw_engine_remove(const hw_engine *engine, const char *name, hw_deadline deadline,
+                     hw_error *err);
+
+/* Removes those of dead owners, and any other that is past its deadline. */
+int hw_engine_sweep(const hw_engine *engine, int cancel_fd, int64_t *removed, hw_error *err);

@@ -1,16 +1,14 @@
-#include "backends/engine/oom.h"
+#include "backends/engine/internal.h"
 
 #include <string.h>
 
-#include "backends/common/owner.h"
-
-#define CANCEL_CHECK_MS 50
+#include "backends/common/common.h"
 
 struct hw_oom_monitor {
     const hw_engine *engine;
     int stop_fd;
     pthread_mutex_t mutex;
-    pthread_cond_t changed;
+    hw_cond changed;
     enum {
         IDLE,
         SUBSCRIBING,
@@ -27,7 +25,7 @@ static void on_open(void *context)
     hw_oom_monitor *monitor = context;
     HW_LOCK(&monitor->mutex);
     monitor->state = SUBSCRIBED;
-    pthread_cond_broadcast(&monitor->changed);
+    hw_cond_broadcast(&monitor->changed);
 }
 
 static void on_event(void *context, const hw_json *event)
@@ -65,7 +63,7 @@ static void *listen_for_events(void *argument)
     HW_LOCK(&monitor->mutex);
     monitor->state = DROPPED;
     monitor->why_dropped = why;
-    pthread_cond_broadcast(&monitor->changed);
+    hw_cond_broadcast(&monitor->changed);
     return NULL;
 }
 
@@ -77,7 +75,6 @@ int hw_oom_monitor_new(const hw_engine *engine, hw_oom_monitor **out, hw_error *
     *monitor = (hw_oom_monitor){
         .engine = engine,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .changed = PTHREAD_COND_INITIALIZER,
     };
     int rc = hw_flag_new(&monitor->stop_fd, err);
     if (rc == 0)
@@ -117,12 +114,11 @@ int hw_oom_watch_start(hw_oom_monitor *monitor, hw_oom_watch *watch, hw_deadline
         monitor->state = SUBSCRIBING;
     }
     while (monitor->state == SUBSCRIBING) {
-        int rc = hw_deadline_check(deadline);
+        int rc = hw_cond_wait(&monitor->changed, &monitor->mutex, deadline);
         if (rc == -ECANCELED)
             return hw_fail(err, rc, "cancelled");
         if (rc < 0)
             return hw_engine_explain_silence(monitor->engine, rc, err);
-        (void)hw_cond_wait_ms(&monitor->changed, &monitor->mutex, CANCEL_CHECK_MS);
     }
     if (monitor->state != SUBSCRIBED)
         return hw_fail(err, -EIO, "%s", monitor->why_dropped.message);

@@ -1,4 +1,4 @@
-#include "backends/image/export.h"
+#include "backends/image/image.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
-#include "backends/image/image.h"
 #include "base/digest.h"
 
 #define BUILD_TIMEOUT_MS (INT64_C(30) * 60 * 1000)

@@ -1,9 +1,8 @@
 /* The default sandbox image: the host's own Python as a root filesystem. Knows no engine. */
 #pragma once
 
-#include "backends/image/stage.h"
-#include "base/cleanup.h"
 #include "base/os/deadline.h"
+#include "base/os/events.h"
 
 /* Where the image has `python3` and `sh`. */
 #define HW_IMAGE_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -19,6 +18,19 @@ typedef struct hw_image_name {
  * NULL.
  */
 bool hw_image_recall(const char *const *packages, hw_image_name *out);
+
+/* Where pip packages lie between their installation and the end of an image's build. */
+typedef struct hw_stage hw_stage;
+
+/*
+ * Takes the folder for these requirements, in the user's cache, and waits while another build has
+ * it. `packages` ends with NULL, is vetted by the configuration, and must outlive the stage.
+ */
+int hw_stage_new(const char *const *packages, hw_events *events, hw_deadline deadline,
+                 hw_stage **out, hw_error *err);
+/* Empties the folder, and lets the next build have it. */
+void hw_stage_free(hw_stage *stage);
+HW_DEFINE_CLEANUP(hw_stage, hw_stage_free)
 
 typedef struct hw_image hw_image;
 
@@ -39,3 +51,12 @@ const char *hw_image_describe(const hw_image *image);
  * files no longer match the name.
  */
 int hw_image_write(const hw_image *image, int fd, hw_deadline deadline, hw_error *err);
+
+/* ---- The default image as a file, for a registry ---- */
+
+/*
+ * Writes a new file that is both an OCI archive and what `docker save` writes, and puts "image"
+ * and "id" into `report`. `packages` may be NULL. A failure leaves no file.
+ */
+int hw_image_export(const char *const *packages, const char *path, hw_events *events, int cancel_fd,
+                    hw_json *report, hw_error *err);

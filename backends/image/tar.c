@@ -1,4 +1,4 @@
-#include "backends/image/tar.h"
+#include "backends/image/stage.h"
 
 #include <archive.h>
 #include <archive_entry.h>

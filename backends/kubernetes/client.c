@@ -24,7 +24,6 @@ int hw_kube_new(const hw_sandbox_config *config, hw_kube **out, hw_error *err)
         hw_http_stop();
         return hw_fail_memory(err);
     }
-    pthread_mutex_init(&kube->wallet.mutex, NULL);
     kube->timeout_ms = config->engine_timeout_ms;
     rc = hw_kubeconfig_find(&config->kubernetes, HW_SERVICE_ACCOUNT_FOLDER, &kube->kubeconfig, err);
     if (rc < 0)
@@ -41,7 +40,7 @@ void hw_kube_free(hw_kube *kube)
     if (!kube)
         return;
     hw_kubeconfig_clear(&kube->kubeconfig);
-    hw_kube_login_clear(&kube->wallet.login);
+    hw_kube_login_clear(&kube->cache.login);
     free(kube->pods);
     free(kube);
     hw_http_stop();
@@ -84,7 +83,7 @@ static int attempt_once(hw_kube *kube, hw_kube_attempt_fn *attempt, void *contex
                         hw_deadline deadline, hw_http_response *response, hw_error *err)
 {
     HW_AUTO_LOGIN hw_kube_login login = { 0 };
-    int rc = hw_kube_login_get(&kube->kubeconfig, &kube->wallet, deadline, &login, err);
+    int rc = hw_kube_login_get(&kube->kubeconfig, &kube->cache, deadline, &login, err);
     if (rc < 0)
         return rc;
     hw_http_route route = {
@@ -103,7 +102,7 @@ static int attempt_once(hw_kube *kube, hw_kube_attempt_fn *attempt, void *contex
         return hw_fail(err, rc, "cannot reach the API server at %s: %s; check %s",
                        kube->kubeconfig.server, why.message, kube->kubeconfig.source);
     if (response->status == STATUS_UNAUTHORIZED)
-        hw_kube_wallet_discard(&kube->wallet, &login, deadline);
+        hw_kube_login_cache_discard(&kube->cache, &login, deadline);
     return 0;
 }
 

@@ -1,12 +1,69 @@
-/* The Kubernetes API, within one namespace. A client serves many threads. */
+/* The cluster's API: where it is, who we are, and requests to it. */
 #pragma once
 
-#include "backends/kubernetes/login.h"
 #include "base/http/http.h"
+#include "config/config.h"
+
+/* ---- Which cluster, and as whom: from kubeconfig files, or from the pod that we run in ---- */
+
+#define HW_SERVICE_ACCOUNT_FOLDER "/var/run/secrets/kubernetes.io/serviceaccount"
+#define HW_KUBE_MAX_FILE ((size_t)16 << 20)
+
+typedef struct hw_kubeconfig {
+    char *source; /* for messages */
+    char *server; /* "https://HOST[/PREFIX]", with no slash at its end */
+    char *namespace_name;
+    hw_buf authority;        /* PEM; empty for the system's */
+    hw_json *cluster, *user; /* as in a kubeconfig, with absolute paths */
+} hw_kubeconfig;
+
+/*
+ * Looks at the setting, $KUBECONFIG, ~/.kube/config, and then the service account in
+ * `account_folder`. Contacts nothing. `out` starts as { 0 }, and is the caller's to clear.
+ */
+int hw_kubeconfig_find(const hw_kubernetes_config *settings, const char *account_folder,
+                       hw_kubeconfig *out, hw_error *err);
+void hw_kubeconfig_clear(hw_kubeconfig *kubeconfig);
+
+/* A member's text, or NULL if it is absent or empty, which a kubeconfig does not tell apart. */
+const char *hw_kubeconfig_text(const hw_json *entry, const char *key);
+bool hw_kubeconfig_is_on(const hw_json *entry, const char *key);
+/* Appends the PEM that `KEY-data` holds, else that of the file that `KEY` names, else nothing. */
+int hw_kubeconfig_pem(const hw_json *entry, const char *key, hw_buf *out, hw_error *err);
+
+/* What proves who we are to the API server. No message ever holds any of it. */
+
+/* Each part may be empty. */
+typedef struct hw_kube_login {
+    hw_buf header;           /* "Authorization: Bearer ..." */
+    hw_buf certificate, key; /* PEM */
+} hw_kube_login;
+
+void hw_kube_login_clear(hw_kube_login *login);
+#define HW_AUTO_LOGIN __attribute__((cleanup(hw_kube_login_clear)))
+
+/* Keeps what an exec plugin last gave. Start from { 0 }. */
+typedef struct hw_kube_login_cache {
+    hw_long_lock lock;
+    hw_kube_login login;
+    int64_t good_until_ms; /* since the epoch */
+} hw_kube_login_cache;
+
+/*
+ * Files are read anew each time, as the kubelet replaces a pod's token before it expires. `out`
+ * starts as { 0 }, and is the caller's to clear in every case. Thread-safe.
+ */
+int hw_kube_login_get(const hw_kubeconfig *kubeconfig, hw_kube_login_cache *cache,
+                      hw_deadline deadline, hw_kube_login *out, hw_error *err);
+/* The server has refused this login, so the plugin is to be asked again. Thread-safe. */
+void hw_kube_login_cache_discard(hw_kube_login_cache *cache, const hw_kube_login *refused,
+                                 hw_deadline deadline);
+
+/* The Kubernetes API, within one namespace. A client serves many threads. */
 
 typedef struct hw_kube {
     hw_kubeconfig kubeconfig;
-    hw_kube_wallet wallet;
+    hw_kube_login_cache cache;
     char *pods; /* the path of the namespace's pods */
     int64_t timeout_ms;
 } hw_kube;

@@ -12,11 +12,9 @@ typedef struct hw_kube_backend {
     hw_kube *kube; /* once hw_kube_backend_connect() has succeeded */
 } hw_kube_backend;
 
+/* connect.c */
 int hw_kube_backend_connect(hw_kube_backend *self, hw_error *err);
 int hw_kube_backend_check_image(const hw_kube_backend *self, hw_error *err);
-
-/* inspect.c */
-int hw_kube_inspect(hw_backend *backend, hw_control control, hw_json *checks, hw_error *err);
 
 /* sweep.c */
 int hw_kube_sweep(hw_backend *backend, hw_control control, int64_t *removed, hw_error *err);

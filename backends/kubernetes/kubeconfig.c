@@ -1,13 +1,12 @@
-#include "backends/kubernetes/kubeconfig.h"
+#include "backends/kubernetes/client.h"
 
 #include <libgen.h>
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "base/digest.h"
-#include "base/os/c_locale.h"
 #include "base/os/file.h"
-#include "base/text.h"
-#include "config/yaml_reader.h"
+#include "config/source.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
@@ -102,11 +101,8 @@ static void merge(hw_json *merged, const hw_json *file, const char *folder)
 
 static int parse(hw_buf *text, hw_json **out, hw_error *err)
 {
-    int rc = hw_text_strip_mark(text, err);
-    if (rc < 0 || hw_json_parse(hw_buf_text(text), text->size, NULL, out, NULL) == 0)
-        return rc;
     hw_error why;
-    rc = hw_yaml_parse_foreign(hw_buf_text(text), text->size, out, &why);
+    int rc = hw_yaml_parse_foreign(hw_buf_text(text), text->size, out, &why);
     /* Only the line: the rest may quote a secret. */
     if (rc == -EINVAL)
         return hw_fail(err, rc, "%.*s is not valid YAML", (int)strcspn(why.message, ":,"),

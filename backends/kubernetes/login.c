@@ -1,4 +1,4 @@
-#include "backends/kubernetes/login.h"
+#include "backends/kubernetes/client.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -170,7 +170,7 @@ static int64_t expiry_ms(const char *text)
     return (timegm(&parts) - offset_s) * 1000 - EXPIRY_MARGIN_MS;
 }
 
-static int accept_answer(hw_kube_wallet *wallet, const hw_json *plugin, const hw_buf *text,
+static int accept_answer(hw_kube_login_cache *cache, const hw_json *plugin, const hw_buf *text,
                          hw_error *err)
 {
     HW_AUTO(hw_json) *answer = NULL;
@@ -179,7 +179,7 @@ static int accept_answer(hw_kube_wallet *wallet, const hw_json *plugin, const hw
         strcmp(hw_json_get_text(answer, "apiVersion", "none"), version) != 0)
         return hw_fail(err, -EPROTO, "it printed no ExecCredential of apiVersion '%s'", version);
     const hw_json *status = hw_json_get(answer, "status");
-    hw_kube_login *login = &wallet->login;
+    hw_kube_login *login = &cache->login;
     hw_buf_add_text(&login->certificate, hw_json_get_text(status, "clientCertificateData", ""));
     hw_buf_add_text(&login->key, hw_json_get_text(status, "clientKeyData", ""));
     int rc = set_token(login, hw_json_get_text(status, "token", ""), err);
@@ -188,60 +188,60 @@ static int accept_answer(hw_kube_wallet *wallet, const hw_json *plugin, const hw
     if (rc == 0 && login->header.size + login->key.size == 0)
         rc = hw_fail(err, -EPROTO, "it gave neither a token nor a certificate");
     if (rc == 0)
-        wallet->good_until_ms = expiry_ms(hw_kubeconfig_text(status, "expirationTimestamp"));
+        cache->good_until_ms = expiry_ms(hw_kubeconfig_text(status, "expirationTimestamp"));
     return rc;
 }
 
-static int refill(const hw_kubeconfig *kubeconfig, hw_kube_wallet *wallet, hw_deadline deadline,
+static int refill(const hw_kubeconfig *kubeconfig, hw_kube_login_cache *cache, hw_deadline deadline,
                   hw_error *err)
 {
     const hw_json *plugin = hw_json_get(kubeconfig->user, "exec");
     HW_AUTO_PROCESS hw_process_result result = { 0 };
-    hw_kube_login_clear(&wallet->login);
+    hw_kube_login_clear(&cache->login);
     int rc = strcmp(hw_json_get_text(plugin, "interactiveMode", ""), "Always") == 0
                  ? hw_fail(err, -ENOTSUP, "it needs a terminal; use one that does not")
                  : run_plugin(kubeconfig, plugin, deadline, &result, err);
     if (rc == 0)
-        rc = accept_answer(wallet, plugin, &result.output, err);
+        rc = accept_answer(cache, plugin, &result.output, err);
     hw_secret_clear(&result.output);
     return rc < 0 ? hw_wrap(err, rc, "the plugin %s", hw_json_get_text(plugin, "command", "")) : 0;
 }
 
-static int ask_plugin(const hw_kubeconfig *kubeconfig, hw_kube_wallet *wallet, hw_deadline deadline,
-                      hw_kube_login *out, hw_error *err)
+static int ask_plugin(const hw_kubeconfig *kubeconfig, hw_kube_login_cache *cache,
+                      hw_deadline deadline, hw_kube_login *out, hw_error *err)
 {
     /* Another thread may hold it for a plugin's whole run. */
-    int rc = hw_mutex_lock_by(&wallet->mutex, deadline);
+    int rc = hw_long_lock_take(&cache->lock, deadline);
     if (rc < 0)
         return hw_fail(err, rc, "its plugin has not answered");
-    if (hw_wall_ms() >= wallet->good_until_ms)
-        rc = refill(kubeconfig, wallet, deadline, err);
-    hw_buf_add_text(&out->header, hw_buf_text(&wallet->login.header));
-    hw_buf_add_text(&out->certificate, hw_buf_text(&wallet->login.certificate));
-    hw_buf_add_text(&out->key, hw_buf_text(&wallet->login.key));
-    pthread_mutex_unlock(&wallet->mutex);
+    if (hw_wall_ms() >= cache->good_until_ms)
+        rc = refill(kubeconfig, cache, deadline, err);
+    hw_buf_add_text(&out->header, hw_buf_text(&cache->login.header));
+    hw_buf_add_text(&out->certificate, hw_buf_text(&cache->login.certificate));
+    hw_buf_add_text(&out->key, hw_buf_text(&cache->login.key));
+    hw_long_lock_release(&cache->lock);
     return rc < 0 ? rc : check_whole(out, err);
 }
 
-int hw_kube_login_get(const hw_kubeconfig *kubeconfig, hw_kube_wallet *wallet, hw_deadline deadline,
-                      hw_kube_login *out, hw_error *err)
+int hw_kube_login_get(const hw_kubeconfig *kubeconfig, hw_kube_login_cache *cache,
+                      hw_deadline deadline, hw_kube_login *out, hw_error *err)
 {
     int rc = read_written(kubeconfig->user, out, err);
     /* As for kubectl, credentials that are written out come before a plugin. */
     if (rc == 0 && out->header.size + out->key.size == 0 &&
         hw_kubeconfig_is_on(kubeconfig->user, "exec"))
-        rc = ask_plugin(kubeconfig, wallet, deadline, out, err);
+        rc = ask_plugin(kubeconfig, cache, deadline, out, err);
     return rc < 0 ? hw_wrap(err, rc, "%s", kubeconfig->source) : 0;
 }
 
-void hw_kube_wallet_discard(hw_kube_wallet *wallet, const hw_kube_login *refused,
-                            hw_deadline deadline)
+void hw_kube_login_cache_discard(hw_kube_login_cache *cache, const hw_kube_login *refused,
+                                 hw_deadline deadline)
 {
-    if (hw_mutex_lock_by(&wallet->mutex, deadline) < 0)
+    if (hw_long_lock_take(&cache->lock, deadline) < 0)
         return;
     /* Unless another thread has replaced it already. */
-    if (strcmp(hw_buf_text(&wallet->login.header), hw_buf_text(&refused->header)) == 0 &&
-        strcmp(hw_buf_text(&wallet->login.key), hw_buf_text(&refused->key)) == 0)
-        wallet->good_until_ms = 0;
-    pthread_mutex_unlock(&wallet->mutex);
+    if (strcmp(hw_buf_text(&cache->login.header), hw_buf_text(&refused->header)) == 0 &&
+        strcmp(hw_buf_text(&cache->login.key), hw_buf_text(&refused->key)) == 0)
+        cache->good_until_ms = 0;
+    hw_long_lock_release(&cache->lock);
 }

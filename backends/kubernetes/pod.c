@@ -2,12 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "backends/kubernetes/client.h"
 #include "backends/kubernetes/exec.h"
 #include "backends/kubernetes/internal.h"
 #include "backends/kubernetes/manifest.h"
-#include "backends/kubernetes/order.h"
-#include "backends/kubernetes/status.h"
-#include "backends/kubernetes/watch.h"
 #include "base/digest.h"
 
 /*
@@ -18,6 +16,111 @@
 #define UID_COUNT (UINT32_C(1) << 29)
 /* The kubelet looks at its containers once a second, and reports later still. */
 #define STATUS_DELAY_MS 15000
+
+/* ---- Waiting for a pod to change ---- */
+
+/* `pod` is NULL if there is none. -EINPROGRESS waits for the next change. */
+typedef int hw_pod_judge_fn(const hw_json *pod, hw_error *why);
+
+typedef struct hw_pod_watch {
+    const char *name;
+    hw_pod_judge_fn *judge;
+    hw_json *pod; /* as last seen, and the caller's to free; if set, the watch starts from there */
+    int verdict;  /* the latest, with its reason */
+    hw_error why;
+} hw_pod_watch;
+
+/* Before a watch that has ended is taken up again. */
+#define PAUSE_MS 200
+
+static void see(hw_pod_watch *watch, hw_json *pod)
+{
+    hw_json_free(watch->pod);
+    watch->pod = pod;
+    watch->verdict = watch->judge(pod, &watch->why);
+}
+
+static int on_event(void *context, const char *line, size_t size, hw_error *err)
+{
+    hw_pod_watch *watch = context;
+    HW_AUTO(hw_json) *event = NULL;
+    int rc = hw_json_parse(line, size, NULL, &event, err);
+    if (rc < 0)
+        return rc;
+    const char *type = hw_json_get_text(event, "type", "");
+    if (strcmp(type, "ERROR") == 0)
+        return hw_fail(err, -ESTALE, "the watch has expired");
+    see(watch, hw_json_take(event, "object"));
+    if (strcmp(type, "DELETED") == 0 && watch->verdict == -EINPROGRESS)
+        see(watch, NULL);
+    return watch->verdict == -EINPROGRESS ? 0 : hw_fail(err, -EALREADY, "there is a verdict");
+}
+
+static void note_version(hw_buf *version, const hw_json *object)
+{
+    hw_buf_clear(version);
+    hw_http_escape(version,
+                   hw_json_get_text(hw_json_get(object, "metadata"), "resourceVersion", ""));
+}
+
+/* A list, because a pod's own version may be too old to watch from. */
+static int look(hw_pod_watch *watch, hw_kube *kube, hw_deadline deadline, hw_buf *version,
+                hw_error *err)
+{
+    HW_AUTO_FREE char *path =
+        hw_format("%s?fieldSelector=metadata.name%%3D%s", kube->pods, watch->name);
+    HW_AUTO(hw_json) *list = NULL;
+    int rc = hw_kube_call(kube, &(hw_kube_request){ .method = "GET", .path = path }, deadline,
+                          &list, err);
+    if (rc < 0)
+        return rc;
+    const hw_json *pod = hw_json_first(hw_json_get(list, "items"));
+    see(watch, pod ? hw_json_copy(pod) : NULL);
+    note_version(version, list);
+    return 0;
+}
+
+static int follow(hw_pod_watch *watch, hw_kube *kube, hw_deadline deadline, const hw_buf *version,
+                  hw_error *err)
+{
+    HW_AUTO_FREE char *path =
+        hw_format("%s?watch=1&fieldSelector=metadata.name%%3D%s&resourceVersion=%s", kube->pods,
+                  watch->name, hw_buf_text(version));
+    hw_kube_request request = {
+        .method = "GET", .path = path, .on_line = on_event, .context = watch
+    };
+    int rc = hw_kube_call(kube, &request, deadline, NULL, err);
+    if (watch->verdict != -EINPROGRESS)
+        return 0;
+    if (rc == -EREMOTEIO)
+        return rc;
+    /* Watches break off in the ordinary course of things. The next look tells if all is well. */
+    (void)hw_poll(NULL, 0, hw_deadline_within(deadline, PAUSE_MS));
+    rc = hw_deadline_check(deadline);
+    return rc < 0 ? hw_fail(err, rc, "%s", rc == -ECANCELED ? "cancelled" : "out of time") : 0;
+}
+
+/* 0 once there is a final verdict. */
+static int pod_watch_run(hw_pod_watch *watch, hw_kube *kube, hw_deadline deadline, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf version = { 0 };
+    int rc = 0;
+    watch->verdict = -EINPROGRESS;
+    if (watch->pod) {
+        note_version(&version, watch->pod);
+        see(watch, HW_TAKE(watch->pod));
+    } else {
+        rc = look(watch, kube, deadline, &version, err);
+    }
+    while (rc == 0 && watch->verdict == -EINPROGRESS) {
+        rc = follow(watch, kube, deadline, &version, err);
+        if (rc == 0 && watch->verdict == -EINPROGRESS)
+            rc = look(watch, kube, deadline, &version, err);
+    }
+    return rc;
+}
+
+/* ---- The pod ---- */
 
 typedef struct pod {
     hw_container base;
@@ -51,7 +154,7 @@ static int await_start(const pod *self, hw_deadline deadline, hw_json **seen, hw
 {
     const hw_kube_backend *backend = self->backend;
     hw_pod_watch watch = { .name = self->name, .judge = hw_pod_judge_start, .pod = *seen };
-    int rc = hw_pod_watch_run(&watch, backend->kube, deadline, err);
+    int rc = pod_watch_run(&watch, backend->kube, deadline, err);
     *seen = watch.pod;
     if (rc == -ETIMEDOUT)
         return hw_fail(err, rc, "the pod did not start within %s, as %s",
@@ -173,8 +276,8 @@ int hw_pod_explain_end(hw_container *container, int cancel_fd, hw_error *why)
     pod *self = (pod *)container;
     hw_connection_hang_up(self->exec.connection);
     hw_pod_watch watch = { .name = self->name, .judge = hw_pod_judge_end };
-    int rc = hw_pod_watch_run(&watch, self->backend->kube,
-                              hw_deadline_in(STATUS_DELAY_MS, cancel_fd), NULL);
+    int rc = pod_watch_run(&watch, self->backend->kube, hw_deadline_in(STATUS_DELAY_MS, cancel_fd),
+                           NULL);
     HW_AUTO(hw_json) *last = watch.pod;
     if (rc < 0 || watch.verdict == -EPIPE)
         return hw_exec_explain_end(&self->exec.frames.status, why);

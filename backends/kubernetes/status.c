@@ -1,15 +1,13 @@
-#include "backends/kubernetes/status.h"
+#include "backends/kubernetes/manifest.h"
 
 #include <string.h>
-
-#include "backends/kubernetes/manifest.h"
 
 #define PULL_CURE "check sandbox.image and sandbox.kubernetes.pull_secrets"
 
 /* The kubelet would keep trying, but a run should not wait for someone to mend these. */
 static const struct {
     const char *reason, *what, *cure;
-} dead_ends[] = {
+} fatal_reasons[] = {
     { "ErrImagePull", "cannot pull the image", PULL_CURE },
     { "ImagePullBackOff", "cannot pull the image", PULL_CURE },
     { "ErrImageNeverPull", "does not have the image", "check sandbox.image" },
@@ -96,10 +94,10 @@ static int explain_wait(const hw_json *pod, hw_error *why)
     const hw_json *waiting = state(pod, "waiting");
     /* The kubelet's own limit on pulls a second passes by itself. */
     bool throttled = strstr(message_of(waiting), "pull QPS exceeded");
-    for (size_t i = 0; !throttled && i < HW_COUNT(dead_ends); i++)
-        if (says(waiting, "reason", dead_ends[i].reason))
-            return hw_fail(why, -EIO, "the node %s: %.340s; %s", dead_ends[i].what,
-                           message_of(waiting), dead_ends[i].cure);
+    for (size_t i = 0; !throttled && i < HW_COUNT(fatal_reasons); i++)
+        if (says(waiting, "reason", fatal_reasons[i].reason))
+            return hw_fail(why, -EIO, "the node %s: %.340s; %s", fatal_reasons[i].what,
+                           message_of(waiting), fatal_reasons[i].cure);
     /* Other pods may end, or an autoscaler add a node. */
     const hw_json *scheduled = condition(pod, "PodScheduled");
     if (says(scheduled, "status", "False"))

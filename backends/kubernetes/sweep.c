@@ -1,7 +1,6 @@
 /* Removing pods: our own, and those that no owner will. */
-#include <string.h>
 
-#include "backends/common/sweep_count.h"
+#include "backends/common/common.h"
 #include "backends/kubernetes/internal.h"
 #include "backends/kubernetes/manifest.h"
 

@@ -38,7 +38,7 @@ static int load_file(const char *path, hw_json **out, hw_error *err)
     int rc = hw_file_read(path, MAX_PROFILE_SIZE, &text, err);
     if (rc < 0)
         return rc;
-    rc = hw_text_strip_mark(&text, err);
+    rc = hw_text_decode(&text, err);
     if (rc == 0)
         rc = parse(hw_buf_text(&text), text.size, out, err);
     return rc < 0 ? hw_wrap(err, rc, "%s is not a seccomp profile in Docker's format", path) : 0;

@@ -2,82 +2,308 @@
  * Both patterns are one loop: the model replies, the reply is acted on, and the model is told what
  * came of it. They differ in where a program runs, and in what counts as the answer.
  */
-#include "agent/intent.h"
+#include <stdio.h>
+#include <string.h>
+
+#include "agent/prompt.h"
 #include "agent/state.h"
-#include "gate/canceller.h"
+#include "gate/gate.h"
 
 #define LONGEST_QUOTE 500
 
-static void move_clear(hw_agent_turn *move)
+/* ---- One of the model's programs: its run, and whether that ends the task ---- */
+
+static int run(hw_agent *a, const char *code, hw_json **result, hw_error *err)
 {
-    hw_model_reply_clear(&move->reply);
-    hw_buf_clear(&move->text);
-    hw_json_free(move->result);
-    hw_buf_clear(&move->feedback);
+    bool steps = hw_agent_takes_steps(a);
+    char filename[32];
+    (void)snprintf(filename, sizeof filename, "<step %lld>", (long long)++a->programs);
+    hw_run_request request = a->run->request;
+    request.kind = request.plans ? HW_RUN_PLAN : HW_RUN_PROGRAM;
+    request.code = code;
+    request.task_id = a->gating.id.text;
+    request.slot = &a->slot;
+    request.output = NULL;
+    if (a->has_inputs) /* a later step gets them again only if its sandbox is a new one */
+        request.vars = request.inputs = NULL;
+    if (steps) {
+        request.filename = filename;
+        request.session_id = request.conversation = a->gating.id.text;
+        request.step = a->programs;
+    } else if (!request.plans) {
+        request.resumes = a->gating.id.text;
+    }
+    return hw_program_run(a->runtime, &request, a->control, result, err);
 }
 
-static void search(hw_agent *a, hw_agent_turn *move)
+static int parse_member(hw_json *result, const char *key, hw_error *err)
 {
-    move->member = "search";
+    hw_json *tree = NULL;
+    HW_AUTO_FREE char *text = hw_json_print(hw_json_get(result, key));
+    int rc = text ? hw_json_parse_text(text, &tree, err) : hw_fail_memory(err);
+    if (rc == 0)
+        hw_json_put(result, key, tree);
+    return rc;
+}
+
+/* A run's calls and value come printed, and cannot be read as they are. */
+static int run_readably(hw_agent *a, hw_agent_turn *turn, hw_error *err)
+{
+    int rc = run(a, hw_buf_text(&turn->text), &turn->result, err);
+    if (rc == 0)
+        rc = parse_member(turn->result, "calls", err);
+    return rc < 0 ? rc : parse_member(turn->result, "value", err);
+}
+
+static bool accepts(const hw_agent *a, const hw_json *answer, hw_error *why)
+{
+    if (a->answer_schema && hw_schema_judge(a->answer_schema, answer, why) != HW_HOLDS)
+        return hw_wrap(why, false, "it does not fit the schema");
+    hw_check_fn *check = a->run->hooks.check_answer;
+    if (!check)
+        return true;
+    HW_AUTO_FREE char *text = hw_json_print(answer);
+    hw_error said = { "" };
+    if (text && check(text, &said, a->own_request.run_data) == 1)
+        return true;
+    return hw_fail(why, false, "%.*s", (int)sizeof said.message - 1,
+                   *said.message ? said.message : "it did not pass the check");
+}
+
+/* Any other failure is not the program's to mend, and a new one would start with a fresh cap. */
+static bool can_be_mended(hw_status status)
+{
+    return status == HW_STATUS_ERROR || status == HW_STATUS_TIMEOUT ||
+           status == HW_STATUS_OUT_OF_MEMORY;
+}
+
+/* Sets the ending, and says whether another program could do better. */
+static bool judge(hw_agent *a, hw_agent_turn *turn)
+{
+    const hw_json *value = hw_json_get(turn->result, "value");
+    bool answers = !hw_agent_takes_steps(a) || hw_json_is_true(hw_json_get(turn->result, "final"));
+    hw_status status = hw_status_named(hw_json_get_text(turn->result, "status", ""));
+    if (status == HW_STATUS_UNRESOLVED) /* the task's own end says what is still unknown */
+        status = HW_STATUS_OK;
+    hw_error why;
+    if (status == HW_STATUS_OK && answers && !accepts(a, value, &why)) {
+        turn->rejection = why;
+        hw_ending_set(&a->ending, HW_STATUS_ERROR, "AnswerRejected",
+                      "the answer was not accepted: %s", why.message);
+        return true;
+    }
+    a->ending.status = status;
+    a->ending.value = answers ? hw_json_copy(value) : NULL;
+    if (status == HW_STATUS_OK)
+        return !answers;
+    a->ending.error = hw_json_copy(hw_json_get(turn->result, "error"));
+    return can_be_mended(status);
+}
+
+/* Runs the turn's program, and sets `ending`. Gives feedback if another may follow. */
+static void agent_attempt(hw_agent *a, hw_agent_turn *turn)
+{
+    hw_agent_announce(a, "program", turn);
+    if (!a->has_inputs) /* only the last sandbox's files are the task's */
+        hw_agent_forget_files(a);
+    hw_error why;
+    if (run_readably(a, turn, &why) < 0) {
+        hw_ending_set(&a->ending, HW_STATUS_FAILED, "RunError", "%s", why.message);
+        return;
+    }
+    hw_gate_memory_uphold_denials(a->run->memory);
+    a->has_inputs = !hw_sandbox_slot_is_empty(&a->slot);
+    if (!judge(a, turn))
+        return;
+    hw_observation observation = {
+        .result = turn->result,
+        .rejection = turn->rejection.message,
+        .lost = hw_agent_takes_steps(a) && !a->has_inputs,
+        .steps_left = a->tries_left,
+    };
+    hw_prompt_observation(&turn->feedback, &a->spec, &observation);
+}
+
+/* ---- One turn of the model: paid for, journalled and remembered ---- */
+
+/* No model writes more in one reply, and servers refuse a cap that is above their own. */
+#define HIGHEST_CAP 128000
+
+/* A secret can be in the task, or in an input or variable that the program has printed. */
+static void add_message(hw_agent *a, const char *role, const char *text)
+{
+    HW_AUTO_BUF hw_buf masked = { 0 };
+    hw_buf_add_text(&masked, text);
+    hw_redact_secrets(a->runtime->redactor, &masked);
+    hw_json *message = hw_json_append(a->messages, hw_json_new_object());
+    hw_json_put_text(message, "role", role);
+    hw_json_put(message, "content", masked.failed ? NULL : hw_json_new_text(hw_buf_text(&masked)));
+}
+
+/* Adds the reply and the feedback to the conversation. */
+static void agent_remember(hw_agent *a, const hw_agent_turn *turn)
+{
+    /* Some providers refuse a blank message. */
+    const char *reply = turn->reply.text;
+    add_message(a, "assistant", reply[strspn(reply, " \t\r\n")] ? reply : "(nothing)");
+    add_message(a, "user", hw_buf_text(&turn->feedback));
+}
+
+static int complete(hw_agent *a, hw_agent_turn *turn, int64_t tokens_left, hw_error *err)
+{
+    if (turn->number == 1) {
+        hw_prompt_system(&a->system, &a->spec);
+        hw_redact_secrets(a->runtime->redactor, &a->system);
+        add_message(a, "user", a->run->text);
+    }
+    if (a->system.failed || !hw_json_is_whole(a->messages))
+        return hw_fail_memory(err);
+    hw_model_request request = {
+        .system = hw_buf_text(&a->system),
+        .messages = a->messages,
+        .max_output_tokens = tokens_left <= HIGHEST_CAP ? tokens_left : 0,
+        .cancel_fd = a->control.cancel_fd,
+        .events = a->control.events,
+        .run_data = a->own_request.run_data,
+    };
+    int64_t began_ns = hw_now_ns();
+    int rc = hw_model_complete(a->model, &request, &turn->reply, err);
+    turn->usage = (hw_usage){
+        .turns = 1,
+        .input_tokens = turn->reply.input_tokens,
+        .output_tokens = turn->reply.output_tokens,
+        .estimated = turn->reply.estimated,
+        .model_ns = hw_now_ns() - began_ns,
+    };
+    return rc;
+}
+
+static int journal(hw_agent *a, const hw_agent_turn *turn, hw_error *err)
+{
+    const hw_model_reply *reply = &turn->reply;
+    HW_AUTO(hw_json) *fields = hw_json_new_object();
+    hw_json_put_int(fields, "step", turn->number);
+    hw_json_put_text(fields, "model", hw_model_name(a->model));
+    hw_json_put_text(fields, "finish",
+                     reply->error_type ? reply->error_type : hw_finish_name(reply->finish));
+    hw_json_put_int(fields, "input_tokens", reply->input_tokens);
+    hw_json_put_int(fields, "output_tokens", reply->output_tokens);
+    hw_json_put_bool(fields, "estimated", reply->estimated);
+    hw_json_put(fields, "duration_ms", hw_json_new_fixed(turn->usage.model_ns / 1000, 3));
+    if (!hw_json_is_whole(fields))
+        return hw_fail_memory(err);
+    return hw_journal_append(a->gating.scope.journal, "turn", fields, false, err);
+}
+
+static bool is_usable(hw_agent *a, const hw_model_reply *reply)
+{
+    if (reply->finish == HW_FINISH_CUT_OFF)
+        hw_ending_set(&a->ending, HW_STATUS_FAILED, "ReplyCutOff",
+                      "the model's reply was cut off, so it was not run; raise model.max_tokens, "
+                      "or the server's context size");
+    else if (reply->finish == HW_FINISH_REFUSED)
+        hw_ending_set(&a->ending, HW_STATUS_FAILED, "ModelRefused", "the model refused%s%.*s",
+                      *reply->text ? ": " : "", LONGEST_QUOTE, reply->text);
+    return reply->finish == HW_FINISH_COMPLETE;
+}
+
+/* Gets the model's reply, if the budget covers it. Otherwise sets `ending`. The gate's own
+ * reason to stop reaches the ending when the gating is finished. */
+static bool agent_consult(hw_agent *a, hw_agent_turn *turn)
+{
+    hw_gate_turn granted;
+    if (!hw_gate_begin_turn(a->gating.gate, &granted))
+        return false;
+    hw_sandbox_slot_prefetch(&a->slot, a->control.events);
+    hw_agent_announce(a, "turn", turn);
+
+    hw_error why, unwritten;
+    int rc = complete(a, turn, granted.tokens_left, &why);
+    bool journalled = journal(a, turn, &unwritten) == 0;
+    bool covered = hw_gate_end_turn(a->gating.gate, &granted,
+                                    turn->usage.input_tokens + turn->usage.output_tokens);
+    if (rc < 0)
+        hw_ending_set(&a->ending, HW_STATUS_FAILED,
+                      turn->reply.error_type ? turn->reply.error_type : "MemoryError", "%s",
+                      why.message);
+    else if (!journalled)
+        hw_ending_set(&a->ending, HW_STATUS_STOPPED, HW_STATE_ERROR,
+                      "the journal cannot be written: %s", unwritten.message);
+    return rc == 0 && journalled && covered && is_usable(a, &turn->reply);
+}
+
+/* ---- The loop ---- */
+
+static void turn_clear(hw_agent_turn *turn)
+{
+    hw_model_reply_clear(&turn->reply);
+    hw_buf_clear(&turn->text);
+    hw_json_free(turn->result);
+    hw_buf_clear(&turn->feedback);
+}
+
+static void search(hw_agent *a, hw_agent_turn *turn)
+{
+    turn->member = "search";
     if (a->searches_left > 0) {
         a->searches_left--;
         a->tries_left++;
     }
     hw_ending_set(&a->ending, HW_STATUS_ERROR, "NoProgram",
                   "the model kept looking for tools, and wrote no program");
-    hw_prompt_search(&move->feedback, &a->brief, hw_buf_text(&move->text));
+    hw_prompt_search(&turn->feedback, &a->spec, hw_buf_text(&turn->text));
 }
 
-static void turn_down(hw_agent *a, hw_agent_turn *move, hw_intent intent)
+static void turn_down(hw_agent *a, hw_agent_turn *turn, hw_intent intent)
 {
     static const char *const faults[] = {
         [HW_INTENT_NONE] = "the reply held no program",
         [HW_INTENT_UNCLOSED] = "the reply's code block was not closed",
         [HW_INTENT_SEVERAL] = "the reply held several programs",
     };
-    bool has_prose = move->text.size > 0;
-    move->member = "reply";
+    bool has_prose = turn->text.size > 0;
+    turn->member = "reply";
     hw_ending_set(&a->ending, HW_STATUS_ERROR, "NoProgram", "%s%s%.*s", faults[intent],
-                  has_prose ? "; the model said: " : "", LONGEST_QUOTE, hw_buf_text(&move->text));
+                  has_prose ? "; the model said: " : "", LONGEST_QUOTE, hw_buf_text(&turn->text));
     if (!has_prose)
-        hw_buf_add_text(&move->text, move->reply.text);
-    hw_prompt_unusable(&move->feedback, faults[intent]);
+        hw_buf_add_text(&turn->text, turn->reply.text);
+    hw_prompt_unusable(&turn->feedback, faults[intent]);
 }
 
-static void act(hw_agent *a, hw_agent_turn *move)
+static void act(hw_agent *a, hw_agent_turn *turn)
 {
-    hw_intent intent = hw_intent_read(move->reply.text, a->tools, &move->text);
-    if (move->text.failed)
+    hw_intent intent = hw_intent_read(turn->reply.text, a->tools, &turn->text);
+    if (turn->text.failed)
         return;
     if (intent == HW_INTENT_PROGRAM) {
-        move->member = "program";
-        hw_agent_attempt(a, move);
+        turn->member = "program";
+        agent_attempt(a, turn);
     } else if (intent == HW_INTENT_SEARCH) {
-        search(a, move);
+        search(a, turn);
     } else {
-        turn_down(a, move, intent);
+        turn_down(a, turn, intent);
     }
 }
 
 /* Returns whether the task could go on. */
 static bool play(hw_agent *a)
 {
-    __attribute__((cleanup(move_clear)))
-    hw_agent_turn move = { .number = a->usage.turns + 1, .began_ns = hw_now_ns() };
+    __attribute__((cleanup(turn_clear)))
+    hw_agent_turn turn = { .number = a->usage.turns + 1, .began_ns = hw_now_ns() };
     hw_ending_clear(&a->ending);
     a->ending = (hw_ending){ 0 };
     a->tries_left--;
-    if (hw_agent_consult(a, &move))
-        act(a, &move);
-    if (move.usage.turns > 0)
-        hw_agent_record(a, &move);
-    if (move.text.failed || move.feedback.failed) {
+    if (agent_consult(a, &turn))
+        act(a, &turn);
+    if (turn.usage.turns > 0)
+        hw_agent_record(a, &turn);
+    if (turn.text.failed || turn.feedback.failed) {
         hw_ending_set(&a->ending, HW_STATUS_FAILED, "MemoryError", "the host ran out of memory");
         return false;
     }
-    if (move.feedback.size > 0)
-        hw_agent_remember(a, &move);
-    return move.feedback.size > 0;
+    if (turn.feedback.size > 0)
+        agent_remember(a, &turn);
+    return turn.feedback.size > 0;
 }
 
 static void work(hw_agent *a)
@@ -89,16 +315,16 @@ static void work(hw_agent *a)
         hw_json_free(HW_TAKE(a->ending.value));
         hw_ending_set(&a->ending, HW_STATUS_STOPPED, "StepLimit",
                       "there was no accepted answer by step %lld; agent.max_steps raises that",
-                      (long long)a->brief.max_steps);
+                      (long long)a->spec.max_steps);
     }
 }
 
 static int start(hw_agent *a, hw_error *err)
 {
     HW_AUTO(hw_json) *facts = hw_json_new_object();
-    hw_json_put_text(facts, "pattern", hw_pattern_name(a->brief.pattern));
+    hw_json_put_text(facts, "pattern", hw_pattern_name(a->spec.pattern));
     hw_json_put_text(facts, "model", hw_model_name(a->model));
-    hw_json_put(facts, "task", hw_redact_text(a->runtime->redactor, a->request->task));
+    hw_json_put(facts, "task", hw_redact_text(a->runtime->redactor, a->run->text));
     int rc =
         hw_json_is_whole(facts) ? hw_gating_start(&a->gating, facts, -1, err) : hw_fail_memory(err);
     hw_json_put_text(facts, "run_id", a->gating.id.text);
@@ -121,11 +347,10 @@ static int conduct(hw_agent *a, hw_error *err)
     return 0;
 }
 
-int hw_ask(hw_runtime *runtime, const hw_ask_request *request, hw_control control, hw_json **result,
-           hw_error *err)
+int hw_agent_perform(hw_run *run, hw_json **result, hw_error *err)
 {
     __attribute__((cleanup(hw_agent_clear)))
-    hw_agent a = { .runtime = runtime, .request = request, .control = control };
+    hw_agent a = { .runtime = run->runtime, .run = run, .control = run->control };
     hw_error why;
     const char *failure = HW_STATE_ERROR;
     int rc = hw_agent_init(&a, &why);
@@ -138,7 +363,7 @@ int hw_ask(hw_runtime *runtime, const hw_ask_request *request, hw_control contro
         return hw_fail(err, rc, "%s", why.message);
     if (rc < 0 || conduct(&a, &why) < 0)
         hw_ending_set(&a.ending, HW_STATUS_FAILED, failure, "%s", why.message);
-    if (hw_flag_is_raised(control.cancel_fd) && !hw_agent_has_answer(&a))
+    if (hw_flag_is_raised(a.control.cancel_fd) && !hw_agent_has_answer(&a))
         hw_ending_cancel(&a.ending, "task");
     *result = hw_agent_finish(&a);
     return *result ? 0 : hw_fail_memory(err);

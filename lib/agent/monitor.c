@@ -1,7 +1,7 @@
 /* The account of a task: events as it goes, and its result. */
-#include "agent/spool.h"
 #include "agent/state.h"
 #include "base/json/decimal.h"
+#include "run/view.h"
 
 static hw_json *new_ms(int64_t ns)
 {
@@ -18,14 +18,14 @@ static void put_usage(hw_json *object, const hw_usage *usage, int64_t began_ns)
     hw_json_put(object, "duration_ms", new_ms(hw_now_ns() - began_ns));
 }
 
-static hw_json *describe(const hw_agent_turn *move)
+static hw_json *describe(const hw_agent_turn *turn)
 {
     hw_json *step = hw_json_new_object();
-    hw_json_put_int(step, "step", move->number);
+    hw_json_put_int(step, "step", turn->number);
     hw_json_put_text(step, "program", NULL);
-    if (move->member)
-        hw_json_put_text(step, move->member, hw_buf_text(&move->text));
-    put_usage(step, &move->usage, move->began_ns);
+    if (turn->member)
+        hw_json_put_text(step, turn->member, hw_buf_text(&turn->text));
+    put_usage(step, &turn->usage, turn->began_ns);
     return step;
 }
 
@@ -34,8 +34,6 @@ static void post(const hw_agent *a, const char *type, const hw_json *step)
 {
     static const char *const untrusted[] = { "program", "search", "reply",
                                              "result",  "calls",  "rejection" };
-    if (!hw_events_want(a->control.events, type))
-        return;
     HW_AUTO(hw_json) *event = hw_json_new_object();
     HW_JSON_EACH (member, step)
         hw_json_add(event, hw_json_key(member), hw_json_borrow(member));
@@ -46,9 +44,9 @@ static void post(const hw_agent *a, const char *type, const hw_json *step)
     hw_events_post_json(a->control.events, type, event);
 }
 
-void hw_agent_announce(hw_agent *a, const char *type, const hw_agent_turn *move)
+void hw_agent_announce(hw_agent *a, const char *type, const hw_agent_turn *turn)
 {
-    HW_AUTO(hw_json) *step = describe(move);
+    HW_AUTO(hw_json) *step = describe(turn);
     post(a, type, step);
 }
 
@@ -84,7 +82,7 @@ static void note_files(hw_json *into, hw_json *other, hw_json *list)
 
 void hw_agent_forget_files(hw_agent *a)
 {
-    hw_spool_empty(a->spool);
+    hw_run_forget_files(a->run);
     hw_json_free(a->files);
     hw_json_free(a->left_out);
     a->files = hw_json_new_object();
@@ -98,39 +96,38 @@ static void put_files(hw_json *result, const char *key, const hw_json *files)
         hw_json_append(list, hw_json_copy(file));
 }
 
-void hw_agent_record(hw_agent *a, hw_agent_turn *move)
+void hw_agent_record(hw_agent *a, hw_agent_turn *turn)
 {
-    add_up(&a->usage, &move->usage);
-    hw_json *step = hw_json_append(a->steps, describe(move));
-    hw_json *calls = hw_json_take(move->result, "calls");
-    int64_t refused = hw_json_int(hw_json_get(move->result, "refused_calls"), 0);
-    hw_json_put(step, "result", digest_of(move->result));
+    add_up(&a->usage, &turn->usage);
+    hw_json *step = hw_json_append(a->steps, describe(turn));
+    hw_json *calls = hw_json_take(turn->result, "calls");
+    int64_t refused = hw_json_int(hw_json_get(turn->result, "refused_calls"), 0);
+    hw_json_put(step, "result", digest_of(turn->result));
     hw_json_put(step, "calls", calls ? calls : hw_json_new_array());
     hw_json_put_int(step, "refused_calls", refused);
-    if (*move->rejection.message)
-        hw_json_put_text(step, "rejection", move->rejection.message);
+    if (*turn->rejection.message)
+        hw_json_put_text(step, "rejection", turn->rejection.message);
     post(a, "step", step);
-    if (!move->result)
+    if (!turn->result)
         return;
 
     a->gating.inner.calls += (int64_t)hw_json_count(hw_json_get(step, "calls"));
     a->gating.inner.refused_calls += refused;
-    a->gating.inner.edited_calls += hw_json_int(hw_json_get(move->result, "edited_calls"), 0);
-    note_files(a->files, a->left_out, hw_json_take(move->result, "files"));
-    HW_JSON_EACH (file, hw_json_get(move->result, "files_left_out")) /* an older version of it */
-        hw_spool_drop(a->spool, hw_json_get_text(file, "path", ""));
-    note_files(a->left_out, a->files, hw_json_take(move->result, "files_left_out"));
+    a->gating.inner.edited_calls += hw_json_int(hw_json_get(turn->result, "edited_calls"), 0);
+    note_files(a->files, a->left_out, hw_json_take(turn->result, "files"));
+    note_files(a->left_out, a->files, hw_json_take(turn->result, "files_left_out"));
     hw_json_free(a->last);
-    a->last = HW_TAKE(move->result);
+    a->last = HW_TAKE(turn->result);
 }
 
+/* Only now, since a failed program's files would stand in the way of its repair's. */
 static void write_output(hw_agent *a)
 {
-    if (!a->spool || !a->last || a->ending.status == HW_STATUS_CANCELLED)
+    if (!a->destination || !a->last || a->ending.status == HW_STATUS_CANCELLED)
         return;
     hw_error why;
     hw_json *left_out = hw_json_new_array();
-    int rc = hw_spool_unload(a->spool, a->destination, left_out, &why);
+    int rc = hw_run_copy_files(a->run, a->files, a->destination, left_out, &why);
     note_files(a->left_out, a->files, left_out);
     if (rc == 0)
         return;
@@ -168,8 +165,8 @@ static void gather(hw_agent *a, hw_json *result)
             hw_json_put(result, latest[i], hw_json_take(a->last, latest[i]));
     if (a->ending.status == HW_STATUS_OK && hw_json_get(a->last, "plan"))
         hw_json_put(result, "plan", hw_json_take(a->last, "plan"));
-    if (a->spool && a->last)
-        hw_json_put(result, "output", hw_json_copy(hw_json_get(a->own_request.options, "output")));
+    if (a->destination && a->last)
+        hw_json_put_text(result, "output", a->run->request.output);
     put_files(result, "files", a->files);
     put_files(result, "files_left_out", a->left_out);
     HW_JSON_EACH (step, a->steps)
@@ -183,9 +180,11 @@ static void gather(hw_agent *a, hw_json *result)
 hw_json *hw_agent_finish(hw_agent *a)
 {
     write_output(a);
+    if (a->destination)
+        hw_run_forget_files(a->run);
     hw_json *result = hw_gating_finish(&a->gating, &a->ending);
     gather(a, result);
-    hw_json_put_text(result, "pattern", hw_pattern_name(a->brief.pattern));
+    hw_json_put_text(result, "pattern", hw_pattern_name(a->spec.pattern));
     hw_json_put(result, "steps", HW_TAKE(a->steps));
     hw_json *usage = hw_json_put(result, "usage", hw_json_new_object());
     hw_json_put_text(usage, "model", hw_model_name(a->model));

@@ -1,10 +1,12 @@
-/* What the model is told: at the start, and after each of its turns. */
+/* What the model is told, and what it is understood to ask for. */
 #pragma once
 
-#include "config/run_options.h"
+#include "config/settings.h"
+
+/* ---- What the model is told: at the start, and after each of its turns ---- */
 
 /* What holds for a whole task. Each pointer but the first three may be NULL. */
-typedef struct hw_brief {
+typedef struct hw_task_spec {
     const hw_config *config;
     const char *task;
     const hw_json *tools; /* their descriptions */
@@ -16,12 +18,12 @@ typedef struct hw_brief {
     const hw_json *answer_schema;
     const hw_json *inputs; /* the files among them: [{"name", "bytes"}] */
     const hw_json *vars;
-} hw_brief;
+} hw_task_spec;
 
-void hw_prompt_system(hw_buf *out, const hw_brief *brief);
+void hw_prompt_system(hw_buf *out, const hw_task_spec *spec);
 
 /* The definitions of the tools that match. */
-void hw_prompt_search(hw_buf *out, const hw_brief *brief, const char *query);
+void hw_prompt_search(hw_buf *out, const hw_task_spec *spec, const char *query);
 
 /* `fault` says why the reply held nothing to run. */
 void hw_prompt_unusable(hw_buf *out, const char *fault);
@@ -33,4 +35,34 @@ typedef struct hw_observation {
     int64_t steps_left;
 } hw_observation;
 
-void hw_prompt_observation(hw_buf *out, const hw_brief *brief, const hw_observation *observation);
+void hw_prompt_observation(hw_buf *out, const hw_task_spec *spec,
+                           const hw_observation *observation);
+
+/* ---- The words that the model reads: the files in prompts/, filled in ---- */
+
+/*
+ * `{{name}}` stands for that member of `values`. A line that starts with `{{?name}}` is kept only
+ * if the member is there, and neither null, false nor empty; with `{{!name}}`, only otherwise.
+ * What is filled in is never looked at again.
+ */
+void hw_template_expand(hw_buf *out, const char *text, const hw_json *values);
+
+/* Puts text into `values`, with its middle left out, and said to be, if it is over `limit`. */
+void hw_template_put(hw_json *values, const char *name, const char *text, size_t limit);
+
+/* What a model's reply asks for. Whatever is in doubt is not run. */
+
+typedef enum hw_intent {
+    HW_INTENT_PROGRAM,
+    HW_INTENT_SEARCH,   /* for tools */
+    HW_INTENT_NONE,     /* it is only prose */
+    HW_INTENT_UNCLOSED, /* a block has no end, so the program may not be whole */
+    HW_INTENT_SEVERAL,  /* blocks, and it is not clear which of them are the program */
+} hw_intent;
+
+/*
+ * Looks, outside reasoning, for a Python fence, else <code>, else a fence without a language, else
+ * <search>, else bare code. `out`, which starts empty, gets the program, the query or the prose.
+ * `tools` are their descriptions.
+ */
+hw_intent hw_intent_read(const char *reply, const hw_json *tools, hw_buf *out);

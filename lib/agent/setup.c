@@ -1,9 +1,8 @@
 #include <string.h>
 
-#include "agent/spool.h"
 #include "agent/state.h"
-#include "run/run_files.h"
-#include "sandbox/files/inputs.h"
+#include "run/execution.h"
+#include "sandbox/files/sink.h"
 
 /* In `code-action`, these come on top of the repairs. */
 #define FREE_SEARCHES 5
@@ -49,7 +48,7 @@ static int guess_model(const hw_model_config *model, const char **name, hw_error
 static int open_model(hw_agent *a, hw_error *err)
 {
     const hw_config *config = a->runtime->config;
-    const char *name = hw_json_get_text(a->request->run.options, "model", NULL);
+    const char *name = hw_json_get_text(a->run->options, "model", NULL);
     bool named = name || config->model.name || config->model.callback;
     int rc = named ? 0 : guess_model(&config->model, &name, err);
     return rc < 0 ? rc : hw_model_new(config, name, &a->model, err);
@@ -57,32 +56,32 @@ static int open_model(hw_agent *a, hw_error *err)
 
 static int read_options(hw_agent *a, hw_error *err)
 {
-    const hw_program *run = &a->request->run;
+    const hw_run_request *run = &a->run->request;
     const hw_agent_config *usual = &a->runtime->config->agent;
-    const hw_json *schema = hw_json_get(run->options, "answer_schema");
-    a->brief = (hw_brief){
+    const hw_json *schema = hw_json_get(a->run->options, "answer_schema");
+    a->spec = (hw_task_spec){
         .config = a->runtime->config,
-        .task = a->request->task,
+        .task = a->run->text,
         .pattern = usual->pattern,
-        .plans = strcmp(run->kind, "plan") == 0,
-        .max_steps = hw_json_int(hw_json_get(run->options, "max_steps"), usual->max_steps),
-        .instructions = hw_json_get_text(run->options, "instructions", usual->instructions),
+        .plans = run->plans,
+        .max_steps = hw_json_int(hw_json_get(a->run->options, "max_steps"), usual->max_steps),
+        .instructions = hw_json_get_text(a->run->options, "instructions", usual->instructions),
         .answer_schema = schema ? schema : usual->answer_schema,
-        .vars = hw_json_get(run->options, "vars"),
+        .vars = run->vars,
     };
-    (void)hw_pattern_named(hw_json_get_text(run->options, "pattern", ""), &a->brief.pattern);
-    int64_t repairs = hw_json_int(hw_json_get(run->options, "max_repairs"), usual->max_repairs);
-    a->tries_left = hw_agent_takes_steps(a) ? a->brief.max_steps : 1 + repairs;
+    (void)hw_pattern_named(hw_json_get_text(a->run->options, "pattern", ""), &a->spec.pattern);
+    int64_t repairs = hw_json_int(hw_json_get(a->run->options, "max_repairs"), usual->max_repairs);
+    a->tries_left = hw_agent_takes_steps(a) ? a->spec.max_steps : 1 + repairs;
     a->searches_left = hw_agent_takes_steps(a) ? 0 : FREE_SEARCHES;
-    if (hw_agent_takes_steps(a) && (a->brief.plans || run->resumes))
+    if (hw_agent_takes_steps(a) && (a->spec.plans || run->resumes))
         return hw_fail(err, -EINVAL, "%s works only with the pattern code-action",
-                       a->brief.plans ? "planning" : "resuming");
-    return hw_run_limits_read(a->runtime->config, run->limits, &a->brief.limits, err);
+                       a->spec.plans ? "planning" : "resuming");
+    return hw_run_limits_read(a->runtime->config, run->limits, &a->spec.limits, err);
 }
 
 static int compile_schema(hw_agent *a, hw_error *err)
 {
-    const hw_json *source = a->brief.answer_schema;
+    const hw_json *source = a->spec.answer_schema;
     int rc =
         source ? hw_schema_compile(source, HW_SCHEMA_STANDARD, &a->answer_schema, NULL, err) : 0;
     const hw_json *fault = NULL;
@@ -93,14 +92,12 @@ static int compile_schema(hw_agent *a, hw_error *err)
 
 static int open_files(hw_agent *a, hw_error *err)
 {
-    __attribute__((cleanup(hw_run_files_clear))) hw_run_files files = { 0 };
+    __attribute__((cleanup(hw_program_files_clear))) hw_program_files files = { 0 };
     hw_control quiet = { .cancel_fd =
                              a->control.cancel_fd }; /* the first program gives the warnings */
-    int rc = hw_run_files_init(&files, a->runtime, &a->request->run, NULL, quiet, err);
+    int rc = hw_program_files_init(&files, a->runtime, &a->run->request, NULL, quiet, err);
     a->destination = HW_TAKE(files.destination);
-    if (rc < 0 || !a->destination)
-        return rc;
-    return hw_spool_new(a->runtime->config->sandbox.files.max_output_bytes, &a->spool, err);
+    return rc;
 }
 
 typedef struct lister {
@@ -121,25 +118,25 @@ static int list_input(hw_sink *sink, const hw_entry *entry, hw_error *err)
 /* A model that writes one program cannot look into a folder first. */
 static int list_inputs(hw_agent *a, hw_error *err)
 {
-    a->brief.inputs = a->inputs = hw_json_new_array();
+    a->spec.inputs = a->inputs = hw_json_new_array();
     lister listing = { { .add = list_input }, a->inputs };
     hw_inputs_transfer transfer = {
         .limits = &a->runtime->config->sandbox.files,
         .sink = &listing.sink,
         .deadline = { INT64_MAX, -1 },
     };
-    return hw_inputs_send(hw_json_get(a->request->run.options, "inputs"), &transfer, err);
+    return hw_inputs_send(a->run->request.inputs, &transfer, err);
 }
 
 int hw_agent_list_tools(hw_agent *a, hw_error *err)
 {
-    const hw_json *subset = a->request->run.tools;
+    const hw_json *subset = a->run->request.tools;
     hw_toolbox_prepare(a->runtime->toolbox);
     int rc = hw_gating_take_tools(&a->gating, err);
     if (rc < 0)
         return rc;
     HW_AUTO(hw_json) *names = hw_json_set_of(subset);
-    a->brief.tools = a->tools = hw_json_new_array();
+    a->spec.tools = a->tools = hw_json_new_array();
     HW_JSON_EACH (tool, a->gating.tools->registry->descriptions)
         if (!subset || hw_json_get(names, hw_json_get_text(tool, "name", "")))
             hw_json_append(a->tools, hw_json_borrow(tool));
@@ -148,17 +145,15 @@ int hw_agent_list_tools(hw_agent *a, hw_error *err)
 
 static int open_gating(hw_agent *a, hw_error *err)
 {
-    int rc = hw_gate_memory_new(a->runtime->config, &a->memory, err);
-    a->own_request = a->request->run;
-    a->own_request.kind = "ask";
-    a->own_request.memory = a->memory;
-    return rc < 0 ? rc : hw_gating_init(&a->gating, a->runtime, &a->own_request, a->control, err);
+    a->own_request = a->run->request;
+    a->own_request.code = "";
+    return hw_gating_init(&a->gating, a->runtime, &a->own_request, a->control, err);
 }
 
 /* Its programs are all in its lineage, which a later run or task can resume. */
 static int start_lineage(hw_agent *a, hw_error *err)
 {
-    return a->brief.plans ? 0 : hw_gating_open_ledger(&a->gating, err);
+    return a->spec.plans ? 0 : hw_gating_open_ledger(&a->gating, err);
 }
 
 int hw_agent_init(hw_agent *a, hw_error *err)
@@ -184,11 +179,10 @@ void hw_agent_clear(hw_agent *a)
         hw_events_say(a->control.events, "warning", "%s; `hatchway gc` will try again",
                       why.message);
     hw_gating_clear(&a->gating);
-    hw_gate_memory_free(a->memory);
+
     hw_ending_clear(&a->ending);
     hw_model_free(a->model);
     hw_schema_free(a->answer_schema);
-    hw_sink_free(a->spool);
     hw_sink_free(a->destination);
     hw_buf_clear(&a->system);
     hw_json_free(a->tools);

@@ -27,27 +27,27 @@ typedef struct hw_agent_turn {
 
 typedef struct hw_agent {
     hw_runtime *runtime;
-    const hw_ask_request *request;
+    hw_run *run; /* whose request its programs have in common */
     hw_control control;
-    hw_brief brief;
+    hw_task_spec spec;
     hw_model *model;
     hw_schema *answer_schema;
-    hw_json *tools, *inputs; /* the brief's */
+    hw_json *tools, *inputs; /* the spec's */
     int64_t tries_left, searches_left;
 
-    /* The task is a run without a program. Its gate spends turns and tokens. */
-    hw_program own_request;
+    /* The task's own gate spends turns and tokens. */
+    hw_run_request own_request;
     hw_gating gating;
-    hw_gate_memory *memory; /* shared with the gate of each program */
-    hw_ending ending;       /* as it would be, if the task ended now */
+
+    hw_ending ending; /* as it would be, if the task ended now */
 
     hw_buf system;
     hw_json *messages;
 
     hw_sandbox_slot slot;
     int64_t programs;
-    bool has_inputs;              /* the session's sandbox has the variables and the inputs */
-    hw_sink *spool, *destination; /* NULL without the option `output` */
+    bool has_inputs;      /* the session's sandbox has the variables and the inputs */
+    hw_sink *destination; /* NULL without the option `output` */
 
     int64_t began_ns;
     hw_usage usage;
@@ -58,7 +58,7 @@ typedef struct hw_agent {
 
 static inline bool hw_agent_takes_steps(const hw_agent *a)
 {
-    return a->brief.pattern == HW_PATTERN_STEPS;
+    return a->spec.pattern == HW_PATTERN_STEPS;
 }
 
 static inline bool hw_agent_has_answer(const hw_agent *a)
@@ -72,16 +72,8 @@ int hw_agent_init(hw_agent *a, hw_error *err);
 int hw_agent_list_tools(hw_agent *a, hw_error *err);
 void hw_agent_clear(hw_agent *a);
 
-/* turn.c: gets the model's reply, if the budget covers it. Otherwise sets `ending`. */
-bool hw_agent_consult(hw_agent *a, hw_agent_turn *move);
-/* Adds the reply and the feedback to the conversation. */
-void hw_agent_remember(hw_agent *a, const hw_agent_turn *move);
-
-/* attempt.c: runs the move's program, and sets `ending`. Gives feedback if another may follow. */
-void hw_agent_attempt(hw_agent *a, hw_agent_turn *move);
-
 /* monitor.c: the events, and the result. */
-void hw_agent_announce(hw_agent *a, const char *type, const hw_agent_turn *move);
-void hw_agent_record(hw_agent *a, hw_agent_turn *move);
+void hw_agent_announce(hw_agent *a, const char *type, const hw_agent_turn *turn);
+void hw_agent_record(hw_agent *a, hw_agent_turn *turn);
 void hw_agent_forget_files(hw_agent *a);
 hw_json *hw_agent_finish(hw_agent *a);

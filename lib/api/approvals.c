@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "api/operation.h"
-#include "gate/review/edit.h"
 #include "gate/review/review.h"
 #include "store/approvals.h"
 

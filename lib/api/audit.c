@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "api/operation.h"
-#include "base/os/tree.h"
-#include "store/store.h"
+#include "base/os/file.h"
+#include "run/run.h"
 
 static const char *const verify_options[] = { "anchor", "public_key", NULL };
 static const char *const read_filters[] = { "run_id", "caller", "tool", NULL };
@@ -131,10 +131,21 @@ int hw_audit_erase(const char *state_dir, const char *run_id, char **report_json
     if (!run_id || !*run_id)
         return hw_fail(err, -EINVAL, "erasing needs the id of a run or a task");
     HW_AUTO_FREE char *dir = NULL;
+    HW_AUTO(hw_run) *run = NULL;
     int64_t count = 0;
     int rc = find_folder(state_dir, &dir, err);
+    int found = rc < 0 ? rc : hw_runs_get(dir, run_id, &run, err);
+    if (run && !run->has_ended)
+        return hw_fail(err, -EBUSY, "run %s has not ended; wait for it, or cancel it",
+                       hw_run_id(run));
+    if (rc == 0)
+        rc = found == -ENOENT ? 0 : found;
     if (rc == 0)
         rc = hw_journal_erase(dir, run_id, &count, err);
+    if (rc == 0 && run) /* its result and its events may quote the program */
+        rc = hw_runs_strip(run->store, hw_run_id(run), err);
+    if (rc == 0 && run)
+        rc = hw_store_empty_log(run->store, err);
     if (rc < 0)
         return rc;
     HW_AUTO(hw_json) *report = hw_json_new_object();

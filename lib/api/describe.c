@@ -2,17 +2,16 @@
 #include <string.h>
 
 #include "api/operation.h"
+#include "api/submit.h"
 #include "base/os/file.h"
-#include "run/runtime.h"
+#include "run/session.h"
 
 int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err)
 {
-    HW_AUTO_OPERATION hw_operation operation = { 0 };
+    HW_AUTO_CONTROL hw_control control = { 0 };
     HW_AUTO(hw_toolset) *set = NULL;
-    int rc = hw_operation_init(&operation, hooks, err);
-    return rc < 0
-               ? rc
-               : hw_toolbox_acquire(runtime->toolbox, NULL, operation.control.cancel_fd, &set, err);
+    int rc = hw_control_init(&control, hooks, err);
+    return rc < 0 ? rc : hw_toolbox_acquire(runtime->toolbox, NULL, control.cancel_fd, &set, err);
 }
 
 int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err)
@@ -98,4 +97,48 @@ int hw_runtime_check(hw_runtime *runtime, char **report_json, hw_error *err)
         hw_json_append(warnings, hw_json_new_text("sandbox.network is full: the program can reach "
                                                   "the network without the gate"));
     return hw_operation_return(report, report_json, err);
+}
+
+int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arguments_json,
+                          const char *options_json, char **verdict_json, hw_error *err)
+{
+    HW_AUTO(hw_json) *options = NULL;
+    HW_AUTO(hw_json) *arguments = NULL;
+    int rc = hw_options_parse(options_json, &options, err);
+    if (rc == 0)
+        rc = hw_options_check(runtime, HW_FOR_RUN, options, err);
+    if (rc < 0)
+        return rc;
+    if (hw_json_parse_text(arguments_json ? arguments_json : "{}", &arguments, err) < 0)
+        return hw_wrap(err, -EINVAL, "the call's arguments");
+    if (!tool || !hw_json_is(arguments, HW_JSON_OBJECT))
+        return hw_fail(err, -EINVAL, "a call is a tool's name and a JSON object of arguments");
+
+    hw_gate_scope scope = {
+        .principal.caller = hw_json_get_text(options, "caller", HW_DEFAULT_CALLER),
+        .principal.context = hw_json_get(options, "context"),
+        .tools = hw_json_get(options, "tools"),
+        .cancel_fd = -1,
+        .wake_fd = -1,
+    };
+    HW_AUTO(hw_toolset) *tools = NULL;
+    HW_AUTO(hw_gate) *gate = NULL;
+    rc = hw_toolbox_acquire(runtime->toolbox, NULL, -1, &tools, err);
+    if (rc == 0)
+        rc = hw_toolset_check_subset(tools, scope.tools, err);
+    if (rc == 0)
+        rc = hw_gate_new(&tools->shared, &scope, &gate, err);
+    if (rc < 0)
+        return rc;
+    HW_AUTO(hw_json) *verdict = hw_gate_advise(gate, tool, arguments);
+    return hw_operation_return(verdict, verdict_json, err);
+}
+
+int hw_runtime_status(hw_runtime *runtime, char **status_json, hw_error *err)
+{
+    HW_AUTO(hw_json) *status = hw_json_new_object();
+    hw_json_put_int(status, "sandboxes", runtime->sandboxes.count);
+    hw_json_put_int(status, "sessions", hw_session_table_count(runtime->sessions));
+    hw_json_put(status, "pool", hw_pool_status(runtime->pool));
+    return hw_operation_return(status, status_json, err);
 }

@@ -51,8 +51,7 @@ static int run_probe(hw_runtime *runtime, int cancel_fd, hw_json **result, hw_er
     HW_AUTO(hw_json) *no_tools = hw_json_new_array();
     if (code.failed || !no_tools)
         return hw_fail_memory(err);
-    hw_program request = {
-        .kind = "run",
+    hw_run_request request = {
         .code = code.data,
         .filename = "probe.py",
         .caller = "doctor",
@@ -119,7 +118,7 @@ static int check_image(hw_runtime *runtime, hw_control control, hw_json *checks,
 static const struct {
     const char *name;
     int (*run)(hw_runtime *runtime, hw_control control, hw_json *checks, hw_error *why);
-} examinations[] = {
+} checks_in_order[] = {
     { "engine", check_engine },
     { "image", check_image },
     { "sandbox", check_sandbox },
@@ -127,20 +126,20 @@ static const struct {
 
 int hw_runtime_doctor(hw_runtime *runtime, const hw_hooks *hooks, char **report_json, hw_error *err)
 {
-    HW_AUTO_OPERATION hw_operation operation = { 0 };
-    int rc = hw_operation_init(&operation, hooks, err);
+    HW_AUTO_CONTROL hw_control control = { 0 };
+    int rc = hw_control_init(&control, hooks, err);
     if (rc < 0)
         return rc;
     HW_AUTO(hw_json) *report = hw_json_new_object();
     hw_json_put_bool(report, "ok", true);
     hw_json *checks = hw_json_put(report, "checks", hw_json_new_array());
-    for (size_t i = 0; rc == 0 && i < HW_COUNT(examinations); i++) {
+    for (size_t i = 0; rc == 0 && i < HW_COUNT(checks_in_order); i++) {
         hw_error why;
-        rc = examinations[i].run(runtime, operation.control, checks, &why);
+        rc = checks_in_order[i].run(runtime, control, checks, &why);
         if (rc < 0)
-            add_failure(checks, examinations[i].name, &why);
+            add_failure(checks, checks_in_order[i].name, &why);
     }
-    if (hw_flag_is_raised(operation.control.cancel_fd))
+    if (hw_flag_is_raised(control.cancel_fd))
         return hw_fail(err, -ECANCELED, "cancelled");
     HW_JSON_EACH (check, checks)
         if (strcmp(hw_json_get_text(check, "status", ""), "failed") == 0)

@@ -1,18 +1,18 @@
 /* The operations that look after the engine: its image, and its leftovers. */
 #include "api/operation.h"
-#include "backends/image/export.h"
-#include "run/reaper.h"
+#include "backends/image/image.h"
+#include "run/runtime.h"
 #include "store/approvals.h"
 
 int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, char **image_json,
                            hw_error *err)
 {
-    HW_AUTO_OPERATION hw_operation operation = { 0 };
+    HW_AUTO_CONTROL hw_control control = { 0 };
     HW_AUTO(hw_json) *report = hw_json_new_object();
-    int rc = hw_operation_init(&operation, hooks, err);
+    int rc = hw_control_init(&control, hooks, err);
     if (rc == 0)
-        rc = runtime->sandboxes.backend->ops->prepare_image(runtime->sandboxes.backend,
-                                                            operation.control, report, err);
+        rc = runtime->sandboxes.backend->ops->prepare_image(runtime->sandboxes.backend, control,
+                                                            report, err);
     return rc < 0 ? rc : hw_operation_return(report, image_json, err);
 }
 
@@ -21,37 +21,49 @@ int hw_runtime_export_image(hw_runtime *runtime, const char *path, const hw_hook
 {
     if (!runtime || !path || !*path)
         return hw_fail(err, -EINVAL, "exporting an image needs a runtime and a file's name");
-    HW_AUTO_OPERATION hw_operation operation = { 0 };
+    HW_AUTO_CONTROL hw_control control = { 0 };
     HW_AUTO(hw_json) *report = hw_json_new_object();
-    int rc = hw_operation_init(&operation, hooks, err);
+    int rc = hw_control_init(&control, hooks, err);
     if (rc == 0)
-        rc = hw_image_export(runtime->config->sandbox.packages, path, operation.control.events,
-                             operation.control.cancel_fd, report, err);
+        rc = hw_image_export(runtime->config->sandbox.packages, path, control.events,
+                             control.cancel_fd, report, err);
     return rc < 0 ? rc : hw_operation_return(report, image_json, err);
 }
 
 int hw_runtime_gc(hw_runtime *runtime, const hw_hooks *hooks, char **report_json, hw_error *err)
 {
-    HW_AUTO_OPERATION hw_operation operation = { 0 };
-    hw_gc_counts counts = { 0 };
-    int rc = hw_operation_init(&operation, hooks, err);
+    HW_AUTO_CONTROL hw_control control = { 0 };
+    hw_sweep_counts counts = { 0 };
+    int rc = hw_control_init(&control, hooks, err);
     if (rc < 0)
         return rc;
     /* The state folder is tidied even when the engine is down, and the other way round. */
-    int engine_rc = hw_sandbox_gc(runtime, operation.control, &counts, err);
+    int engine_rc = hw_sweep(runtime, control, &counts, err);
+    hw_store store = hw_store_cancellable(runtime->store, control.cancel_fd);
     hw_error *state_err = engine_rc < 0 ? NULL : err;
     rc = hw_journal_recover(runtime->journal, state_err);
     if (rc == 0)
-        rc = hw_purge_all(runtime->store, operation.control.cancel_fd, state_err);
+        rc = hw_tidy(runtime, &store, state_err);
     if (rc == 0)
-        rc =
-            hw_approval_queue_purge(runtime->store, runtime->config->state.retention_ms, state_err);
+        rc = hw_expire_run_folders(&store, state_err);
     if (rc == 0)
-        rc = hw_store_empty_log(runtime->store, state_err);
+        rc = hw_approval_queue_purge(&store, runtime->config->state.retention_ms, state_err);
+    if (rc == 0)
+        rc = hw_store_empty_log(&store, state_err);
     if (engine_rc < 0 || rc < 0)
         return engine_rc < 0 ? engine_rc : rc;
     HW_AUTO(hw_json) *report = hw_json_new_object();
     hw_json_put_int(report, "containers", counts.containers);
     hw_json_put_int(report, "workspaces", counts.workspaces);
     return hw_operation_return(report, report_json, err);
+}
+
+int hw_runtime_warm(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err)
+{
+    HW_AUTO_CONTROL hw_control control = { 0 };
+    int rc = hw_control_init(&control, hooks, err);
+    HW_AUTO(hw_toolset) *tools = NULL;
+    if (rc == 0)
+        rc = hw_toolbox_acquire(runtime->toolbox, control.events, control.cancel_fd, &tools, err);
+    return rc < 0 ? rc : hw_pool_settle(runtime->pool, control.cancel_fd, err);
 }

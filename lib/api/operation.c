@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "run/program.h"
+#include <stddef.h>
 
 /* That of the first release. A caller built against it lacks any later member. */
 #define SMALLEST_HOOKS (offsetof(hw_hooks, on_call) + sizeof(hw_tool_fn *))
@@ -44,9 +44,9 @@ void hw_cancel_free(hw_cancel *cancel)
     free(cancel);
 }
 
-int hw_operation_init(hw_operation *operation, const hw_hooks *hooks, hw_error *err)
+int hw_hooks_read(const hw_hooks *hooks, hw_hooks *out, hw_error *err)
 {
-    operation->control.cancel_fd = -1;
+    *out = (hw_hooks){ 0 };
     if (!hooks)
         return 0;
     if (hooks->size < SMALLEST_HOOKS || hooks->size > LARGEST_HOOKS)
@@ -56,28 +56,26 @@ int hw_operation_init(hw_operation *operation, const hw_hooks *hooks, hw_error *
         if (((const unsigned char *)hooks)[i] != 0)
             return hw_fail(err, -ENOTSUP, "hw_hooks has a member that this library does not know");
 
-    hw_hooks known = { 0 };
-    memcpy(&known, hooks, MIN(hooks->size, sizeof known));
-    if (known.cancel)
-        operation->control.cancel_fd = known.cancel->fd;
-    operation->user_data = known.user_data;
-    operation->on_call = known.on_call;
-    return hw_events_new(known.on_event, known.event_types, known.user_data,
-                         &operation->control.events, err);
-}
-
-int hw_operation_serve(const hw_operation *operation, hw_program *request, hw_error *err)
-{
-    if (hw_json_first(request->own_tools) && !operation->on_call)
-        return hw_fail(err, -EINVAL, "own_tools needs hooks with an on_call to answer their calls");
-    request->run_data = operation->user_data;
-    request->on_call = operation->on_call;
+    memcpy(out, hooks, MIN(hooks->size, sizeof *out));
     return 0;
 }
 
-void hw_operation_clear(hw_operation *operation)
+int hw_hooks_cancel_fd(const hw_hooks *hooks)
 {
-    hw_events_free(HW_TAKE(operation->control.events));
+    return hooks->cancel ? hooks->cancel->fd : -1;
+}
+
+int hw_control_init(hw_control *control, const hw_hooks *hooks, hw_error *err)
+{
+    hw_hooks known;
+    int rc = hw_hooks_read(hooks, &known, err);
+    control->cancel_fd = hw_hooks_cancel_fd(&known);
+    return rc < 0 ? rc : hw_events_new(&known, NULL, NULL, &control->events, err);
+}
+
+void hw_control_clear(hw_control *control)
+{
+    hw_events_free(HW_TAKE(control->events));
 }
 
 int hw_operation_return(const hw_json *document, char **out, hw_error *err)

@@ -1,23 +1,18 @@
-/* What every long public operation does first and last. */
+/* What the public functions share: reading hooks, and returning JSON. */
 #pragma once
 
 #include "backends/backend.h"
 
-struct hw_program;
+/* Checks their size. `hooks` may be NULL, and whatever they lack is zero. */
+int hw_hooks_read(const hw_hooks *hooks, hw_hooks *out, hw_error *err);
+/* Of hooks that have been read; -1 if they have no `cancel`. */
+int hw_hooks_cancel_fd(const hw_hooks *hooks);
 
-typedef struct hw_operation {
-    hw_control control;
-    void *user_data;
-    hw_tool_fn *on_call;
-} hw_operation;
-
-/* `operation` starts as { 0 }. `hooks` may be NULL. */
-int hw_operation_init(hw_operation *operation, const hw_hooks *hooks, hw_error *err);
-/* Gives the request what it needs of the hooks. */
-int hw_operation_serve(const hw_operation *operation, struct hw_program *request, hw_error *err);
+/* For a long function that is no run: its hooks, as the layers below take them. */
+int hw_control_init(hw_control *control, const hw_hooks *hooks, hw_error *err);
 /* Delivers the last events. */
-void hw_operation_clear(hw_operation *operation);
-#define HW_AUTO_OPERATION __attribute__((cleanup(hw_operation_clear)))
+void hw_control_clear(hw_control *control);
+#define HW_AUTO_CONTROL __attribute__((cleanup(hw_control_clear)))
 
 /* Prints a document for the caller to keep. */
 int hw_operation_return(const hw_json *document, char **out, hw_error *err);

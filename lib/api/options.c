@@ -1,9 +1,9 @@
-#include "api/options.h"
+#include "api/submit.h"
 
 #include <string.h>
 
-#include "api/variables.h"
 #include "base/text.h"
+#include "tools/registry.h"
 
 #define LONGEST_LABEL 1024
 /* It travels in a command tool's environment, where Linux allows 128 KiB a variable. */
@@ -63,14 +63,6 @@ static int check_switch(const hw_runtime *runtime, const hw_json *value, hw_erro
 {
     (void)runtime;
     return hw_json_is(value, HW_JSON_BOOLEAN) ? 0 : hw_fail(err, -EINVAL, "must be true or false");
-}
-
-static int check_inlining(const hw_runtime *runtime, const hw_json *value, hw_error *err)
-{
-    (void)runtime;
-    return hw_json_is(value, HW_JSON_BOOLEAN) || strcmp(hw_json_text(value) ?: "", "small") == 0
-               ? 0
-               : hw_fail(err, -EINVAL, "must be true, false or \"small\"");
 }
 
 static int check_plan(const hw_runtime *runtime, const hw_json *value, hw_error *err)
@@ -144,47 +136,78 @@ static int check_steps(const hw_runtime *runtime, const hw_json *value, hw_error
     return check_tries(value, 1, err);
 }
 
-#define STANDING (HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_SESSION)
-#define SANDBOXED (HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_STEP)
+#define MAX_NAME_SHOWN 64
+
+static int check_name(const char *name, hw_error *err)
+{
+    const char *fault = hw_python_global_fault(name);
+    if (fault) {
+        HW_AUTO_BUF hw_buf shown = { 0 };
+        hw_text_escape(&shown, name, strnlen(name, MAX_NAME_SHOWN), HW_ESCAPE_LINE);
+        return hw_fail(err, -EINVAL, "'%s' %s; choose another name", hw_buf_text(&shown), fault);
+    }
+    return 0;
+}
+
+static int check_variables(const hw_runtime *runtime, const hw_json *vars, hw_error *err)
+{
+    if (!hw_json_is(vars, HW_JSON_OBJECT))
+        return hw_fail(err, -EINVAL, "must be an object of names and values");
+    HW_JSON_EACH (var, vars) {
+        int rc = check_name(hw_json_key(var), err);
+        if (rc < 0)
+            return rc;
+    }
+    /* Once more when the run starts, against its own tools and those of MCP servers too. */
+    if (hw_toolset_check_vars(hw_toolbox_own(runtime->toolbox), vars, err) < 0)
+        return -EINVAL;
+    HW_AUTO_FREE char *text = hw_json_print(vars);
+    if (!text)
+        return hw_fail_memory(err);
+    int64_t limit = runtime->config->sandbox.max_message_bytes;
+    if (strlen(text) > (size_t)limit)
+        return hw_fail(err, -EINVAL, "they are over %s; use an input, or raise sandbox.max_message",
+                       hw_size_text(limit).text);
+    return 0;
+}
 
 static const struct {
     const char *key;
     int (*check)(const hw_runtime *runtime, const hw_json *value, hw_error *err);
     unsigned uses;
 } known_options[] = {
-    { "answer_schema", check_schema, HW_OPTIONS_TASK },
-    { "any_submitter", check_switch, HW_OPTIONS_RUN | HW_OPTIONS_TASK | HW_OPTIONS_APPLY },
-    { "caller", check_label, STANDING | HW_OPTIONS_APPLY },
-    { "context", check_context, STANDING },
-    { "conversation", check_label, HW_OPTIONS_RUN | HW_OPTIONS_SESSION | HW_OPTIONS_STEP },
-    { "delegated", check_switch, STANDING | HW_OPTIONS_APPLY },
-    { "filename", check_label, HW_OPTIONS_RUN | HW_OPTIONS_STEP },
-    { "inline_files", check_inlining, SANDBOXED },
-    { "inputs", check_list, SANDBOXED },
-    { "instructions", check_text, HW_OPTIONS_TASK },
-    { "limits", check_limits, SANDBOXED },
-    { "max_repairs", check_repairs, HW_OPTIONS_TASK },
-    { "max_steps", check_steps, HW_OPTIONS_TASK },
-    { "model", check_label, HW_OPTIONS_TASK },
-    { "output", check_label, SANDBOXED },
-    { "overwrite", check_switch, SANDBOXED },
-    { "own_tools", check_own_tools, STANDING },
-    { "pattern", check_pattern, HW_OPTIONS_TASK },
-    { "plan", check_plan, HW_OPTIONS_RUN | HW_OPTIONS_TASK },
-    { "recheck", check_switch, HW_OPTIONS_APPLY },
-    { "resume", check_label, SANDBOXED },
-    { "run_id", check_id, SANDBOXED | HW_OPTIONS_APPLY },
-    { "submitter", check_label, STANDING | HW_OPTIONS_APPLY },
-    { "tools", check_tools, STANDING },
-    { "vars", hw_variables_check, SANDBOXED },
+    { "answer_schema", check_schema, HW_FOR_TASK },
+    { "any_submitter", check_switch, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_APPLY },
+    { "caller", check_label, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION | HW_FOR_APPLY },
+    { "context", check_context, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION },
+    { "conversation", check_label, HW_FOR_RUN | HW_FOR_SESSION | HW_FOR_STEP },
+    { "delegated", check_switch, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION | HW_FOR_APPLY },
+    { "filename", check_label, HW_FOR_RUN | HW_FOR_STEP },
+    { "inline_files", check_switch, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
+    { "inputs", check_list, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
+    { "instructions", check_text, HW_FOR_TASK },
+    { "limits", check_limits, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
+    { "max_repairs", check_repairs, HW_FOR_TASK },
+    { "max_steps", check_steps, HW_FOR_TASK },
+    { "model", check_label, HW_FOR_TASK },
+    { "output", check_label, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
+    { "overwrite", check_switch, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
+    { "own_tools", check_own_tools, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION },
+    { "pattern", check_pattern, HW_FOR_TASK },
+    { "plan", check_plan, HW_FOR_RUN | HW_FOR_TASK },
+    { "recheck", check_switch, HW_FOR_APPLY },
+    { "resume", check_label, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
+    { "run_id", check_id, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP | HW_FOR_APPLY },
+    { "submitter", check_label, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION | HW_FOR_APPLY },
+    { "tools", check_tools, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION },
+    { "vars", check_variables, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
 };
 
 static const char *name_of(hw_options_use use)
 {
     static const char *const names[] = {
-        [HW_OPTIONS_RUN] = "a run",      [HW_OPTIONS_SESSION] = "a session",
-        [HW_OPTIONS_STEP] = "a step",    [HW_OPTIONS_TASK] = "a task",
-        [HW_OPTIONS_APPLY] = "an apply",
+        [HW_FOR_RUN] = "a run",   [HW_FOR_SESSION] = "a session", [HW_FOR_STEP] = "a step",
+        [HW_FOR_TASK] = "a task", [HW_FOR_APPLY] = "an apply",
     };
     return names[use];
 }
@@ -227,59 +250,23 @@ static int complete(hw_json *options, hw_error *err)
     return hw_json_is_whole(options) ? 0 : hw_fail_memory(err);
 }
 
-int hw_options_read(const hw_runtime *runtime, hw_options_use use, const char *text, hw_json **out,
-                    hw_error *err)
+int hw_options_parse(const char *text, hw_json **out, hw_error *err)
 {
     HW_AUTO(hw_json) *options = NULL;
     if (hw_json_parse_text(text ? text : "{}", &options, err) < 0)
         return hw_wrap(err, -EINVAL, "the options");
     if (!hw_json_is(options, HW_JSON_OBJECT))
         return hw_fail(err, -EINVAL, "the options must be a JSON object");
+    *out = HW_TAKE(options);
+    return 0;
+}
+
+int hw_options_check(const hw_runtime *runtime, hw_options_use use, hw_json *options, hw_error *err)
+{
     HW_JSON_EACH (option, options) {
         int rc = check_option(runtime, use, option, err);
         if (rc < 0)
             return hw_wrap(err, rc, "%s", hw_json_key(option));
     }
-    int rc = complete(options, err);
-    if (rc == 0)
-        *out = HW_TAKE(options);
-    return rc;
-}
-
-int hw_program_check(const hw_runtime *runtime, const char *code, hw_error *err)
-{
-    size_t size = strlen(code);
-    size_t valid = hw_utf8_valid_size(code, size);
-    int64_t limit = runtime->config->sandbox.max_message_bytes;
-    if (strncmp(code + valid, "\xC0\x80", 2) == 0) /* how JSON's text holds U+0000 */
-        return hw_fail(err, -EINVAL, "the program has a NUL at byte %zu; write it as \\0", valid);
-    if (valid < size)
-        return hw_fail(err, -EINVAL, "the program is not valid UTF-8, at byte %zu", valid);
-    if (size > (size_t)limit)
-        return hw_fail(err, -EINVAL, "the program is over %s; raise sandbox.max_message",
-                       hw_size_text(limit).text);
-    return 0;
-}
-
-hw_program hw_request_of(const char *code, const hw_json *options, const hw_json *standing)
-{
-    const char *submitter = hw_json_get_text(standing, "submitter", NULL);
-    return (hw_program){
-        .kind = hw_json_is_true(hw_json_get(options, "plan")) ? "plan" : "run",
-        .resumes = hw_json_get_text(options, "resume", NULL),
-        .code = strncmp(code, "\xEF\xBB\xBF", 3) == 0 ? code + 3 : code,
-        .filename = hw_json_get_text(options, "filename", NULL),
-        .caller = hw_json_get_text(standing, "caller", HW_DEFAULT_CALLER),
-        .id = hw_json_get_text(options, "run_id", NULL),
-        .delegated = hw_json_is_true(hw_json_get(standing, "delegated")),
-        .submitter = submitter,
-        .any_submitter = !submitter || hw_json_is_true(hw_json_get(options, "any_submitter")),
-        .context = hw_json_get(standing, "context"),
-        .conversation = hw_json_get_text(options, "conversation",
-                                         hw_json_get_text(standing, "conversation", NULL)),
-        .tools = hw_json_get(standing, "tools"),
-        .own_tools = hw_json_get(standing, "own_tools"),
-        .limits = hw_json_get(options, "limits"),
-        .options = options,
-    };
+    return complete(options, err);
 }

@@ -1,10 +1,8 @@
 /* The files of a run that happens on another machine, under the rules of a local one. */
-#include <string.h>
 
 #include "api/operation.h"
 #include "base/digest.h"
-#include "sandbox/files/destination.h"
-#include "sandbox/files/inputs.h"
+#include "sandbox/files/sink.h"
 #include "store/store.h"
 
 /* The defaults of `sandbox.files`. The other machine applies its own settings. */
@@ -59,8 +57,8 @@ int hw_inputs_pack(const char *inputs_json, const hw_hooks *hooks, char **packed
     if (!inputs_json || !packed_json || hw_json_parse_text(inputs_json, &inputs, err) < 0 ||
         !hw_json_is(inputs, HW_JSON_ARRAY))
         return hw_fail(err, -EINVAL, "hw_inputs_pack needs a JSON list and a place for its result");
-    HW_AUTO_OPERATION hw_operation operation = { 0 };
-    int rc = hw_operation_init(&operation, hooks, err);
+    HW_AUTO_CONTROL hw_control control = { 0 };
+    int rc = hw_control_init(&control, hooks, err);
     if (rc < 0)
         return rc;
 
@@ -69,8 +67,8 @@ int hw_inputs_pack(const char *inputs_json, const hw_hooks *hooks, char **packed
     hw_inputs_transfer transfer = {
         .limits = &packing_limits,
         .sink = &sink.base,
-        .events = operation.control.events,
-        .deadline = { INT64_MAX, operation.control.cancel_fd },
+        .events = control.events,
+        .deadline = { INT64_MAX, control.cancel_fd },
     };
     rc = hw_inputs_send(inputs, &transfer, err);
     if (rc < 0)

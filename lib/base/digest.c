@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "base/os/fork.h"
+#include "base/fork.h"
 
 struct hw_hasher {
     EVP_MD_CTX *context;

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/c_locale.h"
 #include "base/cleanup.h"
-#include "base/os/c_locale.h"
 
 static size_t announced_length(unsigned char lead)
 {
@@ -89,13 +89,22 @@ int hw_text_convert(hw_buf *text, const char *encoding, hw_error *err)
     return text->failed ? hw_fail_memory(err) : 0;
 }
 
-int hw_text_strip_mark(hw_buf *text, hw_error *err)
+int hw_text_line_at(const char *text, size_t offset)
 {
-    const char *start = hw_buf_text(text);
-    if (strncmp(start, "\xFF\xFE", 2) == 0 || strncmp(start, "\xFE\xFF", 2) == 0)
-        return hw_text_convert(text, "UTF-16", err);
-    if (strncmp(start, "\xEF\xBB\xBF", 3) == 0)
-        hw_buf_drop_front(text, 3);
+    int line = 1;
+    for (size_t i = 0; i < offset; i++)
+        line += text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n');
+    return line;
+}
+
+int hw_text_decode(hw_buf *text, hw_error *err)
+{
+    hw_buf_drop_front(text, hw_utf8_mark_size(hw_buf_text(text)));
+    const char *data = hw_buf_text(text);
+    size_t valid = hw_utf8_valid_size(data, strnlen(data, text->size));
+    if (valid < text->size)
+        return hw_fail(err, -EINVAL, "line %d: the text is not valid UTF-8%s; save it as UTF-8",
+                       hw_text_line_at(data, valid), data[valid] ? "" : ", or has a NUL byte");
     return 0;
 }
 
@@ -179,4 +188,9 @@ void hw_nearest_offer(hw_nearest *nearest, const char *candidate)
         nearest->best = candidate;
         nearest->distance = distance;
     }
+}
+
+size_t hw_utf8_mark_size(const char *text)
+{
+    return strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
 }

@@ -13,8 +13,10 @@ size_t hw_utf8_valid_size(const char *data, size_t size);
 /* `size`, less any unfinished character at the end. */
 size_t hw_utf8_whole_size(const char *data, size_t size);
 
-/* Rewrites a file's bytes as UTF-8 without a byte order mark; UTF-16 is known by its mark. */
-int hw_text_strip_mark(hw_buf *text, hw_error *err);
+/* For what a person has saved: drops a byte order mark, and fails unless the rest is UTF-8 text. */
+int hw_text_decode(hw_buf *text, hw_error *err);
+/* The number of the line that `offset` is in, from 1. */
+int hw_text_line_at(const char *text, size_t offset);
 /* Rewrites text from the named iconv encoding as UTF-8. */
 int hw_text_convert(hw_buf *text, const char *encoding, hw_error *err);
 
@@ -36,3 +38,6 @@ typedef struct hw_nearest {
 } hw_nearest;
 
 void hw_nearest_offer(hw_nearest *nearest, const char *candidate);
+
+/* 3 if it starts with a byte order mark, else 0. */
+size_t hw_utf8_mark_size(const char *text);

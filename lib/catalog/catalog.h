@@ -26,3 +26,8 @@ bool hw_catalog_present(hw_buf *out, const hw_json *tools, size_t limit);
  * `tools`, or NULL when out of memory. A query of exact names gives just those tools.
  */
 hw_json *hw_catalog_search(const hw_json *tools, const char *query, size_t most);
+
+/* ---- A JSON Schema, in the short form that a Python programmer reads at a glance ---- */
+
+/* Appends the likes of `list[{"id": str, "note"?: str}]`. A `$ref` is looked up in `root`. */
+void hw_shape_write(hw_buf *out, const hw_json *schema, const hw_json *root);

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "base/os/c_locale.h"
+#include "base/c_locale.h"
 #include "catalog/catalog.h"
 
 #define LONGEST_QUERY 1024

@@ -2,10 +2,8 @@
 
 #include <sys/param.h>
 
-#include "config/expand.h"
-#include "config/kubernetes.h"
-#include "config/network.h"
 #include "config/settings.h"
+#include "config/source.h"
 #include "config/table.h"
 #include "config/units.h"
 
@@ -69,7 +67,7 @@ static int add_callback_tools(const hw_reading *r, hw_json *tree)
     else if (!hw_json_is(tools, HW_JSON_OBJECT))
         return 0; /* its reader refuses it */
 
-    for (const hw_callback_tool *tool = r->settings->tools; tool; tool = tool->next) {
+    for (const hw_added_tool *tool = r->settings->tools; tool; tool = tool->next) {
         const hw_json *namesake = hw_json_get(tools, tool->name);
         if (namesake)
             return hw_refuse(r, namesake, "a callback tool has the same name; rename one of them");

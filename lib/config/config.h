@@ -7,21 +7,361 @@
  */
 #pragma once
 
-#include "config/config_agent.h"
-#include "config/config_gate.h"
-#include "config/config_sandbox.h"
-#include "config/config_tools.h"
+#include "base/json/json.h"
+
+/* ---- The sections `agent` and `model` ---- */
+
+typedef enum hw_pattern_kind {
+    HW_PATTERN_CODE_ACTION,
+    HW_PATTERN_STEPS,
+} hw_pattern_kind;
+
+const char *hw_pattern_name(hw_pattern_kind pattern);
+/* Leaves `out` as it is, and gives false, if no pattern has this name. */
+bool hw_pattern_named(const char *name, hw_pattern_kind *out);
+
+#define HW_MAX_TRIES 1000
+
+typedef struct hw_agent_config {
+    hw_pattern_kind pattern;
+    int64_t max_repairs;
+    int64_t max_steps;
+    const char *instructions;
+    const hw_json *answer_schema; /* not yet checked as one */
+    int64_t max_observation_bytes;
+    int64_t max_tool_text_bytes;
+} hw_agent_config;
+
+typedef enum hw_provider_kind {
+    HW_PROVIDER_OPENAI,
+    HW_PROVIDER_ANTHROPIC,
+    HW_PROVIDER_COUNT,
+} hw_provider_kind;
+
+typedef struct hw_provider {
+    const char *name;
+    const char *base_url;
+    const char *key_variable;
+    const char *url_variable;
+} hw_provider;
+
+extern const hw_provider hw_providers[HW_PROVIDER_COUNT];
+
+/* Splits "provider:id" at its first colon. */
+int hw_model_name_split(const char *name, hw_provider_kind *provider, const char **id,
+                        hw_error *err);
+
+typedef struct hw_model_config {
+    const char *name;
+    const char *base_url;
+    const char *api_key_env;
+    const char *const *keys;   /* "NAME=value", of `api_key_env` and the providers' own, if set */
+    int64_t max_tokens;        /* or HW_NO_LIMIT */
+    int64_t temperature_milli; /* negative if absent */
+    const hw_json *extra_body;
+    int64_t timeout_ms;
+    int64_t max_retries;
+    hw_model_fn *callback;
+    void *callback_data;
+} hw_model_config;
+
+/* Whether `variable`, a "NAME=value" of the host's environment, is one of `keys`. */
+bool hw_model_holds_key(const hw_model_config *model, const char *variable);
+
+/* ---- The sections `approval`, `budget` and `health` ---- */
+
+/* From ALLOW on, in order of strength. AUTO occurs only in `approval.default`. */
+typedef enum hw_action {
+    HW_ACTION_AUTO,
+    HW_ACTION_ALLOW,
+    HW_ACTION_ASK,
+    HW_ACTION_DENY
+} hw_action;
+
+const char *hw_action_name(hw_action action);
+
+/* What happens at a timeout, a limit or an anomaly. Each setting admits some of these. */
+typedef enum hw_reaction {
+    HW_REACTION_LOG,
+    HW_REACTION_DENY,
+    HW_REACTION_STOP,
+    HW_REACTION_ESCALATE,
+} hw_reaction;
+
+typedef enum hw_handler_kind {
+    HW_HANDLER_AUTO,
+    HW_HANDLER_TERMINAL,
+    HW_HANDLER_QUEUE,
+    HW_HANDLER_COMMAND,
+    HW_HANDLER_WEBHOOK,
+    HW_HANDLER_CALLBACK,
+} hw_handler_kind;
+
+typedef struct hw_rule_config {
+    const hw_json *definition; /* as written */
+    const char *tool;          /* a glob */
+    const hw_json *when;       /* an object, not yet checked against the tools */
+    hw_action action;
+    const char *reason;
+} hw_rule_config;
+
+typedef struct hw_handler_config {
+    hw_handler_kind kind;
+    bool terminal_disabled; /* `auto` is the queue, even at a terminal */
+    const char *const *command;
+    const char *webhook; /* a URL */
+    const char *secret;
+    hw_review_fn *callback;
+    void *callback_data;
+} hw_handler_config;
+
+typedef struct hw_redact_config {
+    const hw_json *names;    /* a list of globs */
+    const hw_json *patterns; /* a list of regular expressions, not yet compiled */
+} hw_redact_config;
+
+typedef struct hw_approval_config {
+    hw_action default_action;
+    const hw_json *tools;        /* a list of globs */
+    const hw_json *future_tools; /* the globs that need match no tool yet */
+    const hw_rule_config *rules;
+    size_t rule_count;
+    hw_handler_config handler;
+    int64_t timeout_ms;
+    hw_reaction on_timeout;
+    int64_t max_pending;
+    int64_t max_retries_after_deny;
+    hw_redact_config redact;
+} hw_approval_config;
+
+/* What a budget counts. */
+typedef enum hw_meter {
+    HW_METER_TOOL_CALLS,
+    HW_METER_IRREVERSIBLE,
+    HW_METER_COST, /* in millionths */
+    HW_METER_LLM_TURNS,
+    HW_METER_TOKENS,
+    HW_METER_RUNS, /* per day only */
+    HW_METER_COUNT,
+} hw_meter;
+
+typedef struct hw_budget_config {
+    hw_reaction on_exceeded;
+    int64_t per_run[HW_METER_COUNT]; /* or HW_NO_LIMIT */
+    int64_t per_day[HW_METER_COUNT]; /* for each caller; or HW_NO_LIMIT */
+    int64_t daily_reset_hour_utc;
+} hw_budget_config;
+
+typedef struct hw_health_config {
+    hw_reaction on_anomaly;
+    int64_t stuck_threshold;
+    int64_t loop_window;
+    int64_t loop_min_repeats;
+    int64_t empty_threshold;
+    int64_t error_window;
+    int64_t error_rate_milli;
+} hw_health_config;
+
+/* ---- The sections `sandbox` and `sessions` ---- */
+
+/* A row gives the value of `sandbox.backend`, HW_BACKEND_KIND, and the constructor hw_NAME_new. */
+#define HW_BACKENDS(ROW)                                                                           \
+    ROW(DOCKER, docker)                                                                            \
+    ROW(GVISOR, gvisor)                                                                            \
+    ROW(KUBERNETES, kubernetes)
+
+typedef enum hw_backend_kind {
+#define ROW(kind, name) HW_BACKEND_##kind,
+    HW_BACKENDS(ROW)
+#undef ROW
+} hw_backend_kind;
+
+const char *hw_backend_kind_name(hw_backend_kind kind);
+
+typedef enum hw_transport_kind {
+    HW_TRANSPORT_AUTO,
+    HW_TRANSPORT_FILES,
+    HW_TRANSPORT_STREAM,
+} hw_transport_kind;
+
+typedef enum hw_network {
+    HW_NETWORK_NONE,
+    HW_NETWORK_RESTRICTED, /* as offline as NONE, but with the tool `http_request` */
+    HW_NETWORK_FULL
+} hw_network;
+
+const char *hw_network_name(hw_network network);
+
+typedef struct hw_files_config {
+    int64_t max_count;        /* files and folders, each way */
+    int64_t max_input_bytes;  /* of a sandbox's whole life */
+    int64_t max_output_bytes; /* of one step; by default the workspace's size */
+    int64_t max_inline_bytes;
+} hw_files_config;
+
+typedef struct hw_requests_config {
+    int64_t millicpus;
+    int64_t memory_bytes;
+} hw_requests_config;
+
+typedef struct hw_kubernetes_config {
+    const char *kubeconfig; /* a path */
+    const char *context;
+    const char *namespace_name;
+    const char *runtime_class;
+    const hw_json *node_selector; /* label: string */
+    const hw_json *tolerations;   /* a list of objects */
+    const hw_json *pull_secrets;  /* a list of names */
+    hw_requests_config requests;
+    int64_t start_timeout_ms;
+    int64_t parallel_starts;
+} hw_kubernetes_config;
+
+typedef struct hw_sandbox_config {
+    hw_backend_kind backend;
+    hw_transport_kind transport;
+    hw_network network;
+    const hw_json *allow_hosts; /* a list of strings, not yet checked as hosts */
+    int64_t memory_bytes;
+    int64_t millicpus;
+    int64_t pids;
+    int64_t open_files;
+    int64_t workspace_bytes;
+    int64_t tmp_bytes;      /* each of /tmp and /dev/shm */
+    int64_t max_file_bytes; /* by default the largest of 1 GiB, the workspace and a message */
+    int64_t max_output_bytes;
+    int64_t max_message_bytes;
+    hw_files_config files;
+    int64_t timeout_ms;
+    int64_t max_lifetime_ms;
+    int64_t engine_timeout_ms;
+    const char *image;
+    const char *const *packages; /* pip requirements, or NULL; never with `image` */
+    const char *runtime;
+    const char *seccomp_profile; /* a path */
+    const char *apparmor_profile;
+    const char *const *env; /* "NAME=value" */
+    int64_t pool;
+    const hw_json *preload; /* a list of modules' names */
+    hw_kubernetes_config kubernetes;
+} hw_sandbox_config;
+
+typedef struct hw_sessions_config {
+    int64_t max;
+    int64_t idle_timeout_ms;
+} hw_sessions_config;
+
+/* ---- The sections `tools` and `mcpServers` ---- */
+
+typedef enum hw_effect {
+    HW_EFFECT_READ,
+    HW_EFFECT_WRITE,
+    HW_EFFECT_IRREVERSIBLE
+} hw_effect;
+
+const char *hw_effect_name(hw_effect effect);
+
+typedef enum hw_method {
+    HW_METHOD_GET,
+    HW_METHOD_HEAD,
+    HW_METHOD_POST,
+    HW_METHOD_PUT,
+    HW_METHOD_PATCH,
+    HW_METHOD_DELETE,
+} hw_method;
+
+const char *hw_method_name(hw_method method);
+bool hw_method_parse(const char *name, hw_method *out);
+
+typedef struct hw_http_config {
+    hw_method method;
+    const char *url;            /* a template, not yet checked as one */
+    const hw_json *headers;     /* name: template */
+    const char *const *secrets; /* the parts of those that must not be shown; NULL with no `url` */
+    const char *const *keys;    /* those among them that are surely credentials, and never data */
+} hw_http_config;
+
+/*
+ * The kinds of tool that the settings define. A row gives HW_TOOL_KIND, the key that chooses it,
+ * which also names its hw_KEY_tool in lib/tools, and what messages call it.
+ */
+#define HW_TOOL_KINDS(ROW)                                                                         \
+    ROW(HTTP, http, "an HTTP tool")                                                                \
+    ROW(COMMAND, command, "a command tool")
+
+typedef enum hw_tool_kind {
+#define ROW(kind, key, noun) HW_TOOL_##kind,
+    HW_TOOL_KINDS(ROW)
+#undef ROW
+    HW_TOOL_HTTP_REQUEST, /* the one that `sandbox.network: restricted` brings */
+    HW_TOOL_CALLBACK,
+    HW_TOOL_MCP,
+} hw_tool_kind;
+
+typedef struct hw_tool_config {
+    const char *name;
+    hw_tool_kind kind;
+    const hw_json *definition; /* as written */
+    const char *description;
+    const hw_json *parameters; /* a JSON Schema, not yet checked as one */
+    const hw_json *returns;    /* likewise */
+    const hw_json *bind;       /* argument name: "caller", "context" or "context.a.b" */
+    int64_t timeout_ms;
+    int64_t cost;               /* in millionths */
+    const char *const *command; /* empty for other kinds */
+    const char *const *env;     /* "NAME=value" */
+    hw_http_config http;
+    hw_effect effect;          /* after `effects` */
+    bool effect_is_overridden; /* by `effects` */
+    bool idempotent;           /* the same call again has no further effect */
+    bool is_own;               /* a caller brought it along, and answers its calls */
+    hw_tool_fn *callback;
+    void *callback_data;
+} hw_tool_config;
+
+typedef enum hw_server_type {
+    HW_SERVER_UNSTATED,
+    HW_SERVER_STDIO,
+    HW_SERVER_HTTP,
+    HW_SERVER_SSE, /* known only to be refused */
+} hw_server_type;
+
+/* An entry of `mcpServers`. It has either a `command` or a `url`. */
+typedef struct hw_server_config {
+    const char *name;
+    const hw_json *definition; /* as written */
+    hw_server_type type;
+    bool disabled;
+    const char *const *command; /* followed by `arguments` */
+    const char *const *arguments;
+    const char *const *env; /* "NAME=value", after those of `env_file`; the last one counts */
+    const char *env_file;
+    const char *folder;
+    const char *url;
+    const char *const *headers; /* "Name: value" */
+    const char *const *secrets; /* the parts of those two that must not be shown, or NULL */
+    const char *const *keys;    /* those of them that surely are credentials, or NULL */
+    const hw_json *include;     /* a list of globs */
+    const hw_json *exclude;     /* likewise */
+    bool trust_annotations;
+    int64_t timeout_ms;
+    int64_t start_timeout_ms;
+    int64_t cost; /* in millionths */
+} hw_server_config;
+
+/* ---- The top level ---- */
 
 #define HW_COST_SCALE 6
 #define HW_NO_LIMIT INT64_C(-1)
 
 typedef struct hw_state_config {
     int64_t retention_ms;
+    int64_t max_history_bytes; /* of the runs that did not come through the service */
     int64_t plan_lifetime_ms;
     int64_t journal_file_bytes; /* past this, the journal moves on to a new file */
 } hw_state_config;
 
-/* The section `server`, which only a front end reads. */
+/* The section `server`, which only the service reads. */
 typedef struct hw_service_config {
     const hw_json *listen;  /* a list of addresses */
     const hw_json *origins; /* a list */

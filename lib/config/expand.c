@@ -1,4 +1,4 @@
-#include "config/expand.h"
+#include "config/source.h"
 
 #include <libgen.h>
 #include <string.h>

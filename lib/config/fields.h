@@ -1,8 +1,21 @@
-/* Reads JSON objects into structs, as tables of fields describe them. table*.c have the tables. */
+/* Reads JSON objects into structs, as tables of fields describe them. table.c has the tables. */
 #pragma once
 
-#include "config/arena.h"
+#include <stddef.h>
+
 #include "config/config.h"
+
+/* Allocations that are all freed together. An empty arena is a NULL pointer. */
+
+typedef struct hw_arena hw_arena;
+
+/* Zeroed, or NULL. */
+void *hw_arena_alloc(hw_arena **arena, size_t count, size_t size);
+/* A copy. NULL if memory ran out, now or when `text` was made. */
+const char *hw_arena_text(hw_arena **arena, const char *text);
+void hw_arena_free(hw_arena *arena);
+
+/* ---- Fields ---- */
 
 typedef struct hw_reading {
     const hw_settings *settings;
@@ -90,7 +103,6 @@ extern const hw_field_kind hw_kind_json;    /* const hw_json *, of any type */
 extern const hw_field_kind hw_kind_labels;  /* const hw_json *, an object of strings */
 extern const hw_field_kind hw_kind_objects; /* const hw_json *, a list of objects */
 
-/* kinds_packages.c */
 extern const hw_field_kind hw_kind_packages; /* const char *const *, or NULL for none */
 
 /* kinds_servers.c */
@@ -108,7 +120,6 @@ extern const hw_field_kind hw_kind_effects; /* const hw_json * */
 /* Once `tools` and `effects` are both read. */
 int hw_tools_apply_effects(const hw_reading *r);
 
-/* kinds_http.c */
 extern const hw_field_kind hw_kind_http;    /* hw_http_config */
 extern const hw_field_kind hw_kind_headers; /* const hw_json * */
 /* Sets `secrets`, from `url` and `headers`. */

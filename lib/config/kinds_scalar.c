@@ -3,19 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/os/c_locale.h"
+#include "base/c_locale.h"
 #include "base/os/file.h"
 #include "base/text.h"
 #include "config/fields.h"
 #include "config/units.h"
-
-/* NULL for what is not a string, a number or a boolean. */
-static const char *scalar_text(const hw_json *value)
-{
-    if (hw_json_is(value, HW_JSON_BOOLEAN))
-        return hw_json_is_true(value) ? "true" : "false";
-    return hw_json_text(value) ? hw_json_text(value) : hw_json_digits(value);
-}
 
 /* ---- Quantities ---- */
 
@@ -28,7 +20,7 @@ typedef struct measure {
 static int read_measure(const hw_reading *r, const hw_field *field, const hw_json *value,
                         const measure *m, int64_t *out)
 {
-    const char *text = scalar_text(value);
+    const char *text = hw_json_scalar_text(value);
     if (!text)
         return hw_refuse_type(r, value, m->wanted);
     int64_t amount = 0;
@@ -160,7 +152,7 @@ static int refuse_choice(const hw_reading *r, const hw_choice *choices, const hw
     HW_AUTO_BUF hw_buf names = { 0 };
     for (; choices->name; choices++)
         hw_buf_printf(&names, "%s%s", names.size ? ", " : "one of ", choices->name);
-    const char *text = scalar_text(value);
+    const char *text = hw_json_scalar_text(value);
     if (!text)
         return hw_refuse_type(r, value, hw_buf_text(&names));
     return hw_refuse(r, value, "expected %s, not '%.60s'", hw_buf_text(&names), text);
@@ -187,7 +179,7 @@ const hw_field_kind hw_kind_choice = { .read = read_choice };
 
 int hw_word_read(const hw_reading *r, const hw_json *value, const char **out)
 {
-    const char *text = scalar_text(value);
+    const char *text = hw_json_scalar_text(value);
     if (!text)
         return hw_refuse(r, value, "expected text, not %s; if it is text, put it in quotes",
                          hw_json_type_name(hw_json_type_of(value)));

@@ -1,10 +1,178 @@
 /* The settings `tools` and `effects`. */
 #include <string.h>
 
-#include "base/os/c_locale.h"
-#include "config/network.h"
+#include "base/c_locale.h"
+#include "config/fields.h"
 #include "config/settings.h"
 #include "config/table.h"
+
+/* A tool's `http` setting, and the secrets in it. tools/http/ checks its templates. */
+
+/* Masking anything shorter would garble a message, and protect nothing. */
+#define SHORTEST_SECRET 4
+/* A shorter variable may well be in a template by chance. */
+#define SHORTEST_VARIABLE 8
+/* Something shorter under a name such as project_key is more likely an identifier. */
+#define SHORTEST_KEY 12
+
+static int read_headers(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    int rc = hw_kind_object.read(r, field, value, out);
+    if (rc < 0)
+        return rc;
+    HW_JSON_EACH (header, value)
+        if (!hw_json_text(header) && !hw_json_digits(header))
+            return hw_refuse_type(r, header, "text in quotes");
+    return 0;
+}
+
+static void note(hw_json *secrets, const char *text, size_t size)
+{
+    if (size < SHORTEST_SECRET)
+        return;
+    hw_json *secret = hw_json_new_bytes(text, size);
+    if (secret && hw_json_has_text(secrets, hw_json_text(secret)))
+        hw_json_free(secret);
+    else
+        hw_json_append(secrets, secret);
+}
+
+/* References were expanded as the file was read, so a variable is known again by its value. */
+static void note_variables(hw_json *secrets, const char *text, const char *from)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        size_t size = equals ? strlen(equals + 1) : 0;
+        const char *found = size >= SHORTEST_VARIABLE ? strstr(text, equals + 1) : NULL;
+        for (; found; found = strstr(found + 1, equals + 1)) {
+            const char *start = found > from ? found : from;
+            if (found + size >= start + SHORTEST_VARIABLE)
+                note(secrets, start, (size_t)(found + size - start));
+        }
+    }
+}
+
+static bool mentions(const char *name, size_t size, const char *const *words)
+{
+    char lower[64] = "";
+    for (size_t i = 0; i < size && i + 1 < sizeof lower; i++)
+        lower[i] = hw_ascii_lower(name[i]);
+    while (*words && !strstr(lower, *words))
+        words++;
+    return *words;
+}
+
+static void note_url(hw_json *secrets, const char *url)
+{
+    static const char *const credentials[] = {
+        "key", "token", "secret", "pass", "sig", "auth", NULL
+    };
+    const char *host = strstr(url, "://");
+    if (host)
+        note_variables(secrets, url, host + 3 + strcspn(host + 3, "/?"));
+    for (const char *pair = strchr(url, '?'); pair; pair = strchr(pair, '&')) {
+        size_t size = strcspn(++pair, "=&");
+        if (pair[size] == '=' && mentions(pair, size, credentials))
+            note(secrets, pair + size + 1, strcspn(pair + size + 1, "&{"));
+    }
+}
+
+static void note_header(hw_json *secrets, const hw_json *header)
+{
+    /* Masking "application/json" would only blind a reviewer. */
+    static const char *const ordinary[] = { "accept", "content-type", "user-agent", "version",
+                                            NULL };
+    const char *value = hw_json_text(header) ? hw_json_text(header) : hw_json_digits(header);
+    note_variables(secrets, value, value);
+    if (strchr(value, '{') || mentions(hw_json_key(header), strlen(hw_json_key(header)), ordinary))
+        return;
+    note(secrets, value, strlen(value));
+    const char *space = strchr(value, ' '); /* as in "Bearer TOKEN" */
+    if (space)
+        note(secrets, space + 1, strlen(space + 1));
+}
+
+static void note_key(hw_json *keys, const char *name, size_t name_size, const char *value,
+                     size_t size)
+{
+    static const char *const names[] = { "*key",  "*token",         "*secret", "*password",
+                                         "*auth", "*authorization", "cookie",  "sig" };
+    HW_AUTO_FREE char *whole = strndup(name, name_size);
+    if (!whole)
+        hw_json_append(keys, NULL);
+    for (size_t i = 0; whole && size >= SHORTEST_KEY && i < HW_COUNT(names); i++)
+        if (!memchr(value, '{', size) && hw_fnmatch(names[i], whole, FNM_CASEFOLD) == 0)
+            note(keys, value, size);
+}
+
+static hw_json *find_keys(const hw_http_config *http)
+{
+    hw_json *keys = hw_json_new_array();
+    for (const char *pair = strchr(http->url, '?'); pair; pair = strchr(pair, '&')) {
+        size_t size = strcspn(++pair, "=&");
+        if (pair[size] == '=')
+            note_key(keys, pair, size, pair + size + 1, strcspn(pair + size + 1, "&"));
+    }
+    HW_JSON_EACH (header, http->headers) {
+        const char *value = hw_json_text(header) ? hw_json_text(header) : hw_json_digits(header);
+        const char *bare = strchr(value, ' ') ? strchr(value, ' ') + 1 : value;
+        note_key(keys, hw_json_key(header), strlen(hw_json_key(header)), bare, strlen(bare));
+    }
+    return keys;
+}
+
+static int keep(const hw_reading *r, const hw_json *texts, const char *const **out)
+{
+    const char **list = hw_arena_alloc(r->arena, hw_json_count(texts) + 1, sizeof *list);
+    if (!list || !hw_json_is_whole(texts))
+        return hw_fail_memory(r->err);
+    *out = list;
+    HW_JSON_EACH (text, texts) {
+        *list = hw_arena_text(r->arena, hw_json_text(text));
+        if (!*list++)
+            return hw_fail_memory(r->err);
+    }
+    return 0;
+}
+
+int hw_http_find_secrets(const hw_reading *r, hw_http_config *http)
+{
+    HW_AUTO(hw_json) *secrets = hw_json_new_array();
+    HW_AUTO(hw_json) *keys = find_keys(http);
+    note_url(secrets, http->url);
+    HW_JSON_EACH (header, http->headers)
+        note_header(secrets, header);
+    int rc = keep(r, secrets, &http->secrets);
+    return rc < 0 ? rc : keep(r, keys, &http->keys);
+}
+
+static int read_http(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    int rc = hw_fields_read(r, field->fields, value, out);
+    return rc < 0 ? rc : hw_http_find_secrets(r, out);
+}
+
+const hw_field_kind hw_kind_http = { .read = read_http };
+const hw_field_kind hw_kind_headers = { .read = read_headers };
+
+/* ---- Tools of any kind ---- */
+
+const hw_choice hw_effect_choices[] = {
+    { "read", HW_EFFECT_READ },
+    { "write", HW_EFFECT_WRITE },
+    { "irreversible", HW_EFFECT_IRREVERSIBLE },
+    { 0 },
+};
+
+static const struct tool_key {
+    const char *key;
+    hw_tool_kind kind;
+    const char *noun;
+} tool_keys[] = {
+#define ROW(kind, key, noun) { #key, HW_TOOL_##kind, noun },
+    HW_TOOL_KINDS(ROW)
+#undef ROW
+};
 
 static bool is_bind_source(const char *text)
 {
@@ -34,14 +202,14 @@ static int choose_kind(const hw_reading *r, hw_tool_config *tool)
         return 0;
     }
     const char *noun = NULL;
-    const hw_callback_tool *added = hw_settings_find_tool(r->settings, tool->name);
+    const hw_added_tool *added = hw_settings_find_tool(r->settings, tool->name);
     if (added) {
         noun = "a callback tool";
         tool->kind = HW_TOOL_CALLBACK;
         tool->callback = added->callback;
         tool->callback_data = added->user_data;
     }
-    for (const hw_tool_key *row = hw_tool_keys; row->key; row++) {
+    for (const struct tool_key *row = tool_keys; row < tool_keys + HW_COUNT(tool_keys); row++) {
         const hw_json *given = hw_json_get(tool->definition, row->key);
         if (!given || hw_json_is(given, HW_JSON_NULL))
             continue;

@@ -1,4 +1,4 @@
-#include "config/kubernetes.h"
+#include "config/table.h"
 
 static int read_labels(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
 {

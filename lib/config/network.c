@@ -1,4 +1,4 @@
-#include "config/network.h"
+#include "config/table.h"
 
 #include <string.h>
 

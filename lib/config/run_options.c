@@ -1,8 +1,7 @@
-#include "config/run_options.h"
+#include "config/settings.h"
 
 #include <sys/param.h>
 
-#include "config/settings.h"
 #include "config/table.h"
 #include "config/units.h"
 

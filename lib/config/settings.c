@@ -24,17 +24,17 @@ int hw_settings_new(hw_settings **out, hw_error *err)
     return 0;
 }
 
-static void free_tools(hw_callback_tool *tool)
+static void free_tools(hw_added_tool *tool)
 {
     while (tool) {
-        hw_callback_tool *next = tool->next;
+        hw_added_tool *next = tool->next;
         free(tool->name);
         hw_json_free(tool->definition);
         free(tool);
         tool = next;
     }
 }
-HW_DEFINE_CLEANUP(hw_callback_tool, free_tools)
+HW_DEFINE_CLEANUP(hw_added_tool, free_tools)
 
 void hw_settings_free(hw_settings *settings)
 {
@@ -136,8 +136,7 @@ static const char *take_key_part(char **rest)
     return part;
 }
 
-/* Puts a copy of `value` into the empty object `changes`, under the dotted `key`, which it cuts up.
- */
+/* Puts a copy of `value` into the empty object `changes`, under the dotted `key`. Cuts `key`. */
 static int nest(hw_json *changes, const hw_json *current, char *key, const hw_json *value,
                 hw_error *err)
 {
@@ -186,17 +185,17 @@ int hw_tool_name_check(const char *name, hw_error *err)
     return 0;
 }
 
-const hw_callback_tool *hw_settings_find_tool(const hw_settings *settings, const char *name)
+const hw_added_tool *hw_settings_find_tool(const hw_settings *settings, const char *name)
 {
-    const hw_callback_tool *tool = settings->tools;
+    const hw_added_tool *tool = settings->tools;
     while (tool && strcmp(tool->name, name) != 0)
         tool = tool->next;
     return tool;
 }
 
-static void append_tool(hw_settings *settings, hw_callback_tool *tool)
+static void append_tool(hw_settings *settings, hw_added_tool *tool)
 {
-    hw_callback_tool **end = &settings->tools;
+    hw_added_tool **end = &settings->tools;
     while (*end)
         end = &(*end)->next;
     *end = tool;
@@ -214,11 +213,10 @@ int hw_settings_add_tool(hw_settings *settings, const char *name, const char *de
         hw_json_get(hw_json_get(settings->tree, "tools"), name))
         return hw_fail(err, -EINVAL, "there is already a tool named '%s'", name);
 
-    HW_AUTO(hw_callback_tool) *tool = calloc(1, sizeof *tool);
+    HW_AUTO(hw_added_tool) *tool = calloc(1, sizeof *tool);
     if (!tool)
         return hw_fail_memory(err);
-    *tool =
-        (hw_callback_tool){ .name = strdup(name), .callback = callback, .user_data = user_data };
+    *tool = (hw_added_tool){ .name = strdup(name), .callback = callback, .user_data = user_data };
     if (!tool->name)
         return hw_fail_memory(err);
     rc = hw_source_json(definition_json ? definition_json : "{}", &tool->definition, err);

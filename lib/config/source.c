@@ -1,18 +1,81 @@
 #include "config/source.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "base/os/file.h"
 #include "base/text.h"
-#include "config/expand.h"
-#include "config/jsonc.h"
 #include "config/units.h"
-#include "config/yaml_errors.h"
-#include "config/yaml_reader.h"
 
 #define MAX_FILE_BYTES (4 * HW_MIB)
 #define MAX_VALUES 250000
 #define SPACE " \t\r\n"
+
+/* JSON as VS Code and Cursor write it: with comments, and commas before closing brackets. */
+
+#define SPACE " \t\r\n"
+
+static void blank(char *text, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (text[i] != '\n' && text[i] != '\r')
+            text[i] = ' ';
+}
+
+/* Of the comment at `text`; 0 if there is none, or it never ends. */
+static size_t comment_size(const char *text)
+{
+    if (strncmp(text, "//", 2) == 0)
+        return strcspn(text, "\r\n");
+    const char *end = strncmp(text, "/*", 2) == 0 ? strstr(text + 2, "*/") : NULL;
+    return end ? (size_t)(end + 2 - text) : 0;
+}
+
+/* Of the spaces and comments at `text`. */
+static size_t gap_size(const char *text)
+{
+    size_t size = strspn(text, SPACE);
+    for (size_t comment; (comment = comment_size(text + size));)
+        size += comment + strspn(text + size + comment, SPACE);
+    return size;
+}
+
+static size_t string_size(const char *text)
+{
+    size_t size = 1;
+    while (text[size] && text[size] != '"')
+        size += text[size] == '\\' && text[size + 1] ? 2 : 1;
+    return size + (text[size] == '"');
+}
+
+/* Whether it starts as an object with a member does, which YAML as people write it does not. */
+static bool jsonc_is_object(const char *text)
+{
+    text += gap_size(text);
+    return *text == '{' && text[1 + gap_size(text + 1)] == '"';
+}
+
+/* Overwrites both with spaces, so that lines keep their numbers. */
+static void jsonc_blank(char *text)
+{
+    for (bool follows_value = false; *text;) {
+        size_t gap = gap_size(text);
+        if (gap > 0) {
+            blank(text, gap);
+            text += gap;
+        } else if (*text == '/') { /* the parser names this fault */
+            return;
+        } else {
+            bool is_last_comma =
+                *text == ',' && follows_value && strspn(text + 1 + gap_size(text + 1), "]}") > 0;
+            follows_value = !strchr("[{,", *text);
+            blank(text, is_last_comma);
+            text += *text == '"' ? string_size(text) : 1;
+        }
+    }
+}
+
+/* ---- Files and values ---- */
 
 static const hw_json_limits json_limits = { .depth = HW_JSON_MAX_DEPTH, .values = MAX_VALUES };
 
@@ -45,40 +108,27 @@ static const char *skip_space(const char *text)
     return text + strspn(text, SPACE);
 }
 
-static int check_encoding(const char *text, size_t size, hw_error *err)
-{
-    /* A zero byte ends the valid part too: it is the sign of UTF-16 without a mark. */
-    size_t valid = hw_utf8_valid_size(text, strnlen(text, size));
-    if (valid < size)
-        return hw_fail(err, -EINVAL, "line %d: the text is not valid UTF-8; save it as UTF-8",
-                       hw_line_at(text, valid));
-    return 0;
-}
-
 static bool is_named_json(const char *file)
 {
     const char *extension = file ? strrchr(file, '.') : NULL;
     return extension && strcmp(extension, ".json") == 0;
 }
 
-/* libyaml refuses some valid JSON, such as tabs and surrogate pairs, so JSON is tried first. */
-static int parse(const char *text, size_t size, const char *key, const char *file, hw_json **out,
-                 hw_error *err)
+/* `file` is NULL for a single value. JSON has its own reader, since libyaml refuses some. */
+static int parse(hw_buf *text, const char *key, const char *file, hw_json **out, hw_error *err)
 {
-    bool json_only = is_named_json(file);
-    const char *start = skip_space(text);
-    if (!*start)
+    const char *start = skip_space(hw_buf_text(text) + hw_utf8_mark_size(hw_buf_text(text)));
+    if (start == hw_buf_text(text) + text->size)
         return hw_yaml_parse("", 0, key, file, out, err);
-    if (!json_only && *start != '{')
-        return hw_yaml_parse(text, size, key, file, out, err);
+    if (!is_named_json(file) && !jsonc_is_object(start))
+        return hw_yaml_parse(text->data, text->size, key, file, out, err);
 
     HW_AUTO(hw_json) *tree = NULL;
-    int rc = hw_json_parse(text, size, &json_limits, &tree, err);
-    if (rc == -EINVAL && !json_only) {
-        /* If neither can read it, text that starts like JSON gets JSON's complaint. */
-        bool like_json = *skip_space(start + 1) == '"';
-        return hw_yaml_parse(text, size, key, file, out, like_json ? NULL : err);
-    }
+    int rc = hw_text_decode(text, err);
+    if (rc < 0)
+        return rc;
+    jsonc_blank(text->data);
+    rc = hw_json_parse(text->data, text->size, &json_limits, &tree, err);
     if (rc == 0)
         rc = hw_expand_tree(tree, key, file, err);
     if (rc == 0)
@@ -89,13 +139,7 @@ static int parse(const char *text, size_t size, const char *key, const char *fil
 static int parse_file(hw_buf *text, const char *path, hw_json **out, hw_error *err)
 {
     HW_AUTO(hw_json) *tree = NULL;
-    int rc = hw_text_strip_mark(text, err);
-    if (rc == 0)
-        rc = check_encoding(hw_buf_text(text), text->size, err);
-    if (rc == 0 && text->size > 0)
-        hw_jsonc_blank(text->data, is_named_json(path));
-    if (rc == 0)
-        rc = parse(hw_buf_text(text), text->size, "", path, &tree, err);
+    int rc = parse(text, "", path, &tree, err);
     if (rc < 0)
         return rc;
 
@@ -126,9 +170,9 @@ int hw_source_value(const char *key, const char *text, hw_json **out, hw_error *
     if (!*skip_space(text) || *skip_space(text) == '#')
         return hw_fail(err, -EINVAL,
                        "the value is missing; write null for the default, or \"\" for empty text");
-    int rc = check_encoding(text, strlen(text), err);
-    if (rc == 0)
-        rc = parse(text, strlen(text), key, NULL, out, err);
+    HW_AUTO_BUF hw_buf copy = { 0 };
+    hw_buf_add_text(&copy, text);
+    int rc = copy.failed ? hw_fail_memory(err) : parse(&copy, key, NULL, out, err);
     if (rc < 0) {
         (void)take_line(err);
         return as_invalid(rc);

@@ -1,18 +1,25 @@
-/* Every setting there is. A test holds docs/configuration.md to these tables. */
+/* Every setting there is. A test holds docs/configuration.md to its table. */
 #pragma once
 
 #include "config/fields.h"
+#include "config/units.h"
 
 /* Describes hw_config. */
 extern const hw_field hw_config_fields[];
-/* Describes hw_server_config. */
-extern const hw_field hw_server_fields[];
 extern const hw_choice hw_effect_choices[];
 
-/* The keys of a tool that choose its kind. A NULL key ends them. */
-typedef struct hw_tool_key {
-    const char *key;
-    hw_tool_kind kind;
-    const char *noun; /* for messages */
-} hw_tool_key;
-extern const hw_tool_key hw_tool_keys[];
+/* ---- `sandbox.backend: kubernetes`, and what it means for the other settings ---- */
+
+/* Once `sandbox` is read. */
+int hw_kubernetes_settle(const hw_reading *r, hw_sandbox_config *sandbox);
+
+/* ---- `sandbox.network: restricted`, and the tool that it brings ---- */
+
+#define HW_HTTP_REQUEST "http_request"
+
+/* Before the tree is read: adds the tool to it, to be read and located like any other. */
+int hw_network_add_tool(const hw_reading *r, hw_json *tree);
+/* Whether this entry of `tools` is that tool. */
+bool hw_network_owns_tool(const hw_reading *r, const char *name);
+/* Once `sandbox` is read. */
+int hw_network_check(const hw_reading *r);

@@ -1,16 +1,203 @@
 /* Reads events rather than libyaml's document, so that each limit holds before it is passed. */
-#include "config/yaml_reader.h"
+#include "config/source.h"
 
+#include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "config/expand.h"
+#include "base/c_locale.h"
+#include "base/json/decimal.h"
+#include "base/json/json.h"
+#include "base/text.h"
 #include "config/units.h"
-#include "config/yaml_errors.h"
-#include "config/yaml_scalar.h"
 
 /* Roughly a node's bytes. Aliases of aliases would otherwise grow it exponentially. */
+#define COMMENT_CURE "a comment in YAML starts with #; change this one"
 #define NODE_WEIGHT 128
 #define MAX_KEYS 10000
+
+/* By a part of libyaml's own words for the problem or its context. The first match counts. */
+static const struct {
+    const char *symptom;
+    const char *cure;
+} cures[] = {
+    { "scanning an alias", "put a value that starts with * in quotes" },
+    { "cannot start any token", "put the value in quotes" },
+    { "mapping values are not", "check the indentation, and quote a value that holds ': '" },
+    { "unknown escape", "use single quotes around text with backslashes" },
+    { "quoted scalar", "close the quotes" },
+    { "parsing a flow", "close the bracket, and quote a value that holds any of , [ ] { }" },
+    { "simple key", "write 'key: value', with a space after the colon" },
+    { "parsing a block", "check the indentation" },
+};
+
+static const char *find_line(const char *text, size_t index)
+{
+    for (; index > 0 && strchr(text, '\n'); index--)
+        text = strchr(text, '\n') + 1;
+    return text;
+}
+
+static bool is_indented_with_tab(const char *line)
+{
+    return line[strspn(line, " ")] == '\t';
+}
+
+static bool has_json_comment(const char *line)
+{
+    for (const char *at = line; *at && *at != '\n'; at++)
+        if (at[0] == '/' && (at[1] == '/' || at[1] == '*') &&
+            (at == line || strchr(" \t,", at[-1])))
+            return true;
+    return false;
+}
+
+static const char *find_cure(const char *problem, const char *context, const char *line)
+{
+    if (strncmp(line, "```", 3) == 0)
+        return "remove this fence of Markdown, and its closing one";
+    if (memmem(line, strcspn(line, "\n"), "\xC2\xA0", 2))
+        return "this line has a no-break space, as text from a web page may; retype its spaces";
+    if (strstr(context, "flow") && memmem(line, strcspn(line, "\n"), "${", 2))
+        return "inside [ ] or { }, put \"${NAME}\" in quotes";
+    for (size_t i = 0; i < sizeof cures / sizeof *cures; i++)
+        if (strstr(problem, cures[i].symptom) || strstr(context, cures[i].symptom))
+            return cures[i].cure;
+    return "check the YAML syntax";
+}
+
+/* Describes why `parser` failed on `text`, starting with "line N". Returns a negative errno. */
+static int yaml_explain(const yaml_parser_t *parser, const char *text, hw_error *err)
+{
+    if (parser->error == YAML_MEMORY_ERROR || !parser->problem)
+        return hw_fail_memory(err);
+    if (parser->error == YAML_READER_ERROR)
+        return hw_fail(
+            err, -EINVAL,
+            "line %d: %s; save it as UTF-8, and escape a control character in double quotes",
+            hw_text_line_at(text, parser->problem_offset), parser->problem);
+
+    size_t index = parser->problem_mark.line;
+    const char *line = find_line(text, index);
+    for (size_t at = index - MIN(index, 1); at <= index; at++)
+        if (has_json_comment(find_line(text, at)))
+            return hw_fail(err, -EINVAL, "line %zu: " COMMENT_CURE, at + 1);
+    if (parser->error == YAML_SCANNER_ERROR && is_indented_with_tab(line))
+        return hw_fail(err, -EINVAL, "line %zu: YAML cannot be indented with a tab; use spaces",
+                       index + 1);
+
+    const char *context = parser->context ? parser->context : "";
+    if (strstr(context, "simple key")) /* which is noticed only on a later line */
+        line = find_line(text, parser->context_mark.line);
+    const char *cure = find_cure(parser->problem, context, line);
+    /* The end of the text counts as a line of its own, even when no line break comes before it. */
+    index = MIN(index, (size_t)hw_text_line_at(text, strlen(text)) - 1);
+    if (*context && parser->context_mark.line < index)
+        return hw_fail(err, -EINVAL, "line %zu: %s %s that starts on line %zu; %s", index + 1,
+                       parser->problem, context, parser->context_mark.line + 1, cure);
+    return hw_fail(err, -EINVAL, "line %zu: %s; %s", index + 1, parser->problem, cure);
+}
+
+/* ---- What a YAML scalar means: the YAML 1.2 core schema, and ${VAR} ---- */
+
+/*
+ * JSON has no spelling for 0755, +1 or True, so a tree holds either their value or their text. A
+ * schema, a switch and a request's body need the value. Every other setting gets the text: `[chmod,
+ * 0755]` must not lose its zero, and a setting that wants a number reads one from a string anyway.
+ */
+static const char *const value_keys[] = {
+    "tools.*.parameters.*",
+    "tools.*.returns.*",
+    "approval.rules.when.*",
+    "agent.answer_schema.*",
+    "model.extra_body.*",
+    "mcpServers.*.disabled",
+    "mcpServers.*.trust_annotations",
+    "servers.*.disabled",
+    "servers.*.trust_annotations",
+    NULL,
+};
+
+static const char *const nulls[] = { "", "~", "null", "Null", "NULL", NULL };
+static const char *const trues[] = { "true", "True", "TRUE", NULL };
+static const char *const falses[] = { "false", "False", "FALSE", NULL };
+static const char *const unbounded[] = { ".inf", ".Inf", ".INF", ".nan", ".NaN", ".NAN", NULL };
+
+static bool is_among(const char *text, const char *const *words)
+{
+    for (; *words; words++)
+        if (strcmp(text, *words) == 0)
+            return true;
+    return false;
+}
+
+static bool wants_value(const char *key)
+{
+    for (const char *const *pattern = value_keys; *pattern; pattern++)
+        if (hw_fnmatch(*pattern, key, 0) == 0)
+            return true;
+    return false;
+}
+
+static hw_json *new_number_or_text(const char *text)
+{
+    bool number = *text && hw_decimal_scan(text, strlen(text)) == strlen(text);
+    return number ? hw_json_new_number(text) : hw_json_new_text(text);
+}
+
+static int resolve_value(const char *text, hw_json **out, hw_error *err)
+{
+    if (is_among(text + (*text == '+' || *text == '-'), unbounded))
+        return hw_fail(err, -EINVAL, "JSON has no number '%s'; leave the limit out", text);
+    HW_AUTO_BUF hw_buf number = { 0 };
+    if (is_among(text, trues) || is_among(text, falses))
+        *out = hw_json_new_bool(is_among(text, trues));
+    else if (hw_number_scan(text, &number) == strlen(text))
+        *out = number.failed ? NULL : hw_json_new_number(number.data);
+    else
+        *out = hw_json_new_text(text);
+    return 0;
+}
+
+static int resolve_plain(const char *text, const char *key, hw_json **out, hw_error *err)
+{
+    if (is_among(text, nulls))
+        *out = hw_json_new_null();
+    else if (strcmp(text, "true") == 0 || strcmp(text, "false") == 0)
+        *out = hw_json_new_bool(*text == 't');
+    else if (wants_value(key))
+        return resolve_value(text, out, err);
+    else
+        *out = new_number_or_text(text);
+    return 0;
+}
+
+static int resolve_expanded(const char *text, bool plain, const char *key, const char *file,
+                            hw_json **out, hw_error *err)
+{
+    HW_AUTO(hw_json) *value = NULL;
+    int rc = hw_expand(text, key, file, &value, err);
+    if (rc < 0)
+        return rc;
+    *out = plain && hw_json_text(value) ? new_number_or_text(hw_json_text(value)) : HW_TAKE(value);
+    return 0;
+}
+
+/* `plain` if it has neither quotes nor a tag. `key` is its dotted key, without list positions. */
+static int yaml_scalar(const char *data, size_t size, bool plain, const char *key, const char *file,
+                       hw_json **out, hw_error *err)
+{
+    /* By way of a JSON string, so that "\0" cannot cut the text short. */
+    HW_AUTO(hw_json) *written = hw_json_new_bytes(data, size);
+    const char *text = hw_json_text(written);
+    if (!text)
+        return hw_fail_memory(err);
+    int rc = plain && !strstr(text, "${") ? resolve_plain(text, key, out, err)
+                                          : resolve_expanded(text, plain, key, file, out, err);
+    return rc == 0 && !*out ? hw_fail_memory(err) : rc;
+}
+
+/* ---- The document ---- */
 
 typedef struct reader {
     yaml_parser_t parser;
@@ -39,7 +226,7 @@ static int advance(reader *r)
 {
     yaml_event_delete(&r->event);
     if (!yaml_parser_parse(&r->parser, &r->event))
-        return hw_yaml_explain(&r->parser, r->text, r->err);
+        return yaml_explain(&r->parser, r->text, r->err);
     return 0;
 }
 
@@ -99,9 +286,9 @@ static int read_scalar(reader *r, hw_json **out)
     if (r->foreign)
         return read_foreign_scalar(r, out);
     if (is_json_comment(&r->event))
-        return refuse(r, HW_YAML_COMMENT_CURE ", or put the value in quotes");
-    rc = hw_yaml_scalar((const char *)r->event.data.scalar.value, r->event.data.scalar.length,
-                        is_plain(&r->event), hw_buf_text(&r->key), r->file, out, r->err);
+        return refuse(r, COMMENT_CURE ", or put the value in quotes");
+    rc = yaml_scalar((const char *)r->event.data.scalar.value, r->event.data.scalar.length,
+                     is_plain(&r->event), hw_buf_text(&r->key), r->file, out, r->err);
     return rc < 0 ? hw_wrap(r->err, rc, "line %d", current_line(r)) : 0;
 }
 
@@ -210,7 +397,7 @@ static int read_members(reader *r, unsigned depth, hw_json **object)
         if (r->event.type != YAML_SCALAR_EVENT)
             return refuse(r, "a key must be text; put it in quotes");
         if (!r->foreign && is_json_comment(&r->event))
-            return refuse(r, HW_YAML_COMMENT_CURE);
+            return refuse(r, COMMENT_CURE);
         if (count == MAX_KEYS)
             return refuse(r, "a mapping has more than %d keys", MAX_KEYS);
         bool merges =

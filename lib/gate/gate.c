@@ -2,36 +2,49 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "gate/gate.h"
 #include "gate/stages.h"
 
-/* clang-format off */
+static void *watch_for_cancel(void *argument)
+{
+    const hw_canceller *canceller = argument;
+    hw_deadline until_finished = hw_deadline_never(canceller->finished_fd);
+    if (hw_poll_one(canceller->cancel_fd, POLLIN, until_finished) == 0)
+        hw_gate_abort(canceller->gate);
+    return NULL;
+}
+
+int hw_canceller_start(hw_canceller *canceller, hw_gate *gate, int cancel_fd, hw_error *err)
+{
+    *canceller = (hw_canceller){ .gate = gate, .cancel_fd = cancel_fd, .finished_fd = -1 };
+    int rc = hw_flag_new(&canceller->finished_fd, err);
+    if (rc == 0)
+        rc = hw_thread_start(watch_for_cancel, canceller, &canceller->thread, err);
+    if (rc < 0)
+        hw_fd_close(&canceller->finished_fd);
+    return rc;
+}
+
+void hw_canceller_stop(hw_canceller *canceller)
+{
+    hw_flag_raise(canceller->finished_fd);
+    pthread_join(canceller->thread, NULL);
+    hw_fd_close(&canceller->finished_fd);
+}
+
 static const struct stage {
     hw_stage *pass;
-    bool awaits_reviewer; /* so its time is not the call's own */
+    bool awaits_reviewer;
 } stages[] = {
-    { hw_stage_credentials, false },
-    { hw_stage_cap, false },
-    { hw_stage_known_tool, false },
-    { hw_stage_arguments, false },
-    { hw_stage_health, true },
-    { hw_stage_replay, false },
-    { hw_stage_rules, false },
-    { hw_stage_plan, false },
-    { hw_stage_budget, true },
-    { hw_stage_approval, true },
-    { hw_stage_intent, false },
-    { hw_stage_ledger, false },
-    { hw_stage_execute, false },
+#define ROW(name, awaits_reviewer) { hw_stage_##name, awaits_reviewer },
+    HW_STAGES(ROW)
+#undef ROW
 };
 
 static hw_epilogue *const epilogues[] = {
-    hw_epilogue_ledger,
-    hw_epilogue_outcome,
-    hw_epilogue_budget,
-    hw_epilogue_health,
-    hw_epilogue_plan,
+    hw_epilogue_ledger, hw_epilogue_outcome, hw_epilogue_budget,
+    hw_epilogue_health, hw_epilogue_plan,
 };
-/* clang-format on */
 
 int hw_gate_memory_new(const hw_config *config, hw_gate_memory **out, hw_error *err)
 {
@@ -68,6 +81,8 @@ int hw_gate_new(const hw_gate_shared *shared, const hw_gate_scope *scope, hw_gat
     *gate = (hw_gate){
         .shared = shared,
         .scope = *scope,
+        .store =
+            shared->store ? hw_store_cancellable(shared->store, scope->cancel_fd) : (hw_store){ 0 },
         .memory = scope->memory,
         .recorded_share.use = HW_MEMORY_OUTPUT,
         .closed_fd = -1,
@@ -126,7 +141,7 @@ bool hw_stage_cap(hw_gate *gate, hw_gate_call *call)
 /* A fault in the state folder names its files, which are no business of the program's. */
 static const char *reason_for_program(const hw_gate *gate, const hw_gate_call *call)
 {
-    if (!call->ran && strstr(call->reason.message, hw_store_dir(gate->shared->store)))
+    if (!call->ran && strstr(call->reason.message, gate->shared->store->dir))
         return "the host cannot use its state folder";
     return call->reason.message;
 }
@@ -192,13 +207,14 @@ hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *argument
 }
 
 hw_json *hw_gate_answer_planned(hw_gate *gate, const char *tool, const hw_json *arguments,
-                                const char *key, bool *failed_in_doubt)
+                                const char *key, hw_applied_call *out)
 {
     __attribute__((cleanup(call_clear)))
     hw_gate_call call = { .tool_name = tool, .requested = arguments };
     (void)snprintf(call.repeats, sizeof call.repeats, "%s", key);
     hw_json *response = answer(gate, &call);
-    *failed_in_doubt = hw_execute_failed_in_doubt(&call);
+    *out = (hw_applied_call){ response ? call.outcome : HW_OUTCOME_UNKNOWN,
+                              hw_execute_failed_in_doubt(&call) };
     return response;
 }
 
@@ -230,66 +246,4 @@ hw_json *hw_gate_advise(hw_gate *gate, const char *tool, const hw_json *argument
         hw_json_put_text(verdict, "decided_by", call.ruling.setting);
     hw_json_put_text(verdict, "reason", judged ? call.ruling.reason.message : call.reason.message);
     return verdict;
-}
-
-/* With the mutex held. */
-static void close_gate(hw_gate *gate)
-{
-    gate->closed = true;
-    hw_flag_raise(gate->closed_fd);
-    pthread_cond_broadcast(&gate->turn);
-}
-
-void hw_gate_close(hw_gate *gate)
-{
-    HW_LOCK(&gate->mutex);
-    close_gate(gate);
-}
-
-void hw_gate_abort(hw_gate *gate)
-{
-    hw_gate_close(gate);
-    hw_flag_raise(gate->aborted_fd);
-}
-
-bool hw_gate_is_closed(hw_gate *gate)
-{
-    /* The thread that closes the gate on a cancel may not have woken yet. */
-    if (hw_flag_is_raised(gate->scope.cancel_fd))
-        return true;
-    HW_LOCK(&gate->mutex);
-    return gate->closed;
-}
-
-void hw_gate_stop(hw_gate *gate, const char *type, const char *message, bool halt)
-{
-    HW_LOCK(&gate->mutex);
-    if (!gate->stop) {
-        gate->stop = type;
-        hw_error_set(&gate->stop_message, "%s", message);
-    }
-    if (halt) {
-        gate->halted = true;
-        close_gate(gate);
-        hw_flag_raise(gate->scope.wake_fd);
-    }
-}
-
-bool hw_gate_refuse_for_state(hw_gate *gate, hw_gate_call *call)
-{
-    call->outcome = HW_OUTCOME_DENIED;
-    hw_gate_stop(gate, HW_STATE_ERROR, call->reason.message, true);
-    return false;
-}
-
-hw_gate_state hw_gate_observe(hw_gate *gate)
-{
-    HW_LOCK(&gate->mutex);
-    return (hw_gate_state){
-        .waiting = gate->waiting > 0,
-        .waiting_ns = gate->waited_ns + (gate->waiting ? hw_now_ns() - gate->waiting_since_ns : 0),
-        .stop = gate->stop,
-        .stop_message = gate->stop_message.message,
-        .halted = gate->halted,
-    };
 }

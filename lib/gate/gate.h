@@ -1,11 +1,9 @@
 /* The decision on each call of one run. Knows nothing of containers. Thread-safe. */
 #pragma once
 
-#include "base/events.h"
-#include "config/run_options.h"
-#include "gate/policy.h"
-#include "journal/journal.h"
-#include "redact/credentials.h"
+#include "base/os/events.h"
+#include "config/settings.h"
+#include "gate/policy/policy.h"
 #include "redact/redact.h"
 #include "store/store.h"
 
@@ -17,7 +15,7 @@ typedef struct hw_gate_shared {
     const hw_redactor *redactor;
     hw_store *store;
     hw_journal *journal;
-    pthread_mutex_t *terminal; /* whoever holds it may prompt */
+    hw_long_lock *terminal; /* whoever holds it may prompt */
 } hw_gate_shared;
 
 /*
@@ -71,15 +69,29 @@ HW_DEFINE_CLEANUP(hw_gate, hw_gate_free)
 hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
                         const char *fault, const hw_call_shares *shares);
 
-/*
- * The same for a call of a plan, whose tool gets `key` as its id. `failed_in_doubt` says whether an
- * irreversible tool ran and reported a failure.
+typedef enum hw_outcome {
+    HW_OUTCOME_OK,
+    HW_OUTCOME_ERROR,
+    HW_OUTCOME_UNKNOWN,
+    HW_OUTCOME_REPLAYED,
+    HW_OUTCOME_PLANNED,
+    /* From here on, refusals. */
+    HW_OUTCOME_DENIED,
+    HW_OUTCOME_OVER_BUDGET,
+    HW_OUTCOME_INVALID,
+} hw_outcome;
+
+typedef struct hw_applied_call {
+    hw_outcome outcome;   /* unknown too if the gate halted, and so gave no response */
+    bool failed_in_doubt; /* an irreversible tool ran, and reported a failure */
+} hw_applied_call;
+
+/* As hw_gate_answer(), for a call of a plan. Its tool gets `key` as its id, unless that is empty.
  */
 hw_json *hw_gate_answer_planned(hw_gate *gate, const char *tool, const hw_json *arguments,
-                                const char *key, bool *failed_in_doubt);
+                                const char *key, hw_applied_call *out);
 
-/* Counts the run itself against its caller's day. If it may not run, the gate is stopped or closed.
- */
+/* Counts the run itself against its caller's day. If it may not run, the gate stops or closes. */
 bool hw_gate_admit_run(hw_gate *gate);
 
 typedef struct hw_gate_turn {
@@ -115,3 +127,17 @@ hw_gate_state hw_gate_observe(hw_gate *gate);
 
 /* Fills in a result's "calls", their counts, and "unknown_calls". No call may be under way. */
 void hw_gate_report(hw_gate *gate, hw_json *result);
+
+/* For a thread that itself blocks in reviewers and tools: another passes a cancellation on. */
+
+typedef struct hw_canceller {
+    hw_gate *gate;
+    int cancel_fd;
+    int finished_fd;
+    pthread_t thread;
+} hw_canceller;
+
+/* Aborts `gate` if `cancel_fd` is raised before the stop. `canceller` must not move until then. */
+int hw_canceller_start(hw_canceller *canceller, hw_gate *gate, int cancel_fd, hw_error *err);
+/* Only after a start that succeeded. */
+void hw_canceller_stop(hw_canceller *canceller);

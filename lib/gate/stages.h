@@ -3,19 +3,7 @@
 
 #include "base/digest.h"
 #include "gate/gate.h"
-#include "gate/precedents.h"
-
-typedef enum hw_outcome {
-    HW_OUTCOME_OK,
-    HW_OUTCOME_ERROR,
-    HW_OUTCOME_UNKNOWN,
-    HW_OUTCOME_REPLAYED,
-    HW_OUTCOME_PLANNED,
-    /* From here on, refusals. */
-    HW_OUTCOME_DENIED,
-    HW_OUTCOME_OVER_BUDGET,
-    HW_OUTCOME_INVALID,
-} hw_outcome;
+#include "gate/state/precedents.h"
 
 const char *hw_outcome_name(hw_outcome outcome);
 
@@ -63,6 +51,7 @@ struct hw_gate_memory {
 struct hw_gate {
     const hw_gate_shared *shared;
     hw_gate_scope scope;
+    hw_store store; /* the shared one, which the run's cancel can interrupt */
     int closed_fd;
     int aborted_fd;
 
@@ -92,19 +81,28 @@ struct hw_gate {
 /* Returns true to pass the call on, or settles it and returns false. */
 typedef bool hw_stage(hw_gate *gate, hw_gate_call *call);
 
-hw_stage hw_stage_credentials;
-hw_stage hw_stage_cap;
-hw_stage hw_stage_known_tool;
-hw_stage hw_stage_arguments;
-hw_stage hw_stage_health;
-hw_stage hw_stage_replay;
-hw_stage hw_stage_rules;
-hw_stage hw_stage_plan;
-hw_stage hw_stage_budget;
-hw_stage hw_stage_approval;
-hw_stage hw_stage_intent;
-hw_stage hw_stage_ledger;
-hw_stage hw_stage_execute;
+/*
+ * The stages, in order. A row names hw_stage_NAME, and says whether it may wait for a reviewer,
+ * whose time is not the call's own.
+ */
+#define HW_STAGES(ROW)                                                                             \
+    ROW(credentials, false)                                                                        \
+    ROW(cap, false)                                                                                \
+    ROW(known_tool, false)                                                                         \
+    ROW(arguments, false)                                                                          \
+    ROW(health, true)                                                                              \
+    ROW(replay, false)                                                                             \
+    ROW(rules, false)                                                                              \
+    ROW(plan, false)                                                                               \
+    ROW(budget, true)                                                                              \
+    ROW(approval, true)                                                                            \
+    ROW(intent, false)                                                                             \
+    ROW(ledger, false)                                                                             \
+    ROW(execute, false)
+
+#define ROW(name, awaits_reviewer) hw_stage hw_stage_##name;
+HW_STAGES(ROW)
+#undef ROW
 
 /* Runs for every call once it is settled, however far it got, and before it is answered. */
 typedef void hw_epilogue(hw_gate *gate, hw_gate_call *call);

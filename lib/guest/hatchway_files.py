@@ -17,6 +17,7 @@ LATE_NAP_SECONDS = 0.1  # in a long wait, where looking often would count as com
 NAP_PER_CALLER_SECONDS = 0.001
 READ_SIZE = 1 << 16
 FULL_TIMEOUT_SECONDS = 60
+EMPTY_TIMEOUT_SECONDS = 1
 
 
 class Client:
@@ -31,7 +32,7 @@ class Client:
         self.prefix = os.urandom(6).hex()
         self.numbers = iter(range(1 << 62))
         self.unacknowledged: list[str] = []
-        self.lookout = allocate_lock()
+        self.polling = allocate_lock()
         self.sleepers: dict[str, LockType] = {}
         self.last_sent = 0.0
 
@@ -57,14 +58,19 @@ class Client:
         return b"[" + ",".join(names).encode() + b"]"
 
     def _post(self, name: str, body: bytes) -> None:
-        give_up = monotonic() + FULL_TIMEOUT_SECONDS
+        began = last_busy = monotonic()
         while True:
             try:
                 self._stage("." + name, body)
                 break
-            except OSError as error:  # a full folder is the host's back-pressure
-                if error.errno != errno.ENOSPC or monotonic() > give_up:
+            except OSError as error:  # a folder full of requests is the host's back-pressure
+                if error.errno != errno.ENOSPC or monotonic() > began + FULL_TIMEOUT_SECONDS:
                     raise
+                if os.listdir(REQUESTS):
+                    last_busy = monotonic()
+                elif monotonic() > last_busy + EMPTY_TIMEOUT_SECONDS:
+                    cause = "the host's /dev/shm, or HATCHWAY_RUNTIME_DIR, has no room for the call"
+                    raise OSError(errno.ENOSPC, cause) from None
                 sleep(LONGEST_NAP_SECONDS * (1 + os.urandom(1)[0] / 16))
         os.rename("." + name, name, src_dir_fd=self.requests, dst_dir_fd=self.requests)
 
@@ -108,31 +114,31 @@ class Client:
         return b""
 
     def _wait(self, name: str) -> bytes:
-        """One thread looks out for all the others, which sleep until it rings for them."""
+        """One thread polls for all the others, which sleep until it wakes them."""
         response = b""
         while not response:
-            bell = allocate_lock()
-            bell.acquire()
-            self.sleepers[name] = bell
-            if self.lookout.acquire(blocking=False):
+            wakeup = allocate_lock()
+            wakeup.acquire()
+            self.sleepers[name] = wakeup
+            if self.polling.acquire(blocking=False):
                 try:
-                    self._look_out(name)
+                    self._poll(name)
                 finally:
-                    self.lookout.release()
+                    self.polling.release()
             else:
-                bell.acquire(timeout=1)
+                wakeup.acquire(timeout=1)
             self.sleepers.pop(name, None)
             response = self._read(name)
-        if not self.lookout.locked():
+        if not self.polling.locked():
             for other in list(self.sleepers)[:1]:
-                self._ring(other)
+                self._wake(other)
         return response
 
-    def _look_out(self, own_name: str) -> None:
+    def _poll(self, own_name: str) -> None:
         while True:
             ready = os.listdir(RESPONSES)
             for name in ready:
-                self._ring(name)
+                self._wake(name)
             if own_name in ready:
                 return
             # Looking takes time from the other callers, who may still be sending.
@@ -141,6 +147,6 @@ class Client:
             nap = min(max(waited / 16, courtesy), LONGEST_NAP_SECONDS)
             sleep(max(nap, min(waited / 64, LATE_NAP_SECONDS)))
 
-    def _ring(self, name: str) -> None:
-        if bell := self.sleepers.pop(name, None):
-            bell.release()
+    def _wake(self, name: str) -> None:
+        if wakeup := self.sleepers.pop(name, None):
+            wakeup.release()

@@ -317,8 +317,7 @@ typedef void hw_event_fn(const char *type, const char *data, size_t size, void *
  */
 typedef int hw_check_fn(const char *answer_json, hw_error *why, void *user_data);
 
-/* Optional wherever it is taken. Start from HW_HOOKS_INIT: later releases add members at the end.
- */
+/* Optional wherever it is taken. Start from HW_HOOKS_INIT: later releases add members to it. */
 typedef struct hw_hooks {
     size_t size;
     hw_cancel *cancel;
@@ -346,7 +345,7 @@ typedef struct hw_runtime hw_runtime;
 HW_API int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err);
 
 /*
- * Returns once its sandboxes are gone. No operation may still be running, and no session be left.
+ * Returns once its sandboxes are gone. No call on it may be under way, and no session be left.
  * Memory: takes `runtime`. Errors: none. Threads: one, and not in a callback.
  */
 HW_API void hw_runtime_free(hw_runtime *runtime);
@@ -473,6 +472,74 @@ HW_API int hw_runtime_export_image(hw_runtime *runtime, const char *path, const 
 HW_API int hw_runtime_gc(hw_runtime *runtime, const hw_hooks *hooks, char **report_json,
                          hw_error *err);
 
+/* ---- Stored runs -------------------------------------------------------------------------- */
+
+/*
+ * A run of any kind: one of this runtime, or one that any process has stored in the state folder.
+ * A handle may outlive its runtime. docs/runs.md says what is stored, and for how long.
+ */
+typedef struct hw_run hw_run;
+
+/*
+ * As hw_runtime_run(), but returns once the request has been accepted. What `hooks` points to must
+ * last until the run has ended. hw_runtime_free() cancels the runs that have not.
+ * Memory: hw_run_free(). Errors: -EINVAL, and the state folder's. Threads: any.
+ */
+HW_API int hw_runtime_start(hw_runtime *runtime, const char *code, const char *options_json,
+                            const hw_hooks *hooks, hw_run **out, hw_error *err);
+/*
+ * Finds a run by its id. Unless this runtime is carrying it out, that is the same as hw_runs_get().
+ * Memory: hw_run_free(). Errors: -ENOENT. Threads: any.
+ */
+HW_API int hw_runtime_get(hw_runtime *runtime, const char *run_id, hw_run **out, hw_error *err);
+/*
+ * Another handle of the same run, for another owner.
+ * Memory: hw_run_free(). Errors: none. Threads: any.
+ */
+HW_API hw_run *hw_run_share(hw_run *run);
+/*
+ * The run goes on.
+ * Memory: takes `run`. Errors: none. Threads: one.
+ */
+HW_API void hw_run_free(hw_run *run);
+/*
+ * Its id.
+ * Memory: the handle's. Errors: none. Threads: any.
+ */
+HW_API const char *hw_run_id(const hw_run *run);
+/*
+ * Its entry in hw_runs_list(), with `program`, and once it has ended the members of its result.
+ * Memory: hw_free(). Errors: -ENOENT once it has expired. Threads: any.
+ */
+HW_API int hw_run_describe(hw_run *run, char **run_json, hw_error *err);
+/*
+ * Waits for its result. A negative `timeout_ms` means no limit. `stop` ends the wait and not the
+ * run; it and `result_json` may be NULL.
+ * Memory: hw_free(). Errors: -ETIMEDOUT, -ECANCELED. Threads: any, but not in its own callbacks.
+ */
+HW_API int hw_run_wait(hw_run *run, int64_t timeout_ms, hw_cancel *stop, char **result_json,
+                       hw_error *err);
+/*
+ * Does not wait for its end. A run that has ended stays as it is.
+ * Memory: none. Errors: the state folder's. Threads: any.
+ */
+HW_API int hw_run_cancel(hw_run *run, hw_error *err);
+/*
+ * Waits as hw_run_wait() does for the events after `*position`, which starts at 0, passes some on,
+ * on this thread, and moves that past them. Returns 1 if it has, and 0 once there will be no more.
+ * Those of a run that another runtime is carrying out come when it has ended.
+ * Memory: none. Errors: -ETIMEDOUT, -ECANCELED. Threads: any.
+ */
+HW_API int hw_run_events(hw_run *run, uint64_t *position, int64_t timeout_ms, hw_cancel *stop,
+                         hw_event_fn *callback, void *user_data, hw_error *err);
+/*
+ * Lists the files that were kept with it, as its result does. Unless `output` is NULL, it also
+ * writes them to that folder or archive, as the options `output` and `overwrite` would have.
+ * Memory: hw_free(). Errors: -EBUSY until it has ended, -ENOENT, -EEXIST, -EINVAL. Threads: any.
+ */
+HW_API int hw_run_files(hw_run *run, const char *output, int overwrite, char **files_json,
+                        hw_error *err);
+
 /* ---- Sessions ----------------------------------------------------------------------------- */
 
 /* Steps that share variables, imports, files and a budget. Any thread may run the next step. */
@@ -576,6 +643,17 @@ HW_API int hw_state_path(char **path, hw_error *err);
 HW_API int hw_state_check(const char *state_dir, hw_error *err);
 
 /*
+ * The newest `limit` runs, or with 0 the newest 50: a JSON array, whose members are in runs.md.
+ * Memory: hw_free(). Errors: -EINVAL, and the state folder's. Threads: any.
+ */
+HW_API int hw_runs_list(const char *state_dir, int limit, char **runs_json, hw_error *err);
+/*
+ * Finds a run by its id.
+ * Memory: hw_run_free(). Errors: -ENOENT, and the state folder's. Threads: any.
+ */
+HW_API int hw_runs_get(const char *state_dir, const char *run_id, hw_run **out, hw_error *err);
+
+/*
  * The requests that wait in the queue, oldest first: a JSON array.
  * Memory: hw_free(). Errors: the state folder's. Threads: any.
  */
@@ -618,8 +696,9 @@ HW_API int hw_audit_export(const char *state_dir, const char *folder, char **rep
                            hw_error *err);
 
 /*
- * Erases the text of a run's program, or of a task and its programs: {"erased": how many}.
- * Memory: hw_free(). Errors: -ENOENT, and the state folder's. Threads: any.
+ * Erases the text of a run's program, or of a task and its programs: {"erased": how many}. Its
+ * stored result, events and files go too.
+ * Memory: hw_free(). Errors: -ENOENT, -EBUSY until it has ended, the state folder's. Threads: any.
  */
 HW_API int hw_audit_erase(const char *state_dir, const char *run_id, char **report_json,
                           hw_error *err);

@@ -1,7 +1,8 @@
-/* Reading the journal of a state folder or an export. Only erasing writes to that folder. */
+/* Checks, shows and exports a state folder's journal, or an export. Nothing changes its chain. */
 #pragma once
 
-#include "journal/record.h"
+#include "journal/fault.h"
+#include "journal/snapshot.h"
 
 typedef struct hw_audit_options {
     const hw_link *anchor;  /* optional */
@@ -20,5 +21,63 @@ int hw_journal_find_end(const char *dir, hw_link *out, hw_error *err);
 int hw_journal_read(const char *dir, const hw_json *filter, hw_record_fn *callback, void *user_data,
                     hw_error *err);
 
+/* Appends the id of the task that wrote the program of this run, if one did. */
+int hw_journal_find_task(const char *dir, const char *run_id, hw_buf *task_id, hw_error *err);
+
 /* Gives how many texts there were to erase. -ENOENT if there is no such run. */
 int hw_journal_erase(const char *dir, const char *run_id, int64_t *count, hw_error *err);
+
+/* ---- A journal, opened for reading, with the keys that are at hand to check it ---- */
+
+typedef struct hw_view {
+    hw_journal_dir folder;
+    hw_keys *keys;
+    bool pinned; /* its public keys came from the user, not from the folder */
+    hw_snapshot files;
+} hw_view;
+
+#define HW_VIEW_INIT ((hw_view){ .folder = HW_JOURNAL_DIR_INIT, .files = HW_SNAPSHOT_INIT })
+
+/* A folder that does not exist yet holds an empty journal. `view` must not move afterwards. */
+int hw_view_open(hw_view *view, const char *dir, const char *public_key, hw_error *err);
+void hw_view_close(hw_view *view);
+#define HW_AUTO_VIEW __attribute__((cleanup(hw_view_close)))
+
+/* Gets a record, unverified, and its line. A positive result ends the walk. */
+typedef int hw_view_visit_fn(void *context, hw_json *record, const char *line, hw_error *err);
+/* `filter` is as for hw_journal_read(), or NULL. */
+int hw_view_each(const hw_view *view, const hw_json *filter, hw_view_visit_fn *visit, void *context,
+                 hw_error *err);
+
+/* Gets each line that has passed its own checks. The whole journal may still fail. */
+typedef int hw_line_fn(void *context, const char *line, size_t size, hw_error *err);
+
+typedef struct hw_verification {
+    const hw_link *anchor; /* optional */
+    hw_line_fn *on_line;   /* optional */
+    hw_text_fn *on_text;   /* optional */
+    void *context;
+
+    hw_json *report; /* the caller's to free */
+    hw_link last;
+    bool end_is_proven; /* by a MAC, a seal or a signed head, and so is all before it */
+} hw_verification;
+
+int hw_view_verify(const hw_view *view, hw_verification *verification, hw_error *err);
+
+/*
+ * Where each run's records lie in a rotated file, so that finding them does not read the journal.
+ * An index is only a cache: it is made from its file, and made again if it is missing.
+ */
+
+/* Bytes of one file. It is empty if `end` is 0. */
+typedef struct hw_extent {
+    int64_t start, end;
+} hw_extent;
+
+/* Covers every record, in that rotated file, of the runs and tasks that are the keys of `ids`. */
+int hw_index_find(const hw_snapshot *snapshot, size_t file, const hw_json *ids, hw_extent *out,
+                  hw_error *err);
+
+/* Makes those that a state folder lacks, until `cancel_fd` is raised. */
+void hw_index_complete(const char *dir, int cancel_fd);

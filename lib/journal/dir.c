@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/fork.h"
 #include "base/os/deadline.h"
-#include "base/os/fork.h"
-#include "base/os/tree.h"
+#include "base/os/file.h"
 
 #define LOCK_WAIT_MS 30000
 #define SHORT_WAIT_MS 3000

@@ -1,5 +1,4 @@
-/* An open folder, which is also the lock on what it holds: a reader then needs no right to write.
- */
+/* An open folder, which is also the lock on what it holds: a reader then need not write. */
 #pragma once
 
 #include <pthread.h>

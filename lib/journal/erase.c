@@ -2,8 +2,7 @@
 #include <string.h>
 
 #include "journal/audit.h"
-#include "journal/texts.h"
-#include "journal/view.h"
+#include "journal/reader.h"
 
 typedef struct erasure {
     const hw_journal_dir *folder;

@@ -6,7 +6,6 @@
 
 #include "base/os/file.h"
 #include "journal/audit.h"
-#include "journal/view.h"
 
 #define BATCH_BYTES 65536
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/os/file.h"
-#include "journal/recovery.h"
+#include "journal/writer.h"
 
 /* What an abridged record keeps, so that it fits in the room that was promised to it. */
 #define ABRIDGED_MEMBER_BYTES 512

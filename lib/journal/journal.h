@@ -1,10 +1,7 @@
-/* Appending to the audit journal; docs/audit.md has the format. Safe across threads and processes.
- */
+/* Appending to the audit journal; docs/audit.md has the format. For any thread or process. */
 #pragma once
 
-#include "base/digest.h"
-#include "base/json/json.h"
-#include "journal/texts.h"
+#include "journal/reader.h"
 
 typedef struct hw_journal hw_journal;
 /* A run that has started and not yet ended. If its process dies, a later one recovers it. */

@@ -1,6 +1,8 @@
 /* The journal's keys. Once loaded they are only read, so any number of threads may share them. */
 #pragma once
 
+#include <openssl/evp.h>
+
 #include "base/digest.h"
 
 #define HW_PUBLIC_KEYS_FILE "public.pem" /* in an export */

@@ -48,6 +48,16 @@ int hw_reader_seek(hw_reader *reader, int64_t seq, int64_t live_bytes, hw_error 
     return rc;
 }
 
+int hw_reader_confine(hw_reader *reader, size_t file, int64_t start, int64_t end, hw_error *err)
+{
+    reader->next_file = file;
+    reader->is_confined = true;
+    int rc = open_next_file(reader, err);
+    reader->offset = start;
+    reader->end = MIN(reader->end, end);
+    return rc;
+}
+
 static int fill(hw_reader *reader, hw_error *err)
 {
     hw_buf *buffer = &reader->buffer;
@@ -94,7 +104,8 @@ int hw_reader_next(hw_reader *reader, hw_error *err)
         bool file_done = reader->offset >= reader->end;
         if (held > HW_MAX_LINE_BYTES || (file_done && held > 0))
             return give(reader, held, false);
-        if (file_done && reader->next_file > reader->snapshot->rotated_count)
+        if (file_done &&
+            (reader->is_confined || reader->next_file > reader->snapshot->rotated_count))
             return 0;
         int rc = file_done ? open_next_file(reader, err) : fill(reader, err);
         if (rc < 0)

@@ -1,11 +1,11 @@
-#include "journal/recovery.h"
+#include "journal/writer.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/os/fork.h"
+#include "base/fork.h"
 #include "journal/reader.h"
 
 #define MAX_RUN_ID 64
@@ -52,22 +52,22 @@ void hw_marker_close(hw_marker *marker)
 
 /* ---- What a crashed run left ---- */
 
-typedef struct wreck {
+typedef struct crashed_run {
     char run_id[MAX_RUN_ID + 1];
     int64_t after_seq;
     int64_t offset;
     char *origin; /* NULL until one of its records is found */
     bool closed;
     hw_json *open_calls; /* by call id */
-} wreck;
+} crashed_run;
 
-static void wreck_clear(wreck *run)
+static void crashed_run_clear(crashed_run *run)
 {
     free(run->origin);
     hw_json_free(run->open_calls);
 }
 
-static bool parse_marker_name(const char *name, wreck *run)
+static bool parse_marker_name(const char *name, crashed_run *run)
 {
     char seq[19];
     char offset[19];
@@ -78,7 +78,7 @@ static bool parse_marker_name(const char *name, wreck *run)
     return true;
 }
 
-static void track_call(wreck *run, const hw_record *record, const hw_json *json)
+static void track_call(crashed_run *run, const hw_record *record, const hw_json *json)
 {
     const char *call_id = hw_json_get_text(json, "call_id", "");
     if (hw_record_is(record, "outcome"))
@@ -93,7 +93,7 @@ static void track_call(wreck *run, const hw_record *record, const hw_json *json)
 }
 
 /* Damaged lines are for verify to report. Here they only must not lend their words to a seal. */
-static int examine(wreck *run, const hw_reader *reader, const hw_keys *keys, hw_error *err)
+static int examine(crashed_run *run, const hw_reader *reader, const hw_keys *keys, hw_error *err)
 {
     if (!strstr(reader->line, run->run_id))
         return 0;
@@ -113,7 +113,7 @@ static int examine(wreck *run, const hw_reader *reader, const hw_keys *keys, hw_
     return run->origin ? 0 : hw_fail_memory(err);
 }
 
-static int survey(wreck *run, hw_writer *writer, hw_error *err)
+static int survey(crashed_run *run, hw_writer *writer, hw_error *err)
 {
     HW_AUTO_READER hw_reader reader = hw_reader_of(&writer->files);
     run->open_calls = hw_json_new_object();
@@ -169,7 +169,7 @@ typedef struct sweep {
 static int recover_if_dead(void *context, const char *name, hw_error *err)
 {
     sweep *all = context;
-    __attribute__((cleanup(wreck_clear))) wreck run = { 0 };
+    __attribute__((cleanup(crashed_run_clear))) crashed_run run = { 0 };
     if (!parse_marker_name(name, &run))
         return 0;
     HW_AUTO_FD int fd = -1;

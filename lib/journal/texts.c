@@ -1,4 +1,4 @@
-#include "journal/texts.h"
+#include "journal/reader.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -3,8 +3,100 @@
 
 #include "journal/audit.h"
 #include "journal/fault.h"
-#include "journal/notes.h"
-#include "journal/view.h"
+
+/* ---- Each text beside the chain must be one that a record has the digest of, or erased ---- */
+
+/* Set the first three members; zero the rest. */
+typedef struct hw_text_check {
+    const hw_journal_dir *folder;
+    hw_text_fn *on_text; /* optional */
+    void *context;
+
+    int64_t erased;
+    hw_json *unproved; /* by run: the `seq` of its start */
+} hw_text_check;
+
+static void text_check_clear(hw_text_check *check)
+{
+    hw_json_free(HW_TAKE(check->unproved));
+}
+
+static bool is_of_type(const hw_json *record, const char *type)
+{
+    return strcmp(hw_json_get_text(record, "type", ""), type) == 0;
+}
+
+/* 1 if the entry is erased or is the one that the record describes, else 0; or a negative errno. */
+static int prove(hw_text_check *check, const hw_json *record, const hw_text_place *place,
+                 bool passes_on, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf entry = { 0 };
+    hw_digest digest;
+    int rc = hw_text_load(check->folder, place, &entry, err);
+    if (rc == 0 && entry.size == 0) {
+        check->erased++;
+        return 1;
+    }
+    if (rc == 0)
+        rc = hw_sha256(entry.data, entry.size, &digest, err);
+    if (rc < 0 ||
+        strcmp(digest.hex, hw_json_get_text(hw_json_get(record, "text"), "sha256", "")) != 0)
+        return rc;
+    rc = passes_on && check->on_text ? check->on_text(check->context, place, &entry, err) : 0;
+    return rc < 0 ? rc : 1;
+}
+
+/* A text that was masked since its run's start has its digest in a later record. */
+static int see_masking(hw_text_check *check, const hw_json *record, bool passes_on, hw_error *err)
+{
+    hw_text_place place;
+    if (!hw_text_place_read(record, &place) || !hw_json_get(check->unproved, place.run_id))
+        return 0;
+    int rc = prove(check, record, &place, passes_on, err);
+    if (rc > 0)
+        hw_json_free(hw_json_take(check->unproved, place.run_id));
+    return rc < 0 ? rc : 0;
+}
+
+/* For each record, in order. */
+static int text_check_see(hw_text_check *check, const hw_json *record, hw_error *err)
+{
+    hw_text_place place;
+    if (!is_of_type(record, "run_start") || !hw_text_place_read(record, &place))
+        return see_masking(check, record, true, err);
+    int rc = prove(check, record, &place, true, err);
+    if (rc != 0)
+        return rc < 0 ? rc : 0;
+    check->unproved = check->unproved ?: hw_json_new_object();
+    hw_json *seq = hw_json_copy(hw_json_get(record, "seq"));
+    return hw_json_put(check->unproved, place.run_id, seq) ? 0 : hw_fail_memory(err);
+}
+
+static int see_newer(void *check, hw_json *record, const char *line, hw_error *err)
+{
+    (void)line;
+    return see_masking(check, record, false, err);
+}
+
+/* After the last one. Sets `fault` if a text was changed. */
+static int text_check_conclude(hw_text_check *check, hw_fault *fault, hw_error *err)
+{
+    if (!hw_json_first(check->unproved))
+        return 0;
+    /* A run that is under way may have masked it after the journal's end was noted. */
+    HW_AUTO_VIEW hw_view now = HW_VIEW_INIT;
+    int rc = hw_view_open(&now, check->folder->path, NULL, err);
+    if (rc == 0 && !now.files.head.is_signed)
+        rc = hw_view_each(&now, NULL, see_newer, check, err);
+    const hw_json *first = hw_json_first(check->unproved);
+    if (rc < 0 || !first)
+        return rc;
+    int64_t seq = hw_json_int(first, 0);
+    hw_fault_set(fault, "edit", seq, &(hw_place){ { HW_TEXTS_FILE }, 0 },
+                 "the text of run %s, which record %" PRId64 " starts, was edited",
+                 hw_json_key(first), seq);
+    return 0;
+}
 
 typedef struct walk {
     const hw_view *view;
@@ -87,7 +179,7 @@ static int step(walk *state, hw_reader *reader, hw_error *err)
     hw_notes_observe(state->notes, &line.record, json);
     const hw_verification *asked = state->asked;
     rc = asked->on_line ? asked->on_line(asked->context, reader->line, reader->size, err) : 0;
-    return rc < 0 ? rc : hw_text_check_see(state->texts, json, err);
+    return rc < 0 ? rc : text_check_see(state->texts, json, err);
 }
 
 /* ---- The end: each check sets a fault, adds a note, or does nothing ---- */
@@ -236,7 +328,7 @@ int hw_view_verify(const hw_view *view, hw_verification *verification, hw_error 
     HW_AUTO(hw_notes) *notes = NULL;
     HW_AUTO_READER hw_reader reader = hw_reader_of(&view->files);
     int rc = hw_notes_new(&notes, err);
-    __attribute__((cleanup(hw_text_check_clear)))
+    __attribute__((cleanup(text_check_clear)))
     hw_text_check texts = { &view->folder, verification->on_text,
                             .context = verification->context };
     walk state = {
@@ -253,7 +345,7 @@ int hw_view_verify(const hw_view *view, hw_verification *verification, hw_error 
     if (rc < 0)
         return rc;
     conclude(&state);
-    rc = state.fault.kind ? 0 : hw_text_check_conclude(&texts, &state.fault, err);
+    rc = state.fault.kind ? 0 : text_check_conclude(&texts, &state.fault, err);
     if (rc < 0)
         return rc;
     verification->last = state.good.record.link;

@@ -1,10 +1,9 @@
-#include "journal/view.h"
+#include "journal/audit.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "journal/audit.h"
 #include "journal/reader.h"
 
 int hw_view_open(hw_view *view, const char *dir, const char *public_key, hw_error *err)
@@ -45,14 +44,14 @@ int hw_journal_find_end(const char *dir, hw_link *out, hw_error *err)
     return rc < 0 ? rc : hw_snapshot_find_end(&view.files, view.keys, out, err);
 }
 
-/* A task's id also stands for the runs of its programs, which `offspring` collects. */
-static bool is_of_run(const hw_json *record, const char *id, hw_json *offspring)
+/* A task's id also stands for the runs of its programs, which join it among the keys of `ids`. */
+static bool is_of_run(const hw_json *record, const char *id, hw_json *ids)
 {
     const char *own = hw_json_get_text(record, "run_id", NULL);
     const char *task = hw_json_get_text(record, "task_id", NULL);
     if (own && task && strcmp(task, id) == 0)
-        hw_json_put(offspring, own, hw_json_new_null());
-    return own && (strcmp(own, id) == 0 || hw_json_get(offspring, own));
+        hw_json_put(ids, own, hw_json_new_null());
+    return own && hw_json_get(ids, own);
 }
 
 static bool has_member(const hw_json *object, const hw_json *wanted)
@@ -70,10 +69,10 @@ static bool concerns(const hw_json *record, const hw_json *wanted)
     return has_member(record, wanted);
 }
 
-static bool matches(const hw_json *record, const hw_json *filter, hw_json *offspring)
+static bool matches(const hw_json *record, const hw_json *filter, hw_json *ids)
 {
     const hw_json *run = hw_json_get(filter, "run_id");
-    if (run && !is_of_run(record, hw_json_text(run), offspring))
+    if (run && !is_of_run(record, hw_json_text(run), ids))
         return false;
     HW_JSON_EACH (wanted, filter)
         if (wanted != run && !concerns(record, wanted))
@@ -81,26 +80,85 @@ static bool matches(const hw_json *record, const hw_json *filter, hw_json *offsp
     return true;
 }
 
+typedef struct walk {
+    const hw_view *view;
+    const hw_json *filter;
+    hw_json *ids; /* empty unless the filter names a run */
+    hw_view_visit_fn *visit;
+    void *context;
+} walk;
+
+/* Far cheaper than parsing it. */
+static bool may_match(const walk *w, const hw_reader *reader)
+{
+    HW_JSON_EACH (id, w->ids)
+        if (memmem(reader->line, reader->size, hw_json_key(id), strlen(hw_json_key(id))))
+            return true;
+    return !hw_json_first(w->ids);
+}
+
+/* Returns 1 if the visitor has ended the walk. */
+static int walk_lines(const walk *w, hw_reader *reader, hw_error *err)
+{
+    int rc;
+    while ((rc = hw_reader_next(reader, err)) > 0) {
+        if (!may_match(w, reader))
+            continue;
+        HW_AUTO(hw_json) *record = NULL;
+        if (hw_json_parse(reader->line, reader->size, HW_JSON_FOREIGN, &record, NULL) == -ENOMEM)
+            return hw_fail_memory(err);
+        if (!hw_json_is(record, HW_JSON_OBJECT))
+            return hw_fail(
+                err, -EBADMSG,
+                "a line of %s/%s is not a record; `hatchway audit verify` names the fault",
+                w->view->folder.path, reader->file.text);
+        rc = matches(record, w->filter, w->ids) ? w->visit(w->context, record, reader->line, err)
+                                                : 0;
+        if (rc != 0)
+            return MIN(rc, 1);
+    }
+    return rc;
+}
+
+static int walk_extent(const walk *w, size_t file, hw_extent extent, hw_error *err)
+{
+    HW_AUTO_READER hw_reader reader = hw_reader_of(&w->view->files);
+    int rc = hw_reader_confine(&reader, file, extent.start, extent.end, err);
+    return rc < 0 ? rc : walk_lines(w, &reader, err);
+}
+
+/* A task's programs may turn out to have records beyond its own. */
+static int walk_indexed(const walk *w, size_t file, hw_error *err)
+{
+    hw_extent extent = { 0 };
+    for (size_t known = 0; known < hw_json_count(w->ids);) {
+        int64_t done = extent.end;
+        known = hw_json_count(w->ids);
+        int rc = hw_index_find(&w->view->files, file, w->ids, &extent, err);
+        if (rc == 0 && extent.end > done)
+            rc = walk_extent(w, file, (hw_extent){ MAX(extent.start, done), extent.end }, err);
+        if (rc != 0)
+            return rc;
+    }
+    return 0;
+}
+
 int hw_view_each(const hw_view *view, const hw_json *filter, hw_view_visit_fn *visit, void *context,
                  hw_error *err)
 {
-    HW_AUTO_READER hw_reader reader = hw_reader_of(&view->files);
-    HW_AUTO(hw_json) *offspring = hw_json_new_object();
-    int rc;
-    while ((rc = hw_reader_next(&reader, err)) > 0) {
-        HW_AUTO(hw_json) *record = NULL;
-        if (hw_json_parse(reader.line, reader.size, HW_JSON_FOREIGN, &record, NULL) == -ENOMEM)
-            return hw_fail_memory(err);
-        if (!hw_json_is(record, HW_JSON_OBJECT))
-            return hw_fail(err, -EBADMSG,
-                           "line %" PRId64 " of %s/%s is not a record; `hatchway audit verify` "
-                           "names the fault",
-                           reader.line_number, view->folder.path, reader.file.text);
-        rc = matches(record, filter, offspring) ? visit(context, record, reader.line, err) : 0;
-        if (rc != 0)
-            return rc < 0 ? rc : 0;
-    }
-    return rc < 0 || hw_json_is_whole(offspring) ? rc : hw_fail_memory(err);
+    HW_AUTO(hw_json) *ids = hw_json_new_object();
+    const char *run_id = hw_json_get_text(filter, "run_id", NULL);
+    if (run_id)
+        hw_json_put(ids, run_id, hw_json_new_null());
+    walk w = { view, filter, ids, visit, context };
+    int rc = 0;
+    for (size_t file = 0; rc == 0 && file <= view->files.rotated_count; file++)
+        rc = run_id && file < view->files.rotated_count
+                 ? walk_indexed(&w, file, err)
+                 : walk_extent(&w, file, (hw_extent){ 0, INT64_MAX }, err);
+    if (rc < 0)
+        return rc;
+    return hw_json_is_whole(ids) ? 0 : hw_fail_memory(err);
 }
 
 typedef struct reading {
@@ -134,4 +192,21 @@ int hw_journal_read(const char *dir, const hw_json *filter, hw_record_fn *callba
     int rc = hw_view_open(&view, dir, NULL, err);
     reading r = { &view.folder, callback, user_data };
     return rc < 0 ? rc : hw_view_each(&view, filter, pass_on, &r, err);
+}
+
+static int note_task(void *task_id, hw_json *record, const char *line, hw_error *err)
+{
+    (void)line;
+    (void)err;
+    hw_buf_add_text(task_id, hw_json_get_text(record, "task_id", ""));
+    return 1;
+}
+
+int hw_journal_find_task(const char *dir, const char *run_id, hw_buf *task_id, hw_error *err)
+{
+    HW_AUTO_VIEW hw_view view = HW_VIEW_INIT;
+    HW_AUTO(hw_json) *filter = hw_json_new_object();
+    hw_json_put_text(filter, "run_id", run_id);
+    int rc = hw_json_is_whole(filter) ? hw_view_open(&view, dir, NULL, err) : hw_fail_memory(err);
+    return rc < 0 ? rc : hw_view_each(&view, filter, note_task, task_id, err);
 }

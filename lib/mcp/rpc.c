@@ -2,7 +2,171 @@
 
 #include <string.h>
 
+#include "base/digest.h"
+#include "base/json/json.h"
+
 #define LARGE_MESSAGE ((size_t)64 << 10)
+
+#define OPENING "=?base64?"
+#define CLOSING "?="
+
+#define CHUNK_SIZE ((size_t)65536)
+
+static const hw_mcp_revision revisions[] = {
+    { "2026-07-28", .stateless = true, .structured_content = true, .elicitation = true },
+    { "2025-11-25", .structured_content = true, .elicitation = true },
+    { "2025-06-18", .structured_content = true, .elicitation = true },
+    { "2025-03-26", .batches = true },
+    { .name = "2024-11-05" },
+};
+
+const hw_mcp_revision *hw_mcp_revision_find(const char *name)
+{
+    for (size_t i = 0; name && i < HW_COUNT(revisions); i++)
+        if (strcmp(revisions[i].name, name) == 0)
+            return &revisions[i];
+    return NULL;
+}
+
+const hw_mcp_revision *hw_mcp_revision_newest(bool stateless)
+{
+    const hw_mcp_revision *revision = revisions;
+    while (revision->stateless != stateless)
+        revision++;
+    return revision;
+}
+
+const hw_mcp_revision *hw_mcp_revision_choose(const hw_json *names)
+{
+    for (size_t i = 0; i < HW_COUNT(revisions); i++)
+        if (hw_json_has_text(names, revisions[i].name))
+            return &revisions[i];
+    return NULL;
+}
+
+hw_json *hw_mcp_revision_names(void)
+{
+    hw_json *names = hw_json_new_array();
+    for (size_t i = 0; i < HW_COUNT(revisions); i++)
+        hw_json_append(names, hw_json_new_text(revisions[i].name));
+    return names;
+}
+
+hw_json *hw_mcp_implementation(void)
+{
+    hw_json *implementation = hw_json_new_object();
+    hw_json_put_text(implementation, "name", "hatchway");
+    hw_json_put_text(implementation, "version", HW_MCP_OWN_VERSION);
+    return implementation;
+}
+
+void hw_mcp_lines_clear(hw_mcp_lines *lines)
+{
+    hw_buf_clear(&lines->held);
+    *lines = (hw_mcp_lines){ .limit = lines->limit };
+}
+
+ssize_t hw_mcp_lines_fill(hw_mcp_lines *lines, int fd)
+{
+    if (lines->start > 0)
+        hw_buf_drop_front(&lines->held, lines->start);
+    lines->scanned -= lines->start;
+    lines->start = 0;
+
+    char *room = hw_buf_reserve(&lines->held, CHUNK_SIZE);
+    if (!room)
+        return -ENOMEM;
+    ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, CHUNK_SIZE));
+    if (got < 0)
+        return -errno;
+    hw_buf_resize(&lines->held, lines->held.size + (size_t)got);
+    return got;
+}
+
+int hw_mcp_lines_next(hw_mcp_lines *lines, const char **line, size_t *size)
+{
+    const hw_buf *held = &lines->held;
+    while (lines->scanned < held->size) {
+        const char *first = held->data + lines->start;
+        const char *end = memchr(held->data + lines->scanned, '\n', held->size - lines->scanned);
+        size_t length = end ? (size_t)(end - first) : held->size - lines->start;
+        bool skipped = lines->skipping;
+        bool too_long = length > lines->limit;
+
+        lines->scanned = lines->start + length + (end != NULL);
+        lines->skipping = !end && (skipped || too_long);
+        if (end || lines->skipping)
+            lines->start = lines->scanned;
+        if (too_long && !skipped)
+            return -EFBIG;
+        if (end && !skipped && strspn(first, " \t\r") < length) {
+            *line = first;
+            *size = length;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+int hw_mcp_lines_write(int fd, const hw_json *message, hw_deadline deadline, bool *torn)
+{
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_json_write(&text, message);
+    hw_buf_add_char(&text, '\n');
+    int rc = text.failed ? -ENOMEM : 0;
+    size_t written = 0;
+    while (rc == 0 && written < text.size) {
+        ssize_t put = TEMP_FAILURE_RETRY(write(fd, text.data + written, text.size - written));
+        if (put >= 0)
+            written += (size_t)put;
+        else
+            rc = errno == EAGAIN ? hw_poll_one(fd, POLLOUT, deadline) : -errno;
+    }
+    if (torn && rc < 0 && written > 0)
+        *torn = true;
+    return rc;
+}
+
+static bool is_wrapped(const char *text)
+{
+    size_t size = strlen(text);
+    return size >= strlen(OPENING CLOSING) && strncmp(text, OPENING, strlen(OPENING)) == 0 &&
+           strcmp(text + size - strlen(CLOSING), CLOSING) == 0;
+}
+
+/* Not the empty string, because libcurl leaves out a header that has no value. */
+static bool is_plain(const char *text)
+{
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        if (*c < ' ' || *c > '~')
+            return false;
+    return *text && *text != ' ' && text[strlen(text) - 1] != ' ' && !is_wrapped(text);
+}
+
+void hw_mcp_header_encode(hw_buf *out, const char *text)
+{
+    if (is_plain(text)) {
+        hw_buf_add_text(out, text);
+        return;
+    }
+    HW_AUTO_BUF hw_buf bytes = { 0 };
+    hw_json_text_bytes(&bytes, text);
+    hw_buf_add_text(out, OPENING);
+    hw_base64_encode(out, hw_buf_text(&bytes), bytes.size);
+    hw_buf_add_text(out, CLOSING);
+    out->failed |= bytes.failed;
+}
+
+bool hw_mcp_header_decode(hw_buf *out, const char *value)
+{
+    if (!is_wrapped(value)) {
+        hw_buf_add_text(out, value);
+        return !out->failed;
+    }
+    HW_AUTO_FREE char *inner =
+        strndup(value + strlen(OPENING), strlen(value) - strlen(OPENING CLOSING));
+    return inner && hw_base64_decode(out, inner);
+}
 
 int hw_rpc_parse(const char *text, size_t size, hw_json **out, hw_error *err)
 {

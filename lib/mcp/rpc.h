@@ -1,7 +1,12 @@
-/* JSON-RPC 2.0 messages, as MCP narrows them. */
+/* MCP as both its sides need it: messages, revisions and framing. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/json/json.h"
+#include "base/os/deadline.h"
+
+/* ---- JSON-RPC 2.0 messages, as MCP narrows them ---- */
 
 enum {
     HW_RPC_PARSE_ERROR = -32700,
@@ -43,3 +48,65 @@ hw_json *hw_rpc_notification(const char *method, hw_json *params);
 hw_json *hw_rpc_result(const hw_json *id, hw_json *result);
 /* `id` is NULL if the request's could not be read. */
 hw_json *hw_rpc_error(const hw_json *id, int code, const char *message, hw_json *data);
+
+/* ---- The values that Streamable HTTP mirrors into headers: `Mcp-Name` and `Mcp-Param-*` ---- */
+
+/* Appends the contents of a JSON string: as they are if a header can hold them, else in base64. */
+void hw_mcp_header_encode(hw_buf *out, const char *text);
+/* Appends the bytes that a header's value stands for. False if its base64 is malformed. */
+bool hw_mcp_header_decode(hw_buf *out, const char *value);
+
+/* ---- The framing of the stdio transport: one message a line ---- */
+
+/* Start from { .limit = the bytes that one line may have }. */
+typedef struct hw_mcp_lines {
+    size_t limit;
+    hw_buf held;
+    size_t start;   /* of the line under way */
+    size_t scanned; /* there is no newline between `start` and here */
+    bool skipping;  /* the rest of a line that was too long */
+} hw_mcp_lines;
+
+void hw_mcp_lines_clear(hw_mcp_lines *lines);
+
+/* Reads once. The number of bytes, 0 at the end, or a negative errno, such as -EAGAIN. */
+ssize_t hw_mcp_lines_fill(hw_mcp_lines *lines, int fd);
+
+/*
+ * 1 and a line that is not blank, valid until the next fill; 0 when it needs a fill; -EFBIG, once,
+ * for a line past the limit, which is then skipped.
+ */
+int hw_mcp_lines_next(hw_mcp_lines *lines, const char **line, size_t *size);
+
+/*
+ * Writes a message and its newline; the deadline holds if `fd` does not block. Writers must take
+ * turns. `*torn` (optional) is set if a failure leaves part of the line written.
+ */
+int hw_mcp_lines_write(int fd, const hw_json *message, hw_deadline deadline, bool *torn);
+
+/* ---- The revisions of MCP that Hatchway speaks, and how they differ ---- */
+
+/* Keys of `_meta` under a stateless revision. */
+#define HW_MCP_META_REVISION "io.modelcontextprotocol/protocolVersion"
+#define HW_MCP_META_CLIENT "io.modelcontextprotocol/clientInfo"
+#define HW_MCP_META_CAPABILITIES "io.modelcontextprotocol/clientCapabilities"
+#define HW_MCP_META_SERVER "io.modelcontextprotocol/serverInfo"
+
+typedef struct hw_mcp_revision {
+    const char *name;
+    bool stateless; /* no `initialize`: each request names its revision in `_meta` */
+    bool batches;
+    bool structured_content;
+    bool elicitation;
+} hw_mcp_revision;
+
+/* NULL if `name` is NULL, or is not one of ours. */
+const hw_mcp_revision *hw_mcp_revision_find(const char *name);
+const hw_mcp_revision *hw_mcp_revision_newest(bool stateless);
+/* The newest of ours in a peer's array of names, or NULL. */
+const hw_mcp_revision *hw_mcp_revision_choose(const hw_json *names);
+/* A new array, newest first. */
+hw_json *hw_mcp_revision_names(void);
+
+/* Hatchway's own `clientInfo` or `serverInfo`. */
+hw_json *hw_mcp_implementation(void);

@@ -1,9 +1,8 @@
-#include "redact/credentials.h"
+#include "redact/redact.h"
 
 #include <string.h>
 
 #include "redact/redactor.h"
-#include "redact/spelling.h"
 
 /* A program chooses these values, so they bound its work, and what it can hide of its own text. */
 #define SHORTEST_CREDENTIAL 3

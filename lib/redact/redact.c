@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "redact/redactor.h"
-#include "redact/spelling.h"
 
 #define MASK HW_MASK_OPENING "]"
 #define SHORTEST_DEFAULT_MATCH 7
@@ -37,17 +36,17 @@ static const struct {
     { { "password=", "secret=", "token=", "key=" },
       "(?i)[?&;][\\w-]{0,32}(?:password|secret|token|api[_-]?key)=\\K[^\\s&;\"']+" },
 };
-const size_t hw_default_pattern_count = HW_COUNT(defaults);
+_Static_assert(HW_COUNT(defaults) <= HW_DEFAULT_PATTERN_ROOM, "a redactor has room for each");
 
 /* One text, and which of its bytes are to go. Matches may overlap. */
-typedef struct sieve {
+typedef struct marking {
     const char *text;
     size_t size;
     char *marks; /* NULL until the first match */
     bool all;    /* some search could not be finished */
-} sieve;
+} marking;
 
-static void mark(sieve *s, size_t start, size_t end)
+static void mark(marking *s, size_t start, size_t end)
 {
     if (start >= end)
         return;
@@ -59,7 +58,7 @@ static void mark(sieve *s, size_t start, size_t end)
         s->all = true;
 }
 
-static void mark_secret(sieve *s, const char *secret)
+static void mark_secret(marking *s, const char *secret)
 {
     size_t size = 0;
     for (const char *part = s->text; part < s->text + s->size; part += strlen(part) + 1)
@@ -99,7 +98,7 @@ static size_t card_number_at(const char *text)
 }
 
 /* No network's numbers start with 0, 1, 7, 8 or 9, so timestamps are spared. */
-static void mark_card_numbers(sieve *s)
+static void mark_card_numbers(marking *s)
 {
     for (size_t at = 0; at + SHORTEST_CARD_NUMBER <= s->size; at++) {
         char before = (char)(at ? s->text[at - 1] : ' ');
@@ -110,7 +109,7 @@ static void mark_card_numbers(sieve *s)
     }
 }
 
-static void mark_matches(sieve *s, const hw_pattern *pattern)
+static void mark_matches(marking *s, const hw_pattern *pattern)
 {
     hw_search search = { .pattern = pattern, .text = s->text, .size = s->size };
     hw_match match = HW_MATCH_UNKNOWN;
@@ -131,7 +130,7 @@ static const hw_pattern *default_pattern(const hw_redactor *redactor, size_t ind
     return known;
 }
 
-static void mark_defaults(const hw_redactor *redactor, sieve *s, const char *text)
+static void mark_defaults(const hw_redactor *redactor, marking *s, const char *text)
 {
     HW_AUTO_FREE char *lower = hw_lower_case(text);
     s->all |= !lower;
@@ -145,7 +144,7 @@ static void mark_defaults(const hw_redactor *redactor, sieve *s, const char *tex
     }
 }
 
-static void sift(const sieve *s, hw_buf *out)
+static void apply_marks(const marking *s, hw_buf *out)
 {
     for (size_t at = 0, end = 0; at < s->size; at = end) {
         while (end < s->size && s->marks[end] == s->marks[at])
@@ -161,10 +160,10 @@ static void sift(const sieve *s, hw_buf *out)
 static bool scrub(const hw_redactor *redactor, const char *text, hw_buf *masked)
 {
     HW_AUTO_BUF hw_buf bytes = { 0 };
-    sieve s = { .text = text, .size = strlen(text) };
+    marking s = { .text = text, .size = strlen(text) };
     if (memchr(text, 0xC0, s.size)) { /* it holds U+0000: see json.h */
         hw_json_text_bytes(&bytes, text);
-        s = (sieve){ .text = hw_buf_text(&bytes), .size = bytes.size, .all = bytes.failed };
+        s = (marking){ .text = hw_buf_text(&bytes), .size = bytes.size, .all = bytes.failed };
     }
     for (size_t i = 0; i < redactor->secret_count; i++)
         for (char *const *form = redactor->secrets[i].forms; *form; form++)
@@ -178,7 +177,7 @@ static bool scrub(const hw_redactor *redactor, const char *text, hw_buf *masked)
     if (s.all)
         hw_buf_add_text(masked, MASK);
     else if (s.marks)
-        sift(&s, masked);
+        apply_marks(&s, masked);
     bool changed = s.all || s.marks;
     free(s.marks);
     return changed;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "config/config.h"
+#include "journal/journal.h"
+#include "tools/registry.h"
 
 typedef struct hw_redactor hw_redactor;
 
@@ -19,3 +21,46 @@ hw_json *hw_redact_for_log(const hw_redactor *redactor, const hw_json *value);
 hw_json *hw_redact_text(const hw_redactor *redactor, const char *text);
 /* Masks in place what surely is a known secret, and nothing else: for text that is data. */
 void hw_redact_secrets(const hw_redactor *redactor, hw_buf *text);
+
+/*
+ * Masking for reviewers, where hiding too much is the greater fault: only what the operator named
+ * and known secret values, never a pattern, which a program could meet at will.
+ *
+ * A mask reads [redacted:REQUEST_ID:N]. The id is drawn after the program has had its say, so no
+ * text of the program's can pass for one.
+ */
+
+/*
+ * Masks a request in place, which leaves alone whatever it had borrowed, and adds `redacted`.
+ * `masks` is an empty object, and gets each mask in `arguments` with what it stands for.
+ */
+int hw_request_mask(const hw_redactor *redactor, const hw_registry *registry, hw_json *request,
+                    hw_json *masks, hw_error *err);
+
+/* Copies a reviewer's edit, with the real values in place of masks. */
+int hw_request_unmask(const hw_json *request, const hw_json *masks, const hw_json *edit,
+                      hw_json **out, hw_error *err);
+
+/* Whether a key can be shown without quotes. */
+bool hw_key_is_plain(const char *key);
+
+/*
+ * The credentials that programs have passed to tools, as arguments with a credential's name. Each
+ * is masked from then on in the journal's messages, and in the texts of the run, session or task so
+ * far. Thread-safe.
+ */
+
+typedef struct hw_credentials hw_credentials;
+
+int hw_credentials_new(hw_credentials **out, hw_error *err);
+void hw_credentials_free(hw_credentials *credentials);
+
+/* Notes a text that a later credential may turn out to be in. */
+void hw_credentials_watch(hw_credentials *credentials, hw_text_place place);
+
+/* Finds those among a call's arguments. `run` records the masking. */
+int hw_credentials_learn(hw_credentials *credentials, const hw_redactor *redactor,
+                         const hw_json *arguments, hw_journal_run *run, hw_error *err);
+
+/* Masks the strings within a member, which must not be borrowed. `credentials` may be NULL. */
+void hw_credentials_mask_member(hw_credentials *credentials, hw_json *object, const char *key);

@@ -1,9 +1,21 @@
 /* Private to redaction: what counts as secret. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
+
 #include "redact/redact.h"
-#include "redact/spelling.h"
 #include "schema/pattern.h"
+
+/* Finds a secret in text that has escaped it for JSON, Python or a URL, or has it in base64. */
+
+/* The first place that spells it, and its size; or NULL. */
+const char *hw_spelling_find(const char *text, const char *secret, size_t *size);
+
+/* The secret itself, and its base64 at each of three offsets, in each of two alphabets. */
+#define HW_FORM_COUNT 7
+
+/* ---- What counts as secret ---- */
 
 #define HW_MASK_OPENING "[redacted"
 
@@ -33,7 +45,7 @@ struct hw_redactor {
 bool hw_redactor_names(const hw_redactor *redactor, const char *key, bool wildcards);
 bool hw_name_is_credential(const char *name);
 
-extern const size_t hw_default_pattern_count;
+#define HW_DEFAULT_PATTERN_ROOM 32
 
 /* A new string, or NULL. */
 char *hw_lower_case(const char *text);

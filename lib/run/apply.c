@@ -1,38 +1,308 @@
-#include "run/apply.h"
+#include "run/program.h"
 
-#include "gate/canceller.h"
-#include "run/apply_steps.h"
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
 
-#define LEASE_RETRY_MS 20
+#include "gate/gate.h"
+#include "gate/plan/plan.h"
+#include "run/gating.h"
+#include "store/changes.h"
+#include "store/ledger.h"
 
-static void application_clear(hw_application *a)
+typedef struct application {
+    hw_run *run;
+    hw_runtime *runtime;
+    hw_control control;
+    bool recheck;
+    hw_plan plan;
+    int64_t expires_ms;
+    size_t count;          /* of the plan's calls */
+    hw_progress *progress; /* of each; it is ours to change while we hold the lease */
+    hw_lease lease;
+    char *reviewer;
+    hw_gating gating;
+    hw_ending ending;
+} application;
+
+/* Sets the ending, and yields false. */
+#define end_with(a, ...) (hw_ending_set(&(a)->ending, __VA_ARGS__), false)
+
+static size_t count_calls(const application *a, hw_progress progress)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < a->count; i++)
+        count += a->progress[i] == progress;
+    return count;
+}
+
+static int check_expiry(const application *a, hw_error *err)
+{
+    if (hw_wall_ms() < a->expires_ms)
+        return 0;
+    return hw_fail(err, -EINVAL,
+                   "the plan expired at %s; make a new one, with a longer state.plan_lifetime if "
+                   "need be",
+                   hw_timestamp_of(a->expires_ms).text);
+}
+
+/* Once one of its calls may have had an effect, a plan's reads are bound to differ. */
+static bool has_begun(const application *a)
+{
+    return count_calls(a, HW_PROGRESS_PENDING) < a->count;
+}
+
+static const char *tool_of(const hw_json *call)
+{
+    return hw_json_get_text(call, "tool", "");
+}
+
+/* ---- Review ---- */
+
+static hw_json *for_display(const application *a, const hw_json *preview)
+{
+    hw_json *shown = hw_json_copy(preview);
+    hw_json_put(shown, "arguments",
+                hw_redact_for_log(a->runtime->redactor, hw_json_get(preview, "arguments")));
+    return shown;
+}
+
+/* Shows every call, and lists in `remaining` those that are not done. False if one is denied. */
+static bool survey(application *a, hw_json *remaining)
+{
+    HW_AUTO(hw_json) *event = hw_json_new_object();
+    hw_json_put_text(event, "plan_id", a->plan.id);
+    hw_json *shown = hw_json_put(event, "calls", hw_json_new_array());
+    bool passable = true;
+    size_t position = 0;
+    HW_JSON_EACH (call, a->plan.calls) {
+        hw_progress progress = a->progress[position++];
+        hw_error refusal;
+        HW_AUTO(hw_json) *preview = hw_plan_preview(a->gating.gate, call, &refusal);
+        hw_json_put_int(preview, "number", (int64_t)position);
+        hw_json_put_text(preview, "state", hw_progress_name(progress));
+        hw_json_append(shown, for_display(a, preview));
+        if (progress == HW_PROGRESS_DONE)
+            continue;
+        hw_json_append(remaining, HW_TAKE(preview));
+        if (passable && refusal.message[0])
+            passable = end_with(a, HW_STATUS_STOPPED, "PlanDenied",
+                                "call %zu of the plan, to %s, would now be denied: %s", position,
+                                tool_of(call), refusal.message);
+    }
+    hw_events_post_json(a->control.events, "plan", event);
+    return passable;
+}
+
+/* All that a reviewer should know beyond the calls themselves. */
+static char *new_reason(const application *a)
+{
+    size_t done = count_calls(a, HW_PROGRESS_DONE);
+    size_t stale = 0;
+    HW_JSON_EACH (read, a->plan.reads)
+        stale += hw_json_is_true(hw_json_get(read, "stale"));
+
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_buf_printf(&text, "a plan of %zu call%s", a->count, a->count == 1 ? "" : "s");
+    if (done > 0)
+        hw_buf_printf(&text, ", with %zu already done", done);
+    if (count_calls(a, HW_PROGRESS_UNKNOWN) > 0)
+        hw_buf_add_text(&text, "; the first call listed was started before and its outcome is "
+                               "unknown, so it could repeat its effect");
+    if (count_calls(a, HW_PROGRESS_FAILED) > 0)
+        hw_buf_add_text(&text, "; the first call listed was made before and its tool failed, "
+                               "perhaps after it had acted, so it could repeat its effect");
+    if (stale > 0)
+        hw_buf_printf(&text, "; %zu of its reads did not reflect the calls planned before", stale);
+    if (hw_json_first(a->plan.reads) && (!a->recheck || has_begun(a)))
+        hw_buf_add_text(&text, "; its reads will not be checked again");
+    return hw_buf_take(&text);
+}
+
+static bool review(application *a, const hw_json *remaining)
+{
+    hw_error why;
+    HW_AUTO_FREE char *reason = new_reason(a);
+    int rc = reason
+                 ? hw_plan_review(a->gating.gate, a->plan.id, remaining, reason, &a->reviewer, &why)
+                 : hw_fail_memory(&why);
+    if (rc < 0)
+        return end_with(a, HW_STATUS_STOPPED, "PlanDenied", "the plan was denied: %s", why.message);
+    if (check_expiry(a, &why) < 0)
+        return end_with(a, HW_STATUS_STOPPED, "PlanExpired", "%s", why.message);
+    return true;
+}
+
+/* ---- Calls ---- */
+
+typedef struct call_key {
+    char text[48];
+} call_key;
+
+/* The id that the call's tool sees, in every apply. */
+static call_key key_of(const application *a, size_t position)
+{
+    call_key key;
+    (void)snprintf(key.text, sizeof key.text, "%.16s-%zu", a->plan.id, position + 1);
+    return key;
+}
+
+static const char *reason_of(const hw_json *response)
+{
+    return hw_json_get_text(response, "reason", "the run was stopped");
+}
+
+static bool recheck_read(application *a, const hw_json *read)
+{
+    hw_applied_call made;
+    HW_AUTO(hw_json) *response = hw_gate_answer_planned(a->gating.gate, tool_of(read),
+                                                        hw_json_get(read, "arguments"), "", &made);
+    if (!response || made.outcome >= HW_OUTCOME_DENIED)
+        return end_with(a, HW_STATUS_STOPPED, "PlanDenied", "%s could not be read again: %s",
+                        tool_of(read), reason_of(response));
+    hw_digest answer;
+    hw_error why;
+    if (hw_plan_digest_answer(&a->gating.tools->shared, hw_json_get(response, "value"),
+                              reason_of(response), &answer, &why) < 0)
+        return end_with(a, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
+    if (strcmp(answer.hex, hw_json_get_text(read, "answer", "")) != 0)
+        return end_with(a, HW_STATUS_STOPPED, "PlanOutdated",
+                        "the answer of %s has changed since the plan was made; make a new plan, or "
+                        "pass --no-recheck if that answer always varies",
+                        tool_of(read));
+    return true;
+}
+
+static bool recheck(application *a)
+{
+    if (!a->recheck || has_begun(a))
+        return true;
+    HW_JSON_EACH (read, a->plan.reads)
+        if (!recheck_read(a, read))
+            return false;
+    return true;
+}
+
+static bool mark(application *a, size_t position, hw_progress progress)
+{
+    hw_error why;
+    if (a->progress[position] != progress &&
+        hw_plans_mark(&a->run->cancellable, a->plan.id, position, progress, &why) < 0)
+        return end_with(a, HW_STATUS_FAILED, HW_STATE_ERROR,
+                        "cannot record the progress of call %zu of the plan: %s", position + 1,
+                        why.message);
+    a->progress[position] = progress;
+    return true;
+}
+
+static bool make_call(application *a, size_t position, const hw_json *call)
+{
+    hw_progress before = a->progress[position];
+    if (!mark(a, position, HW_PROGRESS_UNKNOWN))
+        return false;
+    hw_applied_call made;
+    HW_AUTO(hw_json) *response =
+        hw_gate_answer_planned(a->gating.gate, tool_of(call), hw_json_get(call, "arguments"),
+                               key_of(a, position).text, &made);
+    if (made.outcome == HW_OUTCOME_OK)
+        return mark(a, position, HW_PROGRESS_DONE);
+    if (made.outcome == HW_OUTCOME_UNKNOWN)
+        return end_with(a, HW_STATUS_ERROR, "ToolError",
+                        "call %zu of the plan, to %s, may or may not have had its effect: %s",
+                        position + 1, tool_of(call), reason_of(response));
+
+    /* Back to `before`, not to pending: this attempt says nothing of an earlier, unknown one. */
+    if (!mark(a, position, made.failed_in_doubt ? MAX(before, HW_PROGRESS_FAILED) : before))
+        return false;
+    if (made.outcome >= HW_OUTCOME_DENIED)
+        return end_with(a, HW_STATUS_STOPPED, "PlanDenied",
+                        "call %zu of the plan, to %s, was refused: %s", position + 1, tool_of(call),
+                        reason_of(response));
+    return end_with(a, HW_STATUS_ERROR, "ToolError", "call %zu of the plan, to %s, failed: %s",
+                    position + 1, tool_of(call), reason_of(response));
+}
+
+static void make_calls(application *a)
+{
+    size_t position = 0;
+    HW_JSON_EACH (call, a->plan.calls) {
+        if (a->progress[position] != HW_PROGRESS_DONE && !make_call(a, position, call))
+            return;
+        position++;
+    }
+}
+
+static void list_unknown(const application *a, hw_json *list)
+{
+    size_t position = 0;
+    HW_JSON_EACH (call, a->plan.calls) {
+        if (a->progress[position++] != HW_PROGRESS_UNKNOWN)
+            continue;
+        hw_json *unknown = hw_json_append(list, hw_json_new_object());
+        hw_json_put_text(unknown, "call_id", key_of(a, position - 1).text);
+        hw_json_put_text(unknown, "tool", tool_of(call));
+        hw_json_put(unknown, "arguments",
+                    hw_redact_for_log(a->runtime->redactor, hw_json_get(call, "arguments")));
+        hw_json_put_text(unknown, "outcome", "unknown");
+        hw_json_put_text(unknown, "reason",
+                         "it was started, and not seen to succeed or be refused");
+    }
+}
+
+static void carry_out(application *a)
+{
+    if (count_calls(a, HW_PROGRESS_DONE) == a->count) {
+        hw_events_say(a->control.events, "warning", "%s, so there is nothing to do",
+                      a->count ? "the plan has already been applied" : "the plan has no calls");
+        return;
+    }
+    if (!hw_gate_admit_run(a->gating.gate)) {
+        hw_ending_set(&a->ending, HW_STATUS_STOPPED, "BudgetExceeded", "the run was not admitted");
+        return;
+    }
+    HW_AUTO(hw_json) *remaining = hw_json_new_array();
+    hw_error why;
+    if (!survey(a, remaining) || !review(a, remaining))
+        return;
+    if (hw_run_start_effects(a->run, &why) < 0)
+        hw_ending_set(&a->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
+    else if (recheck(a))
+        make_calls(a);
+}
+
+/* ---- The apply as a whole ---- */
+
+static void application_clear(application *a)
 {
     hw_gating_clear(&a->gating);
-    hw_lease_release(&a->lease);
+    if (a->lease.held) {
+        hw_lease_release(&a->lease);
+        hw_changes_announce(a->run->store->changes);
+    }
     hw_ending_clear(&a->ending);
     hw_plan_clear(&a->plan);
     free(a->progress);
     free(a->reviewer);
 }
 
-static int load_progress(hw_application *a, hw_error *err)
+static int load_progress(application *a, hw_error *err)
 {
     int rc =
-        hw_plans_load(a->runtime->store, a->plan.id, a->count, a->progress, &a->expires_ms, err);
+        hw_plans_load(&a->run->cancellable, a->plan.id, a->count, a->progress, &a->expires_ms, err);
     if (rc == -ENOENT)
         return hw_wrap(err, -EINVAL, "the plan has expired, or what became of it is lost");
-    return rc < 0 ? rc : hw_application_check_expiry(a, err);
+    return rc < 0 ? rc : check_expiry(a, err);
 }
 
-static int open_plan(hw_application *a, const hw_apply_request *request, hw_error *err)
+static int open_plan(application *a, hw_error *err)
 {
     int rc = hw_toolbox_acquire(a->runtime->toolbox, a->control.events, a->control.cancel_fd,
                                 &a->gating.tools, err);
     if (rc < 0)
         return rc;
     hw_toolset_warn(a->gating.tools, a->control.events);
-    const hw_program *run = &request->run;
-    rc = hw_plan_open(&a->plan, &a->gating.tools->shared, request->plan, run->caller,
+    const hw_run_request *run = &a->run->request;
+    rc = hw_plan_open(&a->plan, &a->gating.tools->shared, a->run->text, run->caller,
                       run->any_submitter ? NULL : run->submitter, err);
     if (rc < 0)
         return rc;
@@ -42,23 +312,27 @@ static int open_plan(hw_application *a, const hw_apply_request *request, hw_erro
 }
 
 /* Waits until no other apply of this plan is alive, or at the longest until the plan expires. */
-static int take_turn(hw_application *a, hw_error *err)
+static int lock_plan(application *a, hw_error *err)
 {
-    int rc = hw_lease_take(&a->lease, a->runtime->store, a->plan.id, err);
+    const hw_store *store = a->run->store;
+    HW_AUTO_WATCH hw_watch watch = { 0 };
+    int rc = hw_watch_start(&watch, store->changes, err);
+    if (rc == 0)
+        rc = hw_lease_take(&a->lease, store->dir, a->plan.id, err);
     if (rc == -EBUSY)
         hw_events_say(a->control.events, "warning",
                       "waiting for another apply of this plan to end");
     while (rc == -EBUSY) {
-        if (hw_poll(NULL, 0, hw_deadline_in(LEASE_RETRY_MS, a->control.cancel_fd)) == -ECANCELED)
-            return -ECANCELED;
-        rc = hw_application_check_expiry(a, err);
+        rc = hw_watch_wait(&watch, -1, hw_deadline_never(a->control.cancel_fd));
         if (rc == 0)
-            rc = hw_lease_take(&a->lease, a->runtime->store, a->plan.id, err);
+            rc = check_expiry(a, err);
+        if (rc == 0)
+            rc = hw_lease_take(&a->lease, store->dir, a->plan.id, err);
     }
     return rc < 0 ? rc : load_progress(a, err);
 }
 
-static void start_and_carry_out(hw_application *a, int wake_fd)
+static void start_and_carry_out(application *a, int wake_fd)
 {
     HW_AUTO(hw_json) *facts = hw_json_new_object();
     hw_json_put_text(facts, "plan_id", a->plan.id);
@@ -72,35 +346,18 @@ static void start_and_carry_out(hw_application *a, int wake_fd)
         hw_ending_set(&a->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
         return;
     }
-    hw_application_carry_out(a);
+    carry_out(a);
     hw_canceller_stop(&canceller);
 }
 
-static void note_cancel(hw_application *a)
+static hw_json *result_of(application *a, size_t done_before)
 {
-    hw_ending_cancel(&a->ending, "apply");
-}
-
-/* The plan cannot be read without the MCP servers' tools, so there are no counts to give. */
-static int end_unopened(hw_application *a, const hw_program *run, hw_json **result, hw_error *err)
-{
-    __attribute__((cleanup(hw_gating_clear))) hw_gating gating = { 0 };
-    int rc = hw_gating_init(&gating, a->runtime, run, a->control, err);
-    if (rc < 0)
-        return rc;
-    note_cancel(a);
-    *result = hw_gating_finish(&gating, &a->ending);
-    return *result ? 0 : hw_fail_memory(err);
-}
-
-static hw_json *result_of(hw_application *a, size_t done_before)
-{
-    size_t done = hw_application_count(a, HW_PROGRESS_DONE);
+    size_t done = count_calls(a, HW_PROGRESS_DONE);
     if (done < a->count && hw_flag_is_raised(a->control.cancel_fd))
-        note_cancel(a);
+        hw_ending_cancel(&a->ending, "apply");
 
     hw_json *result = hw_gating_finish(&a->gating, &a->ending);
-    hw_application_list_unknown(a, hw_json_get(result, "unknown_calls"));
+    list_unknown(a, hw_json_get(result, "unknown_calls"));
     hw_json *value = hw_json_put(result, "value", hw_json_new_object());
     hw_json_put_text(value, "plan_id", a->plan.id);
     hw_json_put_int(value, "applied", (int64_t)(done - done_before));
@@ -109,33 +366,34 @@ static hw_json *result_of(hw_application *a, size_t done_before)
     return result;
 }
 
-int hw_apply(hw_runtime *runtime, const hw_apply_request *request, hw_control control,
-             hw_json **result, hw_error *err)
+int hw_apply_perform(hw_run *run, hw_json **result, hw_error *err)
 {
-    /* These two are declared first because the gating in `a` refers to them until it is cleared. */
+    /* These two are declared first because `a` refers to them until it is cleared. */
     HW_AUTO_FD int wake_fd = -1;
-    hw_program run = request->run;
-    __attribute__((cleanup(application_clear))) hw_application a = {
-        .runtime = runtime,
-        .control = control,
-        .recheck = request->recheck,
+    hw_run_request request = run->request;
+    const hw_json *rechecks = hw_json_get(run->options, "recheck");
+    __attribute__((cleanup(application_clear))) application a = {
+        .run = run,
+        .runtime = run->runtime,
+        .control = run->control,
+        .recheck = !rechecks || hw_json_is_true(rechecks),
     };
-    run.kind = "apply";
-    run.filename = "<plan>";
-    int rc = open_plan(&a, request, err);
+    int rc = open_plan(&a, err);
     if (rc < 0)
-        return rc == -ECANCELED ? end_unopened(&a, &run, result, err) : rc;
-    run.code = a.plan.program;
-    run.context = a.plan.context;
+        return rc == -ECANCELED ? hw_fail(err, rc, "the apply was cancelled") : rc;
+
+    request.filename = "<plan>";
+    request.code = a.plan.program;
+    request.context = a.plan.context;
     rc = hw_flag_new(&wake_fd, err);
     if (rc == 0)
-        rc = hw_gating_init(&a.gating, runtime, &run, control, err);
+        rc = hw_gating_init(&a.gating, a.runtime, &request, a.control, err);
     if (rc == 0)
-        rc = take_turn(&a, err);
+        rc = lock_plan(&a, err);
     if (rc < 0 && rc != -ECANCELED)
         return rc;
 
-    size_t done_before = hw_application_count(&a, HW_PROGRESS_DONE);
+    size_t done_before = count_calls(&a, HW_PROGRESS_DONE);
     if (rc == 0)
         start_and_carry_out(&a, wake_fd);
     *result = result_of(&a, done_before);

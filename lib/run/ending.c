@@ -4,30 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const status_names[] = {
-    [HW_STATUS_OK] = "ok",
-    [HW_STATUS_UNRESOLVED] = "unresolved",
-    [HW_STATUS_ERROR] = "error",
-    [HW_STATUS_STOPPED] = "stopped",
-    [HW_STATUS_OUT_OF_MEMORY] = "out_of_memory",
-    [HW_STATUS_TIMEOUT] = "timeout",
-    [HW_STATUS_FAILED] = "failed",
-    [HW_STATUS_CANCELLED] = "cancelled",
-};
-
-const char *hw_status_name(hw_status status)
-{
-    return status_names[status];
-}
-
-hw_status hw_status_named(const char *name)
-{
-    for (size_t i = 0; i < HW_COUNT(status_names); i++)
-        if (strcmp(name, status_names[i]) == 0)
-            return (hw_status)i;
-    return HW_STATUS_FAILED;
-}
-
 static hw_json *new_error(const char *type, const char *message, const char *traceback)
 {
     hw_json *error = hw_json_new_object();
@@ -67,4 +43,42 @@ void hw_ending_clear(hw_ending *ending)
 {
     hw_json_free(ending->value);
     hw_json_free(ending->error);
+}
+
+hw_json *hw_result_new(const char *run_id)
+{
+    static const char blank[] =
+        "{\"run_id\":null,\"status\":null,\"value\":null,\"error\":null,\"stdout\":\"\","
+        "\"stderr\":\"\",\"truncated\":false,\"calls\":[],\"refused_calls\":0,\"edited_calls\":0,"
+        "\"unknown_calls\":[],\"files\":[],\"files_left_out\":[],\"backend\":null,"
+        "\"transport\":null,\"protections\":{},"
+        "\"timing\":{\"start_ms\":0,\"run_ms\":0,\"waiting_ms\":0}}";
+    hw_json *result = NULL;
+    (void)hw_json_parse_text(blank, &result, NULL);
+    hw_json_put_text(result, "run_id", run_id);
+    return result;
+}
+
+void hw_result_end(hw_json *result, hw_ending *ending)
+{
+    hw_json_put_text(result, "status", hw_status_name(ending->status));
+    if (ending->value)
+        hw_json_put(result, "value", HW_TAKE(ending->value));
+    if (ending->error)
+        hw_json_put(result, "error", HW_TAKE(ending->error));
+}
+
+hw_json *hw_result_of_failure(const char *run_id, hw_status status, const char *type,
+                              const char *message)
+{
+    hw_json *result = hw_result_new(run_id);
+    hw_result_end(result, &(hw_ending){ status, .error = new_error(type, message, "") });
+    return result;
+}
+
+int hw_result_parse(const char *text, hw_json **out, hw_error *err)
+{
+    static const char *const chosen[] = { "value", "arguments", "requested_arguments", NULL };
+    static const hw_json_unparsed unparsed = { chosen, HW_JSON_DOCUMENT_DEPTH, SIZE_MAX };
+    return hw_json_parse_partly(text, strlen(text), NULL, &unparsed, out, err);
 }

@@ -1,22 +1,8 @@
-/* How a run, a task or the applying of a plan ended. */
+/* How a run ended. */
 #pragma once
 
-#include "base/json/json.h"
-
-typedef enum hw_status {
-    HW_STATUS_OK,
-    HW_STATUS_UNRESOLVED, /* it would be ok, but a call may or may not have had its effect */
-    HW_STATUS_ERROR,
-    HW_STATUS_STOPPED,
-    HW_STATUS_OUT_OF_MEMORY,
-    HW_STATUS_TIMEOUT,
-    HW_STATUS_FAILED,
-    HW_STATUS_CANCELLED,
-} hw_status;
-
-const char *hw_status_name(hw_status status);
-/* From a result's `status`. */
-hw_status hw_status_named(const char *name);
+#include "gate/gate.h"
+#include "store/runs.h"
 
 typedef struct hw_ending {
     hw_status status;
@@ -33,3 +19,28 @@ void hw_ending_cancel(hw_ending *ending, const char *what);
 /* For a program that raised; `error` is in the guest's words. */
 void hw_ending_raise(hw_ending *ending, const hw_json *error);
 void hw_ending_clear(hw_ending *ending);
+
+/* A result with every member of the contract, in its order, and all of them empty. */
+hw_json *hw_result_new(const char *run_id);
+/* Moves the status, the value and the error into it. */
+void hw_result_end(hw_json *result, hw_ending *ending);
+/* Both, for a run that has nothing more to show. */
+hw_json *hw_result_of_failure(const char *run_id, hw_status status, const char *type,
+                              const char *message);
+/* For a result, or a part of one. What programs chose in it stays text, to be passed on. */
+int hw_result_parse(const char *text, hw_json **out, hw_error *err);
+
+/* ---- How the stored copy of a result differs from the one that its caller gets ---- */
+
+typedef struct hw_stored_result {
+    char *text;       /* NULL if the caller's can be stored as it is */
+    bool hides_calls; /* set it if something had to be masked in a call's event */
+    bool drops_events;
+} hw_stored_result;
+
+/*
+ * Leaves out the files' contents, which are stored apart. With a `redactor`, it also masks what the
+ * journal would. `text` is `result` printed. Spoils `result`.
+ */
+void hw_stored_result_make(hw_stored_result *stored, hw_json *result, const char *text,
+                           const hw_redactor *redactor, const hw_gate_memory *memory);

@@ -21,22 +21,13 @@ void hw_gating_clear(hw_gating *gating)
     free(gating->account);
 }
 
-static int choose_id(const hw_program *request, hw_id *out, hw_error *err)
-{
-    if (!request->id || request->task_id)
-        return hw_id_new(out, err);
-    memcpy(out->text, request->id, sizeof out->text);
-    return 0;
-}
-
-int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_program *request,
+int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_run_request *request,
                    hw_control control, hw_error *err)
 {
     gating->runtime = runtime;
     gating->request = request;
     gating->context_text = hw_json_print(request->context);
-    /* No caller's name holds a line break. */
-    gating->account = hw_format("%s%s", request->delegated ? "delegated\n" : "", request->caller);
+    gating->account = hw_run_request_account(request);
     gating->scope = (hw_gate_scope){
         .principal = { gating->id.text, request->caller, request->context, gating->context_text,
                        request->run_data, request->on_call },
@@ -49,32 +40,34 @@ int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_program *req
         .events = control.events,
         .cancel_fd = control.cancel_fd,
     };
-    int rc = gating->context_text && gating->account ? choose_id(request, &gating->id, err)
-                                                     : hw_fail_memory(err);
-    return rc < 0 ? rc : hw_lease_take(&gating->lease, runtime->store, gating->id.text, err);
+    if (!gating->context_text || !gating->account)
+        return hw_fail_memory(err);
+    if (request->run && !request->task_id) {
+        gating->id = request->run->facts.id;
+        return 0;
+    }
+    int rc = hw_id_new(&gating->id, err);
+    return rc < 0 ? rc : hw_lease_take(&gating->lease, runtime->store->dir, gating->id.text, err);
 }
 
 int hw_gating_open_ledger(hw_gating *gating, hw_error *err)
 {
-    const hw_program *request = gating->request;
+    const hw_run_request *request = gating->request;
+    hw_run *run = request->run;
+    if (!run)
+        return 0;
     hw_ledger_claim claim = {
-        .lineage = {
-            .run_id = gating->id.text,
-            .caller = request->caller,
-            .submitter = request->submitter ? request->submitter : "",
-            .any_submitter = request->any_submitter,
-            .context = request->context,
-            .resumes = request->resumes,
-            .task = request->task_lineage,
-            .retention_ms = gating->runtime->config->state.retention_ms,
-        },
-        .reads_lineage = request->resumes || strcmp(request->kind, "ask") == 0,
+        .lineage = run->lineage.id,
+        .caller = request->caller,
+        .submitter = request->submitter ?: "",
+        .context = request->context,
+        .reads_lineage = request->resumes || request->kind == HW_RUN_TASK,
         .conversation = request->conversation,
     };
-    int rc = hw_ledger_open(gating->runtime->store, &claim, &gating->scope.ledger, err);
-    if (rc == 0)
-        hw_purger_start(gating->runtime->purger);
-    return rc;
+    int rc = request->task_id
+                 ? hw_lineage_add_run(&run->lineage, &run->cancellable, gating->id.text, err)
+                 : 0;
+    return rc < 0 ? rc : hw_ledger_open(&run->cancellable, &claim, &gating->scope.ledger, err);
 }
 
 int hw_gating_take_tools(hw_gating *gating, hw_error *err)
@@ -84,15 +77,13 @@ int hw_gating_take_tools(hw_gating *gating, hw_error *err)
                                 &gating->tools, err);
     if (rc < 0)
         return rc;
-    if (!gating->request->task_id &&
-        hw_json_int(hw_json_get(gating->request->session, "step"), 1) == 1)
+    if (!gating->request->task_id && gating->request->step <= 1)
         hw_toolset_warn(gating->tools, events);
     const hw_json *own = gating->request->own_tools;
     rc = own ? hw_toolset_extend(&gating->tools, own, err) : 0;
     if (rc < 0)
         return hw_wrap(err, rc, "own_tools");
-    if (hw_toolset_check_vars(gating->tools, hw_json_get(gating->request->options, "vars"), err) <
-        0)
+    if (hw_toolset_check_vars(gating->tools, gating->request->vars, err) < 0)
         return hw_wrap(err, -EINVAL, "vars");
     return hw_toolset_check_subset(gating->tools, gating->request->tools, err);
 }
@@ -120,7 +111,7 @@ static int digest_policy(const hw_runtime *runtime, hw_digest *out, hw_error *er
 static int journal_start(hw_gating *gating, const hw_json *facts, hw_error *err)
 {
     const hw_runtime *runtime = gating->runtime;
-    const hw_program *request = gating->request;
+    const hw_run_request *request = gating->request;
     const char *code = request->code ? request->code : "";
     hw_digest policy;
     hw_digest program;
@@ -131,13 +122,15 @@ static int journal_start(hw_gating *gating, const hw_json *facts, hw_error *err)
         return rc;
 
     HW_AUTO(hw_json) *fields = hw_json_new_object();
-    hw_json_put_text(fields, "kind", request->kind);
+    hw_json_put_text(
+        fields, "kind",
+        hw_run_kind_name(request->kind == HW_RUN_STEP ? HW_RUN_PROGRAM : request->kind));
     hw_json_put(fields, "program", hw_redact_text(runtime->redactor, code));
     hw_json_put_text(fields, "program_digest", program.hex);
     hw_json_put(fields, "context", hw_redact_for_log(runtime->redactor, request->context));
     hw_json_put_text(fields, "policy", policy.hex);
-    if (request->session)
-        hw_json_put(fields, "session", hw_json_borrow(request->session));
+    if (request->session_id)
+        hw_json_put(fields, "session", hw_run_request_describe_step(request));
     if (request->limits)
         hw_json_put(fields, "limits", hw_json_borrow(request->limits));
     hw_json *own =
@@ -243,20 +236,9 @@ static void journal_end(hw_gating *gating, const hw_json *result, hw_ending *end
                       "the run's end cannot be journalled: %s", why.message);
 }
 
-/* Every member of the contract, in its order. */
-static const char blank_result[] =
-    "{\"run_id\":null,\"status\":null,\"value\":null,\"error\":null,\"stdout\":\"\",\"stderr\":"
-    "\"\","
-    "\"truncated\":false,\"calls\":[],\"refused_calls\":0,\"edited_calls\":0,"
-    "\"unknown_calls\":[],\"files\":[],"
-    "\"files_left_out\":[],\"backend\":null,"
-    "\"transport\":null,\"protections\":{},\"timing\":{\"start_ms\":0,\"run_ms\":0,\"waiting_ms\":"
-    "0}}";
-
 hw_json *hw_gating_finish(hw_gating *gating, hw_ending *ending)
 {
-    hw_json *result = NULL;
-    (void)hw_json_parse_text(blank_result, &result, NULL);
+    hw_json *result = hw_result_new(gating->id.text);
     if (gating->gate) {
         hw_gate_report(gating->gate, result);
         heed_gate(gating->gate, ending);
@@ -268,11 +250,6 @@ hw_json *hw_gating_finish(hw_gating *gating, hw_ending *ending)
         journal_end(gating, result, ending);
     confirm_calls(gating, ending);
 
-    hw_json_put_text(result, "run_id", gating->id.text);
-    hw_json_put_text(result, "status", hw_status_name(ending->status));
-    if (ending->value)
-        hw_json_put(result, "value", HW_TAKE(ending->value));
-    if (ending->error)
-        hw_json_put(result, "error", HW_TAKE(ending->error));
+    hw_result_end(result, ending);
     return result;
 }

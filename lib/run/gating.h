@@ -1,17 +1,16 @@
-/* What every run, with or without a sandbox, leaves behind it: a lease, a gate and journal records.
- */
+/* The gate of one program, task or apply, with its ledger and its journal records. */
 #pragma once
 
-#include "run/execution.h"
+#include "run/ending.h"
 #include "run/program.h"
 
 /* Start from { 0 }. It must not move. */
 typedef struct hw_gating {
     hw_runtime *runtime;
-    const hw_program *request;
+    const hw_run_request *request;
     hw_id id;
     char *context_text, *account;
-    hw_lease lease;      /* under `id`, for as long as the run lives */
+    hw_lease lease;      /* on `id`, unless that is the run's own */
     hw_gate_scope scope; /* may be added to until hw_gating_start() */
     hw_toolset *tools;   /* its own reference; NULL until hw_gating_take_tools() */
     hw_gate *gate;
@@ -23,10 +22,10 @@ typedef struct hw_gating {
 void hw_gating_clear(hw_gating *gating);
 
 /* Names the run. `request` must outlive the gating. */
-int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_program *request,
+int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_run_request *request,
                    hw_control control, hw_error *err);
 
-/* Enters the run in its lineage, or starts one. -EINVAL if it may not resume what it names. */
+/* In the lineage of its run, if it has one. */
 int hw_gating_open_ledger(hw_gating *gating, hw_error *err);
 
 /*

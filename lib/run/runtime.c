@@ -1,9 +1,12 @@
 #include "run/runtime.h"
 
+#include "run/run.h"
 #include "run/session.h"
 #include "schema/schema.h"
 
 /* Not only when a task starts, so that `check` finds it. */
+HW_DEFINE_CLEANUP(hw_runtime, hw_runtime_free)
+
 static int check_answer_schema(const hw_config *config, hw_error *err)
 {
     const hw_json *source = config->agent.answer_schema;
@@ -36,7 +39,6 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     HW_AUTO(hw_runtime) *runtime = calloc(1, sizeof *runtime);
     if (!runtime)
         return hw_fail_memory(err);
-    pthread_mutex_init(&runtime->terminal, NULL);
     pthread_mutex_init(&runtime->sandboxes.sharing.mutex, NULL);
 
     int rc = hw_config_new(settings, &runtime->config, err);
@@ -49,9 +51,9 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     if (rc == 0)
         rc = hw_store_new(NULL, &runtime->store, err);
     if (rc == 0)
-        rc = hw_purger_new(runtime->store, &runtime->purger, err);
+        rc = hw_maintenance_new(runtime, &runtime->maintenance, err);
     if (rc == 0)
-        rc = hw_journal_new(hw_store_dir(runtime->store), runtime->config->state.journal_file_bytes,
+        rc = hw_journal_new(runtime->store->dir, runtime->config->state.journal_file_bytes,
                             &runtime->journal, err);
     if (rc == 0)
         rc = make_toolbox(runtime, err);
@@ -62,7 +64,11 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     if (rc == 0)
         rc = hw_watcher_new(&runtime->sandboxes.watcher, err);
     if (rc == 0)
-        rc = hw_sessions_new(&runtime->sessions, err);
+        rc = hw_session_table_new(&runtime->sessions, err);
+    if (rc == 0)
+        rc = hw_queue_new(&runtime->serving.queue, &runtime->queue, err);
+    if (rc == 0)
+        rc = hw_run_table_new(runtime, &runtime->runs, err);
     if (rc == 0)
         rc = hw_pool_new(&runtime->sandboxes, (size_t)runtime->config->sandbox.pool, &runtime->pool,
                          err);
@@ -76,13 +82,16 @@ void hw_runtime_free(hw_runtime *runtime)
 {
     if (!runtime)
         return;
-    hw_sessions_free(runtime->sessions);
+    hw_run_table_free(runtime->runs);
+    free(runtime->queue);
+    hw_session_table_free(runtime->sessions);
     hw_pool_free(runtime->pool);
+    hw_maintenance_free(runtime->maintenance);
     hw_watcher_free(runtime->sandboxes.watcher);
     hw_backend_free(runtime->sandboxes.backend);
     hw_toolbox_free(runtime->toolbox);
     hw_journal_free(runtime->journal);
-    hw_purger_free(runtime->purger);
+
     hw_store_free(runtime->store);
     hw_redactor_free(runtime->redactor);
     hw_config_free(runtime->config);

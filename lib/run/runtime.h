@@ -1,28 +1,108 @@
 /* Everything that outlives a run. */
 #pragma once
 
-#include <stdatomic.h>
+#include <sys/queue.h>
 
-#include "backends/backend.h"
-#include "run/purger.h"
 #include "run/toolbox.h"
 #include "sandbox/pool.h"
-#include "sandbox/sharing.h"
-#include "sandbox/transport/watcher.h"
+#include "store/runs.h"
+
+/* Which runs may go on now, which wait for a slot, and which are refused. Thread-safe. */
+
+typedef struct hw_queue_limits {
+    int64_t running, running_per_account; /* with 0, nothing ever waits */
+    int64_t waiting, waiting_per_account;
+    int64_t timeout_ms;
+    bool are_settings; /* under `server`, which messages then name */
+} hw_queue_limits;
+
+/* Start from { 0 }. Its members are the queue's. */
+typedef struct hw_queue_entry {
+    TAILQ_ENTRY(hw_queue_entry) link;
+    struct hw_queue_list *list; /* that it is in, or NULL */
+    const char *account;
+    int slot_fd; /* while it waits: a flag, raised when it may go on */
+} hw_queue_entry;
+
+typedef struct hw_queue hw_queue;
+
+/* Release it with free(). `limits` must outlive it, and may be set until the first entry. */
+int hw_queue_new(const hw_queue_limits *limits, hw_queue **out, hw_error *err);
+
+/*
+ * Never waits. Returns 1 if hw_queue_await() must follow, -EAGAIN if there is no room, and
+ * -ESHUTDOWN once it is closed. `account` is borrowed.
+ */
+int hw_queue_enter(hw_queue *queue, hw_queue_entry *entry, const char *account, hw_error *err);
+/* -EAGAIN past the timeout, or -ECANCELED. */
+int hw_queue_await(hw_queue *queue, hw_queue_entry *entry, int cancel_fd, hw_error *err);
+/* Harmless for an entry that is not in it. */
+void hw_queue_leave(hw_queue *queue, hw_queue_entry *entry);
+
+/* Admits no more. Those inside keep their places. */
+void hw_queue_close(hw_queue *queue);
+int hw_queue_check_open(hw_queue *queue, hw_error *err);
+
+typedef struct hw_queue_load {
+    int64_t running, waiting;
+} hw_queue_load;
+
+hw_queue_load hw_queue_measure(hw_queue *queue);
+
+/* ---- The runtime ---- */
+
+/* What a server wants of a runtime, set before the first run. Zeros are an embedder's. */
+typedef struct hw_serving {
+    hw_queue_limits queue;
+
+    /* The rest is the service's: `server.*` then limits its sessions and its history. */
+    bool is_service;
+    hw_uptime uptime;
+    /* Sees each event but output before it is stored, and may return other JSON in its place. */
+    char *(*on_event)(void *context, const hw_run *run, const char *type, const char *json);
+    /* Likewise, and may change it. */
+    void (*on_result)(void *context, const hw_run *run, hw_json *result);
+    void (*log)(const char *level, const char *event, const char *message);
+    void *context;
+} hw_serving;
 
 struct hw_runtime {
     hw_config *config;
     hw_redactor *redactor;
     hw_store *store;
-    hw_purger *purger;
     hw_journal *journal;
-    pthread_mutex_t terminal;
+    hw_long_lock terminal;
     hw_toolbox *toolbox;
     hw_sandbox_host sandboxes;
     hw_pool *pool;
-    struct hw_sessions *sessions;
 
-    atomic_int_least64_t next_sweep_ns;
+    hw_serving serving;
+    hw_queue *queue;
+    struct hw_run_table *runs;
+    struct hw_session_table *sessions;
+    struct hw_maintenance *maintenance;
 };
 
-HW_DEFINE_CLEANUP(hw_runtime, hw_runtime_free)
+/* Slow work that no run waits for: removing what has expired, and what dead processes have left. */
+
+typedef struct hw_maintenance hw_maintenance;
+
+int hw_maintenance_new(hw_runtime *runtime, hw_maintenance **out, hw_error *err);
+/* Waits for one batch of deletions, and briefly for a sweep that is under way. */
+void hw_maintenance_free(hw_maintenance *maintenance);
+
+/* Once the state folder is in use: from now on it is tidied in the background. */
+void hw_maintenance_start(hw_maintenance *maintenance);
+/* Sweeps in the background, at most once a minute, and without a word. */
+void hw_maintenance_start_sweep(hw_maintenance *maintenance);
+/* A run has stored this much, which may make it time to tidy. */
+void hw_maintenance_note_stored(hw_maintenance *maintenance, int64_t bytes);
+
+/* The same on this thread. */
+int hw_tidy(hw_runtime *runtime, hw_store *store, hw_error *err);
+
+typedef struct hw_sweep_counts {
+    int64_t containers, workspaces;
+} hw_sweep_counts;
+
+int hw_sweep(hw_runtime *runtime, hw_control control, hw_sweep_counts *counts, hw_error *err);

@@ -1,202 +1,296 @@
 #include "run/session.h"
 
+#include <inttypes.h>
 #include <stdio.h>
-#include <sys/param.h>
+#include <string.h>
 
-struct hw_session {
-    hw_runtime *runtime;
-    hw_id id;
-    hw_json *options;
-
-    /* These belong to whoever has made the session `busy`. */
-    hw_sandbox_slot slot;
-    hw_gate_memory *memory;
-    int64_t steps;
-
-    /* Guarded by the mutex of the runtime's sessions. */
-    LIST_ENTRY(hw_session) link;
-    bool live; /* it is listed and counted */
-    bool busy;
-    hw_deadline expiry;
-};
-
-struct hw_sessions {
+struct hw_session_table {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    LIST_HEAD(, hw_session) live;
+    LIST_HEAD(, hw_session) open;
     int64_t count;
     bool has_thread, stopping;
     pthread_t thread;
     int64_t next_look_ns;
 };
 
-/* ---- Expiry ---- */
+#define EACH_SESSION(s, table)                                                                     \
+    for (hw_session * (s) = LIST_FIRST(&(table)->open); (s); (s) = LIST_NEXT(s, link))
 
-/* With the mutex held, as for the next two. */
-static void delist(hw_sessions *sessions, hw_session *session)
+hw_session *hw_session_hold(hw_session *session)
+{
+    session->references++;
+    return session;
+}
+
+void hw_session_release(hw_session *session)
+{
+    if (!session || --session->references > 0)
+        return;
+    (void)hw_sandbox_slot_empty(&session->slot, NULL); /* a later sweep gets what is left */
+    hw_gate_memory_free(session->memory);
+    hw_json_free(session->options);
+    free(session->account);
+    free(session->name);
+    free(session);
+}
+
+/* With the mutex held. The table's reference passes to the caller. */
+static hw_session *take_out(hw_session_table *table, hw_session *session)
 {
     LIST_REMOVE(session, link);
-    sessions->count--;
-    session->live = false;
+    table->count--;
+    session->is_open = false;
+    if (session->is_busy)
+        hw_flag_raise(session->step_cancel_fd);
+    return session;
 }
 
-static void expire(hw_sessions *sessions, hw_session *session)
-{
-    delist(sessions, session);
-    session->busy = true;
-    pthread_mutex_unlock(&sessions->mutex);
-    (void)hw_sandbox_slot_empty(&session->slot, NULL); /* a later sweep gets what is left */
-    pthread_mutex_lock(&sessions->mutex);
-    session->busy = false;
-    pthread_cond_broadcast(&sessions->changed);
-}
+/* ---- The table ---- */
 
-static hw_session *next_to_expire(hw_sessions *sessions)
+static hw_session *next_to_expire(hw_session_table *table)
 {
     hw_session *first = NULL;
-    for (hw_session *s = LIST_FIRST(&sessions->live); s; s = LIST_NEXT(s, link))
-        if (!s->busy && (!first || s->expiry.at_ns < first->expiry.at_ns))
+    EACH_SESSION (s, table)
+        if (!s->is_busy && (!first || s->expiry.at_ns < first->expiry.at_ns))
             first = s;
     return first;
 }
 
-static void *expire_idle(void *argument)
+/* NULL once the table is to go. */
+static hw_session *await_expired(hw_session_table *table)
 {
-    hw_sessions *sessions = argument;
-    HW_LOCK(&sessions->mutex);
-    while (!sessions->stopping) {
-        hw_session *session = next_to_expire(sessions);
-        int left_ms = session ? hw_deadline_left_ms(session->expiry) : 0;
-        sessions->next_look_ns = session ? session->expiry.at_ns : INT64_MAX;
+    HW_LOCK(&table->mutex);
+    while (!table->stopping) {
+        hw_session *session = next_to_expire(table);
+        table->next_look_ns = session ? session->expiry.at_ns : INT64_MAX;
         if (!session)
-            pthread_cond_wait(&sessions->changed, &sessions->mutex);
-        else if (left_ms > 0)
-            (void)hw_cond_wait_ms(&sessions->changed, &sessions->mutex, left_ms);
+            pthread_cond_wait(&table->changed, &table->mutex);
+        else if (hw_deadline_check(session->expiry) == 0)
+            (void)hw_cond_wait_ms(&table->changed, &table->mutex,
+                                  hw_deadline_left_ms(session->expiry));
         else
-            expire(sessions, session);
+            return take_out(table, session);
     }
     return NULL;
 }
 
-int hw_sessions_new(hw_sessions **out, hw_error *err)
+static void *expire_idle(void *table)
 {
-    hw_sessions *sessions = malloc(sizeof *sessions);
-    if (!sessions)
+    for (hw_session *session; (session = await_expired(table));) {
+        (void)hw_sandbox_slot_empty(&session->slot, NULL); /* an embedder may hold it for long */
+        hw_session_release(session);
+    }
+    return NULL;
+}
+
+int hw_session_table_new(hw_session_table **out, hw_error *err)
+{
+    *out = malloc(sizeof **out);
+    if (!*out)
         return hw_fail_memory(err);
-    *sessions = (hw_sessions){
+    **out = (hw_session_table){
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .next_look_ns = INT64_MAX,
     };
-    *out = sessions;
     return 0;
 }
 
-void hw_sessions_free(hw_sessions *sessions)
+void hw_session_table_free(hw_session_table *table)
 {
-    if (sessions && sessions->has_thread) {
-        pthread_mutex_lock(&sessions->mutex);
-        sessions->stopping = true;
-        pthread_cond_broadcast(&sessions->changed);
-        pthread_mutex_unlock(&sessions->mutex);
-        pthread_join(sessions->thread, NULL);
+    if (table && table->has_thread) {
+        pthread_mutex_lock(&table->mutex);
+        table->stopping = true;
+        pthread_cond_broadcast(&table->changed);
+        pthread_mutex_unlock(&table->mutex);
+        pthread_join(table->thread, NULL);
+        hw_session_close_all_of(table, NULL);
     }
-    free(sessions);
+    free(table);
 }
 
-int64_t hw_sessions_count(hw_sessions *sessions)
+int64_t hw_session_table_count(hw_session_table *table)
 {
-    HW_LOCK(&sessions->mutex);
-    return sessions->count;
+    HW_LOCK(&table->mutex);
+    return table->count;
+}
+
+static bool belongs_to(const hw_session *session, const char *submitter)
+{
+    return !submitter || strcmp(session->request.submitter ?: "", submitter) == 0;
+}
+
+hw_session *hw_session_find(hw_session_table *table, const char *submitter, const char *id)
+{
+    HW_LOCK(&table->mutex);
+    EACH_SESSION (s, table)
+        if (s->is_listed && belongs_to(s, submitter) && strcmp(s->id.text, id) == 0)
+            return hw_session_hold(s);
+    return NULL;
+}
+
+hw_json *hw_session_describe(const hw_session *session)
+{
+    hw_json *description = hw_json_new_object();
+    hw_json_put_text(description, "session_id", session->id.text);
+    hw_json_put_text(description, "caller", session->request.caller);
+    hw_json_put_text(description, "submitter", session->request.submitter);
+    hw_json_put_text(description, "created_at", hw_timestamp_of(session->created_ms).text);
+    return description;
+}
+
+hw_json *hw_session_list(hw_session_table *table, const char *submitter)
+{
+    hw_json *list = hw_json_new_array();
+    HW_LOCK(&table->mutex);
+    EACH_SESSION (s, table)
+        if (s->is_listed && belongs_to(s, submitter))
+            hw_json_append(list, hw_session_describe(s));
+    return list;
+}
+
+static hw_session *take_out_one_of(hw_session_table *table, const char *submitter)
+{
+    HW_LOCK(&table->mutex);
+    EACH_SESSION (s, table)
+        if (belongs_to(s, submitter))
+            return take_out(table, s);
+    return NULL;
+}
+
+void hw_session_close_all_of(hw_session_table *table, const char *submitter)
+{
+    for (hw_session *session; (session = take_out_one_of(table, submitter));)
+        hw_session_release(session);
 }
 
 /* ---- One session ---- */
 
-/* It starts out busy. */
-static int enlist(hw_session *session, hw_error *err)
+/* With the mutex held, as for the next three. */
+static hw_session *namesake_of(hw_session_table *table, const hw_session *session)
 {
-    hw_sessions *sessions = session->runtime->sessions;
-    int64_t limit = session->runtime->config->sessions.max;
-    HW_LOCK(&sessions->mutex);
-    if (sessions->count >= limit)
-        return hw_fail(err, -EAGAIN, "%lld sessions are open; close one, or raise sessions.max",
-                       (long long)limit);
-    int rc =
-        sessions->has_thread ? 0 : hw_thread_start(expire_idle, sessions, &sessions->thread, err);
-    if (rc < 0)
-        return rc;
-    sessions->has_thread = true;
-    LIST_INSERT_HEAD(&sessions->live, session, link);
-    sessions->count++;
-    session->live = session->busy = true;
+    EACH_SESSION (s, table)
+        if (s->name && session->name && strcmp(s->name, session->name) == 0 &&
+            s->is_listed == session->is_listed && belongs_to(s, session->request.submitter ?: "") &&
+            (s->request.submitter || strcmp(s->account, session->account) == 0))
+            return s;
+    return NULL;
+}
+
+static int check_room(const hw_session_table *table, const hw_session *session, hw_error *err)
+{
+    const hw_config *config = session->runtime->config;
+    int64_t theirs = 0;
+    EACH_SESSION (s, table)
+        theirs += strcmp(s->account, session->account) == 0;
+    if (session->runtime->serving.is_service && theirs >= config->service.max_sessions_per_caller)
+        return hw_fail(err, -EDQUOT,
+                       "this caller has %" PRId64 " sessions open, those of /mcp included; close "
+                       "one, or raise server.max_sessions_per_caller",
+                       theirs);
+    if (table->count >= config->sessions.max)
+        return hw_fail(err, -EAGAIN,
+                       "%" PRId64 " sessions are open; close one, or raise sessions.max",
+                       table->count);
     return 0;
 }
 
-static int enter(hw_session *session, hw_error *err)
+static void start_idling(hw_session_table *table, hw_session *session)
+{
+    session->is_busy = false;
+    session->expiry = hw_deadline_in(session->runtime->config->sessions.idle_timeout_ms, -1);
+    if (session->expiry.at_ns < table->next_look_ns)
+        pthread_cond_broadcast(&table->changed);
+}
+
+static int add(hw_session_table *table, hw_session *session, hw_error *err)
+{
+    int rc = check_room(table, session, err);
+    if (rc == 0 && !table->has_thread)
+        rc = hw_thread_start(expire_idle, table, &table->thread, err);
+    if (rc < 0)
+        return rc;
+    table->has_thread = true;
+    LIST_INSERT_HEAD(&table->open, session, link);
+    table->count++;
+    hw_session_hold(session)->is_open = true;
+    hw_sandbox_slot_prefetch(&session->slot, NULL);
+    start_idling(table, session);
+    return 0;
+}
+
+int hw_session_open(hw_runtime *runtime, hw_json *options, const hw_session_spec *spec,
+                    hw_session **out, hw_error *err)
+{
+    HW_AUTO(hw_json) *owned = options;
+    HW_AUTO(hw_session) *session = malloc(sizeof *session);
+    if (!session)
+        return hw_fail_memory(err);
+    *session = (hw_session){
+        .runtime = runtime,
+        .options = HW_TAKE(owned),
+        .request = hw_run_request_of("", options, options),
+        .name = spec->name ? strdup(spec->name) : NULL,
+        .is_listed = spec->is_listed,
+        .created_ms = hw_wall_ms(),
+        .references = 1,
+        .slot.pool = runtime->pool,
+    };
+    session->account = hw_run_request_account(&session->request);
+    (void)snprintf(session->fingerprint.hex, sizeof(hw_digest), "%s", spec->fingerprint ?: "");
+    int rc = session->account && (session->name || !spec->name) ? hw_id_new(&session->id, err)
+                                                                : hw_fail_memory(err);
+    if (rc == 0)
+        rc = hw_gate_memory_new(runtime->config, &session->memory, err);
+    if (rc < 0)
+        return rc;
+
+    HW_LOCK(&runtime->sessions->mutex);
+    hw_session *earlier = namesake_of(runtime->sessions, session);
+    if (earlier && strcmp(earlier->fingerprint.hex, session->fingerprint.hex) != 0)
+        return hw_fail(err, -EEXIST, HW_KEY_REUSED);
+    rc = earlier ? 0 : add(runtime->sessions, session, err);
+    if (rc == 0)
+        *out = earlier ? hw_session_hold(earlier) : HW_TAKE(session);
+    return rc;
+}
+
+void hw_session_close(hw_session *session)
 {
     HW_LOCK(&session->runtime->sessions->mutex);
-    if (!session->live)
+    if (session->is_open)
+        take_out(session->runtime->sessions, session)->references--;
+}
+
+int hw_session_enter(hw_session *session, hw_id run_id, int cancel_fd, hw_error *err)
+{
+    HW_LOCK(&session->runtime->sessions->mutex);
+    if (!session->is_open)
         return hw_fail(err, -ESTALE,
                        "the session has expired, after %s without a step; sessions.idle_timeout "
                        "raises that",
                        hw_duration_text(session->runtime->config->sessions.idle_timeout_ms).text);
-    if (session->busy)
-        return hw_fail(err, -EBUSY, "the session is running another step");
-    session->busy = true;
+    if (session->is_busy)
+        return hw_fail(err, -EBUSY, "the session is running another step, %s",
+                       session->step_id.text);
+    session->is_busy = true;
+    session->step_id = run_id;
+    session->step_cancel_fd = cancel_fd;
     return 0;
 }
 
-static void leave(hw_session *session)
+void hw_session_leave(hw_session *session)
 {
-    hw_sessions *sessions = session->runtime->sessions;
-    HW_LOCK(&sessions->mutex);
-    session->busy = false;
-    session->expiry = hw_deadline_in(session->runtime->config->sessions.idle_timeout_ms, -1);
-    if (session->expiry.at_ns < sessions->next_look_ns)
-        pthread_cond_broadcast(&sessions->changed);
-}
-
-int hw_session_open(hw_runtime *runtime, hw_json *options, hw_session **out, hw_error *err)
-{
-    HW_AUTO(hw_json) *owned = options;
-    HW_AUTO(hw_session) *session = calloc(1, sizeof *session);
-    if (!session)
-        return hw_fail_memory(err);
-    session->runtime = runtime;
-    session->options = HW_TAKE(owned);
-    session->slot.pool = runtime->pool;
-    int rc = hw_id_new(&session->id, err);
-    if (rc == 0)
-        rc = hw_gate_memory_new(runtime->config, &session->memory, err);
-    if (rc == 0)
-        rc = enlist(session, err);
-    if (rc < 0)
-        return rc;
-    hw_sandbox_slot_prefetch(&session->slot, NULL);
-    leave(session);
-    *out = HW_TAKE(session);
-    return 0;
-}
-
-static void withdraw(hw_session *session)
-{
-    hw_sessions *sessions = session->runtime->sessions;
-    HW_LOCK(&sessions->mutex);
-    if (session->live)
-        delist(sessions, session);
-    while (session->busy) /* it is expiring just now */
-        pthread_cond_wait(&sessions->changed, &sessions->mutex);
+    HW_LOCK(&session->runtime->sessions->mutex);
+    start_idling(session->runtime->sessions, session);
 }
 
 void hw_session_free(hw_session *session)
 {
-    if (!session)
-        return;
-    withdraw(session);
-    (void)hw_sandbox_slot_empty(&session->slot, NULL);
-    hw_gate_memory_free(session->memory);
-    hw_json_free(session->options);
-    free(session);
+    if (session)
+        hw_session_close(session);
+    hw_session_release(session);
 }
 
 const char *hw_session_id(const hw_session *session)
@@ -207,51 +301,5 @@ const char *hw_session_id(const hw_session *session)
 int hw_session_has_expired(hw_session *session)
 {
     HW_LOCK(&session->runtime->sessions->mutex);
-    return !session->live;
-}
-
-hw_runtime *hw_session_runtime(const hw_session *session)
-{
-    return session->runtime;
-}
-
-const hw_json *hw_session_options(const hw_session *session)
-{
-    return session->options;
-}
-
-static int run_step(hw_session *session, hw_program request, hw_control control, hw_json **result,
-                    hw_error *err)
-{
-    char filename[32];
-    (void)snprintf(filename, sizeof filename, "<step %lld>", (long long)session->steps + 1);
-    HW_AUTO(hw_json) *place = hw_json_new_object();
-    hw_json_put_text(place, "id", session->id.text);
-    hw_json_put_int(place, "step", session->steps + 1);
-    if (!hw_json_is_whole(place))
-        return hw_fail_memory(err);
-    request.filename = request.filename ? request.filename : filename;
-    request.memory = request.memory ? request.memory : session->memory;
-    request.conversation = request.conversation ? request.conversation : session->id.text;
-    request.slot = &session->slot;
-    request.session = place;
-    int rc = hw_program_run(session->runtime, &request, control, result, err);
-    if (rc < 0)
-        return rc;
-    session->steps++;
-    bool kept = session->slot.ordered || session->slot.sandbox;
-    hw_json_put_text(place, "state", kept ? "kept" : "lost");
-    hw_json_put(*result, "session", HW_TAKE(place));
-    return 0;
-}
-
-int hw_session_step(hw_session *session, const hw_program *request, hw_control control,
-                    hw_json **result, hw_error *err)
-{
-    int rc = enter(session, err);
-    if (rc < 0)
-        return rc;
-    rc = run_step(session, *request, control, result, err);
-    leave(session);
-    return rc;
+    return !session->is_open;
 }

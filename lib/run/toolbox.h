@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gate/gate.h"
-#include "tools/mcp/catalog.h"
+#include "tools/mcp/server.h"
 
 /* The tools of one moment, and the policy over them. Never changes; an operation keeps to one. */
 typedef struct hw_toolset {

@@ -1,4 +1,4 @@
-#include "sandbox/capture.h"
+#include "sandbox/sandbox.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,54 +9,65 @@
 
 /* Enough for the note that marks the cut. */
 #define NOTE_SIZE 96
+#define PIECE_SIZE ((size_t)256 << 10)
+
+/* In pieces, since each event is copied on its way. */
+static void post(const hw_capture *capture, size_t from, size_t to)
+{
+    for (; from < to; from += PIECE_SIZE)
+        hw_events_post(capture->events, capture->name, capture->kept.data + from,
+                       MIN(PIECE_SIZE, to - from));
+}
+
+/* Removes what lies between those two places. */
+static void remove_range(hw_buf *kept, size_t from, size_t to)
+{
+    memmove(kept->data + from, kept->data + to, kept->size - to);
+    hw_buf_resize(kept, kept->size - (to - from));
+}
 
 void hw_capture_add(hw_capture *capture, const char *data, size_t size)
 {
-    size_t for_head = MIN(size, capture->limit / 2 - capture->head.size);
+    hw_buf *kept = &capture->kept;
+    size_t head_size = capture->limit / 2;
+    size_t before = kept->size;
     capture->total += size;
     for (size_t i = 0; i < size; i++)
         capture->escaped += (unsigned char)data[i] < ' ' && data[i] != '\n';
-    if (for_head > 0) {
-        hw_buf_add(&capture->head, data, for_head);
-        hw_events_post(capture->events, capture->name, data, for_head);
-    }
-    hw_buf_add(&capture->tail, data + for_head, size - for_head);
-    /* Letting it grow to twice what is kept makes the copying linear. */
-    size_t kept = capture->limit - capture->limit / 2;
-    if (capture->tail.size > 2 * kept)
-        hw_buf_drop_front(&capture->tail, capture->tail.size - kept);
+    hw_buf_add(kept, data, size);
+    post(capture, before, MIN(kept->size, head_size));
+    /* Letting the tail grow by a part of itself makes the copying linear. */
+    if (kept->size > capture->limit + capture->limit / 8)
+        remove_range(kept, head_size, head_size + (kept->size - capture->limit));
 }
 
-static void cut(hw_capture *capture, hw_buf *rest)
+/* Puts the note in place of the middle. Returns where it starts. */
+static size_t cut(hw_capture *capture)
 {
-    hw_buf *head = &capture->head;
-    hw_buf *tail = &capture->tail;
-    size_t room = capture->limit - head->size;
+    hw_buf *kept = &capture->kept;
+    size_t room = capture->limit - capture->limit / 2;
     bool noted = room >= NOTE_SIZE;
-    size_t start = tail->size - MIN(tail->size, noted ? room - NOTE_SIZE : room);
-    for (int i = 0; i < 3 && start < tail->size && (tail->data[start] & 0xC0) == 0x80; i++)
+    size_t head_size = hw_utf8_whole_size(kept->data, capture->limit / 2);
+    size_t start = kept->size - (noted ? room - NOTE_SIZE : room);
+    for (int i = 0; i < 3 && start < kept->size && (kept->data[start] & 0xC0) == 0x80; i++)
         start++;
-    hw_buf_resize(head, hw_utf8_whole_size(hw_buf_text(head), head->size));
+    int note_size = 0;
     if (noted)
-        hw_buf_printf(rest,
-                      "\n[... %" PRIu64 " bytes left out; sandbox.max_output keeps more ...]\n",
-                      capture->total - head->size - (tail->size - start));
-    hw_buf_add(rest, hw_buf_text(tail) + start, tail->size - start);
+        note_size =
+            snprintf(kept->data + head_size, NOTE_SIZE,
+                     "\n[... %" PRIu64 " bytes left out; sandbox.max_output keeps more ...]\n",
+                     capture->total - head_size - (kept->size - start));
+    remove_range(kept, head_size + (size_t)note_size, start);
+    return head_size;
 }
 
 hw_json *hw_capture_finish(hw_capture *capture)
 {
-    HW_AUTO_BUF hw_buf rest = { 0 };
-    if (hw_capture_is_truncated(capture))
-        cut(capture, &rest);
-    else
-        hw_buf_add(&rest, capture->tail.data, capture->tail.size);
-    if (rest.size > 0)
-        hw_events_post(capture->events, capture->name, rest.data, rest.size);
-    hw_buf_add(&capture->head, rest.data, rest.size);
-    if (capture->head.failed || capture->tail.failed || rest.failed)
+    if (capture->kept.failed)
         return NULL;
-    return hw_json_new_bytes(capture->head.data, capture->head.size);
+    size_t posted = hw_capture_is_truncated(capture) ? cut(capture) : capture->limit / 2;
+    post(capture, posted, capture->kept.size);
+    return hw_json_adopt_bytes(&capture->kept);
 }
 
 size_t hw_capture_cost(const hw_capture *capture)
@@ -67,6 +78,5 @@ size_t hw_capture_cost(const hw_capture *capture)
 
 void hw_capture_clear(hw_capture *capture)
 {
-    hw_buf_clear(&capture->head);
-    hw_buf_clear(&capture->tail);
+    hw_buf_clear(&capture->kept);
 }

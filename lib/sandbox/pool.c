@@ -13,7 +13,6 @@
 #define HAND_OVER_MS 3
 #define FIRST_RETRY_MS 100
 #define LONGEST_RETRY_MS 5000
-#define CANCEL_CHECK_MS 20
 
 TAILQ_HEAD(sandbox_list, hw_sandbox);
 
@@ -26,8 +25,9 @@ struct hw_pool {
     pthread_t *threads;
     size_t thread_count;
 
-    pthread_mutex_t mutex; /* guards the rest */
-    pthread_cond_t changed;
+    pthread_mutex_t mutex;           /* guards the rest */
+    pthread_cond_t changed;          /* for the workers */
+    hw_cond progressed;              /* a sandbox was started or destroyed */
     struct sandbox_list ready, used; /* oldest first */
     size_t ready_count, used_count, starting, destroying;
     int64_t next_start_ns, next_removal_ns;
@@ -116,9 +116,11 @@ static void work_or_wait(hw_pool *pool)
     } else if (pool->used_count > 0) {
         destroy_one(pool);
         pthread_cond_broadcast(&pool->changed);
+        hw_cond_broadcast(&pool->progressed);
     } else if (is_short && wait_ms == 0) {
         start_one(pool);
         pthread_cond_broadcast(&pool->changed);
+        hw_cond_broadcast(&pool->progressed);
     } else if (is_short) {
         (void)hw_cond_wait_ms(&pool->changed, &pool->mutex, wait_ms);
     } else {
@@ -169,8 +171,7 @@ static int start_threads(hw_pool *pool, hw_error *err)
     pool->ready_fd = epoll_create1(EPOLL_CLOEXEC);
     if (pool->ready_fd < 0)
         return hw_fail_errno(err, "cannot watch the pool");
-    /* On a cluster a start may wait for the room that a used sandbox holds: hence one worker more.
-     */
+    /* On a cluster a start may wait for the room that a used sandbox holds: so one more. */
     size_t overlap = MIN(pool->host->backend->parallel_starts, pool->size);
     size_t workers = overlap > 0 ? overlap + 1 : LOCAL_WORKERS;
     pool->max_starting = overlap > 0 ? overlap : LOCAL_WORKERS;
@@ -293,9 +294,8 @@ int hw_pool_settle(hw_pool *pool, int cancel_fd, hw_error *err)
     while (pool->ready_count < pool->size || pool->used_count + pool->destroying > 0) {
         if (pool->failures != failures)
             return hw_fail(err, -EIO, "cannot fill the pool: %s", pool->why.message);
-        if (hw_flag_is_raised(cancel_fd))
+        if (hw_cond_wait(&pool->progressed, &pool->mutex, hw_deadline_never(cancel_fd)) < 0)
             return hw_fail(err, -ECANCELED, "cancelled");
-        (void)hw_cond_wait_ms(&pool->changed, &pool->mutex, CANCEL_CHECK_MS);
     }
     return 0;
 }
@@ -309,4 +309,63 @@ hw_json *hw_pool_status(hw_pool *pool)
     hw_json_put_int(status, "warm_starts", pool->warm_starts);
     hw_json_put_int(status, "cold_starts", pool->cold_starts);
     return status;
+}
+
+static void *fetch(void *argument)
+{
+    hw_sandbox_slot *slot = argument;
+    slot->rc = hw_pool_take(slot->pool, (hw_control){ slot->cancel_fd, slot->events },
+                            &slot->sandbox, &slot->why);
+    hw_flag_raise(slot->done_fd);
+    return NULL;
+}
+
+static void close_flags(hw_sandbox_slot *slot)
+{
+    hw_fd_close(&slot->cancel_fd);
+    hw_fd_close(&slot->done_fd);
+}
+
+/* If this fails, only the head start is lost. */
+void hw_sandbox_slot_prefetch(hw_sandbox_slot *slot, hw_events *events)
+{
+    if (slot->is_prefetching || slot->sandbox)
+        return;
+    slot->events = events;
+    slot->cancel_fd = slot->done_fd = -1;
+    slot->is_prefetching = hw_flag_new(&slot->cancel_fd, NULL) == 0 &&
+                           hw_flag_new(&slot->done_fd, NULL) == 0 &&
+                           hw_thread_start(fetch, slot, &slot->thread, NULL) == 0;
+    if (!slot->is_prefetching)
+        close_flags(slot);
+}
+
+static void end_prefetch(hw_sandbox_slot *slot)
+{
+    hw_flag_raise(slot->cancel_fd);
+    pthread_join(slot->thread, NULL);
+    close_flags(slot);
+    slot->is_prefetching = false;
+}
+
+int hw_sandbox_slot_fill(hw_sandbox_slot *slot, hw_control control, hw_error *err)
+{
+    if (!slot->is_prefetching)
+        return slot->sandbox ? 0 : hw_pool_take(slot->pool, control, &slot->sandbox, err);
+    /* Each stage of a start has a deadline of its own. */
+    (void)hw_poll_one(slot->done_fd, POLLIN, hw_deadline_never(control.cancel_fd));
+    end_prefetch(slot);
+    if (slot->rc < 0)
+        return hw_fail(err, slot->rc, "%s", slot->why.message);
+    if (hw_sandbox_is_fit(slot->sandbox))
+        return 0;
+    (void)hw_sandbox_slot_empty(slot, NULL); /* it died while it waited, and has held nothing yet */
+    return hw_pool_take(slot->pool, control, &slot->sandbox, err);
+}
+
+int hw_sandbox_slot_empty(hw_sandbox_slot *slot, hw_error *err)
+{
+    if (slot->is_prefetching)
+        end_prefetch(slot);
+    return slot->sandbox ? hw_pool_retire(slot->pool, HW_TAKE(slot->sandbox), err) : 0;
 }

@@ -1,9 +1,7 @@
-/* Talking to a sandbox. sandbox_life.c starts and ends it. */
+/* Talking to a sandbox. start.c starts and ends it. */
 #include "sandbox/sandbox.h"
 
 #include <string.h>
-
-#include "sandbox/transport/message.h"
 
 #define OOM_NEWS_MS 500
 #define READS_PER_PUMP 16

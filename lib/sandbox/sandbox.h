@@ -3,12 +3,57 @@
 
 #include <stdatomic.h>
 
-#include "sandbox/capture.h"
 #include "sandbox/files/outputs.h"
-#include "sandbox/sharing.h"
+#include "sandbox/files/sink.h"
 #include "sandbox/transport/channel.h"
-#include "sandbox/transport/transport.h"
-#include "sandbox/transport/watcher.h"
+#include "sandbox/transport/files.h"
+
+/* ---- Keeps the head and the tail of one output stream, within a limit ---- */
+
+/* Set the first three members; zero the rest. */
+typedef struct hw_capture {
+    const char *name; /* the type of its events */
+    size_t limit;
+    hw_events *events;
+
+    uint64_t total;
+    uint64_t escaped; /* of those bytes, the ones that JSON spells out */
+    hw_buf kept; /* the head is passed on as it comes, and the tail once it is known to be that */
+} hw_capture;
+
+void hw_capture_add(hw_capture *capture, const char *data, size_t size);
+/* Passes on the tail, and returns all that was kept, which fits the limit. */
+hw_json *hw_capture_finish(hw_capture *capture);
+void hw_capture_clear(hw_capture *capture);
+
+/* The most that what is kept can take as JSON text. */
+size_t hw_capture_cost(const hw_capture *capture);
+
+static inline bool hw_capture_is_truncated(const hw_capture *capture)
+{
+    return capture->total > capture->limit;
+}
+
+/*
+ * Remembers that an engine cannot see the host's folders, so that `transport: auto` finds it out
+ * once. A memory that is out of date costs only speed, since the stream works everywhere.
+ */
+
+/* Start from { 0 } and a mutex. Thread-safe. */
+typedef struct hw_sharing {
+    pthread_mutex_t mutex;
+    bool consulted; /* the cache, or need not be */
+    bool ruled_out;
+    hw_error why;
+} hw_sharing;
+
+/* Whether `files` is known not to work here, and if so why. */
+bool hw_sharing_is_ruled_out(hw_sharing *sharing, hw_backend *backend, hw_error *why);
+void hw_sharing_rule_out(hw_sharing *sharing, hw_backend *backend, const hw_error *why);
+/* Makes the next start try `files` again. */
+void hw_sharing_forget(hw_sharing *sharing, hw_backend *backend);
+
+/* ---- The sandbox ---- */
 
 /* What all the sandboxes of a runtime share. */
 typedef struct hw_sandbox_host {
@@ -107,3 +152,12 @@ void hw_sandbox_find_cause(hw_sandbox *sandbox, int cancel_fd, hw_error *why);
 int hw_sandbox_kill(hw_sandbox *sandbox, hw_error *err);
 /* Kills it if need be, and frees it in every case. */
 int hw_sandbox_destroy(hw_sandbox *sandbox, hw_error *err);
+
+/* Files as tar over a container's streams, for a transport that shares no folder with the host. */
+
+/* Supplies the transfer's sink, and returns once the guest has unpacked everything. */
+int hw_tar_transfer_send(hw_sandbox *sandbox, const hw_json *inputs, hw_inputs_transfer *transfer,
+                         hw_error *err);
+
+/* With `halt`, the guest first kills the program, and is given less time. */
+void hw_tar_transfer_fetch(hw_sandbox *sandbox, hw_outputs *outputs, bool halt);

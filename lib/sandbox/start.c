@@ -1,21 +1,149 @@
 /* A sandbox's start, up to the runner's `ready`, and its end. */
-#include "sandbox/sandbox.h"
-
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
+#include "base/digest.h"
+#include "base/os/file.h"
+#include "config/config.h"
 #include "guest/guest.h"
-#include "sandbox/proof.h"
+#include "sandbox/sandbox.h"
+#include "sandbox/transport/channel.h"
 #include "sandbox/transport/files.h"
-#include "sandbox/transport/folder.h"
-#include "sandbox/transport/message.h"
-#include "sandbox/transport/stream.h"
+#include "sandbox/transport/transport.h"
 
 #define LAST_WORDS_SIZE 800
 /* With its run's leases, flags and a command tool's pipes. */
 #define DESCRIPTORS_PER_SANDBOX 32
+
+#define MAX_NOTE 16384
+
+/* One file for each engine. It holds the circumstances, a line break and the reason. */
+typedef struct note {
+    char *path;
+    hw_buf circumstances;
+} note;
+
+static void note_clear(note *n)
+{
+    free(n->path);
+    hw_buf_clear(&n->circumstances);
+}
+#define AUTO_NOTE __attribute__((cleanup(note_clear)))
+
+static bool note_init(note *n, hw_backend *backend)
+{
+    HW_AUTO_BUF hw_buf engine = { 0 };
+    HW_AUTO_FREE char *cache = NULL;
+    hw_digest name;
+    struct stat mounts;
+    if (!backend->ops->locate || backend->ops->locate(backend, &engine, NULL) < 0 ||
+        hw_dir_xdg("XDG_CACHE_HOME", ".cache", &cache, NULL) < 0 ||
+        hw_sha256(engine.data, engine.size, &name, NULL) < 0 ||
+        stat("/proc/self/ns/mnt", &mounts) < 0)
+        return false;
+    hw_buf_printf(&n->circumstances, "%ju %u %s ", (uintmax_t)mounts.st_ino, geteuid(),
+                  hw_folder_parent());
+    n->path = hw_format("%s/unshared-%.32s", cache, name.hex);
+    return hw_file_read("/proc/sys/kernel/random/boot_id", MAX_NOTE, &n->circumstances, NULL) ==
+               0 &&
+           n->path && !n->circumstances.failed;
+}
+
+static bool recall(hw_backend *backend, hw_error *why)
+{
+    AUTO_NOTE note n = { 0 };
+    HW_AUTO_BUF hw_buf text = { 0 };
+    if (!note_init(&n, backend) || hw_file_read(n.path, MAX_NOTE, &text, NULL) < 0 ||
+        strncmp(hw_buf_text(&text), hw_buf_text(&n.circumstances), n.circumstances.size) != 0)
+        return false;
+    return hw_fail(why, true, "%s", hw_buf_text(&text) + n.circumstances.size);
+}
+
+static void set(hw_sharing *sharing, const hw_error *why)
+{
+    HW_LOCK(&sharing->mutex);
+    sharing->consulted = true;
+    sharing->ruled_out = why;
+    if (why)
+        sharing->why = *why;
+}
+
+bool hw_sharing_is_ruled_out(hw_sharing *sharing, hw_backend *backend, hw_error *why)
+{
+    pthread_mutex_lock(&sharing->mutex);
+    bool consulted = sharing->consulted;
+    bool ruled_out = sharing->ruled_out;
+    *why = sharing->why;
+    pthread_mutex_unlock(&sharing->mutex);
+    if (!consulted) {
+        ruled_out = recall(backend, why);
+        set(sharing, ruled_out ? why : NULL);
+    }
+    return ruled_out;
+}
+
+void hw_sharing_rule_out(hw_sharing *sharing, hw_backend *backend, const hw_error *why)
+{
+    set(sharing, why);
+    AUTO_NOTE note n = { 0 };
+    HW_AUTO_FREE char *folder = note_init(&n, backend) ? strdup(n.path) : NULL;
+    hw_buf_add_text(&n.circumstances, why->message);
+    if (folder && hw_dir_create(dirname(folder), NULL) == 0)
+        (void)hw_file_replace(n.path, n.circumstances.data, n.circumstances.size, NULL);
+}
+
+void hw_sharing_forget(hw_sharing *sharing, hw_backend *backend)
+{
+    set(sharing, NULL);
+    AUTO_NOTE note n = { 0 };
+    if (note_init(&n, backend))
+        (void)unlink(n.path);
+}
+
+/* What an engine says of a runtime can be wrong, so each sandbox is asked what it really got. */
+
+/* A kernel rounds a limit to its pages, which are at most this large. */
+#define PAGE_SLACK 65536
+
+static int check_kernel(hw_backend_kind backend, bool is_gvisor, hw_error *err)
+{
+    if (backend == HW_BACKEND_DOCKER && is_gvisor)
+        return hw_fail(err, -ENOTSUP,
+                       "the runtime is gVisor, which needs other limits and may ignore the seccomp "
+                       "profile; set sandbox.runtime: runc, or register runsc by its path and use "
+                       "--backend gvisor");
+    if (backend == HW_BACKEND_GVISOR && !is_gvisor)
+        return hw_fail(err, -ENOTSUP,
+                       "the runtime is named runsc, but the sandbox is not under gVisor; point "
+                       "sandbox.runtime at a real runsc, or use --backend docker");
+    return 0;
+}
+
+/* `seen` is from the runner's `ready`, which no program has yet had the chance to forge. */
+static int proof_check(const hw_sandbox_config *config, const hw_json *seen, hw_error *err)
+{
+    int rc = check_kernel(config->backend, hw_json_is_true(hw_json_get(seen, "gvisor")), err);
+    if (rc < 0)
+        return rc;
+    if (!hw_json_is_true(hw_json_get(seen, "seccomp")))
+        return hw_fail(err, -ENOTSUP,
+                       "the sandbox has no seccomp filter, though its runtime accepted one; use a "
+                       "runtime that applies it, such as runc");
+    /* A pod's limit is on the pod, whose gVisor may see the node's memory. */
+    if (config->backend != HW_BACKEND_KUBERNETES &&
+        hw_json_int(hw_json_get(seen, "memory"), 0) > config->memory_bytes + PAGE_SLACK)
+        return hw_fail(err, -ENOTSUP,
+                       "the runtime has not limited the sandbox's memory to %s; register it "
+                       "without --ignore-cgroups, on a host with the memory cgroup",
+                       hw_size_text(config->memory_bytes).text);
+    return 0;
+}
+
+/* ---- Starting ---- */
 
 static int send_runner(hw_sandbox *sandbox, hw_deadline deadline)
 {
@@ -126,7 +254,7 @@ static int start(hw_sandbox *sandbox, hw_sandbox_host *host, hw_transport_kind k
     sandbox->lifetime = hw_deadline_in(sandbox->is_spare ? HW_SPARE_LIFETIME_MS : lifetime_ms, -1);
     rc = boot(sandbox, control, err);
     if (rc == 0)
-        rc = hw_proof_check(sandbox->config, sandbox->seen, err);
+        rc = proof_check(sandbox->config, sandbox->seen, err);
     return rc < 0 ? rc
                   : sandbox->transport->ops->connect(sandbox->transport, sandbox->container, err);
 }

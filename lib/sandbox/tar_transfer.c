@@ -1,4 +1,4 @@
-#include "sandbox/tar_transfer.h"
+#include "sandbox/sandbox.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -33,15 +33,15 @@ static hw_verdict fail_alternatives(schema_trial *t, const schema_rule *rule,
     return hw_trial_fail(t, at, "fits none of the alternatives of '%s'", rule->keyword->name);
 }
 
-typedef struct tally {
+typedef struct counts {
     size_t holding;
     size_t undecided;
-} tally;
+} counts;
 
-static tally try_until(schema_trial *t, const schema_rule *rule, const schema_place *at,
-                       size_t enough)
+static counts try_until(schema_trial *t, const schema_rule *rule, const schema_place *at,
+                        size_t enough)
 {
-    tally seen = { 0 };
+    counts seen = { 0 };
     for (size_t i = 0; i < rule->edge_count && seen.holding < enough; i++) {
         hw_verdict verdict = hw_trial_probe(t, rule->edges[i].node, at);
         seen.holding += verdict == HW_HOLDS;
@@ -52,7 +52,7 @@ static tally try_until(schema_trial *t, const schema_rule *rule, const schema_pl
 
 hw_verdict hw_schema_judge_any(schema_trial *t, const schema_rule *rule, const schema_place *at)
 {
-    tally seen = try_until(t, rule, at, 1);
+    counts seen = try_until(t, rule, at, 1);
     if (seen.holding)
         return HW_HOLDS;
     return seen.undecided ? HW_UNDECIDED : fail_alternatives(t, rule, at);
@@ -60,7 +60,7 @@ hw_verdict hw_schema_judge_any(schema_trial *t, const schema_rule *rule, const s
 
 hw_verdict hw_schema_judge_one(schema_trial *t, const schema_rule *rule, const schema_place *at)
 {
-    tally seen = try_until(t, rule, at, 2);
+    counts seen = try_until(t, rule, at, 2);
     if (seen.holding > 1)
         return hw_trial_fail(t, at, "fits more than one alternative of 'oneOf'");
     if (seen.undecided)

@@ -43,7 +43,7 @@ const schema_type *hw_schema_type_take(unsigned *types)
 const schema_rule *hw_schema_rule(const schema_node *node, keyword_id id)
 {
     for (size_t i = 0; i < node->rule_count; i++)
-        if (node->rules[i].keyword == &hw_schema_keywords[id])
+        if (node->rules[i].id == id)
             return &node->rules[i];
     return NULL;
 }

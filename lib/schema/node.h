@@ -83,6 +83,7 @@ typedef struct schema_edge {
 
 typedef struct schema_rule {
     const schema_keyword *keyword;
+    size_t id; /* its row in the table, which for some is a keyword_id */
     const hw_json *operand;
     const schema_node *owner;
     schema_edge *edges; /* sorted by name, if they have names */

@@ -1,9 +1,43 @@
 /* Checks what stands after each keyword, and turns it into the edges of a rule. */
+#include <search.h>
 #include <string.h>
 
 #include "base/json/decimal.h"
 #include "base/text.h"
 #include "schema/keywords.h"
+
+/* Some work is the product of two parts of a schema, such as its branches and its properties. */
+#define MAX_SUBSCHEMAS 20000
+
+static int compare_sources(const void *a, const void *b)
+{
+    uintptr_t x = (uintptr_t)((const schema_node *)a)->source;
+    uintptr_t y = (uintptr_t)((const schema_node *)b)->source;
+    return (x > y) - (x < y);
+}
+
+int hw_schema_node_for(schema_compiler *c, const hw_json *source, schema_node **out)
+{
+    if (!hw_json_is(source, HW_JSON_OBJECT) && !hw_json_is(source, HW_JSON_BOOLEAN))
+        return hw_schema_refuse(c, source, "expected a schema, such as {type: string}, not %s",
+                                hw_json_type_name(hw_json_type_of(source)));
+    schema_node **known = tfind(&(schema_node){ .source = source }, &c->by_source, compare_sources);
+    if (known) {
+        *out = *known;
+        return 0;
+    }
+    if (c->schema->node_count++ == MAX_SUBSCHEMAS)
+        return hw_schema_refuse(c, source, "the schema has more than %d subschemas",
+                                MAX_SUBSCHEMAS);
+    schema_node *node = calloc(1, sizeof *node);
+    if (!node)
+        return hw_fail_memory(c->err);
+    node->source = source;
+    *(c->last ? &c->last->next : &c->schema->root) = node;
+    c->last = node;
+    *out = node;
+    return tsearch(node, &c->by_source, compare_sources) ? 0 : hw_fail_memory(c->err);
+}
 
 typedef int edge_fn(schema_compiler *c, schema_edge *edge);
 

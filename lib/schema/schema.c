@@ -9,38 +9,6 @@
 
 /* How many schemas may be applied in place, one through another. */
 #define MAX_CHAIN 100
-/* Some work is the product of two parts of a schema, such as its branches and its properties. */
-#define MAX_SUBSCHEMAS 20000
-
-static int compare_sources(const void *a, const void *b)
-{
-    uintptr_t x = (uintptr_t)((const schema_node *)a)->source;
-    uintptr_t y = (uintptr_t)((const schema_node *)b)->source;
-    return (x > y) - (x < y);
-}
-
-int hw_schema_node_for(schema_compiler *c, const hw_json *source, schema_node **out)
-{
-    if (!hw_json_is(source, HW_JSON_OBJECT) && !hw_json_is(source, HW_JSON_BOOLEAN))
-        return hw_schema_refuse(c, source, "expected a schema, such as {type: string}, not %s",
-                                hw_json_type_name(hw_json_type_of(source)));
-    schema_node **known = tfind(&(schema_node){ .source = source }, &c->by_source, compare_sources);
-    if (known) {
-        *out = *known;
-        return 0;
-    }
-    if (c->schema->node_count++ == MAX_SUBSCHEMAS)
-        return hw_schema_refuse(c, source, "the schema has more than %d subschemas",
-                                MAX_SUBSCHEMAS);
-    schema_node *node = calloc(1, sizeof *node);
-    if (!node)
-        return hw_fail_memory(c->err);
-    node->source = source;
-    *(c->last ? &c->last->next : &c->schema->root) = node;
-    c->last = node;
-    *out = node;
-    return tsearch(node, &c->by_source, compare_sources) ? 0 : hw_fail_memory(c->err);
-}
 
 static int check_known(schema_compiler *c, const hw_json *member)
 {
@@ -62,7 +30,8 @@ static int add_rule(schema_compiler *c, schema_node *node, const schema_keyword 
         !hw_json_get(node->source, keyword->needs))
         return hw_schema_refuse(c, operand, "means nothing without '%s'", keyword->needs);
     schema_rule *rule = &node->rules[node->rule_count++];
-    *rule = (schema_rule){ keyword, operand, node, .types = TYPE_ANY };
+    *rule = (schema_rule){ keyword, (size_t)(keyword - hw_schema_keywords), operand, node,
+                           .types = TYPE_ANY };
     return keyword->read(c, rule);
 }
 

@@ -43,7 +43,7 @@ static hw_verdict fail_enum(schema_trial *t, const schema_rule *rule, const sche
         hw_buf_resize(&shown, hw_utf8_whole_size(shown.data, MAX_CANDIDATES_SHOWN));
         hw_buf_add_text(&shown, "...");
     }
-    bool is_list = rule->keyword == &hw_schema_keywords[KW_ENUM];
+    bool is_list = rule->id == KW_ENUM;
     return hw_trial_fail(t, at, "must be %s%s", is_list ? "one of " : "", hw_buf_text(&shown));
 }
 

@@ -1,6 +1,5 @@
 hatchway_layer(server hw_api PkgConfig::MHD)
 hatchway_embed(hw_server mcp_texts mcp/tools.json mcp/form.json)
 hatchway_embed(hw_server http_description http/openapi.json)
-hatchway_embed(hw_server http_migrations http/schema/1_runs.sql http/schema/1_tokens.sql http/schema/2_tokens.sql http/schema/2_uptime.sql)
 file(GLOB page_files CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)
 hatchway_embed(hw_server http_page_files ${page_files})

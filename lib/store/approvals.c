@@ -1,5 +1,8 @@
 #include "store/approvals.h"
 
+#include "store/changes.h"
+#include "store/query.h"
+
 #include <string.h>
 
 #include "base/os/deadline.h"
@@ -7,9 +10,12 @@
 /* A decision from just before a request's expiry has reached its run by then. */
 #define COLLECTED_WITHIN_MS 60000
 
-static const char *column(const hw_json *row, const char *name)
+static int commit_and_announce(hw_txn *txn, hw_error *err)
 {
-    return hw_json_get_text(row, name, "");
+    hw_changes *changes = txn->store->changes;
+    int rc = hw_txn_commit(txn, err);
+    hw_changes_announce(changes);
+    return rc;
 }
 
 static int purge(hw_txn *txn, int64_t retention_ms, hw_error *err)
@@ -48,7 +54,7 @@ int hw_approval_queue_add(hw_store *store, const hw_approval_queue_entry *entry,
             HW_BIND(HW_TEXT(entry->request_id), HW_TEXT(entry->run_id), HW_INT(entry->expires_ms),
                     HW_TEXT(entry->request), HW_TEXT(entry->edit_form)),
             NULL, err);
-    return rc < 0 ? rc : hw_txn_commit(&txn, err);
+    return rc < 0 ? rc : commit_and_announce(&txn, err);
 }
 
 int hw_approval_queue_is_waiting(hw_store *store, const char *request_id, hw_error *err)
@@ -80,7 +86,7 @@ int hw_approval_queue_close(hw_store *store, const char *request_id, hw_json **d
             "state = iif(state = 'waiting', 'closed', state) WHERE id = ?",
             HW_BIND(HW_TEXT(request_id)), NULL, err);
     if (rc == 0)
-        rc = hw_txn_commit(&txn, err);
+        rc = commit_and_announce(&txn, err);
     if (rc < 0)
         return rc;
     const char *text = hw_json_get_text(hw_json_first(rows), "decision", NULL);
@@ -91,13 +97,13 @@ int hw_approval_queue_close(hw_store *store, const char *request_id, hw_json **d
 /* -EALREADY unless the request of this row can still be decided. */
 static int check_open(const hw_store *store, const hw_json *row, hw_error *err)
 {
-    const char *id = column(row, "id");
-    const char *state = column(row, "state");
+    const char *id = hw_row_text(row, "id");
+    const char *state = hw_row_text(row, "state");
     if (strcmp(state, "approved") == 0 || strcmp(state, "denied") == 0)
         return hw_fail(err, -EALREADY, "request %s is already %s", id, state);
     if (hw_json_int(hw_json_get(row, "expires_ms"), 0) <= hw_wall_ms())
         return hw_fail(err, -EALREADY, "request %s has expired", id);
-    int alive = hw_lease_is_held(store, column(row, "run_id"), err);
+    int alive = hw_lease_is_held(store->dir, hw_row_text(row, "run_id"), err);
     if (alive <= 0)
         return alive ? alive : hw_fail(err, -EALREADY, "request %s is void: its run has ended", id);
     if (strcmp(state, "waiting") != 0)
@@ -108,7 +114,7 @@ static int check_open(const hw_store *store, const hw_json *row, hw_error *err)
 static int parse_request(const hw_json *row, hw_json **out, hw_error *err)
 {
     static const char *const large[] = { "arguments", "calls", NULL };
-    const char *text = column(row, "request");
+    const char *text = hw_row_text(row, "request");
     return hw_json_parse_partly(text, strlen(text), NULL, &(hw_json_unparsed){ large, 1, SIZE_MAX },
                                 out, err);
 }
@@ -129,7 +135,7 @@ static int find_open(hw_txn *txn, const char *request_id, hw_json **request, hw_
     if (rc < 0 || !request)
         return rc;
     rc = parse_request(row, request, err);
-    return rc < 0 ? rc : hw_json_parse_text(column(row, "edit_form"), edit_form, err);
+    return rc < 0 ? rc : hw_json_parse_text(hw_row_text(row, "edit_form"), edit_form, err);
 }
 
 int hw_approval_queue_find(hw_store *store, const char *request_id, hw_json **request,
@@ -152,7 +158,7 @@ int hw_approval_queue_decide(hw_store *store, const char *request_id, const hw_j
     if (rc == 0)
         rc = hw_txn_query(&txn, "UPDATE approval_requests SET state = ?, decision = ? WHERE id = ?",
                           HW_BIND(HW_TEXT(state), HW_TEXT(text), HW_TEXT(request_id)), NULL, err);
-    return rc < 0 ? rc : hw_txn_commit(&txn, err);
+    return rc < 0 ? rc : commit_and_announce(&txn, err);
 }
 
 static int add_if_open(const hw_store *store, const hw_json *row, hw_json *requests, hw_error *err)
@@ -194,7 +200,7 @@ int hw_approval_queue_count(hw_store *store, hw_error *err)
                             HW_BIND(HW_INT(hw_wall_ms())), &rows, err);
     int count = 0;
     HW_JSON_EACH (row, rows) {
-        rc = hw_lease_is_held(store, column(row, "run_id"), err);
+        rc = hw_lease_is_held(store->dir, hw_row_text(row, "run_id"), err);
         if (rc < 0)
             return rc;
         count += rc * (int)hw_json_int(hw_json_get(row, "count"), 0);

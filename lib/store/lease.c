@@ -3,18 +3,17 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "base/fork.h"
 #include "base/os/file.h"
-#include "base/os/fork.h"
 #include "store/store.h"
 
 /* 60 bits of the name's hash choose the byte. */
 #define OFFSET_DIGITS 15
 
-static int prepare(const hw_store *store, const char *name, int *fd, struct flock *range,
-                   hw_error *err)
+static int prepare(const char *dir, const char *name, int *fd, struct flock *range, hw_error *err)
 {
     hw_digest digest;
-    HW_AUTO_FREE char *path = hw_path_join(hw_store_dir(store), "leases");
+    HW_AUTO_FREE char *path = hw_path_join(dir, "leases");
     int rc = path ? hw_sha256(name, strlen(name), &digest, err) : hw_fail_memory(err);
     if (rc < 0)
         return rc;
@@ -24,18 +23,18 @@ static int prepare(const hw_store *store, const char *name, int *fd, struct floc
     *fd = hw_fd_open_private(AT_FDCWD, path, O_RDWR | O_CREAT);
     if (*fd >= 0)
         return 0;
-    rc = hw_dir_create(hw_store_dir(store), err);
+    rc = hw_dir_create(dir, err);
     if (rc < 0)
         return rc;
     *fd = hw_fd_open_private(AT_FDCWD, path, O_RDWR | O_CREAT);
     return *fd < 0 ? hw_fail_errno(err, "cannot open %s", path) : 0;
 }
 
-int hw_lease_take(hw_lease *lease, const hw_store *store, const char *name, hw_error *err)
+int hw_lease_take(hw_lease *lease, const char *dir, const char *name, hw_error *err)
 {
     HW_AUTO_PRIVATE_FD int fd = -1;
     struct flock range;
-    int rc = prepare(store, name, &fd, &range, err);
+    int rc = prepare(dir, name, &fd, &range, err);
     if (rc < 0)
         return rc;
     if (fcntl(fd, F_OFD_SETLK, &range) < 0)
@@ -55,11 +54,11 @@ void hw_lease_release(hw_lease *lease)
     lease->held = false;
 }
 
-int hw_lease_is_held(const hw_store *store, const char *name, hw_error *err)
+int hw_lease_is_held(const char *dir, const char *name, hw_error *err)
 {
     HW_AUTO_PRIVATE_FD int fd = -1;
     struct flock range;
-    int rc = prepare(store, name, &fd, &range, err);
+    int rc = prepare(dir, name, &fd, &range, err);
     if (rc < 0)
         return rc;
     if (fcntl(fd, F_OFD_GETLK, &range) < 0)

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/os/deadline.h"
+#include "store/query.h"
 
 /* Until then, the same call again is taken for part of a correction. */
 #define RECENT_MS (INT64_C(3600) * 1000)
@@ -17,9 +18,184 @@
     "tool, identity, result, state, call_id, edited_identity, approved, subjects, arguments, "     \
     "reason"
 
+#define NEGLIGIBLE_PART 100000
+/* A batch holds up every writer, in every process, for a few milliseconds. */
+#define PURGE_BATCH 200
+
+typedef struct lease_name {
+    char text[sizeof "lineage " + sizeof(hw_id)];
+} lease_name;
+
+/* That of a resume. A lineage's first run has only its own, which is named by the same id. */
+static lease_name lease_of(const char *id)
+{
+    lease_name name;
+    (void)snprintf(name.text, sizeof name.text, "lineage %s", id);
+    return name;
+}
+
+/* 1, 0 or a negative errno. */
+static int hw_lineage_is_running(const hw_store *store, const char *id, hw_error *err)
+{
+    int rc = hw_lease_is_held(store->dir, id, err);
+    return rc != 0 ? rc : hw_lease_is_held(store->dir, lease_of(id).text, err);
+}
+
+static void set_id(hw_lineage *lineage, const char *id)
+{
+    (void)snprintf(lineage->id.text, sizeof lineage->id.text, "%s", id);
+}
+
+static int check_owner(const hw_json *row, const hw_lineage_claim *claim, const char *context,
+                       hw_error *err)
+{
+    if (strcmp(hw_json_get_text(row, "caller", ""), claim->caller) != 0)
+        return hw_fail(err, -EINVAL, "it belongs to another caller than '%s'", claim->caller);
+    if (!claim->any_submitter &&
+        strcmp(hw_json_get_text(row, "submitter", ""), claim->submitter) != 0)
+        return hw_fail(err, -EINVAL, "it was sent by another submitter than '%s'",
+                       claim->submitter);
+    if (strcmp(hw_json_get_text(row, "context", context), context) != 0)
+        return hw_fail(err, -EINVAL, "it had another context; give the same one again");
+    return 0;
+}
+
+static int find(hw_lineage *lineage, hw_txn *txn, const hw_lineage_claim *claim,
+                const char *context, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_txn_query(txn,
+                          "SELECT * FROM lineages WHERE caller != '' AND id = "
+                          "ifnull((SELECT lineage FROM lineage_runs WHERE id = ?1), ?1)",
+                          HW_BIND(HW_TEXT(claim->resumes)), &rows, err);
+    if (rc < 0)
+        return rc;
+    const hw_json *row = hw_json_first(rows);
+    int64_t now_ms = hw_wall_ms();
+    if (hw_json_int(hw_json_get(row, "expires_ms"), 0) < now_ms ||
+        hw_json_int(hw_json_get(row, "touched_ms"), 0) < now_ms - claim->retention_ms)
+        return hw_fail(err, -EINVAL,
+                       "the state folder has no such run, or it has expired (state.retention keeps "
+                       "runs longer), or it made or applied a plan (`hatchway apply` goes on with "
+                       "that)");
+    set_id(lineage, hw_json_get_text(row, "id", ""));
+    return check_owner(row, claim, context, err);
+}
+
+static int add_run(const hw_lineage *lineage, hw_txn *txn, const char *run_id, hw_error *err)
+{
+    return hw_txn_query(txn, "INSERT INTO lineage_runs VALUES (?, ?)",
+                        HW_BIND(HW_TEXT(run_id), HW_TEXT(lineage->id.text)), NULL, err);
+}
+
+static int start(hw_txn *txn, const hw_lineage_claim *claim, const char *context, hw_error *err)
+{
+    int64_t now_ms = hw_wall_ms();
+    return hw_txn_query(txn, "INSERT INTO lineages VALUES (?, ?, ?, ?, ?, ?)",
+                        HW_BIND(HW_TEXT(claim->run_id), HW_TEXT(claim->caller),
+                                HW_TEXT(claim->submitter), HW_INT(now_ms),
+                                HW_INT(now_ms + claim->retention_ms), HW_TEXT(context)),
+                        NULL, err);
+}
+
+static int touch(const hw_lineage *lineage, hw_txn *txn, const char *context, hw_error *err)
+{
+    int64_t now_ms = hw_wall_ms();
+    return hw_txn_query(txn,
+                        "UPDATE lineages SET touched_ms = ?, expires_ms = ?, "
+                        "context = ifnull(context, ?) WHERE id = ?",
+                        HW_BIND(HW_INT(now_ms), HW_INT(now_ms + lineage->retention_ms),
+                                HW_TEXT(context), HW_TEXT(lineage->id.text)),
+                        NULL, err);
+}
+
+static int resume(hw_lineage *lineage, hw_txn *txn, const hw_lineage_claim *claim,
+                  const char *context, hw_error *err)
+{
+    int rc = find(lineage, txn, claim, context, err);
+    if (rc == 0)
+        rc = hw_lease_take(&lineage->lease, txn->store->dir, lease_of(lineage->id.text).text, err);
+    if (rc == 0)
+        rc = hw_lease_is_held(txn->store->dir, lineage->id.text, err);
+    if (rc == -EBUSY || rc > 0)
+        rc = hw_fail(err, -EINVAL, "it, or a resume of it, is still running");
+    if (rc == 0)
+        rc = touch(lineage, txn, context, err);
+    if (rc == 0)
+        rc = add_run(lineage, txn, claim->run_id, err);
+    return rc < 0 ? hw_wrap(err, rc, "cannot resume run %s", claim->resumes) : 0;
+}
+
+int hw_lineage_join(hw_lineage *lineage, hw_txn *txn, const hw_lineage_claim *claim, hw_error *err)
+{
+    *lineage = (hw_lineage){ .retention_ms = claim->retention_ms };
+    set_id(lineage, claim->run_id);
+    hw_digest context;
+    int rc = hw_json_digest(claim->context, &context, err);
+    if (rc == 0)
+        rc = claim->resumes ? resume(lineage, txn, claim, context.hex, err)
+                            : start(txn, claim, context.hex, err);
+    if (rc == 0)
+        lineage->joined_ms = hw_wall_ms();
+    return rc;
+}
+
+int hw_lineage_add_run(const hw_lineage *lineage, hw_store *store, const char *run_id,
+                       hw_error *err)
+{
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    int rc = hw_txn_begin(&txn, store, HW_TXN_WRITE, err);
+    if (rc == 0)
+        rc = add_run(lineage, &txn, run_id, err);
+    return rc < 0 ? rc : hw_txn_commit(&txn, err);
+}
+
+void hw_lineage_leave(hw_lineage *lineage, hw_store *store)
+{
+    /* Without this, the lineage expires counting from the run's start: the same for a short run. */
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    if (lineage->joined_ms &&
+        hw_wall_ms() - lineage->joined_ms >= lineage->retention_ms / NEGLIGIBLE_PART &&
+        hw_txn_begin(&txn, store, HW_TXN_WRITE, NULL) == 0 && touch(lineage, &txn, NULL, NULL) == 0)
+        (void)hw_txn_commit(&txn, NULL);
+    lineage->joined_ms = 0;
+    hw_lease_release(&lineage->lease);
+}
+
+/* One that has ended since it was chosen has a new expiry, and stays. */
+static int delete_expired(hw_store *store, const hw_json *ids, hw_error *err)
+{
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    int rc = hw_txn_begin(&txn, store, HW_TXN_WRITE, err);
+    HW_JSON_EACH (id, ids)
+        if (rc == 0)
+            rc = hw_txn_query(&txn, "DELETE FROM lineages WHERE id = ? AND expires_ms < ?",
+                              HW_BIND(HW_TEXT(hw_json_text(id)), HW_INT(hw_wall_ms())), NULL, err);
+    return rc < 0 ? rc : hw_txn_commit(&txn, err);
+}
+
+int hw_lineage_purge_batch(hw_store *store, int64_t *passed, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_store_query(
+        store, HW_TXN_READ,
+        "SELECT id FROM lineages WHERE expires_ms < ? ORDER BY expires_ms LIMIT ? OFFSET ?",
+        HW_BIND(HW_INT(hw_wall_ms()), HW_INT(PURGE_BATCH), HW_INT(*passed)), &rows, err);
+    HW_AUTO(hw_json) *ended = hw_json_new_array();
+    HW_JSON_EACH (row, rows) {
+        if (hw_lineage_is_running(store, hw_json_get_text(row, "id", ""), NULL) == 0)
+            hw_json_append(ended, hw_json_take(row, "id"));
+        else
+            ++*passed;
+    }
+    if (rc == 0 && hw_json_first(ended))
+        rc = delete_expired(store, ended, err);
+    return rc < 0 ? rc : hw_json_count(rows) == PURGE_BATCH;
+}
+
 struct hw_ledger {
-    hw_store *store;
-    hw_lineage lineage;
+    hw_store store;
+    hw_id lineage;
     bool reads_lineage;
     hw_digest key;
     const char *conversation; /* `key`, or NULL */
@@ -39,9 +215,9 @@ static int name_conversation(hw_ledger *ledger, const hw_ledger_claim *claim, hw
 {
     HW_AUTO(hw_json) *parts = hw_json_new_array();
     hw_json_append(parts, hw_json_new_text(claim->conversation));
-    hw_json_append(parts, hw_json_new_text(claim->lineage.caller));
-    hw_json_append(parts, hw_json_new_text(claim->lineage.submitter));
-    hw_json_append(parts, hw_json_borrow(claim->lineage.context));
+    hw_json_append(parts, hw_json_new_text(claim->caller));
+    hw_json_append(parts, hw_json_new_text(claim->submitter));
+    hw_json_append(parts, hw_json_borrow(claim->context));
     ledger->conversation = ledger->key.hex;
     return hw_json_digest(parts, &ledger->key, err);
 }
@@ -52,15 +228,15 @@ int hw_ledger_open(hw_store *store, const hw_ledger_claim *claim, hw_ledger **ou
     if (!ledger)
         return hw_fail_memory(err);
     *ledger = (hw_ledger){
-        .store = store,
+        .store = *store,
+        .lineage = claim->lineage,
         .reads_lineage = claim->reads_lineage,
         .tools = hw_json_new_object(),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .unconfirmed = hw_json_new_array(),
     };
     int rc = claim->conversation ? name_conversation(ledger, claim, err) : 0;
-    if (rc == 0)
-        rc = hw_lineage_join(&ledger->lineage, store, &claim->lineage, err);
+
     if (rc == 0)
         *out = HW_TAKE(ledger);
     return rc;
@@ -70,15 +246,10 @@ void hw_ledger_close(hw_ledger *ledger)
 {
     if (!ledger)
         return;
-    hw_lineage_leave(&ledger->lineage);
+
     hw_json_free(ledger->tools);
     hw_json_free(ledger->unconfirmed);
     free(ledger);
-}
-
-const hw_lineage *hw_ledger_lineage(const hw_ledger *ledger)
-{
-    return &ledger->lineage;
 }
 
 bool hw_ledger_reads_lineage(const hw_ledger *ledger)
@@ -125,13 +296,13 @@ static hw_ledger_origin origin_of(const hw_ledger *ledger, const hw_json *row, h
 {
     const char *lineage = hw_json_get_text(row, "lineage", "");
     int64_t made_ms = hw_json_int(hw_json_get(row, "made_ms"), 0);
-    if (strcmp(lineage, ledger->lineage.id.text) == 0 && ledger->reads_lineage)
+    if (strcmp(lineage, ledger->lineage.text) == 0 && ledger->reads_lineage)
         return HW_FROM_LINEAGE;
-    if (strcmp(lineage, ledger->lineage.id.text) == 0)
+    if (strcmp(lineage, ledger->lineage.text) == 0)
         return made_ms ? HW_FROM_RECENT_PROGRAM : HW_FROM_OLD_PROGRAM;
     if (!hw_json_get(running, lineage))
         hw_json_put_bool(running, lineage,
-                         hw_lineage_is_running(ledger->store, lineage, NULL) == 1);
+                         hw_lineage_is_running(&ledger->store, lineage, NULL) == 1);
     if (hw_json_is_true(hw_json_get(running, lineage)))
         return HW_FROM_RUNNING_PROGRAM;
     return made_ms > hw_wall_ms() - RECENT_MS ? HW_FROM_RECENT_PROGRAM : HW_FROM_OLD_PROGRAM;
@@ -139,16 +310,16 @@ static hw_ledger_origin origin_of(const hw_ledger *ledger, const hw_json *row, h
 
 static int query_entries(hw_ledger *ledger, hw_json **lineage, hw_json **open, hw_error *err)
 {
-    const char *id = ledger->lineage.id.text;
+    const char *id = ledger->lineage.text;
     HW_AUTO_TXN hw_txn txn = { 0 };
-    int rc = hw_txn_begin(&txn, ledger->store, HW_TXN_READ, err);
+    int rc = hw_txn_begin(&txn, &ledger->store, HW_TXN_READ, err);
     if (rc == 0 && ledger->reads_lineage)
-        rc = hw_txn_query(&txn, "SELECT " LOADED_COLUMNS " FROM effects WHERE lineage = ?",
+        rc = hw_txn_query(&txn, "SELECT " LOADED_COLUMNS " FROM calls WHERE lineage = ?",
                           HW_BIND(HW_TEXT(id)), lineage, err);
     if (rc == 0 && ledger->conversation)
         rc = hw_txn_query(
             &txn,
-            "SELECT " LOADED_COLUMNS " FROM effects WHERE conversation = ?1 "
+            "SELECT " LOADED_COLUMNS " FROM calls WHERE conversation = ?1 "
             "AND NOT (?2 AND lineage = ?3) "
             "AND (made_ms > ?4 OR state NOT IN ('refused', 'denied') OR lineage = ?3) "
             "ORDER BY id DESC LIMIT ?5",
@@ -198,8 +369,8 @@ int hw_ledger_describe(hw_ledger *ledger, const hw_ledger_entry *entry, hw_json 
 {
     HW_AUTO(hw_json) *rows = NULL;
     hw_json *arguments = NULL;
-    int rc = hw_store_query(ledger->store, HW_TXN_READ,
-                            "SELECT arguments, reason FROM effects WHERE id = ?",
+    int rc = hw_store_query(&ledger->store, HW_TXN_READ,
+                            "SELECT arguments, reason FROM calls WHERE id = ?",
                             HW_BIND(HW_INT(entry->id)), &rows, err);
     const hw_json *row = hw_json_first(rows);
     if (rc == 0)
@@ -228,18 +399,18 @@ static int adopt(hw_ledger *ledger, hw_txn *txn, int64_t *id, hw_error *err)
     HW_AUTO(hw_json) *copies = NULL;
     HW_AUTO(hw_json) *found = NULL;
     int rc = hw_txn_query(txn,
-                          "INSERT INTO effects (lineage, " COPIED_COLUMNS ") "
-                          "SELECT ?1, " COPIED_COLUMNS " FROM effects "
+                          "INSERT INTO calls (lineage, " COPIED_COLUMNS ") "
+                          "SELECT ?1, " COPIED_COLUMNS " FROM calls "
                           "WHERE id = ?2 AND lineage != ?1 RETURNING id",
-                          HW_BIND(HW_TEXT(ledger->lineage.id.text), HW_INT(*id)), &copies, err);
+                          HW_BIND(HW_TEXT(ledger->lineage.text), HW_INT(*id)), &copies, err);
     if (rc == 0 && id_in(copies)) {
-        rc = hw_txn_query(txn, "UPDATE effects SET conversation = NULL WHERE id = ?",
+        rc = hw_txn_query(txn, "UPDATE calls SET conversation = NULL WHERE id = ?",
                           HW_BIND(HW_INT(*id)), NULL, err);
         *id = id_in(copies);
     }
     if (rc == 0)
         rc = hw_txn_query(txn,
-                          "UPDATE effects SET conversation = coalesce(?, conversation), "
+                          "UPDATE calls SET conversation = coalesce(?, conversation), "
                           "made_ms = ? WHERE id = ? RETURNING id",
                           HW_BIND(HW_TEXT(ledger->conversation), HW_INT(hw_wall_ms()), HW_INT(*id)),
                           &found, err);
@@ -261,12 +432,12 @@ int hw_ledger_replay(hw_ledger *ledger, hw_ledger_entry *entry, hw_json **result
     HW_AUTO_TXN hw_txn txn = { 0 };
     int64_t id = entry->id;
     int rc =
-        hw_txn_begin(&txn, ledger->store, ledger->conversation ? HW_TXN_WRITE : HW_TXN_READ, err);
+        hw_txn_begin(&txn, &ledger->store, ledger->conversation ? HW_TXN_WRITE : HW_TXN_READ, err);
     if (rc == 0 && ledger->conversation)
         rc = adopt(ledger, &txn, &id, err);
     if (rc == 0)
-        rc = hw_txn_query(&txn, "SELECT result FROM effects WHERE id = ?", HW_BIND(HW_INT(id)),
-                          &rows, err);
+        rc = hw_txn_query(&txn, "SELECT result FROM calls WHERE id = ?", HW_BIND(HW_INT(id)), &rows,
+                          err);
     if (rc == 0)
         rc = hw_txn_commit(&txn, err);
     if (rc < 0)
@@ -285,12 +456,13 @@ static int write_entry(hw_ledger *ledger, hw_txn *txn, const hw_ledger_entry *en
     HW_AUTO(hw_json) *rows = NULL;
     int rc = hw_txn_query(
         txn,
-        "INSERT INTO effects (" ENTRY_COLUMNS ", arguments, reason, conversation) "
+        "INSERT INTO calls (" ENTRY_COLUMNS ", arguments, reason, conversation) "
         "VALUES (nullif(?1, 0), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13) "
-        "ON CONFLICT DO UPDATE SET identity = ?4, state = ?5, call_id = ?6, edited_identity = ?7, "
+        "ON CONFLICT (id) DO UPDATE SET identity = ?4, state = ?5, call_id = ?6, edited_identity = "
+        "?7, "
         "approved = ?8, subjects = ?9, arguments = ?11, reason = coalesce(?12, reason) "
         "RETURNING id",
-        HW_BIND(HW_INT(*id), HW_TEXT(ledger->lineage.id.text), HW_TEXT(entry->tool),
+        HW_BIND(HW_INT(*id), HW_TEXT(ledger->lineage.text), HW_TEXT(entry->tool),
                 HW_TEXT(entry->identity.hex), HW_TEXT(state_names[entry->state]),
                 HW_TEXT(entry->call_id), HW_TEXT(entry->edited_identity.hex),
                 HW_INT(entry->approved), HW_TEXT(entry->subjects), HW_INT(hw_wall_ms()),
@@ -307,7 +479,7 @@ int hw_ledger_put(hw_ledger *ledger, hw_ledger_entry *entry, const hw_json *argu
     HW_AUTO_TXN hw_txn txn = { 0 };
     int64_t id = entry->id;
     hw_txn_mode mode = entry->state == HW_LEDGER_UNKNOWN ? HW_TXN_DURABLE : HW_TXN_WRITE;
-    int rc = text ? hw_txn_begin(&txn, ledger->store, mode, err) : hw_fail_memory(err);
+    int rc = text ? hw_txn_begin(&txn, &ledger->store, mode, err) : hw_fail_memory(err);
     if (rc == 0 && id)
         rc = adopt(ledger, &txn, &id, err);
     if (rc == 0)
@@ -333,8 +505,8 @@ int hw_ledger_settle(hw_ledger *ledger, const hw_ledger_entry *entry, const hw_j
         ledger->last_change = MAX(ledger->last_change, entry->id);
     }
     return hw_store_query(
-        ledger->store, HW_TXN_WRITE,
-        "UPDATE effects SET state = ?, result = ?, reason = coalesce(?, reason) WHERE id = ?",
+        &ledger->store, HW_TXN_WRITE,
+        "UPDATE calls SET state = ?, result = ?, reason = coalesce(?, reason) WHERE id = ?",
         HW_BIND(HW_TEXT(state_names[entry->state]), HW_TEXT(text), HW_TEXT(reason),
                 HW_INT(entry->id)),
         NULL, err);
@@ -346,17 +518,17 @@ int hw_ledger_confirm(hw_ledger *ledger, hw_error *err)
     if (!hw_json_first(ledger->unconfirmed))
         return 0;
     HW_AUTO_TXN hw_txn txn = { 0 };
-    int rc = hw_txn_begin(&txn, ledger->store, HW_TXN_WRITE, err);
+    int rc = hw_txn_begin(&txn, &ledger->store, HW_TXN_WRITE, err);
     HW_JSON_EACH (id, ledger->unconfirmed)
         if (rc == 0)
             rc = hw_txn_query(&txn,
-                              "UPDATE effects SET conversation = NULL "
+                              "UPDATE calls SET conversation = NULL "
                               "WHERE id = ? AND state IN ('done', 'refused')",
                               HW_BIND(HW_INT(hw_json_int(id, 0))), NULL, err);
     /* It may have undone what a failed program did, which a replay would then pass off as done. */
     if (rc == 0)
         rc = hw_txn_query(&txn,
-                          "UPDATE effects SET made_ms = 0 "
+                          "UPDATE calls SET made_ms = 0 "
                           "WHERE conversation = ? AND state = 'done' AND id < ?",
                           HW_BIND(HW_TEXT(ledger->conversation), HW_INT(ledger->last_change)), NULL,
                           err);

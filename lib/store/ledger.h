@@ -6,22 +6,62 @@
  */
 #pragma once
 
-#include "store/lineage.h"
+#include "base/digest.h"
+#include "store/store.h"
+
+/* A lineage is a first run with its resumes. Only one of them may be going on at a time. */
+
+/* Start from { 0 }. */
+typedef struct hw_lineage {
+    hw_id id;
+    int64_t retention_ms;
+    hw_lease lease;
+    int64_t joined_ms; /* 0 unless a run has joined it */
+} hw_lineage;
+
+typedef struct hw_lineage_claim {
+    const char *run_id;
+    const char *caller;
+    const char *submitter; /* empty if there is none */
+    bool any_submitter;
+    const hw_json *context;
+    const char *resumes; /* an earlier run's id, or NULL */
+    int64_t retention_ms;
+} hw_lineage_claim;
+
+/*
+ * Enters a run in a new lineage, or in the one that it resumes. -EINVAL if that is unknown,
+ * expired, still going on, or has another caller, submitter or context.
+ */
+int hw_lineage_join(hw_lineage *lineage, hw_txn *txn, const hw_lineage_claim *claim, hw_error *err);
+/* For a task's program, so that its id too can be resumed. */
+int hw_lineage_add_run(const hw_lineage *lineage, hw_store *store, const char *run_id,
+                       hw_error *err);
+void hw_lineage_leave(hw_lineage *lineage, hw_store *store);
+
+/*
+ * Deletes a few of the lineages that have expired, with the real values in them. Returns 1 if there
+ * may be more. `passed` starts at 0, and counts those that had to stay.
+ */
+int hw_lineage_purge_batch(hw_store *store, int64_t *passed, hw_error *err);
+
+/* ---- The ledger ---- */
 
 typedef struct hw_ledger hw_ledger;
 
 typedef struct hw_ledger_claim {
-    hw_lineage_claim lineage;
+    hw_id lineage; /* which the run has joined */
+    const char *caller, *submitter;
+    const hw_json *context;
     bool reads_lineage;       /* it is to know of the calls of its lineage */
     const char *conversation; /* or NULL; another caller, submitter or context has another one */
 } hw_ledger_claim;
 
-/* Fails as hw_lineage_join() does. */
+/* It keeps a copy of `store`. */
 int hw_ledger_open(hw_store *store, const hw_ledger_claim *claim, hw_ledger **out, hw_error *err);
 void hw_ledger_close(hw_ledger *ledger);
 HW_DEFINE_CLEANUP(hw_ledger, hw_ledger_close)
 
-const hw_lineage *hw_ledger_lineage(const hw_ledger *ledger);
 bool hw_ledger_reads_lineage(const hw_ledger *ledger);
 
 /* The first three are in the order of the doubt that they leave. */
@@ -52,7 +92,7 @@ typedef struct hw_ledger_entry {
     char call_id[48];          /* as the tool saw it */
     bool approved;             /* by a reviewer */
     size_t result_bytes;
-    char subjects[264]; /* see gate/subjects.h */
+    char subjects[264]; /* see gate/state/precedents.h */
 } hw_ledger_entry;
 
 typedef struct hw_ledger_entries {
@@ -88,3 +128,26 @@ int hw_ledger_settle(hw_ledger *ledger, const hw_ledger_entry *entry, const hw_j
  * run has changed anything itself, the other finished calls become old.
  */
 int hw_ledger_confirm(hw_ledger *ledger, hw_error *err);
+
+/* Which plans were made here, and how far each has been applied. It holds no arguments. */
+
+typedef enum hw_progress {
+    HW_PROGRESS_PENDING,
+    HW_PROGRESS_FAILED,  /* its irreversible tool said so, and may be wrong */
+    HW_PROGRESS_UNKNOWN, /* started, and its end was not seen */
+    HW_PROGRESS_DONE,
+} hw_progress;
+
+const char *hw_progress_name(hw_progress progress);
+
+/* It is forgotten `retention_ms` after it has expired. */
+int hw_plans_add(hw_store *store, const char *id, int64_t expires_ms, int64_t retention_ms,
+                 hw_error *err);
+
+/* Fills in the progress of each of the plan's `count` calls. -ENOENT if it is not on record. */
+int hw_plans_load(hw_store *store, const char *id, size_t count, hw_progress *progress,
+                  int64_t *expires_ms, hw_error *err);
+
+/* On disk when it returns. */
+int hw_plans_mark(hw_store *store, const char *id, size_t position, hw_progress progress,
+                  hw_error *err);

@@ -1,4 +1,8 @@
-#include "store/plans.h"
+#include "store/ledger.h"
+
+#include <string.h>
+
+#include "store/query.h"
 
 const char *hw_progress_name(hw_progress progress)
 {
@@ -11,25 +15,27 @@ const char *hw_progress_name(hw_progress progress)
     return names[progress];
 }
 
-int hw_plans_add(hw_store *store, const char *id, int64_t expires_ms, int64_t forget_before_ms,
+int hw_plans_add(hw_store *store, const char *id, int64_t expires_ms, int64_t retention_ms,
                  hw_error *err)
 {
     HW_AUTO_TXN hw_txn txn = { 0 };
     int rc = hw_txn_begin(&txn, store, HW_TXN_DURABLE, err);
     if (rc == 0)
-        rc = hw_txn_query(&txn, "DELETE FROM plans WHERE expires_ms < ?",
-                          HW_BIND(HW_INT(forget_before_ms)), NULL, err);
+        rc =
+            hw_txn_query(&txn, "INSERT INTO lineages VALUES (?1, '', '', ?2, ?2 + ?3, NULL)",
+                         HW_BIND(HW_TEXT(id), HW_INT(expires_ms), HW_INT(retention_ms)), NULL, err);
     if (rc == 0)
-        rc = hw_txn_query(&txn, "INSERT INTO plans VALUES (?, ?)",
+        rc = hw_txn_query(&txn, "INSERT INTO plan_lifetimes VALUES (?, ?)",
                           HW_BIND(HW_TEXT(id), HW_INT(expires_ms)), NULL, err);
     return rc < 0 ? rc : hw_txn_commit(&txn, err);
 }
 
 static hw_progress progress_in(const hw_json *row)
 {
-    if (hw_json_int(hw_json_get(row, "done"), 0))
-        return HW_PROGRESS_DONE;
-    return hw_json_int(hw_json_get(row, "failed"), 0) ? HW_PROGRESS_FAILED : HW_PROGRESS_UNKNOWN;
+    for (hw_progress progress = HW_PROGRESS_FAILED; progress <= HW_PROGRESS_DONE; progress++)
+        if (strcmp(hw_row_text(row, "state"), hw_progress_name(progress)) == 0)
+            return progress;
+    return HW_PROGRESS_UNKNOWN;
 }
 
 int hw_plans_load(hw_store *store, const char *id, size_t count, hw_progress *progress,
@@ -40,8 +46,8 @@ int hw_plans_load(hw_store *store, const char *id, size_t count, hw_progress *pr
     int rc = hw_txn_begin(&txn, store, HW_TXN_READ, err);
     if (rc == 0)
         rc = hw_txn_query(&txn,
-                          "SELECT expires_ms, position, done, failed FROM plans "
-                          "LEFT JOIN plan_calls ON plan_id = id WHERE id = ?",
+                          "SELECT expires_ms, position, state FROM plan_lifetimes AS plan "
+                          "LEFT JOIN calls ON lineage = plan.id WHERE plan.id = ?",
                           HW_BIND(HW_TEXT(id)), &rows, err);
     if (rc < 0)
         return rc;
@@ -62,18 +68,14 @@ int hw_plans_load(hw_store *store, const char *id, size_t count, hw_progress *pr
 int hw_plans_mark(hw_store *store, const char *id, size_t position, hw_progress progress,
                   hw_error *err)
 {
-    HW_AUTO_TXN hw_txn txn = { 0 };
-    int rc = hw_txn_begin(&txn, store, HW_TXN_DURABLE, err);
-    if (rc < 0)
-        return rc;
     if (progress == HW_PROGRESS_PENDING)
-        rc = hw_txn_query(&txn, "DELETE FROM plan_calls WHERE plan_id = ? AND position = ?",
-                          HW_BIND(HW_TEXT(id), HW_INT((int64_t)position)), NULL, err);
-    else
-        rc = hw_txn_query(&txn, "INSERT OR REPLACE INTO plan_calls VALUES (?, ?, ?, ?)",
-                          HW_BIND(HW_TEXT(id), HW_INT((int64_t)position),
-                                  HW_INT(progress == HW_PROGRESS_DONE),
-                                  HW_INT(progress == HW_PROGRESS_FAILED)),
-                          NULL, err);
-    return rc < 0 ? rc : hw_txn_commit(&txn, err);
+        return hw_store_query(store, HW_TXN_DURABLE,
+                              "DELETE FROM calls WHERE lineage = ? AND position = ?",
+                              HW_BIND(HW_TEXT(id), HW_INT((int64_t)position)), NULL, err);
+    return hw_store_query(
+        store, HW_TXN_DURABLE,
+        "INSERT INTO calls (lineage, position, state) VALUES (?, ?, ?3) "
+        "ON CONFLICT DO UPDATE SET state = ?3",
+        HW_BIND(HW_TEXT(id), HW_INT((int64_t)position), HW_TEXT(hw_progress_name(progress))), NULL,
+        err);
 }

@@ -1,4 +1,6 @@
-#include "store/spending.h"
+#include "store/store.h"
+
+#include "store/query.h"
 
 #define WHERE_KEY " WHERE day = ?1 AND caller = ?2 AND meter = ?3"
 #define KEY_VALUES(key) HW_INT((key).day), HW_TEXT((key).caller), HW_TEXT((key).meter)

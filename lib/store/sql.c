@@ -3,20 +3,26 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/os/deadline.h"
 #include "base/os/file.h"
 
-#define BUSY_TIMEOUT_MS 30000
+#define LONGEST_PAUSE_MS 16
+#define LONG_LOG_PAGES 512
+/* While it waits for a reader, it keeps every writer out. */
+#define CHECKPOINT_PATIENCE_MS 500
 
 struct hw_sql {
     char *path;
     sqlite3 *handle;
+    int64_t patience_ms;
+    hw_deadline wait; /* for a lock */
+    int checkpoint_fd;
 };
 
-/* What it cannot create, SQLite tries to read, and then remembers only that there is no such file.
- */
+/* What it cannot create, SQLite tries to read, and then recalls only that the file is missing. */
 static int find_errno(const hw_sql *db)
 {
     int cause = sqlite3_system_errno(db->handle);
@@ -30,7 +36,9 @@ static int find_errno(const hw_sql *db)
 static int explain(const hw_sql *db, hw_error *err)
 {
     int code = sqlite3_errcode(db->handle);
-    int cause = code == SQLITE_CANTOPEN || code == SQLITE_IOERR ? find_errno(db) : 0;
+    int cause = code == SQLITE_CANTOPEN || code == SQLITE_IOERR || code == SQLITE_READONLY
+                    ? find_errno(db)
+                    : 0;
     if (cause)
         return hw_fail(err, cause == ENOSPC ? -ENOSPC : -EIO, "%s: %s: %s", db->path,
                        sqlite3_errmsg(db->handle), strerrordesc_np(cause));
@@ -126,6 +134,7 @@ int hw_sql_checkpoint(hw_sql *db, hw_error *err)
     int frames = 0;
     int code =
         sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_PASSIVE, &frames, NULL);
+    db->patience_ms = MIN(db->patience_ms, CHECKPOINT_PATIENCE_MS);
     if (code == SQLITE_OK && frames > 0)
         code = sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
     return code == SQLITE_OK || code == SQLITE_BUSY ? 0 : explain(db, err);
@@ -133,20 +142,20 @@ int hw_sql_checkpoint(hw_sql *db, hw_error *err)
 
 /* ---- Opening ---- */
 
-static int read_version(hw_sql *db, const hw_sql_layout *layout, int64_t *version, hw_error *err)
+int hw_sql_version(hw_sql *db, int newest, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
     int rc = hw_sql_query(db, "PRAGMA user_version", NULL, &rows, err);
-    *version = hw_json_int(hw_json_first(hw_json_first(rows)), 0);
-    if (rc == 0 && *version > layout->version)
+    int64_t version = hw_row_int(hw_json_first(rows), "user_version");
+    if (version > newest)
         return hw_fail(err, -ENOTSUP, "%s is from a newer Hatchway; upgrade this one", db->path);
-    return rc;
+    return rc < 0 ? rc : (int)version;
 }
 
 /* SQLite does not wait for the lock that a change of journal mode needs. */
 static int enable_wal(hw_sql *db, hw_error *err)
 {
-    hw_deadline deadline = hw_deadline_in(BUSY_TIMEOUT_MS, -1);
+    hw_deadline deadline = hw_deadline_in(db->patience_ms, db->wait.cancel_fd);
     int rc;
     while ((rc = hw_sql_execute(db, "PRAGMA journal_mode = WAL", err)) < 0 &&
            hw_sql_was_locked(db) && hw_deadline_check(deadline) == 0)
@@ -155,32 +164,59 @@ static int enable_wal(hw_sql *db, hw_error *err)
 }
 
 /* After a failure, closing the connection rolls it back. */
-static int migrate(hw_sql *db, const hw_sql_layout *layout, hw_error *err)
+int hw_sql_migrate(hw_sql *db, int version, const hw_embedded *migrations, hw_error *err)
 {
-    int64_t version = 0;
-    int rc = read_version(db, layout, &version, err);
-    if (rc < 0 || version == layout->version)
-        return rc;
-    rc = enable_wal(db, err);
+    int rc = enable_wal(db, err);
     if (rc == 0)
         rc = hw_sql_execute(db, "PRAGMA synchronous = FULL; BEGIN IMMEDIATE", err);
-    if (rc == 0) /* again: another process may have been quicker */
-        rc = read_version(db, layout, &version, err);
-    for (const hw_embedded *file = layout->migrations; rc == 0 && file->name; file++)
-        if (strtol(file->name, NULL, 10) > version)
+    int found = rc < 0 ? rc : hw_sql_version(db, version, err);
+    rc = MIN(found, 0);
+    for (const hw_embedded *file = migrations; rc == 0 && file->name; file++)
+        if (strtol(file->name, NULL, 10) > found)
             rc = hw_sql_execute(db, file->text, err);
     char commit[64];
-    (void)sqlite3_snprintf(sizeof commit, commit, "PRAGMA user_version = %d; COMMIT",
-                           layout->version);
+    (void)sqlite3_snprintf(sizeof commit, commit, "PRAGMA user_version = %d; COMMIT", version);
     return rc < 0 ? rc : hw_sql_execute(db, commit, err);
 }
 
-int hw_sql_open(const char *folder, const hw_sql_layout *layout, hw_sql **out, hw_error *err)
+void hw_sql_set_patience(hw_sql *db, int64_t ms, int cancel_fd)
+{
+    db->patience_ms = ms;
+    db->wait.cancel_fd = cancel_fd;
+}
+
+/* Nothing announces that SQLite's lock is free, so it is tried again after a growing pause. */
+static int on_busy(void *context, int tries)
+{
+    hw_sql *db = context;
+    if (tries == 0)
+        db->wait = hw_deadline_in(db->patience_ms, db->wait.cancel_fd);
+    (void)hw_poll(NULL, 0, hw_deadline_within(db->wait, MIN(tries + 1, LONGEST_PAUSE_MS)));
+    return hw_deadline_check(db->wait) == 0;
+}
+
+static int on_commit(void *context, sqlite3 *handle, const char *name, int pages)
+{
+    (void)handle;
+    (void)name;
+    if (pages >= LONG_LOG_PAGES)
+        hw_flag_raise(((hw_sql *)context)->checkpoint_fd);
+    return SQLITE_OK;
+}
+
+void hw_sql_defer_checkpoints(hw_sql *db, int flag_fd)
+{
+    db->checkpoint_fd = flag_fd;
+    (void)sqlite3_wal_hook(db->handle, on_commit, db);
+}
+
+int hw_sql_open(const char *folder, const char *file, hw_sql **out, hw_error *err)
 {
     HW_AUTO(hw_sql) *db = calloc(1, sizeof *db);
     if (!db)
         return hw_fail_memory(err);
-    db->path = hw_path_join(folder, layout->file);
+    hw_sql_set_patience(db, HW_SQL_PATIENCE_MS, -1);
+    db->path = hw_path_join(folder, file);
     int rc = db->path ? hw_dir_create(folder, err) : hw_fail_memory(err);
     if (rc < 0)
         return rc;
@@ -190,16 +226,14 @@ int hw_sql_open(const char *folder, const hw_sql_layout *layout, hw_sql **out, h
      */
     if (mknod(db->path, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
         return hw_fail_errno(err, "cannot create %s", db->path);
+
+    /* A checkpoint on closing would add a sync to the end of every command. */
     if (sqlite3_open_v2(db->path, &db->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ||
-        sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS) ||
-        sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
-                          (int)layout->skips_last_checkpoint, NULL))
+        sqlite3_busy_handler(db->handle, on_busy, db) ||
+        sqlite3_wal_autocheckpoint(db->handle, LONG_LOG_PAGES) ||
+        sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL))
         return explain(db, err);
     rc = hw_sql_execute(db, "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON", err);
-    if (rc == 0)
-        rc = migrate(db, layout, err);
-    if (rc == 0)
-        rc = hw_sql_execute(db, layout->pragmas, err);
     if (rc == 0)
         *out = HW_TAKE(db);
     return rc;

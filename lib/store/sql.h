@@ -1,27 +1,31 @@
 /*
- * One connection to an SQLite file that many processes share. Only this module touches SQLite.
- * Not thread-safe: its owner holds a lock around each transaction.
+ * Private to the store: one connection to an SQLite file that many processes share. Not
+ * thread-safe: its owner holds a lock around each transaction.
  */
 #pragma once
 
 #include "base/embedded.h"
 #include "base/json/json.h"
 
+/* How long another connection's lock is waited for. */
+#define HW_SQL_PATIENCE_MS 30000
+
 typedef struct hw_sql hw_sql;
 
-typedef struct hw_sql_layout {
-    const char *file; /* its name in the folder */
-    int version;
-    /* A file named N_subject.sql is part of the migration from version N - 1 to N. */
-    const hw_embedded *migrations;
-    const char *pragmas; /* for each new connection */
-    bool skips_last_checkpoint;
-} hw_sql_layout;
-
-/* Creates the folder and the file, or migrates it, if need be. -ENOTSUP if it is too new. */
-int hw_sql_open(const char *folder, const hw_sql_layout *layout, hw_sql **out, hw_error *err);
+/* Creates the folder and the file, if need be. */
+int hw_sql_open(const char *folder, const char *file, hw_sql **out, hw_error *err);
 void hw_sql_close(hw_sql *db);
 HW_DEFINE_CLEANUP(hw_sql, hw_sql_close)
+
+/* For the statements from now on: how long each waits for a lock, and what ends that wait. */
+void hw_sql_set_patience(hw_sql *db, int64_t ms, int cancel_fd);
+/* Once the log is long, commits raise this flag and leave the checkpoint to whoever watches it. */
+void hw_sql_defer_checkpoints(hw_sql *db, int flag_fd);
+
+/* Returns the version of its layout, or -ENOTSUP if that is above `newest`. */
+int hw_sql_version(hw_sql *db, int newest, hw_error *err);
+/* In one transaction. A file named N_subject.sql is part of the way from version N - 1 to N. */
+int hw_sql_migrate(hw_sql *db, int version, const hw_embedded *migrations, hw_error *err);
 
 typedef struct hw_sql_value {
     enum {
@@ -54,3 +58,14 @@ void hw_sql_rollback(hw_sql *db);
 
 /* Empties the write-ahead log, unless another connection is in the way. */
 int hw_sql_checkpoint(hw_sql *db, hw_error *err);
+
+static inline int64_t hw_row_int(const hw_json *row, const char *column)
+{
+    return hw_json_int(hw_json_get(row, column), 0);
+}
+
+/* Empty for NULL. */
+static inline const char *hw_row_text(const hw_json *row, const char *column)
+{
+    return hw_json_get_text(row, column, "");
+}

@@ -1,7 +1,7 @@
 /* Callback tools: the embedder's own C functions. */
 #include <string.h>
 
-#include "tools/result.h"
+#include "tools/common/common.h"
 
 struct hw_call {
     const hw_tool *tool;
@@ -46,6 +46,11 @@ void *hw_call_run_data(const hw_call *call)
     return call->invocation->principal->run_data;
 }
 
+hw_deadline hw_call_deadline(const hw_call *call)
+{
+    return call->invocation->deadline;
+}
+
 int hw_call_is_cancelled(const hw_call *call)
 {
     return hw_deadline_check(call->invocation->deadline) < 0;
@@ -86,8 +91,8 @@ void hw_call_fail_unknown(hw_call *call, const char *message)
     call->ending = HW_TOOL_LOST;
 }
 
-hw_tool_ending hw_callback_invoke(const hw_tool *tool, const hw_invocation *invocation,
-                                  hw_json **value, hw_error *why)
+static hw_tool_ending invoke(const hw_tool *tool, const hw_invocation *invocation, hw_json **value,
+                             hw_error *why)
 {
     hw_call call = { tool, invocation, HW_TOOL_RETURNED, NULL, why };
     if (tool->config->is_own)
@@ -101,3 +106,5 @@ hw_tool_ending hw_callback_invoke(const hw_tool *tool, const hw_invocation *invo
     *value = call.value ? call.value : hw_json_new_null();
     return *value ? HW_TOOL_RETURNED : hw_fail(why, HW_TOOL_LOST, "out of memory");
 }
+
+const hw_tool_ops hw_callback_tool = { .invoke = invoke };

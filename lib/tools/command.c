@@ -2,8 +2,7 @@
 #include <string.h>
 
 #include "base/os/process.h"
-#include "tools/environment.h"
-#include "tools/result.h"
+#include "tools/common/common.h"
 #include "tools/tool.h"
 
 /* Of a failed tool's standard error, the end says the most. */
@@ -68,8 +67,8 @@ static void explain_exit(const hw_process_result *result, hw_error *why)
                  skipped ? "..." : "", (int)(size - skipped), hw_buf_text(said) + skipped);
 }
 
-hw_tool_ending hw_command_invoke(const hw_tool *tool, const hw_invocation *invocation,
-                                 hw_json **value, hw_error *why)
+static hw_tool_ending invoke(const hw_tool *tool, const hw_invocation *invocation, hw_json **value,
+                             hw_error *why)
 {
     HW_AUTO_PROCESS hw_process_result result = { 0 };
     int rc = run(tool, invocation, &result, why);
@@ -97,3 +96,5 @@ hw_tool_ending hw_command_invoke(const hw_tool *tool, const hw_invocation *invoc
                        hw_size_text(tool->settings->sandbox.max_message_bytes).text);
     return hw_ending_of_reading(read_value(tool, &result.output, value, why));
 }
+
+const hw_tool_ops hw_command_tool = { .invoke = invoke };

@@ -5,19 +5,15 @@
 
 #include "base/text.h"
 #include "tools/http/http.h"
-#include "tools/signature.h"
 
 #define MOST_SLIPS 2
 
-static const struct kind {
-    hw_tool_invoke_fn *invoke;
-    int (*init)(hw_tool *tool, hw_error *err); /* optional: checks and completes the tool */
-} kinds[] = {
-    [HW_TOOL_COMMAND] = { hw_command_invoke, NULL },
-    [HW_TOOL_HTTP] = { hw_endpoint_invoke, hw_http_tool_init },
-    [HW_TOOL_HTTP_REQUEST] = { hw_request_invoke, hw_http_tool_init },
-    [HW_TOOL_CALLBACK] = { hw_callback_invoke, NULL },
-    [HW_TOOL_MCP] = { hw_mcp_invoke, NULL },
+static const hw_tool_ops *const kinds[] = { [HW_TOOL_HTTP_REQUEST] = &hw_http_request_tool,
+                                            [HW_TOOL_CALLBACK] = &hw_callback_tool,
+                                            [HW_TOOL_MCP] = &hw_mcp_tool,
+#define ROW(kind, key, noun) [HW_TOOL_##kind] = &hw_##key##_tool,
+                                            HW_TOOL_KINDS(ROW)
+#undef ROW
 };
 
 static int compile(const hw_config *config, const hw_json *source, hw_schema_use use,
@@ -69,7 +65,7 @@ static int check_spelling(const hw_tool *tool, const hw_schema *returns, hw_erro
 static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_config *config,
                      hw_error *err)
 {
-    const struct kind *kind = &kinds[config->kind];
+    const hw_tool_ops *kind = kinds[config->kind];
     *tool = (hw_tool){
         .settings = settings,
         .config = config,
@@ -183,7 +179,7 @@ void hw_registry_free(hw_registry *registry)
     for (size_t i = registry->borrowed; i < registry->count; i++) {
         hw_schema_free(registry->tools[i].schema);
         hw_json_free(registry->tools[i].unlisted);
-        hw_http_tool_free(registry->tools[i].http);
+        hw_http_state_free(registry->tools[i].http);
     }
     hw_json_free(registry->descriptions);
     hw_json_free(registry->positions);

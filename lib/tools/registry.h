@@ -1,6 +1,8 @@
 /* A set of tools. Never changes once made, and so is thread-safe. */
 #pragma once
 
+#include "config/config.h"
+#include "schema/node.h"
 #include "tools/tool.h"
 
 typedef struct hw_registry {
@@ -25,3 +27,49 @@ const hw_tool *hw_registry_find(const hw_registry *registry, const char *name);
 /* Fails with `code`: there is no such tool. Suggests the nearest among `subset` (NULL: all). */
 int hw_registry_explain_missing(const hw_registry *registry, const hw_json *subset,
                                 const char *name, int code, hw_error *err);
+
+/* ---- How tools look from Python ---- */
+
+/*
+ * Describes each tool, in order, as an array of objects with these members:
+ *
+ *   name        the tool's exact name
+ *   function    a distinct Python identifier that is no keyword, builtin or runner global
+ *   signature   "(order_id: str, from_: float | None = None) -> dict"; it compiles on Python 3.9
+ *               under `from __future__ import annotations`, and its defaults are literals
+ *   doc         the docstring: the description, then those of the parameters and of the result
+ *   arguments   [{"name": identifier, "key": name in the schema, "omit_none": bool}], in positional
+ *               order; omit_none is true for an optional argument that does not admit null
+ *   effect      "read", "write" or "irreversible"
+ *   description, parameters, returns    as configured, or null
+ *
+ * Bound arguments appear nowhere, not even in `parameters`. -EINVAL if a schema is malformed.
+ */
+int hw_signatures_describe(const hw_tool_config *tools, size_t count, hw_json **out, hw_error *err);
+
+/* ---- Python identifiers for names that may be anything ---- */
+
+typedef enum hw_name_kind {
+    HW_NAME_FUNCTION,
+    HW_NAME_PARAMETER,
+} hw_name_kind;
+
+/*
+ * Maps each key of `names`, in order, to a distinct ASCII identifier. A name that can stand as it
+ * is keeps its spelling, whatever precedes it. NULL when out of memory.
+ */
+hw_json *hw_python_names(const hw_json *names, hw_name_kind kind);
+
+/* Appends an identifier for one more name, distinct from the values of `taken`. */
+void hw_python_name(hw_buf *out, const char *name, hw_name_kind kind, const hw_json *taken);
+
+/* Why a variable may not have this name, as a predicate; NULL if it may. It may hide a builtin. */
+const char *hw_python_global_fault(const char *name);
+
+/* Python source text for JSON values and for schemas. Private. */
+
+/* Appends a literal, on one line. Returns false, and appends nothing, if it would be too long. */
+bool hw_python_literal(hw_buf *out, const hw_json *value);
+
+/* Appends `prefix` and the type of what fits any node of `set`; or nothing, if that is unknown. */
+void hw_python_annotation(hw_buf *out, const char *prefix, const schema_set *set, bool or_none);

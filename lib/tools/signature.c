@@ -1,9 +1,6 @@
-#include "tools/signature.h"
+#include "tools/registry.h"
 
 #include <string.h>
-
-#include "tools/signature_names.h"
-#include "tools/signature_types.h"
 
 /* One tool's function, in the making. */
 typedef struct function {

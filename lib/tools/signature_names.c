@@ -1,4 +1,4 @@
-#include "tools/signature_names.h"
+#include "tools/registry.h"
 
 #include <string.h>
 

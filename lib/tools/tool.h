@@ -1,10 +1,18 @@
 /* A tool on the host, and one call to it. Nothing here decides whether a call may run. */
 #pragma once
 
-#include "base/allowance.h"
+#include "base/os/allowance.h"
 #include "config/config.h"
 #include "schema/schema.h"
-#include "tools/ending.h"
+
+/* What the way a call ended proves about its effect. */
+typedef enum hw_tool_ending {
+    HW_TOOL_RETURNED,
+    HW_TOOL_NOT_RUN, /* it was never started, or was turned away: nothing happened */
+    HW_TOOL_FAILED,  /* the tool itself said that it failed */
+    HW_TOOL_BROKE,   /* it ended in a fault that can come after its effect as well as before */
+    HW_TOOL_LOST,    /* its end, or its result, was not seen */
+} hw_tool_ending;
 
 /* On whose behalf a run's calls are made. */
 typedef struct hw_principal {
@@ -51,7 +59,7 @@ typedef hw_tool_ending hw_tool_invoke_fn(const hw_tool *tool, const hw_invocatio
 typedef int hw_tool_screen_fn(const hw_tool *tool, const hw_invocation *invocation,
                               const hw_json *arguments, hw_error *why);
 
-typedef struct hw_http_tool hw_http_tool;
+typedef struct hw_http_state hw_http_state;
 
 struct hw_tool {
     const hw_config *settings;
@@ -63,11 +71,20 @@ struct hw_tool {
     const hw_json *defaults;   /* arguments that rules must see even if the program omits them */
     /* For a tool whose effect depends on its arguments: the form of it that such a call uses. */
     const hw_tool *(*pick)(const hw_tool *tool, const hw_json *arguments);
-    hw_http_tool *http;
+    hw_http_state *http;
     const hw_offer *offer; /* NULL unless it is an MCP tool */
 };
 
-/* The kinds of tool. */
-hw_tool_invoke_fn hw_command_invoke;
-hw_tool_invoke_fn hw_callback_invoke;
-hw_tool_invoke_fn hw_mcp_invoke;
+/* What a kind of tool does. */
+typedef struct hw_tool_ops {
+    hw_tool_invoke_fn *invoke;
+    int (*init)(hw_tool *tool, hw_error *err); /* optional: checks and completes the tool */
+} hw_tool_ops;
+
+#define ROW(kind, key, noun) extern const hw_tool_ops hw_##key##_tool;
+HW_TOOL_KINDS(ROW)
+#undef ROW
+extern const hw_tool_ops hw_http_request_tool, hw_callback_tool, hw_mcp_tool;
+
+/* What hw_call_is_cancelled() checks, for a callback of our own that waits. */
+hw_deadline hw_call_deadline(const hw_call *call);

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "base/os/file.h"
-#include "base/os/tree.h"
 
 void fuzz_fail(const char *file, int line, const char *condition)
 {

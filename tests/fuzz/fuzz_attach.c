@@ -1,6 +1,6 @@
 /* A container's output, as an engine frames it and as a cluster does. */
-#include "backends/engine/attach.h"
-#include "backends/kubernetes/frames.h"
+#include "backends/engine/client.h"
+#include "backends/kubernetes/exec.h"
 #include "fuzz.h"
 
 /* Each byte with its stream, so that the log does not show where the pieces ended. */

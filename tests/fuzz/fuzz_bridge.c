@@ -4,7 +4,6 @@
 #include "fuzz.h"
 #include "sandbox/files/outputs.h"
 #include "sandbox/transport/channel.h"
-#include "sandbox/transport/message.h"
 
 /* ---- Requests ---- */
 
@@ -125,7 +124,7 @@ static void collect_tar(fuzz_input input)
 {
     fuzz_stream stream = { .rest = input, .cut = input.size % 2 ? FUZZ_RAGGED : FUZZ_WHOLE };
     counting_sink counted = { .sink.add = add_entry };
-    hw_outputs outputs = { &limits, &counted.sink, .inlining = HW_INLINE_ALL,
+    hw_outputs outputs = { &limits, &counted.sink, .inlines = true,
                            .deadline = hw_deadline_in(INT32_MAX, -1) };
     hw_outputs_from_tar(&outputs, next_piece, &stream);
     CHECK(counted.count <= limits.max_count && counted.bytes <= limits.max_output_bytes);

@@ -1,5 +1,5 @@
 /* Finding the program in a model's reply. */
-#include "agent/intent.h"
+#include "agent/prompt.h"
 #include "fuzz.h"
 
 static hw_intent read_intent(const char *reply, hw_buf *out)

@@ -2,12 +2,11 @@
 #include <stdio.h>
 
 #include "base/os/file.h"
-#include "config/env_file.h"
 #include "config/settings.h"
+#include "config/source.h"
 #include "config/units.h"
-#include "config/yaml_reader.h"
 #include "fuzz.h"
-#include "gate/policy.h"
+#include "gate/policy/policy.h"
 #include "redact/redact.h"
 
 HW_DEFINE_CLEANUP(hw_settings, hw_settings_free)

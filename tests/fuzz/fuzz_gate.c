@@ -3,7 +3,7 @@
 #include "base/http/signature.h"
 #include "fuzz.h"
 #include "gate/review/review.h"
-#include "tools/http/template.h"
+#include "tools/http/http.h"
 
 #define SECRET "s3cret-value"
 

@@ -3,7 +3,7 @@
 #include "fuzz.h"
 #include "schema/pattern.h"
 #include "schema/schema.h"
-#include "tools/signature.h"
+#include "tools/registry.h"
 
 static bool holds_node(const hw_json *tree, const hw_json *node)
 {

@@ -2,15 +2,13 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "agent/model/error_reply.h"
+#include "agent/model/client.h"
 #include "agent/model/reply.h"
 #include "base/http/sse.h"
 #include "base/os/file.h"
 #include "fuzz.h"
-#include "mcp/header.h"
-#include "mcp/lines.h"
 #include "mcp/rpc.h"
-#include "tools/mcp/content.h"
+#include "tools/mcp/link.h"
 
 #define LIMIT 96
 

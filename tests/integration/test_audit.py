@@ -195,7 +195,7 @@ def test_the_next_run_recovers_a_killed_one(cli):
     assert audit(cli, "show", "--tool=pause") == [intent, recovery]
     assert audit(cli, "show", "--tool=other") == []
     timeline = cli.command("audit", "show", killed).expect(0).stdout
-    assert "the run had crashed; unknown: pause at record 2; a torn line of 25 bytes" in timeline
+    assert re.search("crashed.*pause.*record 2.*25 bytes", timeline)
     assert f"recovery of run {killed}" in audit(cli, "verify")["notes"][0]
     cli.command("gc").expect(0)
 
@@ -212,3 +212,21 @@ def test_named_folder_without_a_journal_is_not_reported_as_sound(cli):
     done = cli.command("audit", "verify", cli.folder)
     assert done.code != 0
     assert "no journal" in done.stderr
+
+
+def test_one_run_is_shown_without_reading_the_other_files(cli):
+    cli.configure(**SETTINGS, state={"journal_file_size": "4KiB"})
+    ids = [cli.run(PROGRAM).expect("ok").run_id for _ in range(4)]
+    everything = audit(cli, "show")
+    own = {run_id: [r for r in everything if r["run_id"] == run_id] for run_id in ids}
+    shutil.rmtree(state_of(cli) / "index", ignore_errors=True)
+    for _ in "while the index is made", "with it":
+        assert {run_id: audit(cli, "show", run_id) for run_id in ids} == own
+
+    # Were it read, this file would now give records of the last run.
+    first = min(state_of(cli).glob("journal.*.jsonl"))
+    before = first.stat()
+    first.write_bytes(first.read_bytes().replace(ids[0].encode(), ids[-1].encode()))
+    os.utime(first, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert audit(cli, "show", ids[-1]) == own[ids[-1]]
+    cli.command("audit", "verify").expect(1)

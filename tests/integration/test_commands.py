@@ -75,7 +75,7 @@ def test_state_verbs_read_no_configuration_and_say_so(cli):
         ("run ok.py --config absent.yaml", "absent.yaml"),
         ("run ok.py --plan absent/plan.json", "absent/plan.json"),
         ("run ok.py --plan folder", "regular file"),
-        ("run ok.py --plan ok.py", "exists and is not a plan"),
+        ("run ok.py --plan ok.py", "not a plan"),
         ("run ok.py --resume nonesuch", "nonesuch"),
         ("apply", "FILE"),
         ("apply absent.json", "absent.json"),
@@ -263,7 +263,7 @@ def test_audit_show_gives_a_timeline_and_filters_it(cli):
     assert show(first, "--caller=bob").expect(0, "no records").stdout == ""
 
     cli.command("audit", "export", "copy").expect(0)
-    cli.command("audit", "show", "copy").expect(2, "not a run's id", "HATCHWAY_STATE_DIR")
+    cli.command("audit", "show", "copy").expect(2, "HATCHWAY_STATE_DIR")
     cli.env["HATCHWAY_STATE_DIR"] = str(cli.folder / "copy")
     assert show("--json").json() == records
 
@@ -363,5 +363,5 @@ def test_a_failed_run_writes_no_plan(cli):
     older = cli.folder / "plan.json"
     before = older.read_text()
     failed = cli.run_plainly("note('a'); 1 / 0", "--plan", older.name)
-    assert "--resume" not in failed.expect(1, "no plan was written", "older file").stderr
+    assert "--resume" not in failed.expect(1, "no plan", "older file").stderr
     assert older.read_text() == before

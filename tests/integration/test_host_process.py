@@ -48,13 +48,14 @@ def test_the_library_imports_nothing_that(offence):
 
 def test_text_is_compared_only_through_the_functions_that_ignore_the_locale():
     archives = [*PLAIN_BUILD.glob("lib/**/libhw_*.a"), *PLAIN_BUILD.glob("backends/**/libhw_*.a")]
+    archives.remove(PLAIN_BUILD / "lib/server/libhw_server.a")  # only the command links it
     users = {
         where.split(":")[-2]
         for archive in archives
         for where, name in imports(archive)
         if name in {"fnmatch", "strcasecmp", "strncasecmp", "strcasestr"}
     }
-    assert users == {"c_locale.c.o"}, "use base/os/c_locale.h"
+    assert users == {"c_locale.c.o"}, "use base/c_locale.h"
 
 
 def dispositions(process):

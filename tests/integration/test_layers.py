@@ -1,23 +1,33 @@
-"""Holds includes to the direction that docs/architecture.md gives them. Reads only the source."""
+"""Holds the source to the layers of docs/architecture.md, and keeps circles out of it."""
 
+import json
 import re
+import shlex
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-# What a front end may use besides the public header: none of these knows a run or a setting.
-OPEN_TO_CMD = {"lib/base", "lib/catalog", "lib/mcp", "lib/sql"}
+from harness.host import CHECKOUT, PLAIN_BUILD, output_of
+
+TOPS = "backends", "cmd", "lib"
+# What the command may use besides the public header. None of these runs a program.
+OPEN_TO_CMD = {"lib/base", "lib/catalog", "lib/server", "lib/store"}
 # Each of these libraries has one module of ours around it.
-WRAPPED = {"cJSON.h": "lib/base/json", "sqlite3.h": "lib/sql/", "microhttpd.h": "lib/server/http/"}
+WRAPPED = {
+    "cJSON.h": "lib/base/json/",
+    "sqlite3.h": "lib/store/sql.c",
+    "microhttpd.h": "lib/server/http/",
+}
 
 
 def includes(pattern):
     """Each C file of the product with each header that it names, as (file, name)."""
     return [
-        (path.relative_to(ROOT).as_posix(), name)
-        for top in ("backends", "cmd", "lib")
-        for path in sorted((ROOT / top).rglob("*.[ch]"))
+        (path.relative_to(CHECKOUT).as_posix(), name)
+        for top in TOPS
+        for path in sorted((CHECKOUT / top).rglob("*.[ch]"))
         for name in re.findall(pattern, path.read_text(), re.MULTILINE)
     ]
 
@@ -25,16 +35,15 @@ def includes(pattern):
 def own_includes():
     """With the header's path from the root."""
     for file, name in includes(r'^#include "(.+)"'):
-        (header,) = (
-            path for path in (name, f"lib/{name}", f"lib/include/{name}") if (ROOT / path).exists()
-        )
+        places = name, f"lib/{name}", f"lib/include/{name}"
+        (header,) = (path for path in places if (CHECKOUT / path).exists())
         yield file, header
 
 
 @pytest.fixture(scope="module")
 def rows():
     """The folders of the page's table, from the top down."""
-    page = (ROOT / "docs/architecture.md").read_text()
+    page = (CHECKOUT / "docs/architecture.md").read_text()
     return re.findall(r"^\| `((?:backends|cmd|lib)\b[\w/.]*)` \|", page, re.MULTILINE)
 
 
@@ -44,10 +53,28 @@ def row_of(path, rows):
     return max(found, key=len)
 
 
+@pytest.fixture(scope="module")
+def uses():
+    """From the build: for each C file, the symbols that it takes from each other one."""
+    homes, wanted = {}, defaultdict(set)
+    for entry in json.loads((PLAIN_BUILD / "compile_commands.json").read_text()):
+        source = Path(entry["file"]).relative_to(CHECKOUT)
+        if source.parts[0] not in TOPS:
+            continue
+        words = shlex.split(entry["command"])
+        made = Path(entry["directory"], words[words.index("-o") + 1])
+        for line in output_of("nm", "--extern-only", "--portability", made).splitlines():
+            symbol, kind = line.split()[:2]
+            if kind == "U":
+                wanted[source].add(symbol)
+            else:
+                homes[symbol] = source
+    return {(file, homes[s], s) for file, symbols in wanted.items() for s in symbols & homes.keys()}
+
+
 def test_the_table_has_every_folder_and_no_other(rows):
-    folders = [*ROOT.glob("lib/*/"), *ROOT.glob("backends/*/")]
-    assert {path.relative_to(ROOT).as_posix() for path in folders} <= set(rows)
-    assert [row for row in rows if not (ROOT / row).exists()] == []
+    folders = {path.relative_to(CHECKOUT).as_posix() for path in CHECKOUT.glob("lib/*/")}
+    assert set(rows) == folders | {"cmd", "backends"}
 
 
 def test_includes_point_down_the_table(rows):
@@ -59,13 +86,30 @@ def test_includes_point_down_the_table(rows):
     assert upward == []
 
 
-def test_front_ends_use_the_public_header(rows):
+@pytest.mark.parametrize("part", [lambda file: file, lambda file: file.parent], ids=["file", "dir"])
+def test_no_two_parts_call_each_other_in_a_circle(uses, part):
+    graph = defaultdict(set)
+    for user, used, _ in uses:
+        graph[part(user)] |= {part(used)} - {part(user)}
+    assert len(list(TopologicalSorter(graph).static_order())) > 30  # or it raises, with the circle
+
+
+def test_the_command_runs_programs_through_the_public_header(rows):
     used = {
         row_of(header, rows)
         for file, header in own_includes()
         if file.startswith("cmd/") and not header.startswith("cmd/")
     }
     assert used == OPEN_TO_CMD | {"lib/include"}
+
+
+def test_sql_stays_in_the_store(uses):
+    users = {
+        user.parent.as_posix()
+        for user, _, symbol in uses
+        if re.fullmatch(r"hw_(sql_\w+|txn_query|store_query)", symbol)
+    }
+    assert users == {"lib/store"}
 
 
 @pytest.mark.parametrize("library", WRAPPED)

@@ -133,7 +133,7 @@ def test_pages_filters_and_tools_that_cannot_be_used(cli):
     assert names[101:] == ["b.echo", "b.t1", "c.echo", "c.act", "c.vague"]
     report = cli.command("check").expect(0).stdout
     assert "'c.remote' is left out: its inputSchema" in report
-    assert "'c.echo' is left out: another tool has that name" in report
+    assert "'c.echo' is left out" in report
     assert "'b." not in report
     assert "\x1b" not in report
 

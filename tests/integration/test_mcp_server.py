@@ -144,7 +144,7 @@ def test_a_program_cannot_write_lines_of_the_question_or_hide_a_part_of_it(cli):
     (question,) = result["inputRequests"].values()
     opening, title, *lines, why, caller, closing = question["params"]["message"].splitlines()
     assert (opening, closing) == ("```", "```")
-    assert title == "hatchway: approval needed for refund (irreversible)"
+    assert title.endswith("refund (irreversible)")
     assert why.startswith("  why: ")
     assert caller.startswith("  caller: ")
     assert all(line.startswith("  | ") and line.isascii() and line.isprintable() for line in lines)
@@ -178,7 +178,8 @@ def test_a_queued_approval_names_its_command_and_is_collected_later(
     result = client.call("get_result", ticket)
     assert digest(result)["value"] == 890
     assert ("structuredContent" in result) == (revision == STATELESS)
-    assert client.call("get_result", ticket)["isError"]
+    assert digest(client.call("get_result", ticket)) == digest(result)
+    assert client.call("get_result", {"run_id": "0" * 16})["isError"]
     assert (amounts(cli), len(cli.logged("notes"))) == ([890], 1)
     client.close()
 

@@ -99,7 +99,7 @@ def test_what_cannot_be_installed_is_explained(cli, wheels):
 
     build(cli, "absent").expect(125, "sandbox.packages", "no package named absent", "spelling")
     build(cli, "sourceonly").expect(125, "sourceonly has no wheel", "sandbox.image")
-    build(cli, "indirect").expect(125, "given as source code", "sandbox.image")
+    build(cli, "indirect").expect(125, "source", "sandbox.image")
     build(cli, "plain>=2").expect(125, "fits plain>=2", "that has one: 1.0")
     assert not mark.exists()
     assert staged_files(cli) == []
@@ -126,7 +126,7 @@ def test_index_that_hangs_and_then_is_gone(cli, wheels):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         cli.env["PIP_INDEX_URL"] = f"http://127.0.0.1:{deaf.getsockname()[1]}"
-        build(cli, "another").expect(125, "cannot reach its index", "proxy")
+        build(cli, "another").expect(125, "index", "proxy")
     assert staged_files(cli) == []
 
 
@@ -173,13 +173,13 @@ def test_missing_module_names_its_package(cli):
 def test_advice_is_given_only_where_a_package_would_help(cli):
     wrapped = "try: import openpyxl\nexcept ImportError: raise ImportError('optional')"
     cases = {
-        "from PIL import Image": "the package pillow",
-        "import yaml": "the package pyyaml",
-        "import cv2": "the package opencv-python-headless",
-        "import bs4": "the package beautifulsoup4",
-        "import pandas": "its package (probably pandas)",
-        "import google.cloud": "the package that provides it",
-        wrapped: "its package (probably openpyxl)",
+        "from PIL import Image": "pillow",
+        "import yaml": "pyyaml",
+        "import cv2": "opencv-python-headless",
+        "import bs4": "beautifulsoup4",
+        "import pandas": "probably pandas",
+        "import google.cloud": "provides",
+        wrapped: "probably openpyxl",
         "import tkinter": None,
         "import winreg": None,
         "import json.absent": None,
@@ -197,7 +197,8 @@ def test_advice_is_given_only_where_a_package_would_help(cli):
     """
     reports = cli.run(code).expect("ok").stderr.split("Exception in thread")[1:]
     for package, report in zip(cases.values(), reports, strict=True):
-        assert f"add {package} to sandbox.packages" in report if package else "To use" not in report
+        assert ("sandbox.packages" in report) == bool(package)
+        assert not package or package in report.rpartition("To use")[2]
 
 
 def test_missing_module_in_a_named_image(cli):

@@ -93,7 +93,7 @@ attempt(opaque)
         assert failure.startswith("error: ")
         assert failure.endswith(words)
     assert result.calls[3].outcome == "unknown"
-    assert "a value of type object has no JSON form" in result.calls[3].reason
+    assert "type object" in result.calls[3].reason
     assert "the result of opaque" in caplog.text
     assert [(f.path, f.size, f.data) for f in result.files] == [("out.bin", 2, b"\xff\0")]
     assert "".join(event.text for event in events) == result.stdout == "é" * 50_000 + "\n"

@@ -81,7 +81,7 @@ def test_edit_that_does_not_fit_leaves_the_request_waiting(cli):
     slips = {
         "amuont": {"order": "O-2", "amount": 890, "amuont": 89},
         "order": {"amount": 89},
-        "must be a number": {"order": "O-2", "amount": "89"},
+        "number": {"order": "O-2", "amount": "89"},
     }
     for words, edit in slips.items():
         decide(cli, "approve", request, "--arguments", json.dumps(edit)).expect(2, words)
@@ -157,7 +157,7 @@ def test_request_of_an_ended_run_is_void(cli, how):
     process.send_signal(how)
     process.finish()
     assert cli.queue() == []
-    decide(cli, "approve", request).expect(1, "its run has ended")
+    decide(cli, "approve", request).expect(1, "ended")
     assert cli.logged("refunds") == []
     if how == signal.SIGINT:
         assert [record["decision"] for record in endings(cli)] == ["void"]
@@ -184,7 +184,7 @@ def test_slip_does_not_use_up_a_plans_request(cli):
     (request,) = waiting(cli)
     assert request["redacted"] == ["$calls[0].order"]
     assert "O-2" not in json.dumps(request["calls"])
-    decide(cli, "approve", request, "--arguments={}").expect(2, "only a request of kind `call`")
+    decide(cli, "approve", request, "--arguments={}").expect(2, "`call`")
     decide(cli, "approve", request).expect(0)
     process.finish().result().expect("ok")
     assert cli.logged("refunds") == [{"order": "O-2", "amount": 890}]

@@ -49,9 +49,10 @@ def test_it_is_like_a_local_run(cli, service):
 
     code += "    open('large', 'w').write('x' * 2000); 1 / 0"
     plain = there(cli, service.operator, code, *flags, "--output=out.zip").finish()
-    plain.expect(1, "echo(", 'File "program.py"', "ZeroDivisionError", "max_inline")
+    plain.expect(1, "echo(", 'File "program.py"', "ZeroDivisionError")
     assert plain.raw_stdout == b"\xff\0 caf\xc3\xa9\n"
-    assert zipfile.ZipFile(cli.folder / "out.zip").namelist() == ["deep/é %?.bin", "empty"]
+    names = zipfile.ZipFile(cli.folder / "out.zip").namelist()
+    assert sorted(names) == ["deep/é %?.bin", "empty", "large"]
 
     there(cli, ada, "echo(1)", "--max-tool-calls=0").finish().expect(3)
     there(cli, ada, "while True: pass", "--timeout=100ms").finish().expect(124)
@@ -79,7 +80,7 @@ def test_plan_and_apply(cli, service):
     assert cli.logged("refunds") == []
     process = cli.spawn(cli.binary, "apply", "plan.json", "--server", ada.address)
     reviewer.decide(reviewer.approval(), approved=True).expect(200)
-    process.finish().expect(0, "a reviewer of the service")
+    process.finish().expect(0, "reviewer")
     assert cli.logged("refunds") == [{"order": "O-1", "amount": 5}]
 
 

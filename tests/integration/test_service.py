@@ -81,8 +81,7 @@ os.write(1, b'caf\\xc3'); echo(1); os.write(1, b'\\xa9\\n\\ndata: x\\xff')
     data = bytes(range(256))
     inputs = [{"name": "x", "base64": base64.b64encode(data).decode()}]
     answer = ada.post("/v1/runs", {"code": code, "inputs": inputs, "vars": {"n": 10**30}})
-    result = answer.result().expect("failed")
-    assert "max_inline" in result.error["message"]
+    result = answer.result().expect("ok")
     assert b'[{"value":1' + b"0" * 30 + b'},1.0,"\\u0000"]' in answer.body
 
     urls = {file["path"]: file["url"] for file in result.files}
@@ -92,10 +91,10 @@ os.write(1, b'caf\\xc3'); echo(1); os.write(1, b'\\xa9\\n\\ndata: x\\xff')
     assert file.headers["Content-Disposition"] == "attachment"
     assert file.headers["X-Content-Type-Options"] == "nosniff"
     assert ada.get(urls["empty"]).expect(200).body == b""
-    assert urls["large"] is None
+    assert ada.get(urls["large"]).expect(200).body == b"x" * 5000
 
     path = f"/v1/runs/{result.run_id}"
-    ada.get(f"{path}/files/large").expect(404, "max_inline")
+    ada.get(f"{path}/files/absent").expect(404)
     with ada.stream(f"{path}/events") as stream:
         events = list(stream)
     assert [event.id for event in events] == [*range(1, len(events)), None]
@@ -119,7 +118,7 @@ os.write(1, b'caf\\xc3'); echo(1); os.write(1, b'\\xa9\\n\\ndata: x\\xff')
     bob.delete(path).expect(404)
     bob.post("/v1/runs", {"code": "1", "resume": result.run_id}).expect(400, "another caller")
 
-    assert service.metric('runs_total{status="failed"}') >= 1
+    assert service.metric('runs_total{status="ok"}') >= 1
     assert service.metric('calls_total{outcome="ok"}') >= 2
     assert service.log("run")[-1].items() >= {"run_id": result.run_id, "token": "ada"}.items()
     assert ada.token not in service.log_path.read_text()
@@ -128,7 +127,7 @@ os.write(1, b'caf\\xc3'); echo(1); os.write(1, b'\\xa9\\n\\ndata: x\\xff')
 def test_a_request_names_nothing_of_the_host_and_loosens_nothing(ada):
     before = ada.runs()
     refused = [
-        ({"output": "out"}, 400, "output: this request takes only"),
+        ({"output": "out"}, 400, "output"),
         ({"submitter": "bob"}, 400, "takes only"),
         ({"run_id": "0" * 16}, 400, "takes only"),
         ({"sandbox": {"image": "x"}}, 400, "takes only"),
@@ -139,7 +138,7 @@ def test_a_request_names_nothing_of_the_host_and_loosens_nothing(ada):
         ({"limits": {"timeout": "1d"}}, 400, "timeout"),
         ({"limits": {"max_tool_calls": 51}}, 400, "max_tool_calls"),
         ({"tools": ["nothing"]}, 400, "nothing"),
-        ({"code": 1}, 400, "must be a string"),
+        ({"code": 1}, 400, "string"),
         ({"code": "1\0"}, 400, "NUL at byte 1"),
         ({"caller": "bob"}, 403, "delegate"),
         ({"context": {}}, 403, "delegate"),

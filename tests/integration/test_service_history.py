@@ -52,7 +52,7 @@ def test_a_flood_of_events_hides_no_call_and_is_not_copied_for_each_watcher(cli)
 
 
 def test_the_token_that_holds_most_loses_its_oldest_runs_and_no_key(cli):
-    large = {"code": "open('f', 'w').write('x' * 300_000)"}
+    large = {"code": "open('f', 'w').write('x' * 400_000)"}
     key = {"Idempotency-Key": "k"}
     with serving(cli, server={"max_history": "1MiB", "retention": "1h"}) as service:
         ada, bob = service.client("ada"), service.client("bob")

@@ -43,7 +43,7 @@ def test_defaults_tokens_and_the_sign_in_link(cli):
     cli.command("token", "create", "x", "--role", "run,root").expect(2, "'root' is no role")
     cli.command("token", "revoke", "nobody").expect(1, "token list")
 
-    files = list(state.glob("service.*"))
+    files = [*state.glob("service.*"), *state.glob("state.db*")]
     assert {mode_of(path) for path in files} == {0o600}
     kept = b"".join(path.read_bytes() for path in [*files, service.log_path] if path.is_file())
     assert backend.token.encode() not in kept
@@ -51,7 +51,7 @@ def test_defaults_tokens_and_the_sign_in_link(cli):
     service.stop()
     assert not (state / "service.sock").exists()
 
-    with closing(sqlite3.connect(state / "service.db")) as db:
+    with closing(sqlite3.connect(state / "state.db")) as db:
         db.execute("PRAGMA user_version = 99")
     cli.command("token", "list").expect(125, "newer Hatchway")
 
@@ -114,9 +114,10 @@ def test_load_is_bounded_and_reviewers_get_through(cli):
         assert int(full.headers["Retry-After"]) > 0
         approval = operator.approval()
         other = operator.start(HELD, caller="b")
-        invalid = operator.start("1", caller="c", tools=["nothing"])
+        operator.post("/v1/runs", {"code": "1", "caller": "c", "tools": ["nothing"]}).expect(400)
+        last = operator.start("1", caller="c")
         operator.post("/v1/runs", {"code": "1", "caller": "d"}).expect(429, "max_queued")
-        statuses = [operator.status_of(run) for run in (running, queued, other, invalid)]
+        statuses = [operator.status_of(run) for run in (running, queued, other, last)]
         assert statuses == ["running", "queued", "running", "queued"]
         assert (service.metric("runs_running"), service.metric("runs_queued")) == (2, 2)
         service.stranger.get("/healthz").expect(200)
@@ -124,7 +125,7 @@ def test_load_is_bounded_and_reviewers_get_through(cli):
         assert operator.delete(f"/v1/runs/{queued}").json()["status"] == "cancelled"
         operator.decide(approval, approved=False, reason="too much").expect(200)
         assert "too much" in operator.finish(running).expect("error").error["message"]
-        assert operator.finish(invalid).expect("failed").error["type"] == "InvalidRequest"
+        operator.finish(last).expect("ok")
         operator.delete(f"/v1/runs/{other}").expect(200)
         operator.finish(other).expect("cancelled")
 
@@ -172,8 +173,7 @@ def test_large_and_slow_clients_and_long_runs(cli):
         cli.resume()
         result = receive(long).result().expect("ok")
         wait_until(lambda: ada.get(f"/v1/runs/{result.run_id}").status == 404, "its expiry")
-        with closing(sqlite3.connect(cli.home / "state/service.db")) as db:
-            assert db.execute("SELECT count(*) FROM files").fetchone() == (0,)
+        assert list(cli.home.glob("state/runs/*")) == []
 
 
 def test_sigterm_lets_runs_end(cli):

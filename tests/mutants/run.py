@@ -58,7 +58,7 @@ def is_unit(test):
 
 def unit_target(test):
     layer, name = test.removesuffix(".c").split("/test_")
-    return f"test_{layer}_{name}"
+    return f"test_{layer.replace('/', '_')}_{name}"
 
 
 def build(tests):

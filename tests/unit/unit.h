@@ -32,10 +32,19 @@ static inline int run_table(const char *group, CMUnitTestFunction test, const vo
     return _cmocka_run_group_tests(group, tests, count, NULL, NULL);
 }
 
-static inline void assert_contains(const char *text, const char *part)
+/* In `parts`, "…" stands for any text, so that a test can ask for a message's facts alone. */
+static inline void assert_contains(const char *text, const char *parts)
 {
-    if (!text || !strstr(text, part))
-        fail_msg("\"%s\" does not contain \"%s\"", text ? text : "(null)", part);
+    const char *at = text;
+    for (const char *part = parts; at && part;) {
+        const char *gap = strstr(part, "…");
+        size_t size = gap ? (size_t)(gap - part) : strlen(part);
+        at = memmem(at, strlen(at), part, size);
+        at = at ? at + size : NULL;
+        part = gap ? gap + strlen("…") : NULL;
+    }
+    if (!at)
+        fail_msg("\"%s\" does not contain \"%s\"", text ? text : "(null)", parts);
 }
 
 static inline hw_json *parse_json(const char *text)

@@ -1,4 +1,4 @@
-#include "cmd/hatchway/output/call_log.h"
+#include "cmd/hatchway/output/events.h"
 
 #include <inttypes.h>
 #include <string.h>

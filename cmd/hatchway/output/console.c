@@ -8,9 +8,10 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "base/c_locale.h"
+#include "base/cleanup.h"
 #include "base/text.h"
-#include "cmd/hatchway/exit.h"
-#include "cmd/hatchway/interrupt.h"
+#include "cmd/hatchway/common/verb.h"
 
 #define STALL_MS 250
 #define DEFAULT_COLUMNS 80
@@ -18,6 +19,61 @@
 /* A line that wrapped could not be erased, so the terminal is told to cut it instead. */
 #define WRAP_OFF "\033[?7l"
 #define WRAP_ON "\033[?7h"
+
+#define WORD "hatchway"
+#define WHOLE (1U << (sizeof WORD - 1))
+#define MARK " (the program's words)"
+
+static unsigned places_of(char letter)
+{
+    unsigned places = 0;
+    for (size_t i = 0; WORD[i]; i++)
+        places |= (unsigned)(WORD[i] == hw_ascii_lower(letter)) << i;
+    return places;
+}
+
+/* A character beyond ASCII may be invisible, or look like any letter. */
+static void see_foreign(cli_forgery_watch *w)
+{
+    w->seen[0] |= 1;
+    for (size_t i = 0; i < HW_COUNT(w->seen); i++)
+        w->seen[i] = (w->seen[i] | w->seen[i] << 1) & (2 * WHOLE - 1);
+}
+
+static void see_ascii(cli_forgery_watch *w, char c)
+{
+    unsigned places = places_of(c);
+    w->seen[2] = ((w->seen[2] | w->seen[1]) & places) << 1;
+    w->seen[1] = ((w->seen[0] | 1) & places) << 1;
+    w->seen[0] = 0;
+}
+
+static void see(cli_forgery_watch *w, unsigned char c)
+{
+    if (c != '\n' && (w->in_escape || c == '\033')) {
+        w->in_escape = c < '@' || c == '[';
+    } else if (c >= 0xC0) {
+        see_foreign(w);
+    } else if ((c >= ' ' && c < 0x7F) || c == '\n') {
+        w->in_escape = false;
+        see_ascii(w, (char)c);
+    }
+}
+
+void cli_forgery_mark(cli_forgery_watch *watch, hw_buf *out, const char *data, size_t size)
+{
+    size_t copied = 0;
+    for (size_t i = 0; i < size; i++) {
+        /* With fewer than two true letters, it is rather text in another script. */
+        if (data[i] == ':' && (watch->seen[2] & WHOLE)) {
+            hw_buf_add(out, data + copied, i - copied);
+            hw_buf_add_text(out, MARK);
+            copied = i;
+        }
+        see(watch, (unsigned char)data[i]);
+    }
+    hw_buf_add(out, data + copied, size - copied);
+}
 
 static bool is_same_file(int a, int b)
 {
@@ -153,7 +209,10 @@ void cli_console_print(cli_console *console, cli_stream *stream, const hw_buf *t
 void cli_console_print_json(cli_console *console, const char *json)
 {
     HW_AUTO_BUF hw_buf text = { 0 };
-    cli_add_json(&text, &console->out, json);
+    if (console->out.is_terminal)
+        hw_text_escape_line(&text, json);
+    else
+        emit(console, &console->out, json, strlen(json));
     hw_buf_add_char(&text, '\n');
     cli_console_print(console, &console->out, &text);
 }

@@ -2,10 +2,6 @@
 
 #include <string.h>
 
-#include "cmd/hatchway/interrupt.h"
-#include "cmd/hatchway/output/layout.h"
-#include "cmd/hatchway/output/monitor.h"
-
 static void on_progress(cli_events *events, const hw_json *event)
 {
     cli_console_progress(events->console, hw_json_get_text(event, "message", ""));

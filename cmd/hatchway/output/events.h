@@ -1,7 +1,25 @@
 /* Shows the library's events as they come. */
 #pragma once
 
-#include "cmd/hatchway/output/call_log.h"
+#include "cmd/hatchway/output/console.h"
+
+/* ---- One line on stderr for each tool call, and the count of their outcomes ---- */
+
+#define CLI_CALL_KINDS 9
+
+/* Start from { 0 }. */
+typedef struct cli_call_log {
+    int64_t counts[CLI_CALL_KINDS];
+} cli_call_log;
+
+/* Takes the data of a "call" event. */
+void cli_call_log_add(cli_call_log *log, cli_console *console, const hw_json *call);
+/* Says how many calls got no line of their own. */
+void cli_call_log_finish(const cli_call_log *log, cli_console *console);
+/* Appends, for example, "6 calls (5 ok, 1 denied)". */
+void cli_call_log_summarise(const cli_call_log *log, hw_buf *out);
+
+/* ---- Events ---- */
 
 typedef struct cli_events {
     cli_console *console;
@@ -18,3 +36,14 @@ hw_event_fn cli_events_show;
 
 /* Hooks that report to `events`, and that a signal cancels from now on. */
 int cli_events_hooks(cli_events *events, hw_hooks *out, hw_error *err);
+
+/* ---- Shows a task as it goes: each step's program and cost, and at the end the answer ---- */
+
+/* Each takes the data of the event of its name. */
+void cli_monitor_task(cli_events *events, const hw_json *event);
+void cli_monitor_turn(cli_events *events, const hw_json *event);
+void cli_monitor_program(cli_events *events, const hw_json *event);
+void cli_monitor_step(cli_events *events, const hw_json *event);
+
+/* The answer, then the calls that it must not be believed about, then the cost. */
+void cli_monitor_report(const cli_events *events, const hw_json *result);

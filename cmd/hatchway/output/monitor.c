@@ -1,10 +1,10 @@
-#include "cmd/hatchway/output/monitor.h"
+#include "cmd/hatchway/output/events.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "cmd/hatchway/output/layout.h"
+#include "cmd/hatchway/output/console.h"
 
 #define MAX_REMARK_SIZE 300
 

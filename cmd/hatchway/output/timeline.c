@@ -1,9 +1,9 @@
-#include "cmd/hatchway/output/timeline.h"
+#include "cmd/hatchway/output/answer.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "cmd/hatchway/output/layout.h"
+#include "cmd/hatchway/output/console.h"
 
 #define RUN_ID_WIDTH 16
 #define TYPE_WIDTH 9

@@ -1,4 +1,4 @@
-#include "cmd/hatchway/remote/download.h"
+#include "cmd/hatchway/remote/link.h"
 
 #include <libgen.h>
 #include <string.h>
@@ -50,8 +50,7 @@ static int deliver(const cli_download *download, const hw_json *file, int fd, si
     return rc;
 }
 
-/* -EEXIST if only this file is to be left out. Its `url` is not followed: it could lead anywhere.
- */
+/* -EEXIST if only this file is to be left out. Its `url` could lead anywhere, and is not used. */
 static int fetch(const cli_download *download, const hw_json *file, allowance *left, hw_error *err)
 {
     const char *name = hw_json_get_text(file, "path", "");
@@ -67,12 +66,12 @@ static int fetch(const cli_download *download, const hw_json *file, allowance *l
     hw_buf_printf(&path, "%s/files/", download->run_path);
     hw_http_escape(&path, name);
     HW_AUTO_FD int fd = -1;
-    cli_run_verb verb = { "GET", hw_buf_text(&path), .max_body = (size_t)size + MAX_PROBLEM,
-                          .save_fd = &fd };
+    cli_link_request sent = { "GET", hw_buf_text(&path), .max_body = (size_t)size + MAX_PROBLEM,
+                              .save_fd = &fd };
     HW_AUTO_RESPONSE hw_http_response response = { 0 };
     int rc = hw_file_open_spool(&fd, err);
     if (rc == 0)
-        rc = cli_link_send(download->link, &verb,
+        rc = cli_link_send(download->link, &sent,
                            hw_deadline_in(FILE_TIMEOUT_MS, download->cancel_fd), &response, err);
     return rc < 0 ? rc : deliver(download, file, fd, (size_t)size, err);
 }

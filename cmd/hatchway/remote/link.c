@@ -103,15 +103,15 @@ static bool is_loopback(const struct sockaddr *address)
     return IN6_IS_ADDR_LOOPBACK(six) || (IN6_IS_ADDR_V4MAPPED(six) && six->s6_addr[12] == 127);
 }
 
-typedef struct journey {
+typedef struct connection_check {
     cli_link *link;
-    const cli_run_verb *verb;
-} journey;
+    const cli_link_request *sent;
+} connection_check;
 
 /* By the address itself, whatever its name. Having this also keeps the token from any proxy. */
 static bool warn_if_exposed(void *context, const struct sockaddr *address)
 {
-    cli_link *link = ((journey *)context)->link;
+    cli_link *link = ((connection_check *)context)->link;
     if (link->authorization && !link->has_warned && !is_loopback(address)) {
         cli_console_say(link->console, CLI_NOTICE, "warning:",
                         "$" TOKEN " and the program cross the network unencrypted; use https://");
@@ -122,8 +122,8 @@ static bool warn_if_exposed(void *context, const struct sockaddr *address)
 
 static int pass_line(void *context, const char *line, size_t size, hw_error *err)
 {
-    const cli_run_verb *verb = ((journey *)context)->verb;
-    return verb->on_line(verb->context, line, size, err);
+    const cli_link_request *sent = ((connection_check *)context)->sent;
+    return sent->on_line(sent->context, line, size, err);
 }
 
 static int explain(const cli_link *link, const hw_http_response *response, hw_error *err)
@@ -145,32 +145,32 @@ static int explain(const cli_link *link, const hw_http_response *response, hw_er
                    hw_json_get_text(problem, "detail", "is that the address of `hatchway serve`?"));
 }
 
-int cli_link_send(cli_link *link, const cli_run_verb *verb, hw_deadline deadline,
+int cli_link_send(cli_link *link, const cli_link_request *sent, hw_deadline deadline,
                   hw_http_response *response, hw_error *err)
 {
-    HW_AUTO_FREE char *url = hw_format("%s%s", link->base, verb->path);
+    HW_AUTO_FREE char *url = hw_format("%s%s", link->base, sent->path);
     if (!url)
         return hw_fail_memory(err);
     const char *headers[4] = { 0 };
     size_t count = 0;
     if (link->authorization)
         headers[count++] = link->authorization;
-    if (verb->body)
+    if (sent->body)
         headers[count++] = "Content-Type: application/json";
-    headers[count] = verb->header;
+    headers[count] = sent->header;
 
     hw_http_request request = {
-        .method = verb->method,
+        .method = sent->method,
         .url = url,
         .route = link->route,
         .headers = headers,
-        .body = verb->body,
-        .body_size = verb->body ? strlen(verb->body) : 0,
-        .max_body = verb->max_body ?: CLI_MAX_DOCUMENT,
-        .save_fd = verb->save_fd,
+        .body = sent->body,
+        .body_size = sent->body ? strlen(sent->body) : 0,
+        .max_body = sent->max_body ?: CLI_MAX_DOCUMENT,
+        .save_fd = sent->save_fd,
         .may_connect = link->is_cleartext ? warn_if_exposed : NULL,
-        .on_line = verb->on_line ? pass_line : NULL,
-        .context = &(journey){ link, verb },
+        .on_line = sent->on_line ? pass_line : NULL,
+        .context = &(connection_check){ link, sent },
     };
     int rc = hw_http_send(&request, deadline, response, err);
     if (rc == 0)

@@ -7,9 +7,10 @@
 
 #include "base/digest.h"
 #include "base/http/sse.h"
-#include "cmd/hatchway/interrupt.h"
-#include "cmd/hatchway/remote/download.h"
-#include "cmd/hatchway/remote/request.h"
+#include "base/text.h"
+#include "cmd/hatchway/output/answer.h"
+#include "cmd/hatchway/output/console.h"
+#include "cmd/hatchway/remote/link.h"
 
 #define ANSWER_TIMEOUT_MS 15000
 #define UPLOAD_TIMEOUT_MS 120000
@@ -17,6 +18,124 @@
 #define PATIENCE_MS 30000                              /* with a service that is busy or away */
 #define FIRST_PAUSE_MS 100
 #define LONGEST_PAUSE_MS 5000
+
+/* ---- From the command line to the request that starts a run on a service ---- */
+
+static const struct forwarded_option {
+    const char *setting, *member;
+    bool is_limit;
+} forwarded_options[] = {
+    { "sandbox.timeout", "timeout", true },
+    { "max_tool_calls", "max_tool_calls", true },
+    { "sandbox.max_output", "max_output", true },
+    { "agent.pattern", "pattern", false },
+};
+
+static void put_forwarded_option(hw_json *order, const struct forwarded_option *forwarded_option,
+                                 const char *text)
+{
+    hw_json *parent = order;
+    if (forwarded_option->is_limit)
+        parent = hw_json_get(order, "limits") ?: hw_json_put(order, "limits", hw_json_new_object());
+    HW_AUTO(hw_json) *value = NULL;
+    bool is_number = hw_json_parse_text(text, &value, NULL) == 0 && hw_json_digits(value);
+    hw_json_put(parent, forwarded_option->member,
+                is_number ? HW_TAKE(value) : hw_json_new_text(text));
+}
+
+static int take_override(hw_json *order, const cli_override *given, hw_error *err)
+{
+    const char *fixed = given->option->setting;
+    const char *key = fixed ?: given->value;
+    size_t size = strcspn(key, "=");
+    for (const struct forwarded_option *forwarded_option = forwarded_options;
+         forwarded_option < forwarded_options + HW_COUNT(forwarded_options); forwarded_option++) {
+        if (strncmp(key, forwarded_option->setting, size) == 0 &&
+            !forwarded_option->setting[size] && (fixed || key[size])) {
+            put_forwarded_option(order, forwarded_option, fixed ? given->value : key + size + 1);
+            return 0;
+        }
+    }
+    return hw_fail(err, -EINVAL,
+                   "%s%s%.*s does not go with --server: the service has its own settings",
+                   given->option->name, fixed ? "" : " ", fixed ? 0 : (int)size, key);
+}
+
+/* The members that stand for settings. Any setting that only the service may choose is refused. */
+static int cli_order_new(const cli_arguments *arguments, hw_json **out, hw_error *err)
+{
+    if (arguments->values[CLI_OPTION_CONFIG])
+        return hw_fail(err, -EINVAL,
+                       "--config does not go with --server: the service has its own settings");
+    HW_AUTO(hw_json) *order = hw_json_new_object();
+    for (size_t i = 0; i < arguments->override_count; i++)
+        if (take_override(order, &arguments->overrides[i], err) < 0)
+            return -EINVAL;
+    hw_json_put_bool(order, "wait", false);
+    *out = HW_TAKE(order);
+    return 0;
+}
+
+static int put_inputs(hw_json *order, const hw_json *inputs, const hw_hooks *hooks, hw_error *err)
+{
+    HW_AUTO_FREE char *paths = hw_json_print(inputs);
+    HW_AUTO(cli_reply) *packed = NULL;
+    int rc = paths ? hw_inputs_pack(paths, hooks, &packed, err) : hw_fail_memory(err);
+    if (rc == 0)
+        hw_json_put(order, "inputs", hw_json_new_printed(packed));
+    return rc;
+}
+
+static int put_text(hw_json *order, cli_submission submission, hw_error *err)
+{
+    if (submission.kind != CLI_SUBMIT_APPLY) {
+        if (hw_utf8_valid_size(submission.text, strlen(submission.text)) < strlen(submission.text))
+            return hw_fail(err, -EINVAL, "the text is not valid UTF-8");
+        hw_json_put_text(order, submission.kind == CLI_SUBMIT_RUN ? "code" : "task",
+                         submission.text);
+        return 0;
+    }
+    hw_json *plan = NULL;
+    if (hw_json_parse_text(submission.text, &plan, err) < 0)
+        return hw_wrap(err, -EINVAL, "the plan");
+    hw_json_put(order, "plan", plan);
+    return 0;
+}
+
+/* Refuses what no service can do. Gives the path to post to, and the size of any inputs. */
+static int cli_order_check(cli_submission submission, const hw_json *options, const char **path,
+                           uint64_t *input_bytes, hw_error *err)
+{
+    static const char *const paths[] = {
+        [CLI_SUBMIT_RUN] = "/v1/runs",
+        [CLI_SUBMIT_ASK] = "/v1/ask",
+        [CLI_SUBMIT_APPLY] = "/v1/plans/apply",
+    };
+    bool plans = hw_json_is_true(hw_json_get(options, "plan"));
+    if (plans && submission.kind == CLI_SUBMIT_ASK)
+        return hw_fail(err, -EINVAL, "--plan does not go with --server for `ask`, only for `run`");
+    *path = plans ? "/v1/plans" : paths[submission.kind];
+    if (!hw_json_get(options, "inputs"))
+        return 0;
+    HW_AUTO_FREE char *inputs = hw_json_print(hw_json_get(options, "inputs"));
+    return inputs ? hw_inputs_measure(inputs, input_bytes, err) : hw_fail_memory(err);
+}
+
+/* Adds the submission, moving into the order what it needs of `options`. */
+static int cli_order_fill(hw_json *order, cli_submission submission, hw_json *options,
+                          const hw_hooks *hooks, hw_error *err)
+{
+    static const char *const passed_on[] = { "caller",  "context", "filename",
+                                             "recheck", "resume",  "vars" };
+    for (size_t i = 0; i < HW_COUNT(passed_on); i++)
+        if (hw_json_get(options, passed_on[i]))
+            hw_json_put(order, passed_on[i], hw_json_take(options, passed_on[i]));
+    const hw_json *inputs = hw_json_get(options, "inputs");
+    int rc = put_text(order, submission, err);
+    return rc < 0 || !inputs ? rc : put_inputs(order, inputs, hooks, err);
+}
+
+/* ---- Following the run ---- */
 
 struct cli_remote {
     cli_link link;
@@ -58,15 +177,15 @@ void cli_remote_free(cli_remote *remote)
 /* ---- Trying again ---- */
 
 /* Start from { 0 }. */
-typedef struct patience {
+typedef struct retries {
     int64_t until_ns, pause_ms;
-} patience;
+} retries;
 
 /* Waits after the failure in `why`. 0 to try again, else -EAGAIN or -ECANCELED. */
-static int bide(cli_remote *remote, patience *p, const hw_http_response *response, hw_error *why)
+static int bide(cli_remote *remote, retries *p, const hw_http_response *response, hw_error *why)
 {
     if (p->pause_ms == 0) {
-        *p = (patience){ hw_now_ns() + PATIENCE_MS * HW_NS_PER_MS, FIRST_PAUSE_MS };
+        *p = (retries){ hw_now_ns() + PATIENCE_MS * HW_NS_PER_MS, FIRST_PAUSE_MS };
         cli_console_say_escaped(remote->link.console, CLI_NOTICE, "trying again:", why->message);
     }
     char seconds[4] = "";
@@ -88,7 +207,7 @@ static int bide(cli_remote *remote, patience *p, const hw_http_response *respons
 static int knock(cli_remote *remote, uint64_t input_bytes, hw_error *err)
 {
     HW_AUTO_RESPONSE hw_http_response response = { 0 };
-    int rc = cli_link_send(&remote->link, &(cli_run_verb){ "GET", .path = "/v1/me" },
+    int rc = cli_link_send(&remote->link, &(cli_link_request){ "GET", .path = "/v1/me" },
                            hw_deadline_in(ANSWER_TIMEOUT_MS, remote->cancel_fd), &response, err);
     HW_AUTO(hw_json) *me = NULL;
     (void)hw_json_parse(hw_buf_text(&response.body), response.body.size, HW_JSON_FOREIGN, &me,
@@ -115,14 +234,14 @@ static int read_run_id(cli_remote *remote, const hw_buf *body, hw_error *err)
     return 0;
 }
 
-static int post(cli_remote *remote, const cli_run_verb *verb, hw_error *err)
+static int post(cli_remote *remote, const cli_link_request *sent, hw_error *err)
 {
     bool in_doubt = false;
     int rc = 0;
-    for (patience p = { 0 }; rc == 0;) {
+    for (retries p = { 0 }; rc == 0;) {
         HW_AUTO_RESPONSE hw_http_response response = { 0 };
         /* Ctrl-C waits for the answer, without which the run could not be cancelled. */
-        rc = cli_link_send(&remote->link, verb, hw_deadline_in(UPLOAD_TIMEOUT_MS, -1), &response,
+        rc = cli_link_send(&remote->link, sent, hw_deadline_in(UPLOAD_TIMEOUT_MS, -1), &response,
                            err);
         if (rc == 0)
             return read_run_id(remote, &response.body, err);
@@ -143,7 +262,7 @@ static int start(cli_remote *remote, const char *path, hw_error *err)
         return rc;
     char header[64];
     (void)snprintf(header, sizeof header, "Idempotency-Key: %s", key.text);
-    return post(remote, &(cli_run_verb){ "POST", path, header, .body = body }, err);
+    return post(remote, &(cli_link_request){ "POST", path, header, .body = body }, err);
 }
 
 /* ---- Following ---- */
@@ -189,9 +308,9 @@ static int watch(cli_remote *remote, hw_deadline deadline, hw_http_response *res
     (void)snprintf(path, sizeof path, "%s/events?cancel_on_disconnect=true", remote->run_path);
     (void)snprintf(header, sizeof header, "Last-Event-ID: %" PRId64, remote->last_event);
     HW_AUTO_SSE hw_sse sse = { .limit = CLI_MAX_DOCUMENT, .on_event = on_event, .context = remote };
-    cli_run_verb verb = { "GET", path, remote->last_event >= 0 ? header : NULL,
-                          .on_line = hw_sse_feed, .context = &sse };
-    int rc = cli_link_send(&remote->link, &verb, deadline, response, err);
+    cli_link_request sent = { "GET", path, remote->last_event >= 0 ? header : NULL,
+                              .on_line = hw_sse_feed, .context = &sse };
+    int rc = cli_link_send(&remote->link, &sent, deadline, response, err);
     if (sse.last_id.size > 0)
         remote->last_event = strtoll(sse.last_id.data, NULL, 10);
     if (remote->result)
@@ -204,8 +323,8 @@ static int cancel(cli_remote *remote, hw_error *err)
     hw_deadline deadline = hw_deadline_in(ANSWER_TIMEOUT_MS, -1);
     HW_AUTO_RESPONSE hw_http_response answer = { 0 };
     HW_AUTO_RESPONSE hw_http_response rest = { 0 };
-    cli_run_verb verb = { "DELETE", .path = remote->run_path };
-    int rc = cli_link_send(&remote->link, &verb, deadline, &answer, err);
+    cli_link_request sent = { "DELETE", .path = remote->run_path };
+    int rc = cli_link_send(&remote->link, &sent, deadline, &answer, err);
     if (rc == 0)
         rc = watch(remote, deadline, &rest, err);
     return rc < 0 ? -ECANCELED : 0;
@@ -215,12 +334,12 @@ static int follow(cli_remote *remote, hw_error *err)
 {
     int rc = 0;
     remote->last_event = -1;
-    for (patience p = { 0 }; rc == 0 && !remote->result;) {
+    for (retries p = { 0 }; rc == 0 && !remote->result;) {
         HW_AUTO_RESPONSE hw_http_response response = { 0 };
         int64_t seen = remote->last_event;
         rc = watch(remote, hw_deadline_in(RUN_TIMEOUT_MS, remote->cancel_fd), &response, err);
         if (remote->last_event != seen)
-            p = (patience){ 0 };
+            p = (retries){ 0 };
         if (rc == -EAGAIN)
             rc = bide(remote, &p, &response, err);
     }

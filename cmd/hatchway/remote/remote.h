@@ -2,7 +2,20 @@
 #pragma once
 
 #include "base/os/deadline.h"
-#include "cmd/hatchway/target.h"
+#include "cmd/hatchway/common/options.h"
+#include "cmd/hatchway/output/events.h"
+
+typedef enum cli_submission_kind {
+    CLI_SUBMIT_RUN,
+    CLI_SUBMIT_ASK,
+    CLI_SUBMIT_APPLY,
+} cli_submission_kind;
+
+typedef struct cli_submission {
+    cli_submission_kind kind;
+    const char *text;    /* the program, the task or the plan */
+    const char *options; /* as the library takes them */
+} cli_submission;
 
 typedef struct cli_remote cli_remote;
 

@@ -1,5 +1,5 @@
-#include "cmd/hatchway/outcome.h"
-#include "cmd/hatchway/plan_file.h"
+#include "cmd/hatchway/common/runtime.h"
+#include "cmd/hatchway/verbs/outcome.h"
 
 static int add_options(const cli_arguments *arguments, hw_json *options, hw_error *err)
 {

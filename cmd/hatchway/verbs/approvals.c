@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "cmd/hatchway/output/answer.h"
-#include "cmd/hatchway/output/layout.h"
+#include "cmd/hatchway/output/console.h"
 
 static void add_time_left(hw_buf *out, const char *expires_at)
 {

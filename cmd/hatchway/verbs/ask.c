@@ -2,8 +2,8 @@
 
 #include "base/os/file.h"
 #include "base/text.h"
-#include "cmd/hatchway/outcome.h"
-#include "cmd/hatchway/plan_file.h"
+#include "cmd/hatchway/common/runtime.h"
+#include "cmd/hatchway/verbs/outcome.h"
 
 #define MAX_TASK_SIZE (2 << 20)
 
@@ -13,12 +13,9 @@ static int read_task(const char *operand, hw_buf *task, hw_error *err)
         hw_buf_add_text(task, operand);
         return task->failed ? hw_fail_memory(err) : 0;
     }
-    if (hw_fd_read_all(STDIN_FILENO, "standard input", MAX_TASK_SIZE, task, err) < 0 ||
-        hw_text_strip_mark(task, err) < 0)
+    if (hw_fd_read_all(STDIN_FILENO, "standard input", MAX_TASK_SIZE, task, err) < 0)
         return -EINVAL;
-    return strlen(hw_buf_text(task)) < task->size
-               ? hw_fail(err, -EINVAL, "the task has a NUL byte; it must be text")
-               : 0;
+    return hw_text_decode(task, err) < 0 ? hw_wrap(err, -EINVAL, "the task") : 0;
 }
 
 static int ask(cli_console *console, const cli_arguments *arguments)

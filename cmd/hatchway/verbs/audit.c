@@ -3,8 +3,7 @@
 #include "base/os/file.h"
 #include "base/text.h"
 #include "cmd/hatchway/output/answer.h"
-#include "cmd/hatchway/output/layout.h"
-#include "cmd/hatchway/output/timeline.h"
+#include "cmd/hatchway/output/console.h"
 
 #define MAX_ANCHOR_FILE_SIZE 4096
 #define BATCH_SIZE 16384
@@ -32,8 +31,7 @@ static int put_anchor(hw_json *options, const char *word, hw_error *err)
         return 0;
     }
     HW_AUTO_BUF hw_buf file = { 0 };
-    if (hw_file_read(word, MAX_ANCHOR_FILE_SIZE, &file, err) < 0 ||
-        hw_text_strip_mark(&file, err) < 0)
+    if (hw_file_read(word, MAX_ANCHOR_FILE_SIZE, &file, err) < 0 || hw_text_decode(&file, err) < 0)
         return hw_wrap(err, -EINVAL, "--anchor takes what `audit head` printed, or a file with it");
     hw_json_put(options, "anchor", hw_json_new_bytes(hw_buf_text(&file), file.size));
     return 0;

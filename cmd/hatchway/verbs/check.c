@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cmd/hatchway/output/layout.h"
-#include "cmd/hatchway/runtime.h"
+#include "cmd/hatchway/common/runtime.h"
+#include "cmd/hatchway/output/console.h"
 
 static int ask(hw_runtime *runtime, const hw_hooks *hooks, char **json, hw_error *err)
 {

@@ -2,7 +2,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "cmd/hatchway/runtime.h"
+#include "cmd/hatchway/common/runtime.h"
 
 #define STATUS_WIDTH 9
 

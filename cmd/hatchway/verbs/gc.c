@@ -1,4 +1,4 @@
-#include "cmd/hatchway/runtime.h"
+#include "cmd/hatchway/common/runtime.h"
 
 static void describe(hw_buf *out, const cli_stream *stream, const hw_json *report)
 {
@@ -21,6 +21,6 @@ const cli_verb cli_verb_gc = {
     .options = CLI_OPTIONS_COMMON,
     .summary = "remove what killed runs left behind",
     .details = "Removes the containers and workspaces of Hatchway processes that have died.\n"
-               "Runs in progress are left alone.",
+               "Also removes stored runs that have expired. Runs in progress are left alone.",
     .main = gc,
 };

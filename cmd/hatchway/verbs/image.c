@@ -1,6 +1,6 @@
 #include "base/text.h"
+#include "cmd/hatchway/common/runtime.h"
 #include "cmd/hatchway/output/events.h"
-#include "cmd/hatchway/runtime.h"
 
 static void describe(hw_buf *out, const cli_stream *stream, const hw_json *image)
 {

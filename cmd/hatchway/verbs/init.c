@@ -4,7 +4,7 @@
 #include "base/embedded.h"
 #include "base/os/file.h"
 #include "base/text.h"
-#include "cmd/hatchway/verb.h"
+#include "cmd/hatchway/common/verb.h"
 
 extern const hw_embedded cli_templates[];
 

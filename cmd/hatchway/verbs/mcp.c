@@ -1,21 +1,19 @@
 #include <string.h>
 
 #include "base/os/deadline.h"
-#include "cmd/hatchway/interrupt.h"
-#include "cmd/hatchway/output/layout.h"
-#include "cmd/hatchway/runtime.h"
-#include "lib/server/mcp/pipes.h"
+#include "cmd/hatchway/common/runtime.h"
+#include "cmd/hatchway/output/console.h"
+#include "server/mcp/server.h"
 
 /* For a script that pipes in its requests and still wants the answers. */
 #define HANG_UP_GRACE_MS 1000
-/* Within this, a mistake in the settings ends us before the client has been told that all is well.
- */
+/* Within this, a mistake in the settings ends us before the client is told that all is well. */
 #define HEAD_START_MS 2000
 
 static void warn(void *console, const char *message)
 {
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-    HW_LOCK(&turn);
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    HW_LOCK(&mutex);
     cli_console_say_escaped(console, CLI_NOTICE, "warning:", message);
 }
 

@@ -1,16 +1,35 @@
-#include "cmd/hatchway/outcome.h"
-#include "cmd/hatchway/plan_file.h"
-#include "cmd/hatchway/program.h"
+#include "base/os/file.h"
+#include "base/text.h"
+#include "cmd/hatchway/common/runtime.h"
+#include "cmd/hatchway/verbs/outcome.h"
+#include <string.h>
+
+#define MAX_PROGRAM_SIZE (64 << 20)
+
+static const char *name_of(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "<stdin>" : path;
+}
+
+static int read_program(const char *path, hw_buf *code, hw_error *err)
+{
+    int rc = strcmp(path, "-") == 0
+                 ? hw_fd_read_all(STDIN_FILENO, "standard input", MAX_PROGRAM_SIZE, code, err)
+                 : hw_file_read(path, MAX_PROGRAM_SIZE, code, err);
+    if (rc < 0)
+        return rc == -ENOMEM ? rc : -EINVAL;
+    return hw_text_decode(code, err) < 0 ? hw_wrap(err, -EINVAL, "%s", name_of(path)) : 0;
+}
 
 static int add_options(const cli_arguments *arguments, hw_json *options, hw_error *err)
 {
-    hw_json_put_text(options, "filename", cli_program_name(arguments->operand));
+    hw_json_put_text(options, "filename", name_of(arguments->operand));
     return cli_plan_or_resume(arguments, options, err);
 }
 
 static int run(cli_console *console, const cli_arguments *arguments)
 {
-    static const cli_run_verb verb = { CLI_SUBMIT_RUN, add_options, cli_program_read };
+    static const cli_run_verb verb = { CLI_SUBMIT_RUN, add_options, read_program };
     return cli_outcome_of(console, arguments, &verb);
 }
 

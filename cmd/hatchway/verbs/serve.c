@@ -1,7 +1,7 @@
-#include "cmd/hatchway/interrupt.h"
-#include "cmd/hatchway/runtime.h"
-#include "lib/server/http/log.h"
-#include "lib/server/http/service.h"
+#include "cmd/hatchway/common/runtime.h"
+#include "cmd/hatchway/output/console.h"
+#include "server/http/common/log.h"
+#include "server/http/service.h"
 
 static void show_link(void *context, const char *link)
 {

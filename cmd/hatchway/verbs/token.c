@@ -1,21 +1,18 @@
 #include "cmd/hatchway/output/answer.h"
-#include "cmd/hatchway/output/layout.h"
-#include "lib/server/http/revocation.h"
+#include "cmd/hatchway/output/console.h"
+#include "store/tokens.h"
 
-typedef int token_fn(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err);
+typedef int token_fn(hw_store *store, const cli_arguments *arguments, hw_json **out, hw_error *err);
 
 static int conduct(cli_console *console, const cli_arguments *arguments, token_fn *act,
                    cli_describe_fn *describe)
 {
-    HW_AUTO(cli_reply) *folder = NULL;
-    HW_AUTO(http_db) *db = NULL;
+    HW_AUTO(hw_store) *store = NULL;
     HW_AUTO(hw_json) *answer = NULL;
     hw_error err;
-    int rc = hw_state_path(&folder, &err);
+    int rc = hw_store_new(NULL, &store, &err);
     if (rc == 0)
-        rc = http_db_open(folder, &db, &err);
-    if (rc == 0)
-        rc = act(db, arguments, &answer, &err);
+        rc = act(store, arguments, &answer, &err);
     HW_AUTO_FREE char *text = rc < 0 ? NULL : hw_json_print(answer);
     if (text)
         return cli_answer_print(console, arguments, text, describe, NULL);
@@ -32,11 +29,12 @@ static int conduct_on_existing(cli_console *console, const cli_arguments *argume
                   : conduct(console, arguments, act, describe);
 }
 
-static int create_token(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err)
+static int create_token(hw_store *store, const cli_arguments *arguments, hw_json **out,
+                        hw_error *err)
 {
     unsigned roles = 0;
-    int rc = http_roles_parse(arguments->values[CLI_OPTION_ROLE] ?: "run", &roles, err);
-    return rc < 0 ? rc : http_token_create(db, arguments->operand, roles, out, err);
+    int rc = hw_roles_parse(arguments->values[CLI_OPTION_ROLE] ?: "run", &roles, err);
+    return rc < 0 ? rc : hw_token_create(store, arguments->operand, roles, out, err);
 }
 
 static void describe_created(hw_buf *out, const cli_stream *stream, const hw_json *token)
@@ -51,9 +49,10 @@ static int create(cli_console *console, const cli_arguments *arguments)
     return conduct(console, arguments, create_token, describe_created);
 }
 
-static int rotate_token(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err)
+static int rotate_token(hw_store *store, const cli_arguments *arguments, hw_json **out,
+                        hw_error *err)
 {
-    return http_token_rotate(db, arguments->operand, out, err);
+    return hw_token_rotate(store, arguments->operand, out, err);
 }
 
 static int rotate(cli_console *console, const cli_arguments *arguments)
@@ -61,10 +60,11 @@ static int rotate(cli_console *console, const cli_arguments *arguments)
     return conduct_on_existing(console, arguments, rotate_token, describe_created);
 }
 
-static int list_tokens(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err)
+static int list_tokens(hw_store *store, const cli_arguments *arguments, hw_json **out,
+                       hw_error *err)
 {
     (void)arguments;
-    return http_token_list(db, out, err);
+    return hw_token_list(store, out, err);
 }
 
 static void describe_list(hw_buf *out, const cli_stream *stream, const hw_json *tokens)
@@ -86,16 +86,12 @@ static int list(cli_console *console, const cli_arguments *arguments)
     return conduct_on_existing(console, arguments, list_tokens, describe_list);
 }
 
-static int revoke_token(http_db *db, const cli_arguments *arguments, hw_json **out, hw_error *err)
+static int revoke_token(hw_store *store, const cli_arguments *arguments, hw_json **out,
+                        hw_error *err)
 {
     *out = hw_json_new_object();
     hw_json_put_text(*out, "revoked", arguments->operand);
-    HW_AUTO(cli_reply) *folder = NULL;
-    http_identity revoked;
-    int rc = hw_state_path(&folder, err);
-    if (rc == 0)
-        rc = http_token_revoke(db, arguments->operand, &revoked, err);
-    return rc < 0 ? rc : http_revocation_await(db, folder, revoked.submitter, err);
+    return hw_token_revoke(store, arguments->operand, err);
 }
 
 static void describe_revoked(hw_buf *out, const cli_stream *stream, const hw_json *answer)

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "catalog/catalog.h"
-#include "cmd/hatchway/runtime.h"
+#include "cmd/hatchway/common/runtime.h"
 
 static int ask(hw_runtime *runtime, const hw_hooks *hooks, char **json, hw_error *err)
 {

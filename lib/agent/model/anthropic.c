@@ -1,8 +1,8 @@
 /* Anthropic's Messages. */
 #include <sys/param.h>
 
+#include "agent/model/client.h"
 #include "agent/model/reply.h"
-#include "agent/model/wire.h"
 
 static void compose(const hw_wire_draft *draft, hw_json *body)
 {

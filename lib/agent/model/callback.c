@@ -1,9 +1,7 @@
-#include "agent/model/callback.h"
+#include "agent/model/reply.h"
 
 #include <string.h>
 
-#include "agent/model/fault.h"
-#include "agent/model/reply.h"
 #include "base/os/deadline.h"
 
 struct hw_turn {

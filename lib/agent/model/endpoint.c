@@ -1,4 +1,4 @@
-#include "agent/model/endpoint.h"
+#include "agent/model/client.h"
 
 #include <curl/curl.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* Compatible servers agree on neither envelopes nor codes, so their wording is matched as well. */
-#include "agent/model/error_reply.h"
+#include "agent/model/client.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "base/os/c_locale.h"
+#include "base/c_locale.h"
 
 #define WORDS(...)                                                                                 \
     (const char *const[])                                                                          \

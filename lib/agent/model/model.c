@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "agent/model/callback.h"
 #include "agent/model/client.h"
 #include "agent/model/reply.h"
 #include "base/http/http.h"

@@ -1,7 +1,7 @@
 /* A language model: a server that speaks OpenAI's or Anthropic's format, or a callback. */
 #pragma once
 
-#include "base/events.h"
+#include "base/os/events.h"
 #include "config/config.h"
 
 typedef struct hw_model hw_model;
@@ -21,8 +21,7 @@ typedef struct hw_model_request {
     const char *system; /* or NULL */
     /* [{"role": "user" | "assistant", "content": text}, ...]; the first and last are the user's. */
     const hw_json *messages;
-    /* NULL, or at most four and a NULL. The text ends before the first, whatever the server does.
-     */
+    /* NULL, or up to four and a NULL. The text ends before the first, whatever the server. */
     const char *const *stop;
     int64_t max_output_tokens; /* lowers `model.max_tokens`; 0 or less leaves it */
     int cancel_fd;             /* -1 for none */

@@ -1,6 +1,6 @@
 /* OpenAI's chat completions, which Ollama, vLLM, llama.cpp and most gateways also speak. */
+#include "agent/model/client.h"
 #include "agent/model/reply.h"
-#include "agent/model/wire.h"
 
 static void compose(const hw_wire_draft *draft, hw_json *body)
 {

@@ -1,4 +1,4 @@
-#include "agent/model/wire.h"
+#include "agent/model/client.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#include "base/os/c_locale.h"
-#include "base/os/fork.h"
+#include "base/c_locale.h"
+#include "base/fork.h"
 
 int hw_http_start(hw_error *err)
 {

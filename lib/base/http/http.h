@@ -7,10 +7,9 @@
 #include <sys/socket.h>
 #include <sys/types.h>
 
-#include "base/allowance.h"
 #include "base/buf.h"
 #include "base/cleanup.h"
-#include "base/os/deadline.h"
+#include "base/os/allowance.h"
 
 /* Counted: pair each successful start with a stop. */
 int hw_http_start(hw_error *err);

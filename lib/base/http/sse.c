@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#include "base/text.h"
+
 #define MAX_RETRY_DIGITS 9
 
 static void replace(hw_buf *buf, const char *data, size_t size)
@@ -54,9 +55,8 @@ static void take_field(hw_sse *sse, const char *line, size_t size)
 
 static int end_line(hw_sse *sse, hw_error *err)
 {
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    if (!sse->began && strncmp(hw_buf_text(&sse->line), BYTE_ORDER_MARK, mark) == 0)
-        hw_buf_drop_front(&sse->line, mark);
+    if (!sse->began)
+        hw_buf_drop_front(&sse->line, hw_utf8_mark_size(hw_buf_text(&sse->line)));
     sse->began = true;
     if (sse->line.failed || sse->name.failed || sse->data.failed || sse->id.failed)
         return hw_fail_memory(err);

@@ -4,15 +4,145 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/random.h>
+#include <time.h>
 
 #include "base/json/decimal.h"
-#include "base/json/index.h"
 #include "base/text.h"
 
 #define HELD_NUL "\xC0\x80"
 /* Bits of cJSON's type field that cJSON leaves alone. */
 #define INCOMPLETE (1 << 12)
 #define PRINTED (1 << 13)
+#define SHORT_STRING 65536
+
+/*
+ * Private to the JSON module: finds a member of a large object in constant time. cJSON keeps
+ * members in a list, so without this any loop that looks up each key costs their number squared.
+ * Only writers change an index, so threads may share a tree that they only read.
+ */
+
+#define INDEXED_FROM 32
+#define PRIME ((UINT64_C(1) << 31) - 1)
+
+/*
+ * Open addressing, at most half full. It is one allocation in the object's `valuestring`, which
+ * cJSON frees with the object and otherwise leaves alone.
+ */
+typedef struct table {
+    uint64_t secret[2]; /* or the sandbox could choose keys that all collide */
+    size_t count, mask;
+    hw_json *slots[];
+} table;
+
+static table *table_of(const hw_json *json)
+{
+    return cJSON_IsObject(json) ? (table *)(void *)json->valuestring : NULL;
+}
+
+/* The key as a polynomial, at a random point: two keys seldom agree there, whoever chose them. */
+static size_t home_of(const table *t, const char *key)
+{
+    uint64_t point = t->secret[0] % PRIME;
+    uint64_t sum = 0;
+    for (; *key; key++)
+        sum = (sum * point + (unsigned char)*key) % PRIME;
+    sum *= t->secret[1] | 1;
+    return (size_t)(((sum ^ (sum >> 32)) * UINT64_C(0x9E3779B97F4A7C15)) >> 32) & t->mask;
+}
+
+/* The slot that holds the key, or the empty one where it belongs. */
+static size_t slot_of(const table *t, const char *key)
+{
+    size_t at = home_of(t, key);
+    while (t->slots[at] && strcmp(t->slots[at]->string, key) != 0)
+        at = (at + 1) & t->mask;
+    return at;
+}
+
+/* NULL if there is none. */
+static hw_json *hw_json_index_find(const hw_json *object, const char *key)
+{
+    const table *t = key ? table_of(object) : NULL;
+    if (t)
+        return t->slots[slot_of(t, key)];
+    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+}
+
+/* Of an object's members, or an array's items. */
+static size_t hw_json_index_count(const hw_json *container)
+{
+    const table *t = table_of(container);
+    return t ? t->count : (size_t)cJSON_GetArraySize(container);
+}
+
+static void insert(table *t, hw_json *member)
+{
+    hw_json **slot = &t->slots[slot_of(t, member->string)];
+    if (!*slot)
+        *slot = member;
+    t->count++;
+}
+
+static bool rebuild(hw_json *object, size_t count)
+{
+    size_t size = INDEXED_FROM;
+    while (size <= 2 * count)
+        size *= 2;
+    table *t = calloc(1, sizeof *t + size * sizeof(hw_json *));
+    free(object->valuestring);
+    object->valuestring = (char *)t;
+    if (!t)
+        return false;
+    t->mask = size - 1;
+    if (getrandom(t->secret, sizeof t->secret, GRND_NONBLOCK) != sizeof t->secret)
+        t->secret[0] = t->secret[1] = (uint64_t)clock() ^ (uintptr_t)t;
+    for (hw_json *member = object->child; member; member = member->next)
+        insert(t, member);
+    return true;
+}
+
+/* After `member` was linked to `object`. False when out of memory. */
+static bool hw_json_index_add(hw_json *object, hw_json *member)
+{
+    if (!cJSON_IsObject(object))
+        return true;
+    table *t = table_of(object);
+    size_t count = t ? t->count + 1 : hw_json_index_count(object);
+    if (!t || 2 * count > t->mask)
+        return count < INDEXED_FROM || rebuild(object, count);
+    insert(t, member);
+    return true;
+}
+
+/* Moves back each later member of the run that a search would no longer reach. */
+static void close_gap(table *t, size_t gap)
+{
+    for (size_t at = (gap + 1) & t->mask; t->slots[at]; at = (at + 1) & t->mask) {
+        size_t from_home = (at - home_of(t, t->slots[at]->string)) & t->mask;
+        if (from_home >= ((at - gap) & t->mask)) {
+            t->slots[gap] = HW_TAKE(t->slots[at]);
+            gap = at;
+        }
+    }
+}
+
+/* Before `member` gives its key and its place to `successor`, which may be NULL. */
+static void hw_json_index_remove(hw_json *container, const hw_json *member, hw_json *successor)
+{
+    table *t = member ? table_of(container) : NULL;
+    if (!t)
+        return;
+    t->count -= !successor;
+    size_t at = slot_of(t, member->string);
+    if (t->slots[at] != member)
+        return;
+    t->slots[at] = successor;
+    if (!successor)
+        close_gap(t, at);
+}
+
+/* ---- Values ---- */
 
 void hw_json_free(hw_json *json)
 {
@@ -228,6 +358,27 @@ hw_json *hw_json_new_number(const char *digits)
     return cJSON_CreateRaw(digits);
 }
 
+/* cJSON frees with free(), unless an embedder gives it hooks of its own. */
+static hw_json *adopt(char *text, int type)
+{
+    hw_json *json = text ? cJSON_CreateNull() : NULL;
+    if (!json) {
+        free(text);
+        return NULL;
+    }
+    json->type = type;
+    json->valuestring = text;
+    return json;
+}
+
+/* A short one is copied, since a buffer has room to spare. */
+static hw_json *adopt_string(hw_buf *text)
+{
+    if (text->size < SHORT_STRING && !text->failed)
+        return cJSON_CreateString(hw_buf_text(text));
+    return adopt(hw_buf_take(text), cJSON_String);
+}
+
 hw_json *hw_json_new_bytes(const char *data, size_t size)
 {
     HW_AUTO_BUF hw_buf text = { 0 };
@@ -247,7 +398,17 @@ hw_json *hw_json_new_bytes(const char *data, size_t size)
         for (; size > 0 && *data == '\0'; data++, size--)
             hw_buf_add_text(&text, HELD_NUL);
     }
-    return text.failed ? NULL : cJSON_CreateString(hw_buf_text(&text));
+    return adopt_string(&text);
+}
+
+hw_json *hw_json_adopt_bytes(hw_buf *bytes)
+{
+    const char *data = hw_buf_text(bytes);
+    bool is_text =
+        strlen(data) == bytes->size && hw_utf8_valid_size(data, bytes->size) == bytes->size;
+    hw_json *json = is_text ? adopt_string(bytes) : hw_json_new_bytes(data, bytes->size);
+    hw_buf_clear(bytes);
+    return json;
 }
 
 hw_json *hw_json_new_text(const char *text)
@@ -277,20 +438,12 @@ hw_json *hw_json_new_printed(const char *text)
     return hw_json_adopt_printed(text ? strdup(text) : NULL);
 }
 
-/* cJSON frees with free(), unless an embedder gives it hooks of its own. */
 hw_json *hw_json_adopt_printed(char *text)
 {
-    hw_json *json = text ? cJSON_CreateNull() : NULL;
-    if (!json) {
-        free(text);
-        return NULL;
-    }
     /* In JSON they can only be spacing, and to whoever reads lines they would end the message. */
-    for (char *at = text; (at = strpbrk(at, "\r\n"));)
+    for (char *at = text; at && (at = strpbrk(at, "\r\n"));)
         *at = ' ';
-    json->type = cJSON_Raw | PRINTED;
-    json->valuestring = text;
-    return json;
+    return adopt(text, cJSON_Raw | PRINTED);
 }
 
 const char *hw_json_printed(const hw_json *json)
@@ -390,4 +543,12 @@ hw_json *hw_json_take(hw_json *object, const char *key)
     hw_json *member = hw_json_get(object, key);
     hw_json_index_remove(object, member, NULL);
     return cJSON_DetachItemViaPointer(object, member);
+}
+
+/* NULL for what is not a string, a number or a boolean. */
+const char *hw_json_scalar_text(const hw_json *value)
+{
+    if (hw_json_is(value, HW_JSON_BOOLEAN))
+        return hw_json_is_true(value) ? "true" : "false";
+    return hw_json_text(value) ? hw_json_text(value) : hw_json_digits(value);
 }

@@ -12,8 +12,6 @@
 
 #include <stdint.h>
 
-#include "base/buf.h"
-#include "base/cleanup.h"
 #include "base/digest.h"
 
 typedef struct cJSON hw_json;
@@ -105,6 +103,8 @@ bool hw_json_is_true(const hw_json *json);
 const char *hw_json_text(const hw_json *json);
 /* A number's text, else NULL. */
 const char *hw_json_digits(const hw_json *json);
+/* A string, a number or a boolean as it was written; else NULL. */
+const char *hw_json_scalar_text(const hw_json *value);
 /* An integer of at most 18 digits, else `fallback`. */
 int64_t hw_json_int(const hw_json *json, int64_t fallback);
 /* Appends the real bytes of a string's contents or of a key: U+0000 becomes a zero byte. */
@@ -144,6 +144,8 @@ hw_json *hw_json_new_number(const char *digits);
 /* NULL gives null. In both, malformed UTF-8 becomes U+FFFD. */
 hw_json *hw_json_new_text(const char *text);
 hw_json *hw_json_new_bytes(const char *data, size_t size);
+/* The same, and leaves the buffer empty. Text is not copied. */
+hw_json *hw_json_adopt_bytes(hw_buf *bytes);
 hw_json *hw_json_new_array(void);
 hw_json *hw_json_new_object(void);
 /* An object with the strings of a list as its keys, to look many of them up. */

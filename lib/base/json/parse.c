@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define BYTES_PER_VALUE 16
+#define LONG_STRING ((size_t)1 << 20)
 #define FEWEST_VALUES 65536
 #define MEMORY_PER_VALUE 144
 
@@ -114,6 +115,13 @@ static int read_string(reader *r, hw_buf *text)
         if (rc < 0)
             return rc;
     }
+}
+
+/* A long one is not copied, unless it holds U+0000. */
+static hw_json *take_string(hw_buf *text)
+{
+    bool is_long = text->size > LONG_STRING && !memchr(text->data, 0xC0, text->size);
+    return is_long ? hw_json_adopt_bytes(text) : hw_json_new_text(hw_buf_text(text));
 }
 
 /* The keys of an object that is only checked, each with its NUL. */
@@ -258,7 +266,7 @@ static int read_token(reader *r, hw_json **out)
     int rc = 0;
     if (accept(r, "\"")) {
         rc = read_string(r, &r->scratch);
-        *out = rc == 0 ? hw_json_new_text(hw_buf_text(&r->scratch)) : NULL;
+        *out = rc == 0 ? take_string(&r->scratch) : NULL;
     } else if (accept(r, "{"))
         *out = hw_json_new_object();
     else if (accept(r, "["))

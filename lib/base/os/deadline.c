@@ -7,8 +7,10 @@
 #include <sys/eventfd.h>
 #include <time.h>
 
+#include "base/cleanup.h"
+
 #define MAX_POLLED 8
-#define LOCK_RETRY_MS 2
+#define NO_DESCRIPTOR_PAUSE_MS 50
 #define NS_PER_SECOND (1000 * HW_NS_PER_MS)
 
 static int64_t read_clock(clockid_t clock)
@@ -103,16 +105,53 @@ int hw_poll_one(int fd, short events, hw_deadline deadline)
     return hw_poll(&(struct pollfd){ .fd = fd, .events = events }, 1, deadline);
 }
 
-/* By trying, since no wait for a mutex can also watch a descriptor. */
-int hw_mutex_lock_by(pthread_mutex_t *mutex, hw_deadline deadline)
+typedef struct hw_cond_waiter {
+    LIST_ENTRY(hw_cond_waiter) link;
+    int flag_fd;
+} hw_cond_waiter;
+
+/* No wait on a pthread_cond_t can also watch a descriptor, so such a waiter gets a flag. */
+int hw_cond_wait(hw_cond *cond, pthread_mutex_t *mutex, hw_deadline deadline)
 {
-    while (pthread_mutex_trylock(mutex) != 0) {
-        (void)hw_poll(NULL, 0, hw_deadline_within(deadline, LOCK_RETRY_MS));
-        int rc = hw_deadline_check(deadline);
-        if (rc < 0)
-            return rc;
+    hw_cond_waiter waiter = { .flag_fd = -1 };
+    if (deadline.cancel_fd < 0 || hw_flag_new(&waiter.flag_fd, NULL) < 0) {
+        hw_deadline until = deadline.cancel_fd < 0
+                                ? deadline
+                                : hw_deadline_within(deadline, NO_DESCRIPTOR_PAUSE_MS);
+        (void)hw_cond_wait_ms(&cond->plain, mutex, hw_deadline_left_ms(until));
+        return hw_deadline_check(deadline);
     }
-    return 0;
+    LIST_INSERT_HEAD(&cond->cancellable, &waiter, link);
+    pthread_mutex_unlock(mutex);
+    int rc = hw_poll_one(waiter.flag_fd, POLLIN, deadline);
+    pthread_mutex_lock(mutex);
+    LIST_REMOVE(&waiter, link);
+    hw_fd_close(&waiter.flag_fd);
+    return rc;
+}
+
+void hw_cond_broadcast(hw_cond *cond)
+{
+    pthread_cond_broadcast(&cond->plain);
+    for (hw_cond_waiter *w = LIST_FIRST(&cond->cancellable); w; w = LIST_NEXT(w, link))
+        hw_flag_raise(w->flag_fd);
+}
+
+int hw_long_lock_take(hw_long_lock *lock, hw_deadline deadline)
+{
+    HW_LOCK(&lock->mutex);
+    int rc = 0;
+    while (rc == 0 && lock->is_held)
+        rc = hw_cond_wait(&lock->released, &lock->mutex, deadline);
+    lock->is_held |= rc == 0;
+    return rc;
+}
+
+void hw_long_lock_release(hw_long_lock *lock)
+{
+    HW_LOCK(&lock->mutex);
+    lock->is_held = false;
+    hw_cond_broadcast(&lock->released);
 }
 
 bool hw_cond_wait_ms(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t ms)

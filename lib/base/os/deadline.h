@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/queue.h>
 
 #include "base/error.h"
 
@@ -40,8 +41,26 @@ int hw_deadline_check(hw_deadline deadline);
 int hw_poll(struct pollfd *fds, size_t count, hw_deadline deadline);
 int hw_poll_one(int fd, short events, hw_deadline deadline);
 
-/* For a mutex that is held across long work. 0 with it held, -ECANCELED or -ETIMEDOUT. */
-int hw_mutex_lock_by(pthread_mutex_t *mutex, hw_deadline deadline);
+/* A condition variable whose waits a cancel ends too. Start from { 0 }. */
+typedef struct hw_cond {
+    pthread_cond_t plain;
+    LIST_HEAD(, hw_cond_waiter) cancellable;
+} hw_cond;
+
+/* Both with `mutex` held. The wait gives 0, which may be spurious, -ECANCELED or -ETIMEDOUT. */
+int hw_cond_wait(hw_cond *cond, pthread_mutex_t *mutex, hw_deadline deadline);
+void hw_cond_broadcast(hw_cond *cond);
+
+/* A lock that is held across long work, so that a wait for it must be able to end. From { 0 }. */
+typedef struct hw_long_lock {
+    pthread_mutex_t mutex;
+    hw_cond released;
+    bool is_held;
+} hw_long_lock;
+
+/* 0 with it held, -ECANCELED or -ETIMEDOUT. */
+int hw_long_lock_take(hw_long_lock *lock, hw_deadline deadline);
+void hw_long_lock_release(hw_long_lock *lock);
 
 /* Returns false if `ms` passed without a signal. */
 bool hw_cond_wait_ms(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t ms);

@@ -1,9 +1,12 @@
 /* The host's own files. Nothing here is safe for a path that a sandbox controls. */
 #pragma once
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <sys/types.h>
 
 #include "base/buf.h"
+#include "base/cleanup.h"
 
 /* Appends to `out` until end of file; -EFBIG past `limit` bytes. `name` is for messages. */
 int hw_fd_read_all(int fd, const char *name, size_t limit, hw_buf *out, hw_error *err);
@@ -29,3 +32,17 @@ char *hw_path_join(const char *folder, const char *path);
 /* Finds an executable as a shell started in `folder` would. `search` is a PATH value, or NULL. */
 int hw_path_find_program(const char *name, const char *search, const char *folder, char **out,
                          hw_error *err);
+
+/* ---- Listing and removing folders, even those whose contents a guest chose ---- */
+
+HW_DEFINE_CLEANUP(DIR, closedir)
+
+/* Follows no link in `name`. NULL, with errno, on failure. */
+DIR *hw_tree_open(int parent_fd, const char *name);
+/* The next name other than "." and "..", or NULL. */
+const char *hw_tree_next(DIR *folder);
+
+/* Removes everything beneath `fd`, whatever its depth and modes. 0 or a negative errno. */
+int hw_tree_empty(int fd);
+/* The same for a file, or a folder with its contents. One that is not there is a success. */
+int hw_tree_remove(int parent_fd, const char *name);

@@ -8,9 +8,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "base/cleanup.h"
+#include "base/fork.h"
 #include "base/os/file.h"
-#include "base/os/fork.h"
 
 #define ERRORS_KEPT ((size_t)4096)
 #define CHUNK_SIZE 65536

@@ -1,10 +1,9 @@
 /* Runs a program on the host. No shell is involved. */
 #pragma once
 
-#include "base/allowance.h"
 #include "base/buf.h"
 #include "base/cleanup.h"
-#include "base/os/deadline.h"
+#include "base/os/allowance.h"
 
 typedef struct hw_process_spec {
     const char *const *argv; /* NULL-terminated; a bare argv[0] is looked up on the PATH of `env` */

@@ -1,4 +1,4 @@
-#include "base/os/tree.h"
+#include "base/os/file.h"
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "config/units.h"
-#include "store/spending.h"
+#include "store/store.h"
 
 /* More than a day, so that a clock set back, or another reset hour, finds no fresh budget. */
 #define DAYS_KEPT 7

@@ -1,4 +1,4 @@
-/* Counts what a run and its caller spend. Thread-safe. budget_stage.c acts on the answers. */
+/* Counts what a run and its caller spend. Thread-safe. stages/budget.c acts on the answers. */
 #pragma once
 
 #include "gate/stages.h"

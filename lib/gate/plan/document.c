@@ -1,9 +1,8 @@
-#include "gate/plan/document.h"
+#include "gate/plan/plan.h"
 
 #include <openssl/crypto.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define PLAN_AGAIN "make a new one with `run --plan`"
 
 static void add_exact(hw_buf *out, const hw_json *json);
@@ -186,8 +185,7 @@ static int check_owner(const hw_json *document, const char *caller, const char *
 int hw_plan_open(hw_plan *plan, const hw_gate_shared *shared, const char *text, const char *caller,
                  const char *submitter, hw_error *err)
 {
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
+
     HW_AUTO(hw_json) *document = NULL;
     int rc = hw_json_parse(text, strlen(text), HW_JSON_FOREIGN, &document, err);
     if (rc < 0)

@@ -3,15 +3,71 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/os/c_locale.h"
-#include "gate/plan/document.h"
+#include "base/c_locale.h"
+#include "gate/review/review.h"
 #include "gate/stages.h"
-#include "store/plans.h"
+#include "store/ledger.h"
 
 /* Followed by a call's id, this is a planned call's reason, and so its placeholder's text. */
 #define PLACEHOLDER "planned as call "
 /* With the rest of the document, still fewer than are read back. */
 #define MAX_PLANNED_VALUES (HW_JSON_MAX_VALUES / 2)
+
+#define LONGEST_REVIEWER_ID 256
+
+static bool would_pass(hw_gate *gate, hw_gate_call *call)
+{
+    if (!hw_stage_known_tool(gate, call) || !hw_stage_arguments(gate, call))
+        return false;
+    hw_policy_judge(gate->shared->policy, call->tool, call->arguments, &call->ruling);
+    return call->ruling.action != HW_ACTION_DENY ||
+           hw_settle(call, HW_OUTCOME_DENIED, "%s", call->ruling.reason.message);
+}
+
+hw_json *hw_plan_preview(hw_gate *gate, const hw_json *planned, hw_error *refusal)
+{
+    hw_gate_call call = {
+        .tool_name = hw_json_get_text(planned, "tool", ""),
+        .requested = hw_json_get(planned, "arguments"),
+    };
+    *refusal = would_pass(gate, &call) ? (hw_error){ 0 } : call.reason;
+    hw_json *preview = hw_json_new_object();
+    hw_json_put_text(preview, "tool", call.tool_name);
+    hw_json_put_text(preview, "effect", hw_json_get_text(planned, "effect", NULL));
+    hw_json_put(preview, "arguments", call.arguments);
+    return preview;
+}
+
+static int accept_decision(const hw_decision *decision, char **reviewer, hw_error *why)
+{
+    if (!decision->approved)
+        return hw_fail(why, -EPERM, "%s",
+                       decision->reason && *decision->reason ? decision->reason
+                                                             : "the reviewer said no");
+    const char *id = decision->reviewer_id ? decision->reviewer_id : "unnamed";
+    *reviewer = strndup(id, LONGEST_REVIEWER_ID);
+    return *reviewer ? 0 : hw_fail_memory(why);
+}
+
+int hw_plan_review(hw_gate *gate, const char *plan_id, const hw_json *calls, const char *reason,
+                   char **reviewer, hw_error *why)
+{
+    HW_AUTO(hw_json) *request = hw_json_new_object();
+    hw_json_put_text(request, "kind", "plan");
+    hw_json_put_text(request, "reason", reason);
+    hw_json_put_text(request, "plan_id", plan_id);
+    hw_json_put(request, "calls", hw_json_copy(calls));
+
+    HW_AUTO_DECISION hw_decision decision = { 0 };
+    hw_review_take_slot(gate);
+    int rc = hw_review_conduct(gate, request, &decision, why);
+    hw_review_leave_slot(gate);
+    if (rc == 0)
+        rc = accept_decision(&decision, reviewer, why);
+    if (rc == 0)
+        gate->scope.plan_reviewer = *reviewer;
+    return rc;
+}
 
 struct hw_planner {
     pthread_mutex_t mutex; /* guards the rest */
@@ -230,8 +286,7 @@ int hw_planner_seal(hw_planner *planner, hw_gate *gate, hw_json **plan, hw_error
     hw_json_put(document, "reads", HW_TAKE(planner->reads));
     rc = hw_plan_sign(document, gate->shared, err);
     if (rc == 0)
-        rc = hw_plans_add(gate->shared->store, id.text, expires_ms, now_ms - state->retention_ms,
-                          err);
+        rc = hw_plans_add(&gate->store, id.text, expires_ms, state->retention_ms, err);
     if (rc == 0)
         *plan = HW_TAKE(document);
     return rc;

@@ -10,3 +10,48 @@ void hw_planner_free(hw_planner *planner);
 
 /* The authenticated plan of the run that `gate` served. No call may be under way. */
 int hw_planner_seal(hw_planner *planner, hw_gate *gate, hw_json **plan, hw_error *err);
+
+/* A plan as JSON, and what makes it trustworthy. docs/plan.md has the format. */
+
+#define HW_PLAN_VERSION 1
+
+/* A plan that this state folder made, and nobody has changed. Start from { 0 }. */
+typedef struct hw_plan {
+    hw_json *document; /* owns the rest */
+    const char *id;
+    const char *program;
+    const hw_json *context;
+    const hw_json *calls; /* each has "tool" and "arguments" */
+    const hw_json *reads; /* each has those, "answer" and "stale" */
+} hw_plan;
+
+/*
+ * -EINVAL unless `text` is such a plan, made for this caller and for the tools as they are now, and
+ * by this submitter unless that is NULL.
+ */
+int hw_plan_open(hw_plan *plan, const hw_gate_shared *shared, const char *text, const char *caller,
+                 const char *submitter, hw_error *err);
+void hw_plan_clear(hw_plan *plan);
+
+/* Adds "tools", for the document's calls and reads, and then "mac". */
+int hw_plan_sign(hw_json *document, const hw_gate_shared *shared, hw_error *err);
+
+/* What a plan keeps of a read's answer. `reason` counts only if `value` is NULL. */
+int hw_plan_digest_answer(const hw_gate_shared *shared, const hw_json *value, const char *reason,
+                          hw_digest *out, hw_error *err);
+
+/* ---- What the gate does for a plan as a whole, before its calls are made ---- */
+
+/*
+ * Describes one of a plan's calls as its tool would get it: {"tool", "effect", "arguments"}, which
+ * borrows from `planned`. NULL when out of memory. `refusal` is left empty unless the gate would
+ * now refuse the call.
+ */
+hw_json *hw_plan_preview(hw_gate *gate, const hw_json *planned, hw_error *refusal);
+
+/*
+ * Puts `calls` to the reviewer, as one request. After a yes the gate asks about nothing more, and
+ * `reviewer`, which the caller frees, must outlive it. Anything else fails.
+ */
+int hw_plan_review(hw_gate *gate, const char *plan_id, const hw_json *calls, const char *reason,
+                   char **reviewer, hw_error *why);

@@ -7,8 +7,9 @@
 
 #include "base/text.h"
 #include "gate/review/review.h"
-#include "redact/review.h"
+#include "redact/redact.h"
 
+#define PROMPT_COLUMNS 80
 #define MARGIN "  | "
 #define CONTINUATION "  |     ... "
 
@@ -154,4 +155,35 @@ void hw_prompt_show_program(hw_buf *out, const hw_json *request, size_t columns)
         add_line(out, MARGIN, line, size - (size > 0 && line[size - 1] == '\r'), columns);
     }
     hw_buf_add_char(out, '\n');
+}
+
+void hw_review_announce(const hw_review *review)
+{
+    static const char *const names[] = {
+        [HW_HANDLER_AUTO] = "auto",
+        [HW_HANDLER_QUEUE] = "queue",
+        [HW_HANDLER_COMMAND] = "command",
+        [HW_HANDLER_WEBHOOK] = "webhook",
+    };
+    hw_handler_kind kind = review->gate->shared->config->approval.handler.kind;
+    HW_AUTO(hw_json) *event = hw_review_event(review->request);
+    hw_json_put_text(event, "handler", names[kind]);
+    hw_json_put_bool(event, "queued", kind != HW_HANDLER_COMMAND);
+    if (kind ==
+        HW_HANDLER_AUTO) { /* the operator named no reviewer, so the embedder may find one */
+        HW_AUTO_BUF hw_buf prompt = { 0 };
+        hw_prompt_describe(&prompt, review->request, PROMPT_COLUMNS);
+        if (!prompt.failed)
+            hw_json_put_text(event, "prompt", prompt.data);
+    }
+    hw_events_post_json(review->gate->scope.events, "approval", event);
+}
+
+hw_json *hw_review_event(const hw_json *request)
+{
+    static const char *const keys[] = { "request_id", "tool", "kind", "expires_at" };
+    hw_json *event = hw_json_new_object();
+    for (size_t i = 0; i < HW_COUNT(keys); i++)
+        hw_json_put_text(event, keys[i], hw_json_get_text(request, keys[i], NULL));
+    return event;
 }

@@ -1,10 +1,64 @@
 /* The reviewer is whoever first decides the request in the state folder's queue. */
-#include "gate/review/edit.h"
+#include <string.h>
+
 #include "gate/review/review.h"
 #include "store/approvals.h"
+#include "store/changes.h"
 
-/* Looking costs microseconds, and unlike a signal or inotify it cannot run out or be missed. */
-#define LOOK_EVERY_MS 20
+/* What the check needs of the tool. `arguments` are the request's, with their masks. */
+static hw_json *hw_edit_form_new(const hw_tool *tool, const hw_json *arguments)
+{
+    hw_json *form = hw_json_new_object();
+    if (tool->config->parameters)
+        hw_json_put(form, "parameters", hw_json_borrow(tool->config->parameters));
+    hw_json *bound = hw_json_put(form, "bound", hw_json_new_object());
+    hw_json *filled = hw_json_put(form, "filled", hw_json_new_object());
+    HW_JSON_EACH (fallback, tool->defaults)
+        hw_json_put(filled, hw_json_key(fallback), hw_json_borrow(fallback));
+    HW_JSON_EACH (binding, tool->config->bind) {
+        const char *name = hw_json_key(binding);
+        hw_json_put_bool(bound, name, true);
+        if (!hw_json_has_text(tool->unlisted, name) && hw_json_get(arguments, name))
+            hw_json_put(filled, name, hw_json_borrow(hw_json_get(arguments, name)));
+    }
+    return form;
+}
+
+static int check_names(const hw_json *parameters, const hw_json *arguments, hw_error *err)
+{
+    HW_JSON_EACH (argument, arguments) {
+        const char *name = hw_json_key(argument);
+        if (!strchr(name, '.') && !hw_schema_admits_path(parameters, name))
+            return hw_fail(err, -EINVAL, "%.64s: the tool has no such argument", name);
+    }
+    HW_JSON_EACH (name, hw_json_get(parameters, "required"))
+        if (hw_json_text(name) && !hw_json_get(arguments, hw_json_text(name)))
+            return hw_fail(err, -EINVAL, "%.64s: is required", hw_json_text(name));
+    return 0;
+}
+
+int hw_edit_check(const hw_json *form, const hw_json *edit, hw_error *err)
+{
+    const hw_json *parameters = hw_json_get(form, "parameters");
+    if (!parameters)
+        return 0;
+    HW_AUTO(hw_json) *arguments = hw_json_copy(hw_json_get(form, "filled"));
+    HW_JSON_EACH (argument, edit)
+        if (!hw_json_get(hw_json_get(form, "bound"), hw_json_key(argument)))
+            hw_json_put(arguments, hw_json_key(argument), hw_json_borrow(argument));
+    HW_AUTO_FREE char *text = hw_json_print(arguments);
+    if (!text)
+        return hw_fail_memory(err);
+    /* A mask says nothing of the value that it stands for. */
+    if (strstr(text, "[redacted:"))
+        return check_names(parameters, arguments, err);
+
+    HW_AUTO(hw_schema) *schema = NULL;
+    int rc = hw_schema_compile(parameters, HW_SCHEMA_ARGUMENTS, &schema, NULL, err);
+    if (rc < 0)
+        return rc;
+    return hw_schema_judge(schema, arguments, err) == HW_FAILS ? -EINVAL : 0;
+}
 
 static const char *id_of(const hw_review *review)
 {
@@ -34,7 +88,7 @@ int hw_review_enqueue(hw_review *review)
         .edit_form = edit_form,
         .expires_ms = review->expires_ms,
     };
-    int rc = hw_approval_queue_add(shared->store, &entry, shared->config->state.retention_ms,
+    int rc = hw_approval_queue_add(&review->gate->store, &entry, shared->config->state.retention_ms,
                                    review->why);
     if (rc < 0)
         return hw_wrap(review->why, rc, "the request cannot be queued");
@@ -44,23 +98,25 @@ int hw_review_enqueue(hw_review *review)
 
 int hw_review_await(hw_review *review, int other_fd)
 {
-    for (;;) {
-        int rc = hw_poll_one(other_fd, POLLIN, hw_deadline_within(review->deadline, LOOK_EVERY_MS));
-        if (rc == 0)
-            return 1;
-        if (rc != -ETIMEDOUT || hw_deadline_check(review->deadline) < 0)
-            return hw_fail(review->why, rc, "the wait for a decision was cut short");
-        rc = hw_approval_queue_is_waiting(review->gate->shared->store, id_of(review), review->why);
+    hw_store *store = &review->gate->store;
+    HW_AUTO_WATCH hw_watch watch = { 0 };
+    int rc = hw_watch_start(&watch, store->changes, review->why);
+    while (rc == 0) {
+        rc = hw_approval_queue_is_waiting(store, id_of(review), review->why);
         if (rc <= 0)
             return rc;
+        rc = hw_watch_wait(&watch, other_fd, review->deadline);
+        if (rc < 0)
+            return hw_fail(review->why, rc, "the wait for a decision was cut short");
     }
+    return rc;
 }
 
 int hw_review_dequeue(hw_review *review, int rc)
 {
     hw_json *decision = NULL;
     hw_error why;
-    if (hw_approval_queue_close(review->gate->shared->store, id_of(review), &decision, &why) < 0) {
+    if (hw_approval_queue_close(&review->gate->store, id_of(review), &decision, &why) < 0) {
         /* The request may still be decided, and that is harmless only once its run has ended. */
         hw_gate_stop(review->gate, HW_STATE_ERROR, why.message, true);
         return hw_fail(review->why, -EIO, "%s", why.message);

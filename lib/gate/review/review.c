@@ -1,8 +1,6 @@
 #include "gate/review/review.h"
 
-#include "redact/review.h"
-
-#define PROMPT_COLUMNS 80
+#include "redact/redact.h"
 
 static hw_handler_kind handler_in_use(const hw_gate *gate)
 {
@@ -13,7 +11,7 @@ static hw_handler_kind handler_in_use(const hw_gate *gate)
                                                                      : HW_HANDLER_QUEUE;
 }
 
-void hw_review_take_turn(hw_gate *gate)
+void hw_review_take_slot(hw_gate *gate)
 {
     /* A terminal shows one request at a time, and the others must not expire unseen. */
     bool one_by_one = handler_in_use(gate) == HW_HANDLER_TERMINAL;
@@ -28,7 +26,7 @@ void hw_review_take_turn(hw_gate *gate)
     gate->pending++;
 }
 
-void hw_review_end_turn(hw_gate *gate)
+void hw_review_leave_slot(hw_gate *gate)
 {
     HW_LOCK(&gate->mutex);
     gate->pending--;
@@ -74,37 +72,6 @@ static int complete_request(const hw_gate *gate, hw_json *request, int64_t expir
     hw_json_put_text(request, "program", gate->scope.program);
     hw_json_put_text(request, "expires_at", hw_timestamp_of(expires_ms).text);
     return 0;
-}
-
-static hw_json *new_event(const hw_json *request)
-{
-    static const char *const keys[] = { "request_id", "tool", "kind", "expires_at" };
-    hw_json *event = hw_json_new_object();
-    for (size_t i = 0; i < HW_COUNT(keys); i++)
-        hw_json_put_text(event, keys[i], hw_json_get_text(request, keys[i], NULL));
-    return event;
-}
-
-void hw_review_announce(const hw_review *review)
-{
-    static const char *const names[] = {
-        [HW_HANDLER_AUTO] = "auto",
-        [HW_HANDLER_QUEUE] = "queue",
-        [HW_HANDLER_COMMAND] = "command",
-        [HW_HANDLER_WEBHOOK] = "webhook",
-    };
-    hw_handler_kind kind = review->gate->shared->config->approval.handler.kind;
-    HW_AUTO(hw_json) *event = new_event(review->request);
-    hw_json_put_text(event, "handler", names[kind]);
-    hw_json_put_bool(event, "queued", kind != HW_HANDLER_COMMAND);
-    if (kind ==
-        HW_HANDLER_AUTO) { /* the operator named no reviewer, so the embedder may find one */
-        HW_AUTO_BUF hw_buf prompt = { 0 };
-        hw_prompt_describe(&prompt, review->request, PROMPT_COLUMNS);
-        if (!prompt.failed)
-            hw_json_put_text(event, "prompt", prompt.data);
-    }
-    hw_events_post_json(review->gate->scope.events, "approval", event);
 }
 
 static int consult_handler(hw_review *review)
@@ -205,7 +172,7 @@ int hw_review_conduct(hw_gate *gate, hw_json *request, hw_decision *decision, hw
         rc = -EIO;
     decision->approved &= rc == 0;
 
-    HW_AUTO(hw_json) *event = new_event(request);
+    HW_AUTO(hw_json) *event = hw_review_event(request);
     hw_json_put_text(event, "decision", ending_name(rc, decision));
     hw_events_post_json(gate->scope.events, "decision", event);
     return rc;
@@ -215,9 +182,9 @@ bool hw_review_escalate(hw_gate *gate, const hw_gate_call *call, const char *rea
 {
     HW_AUTO(hw_json) *request = hw_review_new_request("escalation", reason, call);
     HW_AUTO_DECISION hw_decision decision = { 0 };
-    hw_review_take_turn(gate);
+    hw_review_take_slot(gate);
     int rc = hw_review_conduct(gate, request, &decision, why);
-    hw_review_end_turn(gate);
+    hw_review_leave_slot(gate);
     if (rc == 0 && !decision.approved)
         hw_error_set(why, "%s", hw_decision_refusal(&decision));
     return decision.approved;

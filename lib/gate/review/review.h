@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gate/stages.h"
+#include "tools/tool.h"
 
 struct hw_review {
     hw_gate *gate;
@@ -25,6 +26,8 @@ hw_handler_fn hw_handler_webhook;
 
 /* Tells the embedder of a request that now waits in the queue, or for a command. */
 void hw_review_announce(const hw_review *review);
+/* The members that the events about a request share. */
+hw_json *hw_review_event(const hw_json *request);
 
 /* The steps of the queue handler, which the webhook shares. */
 int hw_review_enqueue(hw_review *review);
@@ -57,8 +60,8 @@ void hw_decision_clear(hw_decision *decision);
 #define HW_AUTO_DECISION __attribute__((cleanup(hw_decision_clear)))
 
 /*
- * Asks the configured handler, during a turn, and journals how that ended. `request` holds what is
- * particular to its kind; the rest is added, and secrets are masked, here. -ETIMEDOUT if no
+ * Asks the configured handler, with a slot taken, and journals how that ended. `request` holds what
+ * is particular to its kind; the rest is added, and secrets are masked, here. -ETIMEDOUT if no
  * decision came in time, and -ECANCELED if the run ended first. `decision` is the caller's to clear
  * in every case.
  */
@@ -67,12 +70,20 @@ int hw_review_conduct(hw_gate *gate, hw_json *request, hw_decision *decision, hw
 /* The start of a request. `call` may be NULL, and must outlive it. */
 hw_json *hw_review_new_request(const char *kind, const char *reason, const hw_gate_call *call);
 
-/* Stops the program's clock, and waits until fewer than approval.max_pending others have a turn. */
-void hw_review_take_turn(hw_gate *gate);
-void hw_review_end_turn(hw_gate *gate);
+/* Stops the program's clock, and waits until fewer than approval.max_pending others have a slot. */
+void hw_review_take_slot(hw_gate *gate);
+void hw_review_leave_slot(hw_gate *gate);
 
 /*
- * Asks, in a turn of its own, whether the run may go on in spite of `reason`. `call` may be NULL.
+ * Asks, in a slot of its own, whether the run may go on in spite of `reason`. `call` may be NULL.
  * Unless the answer is yes, `why` says what it was.
  */
 bool hw_review_escalate(hw_gate *gate, const hw_gate_call *call, const char *reason, hw_error *why);
+
+/*
+ * An early check of a reviewer's edit, for a process that has the queue but not the tools, so that
+ * a slip does not use up the request. It only spares mistakes: the run still judges the edit.
+ */
+
+/* -EINVAL if the run is sure to find that `edit` does not fit the tool's schema. */
+int hw_edit_check(const hw_json *form, const hw_json *edit, hw_error *err);

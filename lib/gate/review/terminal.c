@@ -137,12 +137,12 @@ int hw_handler_terminal(hw_review *review)
                        "approval.handler to queue, or allow the call with a rule");
 
     /* A run that ends must not hang behind another run's prompt. */
-    pthread_mutex_t *turn = review->gate->shared->terminal;
-    if (hw_mutex_lock_by(turn, review->deadline) < 0)
+    hw_long_lock *lock = review->gate->shared->terminal;
+    if (hw_long_lock_take(lock, review->deadline) < 0)
         return hw_fail(review->why, -EBUSY, "the terminal was busy");
     hw_events_hold(review->gate->scope.events);
     int rc = converse(tty, review);
     hw_events_release(review->gate->scope.events);
-    pthread_mutex_unlock(turn);
+    hw_long_lock_release(lock);
     return rc;
 }

@@ -1,10 +1,34 @@
 /* The stage at which a reviewer decides. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "gate/review/review.h"
+#include "gate/stages.h"
 
 #define LONGEST_REVIEWER_ID 256
+
+/* ---- Whether a call runs, is denied, or goes to a reviewer ---- */
+
+bool hw_stage_rules(hw_gate *gate, hw_gate_call *call)
+{
+    hw_ruling *ruling = &call->ruling;
+    hw_policy_judge(gate->shared->policy, call->tool, call->arguments, ruling);
+    if (ruling->action == HW_ACTION_DENY)
+        return hw_settle(call, HW_OUTCOME_DENIED, "%s", ruling->reason.message);
+    const hw_finding *finding = &call->finding;
+    if (finding->is_harmless && finding->same.approved) { /* a reviewer has seen this very call */
+        ruling->action = HW_ACTION_ALLOW;
+        (void)snprintf(ruling->setting, sizeof ruling->setting, "idempotent");
+    } else if (finding->doubt != HW_DOUBT_NONE) {
+        ruling->action = HW_ACTION_ASK;
+        (void)snprintf(ruling->setting, sizeof ruling->setting, "an earlier call");
+        hw_error_set(&ruling->reason, "%s", hw_doubt_reason(finding->doubt));
+    }
+    return true;
+}
+
+/* ---- Asking a reviewer ---- */
 
 /* An edit replaces the arguments. They meet the schema and the deny rules again. */
 static bool apply_edit(hw_gate *gate, hw_gate_call *call, const hw_json *edit)
@@ -65,11 +89,11 @@ static bool may_ask(hw_gate_call *call, const hw_past *past, int64_t retries)
     return true;
 }
 
-static bool ask_in_turn(hw_gate *gate, hw_gate_call *call)
+static bool ask_in_slot(hw_gate *gate, hw_gate_call *call)
 {
-    hw_review_take_turn(gate);
+    hw_review_take_slot(gate);
     bool approved = ask(gate, call);
-    hw_review_end_turn(gate);
+    hw_review_leave_slot(gate);
     return approved;
 }
 
@@ -93,7 +117,7 @@ bool hw_stage_approval(hw_gate *gate, hw_gate_call *call)
     int64_t retries = gate->shared->config->approval.max_retries_after_deny;
     past = hw_history_begin_asking(gate, call, retries);
     bool asks = may_ask(call, &past, retries);
-    bool approved = asks && ask_in_turn(gate, call);
+    bool approved = asks && ask_in_slot(gate, call);
     hw_history_end_asking(gate, call, asks && !approved);
     return approved;
 }

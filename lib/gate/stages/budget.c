@@ -2,13 +2,13 @@
 #include "gate/budget/budget.h"
 #include "gate/review/review.h"
 
-static hw_charge empty_charge(const hw_gate *gate)
+static hw_charge empty_charge(hw_gate *gate)
 {
-    return (hw_charge){ .store = gate->shared->store,
+    return (hw_charge){ .store = &gate->store,
                         .caller = gate->scope.account ?: gate->scope.principal.caller };
 }
 
-static hw_charge charge_for(const hw_gate *gate, const hw_gate_call *call)
+static hw_charge charge_for(hw_gate *gate, const hw_gate_call *call)
 {
     const hw_tool_config *tool = call->tool->config;
     hw_charge charge = empty_charge(gate);

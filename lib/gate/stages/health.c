@@ -1,8 +1,8 @@
 /* Feeds a run's anomalies, and reacts to their anomalies. */
 #include <string.h>
 
-#include "gate/anomalies.h"
 #include "gate/review/review.h"
+#include "gate/stages/anomalies.h"
 
 /* Under `log`, for each kind of anomaly: one kind cannot then drown out another. */
 #define MAX_WARNINGS 5

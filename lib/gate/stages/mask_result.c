@@ -4,7 +4,6 @@
 #include "base/digest.h"
 #include "gate/stages.h"
 #include "redact/redactor.h"
-#include "redact/spelling.h"
 
 #define MASK HW_MASK_OPENING "]"
 #define CUT "..."

@@ -1,12 +1,10 @@
-/* At most once: the stages that look up what became of a call before, and record what it does now.
- */
+/* At most once: the stages that look up what became of a call before, and record it now. */
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "gate/stages.h"
-#include "gate/subjects.h"
-#include "tools/result.h"
+#include "gate/state/precedents.h"
+#include "tools/common/common.h"
 
 static bool has_effect(const hw_gate_call *call)
 {

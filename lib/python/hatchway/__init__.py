@@ -6,6 +6,7 @@ from ._errors import (
     BusyError,
     ClosedError,
     HatchwayError,
+    NotFoundError,
     OutcomeUnknown,
     RunError,
     SessionExpiredError,
@@ -27,6 +28,7 @@ from ._records import (
     StepResult,
     ToolInfo,
 )
+from ._run import Run
 from ._runtime import Hatchway, Session
 from ._settings import Approval
 from ._tools import Tool, tool
@@ -50,8 +52,10 @@ __all__ = [
     "HatchwayError",
     "ModelReply",
     "ModelRequest",
+    "NotFoundError",
     "OutcomeUnknown",
     "Result",
+    "Run",
     "RunError",
     "Session",
     "SessionExpiredError",

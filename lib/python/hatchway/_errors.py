@@ -25,7 +25,11 @@ class SessionExpiredError(ClosedError):
 
 
 class BusyError(HatchwayError):
-    """The session is running another step, or `sessions.max` sessions are open."""
+    """The session is running another step, `sessions.max` are open, or the run has not ended."""
+
+
+class NotFoundError(HatchwayError, LookupError):
+    """The run is unknown or has expired, or what was asked for was not kept with it."""
 
 
 class ToolError(HatchwayError):

@@ -6,10 +6,10 @@ import ctypes
 import errno
 import os
 from collections.abc import Callable
-from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from typing import Any
 
-from ._errors import BusyError, HatchwayError, SessionExpiredError, UsageError
+from ._errors import BusyError, HatchwayError, NotFoundError, SessionExpiredError, UsageError
 
 MESSAGE_BYTES = 1024
 
@@ -55,22 +55,26 @@ def _declare(library: ctypes.CDLL, name: str, returns: Any, *takes: Any) -> Call
     return function
 
 
-_EXCEPTIONS = {
+_EXCEPTIONS: dict[int, type[Exception]] = {
     errno.EINVAL: UsageError,
     errno.EBUSY: BusyError,
     errno.EAGAIN: BusyError,
     errno.ESTALE: SessionExpiredError,
 }
+_OF_RUNS = {**_EXCEPTIONS, errno.ENOENT: NotFoundError, errno.ETIMEDOUT: TimeoutError}
 
 
-def _fallible(name: str, *takes: Any) -> Callable[..., None]:
+def _fallible(name: str, *takes: Any) -> Callable[..., int]:
     """Declares a function that ends in `hw_error *`, as one that raises."""
     function = _declare(_waiting, name, c_int, *takes, POINTER(Error))
+    exceptions = _OF_RUNS if name.startswith("run_") or name == "runtime_get" else _EXCEPTIONS
 
-    def call(*arguments: object) -> None:
+    def call(*arguments: object) -> int:
         error = Error()
-        if code := function(*arguments, error):
-            raise _EXCEPTIONS.get(-code, HatchwayError)(error.message.decode(errors="replace"))
+        code: int = function(*arguments, error)
+        if code < 0:
+            raise exceptions.get(-code, HatchwayError)(error.message.decode(errors="replace"))
+        return code
 
     return call
 
@@ -166,6 +170,20 @@ runtime_warm = _fallible("runtime_warm", c_void_p, _HOOKS)
 runtime_connect = _fallible("runtime_connect", c_void_p, _HOOKS)
 runtime_tools = _answering("runtime_tools", c_void_p)
 runtime_status = _answering("runtime_status", c_void_p)
+
+runtime_start = _making("runtime_start", c_void_p, c_char_p, c_char_p, _HOOKS)
+runtime_get = _making("runtime_get", c_void_p, c_char_p)
+run_free = _declare(_waiting, "run_free", None, c_void_p)
+run_share = _declare(_instant, "run_share", c_void_p, c_void_p)
+run_id = _declare(_instant, "run_id", c_char_p, c_void_p)
+run_describe = _answering("run_describe", c_void_p)
+run_wait = _answering("run_wait", c_void_p, c_int64, c_void_p)
+run_await = _fallible("run_wait", c_void_p, c_int64, c_void_p, c_void_p)
+run_cancel = _fallible("run_cancel", c_void_p)
+run_events = _fallible(
+    "run_events", c_void_p, POINTER(c_uint64), c_int64, c_void_p, EventCallback, c_void_p
+)
+run_files = _answering("run_files", c_void_p, c_char_p, c_int)
 
 session_new = _making("session_new", c_void_p, c_char_p)
 session_free = _declare(_waiting, "session_free", None, c_void_p)

@@ -54,6 +54,20 @@ class AbandonedError(Exception):
     """The library no longer wants what a callback was working on."""
 
 
+class EventReader:
+    """For the events of one run, in order: output is cut anywhere, also inside a character."""
+
+    def __init__(self) -> None:
+        self._decoders: dict[str, codecs.IncrementalDecoder] = {}
+
+    def read(self, kind: str, data: bytes) -> Event:
+        if kind not in ("stdout", "stderr"):
+            return Event(kind, decode(data))
+        if kind not in self._decoders:
+            self._decoders[kind] = codecs.getincrementaldecoder("utf-8")("replace")
+        return Event(kind, {}, self._decoders[kind].decode(data))
+
+
 class Cancel:
     """A one-way switch that ends every run that was given it, from any thread."""
 
@@ -85,7 +99,7 @@ class Operation(Generic[T]):
         self._on_event, self._check_answer = on_event, check_answer
         self.context = contextvars.copy_context()
         self.loop: asyncio.AbstractEventLoop | None = None
-        self._decoders: dict[str, codecs.IncrementalDecoder] = {}
+        self._reader = EventReader()
         self._lock = threading.RLock()  # a signal handler may cancel
         self._flag = 0
         self._cancelled = self._ended = False
@@ -108,6 +122,18 @@ class Operation(Generic[T]):
             raise
         result: T = work.result()
         return result
+
+    def begin(self, started: concurrent.futures.Future[Any]) -> None:
+        """Does not wait. `started` is the action's to settle, and gets a failure before that."""
+
+        def perform() -> None:
+            try:
+                self._perform()
+            except BaseException as error:
+                if not started.done():
+                    started.set_exception(error)
+
+        Background(perform)
 
     async def wait_async(self) -> T:
         self.loop = asyncio.get_running_loop()
@@ -196,13 +222,6 @@ class Operation(Generic[T]):
             raise AbandonedError
         return future.result()
 
-    def _read_event(self, kind: str, data: bytes) -> Event:
-        if kind not in ("stdout", "stderr"):
-            return Event(kind, decode(data))
-        if kind not in self._decoders:  # output is cut anywhere, also inside a character
-            self._decoders[kind] = codecs.getincrementaldecoder("utf-8")("replace")
-        return Event(kind, {}, self._decoders[kind].decode(data))
-
     def _deliver(self, kind: str, data: bytes) -> None:
         if kind in _NOTICES:
             _NOTICES[kind](decode(data))
@@ -210,7 +229,7 @@ class Operation(Generic[T]):
             return
         try:
             function: Callable[[], object] = functools.partial(
-                handler, self._read_event(kind, data)
+                handler, self._reader.read(kind, data)
             )
             if self.loop:
                 function = functools.partial(_call_on_loop, function)

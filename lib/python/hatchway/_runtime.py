@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import concurrent.futures
 import weakref
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,6 +14,7 @@ from ._handle import Handle
 from ._operation import Operation
 from ._options import ApplyOptions, AskOptions, RunOptions, SessionOptions, StepOptions
 from ._records import AskResult, Result, StepResult, ToolInfo
+from ._run import Run
 from ._settings import Settings, Tools, new_runtime
 from ._values import decode, encode
 
@@ -87,6 +89,35 @@ class Hatchway(_Resource):
     async def arun(self, code: str, **options: Unpack[RunOptions]) -> Result:
         """As run(). Coroutine tools and reviewers run on this event loop."""
         return await self._run(code, options).wait_async()
+
+    def start(self, code: str, **options: Unpack[RunOptions]) -> Run:
+        """As run(), but returns as soon as the run has been accepted. close() cancels it."""
+        program = _native.text(code, "the program")
+        text, hooks = _options.split(_with_files(options), *_WATCHING)
+        started: concurrent.futures.Future[Run] = concurrent.futures.Future()
+
+        def action(runtime: int, native_hooks: _native.Hooks, owner: object = self) -> None:
+            """It lasts as long as the run, whose callbacks it serves."""
+            own = _native.runtime_start(runtime, program, text, native_hooks)
+            try:
+                started.set_result(Run(_native.run_share(own)))
+                _native.run_await(own, -1, None, None)
+            finally:
+                _native.run_free(own)
+
+        operation = Operation(self._handle, action, **hooks)
+        operation.begin(started)
+        try:
+            return started.result()
+        except BaseException:
+            operation.cancel()
+            raise
+
+    def get(self, run_id: str) -> Run:
+        """Finds a run of any process that uses the state folder, or raises NotFoundError."""
+        name = _native.text(run_id, "the run's id")
+        find = Operation(self._handle, lambda runtime, _: Run(_native.runtime_get(runtime, name)))
+        return find.wait()
 
     def ask(self, task: str, **options: Unpack[AskOptions]) -> AskResult:
         """Has the model write programs for a task, and runs them."""

@@ -1,11 +1,11 @@
-#include "sandbox/files/inputs.h"
+#include "sandbox/files/sink.h"
 
 #include <fcntl.h>
 #include <string.h>
 
 #include "base/digest.h"
 #include "base/text.h"
-#include "sandbox/files/walk.h"
+#include "sandbox/files/entry.h"
 
 #define MAX_WARNINGS 10
 #define MOST_NESTED_LINKS 8

@@ -1,22 +1,25 @@
-/* The files that a step leaves: judges each, lists it, and passes it on. All of them are hostile.
- */
+/* The files that a program leaves, all hostile: judges each, lists it, and passes it on. */
 #pragma once
 
-#include "base/allowance.h"
+#include "base/os/allowance.h"
 #include "config/config.h"
 #include "sandbox/files/sink.h"
 
-typedef enum hw_inlining {
-    HW_INLINE_NONE,
-    HW_INLINE_SMALL, /* as previews, which nobody misses */
-    HW_INLINE_ALL,
-} hw_inlining;
+/* Where files stay with their run, if the caller has named no place for them. */
+typedef struct hw_keeper {
+    /* Returns a descriptor to write a file to, or a negative errno. It hears of folders too. */
+    int (*create)(void *context, const hw_entry *entry, hw_error *err);
+    void (*discard)(void *context, const char *path);
+    void *context;
+    bool is_expected; /* the caller counts on every file, so one past a limit is a loss */
+} hw_keeper;
 
 /* Set the members up to `deadline`; zero the rest. */
 typedef struct hw_outputs {
     const hw_files_config *limits;
-    hw_sink *sink; /* NULL to list them only */
-    hw_inlining inlining;
+    hw_sink *sink;    /* or NULL */
+    hw_keeper keeper; /* or zeros */
+    bool inlines;     /* their contents, in the result */
     hw_deadline deadline;
 
     hw_json *files, *left_out; /* NULL while empty */
@@ -37,7 +40,6 @@ static inline int64_t hw_outputs_max_names(const hw_files_config *limits)
  * offered: past the deadline, or out of memory.
  */
 int hw_outputs_offer(hw_outputs *outputs, const hw_entry *entry, hw_error *err);
-void hw_outputs_leave_out(hw_outputs *outputs, const char *path, const char *reason);
 /* For an entry that cannot be passed on. A link or a FIFO holds no data, so is no loss. */
 void hw_outputs_refuse(hw_outputs *outputs, const char *path, mode_t mode, const char *reason);
 /* Leaves out whatever else there was, under the path ".". */

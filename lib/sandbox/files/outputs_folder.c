@@ -4,8 +4,8 @@
 #include <sys/param.h>
 #include <time.h>
 
+#include "sandbox/files/entry.h"
 #include "sandbox/files/outputs.h"
-#include "sandbox/files/walk.h"
 
 #define LONGEST_TICK_MS 20
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/digest.h"
-#include "base/os/tree.h"
+#include "base/os/file.h"
 #include "sandbox/files/sink.h"
 
 #define EXISTS "the output has one of that name already; --overwrite replaces it"

@@ -1,10 +1,9 @@
-#include "sandbox/files/walk.h"
+#include "sandbox/files/entry.h"
 
 #include <fcntl.h>
 #include <string.h>
 
 #include "base/os/file.h"
-#include "base/os/tree.h"
 
 typedef struct listing {
     char **names;

@@ -1,10 +1,9 @@
 #include "sandbox/transport/bridge.h"
 
-#include "sandbox/transport/message.h"
+#include "sandbox/transport/channel.h"
 
 /* Further requests wait in the sandbox's own memory. */
 #define MAX_WORKERS 64
-#define CANCEL_CHECK_MS 20
 
 struct hw_bridge {
     hw_transport *transport;
@@ -16,10 +15,9 @@ struct hw_bridge {
 
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t wanted; /* for idle workers */
-    pthread_cond_t settled;
     pthread_t workers[MAX_WORKERS];
     size_t worker_count, idle;
-    bool has_work, closed;
+    bool has_work, closed, draining;
     int rc;
     hw_error why;
 };
@@ -32,7 +30,8 @@ static void close_down(hw_bridge *bridge)
     bridge->closed = true;
     hw_flag_raise(bridge->closed_fd);
     pthread_cond_broadcast(&bridge->wanted);
-    pthread_cond_broadcast(&bridge->settled);
+    if (bridge->draining)
+        hw_flag_raise(bridge->handler.wake_fd);
 }
 
 /* With the mutex held. */
@@ -41,6 +40,12 @@ static void break_down(hw_bridge *bridge, int rc, const hw_error *why)
     bridge->rc = hw_fail(&bridge->why, rc, "%s", why->message);
     close_down(bridge);
     hw_flag_raise(bridge->handler.wake_fd);
+}
+
+/* With the mutex held. */
+static bool is_settled(const hw_bridge *bridge)
+{
+    return bridge->closed || (!bridge->has_work && bridge->idle == bridge->worker_count);
 }
 
 static void notify(void *listener)
@@ -156,7 +161,8 @@ static void *work(void *argument)
 
         HW_LOCK(&bridge->mutex);
         bridge->idle++;
-        pthread_cond_broadcast(&bridge->settled);
+        if (bridge->draining && is_settled(bridge))
+            hw_flag_raise(bridge->handler.wake_fd);
     }
     return NULL;
 }
@@ -174,7 +180,6 @@ int hw_bridge_open(hw_transport *transport, int64_t max_message, hw_bridge_handl
         .intake = PTHREAD_MUTEX_INITIALIZER,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .wanted = PTHREAD_COND_INITIALIZER,
-        .settled = PTHREAD_COND_INITIALIZER,
     };
     HW_AUTO_FD int closed_fd = -1;
     int rc = hw_flag_new(&closed_fd, err);
@@ -195,18 +200,18 @@ int hw_bridge_check(hw_bridge *bridge, hw_error *err)
     return bridge->rc < 0 ? hw_fail(err, bridge->rc, "%s", bridge->why.message) : 0;
 }
 
-int hw_bridge_drain(hw_bridge *bridge, hw_deadline deadline)
+void hw_bridge_drain(hw_bridge *bridge)
 {
-    bridge->transport->ops->stop_listening(bridge->transport);
-    notify(bridge);
+    if (bridge->transport->ops->stop_listening(bridge->transport))
+        notify(bridge);
     HW_LOCK(&bridge->mutex);
-    while (!bridge->closed && (bridge->has_work || bridge->idle < bridge->worker_count)) {
-        int rc = hw_deadline_check(deadline);
-        if (rc < 0)
-            return rc;
-        (void)hw_cond_wait_ms(&bridge->settled, &bridge->mutex, CANCEL_CHECK_MS);
-    }
-    return 0;
+    bridge->draining = true;
+}
+
+bool hw_bridge_is_drained(hw_bridge *bridge)
+{
+    HW_LOCK(&bridge->mutex);
+    return is_settled(bridge);
 }
 
 void hw_bridge_free(hw_bridge *bridge)
@@ -216,7 +221,7 @@ void hw_bridge_free(hw_bridge *bridge)
     pthread_mutex_lock(&bridge->mutex);
     close_down(bridge);
     pthread_mutex_unlock(&bridge->mutex);
-    bridge->transport->ops->stop_listening(bridge->transport);
+    (void)bridge->transport->ops->stop_listening(bridge->transport);
     for (size_t i = 0; i < bridge->worker_count; i++)
         pthread_join(bridge->workers[i], NULL);
     hw_fd_close(&bridge->closed_fd);

@@ -5,9 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/os/tree.h"
-#include "sandbox/transport/folder.h"
-#include "sandbox/transport/responses.h"
+#include "base/os/allowance.h"
+#include "base/os/file.h"
 
 #define MAX_QUEUED 1024
 #define RESPONSES_IN_FLIGHT 4
@@ -15,6 +14,151 @@
 #define ACK_PREFIX ".ack-"
 /* The guest removes this as it starts, which proves that it sees the folder and may write to it. */
 #define PROOF ".proof"
+
+/* How long a response is safe from being dropped unread. */
+#define PATIENCE_MS 10000
+/* What even the smallest file costs. */
+#define FILE_OVERHEAD 8192
+/* A thousand unlinked files of this size may stay pinned, and are not worth emptying. */
+#define HW_HARMLESS_FILE_SIZE 4096
+#define FEW_BYTES ((size_t)1 << 20)
+
+/*
+ * The folder of responses. The guest cannot remove them, and their memory is the host's, so each
+ * goes when the guest acknowledges it, or when it is old and the room is needed. Thread-safe.
+ */
+typedef struct hw_responses {
+    int folder_fd;
+    size_t budget;
+    pthread_mutex_t mutex;
+    pthread_cond_t freed;
+    TAILQ_HEAD(hw_response_list, hw_response) unread;
+    size_t used;
+    bool hurried;
+} hw_responses;
+
+typedef struct hw_response {
+    TAILQ_ENTRY(hw_response) link;
+    size_t cost;
+    hw_share share; /* the folder is in memory, and its pages count as ours */
+    hw_deadline safe_until;
+    char id[];
+} hw_response;
+
+/* Takes the descriptor. */
+static void hw_responses_init(hw_responses *responses, int folder_fd, size_t budget)
+{
+    *responses = (hw_responses){
+        .folder_fd = folder_fd,
+        .budget = budget,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .freed = PTHREAD_COND_INITIALIZER,
+        .unread = TAILQ_HEAD_INITIALIZER(responses->unread),
+    };
+}
+
+static void hw_responses_clear(hw_responses *responses)
+{
+    for (hw_response *r = TAILQ_FIRST(&responses->unread), *next; r; r = next) {
+        next = TAILQ_NEXT(r, link);
+        hw_share_release(&r->share);
+        free(r);
+    }
+    hw_fd_close(&responses->folder_fd);
+}
+
+static void drop(hw_responses *responses, hw_response *response)
+{
+    /* runsc keeps unlinked files open, which would pin their contents in the host's memory. */
+    if (response->cost > FILE_OVERHEAD + HW_HARMLESS_FILE_SIZE) {
+        int flags = O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC;
+        hw_fd_close(&(int){ openat(responses->folder_fd, response->id, flags) });
+    }
+    (void)unlinkat(responses->folder_fd, response->id, 0);
+    responses->used -= response->cost;
+    TAILQ_REMOVE(&responses->unread, response, link);
+    hw_share_release(&response->share);
+    free(response);
+    pthread_cond_broadcast(&responses->freed);
+}
+
+static bool drop_by_id(hw_responses *responses, const char *id)
+{
+    for (hw_response *r = TAILQ_FIRST(&responses->unread); r; r = TAILQ_NEXT(r, link))
+        if (strcmp(r->id, id) == 0) {
+            drop(responses, r);
+            return true;
+        }
+    return false;
+}
+
+/* While memory is short, a sandbox gets its large responses one after the other. */
+static bool has_room(const hw_responses *responses, hw_response *response)
+{
+    return responses->used + response->cost <= responses->budget &&
+           (hw_share_try(&response->share, response->cost) || responses->used < FEW_BYTES);
+}
+
+static void reserve(hw_responses *responses, hw_response *response)
+{
+    HW_LOCK(&responses->mutex);
+    while (!has_room(responses, response) && !TAILQ_EMPTY(&responses->unread)) {
+        hw_response *oldest = TAILQ_LAST(&responses->unread, hw_response_list);
+        int left_ms = responses->hurried ? 0 : hw_deadline_left_ms(oldest->safe_until);
+        if (left_ms == 0)
+            drop(responses, oldest);
+        else
+            (void)hw_cond_wait_ms(&responses->freed, &responses->mutex, left_ms);
+    }
+    responses->used += response->cost;
+}
+
+/* `id` must be a safe file name. */
+static int hw_responses_write(hw_responses *responses, const char *id, const hw_buf *body,
+                              hw_error *err)
+{
+    HW_AUTO_FREE hw_response *response = malloc(sizeof *response + strlen(id) + 1);
+    if (!response)
+        return hw_fail_memory(err);
+    memcpy(response->id, id, strlen(id) + 1);
+    response->cost = body->size + FILE_OVERHEAD;
+    response->share = (hw_share){ .use = HW_MEMORY_RESULT };
+    reserve(responses, response);
+    HW_AUTO_SHARE hw_share share = { 0 };
+    hw_share_move(&share, &response->share);
+
+    /* Not under the lock, which the watcher's thread takes on behalf of every sandbox. */
+    char staged[32];
+    (void)snprintf(staged, sizeof staged, ".%d", gettid());
+    int folder = responses->folder_fd;
+    HW_AUTO_FD int fd = openat(folder, staged, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    if (fd < 0 || fchmod(fd, 0644) < 0 || hw_fd_write_all(fd, body->data, body->size) < 0)
+        return hw_fail_errno(err, "cannot write a response");
+
+    HW_LOCK(&responses->mutex);
+    (void)drop_by_id(responses, id);
+    if (renameat(folder, staged, folder, id) < 0)
+        return hw_fail_errno(err, "cannot write a response");
+    hw_response *kept = HW_TAKE(response);
+    hw_share_move(&kept->share, &share);
+    kept->safe_until = hw_deadline_in(PATIENCE_MS, -1);
+    TAILQ_INSERT_HEAD(&responses->unread, kept, link);
+    return 0;
+}
+
+static bool hw_responses_drop(hw_responses *responses, const char *id)
+{
+    HW_LOCK(&responses->mutex);
+    return drop_by_id(responses, id);
+}
+
+/* While hurried, a writer drops unread responses at once instead of waiting for the guest. */
+static void hw_responses_hurry(hw_responses *responses, bool hurried)
+{
+    HW_LOCK(&responses->mutex);
+    responses->hurried = hurried;
+    pthread_cond_broadcast(&responses->freed);
+}
 
 typedef struct files {
     hw_transport base;
@@ -26,7 +170,7 @@ typedef struct files {
     unsigned long set_aside;
 
     hw_watcher *watcher;
-    hw_watch watch;
+    hw_folder_watch watch;
     void (*notify)(void *); /* NULL unless listening */
     void *listener;
 
@@ -127,7 +271,7 @@ static int start_listening(hw_transport *transport, void (*notify)(void *), void
     files *self = (files *)transport;
     self->notify = notify;
     self->listener = listener;
-    self->watch = (hw_watch){ .on_arrival = on_arrival, .context = self };
+    self->watch = (hw_folder_watch){ .on_arrival = on_arrival, .context = self };
     set_admitting(self, true);
     int rc =
         hw_watcher_add(self->watcher, self->folder.parts[HW_FOLDER_REQUESTS], &self->watch, err);
@@ -136,14 +280,18 @@ static int start_listening(hw_transport *transport, void (*notify)(void *), void
     return rc;
 }
 
-static void stop_listening(hw_transport *transport)
+static bool stop_listening(hw_transport *transport)
 {
     files *self = (files *)transport;
     if (!self->notify)
-        return;
+        return true;
     hw_watcher_remove(self->watcher, &self->watch);
     self->notify = NULL;
     set_admitting(self, false);
+    HW_LOCK(&self->mutex);
+    if (self->queued == 0)
+        rescan(self);
+    return self->queued > 0;
 }
 
 static char *dequeue(files *self, bool *more)
@@ -225,9 +373,16 @@ static bool take(hw_transport *transport, hw_request *request, bool *more)
     return true;
 }
 
+static int check(hw_transport *transport, hw_error *err)
+{
+    const hw_folder *folder = &((files *)transport)->folder;
+    return folder->has_own_size ? 0 : hw_folder_check_room(folder, err);
+}
+
 static int reply(hw_transport *transport, const char *id, const hw_buf *body, hw_error *err)
 {
-    return hw_responses_write(&((files *)transport)->responses, id, body, err);
+    int rc = hw_responses_write(&((files *)transport)->responses, id, body, err);
+    return rc == -ENOSPC ? hw_folder_fail_full(err) : rc;
 }
 
 static bool acknowledge(hw_transport *transport, const char *id)
@@ -238,7 +393,7 @@ static bool acknowledge(hw_transport *transport, const char *id)
 static int destroy(hw_transport *transport, hw_error *err)
 {
     HW_AUTO_FREE files *self = (files *)transport;
-    stop_listening(transport);
+    (void)stop_listening(transport);
     for (size_t i = 0; i < self->queued; i++)
         free(self->queue[(self->head + i) % MAX_QUEUED]);
     hw_responses_clear(&self->responses);
@@ -256,6 +411,7 @@ static const hw_transport_ops ops = {
     .take = take,
     .reply = reply,
     .acknowledge = acknowledge,
+    .check = check,
     .destroy = destroy,
 };
 

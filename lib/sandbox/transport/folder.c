@@ -1,4 +1,4 @@
-#include "sandbox/transport/folder.h"
+#include "sandbox/transport/files.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,10 +10,9 @@
 #include <sys/vfs.h>
 
 #include "base/digest.h"
+#include "base/fork.h"
 #include "base/os/file.h"
-#include "base/os/fork.h"
 #include "base/os/spares.h"
-#include "base/os/tree.h"
 #include "sandbox/transport/transport.h"
 
 /* runsc pins about a thousand unlinked files on each mount. */
@@ -32,6 +31,23 @@ const char *hw_folder_parent(void)
 {
     const char *path = getenv("HATCHWAY_RUNTIME_DIR");
     return path && *path ? path : "/dev/shm";
+}
+
+int hw_folder_fail_full(hw_error *err)
+{
+    return hw_fail(
+        err, -ENOSPC,
+        "the host's %s is full; free some of it, or set HATCHWAY_RUNTIME_DIR to another tmpfs",
+        hw_folder_parent());
+}
+
+int hw_folder_check_room(const hw_folder *folder, hw_error *err)
+{
+    struct statfs room;
+    if (fstatfs(folder->fd, &room) < 0)
+        return 0;
+    bool is_full = (room.f_blocks && !room.f_bavail) || (room.f_files && !room.f_ffree);
+    return is_full ? hw_folder_fail_full(err) : 0;
 }
 
 static int create_locked(hw_folder *folder, const char *name, hw_error *err)
@@ -132,7 +148,9 @@ int hw_folder_create(hw_folder *folder, const char *name, const hw_sandbox_confi
         rc = make_guest_folder(folder, HW_FOLDER_REQUESTS, requests_size, err);
     if (rc == 0)
         rc = make_guest_folder(folder, HW_FOLDER_WORKSPACE, config->workspace_bytes, err);
-    return rc < 0 ? rc : furnish(folder, err);
+    if (rc == 0)
+        rc = furnish(folder, err);
+    return rc == -ENOSPC ? hw_folder_fail_full(err) : rc;
 }
 
 static int remove_locked(const char *path, int fd, hw_error *err)

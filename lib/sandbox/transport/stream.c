@@ -1,4 +1,4 @@
-#include "sandbox/transport/stream.h"
+#include "sandbox/transport/transport.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -16,10 +16,10 @@
 /* A tmpfs rounds each file up to a page. */
 #define LARGEST_PAGE 65536
 
-typedef struct arrival {
-    STAILQ_ENTRY(arrival) link;
+typedef struct queued_request {
+    STAILQ_ENTRY(queued_request) link;
     hw_request request;
-} arrival;
+} queued_request;
 
 typedef struct stream {
     hw_transport base;
@@ -27,7 +27,7 @@ typedef struct stream {
     hw_container *container;
 
     pthread_mutex_t mutex; /* guards the rest */
-    STAILQ_HEAD(, arrival) queue;
+    STAILQ_HEAD(, queued_request) queue;
     size_t queued, queued_bytes;
     size_t admitted;        /* how many of those may be taken */
     void (*notify)(void *); /* NULL unless listening */
@@ -100,7 +100,7 @@ static void receive(hw_transport *transport, const char *text, size_t size)
         return;
     }
     pthread_mutex_lock(&self->mutex);
-    arrival *fresh = self->queued < MAX_QUEUED ? calloc(1, sizeof *fresh) : NULL;
+    queued_request *fresh = self->queued < MAX_QUEUED ? calloc(1, sizeof *fresh) : NULL;
     if (fresh) {
         fresh->request.unreadable = unpack(self, text, size, &fresh->request) < 0;
         STAILQ_INSERT_TAIL(&self->queue, fresh, link);
@@ -127,11 +127,12 @@ static int start_listening(hw_transport *transport, void (*notify)(void *), void
     return 0;
 }
 
-static void stop_listening(hw_transport *transport)
+static bool stop_listening(hw_transport *transport)
 {
     stream *self = (stream *)transport;
     HW_LOCK(&self->mutex);
     self->notify = NULL;
+    return self->admitted > 0;
 }
 
 static bool take(hw_transport *transport, hw_request *request, bool *more)
@@ -141,7 +142,7 @@ static bool take(hw_transport *transport, hw_request *request, bool *more)
     *more = self->admitted > 1;
     if (self->admitted == 0)
         return false;
-    HW_AUTO_FREE arrival *first = STAILQ_FIRST(&self->queue);
+    HW_AUTO_FREE queued_request *first = STAILQ_FIRST(&self->queue);
     STAILQ_REMOVE_HEAD(&self->queue, link);
     self->admitted--;
     self->queued--;
@@ -171,7 +172,7 @@ static int destroy(hw_transport *transport, hw_error *err)
 {
     (void)err;
     HW_AUTO_FREE stream *self = (stream *)transport;
-    for (arrival *a = STAILQ_FIRST(&self->queue), *next; a; a = next) {
+    for (queued_request *a = STAILQ_FIRST(&self->queue), *next; a; a = next) {
         next = STAILQ_NEXT(a, link);
         hw_buf_clear(&a->request.body);
         free(a);

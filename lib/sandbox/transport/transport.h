@@ -1,9 +1,8 @@
-/* How requests leave a sandbox and responses reach it. A transport knows nothing of their meaning.
- */
+/* How requests leave a sandbox and responses reach it. It knows nothing of their meaning. */
 #pragma once
 
 #include "backends/backend.h"
-#include "base/allowance.h"
+#include "base/os/allowance.h"
 
 /* Room in a message for what surrounds its value. */
 #define HW_ENVELOPE_SIZE 4096
@@ -42,8 +41,8 @@ typedef struct hw_transport_ops {
 
     /* From now on, calls `notify`, on any thread, whenever there may be a request to take. */
     int (*listen)(hw_transport *self, void (*notify)(void *), void *listener, hw_error *err);
-    /* Admits no further requests. Those that were sent already can still be taken. */
-    void (*stop_listening)(hw_transport *self);
+    /* Admits no further requests. Says whether any that were sent may be left to take. */
+    bool (*stop_listening)(hw_transport *self);
 
     /* One thread at a time. `*more` says whether to come back without a `notify`. */
     bool (*take)(hw_transport *self, hw_request *request, bool *more);
@@ -51,6 +50,9 @@ typedef struct hw_transport_ops {
     int (*reply)(hw_transport *self, const char *id, const hw_buf *body, hw_error *err);
     /* Optional: the guest has read this response. False if there is no such response. */
     bool (*acknowledge)(hw_transport *self, const char *id);
+
+    /* Optional: fails if the host has left it no room for requests. */
+    int (*check)(hw_transport *self, hw_error *err);
 
     /* Frees it in every case. The container must be gone. */
     int (*destroy)(hw_transport *self, hw_error *err);
@@ -66,7 +68,12 @@ typedef struct hw_transfer_buffer {
 /* First member of each transport's private struct. */
 struct hw_transport {
     const hw_transport_ops *ops;
-    /* How files travel: through two folders, or else in a incoming, while one is expected. */
+    /* How files travel: through two folders, or else into `incoming`, while that is set. */
     const char *workspace_path, *input_path; /* on the host; no guest can replace either */
     hw_transfer_buffer *incoming;
 };
+
+/* ---- The `stream` transport: calls travel on the container's standard streams ---- */
+
+/* `config` must outlive it. */
+int hw_stream_new(const hw_sandbox_config *config, hw_transport **out, hw_error *err);

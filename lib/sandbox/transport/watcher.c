@@ -1,4 +1,4 @@
-#include "sandbox/transport/watcher.h"
+#include "sandbox/transport/files.h"
 
 #include <stdalign.h>
 #include <sys/inotify.h>
@@ -12,13 +12,13 @@ struct hw_watcher {
     int stop_fd;
     bool running;
     pthread_t thread;
-    LIST_HEAD(, hw_watch) watches;
+    LIST_HEAD(, hw_folder_watch) watches;
 };
 
 static void dispatch(hw_watcher *watcher, const struct inotify_event *event)
 {
     HW_LOCK(&watcher->mutex);
-    for (hw_watch *w = LIST_FIRST(&watcher->watches); w; w = LIST_NEXT(w, link))
+    for (hw_folder_watch *w = LIST_FIRST(&watcher->watches); w; w = LIST_NEXT(w, link))
         if (event->mask & IN_Q_OVERFLOW)
             w->on_arrival(w->context, NULL);
         else if (event->wd == w->descriptor && event->len > 0)
@@ -65,7 +65,7 @@ void hw_watcher_free(hw_watcher *watcher)
     free(watcher);
 }
 
-int hw_watcher_add(hw_watcher *watcher, const char *folder, hw_watch *watch, hw_error *err)
+int hw_watcher_add(hw_watcher *watcher, const char *folder, hw_folder_watch *watch, hw_error *err)
 {
     HW_LOCK(&watcher->mutex);
     if (watcher->inotify_fd < 0)
@@ -86,7 +86,7 @@ int hw_watcher_add(hw_watcher *watcher, const char *folder, hw_watch *watch, hw_
     return 0;
 }
 
-void hw_watcher_remove(hw_watcher *watcher, hw_watch *watch)
+void hw_watcher_remove(hw_watcher *watcher, hw_folder_watch *watch)
 {
     HW_LOCK(&watcher->mutex);
     (void)inotify_rm_watch(watcher->inotify_fd, watch->descriptor);

@@ -1,20 +1,111 @@
-#include "lib/server/http/exchange.h"
+#include "server/http/exchange.h"
+
+#include <sys/queue.h>
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/os/deadline.h"
-#include "lib/server/http/access.h"
-#include "lib/server/http/listener.h"
-#include "lib/server/http/log.h"
-#include "lib/server/http/metrics.h"
-#include "lib/server/http/routes.h"
+#include "server/http/common/log.h"
+#include "server/http/routes.h"
 
 #define LOGGED_OF_PATH 200
-/* Of a refused request, beyond `server.max_body`. Its client may read no answer until it has sent.
- */
+/* Of a refused request, beyond `server.max_body`. Its client may not read until it has sent. */
 #define MOST_DROPPED ((uint64_t)64 << 20)
+
+#define BODIES_HELD 32
+#define LEAST_HELD ((size_t)512 << 20)
+/* Not counted, so that decisions and cancels get through under any load of uploads. */
+#define SMALL_BODY ((size_t)64 << 10)
+
+/* One body's part of it. Start from { 0 }. */
+typedef struct http_holding {
+    LIST_ENTRY(http_holding) link;
+    const char *token; /* NULL until it counts */
+    size_t bytes, overhead;
+    size_t charged;
+    hw_share share;
+} http_holding;
+
+struct http_bodies {
+    size_t limit;
+    pthread_mutex_t mutex;
+    LIST_HEAD(, http_holding) counted;
+};
+
+int http_bodies_new(const hw_service_config *settings, http_bodies **out, hw_error *err)
+{
+    http_bodies *all = malloc(sizeof *all);
+    if (!all)
+        return hw_fail_memory(err);
+    *all = (http_bodies){
+        .limit = MAX(BODIES_HELD * (size_t)settings->max_body_bytes, LEAST_HELD),
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+    };
+    *out = all;
+    return 0;
+}
+
+void http_bodies_free(http_bodies *all)
+{
+    free(all);
+}
+
+static int check_room(const http_bodies *all, const http_holding *holding, const char *token,
+                      size_t cost, hw_error *err)
+{
+    size_t total = cost;
+    size_t own = cost;
+    for (const http_holding *h = LIST_FIRST(&all->counted); h; h = LIST_NEXT(h, link)) {
+        size_t charged = h == holding ? 0 : h->charged;
+        total += charged;
+        own += strcmp(h->token, token) == 0 ? charged : 0;
+    }
+    if (own <= all->limit / 2 && total <= all->limit)
+        return 0;
+    return hw_fail(err, -EAGAIN,
+                   "%s requests under way hold all the memory that server.max_body allows them; "
+                   "send fewer large ones at once",
+                   own > all->limit / 2 ? "this token's" : "the");
+}
+
+/* Makes room for one more piece. -EAGAIN if `token`, which is borrowed, or all have too much. */
+static int http_bodies_charge(http_bodies *all, http_holding *holding, const char *token,
+                              const char *piece, size_t size, hw_error *err)
+{
+    holding->bytes += size;
+    holding->overhead += hw_json_overhead(piece, size, HW_JSON_MAX_VALUES);
+    /* One body alone always fits: its size and its number of values have limits of their own. */
+    size_t cost = MIN(holding->bytes + holding->overhead, all->limit / 2);
+    if (cost <= SMALL_BODY)
+        return 0;
+    HW_LOCK(&all->mutex);
+    int rc = check_room(all, holding, token, cost, err);
+    if (rc < 0)
+        return rc;
+    holding->share.use = HW_MEMORY_UPLOAD;
+    rc = hw_share_await(&holding->share, cost, hw_deadline_in(0, -1), err);
+    if (rc < 0)
+        return hw_wrap(err, rc == -ENOMEM ? -EFBIG : -EAGAIN, "the body cannot be held");
+    if (!holding->token)
+        LIST_INSERT_HEAD(&all->counted, holding, link);
+    holding->token = token;
+    holding->charged = cost;
+    return 0;
+}
+
+/* May be repeated. */
+static void http_bodies_release(http_bodies *all, http_holding *holding)
+{
+    if (!holding->token)
+        return;
+    HW_LOCK(&all->mutex);
+    LIST_REMOVE(holding, link);
+    hw_share_release(&holding->share);
+    *holding = (http_holding){ 0 };
+}
 
 typedef struct exchange {
     http_request request;
@@ -54,7 +145,7 @@ static int check_size(const http_request *request, uint64_t size, hw_error *err)
     /* Anyone can reach a public route, so none takes a body. */
     if (size > 0 && request->route->roles == HTTP_PUBLIC)
         return hw_fail(err, -EFBIG, "this path takes no body");
-    int64_t limit = request->service->settings.max_body_bytes;
+    int64_t limit = request->service->settings->max_body_bytes;
     if (size > (uint64_t)limit)
         return hw_fail(err, -EFBIG,
                        "the body is over %" PRId64 " bytes; server.max_body raises that", limit);
@@ -68,7 +159,7 @@ static uint64_t announced_size(const http_request *request)
 
 static bool is_worth_reading(const exchange *x, uint64_t size)
 {
-    return size <= (uint64_t)x->request.service->settings.max_body_bytes + MOST_DROPPED;
+    return size <= (uint64_t)x->request.service->settings->max_body_bytes + MOST_DROPPED;
 }
 
 static int admit(http_request *request, const char *method, hw_error *err)
@@ -111,7 +202,7 @@ static void take_piece(exchange *x, const char *data, size_t size)
 static int claim_connection(const exchange *x, hw_error *err)
 {
     const http_request *request = &x->request;
-    const char *token = http_is_operator(&request->who) ? NULL : request->who.submitter;
+    const char *token = hw_identity_is_operator(&request->who) ? NULL : request->who.submitter;
     int rc = http_connections_serve(request->service->connections, x->tracked, token, err);
     if (rc != -EDQUOT)
         return rc;

@@ -1,10 +1,10 @@
-#include "lib/server/http/routes.h"
+#include "server/http/routes.h"
 
 #include <microhttpd.h>
 #include <string.h>
 
-#define RUN HTTP_ROLE_RUN
-#define APPROVE HTTP_ROLE_APPROVE
+#define RUN HW_ROLE_RUN
+#define APPROVE HW_ROLE_APPROVE
 #define REST "{path}"
 
 static bool always(const http_request *request)

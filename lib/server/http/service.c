@@ -1,4 +1,4 @@
-#include "lib/server/http/service.h"
+#include "server/http/service.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -8,24 +8,217 @@
 
 #include "base/os/deadline.h"
 #include "base/os/file.h"
-#include "lib/server/http/audit.h"
-#include "lib/server/http/history.h"
-#include "lib/server/http/job.h"
-#include "lib/server/http/listener.h"
-#include "lib/server/http/log.h"
-#include "lib/server/http/maintenance.h"
-#include "lib/server/http/mcp/peers.h"
-#include "lib/server/http/metrics.h"
-#include "lib/server/seats.h"
+#include "run/runtime.h"
+#include "server/http/common/log.h"
+#include "server/http/common/request.h"
+#include "server/http/common/state.h"
+#include "server/http/exchange.h"
+#include "server/http/mcp/peers.h"
+#include "store/changes.h"
 
 #define LOCK_FILE "service.lock"
 #define MOST_LISTENERS 8
 #define PAGE_ADDRESS "127.0.0.1:0"
 #define WATCH_EVERY_MS 200
-#define DRAIN_LOOK_EVERY_MS 20
 /* For cancelled runs to end, and then for the last responses to leave. */
 #define CANCEL_WAIT_MS 10000
-#define FAREWELL_MS 2000
+#define LAST_RESPONSES_MS 2000
+
+#define LARGEST_PEM ((size_t)1 << 20)
+/* Bounds a request's headers. */
+#define MEMORY_PER_CONNECTION ((size_t)64 << 10)
+/* Beyond `server.max_connections`: those that were cut and are closing, and short requests. */
+#define SPARE_CONNECTIONS 64
+#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **tracked,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    http_connections *all = ((http_listener *)context)->service->connections;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED)
+        *tracked = http_connections_add(
+            all,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    else if (*tracked)
+        http_connections_remove(all, *tracked);
+}
+
+/* A NUL would cut a path or value short, making it another. Left as it is, it matches nothing. */
+static size_t unescape(void *context, struct MHD_Connection *connection, char *text)
+{
+    (void)context;
+    (void)connection;
+    return strstr(text, "%00") ? strlen(text) : MHD_http_unescape(text);
+}
+
+/* `certificate` and `key` are NULL without TLS. */
+static int start_daemon(http_listener *listener, char *certificate, char *key, hw_error *err)
+{
+    const hw_service_config *settings = listener->service->settings;
+    struct MHD_OptionItem options[] = {
+        { MHD_OPTION_LISTEN_SOCKET, listener->socket.fd, NULL },
+        { MHD_OPTION_CONNECTION_LIMIT, settings->max_connections + SPARE_CONNECTIONS, NULL },
+        { MHD_OPTION_CONNECTION_MEMORY_LIMIT, MEMORY_PER_CONNECTION, NULL },
+        { MHD_OPTION_CONNECTION_TIMEOUT, (settings->request_timeout_ms + 999) / 1000, NULL },
+        { key ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, certificate },
+        { MHD_OPTION_HTTPS_MEM_KEY, 0, key },
+        { MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES },
+        { MHD_OPTION_END, 0, NULL },
+    };
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+    /* Whether a failed start closes the socket depends on where it failed, so it is never ours. */
+    (void)hw_fd_take(&listener->socket.fd);
+    listener->daemon = MHD_start_daemon(
+        flags | (key ? MHD_USE_TLS : 0), 0, NULL, NULL, http_exchange_advance, listener,
+        MHD_OPTION_NOTIFY_COMPLETED, http_exchange_end, listener, MHD_OPTION_NOTIFY_CONNECTION,
+        on_connection, listener, MHD_OPTION_UNESCAPE_CALLBACK, unescape, NULL, MHD_OPTION_ARRAY,
+        options, MHD_OPTION_END);
+    if (listener->daemon)
+        return 0;
+    if (key)
+        return hw_fail(err, -EINVAL,
+                       "TLS cannot start: server.tls_certificate and server.tls_key must be PEM "
+                       "files that belong together, and the key must have no password");
+    return hw_fail(err, -EIO, "libmicrohttpd cannot serve %s", listener->url);
+}
+
+static int start_with_tls(http_listener *listener, hw_error *err)
+{
+    const hw_service_config *settings = listener->service->settings;
+    HW_AUTO_BUF hw_buf certificate = { 0 };
+    HW_AUTO_BUF hw_buf key = { 0 };
+    if (hw_file_read(settings->tls_certificate, LARGEST_PEM, &certificate, err) < 0)
+        return hw_wrap(err, -EINVAL, "server.tls_certificate");
+    if (hw_file_read(settings->tls_key, LARGEST_PEM, &key, err) < 0)
+        return hw_wrap(err, -EINVAL, "server.tls_key");
+    if (certificate.size == 0 || key.size == 0)
+        return hw_fail(err, -EINVAL, "server.tls_certificate or server.tls_key is an empty file");
+    int rc = start_daemon(listener, certificate.data, key.data, err);
+    explicit_bzero(key.data, key.size);
+    return rc;
+}
+
+/* Starts serving. Stop it even after a failure. */
+static int http_listener_start(http_listener *listener, http_service *service, const char *address,
+                               hw_error *err)
+{
+    *listener = (http_listener){ .service = service, .socket.fd = -1 };
+    const http_socket *socket = &listener->socket;
+    int rc = http_socket_listen(&listener->socket, address, err);
+    if (rc < 0)
+        return rc;
+    bool tls = !socket->path && service->settings->tls_key;
+    listener->url = socket->path
+                        ? strdup(address)
+                        : hw_format("http%s://%s:%u", tls ? "s" : "", socket->host, socket->port);
+    if (!listener->url)
+        return hw_fail_memory(err);
+    return tls ? start_with_tls(listener, err) : start_daemon(listener, NULL, NULL, err);
+}
+
+/* Closes its connections, and returns once their handlers have. */
+static void http_listener_stop(http_listener *listener)
+{
+    if (listener->daemon)
+        MHD_stop_daemon(HW_TAKE(listener->daemon));
+    http_socket_clear(&listener->socket);
+    free(HW_TAKE(listener->url));
+}
+
+/* ---- The service's slow work, on threads that no request waits for ---- */
+
+typedef struct http_maintenance {
+    http_service *service;
+    hw_cancel *cancel;
+    int stop_fd;
+    hw_watch changes;
+    pthread_t threads[2];
+    size_t thread_count;
+} http_maintenance;
+
+static void http_maintenance_stop(http_maintenance *maintenance)
+{
+    if (maintenance->thread_count > 0) {
+        hw_flag_raise(maintenance->stop_fd);
+        hw_cancel_trigger(maintenance->cancel);
+    }
+    for (size_t i = 0; i < maintenance->thread_count; i++)
+        pthread_join(maintenance->threads[i], NULL);
+    hw_fd_close(&maintenance->stop_fd);
+    hw_cancel_free(maintenance->cancel);
+    hw_watch_stop(&maintenance->changes);
+    free(maintenance);
+}
+HW_DEFINE_CLEANUP(http_maintenance, http_maintenance_stop)
+
+static void report(const http_maintenance *maintenance, int rc, const char *event,
+                   const hw_error *why)
+{
+    if (rc < 0 && !hw_flag_is_raised(maintenance->stop_fd))
+        http_log_say("error", event, why->message);
+}
+
+static void *prepare(void *argument)
+{
+    http_maintenance *maintenance = argument;
+    hw_hooks hooks = HW_HOOKS_INIT;
+    hooks.cancel = maintenance->cancel;
+    HW_AUTO_FREE char *removed = NULL;
+    hw_error why;
+    report(maintenance, hw_runtime_gc(maintenance->service->runtime, &hooks, &removed, &why),
+           "sweep_failed", &why);
+    int rc = hw_runtime_warm(maintenance->service->runtime, &hooks, &why);
+    report(maintenance, rc, "pool_failed", &why);
+    if (rc == 0) {
+        hw_json *entry = http_log_entry("info", "warm");
+        hw_json_put(entry, "removed", hw_json_new_printed(removed ?: "null"));
+        http_log_write(entry);
+    }
+    return NULL;
+}
+
+/* `hatchway token revoke` has cancelled the token's runs itself. Its sessions are only here. */
+static void *heed_revocations(void *argument)
+{
+    http_maintenance *maintenance = argument;
+    const http_service *service = maintenance->service;
+    int64_t seen = 0;
+    while (hw_watch_wait(&maintenance->changes, -1, hw_deadline_never(maintenance->stop_fd)) == 0) {
+        HW_AUTO(hw_json) *rows = NULL;
+        (void)hw_token_list_revoked(service->tokens, seen, &rows, NULL);
+        HW_JSON_EACH (row, rows) {
+            const char *submitter = hw_json_get_text(row, "submitter", "");
+            http_mcp_dismiss(service->mcp, submitter);
+            hw_session_close_all_of(service->runtime->sessions, submitter);
+            seen = hw_json_int(hw_json_get(row, "seq"), seen);
+        }
+    }
+    return NULL;
+}
+
+/* Once, removes what a crash left and waits for the pool. Ever after, heeds revocations. */
+static int http_maintenance_start(http_service *service, http_maintenance **out, hw_error *err)
+{
+    static void *(*const works[])(void *) = { prepare, heed_revocations };
+    HW_AUTO(http_maintenance) *maintenance = malloc(sizeof *maintenance);
+    if (!maintenance)
+        return hw_fail_memory(err);
+    *maintenance = (http_maintenance){ .service = service, .stop_fd = -1 };
+    int rc = hw_watch_start(&maintenance->changes, service->runtime->store->changes, err);
+    if (rc == 0)
+        rc = hw_cancel_new(&maintenance->cancel, err);
+    if (rc == 0)
+        rc = hw_flag_new(&maintenance->stop_fd, err);
+    for (size_t i = 0; rc == 0 && i < HW_COUNT(works); i++) {
+        rc = hw_thread_start(works[i], maintenance, &maintenance->threads[i], err);
+        maintenance->thread_count += rc == 0;
+    }
+    if (rc == 0)
+        *out = HW_TAKE(maintenance);
+    return rc;
+}
+
+/* ---- The service, from its start to its end ---- */
 
 typedef struct server {
     http_service service;
@@ -52,20 +245,13 @@ int http_service_claim(const char *folder, int *out_fd, hw_error *err)
                    folder);
 }
 
-bool http_service_is_running(const char *folder)
-{
-    HW_AUTO_FREE char *path = hw_path_join(folder, LOCK_FILE);
-    HW_AUTO_FD int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    return fd < 0 ? errno != ENOENT : flock(fd, LOCK_SH | LOCK_NB) < 0;
-}
-
 /* ---- Starting ---- */
 
 /* The usual soft limit is 1024, which the connections alone could use up. */
-static void allow_descriptors(const http_settings *settings)
+static void allow_descriptors(const hw_service_config *settings)
 {
     struct rlimit limit;
-    rlim_t wanted = (rlim_t)(1024 + 2 * settings->max_connections + settings->max_queued +
+    rlim_t wanted = (rlim_t)(1024 + 2 * settings->max_connections + 4 * settings->max_queued +
                              32 * settings->max_runs);
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted) {
         limit.rlim_cur = MIN(wanted, limit.rlim_max);
@@ -73,41 +259,64 @@ static void allow_descriptors(const http_settings *settings)
     }
 }
 
-static int open_state(http_service *service, hw_error *err)
+static int check_settings(const hw_service_config *settings, hw_error *err)
 {
-    int rc = http_db_open(service->folder, &service->history, err);
-    if (rc == 0)
-        rc = http_db_open(service->folder, &service->tokens, err);
-    if (rc == 0)
-        rc = http_uptime_load(service->history, &service->uptime, err);
-    int interrupted =
-        rc < 0 ? rc : http_history_interrupt(service->history, service->uptime, NULL, err);
+    if (!settings->tls_certificate != !settings->tls_key)
+        return hw_fail(err, -EINVAL, "server.tls_certificate and server.tls_key need each other");
+    HW_JSON_EACH (origin, settings->origins) {
+        const char *authority = http_origin_authority(hw_json_text(origin));
+        if (!authority || !*authority || strpbrk(authority, "/?#@* "))
+            return hw_fail(err, -EINVAL,
+                           "server.origins: '%s' is not like https://hatchway.example.com:8443, "
+                           "with no path and no wildcard",
+                           hw_json_text(origin));
+    }
+    return 0;
+}
+
+static int take_over_runtime(http_service *service, hw_error *err)
+{
+    hw_runtime *runtime = service->runtime;
+    const hw_service_config *settings = service->settings;
+    runtime->serving = (hw_serving){
+        .queue = {
+            .running = settings->max_runs,
+            .running_per_account = settings->max_runs_per_caller,
+            .waiting = settings->max_queued,
+            .waiting_per_account = settings->max_queued_per_caller,
+            .timeout_ms = settings->queue_timeout_ms,
+            .are_settings = true,
+        },
+        .is_service = true,
+        .on_event = http_results_on_event,
+        .on_result = http_results_on_result,
+        .log = http_log_say,
+        .context = service,
+    };
+    int rc = hw_uptime_load(runtime->store, &runtime->serving.uptime, err);
+    int interrupted = rc < 0 ? rc : hw_runs_end_interrupted(runtime->store, err);
     if (interrupted > 0) {
         hw_json *entry = http_log_entry("warning", "interrupted");
         hw_json_put_int(entry, "runs", interrupted);
         http_log_write(entry);
     }
+    if (interrupted >= 0)
+        hw_maintenance_start(runtime->maintenance);
     return MIN(interrupted, 0);
 }
 
-static int assemble(http_service *service, hw_error *err)
+static int service_init(http_service *service, hw_error *err)
 {
-    int rc = http_settings_read(&service->settings, service->runtime, err);
+    service->settings = &service->runtime->config->service;
+    int rc = check_settings(service->settings, err);
     if (rc == 0)
-        rc = open_state(service, err);
+        rc = take_over_runtime(service, err);
     if (rc == 0)
-        rc = http_connections_new(&service->settings, &service->connections, err);
+        rc = hw_store_new(service->folder, &service->tokens, err);
     if (rc == 0)
-        rc = http_bodies_new(&service->settings, &service->bodies, err);
+        rc = http_connections_new(service->settings, &service->connections, err);
     if (rc == 0)
-        rc = http_queue_new(&service->settings, &service->queue, err);
-    if (rc == 0)
-        rc = http_jobs_new(&service->jobs, err);
-    if (rc == 0)
-        rc = server_seats_new(service->runtime, service->settings.max_sessions_per_caller,
-                              &service->seats, err);
-    if (rc == 0)
-        rc = http_sessions_new(service, &service->sessions, err);
+        rc = http_bodies_new(service->settings, &service->bodies, err);
     if (rc == 0)
         rc = http_mcp_new(service, &service->mcp, err);
     if (rc == 0)
@@ -135,7 +344,7 @@ static const http_listener *first_on_loopback(const server *s)
 static int listen_everywhere(server *s, const http_service_options *options, hw_error *err)
 {
     int rc = options->listen ? listen_on(s, options->listen, err) : 0;
-    HW_JSON_EACH (address, options->listen ? NULL : s->service.settings.listen)
+    HW_JSON_EACH (address, options->listen ? NULL : s->service.settings->listen)
         if (rc == 0)
             rc = listen_on(s, hw_json_text(address), err);
     if (rc == 0 && s->listener_count == 0) {
@@ -153,7 +362,7 @@ static void announce(const server *s)
     hw_json *addresses = hw_json_put(entry, "addresses", hw_json_new_array());
     for (const http_listener *l = s->listeners; l < s->listeners + s->listener_count; l++) {
         hw_json_append(addresses, hw_json_new_text(l->url));
-        if (!l->socket.path && !l->socket.is_loopback && !s->service.settings.tls_key)
+        if (!l->socket.path && !l->socket.is_loopback && !s->service.settings->tls_key)
             http_log_say("warning", "no_tls",
                          "tokens cross the network as plain text; set server.tls_certificate and "
                          "server.tls_key, or put a proxy with TLS in front");
@@ -163,7 +372,7 @@ static void announce(const server *s)
 
 /* A browser sends a fragment to no server, so the token reaches no log. */
 static int show_link(const server *s, const http_service_options *options,
-                     const http_secret *secret, hw_error *err)
+                     const hw_token_secret *secret, hw_error *err)
 {
     HW_AUTO_FREE char *link = hw_format("%s/#token=%s", first_on_loopback(s)->url, secret->text);
     if (!link)
@@ -174,71 +383,51 @@ static int show_link(const server *s, const http_service_options *options,
 
 /* ---- Serving and stopping ---- */
 
-/* These take microseconds, and must never wait behind a disk. */
-static void watch(http_service *service)
-{
-    http_connections_cut_late(service->connections);
-    http_jobs_cancel_deserted(service->jobs);
-}
-
-static bool has_runs(http_service *service)
-{
-    http_load load = http_queue_load(service->queue);
-    return load.running + load.waiting > 0;
-}
-
-static bool has_responses(http_service *service)
-{
-    return http_connections_count(service->connections).served > 0;
-}
-
-static bool outlast(http_service *service, bool (*is_busy)(http_service *), int64_t ms)
+static bool await_runs(http_service *service, int64_t ms)
 {
     hw_deadline deadline = hw_deadline_in(ms, -1);
-    while (is_busy(service) && hw_deadline_check(deadline) == 0) {
-        (void)hw_poll(NULL, 0, hw_deadline_within(deadline, DRAIN_LOOK_EVERY_MS));
-        watch(service);
+    while (!hw_run_table_await_empty(service->runtime->runs,
+                                     MIN(WATCH_EVERY_MS, hw_deadline_left_ms(deadline)))) {
+        if (hw_deadline_check(deadline) < 0)
+            return false;
+        http_connections_cut_late(service->connections);
     }
-    return !is_busy(service);
+    return true;
 }
 
 /* It goes on listening, because the runs may need decisions and answers to end. */
 static void drain(http_service *service, int64_t patience_ms)
 {
-    http_queue_close(service->queue);
-    if (!outlast(service, has_runs, patience_ms)) {
+    hw_queue_close(service->runtime->queue);
+    if (!await_runs(service, patience_ms)) {
         http_log_say("warning", "cancelling", "runs are left after server.drain_timeout");
-        http_jobs_cancel(service->jobs, NULL);
-        (void)outlast(service, has_runs, CANCEL_WAIT_MS);
+        hw_run_table_cancel_all(service->runtime->runs);
+        (void)await_runs(service, CANCEL_WAIT_MS);
     }
     service->stopping = true;
-    (void)outlast(service, has_responses, FAREWELL_MS);
+    http_connections_await_responses(service->connections, LAST_RESPONSES_MS);
 }
 
-static void dismantle(server *s)
+static void server_clear(server *s)
 {
     http_service *service = &s->service;
     for (size_t i = 0; i < s->listener_count; i++)
         http_listener_stop(&s->listeners[i]);
     http_mcp_free(service->mcp);
-    http_jobs_free(service->jobs);
-    http_sessions_free(service->sessions);
-    server_seats_free(service->seats);
+
     http_audit_free(service->audit);
-    http_queue_free(service->queue);
+
     http_bodies_free(service->bodies);
     http_connections_free(service->connections);
     free(service->metrics);
-    http_db_close(service->tokens);
-    http_db_close(service->history);
-    hw_json_free(service->settings.tree);
+    hw_store_free(service->tokens);
 }
 
-static int open_doors(server *s, const http_service_options *options, hw_error *err)
+static int start_listening(server *s, const http_service_options *options, hw_error *err)
 {
-    http_secret secret;
-    allow_descriptors(&s->service.settings);
-    int rc = options->show_link ? http_secret_new(&secret, &s->service.page_hash, err) : 0;
+    hw_token_secret secret;
+    allow_descriptors(s->service.settings);
+    int rc = options->show_link ? hw_token_secret_new(&secret, &s->service.page_hash, err) : 0;
     if (rc == 0)
         rc = listen_everywhere(s, options, err);
     if (rc < 0)
@@ -249,20 +438,20 @@ static int open_doors(server *s, const http_service_options *options, hw_error *
 
 int http_service_run(const http_service_options *options, hw_error *err)
 {
-    __attribute__((cleanup(dismantle)))
+    __attribute__((cleanup(server_clear)))
     server s = { .service = { .runtime = options->runtime, .folder = options->folder } };
     HW_AUTO(http_maintenance) *maintenance = NULL;
-    int rc = assemble(&s.service, err);
+    int rc = service_init(&s.service, err);
     if (rc < 0)
         return rc;
-    rc = open_doors(&s, options, err);
+    rc = start_listening(&s, options, err);
     if (rc == 0)
         rc = http_maintenance_start(&s.service, &maintenance, err);
     while (rc == 0 &&
            hw_poll(NULL, 0, hw_deadline_in(WATCH_EVERY_MS, options->stop_fd)) == -ETIMEDOUT)
-        watch(&s.service);
+        http_connections_cut_late(s.service.connections);
     if (rc == 0)
         http_log_write(http_log_entry("info", "draining"));
-    drain(&s.service, rc == 0 ? s.service.settings.drain_timeout_ms : 0);
+    drain(&s.service, rc == 0 ? s.service.settings->drain_timeout_ms : 0);
     return rc;
 }

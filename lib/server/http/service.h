@@ -5,9 +5,6 @@
 
 /* Claims the state folder for as long as the descriptor is open. -EBUSY if a service has it. */
 int http_service_claim(const char *folder, int *out_fd, hw_error *err);
-/* Whether a service has claimed it; true if that cannot be told. */
-bool http_service_is_running(const char *folder);
-
 typedef struct http_service_options {
     hw_runtime *runtime;
     const char *folder; /* the runtime's state folder, claimed */

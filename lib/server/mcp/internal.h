@@ -3,25 +3,21 @@
 
 #include <sys/queue.h>
 
-#include "base/os/deadline.h"
-#include "lib/server/mcp/server.h"
-#include "mcp/revision.h"
+#include "api/submit.h"
+#include "base/os/threads.h"
 #include "mcp/rpc.h"
+#include "server/mcp/server.h"
 
-typedef struct mcp_job mcp_job;
 typedef struct mcp_request mcp_request;
-typedef struct mcp_sessions mcp_sessions;
 
 struct mcp_server {
     mcp_host host;
-    mcp_sessions *sessions;
+    hw_id id; /* marks the runs that it has started */
+    hw_threads threads;
 
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    TAILQ_HEAD(mcp_jobs, mcp_job) jobs; /* oldest first */
-    size_t threads;
-    bool has_ended_thread;
-    pthread_t ended_thread; /* the last to end, which nobody has joined yet */
+    LIST_HEAD(, mcp_pending) pending_runs; /* newest first */
 };
 
 struct mcp_peer {
@@ -56,12 +52,8 @@ struct mcp_request {
     /* Guarded. */
     LIST_ENTRY(mcp_request) link;
     bool cancelled;
+    int unwanted_fd; /* a flag: it was cancelled, or its peer is leaving */
 };
-
-/* ---- server.c ---- */
-
-/* Runs `work` on a thread that mcp_server_free() waits for. */
-int mcp_server_spawn(mcp_server *server, void (*work)(void *), void *argument, hw_error *err);
 
 /* ---- request.c ---- */
 
@@ -78,10 +70,9 @@ void mcp_request_cancel(mcp_peer *peer, const hw_json *id);
 HW_PRINTF(3, 4)
 hw_json *mcp_request_refuse(mcp_request *request, int code, const char *format, ...);
 
-/* ---- dispatch.c, batch.c ---- */
+/* ---- dispatch.c ---- */
 
 void mcp_dispatch(mcp_peer *peer, const hw_json *message, mcp_sink sink);
-void mcp_dispatch_batch(mcp_peer *peer, const hw_json *messages, mcp_sink sink);
 
 /* ---- tools.c ---- */
 

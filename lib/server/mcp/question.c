@@ -1,4 +1,4 @@
-#include "lib/server/mcp/question.h"
+#include "server/mcp/runs.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,8 +19,7 @@ bool mcp_question_is_possible(const mcp_request *request, const hw_json *approva
 
 static hw_json *form(const hw_json *approval)
 {
-    /* Some clients render Markdown. Each line of the prompt has a margin, so none ends the fence.
-     */
+    /* Some clients render Markdown. The prompt's margin keeps its lines from ending the fence. */
     HW_AUTO_FREE char *message = hw_format("```\n%s```", hw_json_get_text(approval, "prompt", ""));
     hw_json *params = hw_json_new_object();
     hw_json_put(params, "message", message ? hw_json_new_text(message) : NULL);
@@ -80,26 +79,25 @@ static int binding_of(const mcp_request *request, hw_digest *out, hw_error *err)
     return text.failed ? hw_fail_memory(err) : hw_sha256(text.data, text.size, out, err);
 }
 
-hw_json *mcp_question_result(mcp_request *request, mcp_job *job, const mcp_view *view)
+hw_json *mcp_question_result(mcp_request *request, mcp_pending *pending, const hw_json *approvals)
 {
-    mcp_notes *notes = mcp_job_notes(job);
-    unsigned char secret[sizeof notes->state.hex / 2];
+    unsigned char secret[sizeof pending->state.hex / 2];
     if (hw_random(secret, sizeof secret, NULL) < 0 ||
-        binding_of(request, &notes->binding, NULL) < 0)
+        binding_of(request, &pending->binding, NULL) < 0)
         return NULL;
-    hw_hex_encode(secret, sizeof secret, notes->state.hex);
-    notes->rounds++;
-    hw_json_free(notes->asked);
-    notes->asked = hw_json_new_object();
+    hw_hex_encode(secret, sizeof secret, pending->state.hex);
+    pending->rounds++;
+    hw_json_free(pending->asked);
+    pending->asked = hw_json_new_object();
 
     hw_json *result = hw_json_new_object();
     hw_json_put_text(result, "resultType", "input_required");
-    hw_json_put_text(result, "requestState", notes->state.hex);
+    hw_json_put_text(result, "requestState", pending->state.hex);
     hw_json *questions = hw_json_put(result, "inputRequests", hw_json_new_object());
-    HW_JSON_EACH (approval, view->approvals) {
+    HW_JSON_EACH (approval, approvals) {
         if (!mcp_question_is_possible(request, approval))
             continue;
-        hw_json_put_bool(notes->asked, hw_json_key(approval), true);
+        hw_json_put_bool(pending->asked, hw_json_key(approval), true);
         hw_json *question = hw_json_put(questions, hw_json_key(approval), hw_json_new_object());
         hw_json_put_text(question, "method", METHOD);
         hw_json_put_text(hw_json_put(question, "params", form(approval)), "mode", "form");
@@ -107,28 +105,28 @@ hw_json *mcp_question_result(mcp_request *request, mcp_job *job, const mcp_view 
     return result;
 }
 
-int mcp_question_resume(mcp_request *request, mcp_job **out, hw_error *err)
+int mcp_question_resume(mcp_request *request, mcp_pending **out, hw_error *err)
 {
     const hw_json *answers = hw_json_get(request->params, "inputResponses");
     const char *state = hw_json_get_text(request->params, "requestState", NULL);
     if (!state)
         return hw_fail(err, -EINVAL, "a retry needs the requestState that came with the question");
     hw_digest binding;
-    mcp_job *job = NULL;
+    mcp_pending *pending = NULL;
     int rc = binding_of(request, &binding, err);
     if (rc == 0)
-        rc = mcp_job_redeem(request, state, &binding, &job, err);
-    if (rc < 0)
+        rc = mcp_pending_resume(request, state, &binding, &pending, err);
+    if (rc != 0)
         return rc;
     /* Only what was asked can be answered. What is left out is asked again. */
-    HW_JSON_EACH (question, mcp_job_notes(job)->asked) {
+    HW_JSON_EACH (question, pending->asked) {
         const hw_json *answer = hw_json_get(answers, hw_json_key(question));
         if (answer) {
             decide(request->server, hw_json_key(question), answer);
-            mcp_job_settle(job, hw_json_key(question));
+            hw_json_put_bool(pending->answered, hw_json_key(question), true);
         }
     }
-    *out = job;
+    *out = pending;
     return 0;
 }
 

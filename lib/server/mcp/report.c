@@ -2,7 +2,7 @@
  * The text is JSON, so that nothing a program prints can pose as the gate's record. It is a digest:
  * a model pays for each token, and the whole result goes beside it as structured content.
  */
-#include "lib/server/mcp/report.h"
+#include "server/mcp/runs.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -162,7 +162,7 @@ static hw_json *digest_of(const hw_json *result)
 }
 
 /* By content: a model's API refuses a whole conversation over an image of the wrong type. */
-static const char *image_type(const char *base64)
+const char *mcp_report_image_type(const char *base64)
 {
     static const struct {
         const char *type;
@@ -186,7 +186,8 @@ static void move_images(hw_json *content, hw_json *result)
     HW_JSON_EACH (file, hw_json_get(result, "files")) {
         HW_AUTO(hw_json) *data = hw_json_take(file, "base64");
         const char *text = hw_json_text(data);
-        const char *type = text && strlen(text) <= MAX_IMAGE_BASE64 ? image_type(text) : NULL;
+        const char *type =
+            text && strlen(text) <= MAX_IMAGE_BASE64 ? mcp_report_image_type(text) : NULL;
         if (!type || count++ >= MAX_IMAGES)
             continue;
         hw_json *block = add_block(content, "image");
@@ -263,16 +264,16 @@ static const char *advice(bool will_ask, bool has_command, bool is_queued)
            "program again.";
 }
 
-hw_json *mcp_report_pause(const mcp_request *request, const mcp_view *view, bool will_ask)
+hw_json *mcp_report_pause(const mcp_request *request, const char *run_id, const hw_json *approvals,
+                          bool will_ask)
 {
     HW_AUTO(hw_json) *pause = hw_json_new_object();
-    hw_json_put_text(pause, "status",
-                     hw_json_first(view->approvals) ? "pending_approval" : "running");
-    hw_json_put_text(pause, "run_id", view->run_id.text);
+    hw_json_put_text(pause, "status", hw_json_first(approvals) ? "pending_approval" : "running");
+    hw_json_put_text(pause, "run_id", run_id);
     hw_json *rows = hw_json_put(pause, "approvals", hw_json_new_array());
     bool has_command = false;
     bool is_queued = false;
-    HW_JSON_EACH (approval, view->approvals) {
+    HW_JSON_EACH (approval, approvals) {
         hw_json *row = put_some(hw_json_append(rows, hw_json_new_object()), approval,
                                 KEYS("request_id", "kind", "tool", "expires_at"), MAX_DETAIL);
         is_queued |= mcp_report_is_queued(approval);

@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "lib/server/mcp/internal.h"
+#include "server/mcp/internal.h"
 
 #define MAX_REQUESTS 64
 
@@ -48,6 +48,7 @@ static hw_json *compose_answer(mcp_request *request, hw_json *result)
 
 static void request_free(mcp_request *request)
 {
+    hw_fd_close(&request->unwanted_fd);
     hw_json_free(request->id);
     hw_json_free(request->params);
     free(request);
@@ -76,6 +77,7 @@ static mcp_request *find(const mcp_peer *peer, const hw_json *id)
 
 static bool admit(mcp_request *request)
 {
+    hw_error err;
     mcp_peer *peer = request->peer;
     HW_LOCK(&request->server->mutex);
     if (find(peer, request->id))
@@ -83,7 +85,11 @@ static bool admit(mcp_request *request)
     else if (peer->request_count >= MAX_REQUESTS)
         mcp_request_refuse(request, HW_RPC_INTERNAL_ERROR,
                            "%d requests are under way; wait for one to end", MAX_REQUESTS);
+    else if (hw_flag_new(&request->unwanted_fd, &err) < 0)
+        mcp_request_refuse(request, HW_RPC_INTERNAL_ERROR, "%s", err.message);
     else {
+        if (peer->leaving)
+            hw_flag_raise(request->unwanted_fd);
         LIST_INSERT_HEAD(&peer->requests, request, link);
         peer->request_count++;
         return true;
@@ -125,7 +131,7 @@ void mcp_request_start(mcp_request *request)
     hw_error err;
     if (!admit(request))
         conclude(request, NULL);
-    else if (mcp_server_spawn(request->server, work, request, &err) < 0)
+    else if (hw_threads_spawn(&request->server->threads, work, request, &err) < 0)
         dismiss(request, mcp_request_refuse(request, HW_RPC_INTERNAL_ERROR, "%s", err.message));
 }
 
@@ -135,6 +141,6 @@ void mcp_request_cancel(mcp_peer *peer, const hw_json *id)
     mcp_request *request = id ? find(peer, id) : NULL;
     if (request) {
         request->cancelled = true;
-        pthread_cond_broadcast(&peer->server->changed);
+        hw_flag_raise(request->unwanted_fd);
     }
 }

@@ -1,89 +1,122 @@
-/* The lives of the server, its threads and its peers. */
-#include "lib/server/mcp/job.h"
-#include "lib/server/mcp/sessions.h"
+/* The lives of the server and its peers. */
+#include <fcntl.h>
+#include <string.h>
 
-int mcp_server_new(const mcp_host *host, mcp_server **out, hw_error *err)
+#include "mcp/rpc.h"
+#include "server/mcp/runs.h"
+#include "server/mcp/server.h"
+
+#define WRITE_TIMEOUT_MS 30000
+
+typedef struct output {
+    pthread_mutex_t mutex;
+    int stop_fd;
+    int broken_fd;
+    int failure; /* after one, a line may be torn, and nothing more is written */
+} output;
+
+static void send_line(void *context, const hw_json *message)
 {
-    HW_AUTO_FREE mcp_server *server = malloc(sizeof *server);
-    if (!server)
-        return hw_fail_memory(err);
-    *server = (mcp_server){
-        .host = *host,
-        .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .changed = PTHREAD_COND_INITIALIZER,
-        .jobs = TAILQ_HEAD_INITIALIZER(server->jobs),
-    };
-    int rc = mcp_sessions_new(host->runtime, host->seats, &server->sessions, err);
-    if (rc == 0)
-        *out = HW_TAKE(server);
+    output *out = context;
+    HW_LOCK(&out->mutex);
+    if (out->failure == 0)
+        out->failure = hw_mcp_lines_write(STDOUT_FILENO, message,
+                                          hw_deadline_in(WRITE_TIMEOUT_MS, out->stop_fd), NULL);
+    if (out->failure < 0)
+        hw_flag_raise(out->broken_fd);
+}
+
+static void take_lines(mcp_peer *peer, hw_mcp_lines *lines, output *out)
+{
+    const char *line = NULL;
+    size_t size = 0;
+    for (int rc; (rc = hw_mcp_lines_next(lines, &line, &size)) != 0;) {
+        HW_AUTO(hw_json) *refusal = NULL;
+        if (rc > 0)
+            mcp_peer_receive(peer, line, size, (mcp_sink){ .send = send_line, .context = out });
+        else if ((refusal = hw_rpc_error(NULL, HW_RPC_INVALID_REQUEST,
+                                         "a message may have at most 16 MiB", NULL)))
+            send_line(out, refusal);
+    }
+}
+
+static int converse(mcp_server *server, const hw_json *options, output *out, hw_error *err)
+{
+    __attribute__((cleanup(hw_mcp_lines_clear))) hw_mcp_lines lines = { .limit = MCP_MAX_MESSAGE };
+    HW_AUTO(mcp_peer) *peer = NULL;
+    int rc = mcp_peer_new(server, options, &peer, err);
+    while (rc == 0) {
+        struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 }, { out->broken_fd, POLLIN, 0 } };
+        rc = hw_poll(fds, HW_COUNT(fds), (hw_deadline){ INT64_MAX, out->stop_fd });
+        if (rc == -ECANCELED || fds[1].revents)
+            return 0;
+        ssize_t got = rc < 0 ? rc : hw_mcp_lines_fill(&lines, STDIN_FILENO);
+        if (got == 0 || got == -ECONNRESET)
+            return 0;
+        if (got < 0 && got != -EAGAIN)
+            return hw_fail(err, -EIO, "cannot read standard input: %s", strerrordesc_np((int)-got));
+        take_lines(peer, &lines, out);
+    }
     return rc;
 }
 
-static void await_threads(mcp_server *server)
+int mcp_stdio_serve(mcp_server *server, const hw_json *options, int stop_fd, hw_error *err)
 {
-    HW_LOCK(&server->mutex);
-    while (server->threads > 0)
-        pthread_cond_wait(&server->changed, &server->mutex);
+    HW_AUTO_FD int broken_fd = -1;
+    int rc = hw_flag_new(&broken_fd, err);
+    if (rc < 0)
+        return rc;
+    /* A write that blocked could not be given up. Others may share the mode, so it is put back. */
+    int mode = fcntl(STDOUT_FILENO, F_GETFL);
+    if (mode < 0 || fcntl(STDOUT_FILENO, F_SETFL, mode | O_NONBLOCK) < 0)
+        return hw_fail_errno(err, "cannot use standard output");
+    output out = { PTHREAD_MUTEX_INITIALIZER, stop_fd, broken_fd, 0 };
+    rc = converse(server, options, &out, err);
+    (void)fcntl(STDOUT_FILENO, F_SETFL, mode);
+
+    bool client_left = out.failure == -EPIPE || out.failure == -ECONNRESET;
+    if (rc == 0 && out.failure < 0 && out.failure != -ECANCELED && !client_left)
+        return hw_fail(err, -EIO, "the client does not take our output: %s",
+                       strerrordesc_np(-out.failure));
+    return rc;
+}
+
+/* Without the service's limits, those of one client's runs. */
+static const hw_queue_limits own_limits = {
+    .running = MCP_MAX_RUNS,
+    .running_per_account = MCP_MAX_RUNS,
+    .waiting = INT64_MAX, /* its requests are limited */
+    .waiting_per_account = INT64_MAX,
+    .timeout_ms = 20000,
+};
+
+int mcp_server_new(const mcp_host *host, mcp_server **out, hw_error *err)
+{
+    hw_id id;
+    int rc = hw_id_new(&id, err);
+    if (rc < 0 || !(*out = malloc(sizeof **out)))
+        return rc < 0 ? rc : hw_fail_memory(err);
+    **out = (mcp_server){
+        .id = id,
+        .host = *host,
+        .threads = HW_THREADS_INIT,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    if (!host->runtime->serving.is_service)
+        host->runtime->serving.queue = own_limits;
+    return 0;
 }
 
 void mcp_server_free(mcp_server *server)
 {
     if (!server)
         return;
-    mcp_jobs_drop(server);
-    await_threads(server);
-    if (server->has_ended_thread)
-        pthread_join(server->ended_thread, NULL);
-    mcp_sessions_free(server->sessions);
+    hw_threads_join(&server->threads);
+    hw_run_table_cancel_all(server->host.runtime->runs);
+    (void)hw_run_table_await_empty(server->host.runtime->runs, INT32_MAX);
+    mcp_pending_clear(server);
     free(server);
-}
-
-void mcp_server_dismiss(mcp_server *server, const char *submitter)
-{
-    mcp_jobs_drop_unattended(server, submitter);
-    mcp_sessions_close(server->sessions, submitter);
-}
-
-typedef struct errand {
-    mcp_server *server;
-    void (*work)(void *);
-    void *argument;
-} errand;
-
-/* Each thread joins the one that ended before it. A detached one could still be exiting at exit. */
-static void *run_errand(void *argument)
-{
-    HW_AUTO_FREE errand *e = argument;
-    mcp_server *server = e->server;
-    e->work(e->argument);
-
-    pthread_mutex_lock(&server->mutex);
-    bool has_earlier = server->has_ended_thread;
-    pthread_t earlier = server->ended_thread;
-    server->has_ended_thread = true;
-    server->ended_thread = pthread_self();
-    if (--server->threads == 0)
-        pthread_cond_broadcast(&server->changed);
-    pthread_mutex_unlock(&server->mutex);
-    if (has_earlier)
-        pthread_join(earlier, NULL);
-    return NULL;
-}
-
-int mcp_server_spawn(mcp_server *server, void (*work)(void *), void *argument, hw_error *err)
-{
-    errand *e = malloc(sizeof *e);
-    if (!e)
-        return hw_fail_memory(err);
-    *e = (errand){ server, work, argument };
-    HW_LOCK(&server->mutex);
-    pthread_t thread = 0;
-    int rc = hw_thread_start(run_errand, e, &thread, err);
-    if (rc < 0)
-        free(e);
-    else
-        server->threads++;
-    return rc;
 }
 
 int mcp_peer_new(mcp_server *server, const hw_json *options, mcp_peer **out, hw_error *err)
@@ -114,8 +147,8 @@ void mcp_peer_leave(mcp_peer *peer)
 {
     HW_LOCK(&peer->server->mutex);
     peer->leaving = true;
-    if (peer->request_count > 0)
-        pthread_cond_broadcast(&peer->server->changed);
+    for (mcp_request *r = LIST_FIRST(&peer->requests); r; r = LIST_NEXT(r, link))
+        hw_flag_raise(r->unwanted_fd);
 }
 
 static void await_requests(mcp_peer *peer)

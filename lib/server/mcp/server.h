@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include "base/digest.h"
 #include "base/json/json.h"
-#include "lib/server/seats.h"
 
 /* A transport refuses a longer message before it gets here. */
 #define MCP_MAX_MESSAGE ((size_t)16 << 20)
@@ -17,25 +15,6 @@
 typedef struct mcp_server mcp_server;
 typedef struct mcp_peer mcp_peer;
 
-/* One run, as the server would carry it out by itself. */
-typedef struct mcp_work {
-    int (*perform)(void *context, const hw_hooks *hooks, char **result_json, hw_error *err);
-    hw_event_fn *on_event;
-    void *context; /* for both */
-} mcp_work;
-
-/* For a host that queues, records and cancels runs along with others of its own. */
-typedef struct mcp_foreman {
-    /* Never waits. `options` are the peer's. */
-    int (*book)(void *context, const hw_json *options, const char *code, void **booking,
-                hw_id *run_id, hw_error *err);
-    /* At most once, on the run's thread. The result is released with hw_free(). */
-    int (*carry_out)(void *booking, const mcp_work *work, char **result_json, hw_error *err);
-    /* These two are called on any thread, perhaps with the server's lock held. */
-    void (*cancel)(void *booking);
-    void (*release)(void *booking);
-} mcp_foreman;
-
 /* All that it points to must outlive the server. */
 typedef struct mcp_host {
     hw_runtime *runtime;
@@ -43,18 +22,13 @@ typedef struct mcp_host {
     const char *command;
     void (*warn)(void *context, const char *message); /* on any thread; `message` is not escaped */
     void *context;
-    const mcp_foreman *foreman; /* may be NULL */
-    server_seats *seats;        /* NULL if a caller may have all the sessions */
-    hw_cancel *stop;            /* ends a wait for a server that is starting; may be NULL */
+    hw_cancel *stop; /* ends a wait for a server that is starting; may be NULL */
 } mcp_host;
 
 int mcp_server_new(const mcp_host *host, mcp_server **out, hw_error *err);
-/* Cancels the runs, and returns once they and the sessions are gone. Free its peers first. */
+/* Cancels the runtime's runs, and returns once they have ended. Free its peers first. */
 void mcp_server_free(mcp_server *server);
 HW_DEFINE_CLEANUP(mcp_server, mcp_server_free)
-/* Closes that submitter's sessions, and drops the runs that no request waits for. Thread-safe. */
-void mcp_server_dismiss(mcp_server *server, const char *submitter);
-
 /*
  * A connection, or under the stateless revision as little as one request. `options` is an object
  * with any of a run's `caller`, `submitter`, `context` and `tools`; it is copied.
@@ -77,3 +51,11 @@ typedef struct mcp_sink {
 
 /* Takes the text of one message or batch, and does not wait for a run. Thread-safe. */
 void mcp_peer_receive(mcp_peer *peer, const char *text, size_t size, mcp_sink sink);
+
+/* ---- The stdio transport: one peer, and one message a line ---- */
+
+/*
+ * Serves standard input and output until the input ends or `stop_fd` becomes readable. It fails if
+ * the client stops reading. `options` are those of mcp_peer_new().
+ */
+int mcp_stdio_serve(mcp_server *server, const hw_json *options, int stop_fd, hw_error *err);

@@ -3,9 +3,7 @@
 
 #include "base/embedded.h"
 #include "catalog/catalog.h"
-#include "lib/server/mcp/attend.h"
-#include "lib/server/mcp/question.h"
-#include "lib/server/mcp/report.h"
+#include "server/mcp/runs.h"
 
 /* Past this, the description has an index in place of the signatures. */
 #define MAX_SIGNATURES ((size_t)12000)
@@ -87,22 +85,14 @@ hw_json *mcp_tools_list(mcp_request *request)
 static hw_json *execute_code(mcp_request *request, const hw_json *arguments)
 {
     const char *session = hw_json_get_text(arguments, "session", "");
-    mcp_job *job = NULL;
-    hw_error err;
-    if (mcp_job_start(request, hw_json_get_text(arguments, "code", ""), *session ? session : NULL,
-                      &job, &err) < 0)
-        return mcp_report_text(err.message, true);
-    return mcp_attend(request, job, MCP_PATIENCE_MS);
+    return mcp_run_start(request, hw_json_get_text(arguments, "code", ""),
+                         *session ? session : NULL);
 }
 
 static hw_json *get_result(mcp_request *request, const hw_json *arguments)
 {
-    mcp_job *job = NULL;
-    hw_error err;
-    if (mcp_job_claim(request, hw_json_get_text(arguments, "run_id", ""), &job, &err) < 0)
-        return mcp_report_text(err.message, true);
     int64_t seconds = hw_json_int(hw_json_get(arguments, "wait_seconds"), MCP_PATIENCE_MS / 1000);
-    return mcp_attend(request, job, seconds * 1000);
+    return mcp_run_get(request, hw_json_get_text(arguments, "run_id", ""), seconds * 1000);
 }
 
 static hw_json *search_tools(mcp_request *request, const hw_json *arguments)
@@ -131,63 +121,21 @@ static hw_json *(*const functions[])(mcp_request *request, const hw_json *argume
     get_result,
 };
 
-/* Knows just the keywords that tools.json uses. */
-static int check_argument(const hw_json *argument, const hw_json *schema, hw_error *err)
+static int check_arguments(const hw_json *arguments, const hw_json *source, hw_error *err)
 {
-    const char *name = hw_json_key(argument);
-    if (!schema)
-        return hw_fail(err, -EINVAL, "there is no argument '%.64s'", name);
-    if (hw_json_is(argument, HW_JSON_NULL)) /* how many models leave one out */
-        return 0;
-    if (strcmp(hw_json_get_text(schema, "type", ""), "integer") == 0) {
-        int least = (int)hw_json_int(hw_json_get(schema, "minimum"), 0);
-        int most = (int)hw_json_int(hw_json_get(schema, "maximum"), 0);
-        int64_t value = hw_json_int(argument, -1);
-        return value >= least && value <= most
-                   ? 0
-                   : hw_fail(err, -EINVAL, "'%s' must be an integer from %d to %d", name, least,
-                             most);
-    }
-    const char *text = hw_json_text(argument);
-    int64_t longest = hw_json_int(hw_json_get(schema, "maxLength"), INT64_MAX);
-    if (!text)
-        return hw_fail(err, -EINVAL, "'%s' must be a string", name);
-    int64_t length = 0;
-    for (; *text; text++)
-        length += (*text & 0xC0) != 0x80;
-    return length <= longest
-               ? 0
-               : hw_fail(err, -EINVAL, "'%s' may have at most %d characters", name, (int)longest);
-}
-
-static int check_arguments(const hw_json *arguments, const hw_json *schema, hw_error *err)
-{
-    HW_JSON_EACH (name, hw_json_get(schema, "required"))
-        if (hw_json_type_of(hw_json_get(arguments, hw_json_text(name))) <= HW_JSON_NULL)
-            return hw_fail(err, -EINVAL, "the argument '%s' is missing", hw_json_text(name));
-    const hw_json *properties = hw_json_get(schema, "properties");
-    HW_JSON_EACH (argument, arguments) {
-        int rc = check_argument(argument, hw_json_get(properties, hw_json_key(argument)), err);
-        if (rc < 0)
-            return rc;
-    }
-    return 0;
+    HW_AUTO(hw_schema) *schema = NULL;
+    HW_AUTO(hw_json) *given = hw_json_new_object();
+    HW_JSON_EACH (argument, arguments)
+        if (!hw_json_is(argument, HW_JSON_NULL)) /* how many models leave one out */
+            hw_json_add(given, hw_json_key(argument), hw_json_borrow(argument));
+    int rc = hw_schema_compile(source, HW_SCHEMA_ARGUMENTS, &schema, NULL, err);
+    return rc < 0 || hw_schema_judge(schema, given, err) == HW_HOLDS ? rc : -EINVAL;
 }
 
 static bool is_retry(const mcp_request *request)
 {
     return hw_json_type_of(hw_json_get(request->params, "requestState")) > HW_JSON_NULL ||
            hw_json_first(hw_json_get(request->params, "inputResponses"));
-}
-
-/* A retry never starts a run, whatever is wrong with it. */
-static hw_json *retry(mcp_request *request)
-{
-    mcp_job *job = NULL;
-    hw_error err;
-    if (mcp_question_resume(request, &job, &err) < 0)
-        return mcp_request_refuse(request, HW_RPC_INVALID_PARAMS, "%s", err.message);
-    return mcp_attend(request, job, MCP_PATIENCE_MS);
 }
 
 hw_json *mcp_tools_call(mcp_request *request)
@@ -197,7 +145,7 @@ hw_json *mcp_tools_call(mcp_request *request)
     if (hw_json_type_of(arguments) > HW_JSON_NULL && !hw_json_is(arguments, HW_JSON_OBJECT))
         return mcp_request_refuse(request, HW_RPC_INVALID_PARAMS, "arguments must be an object");
     if (is_retry(request))
-        return retry(request);
+        return mcp_run_retry(request);
 
     HW_AUTO(hw_json) *definitions = NULL;
     hw_error err;

@@ -4,7 +4,7 @@
 import { now, watch } from "./api.js";
 import { byId, el, fill } from "./dom.js";
 import { print } from "./json.js";
-import { badgeOf, tally, titleOf } from "./request.js";
+import { badgeOf, counts, titleOf } from "./request.js";
 import { Review } from "./review.js";
 import { badge, count, span } from "./words.js";
 
@@ -22,7 +22,7 @@ const waiting = () => [...entries.values()].filter((entry) => !entry.ending);
 const timeLeft = ({ request }) => Date.parse(request.expires_at) - now();
 
 function summarise(request) {
-  if (request.kind === "plan") return tally(request.calls).map((tool) => tool.text).join(", ");
+  if (request.kind === "plan") return counts(request.calls).map((tool) => tool.text).join(", ");
   if (request.kind === "escalation") return request.reason ?? "";
   const mask = new RegExp(`\\[redacted:${request.request_id}:[^\\]]+\\]`, "g");
   return print(request.arguments).slice(1, -1).replace(mask, "•••");

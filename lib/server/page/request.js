@@ -16,7 +16,7 @@ export function titleOf(request) {
 export const badgeOf = (request) => badge(request.kind === "call" ? request.effect : request.kind);
 
 // "37 × give_raise", for each tool of a plan.
-export function tally(calls) {
+export function counts(calls) {
   const tools = new Map();
   for (const { tool, effect } of calls) tools.set(tool, [(tools.get(tool)?.[0] ?? 0) + 1, effect]);
   return Array.from(tools, ([tool, [n, effect]]) => ({ text: `${n} × ${tool}`, effect }));
@@ -52,7 +52,7 @@ function planTable({ calls, request_id: id }) {
 function describePlan(request) {
   const unknown = request.calls.filter((call) => call.state === "unknown").length;
   return section("Calls, in order",
-    el("ul.tally", tally(request.calls).map(({ text, effect }) =>
+    el("ul.counts", counts(request.calls).map(({ text, effect }) =>
       el("li", el("code", text), badge(effect)))),
     unknown > 0 && el("p.note.wary",
       `${count(unknown, "call")} may already have had an effect. Approving repeats them.`),

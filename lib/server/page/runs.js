@@ -22,7 +22,7 @@ function drawRow(row, run) {
     el("strong", KINDS[run.kind], " ", el("code", run.run_id.slice(0, 8))),
     el("span.clock", moment(run.created_at)),
     el("code.summary", run.preview?.trim().split(/\r?\n/)[0] ?? NO_PREVIEW[run.view]),
-    el("span.who", run.caller, ` · ${count(run.call_count, "call")}`,
+    el("span.who", run.caller, run.call_count === null ? "" : ` · ${count(run.call_count, "call")}`,
       run.refused_calls > 0 && `, ${run.refused_calls} refused`),
     badge(run.status));
 }

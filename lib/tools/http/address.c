@@ -1,4 +1,4 @@
-#include "tools/http/address.h"
+#include "tools/http/url.h"
 
 #include <arpa/inet.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "tools/http/allowlist.h"
+#include "tools/http/url.h"
 
 #include <stdio.h>
 #include <string.h>

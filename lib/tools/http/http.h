@@ -1,25 +1,87 @@
 /* HTTP tools: those with an `http` setting, and `http_request`. */
 #pragma once
 
-#include "tools/http/allowlist.h"
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/http/http.h"
+#include "tools/http/url.h"
 #include "tools/tool.h"
 
 /* Holds libcurl started. Its members are for `http_request` alone. */
-struct hw_http_tool {
+struct hw_http_state {
     hw_allowlist *allowed;
     hw_json *defaults;
     hw_tool reader; /* the same tool with the effect `read`, for GET and HEAD */
     hw_tool_config reader_config;
 };
 
-/* Completes an HTTP tool of either kind. Free `tool->http` in every case. */
-int hw_http_tool_init(hw_tool *tool, hw_error *err);
-void hw_http_tool_free(hw_http_tool *http);
-
-/* endpoint.c */
-hw_tool_screen_fn hw_endpoint_screen;
-hw_tool_invoke_fn hw_endpoint_invoke;
+/* For `tool->http`, also after a failed `init`. */
+void hw_http_state_free(hw_http_state *http);
 
 /* request.c */
 hw_tool_screen_fn hw_request_screen;
 hw_tool_invoke_fn hw_request_invoke;
+
+/* One request of a tool and its response, on a connection of its own and never sent again. */
+
+/* Start from { 0 }. */
+typedef struct hw_outgoing {
+    hw_method method;
+    hw_url url;
+    hw_headers headers;
+    hw_buf body;
+} hw_outgoing;
+
+void hw_outgoing_clear(hw_outgoing *request);
+#define HW_AUTO_OUTGOING __attribute__((cleanup(hw_outgoing_clear)))
+
+static inline bool hw_method_is_safe(hw_method method)
+{
+    return method == HW_METHOD_GET || method == HW_METHOD_HEAD;
+}
+
+static inline bool hw_method_has_body(hw_method method)
+{
+    return !hw_method_is_safe(method) && method != HW_METHOD_DELETE;
+}
+
+/*
+ * HW_TOOL_RETURNED for a whole response of any status. With `allowed`, it connects only to
+ * addresses that the list admits, and through no proxy.
+ */
+hw_tool_ending hw_exchange(const hw_tool *tool, const hw_outgoing *request,
+                           const hw_allowlist *allowed, const hw_invocation *invocation,
+                           hw_http_response *response, hw_error *why);
+
+/* Rewrites the body as UTF-8. False, with the body untouched, if it is not text. */
+bool hw_response_to_text(hw_http_response *response);
+/* NULL when out of memory. */
+hw_json *hw_response_base64(const hw_http_response *response);
+
+/* From a tool's `http` setting and a call's arguments to a request. Nothing here sends it. */
+
+/* Refuses, with its place, a template in which an argument could be more than a value. */
+int hw_template_check(const hw_config *settings, const hw_tool_config *tool, hw_error *err);
+
+/* -EINVAL for arguments that do not fit, -EACCES if the run's caller or context does not. */
+int hw_template_fill(const hw_tool_config *tool, const hw_invocation *invocation,
+                     const hw_json *arguments, hw_outgoing *out, hw_error *err);
+
+/* ---- The {name} in a template ---- */
+
+typedef enum hw_source {
+    HW_SOURCE_ARGUMENT,
+    HW_SOURCE_CALLER,
+    HW_SOURCE_CONTEXT, /* {context}, or a path such as {context.tenant} */
+    HW_SOURCE_CALL_ID, /* {call.id} */
+} hw_source;
+
+typedef struct hw_placeholder {
+    char name[128];
+    size_t size; /* with its braces */
+    hw_source source;
+} hw_placeholder;
+
+/* Whether `text` starts with one. */
+bool hw_placeholder_read(const char *text, hw_placeholder *out);

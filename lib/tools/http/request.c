@@ -1,9 +1,9 @@
 /* The `http_request` tool of `sandbox.network: restricted`: the program picks the URL. */
 #include <string.h>
 
-#include "base/os/c_locale.h"
+#include "base/c_locale.h"
 #include "base/text.h"
-#include "tools/http/exchange.h"
+#include "tools/common/common.h"
 #include "tools/http/http.h"
 
 #define MAX_REDIRECTS 10

@@ -1,9 +1,135 @@
-#include "tools/http/template.h"
+#include "tools/http/http.h"
 
 #include <curl/curl.h>
 #include <string.h>
 
-#include "tools/http/placeholder.h"
+#include "base/text.h"
+
+/* What a template may say. No error quotes its text, which may hold secrets. */
+
+static int check_name(const hw_tool_config *tool, const hw_placeholder *p, hw_error *err)
+{
+    const hw_json *properties = hw_json_get(tool->parameters, "properties");
+    bool declared = hw_json_get(properties, p->name) || hw_json_get(tool->bind, p->name);
+    if (p->source != HW_SOURCE_ARGUMENT && hw_json_get(properties, p->name))
+        return hw_fail(err, -EINVAL, "{%s} is the run's own; rename the parameter", p->name);
+    if (p->source != HW_SOURCE_ARGUMENT || declared ||
+        (!strchr(p->name, '.') && hw_schema_admits_path(tool->parameters, p->name)))
+        return 0;
+    hw_nearest nearest = { .word = p->name, .best = NULL };
+    HW_JSON_EACH (property, properties)
+        hw_nearest_offer(&nearest, hw_json_key(property));
+    if (!nearest.best)
+        return hw_fail(err, -EINVAL, "a placeholder names no parameter; add it to `parameters`");
+    return hw_fail(err, -EINVAL, "a placeholder names no parameter; did you mean {%s}?",
+                   nearest.best);
+}
+
+/* Writes the URL with a harmless value in each placeholder. */
+static int sample_url(const hw_tool_config *tool, hw_buf *sample, hw_error *err)
+{
+    const char *url = tool->http.url;
+    const char *slashes = strstr(url, "://");
+    const char *path = slashes ? slashes + 3 + strcspn(slashes + 3, "/?") : url + strlen(url);
+    bool in_query = false;
+    bool in_key = false;
+    for (const char *at = url; *at;) {
+        hw_placeholder p;
+        if (!hw_placeholder_read(at, &p)) {
+            if (strchr("{}#", *at))
+                return hw_fail(err, -EINVAL, "a literal %c in a URL is written %%%02X", *at, *at);
+            in_key = *at == (in_query ? '&' : '?') || (in_key && *at != '=');
+            in_query |= *at == '?';
+            hw_buf_add_char(sample, *at++);
+            continue;
+        }
+        if (at < path || in_key)
+            return hw_fail(err, -EINVAL,
+                           "a placeholder may stand only in the path or a query value, never in "
+                           "the scheme, host, port or a query name");
+        if (at[-1] == '%' || at[-2] == '%')
+            return hw_fail(err, -EINVAL, "a literal %% before a placeholder is written %%25");
+        int rc = check_name(tool, &p, err);
+        if (rc < 0)
+            return rc;
+        hw_buf_add_char(sample, 'x');
+        at += p.size;
+    }
+    return sample->failed ? hw_fail_memory(err) : 0;
+}
+
+/* libcurl forgives "https:///{a}" its third slash, and would take the value for the host. */
+static bool names_host(const char *url)
+{
+    const char *colon = strchr(url, ':');
+    return colon && strncmp(colon, "://", 3) == 0 && strcspn(colon + 3, "/?") > 0;
+}
+
+static int check_url(const hw_tool_config *tool, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf sample = { 0 };
+    HW_AUTO_URL hw_url url = { 0 };
+    if (!names_host(tool->http.url))
+        return hw_fail(err, -EINVAL, "expected a URL such as https://example.com/orders/{id}");
+    int rc = sample_url(tool, &sample, err);
+    if (rc == 0)
+        rc = hw_url_parse(hw_buf_text(&sample), NULL, &url, err);
+    if (rc == 0 && hw_url_climbs(hw_buf_text(&sample)))
+        return hw_fail(err, -EINVAL, "the path must not have a segment '.' or '..'");
+    return rc;
+}
+
+static int check_header(const hw_json *header, hw_headers *seen, hw_error *err)
+{
+    const char *value = hw_json_text(header) ? hw_json_text(header) : hw_json_digits(header);
+    for (const char *at = strchr(value, '{'); at; at = strchr(at + 1, '{')) {
+        hw_placeholder p;
+        if (hw_placeholder_read(at, &p) && p.source == HW_SOURCE_ARGUMENT)
+            return hw_fail(err, -EINVAL,
+                           "an argument cannot go into a header; only {caller}, {context.NAME} "
+                           "and {call.id} can, and a variable is written ${NAME}");
+    }
+    return hw_headers_add(seen, hw_json_key(header), value, err);
+}
+
+int hw_template_check(const hw_config *settings, const hw_tool_config *tool, hw_error *err)
+{
+    HW_AUTO_HEADERS hw_headers seen = { 0 };
+    const hw_json *at = hw_json_get_path(tool->definition, "http.url");
+    int rc = check_url(tool, err);
+    for (const hw_json *header = hw_json_first(tool->http.headers); header && rc == 0;
+         header = hw_json_next(header)) {
+        at = header;
+        rc = check_header(header, &seen, err);
+    }
+    if (rc == -EINVAL)
+        hw_config_locate(settings, at, err);
+    return rc;
+}
+
+/* ---- Filling a template in ---- */
+
+static hw_source source_of(const char *name)
+{
+    if (strcmp(name, "caller") == 0)
+        return HW_SOURCE_CALLER;
+    if (strcmp(name, "context") == 0 || strncmp(name, "context.", strlen("context.")) == 0)
+        return HW_SOURCE_CONTEXT;
+    return strcmp(name, "call.id") == 0 ? HW_SOURCE_CALL_ID : HW_SOURCE_ARGUMENT;
+}
+
+bool hw_placeholder_read(const char *text, hw_placeholder *out)
+{
+    if (*text != '{')
+        return false;
+    size_t size = strcspn(text + 1, "{}\"'/?&=#:, \t");
+    if (size == 0 || size >= sizeof out->name || text[size + 1] != '}')
+        return false;
+    *out = (hw_placeholder){ .size = size + 2 };
+    memcpy(out->name, text + 1, size);
+    out->source = source_of(out->name);
+    return true;
+}
 
 typedef struct filling {
     const hw_tool_config *tool;
@@ -46,18 +172,10 @@ static const hw_json *look_up(filling *f, const hw_placeholder *p)
     }
 }
 
-/* NULL for what is not a string, a number or a boolean. */
-static const char *scalar_text(const hw_json *value)
-{
-    if (hw_json_is(value, HW_JSON_BOOLEAN))
-        return hw_json_is_true(value) ? "true" : "false";
-    return hw_json_text(value) ? hw_json_text(value) : hw_json_digits(value);
-}
-
 static int resolve(filling *f, const hw_placeholder *p, const char **out)
 {
     const hw_json *value = look_up(f, p);
-    *out = scalar_text(value);
+    *out = hw_json_scalar_text(value);
     if (*out)
         return 0;
     if (p->source != HW_SOURCE_ARGUMENT)
@@ -113,7 +231,7 @@ static int add_pairs(filling *f, const char *name, const char *key, size_t key_s
         return 0;
     for (const hw_json *item = is_list ? hw_json_first(value) : value; item;
          item = is_list ? hw_json_next(item) : NULL) {
-        if (!scalar_text(item))
+        if (!hw_json_scalar_text(item))
             return hw_fail(f->err, -EINVAL,
                            "%.128s: goes into the URL's query, so it must be a string, a number, "
                            "a boolean or a list of those",
@@ -123,7 +241,7 @@ static int add_pairs(filling *f, const char *name, const char *key, size_t key_s
         start_pair(f);
         hw_buf_add(&f->url, key, key_size);
         hw_buf_add_char(&f->url, '=');
-        add_escaped(&f->url, scalar_text(item));
+        add_escaped(&f->url, hw_json_scalar_text(item));
     }
     return 0;
 }
@@ -190,7 +308,7 @@ static int add_rest(filling *f, hw_outgoing *out)
 static int add_header(filling *f, const hw_json *header, hw_headers *headers)
 {
     HW_AUTO_BUF hw_buf value = { 0 };
-    for (const char *at = scalar_text(header); *at;) {
+    for (const char *at = hw_json_scalar_text(header); *at;) {
         hw_placeholder p;
         if (!hw_placeholder_read(at, &p)) {
             hw_buf_add_char(&value, *at++);

@@ -4,9 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/c_locale.h"
 #include "base/cleanup.h"
-#include "base/os/c_locale.h"
-#include "tools/http/address.h"
 
 #define DIGITS "0123456789"
 #define LABEL_CHARACTERS "abcdefghijklmnopqrstuvwxyz-_" DIGITS
@@ -136,7 +135,8 @@ int hw_url_parse(const char *text, const hw_url *base, hw_url *out, hw_error *er
     return out->text.failed ? hw_fail_memory(err) : 0;
 }
 
-int hw_url_escaped_byte(const char *text)
+/* The byte that "%XX" at `text` stands for, or -1. */
+static int url_escaped_byte(const char *text)
 {
     static const char hex[] = DIGITS "abcdefABCDEF";
     if (text[0] != '%' || !text[1] || !text[2] || !strchr(hex, text[1]) || !strchr(hex, text[2]))
@@ -150,7 +150,7 @@ bool hw_url_climbs(const char *url)
     size_t dots = 0;
     bool only_dots = true;
     while (url <= end) {
-        int escaped = url < end ? hw_url_escaped_byte(url) : '/';
+        int escaped = url < end ? url_escaped_byte(url) : '/';
         int c = escaped < 0 ? *url : escaped;
         url += escaped < 0 || url == end ? 1 : 3;
         /* Some servers split at a backslash, and some end a segment at ';' or a zero byte. */

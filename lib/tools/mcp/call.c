@@ -1,6 +1,155 @@
 /* MCP tools: one `tools/call`, at most once. */
-#include "tools/mcp/content.h"
+#include <string.h>
+
+#include "base/digest.h"
+#include "mcp/rpc.h"
+#include "tools/common/common.h"
+#include "tools/mcp/link.h"
 #include "tools/mcp/server.h"
+
+#define FILES_FOLDER "/workspace/tool-files"
+#define MAX_FILES 256
+
+/* The server has no say in a file's name. */
+static const char *extension_of(const char *mime_type)
+{
+    static const char *const known[][2] = {
+        { "image/png", "png" },       { "image/jpeg", "jpg" },        { "image/jpg", "jpg" },
+        { "image/gif", "gif" },       { "image/webp", "webp" },       { "image/svg+xml", "svg" },
+        { "audio/wav", "wav" },       { "audio/mpeg", "mp3" },        { "audio/ogg", "ogg" },
+        { "text/plain", "txt" },      { "text/csv", "csv" },          { "application/pdf", "pdf" },
+        { "application/zip", "zip" }, { "application/json", "json" },
+    };
+    size_t size = strcspn(mime_type, "; ");
+    for (size_t i = 0; i < HW_COUNT(known); i++)
+        if (strlen(known[i][0]) == size && strncmp(known[i][0], mime_type, size) == 0)
+            return known[i][1];
+    return "bin";
+}
+
+/* Named by its contents, so that the same answer is the same value when a plan's reads recur. */
+static hw_json *as_file(const hw_json *holder, const char *base64, hw_json *files)
+{
+    HW_AUTO_BUF hw_buf bytes = { 0 };
+    hw_digest digest;
+    if (hw_json_count(files) == MAX_FILES || !hw_base64_decode(&bytes, base64) ||
+        hw_sha256(hw_buf_text(&bytes), bytes.size, &digest, NULL) < 0)
+        return NULL;
+    const char *mime_type = hw_json_get_text(holder, "mimeType", "application/octet-stream");
+    HW_AUTO_FREE char *path =
+        hw_format(FILES_FOLDER "/%.16s.%s", digest.hex, extension_of(mime_type));
+    if (!path)
+        return NULL;
+    hw_json_put_text(files, path, base64);
+
+    hw_json *value = hw_json_new_object();
+    hw_json_put_text(value, "path", path);
+    hw_json_put_text(value, "mime_type", mime_type);
+    hw_json_put_int(value, "bytes", (int64_t)bytes.size);
+    return value;
+}
+
+/* The texts of a result share one limit on values, and those that are past it stay text. */
+static hw_json *as_json_or_text(const char *text, hw_json_limits *left)
+{
+    size_t size = strlen(text);
+    size_t count = 0;
+    if (size >= HW_LARGE_RESULT && strchr("[{", *text) &&
+        hw_json_check(text, size, left, &count, NULL) == 0) {
+        left->values -= count;
+        return hw_json_new_printed(text);
+    }
+    HW_AUTO_BUF hw_buf bytes = { 0 };
+    hw_json_text_bytes(&bytes, text);
+    hw_json *value = NULL;
+    if (!bytes.failed && hw_json_parse(hw_buf_text(&bytes), bytes.size, left, &value, NULL) < 0)
+        return hw_json_new_bytes(hw_buf_text(&bytes), bytes.size);
+    left->values -= hw_json_count_values(value);
+    return value;
+}
+
+/* An embedded resource is read as its contents. A link, or a kind not yet invented, stays as is. */
+static hw_json *read_block(const hw_json *block, hw_json *files, hw_json_limits *left)
+{
+    const hw_json *resource = hw_json_get(block, "resource");
+    const hw_json *holder = resource ? resource : block;
+    const char *text = hw_json_get_text(holder, "text", NULL);
+    const char *base64 = hw_json_get_text(holder, resource ? "blob" : "data", NULL);
+    hw_json *value = NULL;
+    if (text)
+        value = as_json_or_text(text, left);
+    else if (base64)
+        value = as_file(holder, base64, files);
+    return value ? value : hw_json_copy(block);
+}
+
+static hw_json *read_blocks(const hw_json *blocks, hw_json *files)
+{
+    hw_json_limits left = *HW_JSON_FOREIGN;
+    if (hw_json_count(blocks) <= 1)
+        return read_block(hw_json_first(blocks), files, &left);
+    hw_json *values = hw_json_new_array();
+    HW_JSON_EACH (block, blocks)
+        hw_json_append(values, read_block(block, files, &left));
+    return values;
+}
+
+void hw_mcp_content_fail(const char *message, const hw_json *data, hw_json **extras, hw_error *why)
+{
+    hw_error_set(why, "%s", *message ? message : "the tool failed, and did not say why");
+    *extras = hw_json_new_object();
+    if (strlen(message) > strlen(why->message))
+        hw_json_put_text(*extras, "message", message);
+    if (data)
+        hw_json_put(*extras, "data", hw_json_copy(data));
+}
+
+static hw_tool_ending read_error(const hw_json *blocks, const hw_json *data, hw_json **extras,
+                                 hw_error *why)
+{
+    HW_AUTO_BUF hw_buf message = { 0 };
+    HW_JSON_EACH (block, blocks)
+        if (hw_json_get_text(block, "text", NULL))
+            hw_buf_printf(&message, "%s%s", message.size ? "\n" : "",
+                          hw_json_get_text(block, "text", ""));
+    hw_mcp_content_fail(hw_buf_text(&message), data, extras, why);
+    return HW_TOOL_FAILED;
+}
+
+/* Hatchway declares no capability for input, and never sends a call again. */
+static hw_tool_ending read_unfinished(const hw_json *result, hw_error *why)
+{
+    if (hw_json_first(hw_json_get(result, "inputRequests")))
+        return hw_fail(
+            why, HW_TOOL_FAILED,
+            "the tool asks for input from a user or a model, which Hatchway cannot give");
+    return hw_fail(why, HW_TOOL_LOST, "the server did not finish the call: its result is '%.40s'",
+                   hw_json_get_text(result, "resultType", ""));
+}
+
+hw_tool_ending hw_mcp_content_read(const hw_json *result, hw_json **value, hw_json **extras,
+                                   hw_error *why)
+{
+    if (strcmp(hw_json_get_text(result, "resultType", "complete"), "complete") != 0)
+        return read_unfinished(result, why);
+    const hw_json *blocks = hw_json_get(result, "content");
+    const hw_json *structured = hw_json_get(result, "structuredContent");
+    if (hw_json_is(structured, HW_JSON_NULL))
+        structured = NULL;
+    if (hw_json_is_true(hw_json_get(result, "isError")))
+        return read_error(blocks, structured, extras, why);
+
+    HW_AUTO(hw_json) *more = hw_json_new_object();
+    hw_json *files = hw_json_put(more, "files", hw_json_new_object());
+    HW_AUTO(hw_json) *unstructured = read_blocks(blocks, files);
+    HW_AUTO(hw_json) *chosen = structured ? hw_json_copy(structured) : HW_TAKE(unstructured);
+    if (!hw_json_is_whole(chosen) || !hw_json_is_whole(more))
+        return hw_fail(why, HW_TOOL_LOST, "out of memory");
+    *value = HW_TAKE(chosen);
+    if (hw_json_first(files))
+        *extras = HW_TAKE(more);
+    return HW_TOOL_RETURNED;
+}
 
 static int send_call(const hw_tool *tool, const hw_invocation *invocation, hw_mcp_exchange *x,
                      hw_error *why)
@@ -47,7 +196,7 @@ static hw_tool_ending explain_failure(const hw_tool *tool, int rc, bool sent, hw
     return sent ? HW_TOOL_LOST : HW_TOOL_NOT_RUN;
 }
 
-hw_tool_ending hw_mcp_invoke(const hw_tool *tool, const hw_invocation *invocation, hw_json **value,
+static hw_tool_ending invoke(const hw_tool *tool, const hw_invocation *invocation, hw_json **value,
                              hw_error *why)
 {
     HW_AUTO_EXCHANGE hw_mcp_exchange x = { 0 };
@@ -70,3 +219,5 @@ hw_tool_ending hw_mcp_invoke(const hw_tool *tool, const hw_invocation *invocatio
     hw_mcp_content_fail(x.answer.message, x.answer.data, invocation->extras, why);
     return x.sent ? hw_ending_of_rpc(x.answer.code) : HW_TOOL_NOT_RUN;
 }
+
+const hw_tool_ops hw_mcp_tool = { .invoke = invoke };

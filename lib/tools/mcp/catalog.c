@@ -1,14 +1,14 @@
-#include "tools/mcp/catalog.h"
+#include "tools/mcp/server.h"
 
 #include <string.h>
 
-#include "base/os/c_locale.h"
+#include "base/c_locale.h"
 #include "base/text.h"
 #include "config/settings.h"
-#include "tools/mcp/mirror.h"
+#include "tools/mcp/link.h"
 
 /* One server's part of a catalog, in the making. */
-typedef struct shelf {
+typedef struct catalog_builder {
     hw_mcp_catalog *catalog;
     const hw_config *config;
     const hw_server_config *settings;
@@ -16,15 +16,15 @@ typedef struct shelf {
     hw_mcp_server *server;
     const hw_json *tools;
     uint64_t version;
-} shelf;
+} catalog_builder;
 
-static void warn(const shelf *s, const hw_error *warning)
+static void warn(const catalog_builder *s, const hw_error *warning)
 {
     hw_json_append(s->catalog->warnings, hw_json_new_text(warning->message));
 }
 
 /* By the server's own name for the tool, or by the full one. */
-static bool selects(const shelf *s, const char *glob, const char *name)
+static bool selects(const catalog_builder *s, const char *glob, const char *name)
 {
     size_t size = strlen(s->settings->name);
     bool full = strncmp(glob, s->settings->name, size) == 0 && glob[size] == '.';
@@ -32,7 +32,7 @@ static bool selects(const shelf *s, const char *glob, const char *name)
            (full && hw_fnmatch(glob + size + 1, name, FNM_NOESCAPE) == 0);
 }
 
-static bool any_selects(const shelf *s, const hw_json *globs, const char *name)
+static bool any_selects(const catalog_builder *s, const hw_json *globs, const char *name)
 {
     HW_JSON_EACH (glob, globs)
         if (selects(s, hw_json_text(glob), name))
@@ -40,7 +40,7 @@ static bool any_selects(const shelf *s, const hw_json *globs, const char *name)
     return false;
 }
 
-static int check_glob(const shelf *s, const hw_json *glob, bool strict, hw_error *err)
+static int check_glob(const catalog_builder *s, const hw_json *glob, bool strict, hw_error *err)
 {
     hw_nearest nearest = { .word = hw_json_text(glob) };
     HW_JSON_EACH (tool, s->tools) {
@@ -68,7 +68,7 @@ static int try_schema(const hw_json *source, hw_schema_use use, hw_error *why)
     return source ? hw_schema_compile(source, use, &schema, NULL, why) : 0;
 }
 
-static int check_offer(const shelf *s, const hw_offer *offer, hw_error *why)
+static int check_offer(const catalog_builder *s, const hw_offer *offer, hw_error *why)
 {
     const hw_json *parameters = offer->config.parameters;
     int rc = hw_tool_name_check(offer->bare_name, why);
@@ -85,7 +85,7 @@ static int check_offer(const shelf *s, const hw_offer *offer, hw_error *why)
 }
 
 /* A plan is bound to this, and so to both the tool and the server that it comes from. */
-static const hw_json *keep_definition(const shelf *s, const hw_json *tool)
+static const hw_json *keep_definition(const catalog_builder *s, const hw_json *tool)
 {
     hw_json *definition = hw_json_append(s->catalog->held, hw_json_new_object());
     hw_json_add(definition, "server", hw_json_borrow(s->settings->definition));
@@ -93,7 +93,7 @@ static const hw_json *keep_definition(const shelf *s, const hw_json *tool)
     return definition;
 }
 
-static hw_offer offer_of(const shelf *s, const hw_json *tool, const char *name)
+static hw_offer offer_of(const catalog_builder *s, const hw_json *tool, const char *name)
 {
     const char *bare_name = hw_json_get_text(tool, "name", "");
     const hw_json *returns = hw_json_get(tool, "outputSchema");
@@ -115,7 +115,7 @@ static hw_offer offer_of(const shelf *s, const hw_json *tool, const char *name)
     return (hw_offer){ config, bare_name, s->server, s->version, tool };
 }
 
-static int add_tool(const shelf *s, const hw_json *tool, hw_error *err)
+static int add_tool(const catalog_builder *s, const hw_json *tool, hw_error *err)
 {
     const char *bare_name = hw_json_get_text(tool, "name", "");
     if ((s->settings->include && !any_selects(s, s->settings->include, bare_name)) ||
@@ -138,7 +138,7 @@ static int add_tool(const shelf *s, const hw_json *tool, hw_error *err)
     return rc == -ENOMEM ? hw_fail_memory(err) : 0;
 }
 
-static int fill(shelf *s, bool strict, hw_error *err)
+static int fill(catalog_builder *s, bool strict, hw_error *err)
 {
     hw_mcp_catalog *catalog = s->catalog;
     s->tools = hw_json_append(catalog->held, hw_mcp_server_tools(s->server, &s->version));
@@ -173,7 +173,7 @@ int hw_mcp_catalog_init(hw_mcp_catalog *catalog, const hw_config *config,
     if (!hw_json_is_whole(taken))
         return hw_fail_memory(err);
     for (size_t i = 0; i < config->server_count; i++) {
-        shelf s = { catalog, config, &config->servers[i], taken, .server = servers[i] };
+        catalog_builder s = { catalog, config, &config->servers[i], taken, .server = servers[i] };
         int rc = fill(&s, strict, err);
         if (rc < 0)
             return rc;

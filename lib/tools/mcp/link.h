@@ -3,10 +3,11 @@
 
 #include <stdatomic.h>
 
-#include "base/allowance.h"
+#include "base/json/json.h"
+#include "base/os/allowance.h"
 #include "config/config.h"
-#include "mcp/revision.h"
 #include "mcp/rpc.h"
+#include "tools/tool.h"
 
 /* One request and its response. */
 typedef struct hw_mcp_exchange {
@@ -81,7 +82,17 @@ typedef int hw_mcp_open_fn(const hw_config *config, const hw_server_config *serv
 hw_mcp_open_fn hw_mcp_stdio_open;
 hw_mcp_open_fn hw_mcp_http_open;
 
-/* Opens a link and agrees on a revision. `known`, or NULL, is that of the server's last link. */
-int hw_mcp_connect(const hw_config *config, const hw_server_config *server,
-                   const hw_mcp_revision *known, hw_deadline deadline, hw_mcp_link **out,
-                   hw_error *err);
+/* ---- From the result of `tools/call` to what the program gets ---- */
+
+/* Ends a call as its result says. See hw_invocation for `extras`. */
+hw_tool_ending hw_mcp_content_read(const hw_json *result, hw_json **value, hw_json **extras,
+                                   hw_error *why);
+/* Describes an error response, or a result that is one. `data` may be NULL. */
+void hw_mcp_content_fail(const char *message, const hw_json *data, hw_json **extras, hw_error *why);
+
+/* The arguments that a tool's schema wants mirrored into HTTP headers, with `x-mcp-header`. */
+
+/* -EINVAL if the annotations break the specification's rules. */
+int hw_mcp_mirror_check(const hw_json *schema, hw_error *err);
+/* Appends "Mcp-Param-Name: value" strings to the array `headers`. `schema` has been checked. */
+void hw_mcp_mirror_add(hw_json *headers, const hw_json *schema, const hw_json *arguments);

@@ -1,9 +1,9 @@
-#include "tools/mcp/mirror.h"
+#include "tools/mcp/link.h"
 
 #include <string.h>
 
-#include "base/os/c_locale.h"
-#include "mcp/header.h"
+#include "base/c_locale.h"
+#include "mcp/rpc.h"
 
 #define KEYWORD "x-mcp-header"
 #define TOKEN_CHARACTERS                                                                           \

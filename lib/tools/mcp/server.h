@@ -1,6 +1,7 @@
 /* One entry of `mcpServers`: keeps its link alive and its list of tools current. Thread-safe. */
 #pragma once
 
+#include "config/fields.h"
 #include "tools/mcp/link.h"
 
 typedef struct hw_mcp_server hw_mcp_server;
@@ -27,3 +28,24 @@ int hw_mcp_server_link(hw_mcp_server *server, hw_deadline deadline, hw_mcp_link 
                        hw_error *err);
 /* Whether it still has this tool of list `version`, and still says the same of its effect. */
 bool hw_mcp_server_stands_by(hw_mcp_server *server, uint64_t version, const hw_json *tool);
+
+/* ---- The tools that the servers offer at one time, as a registry takes them ---- */
+
+/* Start from { 0 }. */
+typedef struct hw_mcp_catalog {
+    hw_offer *offers;
+    size_t count;
+    uint64_t version;  /* the sum of those of the servers' lists */
+    hw_json *warnings; /* a list of texts, such as why a tool is left out */
+
+    hw_json *held;
+    hw_arena *arena;
+} hw_mcp_catalog;
+
+/*
+ * `servers` go with those of `config`, and each has been listed. If `strict`, an exact name under
+ * `include` or `exclude` that matches no tool is an error, and otherwise a warning.
+ */
+int hw_mcp_catalog_init(hw_mcp_catalog *catalog, const hw_config *config,
+                        hw_mcp_server *const *servers, bool strict, hw_error *err);
+void hw_mcp_catalog_clear(hw_mcp_catalog *catalog);

@@ -6,8 +6,8 @@
 #include <sys/queue.h>
 
 #include "base/os/process.h"
-#include "mcp/lines.h"
-#include "tools/environment.h"
+#include "mcp/rpc.h"
+#include "tools/common/common.h"
 #include "tools/mcp/link.h"
 
 #define PROBE_MS 3000

@@ -26,7 +26,7 @@ def _found(pattern, *folders):
 
 
 def _document(name):
-    (path,) = (CHECKOUT / "cmd").rglob(name)
+    (path,) = (CHECKOUT / "lib/server").rglob(name)
     return json.loads(path.read_text())
 
 
@@ -58,13 +58,8 @@ def read_variables():
 
 def run_options():
     """For each option, the operations that take it."""
-    sets = dict(_found(r"#define (\w+) \((HW_OPTIONS_.*)\)", "lib/api"))
-    found = {}
-    for name, uses in _found(r'\{ "(\w+)", \w*check\w*,\s+([A-Z_\s|]+)\}', "lib/api"):
-        spelt_out = " ".join(sets.get(word, word) for word in uses.split())
-        found[name] = re.findall(r"hw_options_(\w+)", spelt_out.lower())
-        assert found[name], name
-    return found
+    rows = _found(r'\{ "(\w+)", \w*check\w*,\s+(HW_FOR_[A-Z_\s|]+)\}', "lib/api")
+    return {name: re.findall(r"hw_for_(\w+)", uses.lower()) for name, uses in rows}
 
 
 def events():
@@ -75,21 +70,23 @@ def events():
 
 def service_events():
     """Beside the library's, and MCP's `message`."""
-    return _found(r'(?:http_feed_add|http_event_write)\(\w+, "(\w+)"', "cmd") - {"message"}
+    return _found(r'(?:http_event_write|hw_event_log_add)\([^,]+, "(\w+)"') - {"message"}
 
 
 def log_events():
     """Those that have members of their own, and not just a message."""
-    return _found(r'http_log_entry\("\w+", "(\w+)"\)', "cmd")
+    return _found(r'http_log_entry\("\w+", "(\w+)"\)', "lib/server")
 
 
 def metrics():
-    listed = _found(r'\{ "(\w+)", "(?:gauge|counter)"', "cmd")
-    return listed | _found(r'\(out, "(\w+)", "(?:counter|histogram)"', "cmd")
+    listed = _found(r'\{ "(\w+)", "(?:gauge|counter)"', "lib/server")
+    return listed | _found(r'\(out, "(\w+)", "(?:counter|histogram)"', "lib/server")
 
 
 def problems():
-    return {name: status for status, name in _found(r'\{ \w+, ([45]\d\d), "([\w-]+)"', "cmd")}
+    return {
+        name: status for status, name in _found(r'\{ \w+, ([45]\d\d), "([\w-]+)"', "lib/server")
+    }
 
 
 def openapi():

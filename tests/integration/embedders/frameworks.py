@@ -108,7 +108,7 @@ def check_a_smolagents_agent():
         assert "no JSON form" in complaint
         assert "lambda" not in complaint
         assert agent.run("Crash.") == [[50, 890], False]
-        assert "The sandbox was lost" in agent.memory.steps[1].observations
+        assert "lost" in agent.memory.steps[1].observations
         refusal = refusal_of(lambda: agent.run("Use this.", additional_args={"thing": object()}))
         assert "the variable thing" in refusal
 

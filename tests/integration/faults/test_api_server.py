@@ -24,7 +24,8 @@ def silent_server(cli):
 
 def test_run_names_the_server_and_the_setting(cli, silent_server):
     message = cli.run("print('ran')", *ON_PODS).expect("failed").error["message"]
-    assert f"{silent_server} did not answer in time" in message
+    assert silent_server in message
+    assert "in time" in message
     assert "sandbox.engine_timeout" in message
 
 

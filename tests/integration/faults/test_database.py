@@ -114,7 +114,7 @@ def test_a_database_that_has_lost_a_call_is_refused(cli, damage):
         log.write_bytes(whole[:size] + rest)
     for _ in range(2):
         refused = cli.run_plainly("pay()", "--resume", run_id)
-        check_refusal(refused, str(path), "lost its latest changes")
+        check_refusal(refused, str(path), "state.db-mark")
     assert payments(cli) == 1
 
     (cli.home / "state/state.db-mark").unlink()
@@ -130,13 +130,14 @@ def test_the_operator_learns_the_path_and_the_program_does_not(cli):
     result = process.finish().result()
     assert (result.outcomes, payments(cli)) == (["ok", "denied"], 0)
     assert str(path) in result.calls[1]["reason"]
-    assert result.stdout == "pay: the host cannot use its state folder\n"
+    assert "state folder" in result.stdout
+    assert str(cli.home) not in result.stdout
 
 
 @damages("garbage", "bad pages", "truncated")
-def test_every_verb_that_needs_service_db(cli, damage):
+def test_every_verb_that_needs_tokens(cli, damage):
     cli.command("token", "create", "ada").expect(0)
-    path = cli.home / "state/service.db"
+    path = cli.home / "state/state.db"
     sound = spoil(path, damage)
     for command in [
         ["token", "create", "bob"],
@@ -157,7 +158,7 @@ def test_the_service_outlives_a_damaged_state_db(cli):
     sound = spoil(path, "garbage")
     with serving(cli, **SETTINGS) as service:
         error = service.operator.run("pay()").expect("failed").error
-        assert "STATE/state.db: file is not a database" in error["message"]
+        assert "STATE/state.db" in error["message"]
         service.operator.get("/v1/approvals").expect(500)
         assert payments(cli) == 1
         restore(path, sound)

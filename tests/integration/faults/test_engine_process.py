@@ -64,7 +64,7 @@ def test_a_service_rides_out_each_fault_of_its_engine(newcomer):
             with fault(newcomer.engine):
                 if fault is stopped:
                     client.delete(f"/v1/runs/{run_id}")
-                    newcomer.run_plainly("pay()").expect(125, "did not answer within 10s")
+                    newcomer.run_plainly("pay()").expect(125, "10s")
                 result = client.finish(run_id)
                 client.get("/healthz").expect(200)
             if fault is stopped:

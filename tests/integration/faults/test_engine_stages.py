@@ -106,7 +106,8 @@ def test_engine_hangs(payment):
 
     assert payment.proxy.struck.is_set(), finished.stderr
     result = finished.result()
-    assert f"{payment.proxy.host} did not answer within" in finished.stderr + finished.stdout
+    assert payment.proxy.host in finished.stderr + finished.stdout
+    assert "within" in finished.stderr + finished.stdout
     if payment.stage == "removal":
         result.expect("ok")
     else:

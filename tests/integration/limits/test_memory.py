@@ -60,7 +60,8 @@ def test_large_approvals_are_bounded_and_dropped_on_closing(plain):
             client.delete(f"/v1/runs/{run_id}")
             client.finish(run_id).expect("cancelled")
     with closing(sqlite3.connect(plain.home / "state/state.db")) as database:
-        assert not any("the-request" in line for line in database.iterdump())
+        rows = database.execute("SELECT * FROM approval_requests").fetchall()
+    assert (len(rows), "the-request" in str(rows)) == (4, False)
 
 
 def test_one_callers_reviews_do_not_hold_up_another(plain):
@@ -84,3 +85,11 @@ def test_an_input_past_the_services_limit_is_refused_unread(plain):
         cap(plain, memory_mib=128)
         run = "run", "-", "--input=huge", "--server", service.operator.address
         plain.command(*run, stdin=b"1").expect(2, "server.max_body")
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]], ids=["plain", "json"])
+def test_output_is_held_at_most_twice(plain, flags):
+    cap(plain, memory_mib=300)
+    flood = "for _ in range(60): print('x' * (1 << 20))"
+    finished = plain.run_plainly(flood, "--set=sandbox.max_output=64MiB", *flags).expect(0)
+    assert finished.raw_stdout.count(b"x") >= 60 * MIB

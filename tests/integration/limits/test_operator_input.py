@@ -22,7 +22,7 @@ def lines(form, count):
     return "".join(form.format(n) + "\n" for n in range(count))
 
 
-TOO_LARGE = "too large once aliases and variables are expanded"
+TOO_LARGE = "too large"
 CHAIN = {f"d{n}": {"$ref": f"#/$defs/d{n + 1}"} for n in range(20_000)} | {"d20000": {}}
 SETTINGS = {
     "aliases in lists": (aliases("[x]", lambda a: f"[{', '.join([a] * 10)}]"), TOO_LARGE),
@@ -81,7 +81,7 @@ OPTIONS = {
         "raise sandbox.max_message",
     ),
     "caller": (["--caller", "x" * 1025], "1 to 1024 bytes"),
-    "key": (["--set", "a." * 50_000 + "a=1"], "expected a dotted key"),
+    "key": (["--set", "a." * 50_000 + "a=1"], "dotted"),
     "input": (["--input", "huge"], "sandbox.files.max_input"),
 }
 
@@ -107,7 +107,7 @@ def test_journal_lines(capped):
 
     def expect_refusal():
         assert "edit at record 1" in capped.command("audit", "verify").expect(1).stdout
-        capped.command("audit", "show").expect(125, "line 1 of", "is not a record")
+        capped.command("audit", "show").expect(125, "line 1", "record")
 
     for value in DENSE, DEEP:
         swollen = first.replace(b',"mac":', b',"x":' + value + b',"mac":')

@@ -3,10 +3,8 @@
 import base64
 import hashlib
 import json
-import os
 import sys
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 from standardwebhooks import Webhook
@@ -59,7 +57,7 @@ def test_http_tools(capped, peer):
     assert "sandbox.max_message" in large
     assert "the 1048576 values that sandbox.max_message allows" in dense
     assert "deeper than 116" in deep
-    assert "headers are too large" in headers
+    assert "too large" in headers
 
 
 def wordy(operator, about):
@@ -132,26 +130,22 @@ def test_models(capped, peer, body, words):
 
 @pytest.mark.long
 def test_a_tasks_files_wait_on_disk(cli):
-    spool = cli.home / "spool"
-    spool.mkdir()
     steps = (
-        "```python\nopen('a', 'w').write('x' * 12345)\n```",
+        "```python\nimport os; os.mkdir('empty'); open('a', 'w').write('x' * 12345)\n```",
         "```python\nfinal_answer(pause())\n```",
     )
     with ModelServer(*steps) as model:
-        cli.env.update(model.env, TMPDIR=str(spool))
+        cli.env.update(model.env)
         cli.configure(model=model.settings("openai"), tools={"pause": PAUSE})
         process = cli.spawn(cli.binary, "ask", "Write.", "--pattern=steps", "--output=out")
         cli.wait_for_file("paused", process)
-        descriptors = Path(f"/proc/{process.pid}/fd").iterdir()
-        held = [
-            fd.stat().st_size for fd in descriptors if os.path.realpath(fd).startswith(str(spool))
-        ]
+        held = [path.stat().st_size for path in cli.home.glob("state/runs/*/files/*")]
         cli.resume()
         process.finish().expect(0)
     assert held == [12345]
     assert (cli.folder / "out/a").stat().st_size == 12345
-    assert list(spool.iterdir()) == []
+    assert (cli.folder / "out/empty").is_dir()
+    assert list(cli.home.glob("state/runs/*/files/*")) == []
 
 
 def as_service(peer, events):

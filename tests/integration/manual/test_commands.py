@@ -169,3 +169,13 @@ def test_the_git_example(reader, sh, commands):
     reader.command("approvals", "approve", pending_request(reader)["request_id"]).expect(0)
     assert "Start" in sh.finish(run).expect(0).stdout
     assert sh.run("git log --format=%s").stdout == "Update notes.txt\nStart\n"
+
+
+@example("docs/runs.md", commands="runs list")
+def test_stored_runs(reader, sh, commands):
+    run_id = re.search(r"\b[0-9a-f]{16}\b", sh.run(commands.next()).stderr)[0]
+    assert run_id in sh.run(commands.next()).stdout
+    assert "report.txt" in sh.run(commands.next({"RUN_ID": run_id})).stdout
+    sh.run(commands.next({"RUN_ID": run_id}))
+    assert (reader.folder / "out/report.txt").read_text() == "done"
+    assert sh.run(commands.next({"RUN_ID": run_id})).stdout.split() == [run_id, "ok"]

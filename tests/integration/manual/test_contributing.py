@@ -15,27 +15,14 @@ PAGE = "CONTRIBUTING.md"
 SOURCES = "backends", "cmake", "cmd", "deploy", "lib", "seccomp-profiles", "systemd", "tests"
 
 
-def place(text, how, name):
-    """Where the reader would add something `to` a list or a type, or `after` a line."""
-    if how == "after":
-        return re.search(rf"\b{name}\b.*\n", text).end()
-    return re.search(rf"\b{name}\[\] = \{{|(?=\}} {name};)|\b{name} (?=\w+\.c\b)", text).end()
-
-
 def follow(heading, code, tree):
-    steps = re.findall(r"^\d\. (.*(?:\n +\S.*)*)", pages.section(PAGE, heading), re.MULTILINE)
-    for step in steps:
-        path = tree / pages.code_in(step)[0]
-        if step.startswith("Write"):
-            path.parent.mkdir(exist_ok=True)
-            path.write_text(code.text())
-            continue
-        additions = re.findall(r"`([^`]+)`\s+(to|after)\s+`(\w+)`", step)
-        assert additions, step
-        for addition, how, name in additions:
-            text = path.read_text()
-            at = place(text, how, name)
-            path.write_text(f"{text[:at]}{addition}\n{text[at:]}")
+    """Each takes one new file, and one row after another in a table."""
+    write, add = re.findall(r"^\d\. (.*(?:\n +\S.*)*)", pages.section(PAGE, heading), re.MULTILINE)
+    (tree / pages.code_in(write)[0]).write_text(code.text())
+    name, row, previous, _table = pages.code_in(add)
+    text = (tree / name).read_text()
+    assert text.count(previous) == 1
+    (tree / name).write_text(text.replace(previous, f"{previous} {row}"))
 
 
 def build(tree):
@@ -56,7 +43,7 @@ def build(tree):
     PAGE,
     backend="hw_runc_new",
     doctor="doctor --backend",
-    tool="hw_constant_invoke",
+    tool="hw_constant_tool",
     call="print(answer())",
     stage="hw_stage_freeze",
     refusal="pay()",

@@ -136,3 +136,9 @@ def test_smolagents(reader, fragment):
 def test_langchain(reader, fragment):
     printed = run_python(reader, LANGCHAIN + fragment.text(), python=FRAMEWORKS_PYTHON)
     assert printed == "execute_code\nada gets O-1\n"
+
+
+@example("docs/runs.md", program="hw.start")
+def test_a_handle(reader, program):
+    done = start_python(reader, reader.write("handle.py", program.text())).finish().expect(0)
+    assert done.stdout == "start\n42\n"

@@ -1,4 +1,4 @@
-#include "agent/intent.h"
+#include "agent/prompt.h"
 #include "unit.h"
 
 #define PY(code) "```python\n" code "\n```\n"

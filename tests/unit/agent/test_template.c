@@ -1,4 +1,4 @@
-#include "agent/template.h"
+#include "agent/prompt.h"
 #include "unit.h"
 
 static const struct fill_case {

@@ -1,6 +1,6 @@
 #include <errno.h>
 
-#include "base/allowance.h"
+#include "base/os/allowance.h"
 #include "unit.h"
 
 #define MIB ((size_t)1 << 20)

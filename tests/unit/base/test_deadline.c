@@ -36,12 +36,13 @@ static void test_wait(void **state)
 static void test_lock(void **state)
 {
     (void)state;
-    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    hw_long_lock lock = { 0 };
     HW_AUTO_FD int cancel = new_flag(true);
-    assert_int_equal(hw_mutex_lock_by(&mutex, hw_deadline_never(-1)), 0);
-    assert_int_equal(hw_mutex_lock_by(&mutex, hw_deadline_in(1, -1)), -ETIMEDOUT);
-    assert_int_equal(hw_mutex_lock_by(&mutex, hw_deadline_never(cancel)), -ECANCELED);
-    pthread_mutex_unlock(&mutex);
+    assert_int_equal(hw_long_lock_take(&lock, hw_deadline_never(-1)), 0);
+    assert_int_equal(hw_long_lock_take(&lock, hw_deadline_in(1, -1)), -ETIMEDOUT);
+    assert_int_equal(hw_long_lock_take(&lock, hw_deadline_never(cancel)), -ECANCELED);
+    hw_long_lock_release(&lock);
+    assert_int_equal(hw_long_lock_take(&lock, hw_deadline_in(0, -1)), 0);
 }
 
 static void test_timestamp(void **state)

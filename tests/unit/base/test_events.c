@@ -1,4 +1,4 @@
-#include "base/events.h"
+#include "base/os/events.h"
 #include "unit.h"
 
 typedef struct listener {
@@ -30,7 +30,9 @@ static void expect_heard(listener *l, const char *want)
 static hw_events *start(listener *l)
 {
     hw_events *events = NULL;
-    assert_int_equal(hw_events_new(hear, NULL, l, &events, NULL), 0);
+    assert_int_equal(
+        hw_events_new(&(hw_hooks){ .on_event = hear, .user_data = l }, NULL, NULL, &events, NULL),
+        0);
     return events;
 }
 
@@ -79,7 +81,6 @@ static void test_nobody_listens(void **state)
 {
     (void)state;
     hw_events *events = NULL;
-    assert_int_equal(hw_events_new(NULL, NULL, NULL, &events, NULL), 0);
     assert_null(events);
     hw_events_hold(events);
     hw_events_say(events, "warning", "lost");

@@ -2,7 +2,6 @@
 #include <sys/stat.h>
 
 #include "base/os/file.h"
-#include "base/os/tree.h"
 #include "unit.h"
 
 /* Each test runs in an empty working folder of its own. */

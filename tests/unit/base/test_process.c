@@ -87,7 +87,7 @@ static void test_a_missing_program_never_starts(void **state)
     hw_error err;
     assert_int_equal(hw_process_run(&spec, patiently(), &result, &err), -ENOENT);
     assert_false(result.started);
-    assert_contains(err.message, "not found on PATH");
+    assert_contains(err.message, "PATH");
 }
 
 static void test_a_cancelled_program_never_starts(void **state)

@@ -74,9 +74,9 @@ static const struct mark_case {
     { "none", "é", 2, "é" },
     { "UTF-8", "\xEF\xBB\xBFé", 5, "é" },
     { "only a mark", "\xEF\xBB\xBF", 3, "" },
-    { "little-endian UTF-16", "\xFF\xFE\xE9\0", 4, "é" },
-    { "big-endian UTF-16", "\xFE\xFF\0\xE9", 4, "é" },
-    { "UTF-16 cut short", "\xFF\xFE\xE9", 3, NULL },
+    { "little-endian UTF-16", "\xFF\xFE\xE9\0", 4, NULL },
+    { "UTF-16 without a mark", "a\0", 2, NULL },
+    { "Latin-1", "caf\xE9", 4, NULL },
 };
 
 static void test_mark(void **state)
@@ -84,7 +84,7 @@ static void test_mark(void **state)
     const struct mark_case *c = *state;
     HW_AUTO_BUF hw_buf text = { 0 };
     hw_buf_add(&text, c->bytes, c->size);
-    assert_int_equal(hw_text_strip_mark(&text, NULL), c->want ? 0 : -EINVAL);
+    assert_int_equal(hw_text_decode(&text, NULL), c->want ? 0 : -EINVAL);
     if (c->want)
         assert_string_equal(hw_buf_text(&text), c->want);
 }

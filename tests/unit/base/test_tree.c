@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "base/os/tree.h"
+#include "base/os/file.h"
 #include "unit.h"
 
 #define ORDINARY_UID 65532

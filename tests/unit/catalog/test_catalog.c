@@ -1,5 +1,4 @@
 #include "catalog/catalog.h"
-#include "catalog/shape.h"
 #include "unit.h"
 
 static hw_json *parse_quoted(const char *text)

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/os/file.h"
-#include "base/os/tree.h"
 #include "config/config.h"
 #include "unit.h"
 

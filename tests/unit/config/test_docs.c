@@ -82,9 +82,14 @@ static void check_fields(page *p, const hw_field *fields, const char *prefix)
     for (const hw_field *field = fields; field->key; field++) {
         HW_AUTO_FREE char *key = hw_format("%s%s", prefix, field->key);
         HW_AUTO_FREE char *inner = hw_format("%s%s.", key, entry_mark(field));
-        if (!field->fields || field->fallback)
+        bool is_repeat = false, is_alias = false;
+        for (const hw_field *earlier = fields; earlier < field; earlier++) {
+            is_repeat |= strcmp(earlier->key, field->key) == 0;
+            is_alias |= field->fields && earlier->fields == field->fields && !field->offset;
+        }
+        if (!is_repeat && (!field->fields || field->fallback || is_alias))
             check_row(p, field, key);
-        if (field->fields)
+        if (field->fields && !is_alias)
             check_fields(p, field->fields, inner);
     }
 }

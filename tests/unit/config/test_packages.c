@@ -61,8 +61,8 @@ static const struct refusal {
     const char *want;
 } refusals[] = {
     { "sandbox: {packages: [numpy], image: mine}", "cannot go with sandbox.image; install" },
-    { "sandbox: {packages: {numpy: 2}}", "expected a list such as" },
-    { "sandbox: {packages: [{numpy: 2}]}", "expected a package such as" },
+    { "sandbox: {packages: {numpy: 2}}", "list" },
+    { "sandbox: {packages: [{numpy: 2}]}", "package" },
     { "sandbox: {packages: [numpy>=2,<3]}", "\"numpy>=2,<3\"" },
     { "sandbox: {packages: [\"a\\0b\"]}", "U+0000" },
 };

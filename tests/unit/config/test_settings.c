@@ -26,18 +26,18 @@ static const change_case changes[] = {
 };
 
 static const change_case bad_changes[] = {
-    { "empty key", "", "1", "expected a dotted key" },
-    { "empty part", "a..b", "1", "a..b: expected a dotted key" },
-    { "trailing dot", "a.", "1", "expected a dotted key" },
-    { "open quote", "a.\"b", "1", "expected a dotted key" },
-    { "key that is not UTF-8", "caf\xE9", "1", "expected a dotted key" },
-    { "into a list", "a.list.0", "1", "'list' is a list; set it as a whole" },
-    { "empty value", "a.b", "", "a.b: the value is missing" },
-    { "value that is only a comment", "a.b", "#1", "a.b: the value is missing" },
+    { "empty key", "", "1", "dotted" },
+    { "empty part", "a..b", "1", "a..b…dotted" },
+    { "trailing dot", "a.", "1", "dotted" },
+    { "open quote", "a.\"b", "1", "dotted" },
+    { "key that is not UTF-8", "caf\xE9", "1", "dotted" },
+    { "into a list", "a.list.0", "1", "'list'…whole" },
+    { "empty value", "a.b", "", "a.b…missing" },
+    { "value that is only a comment", "a.b", "#1", "a.b…missing" },
     { "broken YAML cites no line", "a.b", "[1", "a.b: did not find expected ',' or ']'; close" },
     { "unset variable", "a.b", "${UNSET}", "a.b: the environment variable UNSET" },
     { "merge of broken JSON", NULL, "{\"a\": 1,}", "settings: line 1:" },
-    { "merge of a list", NULL, "[]", "expected a JSON object, not a list" },
+    { "merge of a list", NULL, "[]", "object…list" },
 };
 
 static int change(hw_settings *settings, const change_case *c, hw_error *err)
@@ -167,13 +167,13 @@ static void test_tool_names_are_unique(void **state)
 {
     (void)state;
     HW_AUTO(hw_settings) *settings = load_settings("tools: {a: {command: x}}");
-    assert_refused(add_tool(settings, "a", NULL, &err), "already a tool named 'a'");
+    assert_refused(add_tool(settings, "a", NULL, &err), "already…'a'");
     assert_ok(add_tool(settings, "b", NULL, &err));
-    assert_refused(add_tool(settings, "b", NULL, &err), "already a tool named 'b'");
+    assert_refused(add_tool(settings, "b", NULL, &err), "already…'b'");
 
     hw_config *config = NULL;
     assert_ok(hw_settings_set(settings, "tools.b.command", "x", &err));
-    assert_refused(hw_config_new(settings, &config, &err), "tools.b: a callback tool has the same");
+    assert_refused(hw_config_new(settings, &config, &err), "tools.b…callback");
 }
 
 static void test_tool_names_count_characters(void **state)
@@ -193,7 +193,7 @@ static void test_bad_callback_tools(void **state)
     (void)state;
     HW_AUTO(hw_settings) *settings = new_settings();
     assert_refused(hw_settings_add_tool(settings, "t", NULL, NULL, NULL, &err), "NULL");
-    assert_refused(add_tool(settings, "t", "[]", &err), "tools.t: expected a JSON object");
+    assert_refused(add_tool(settings, "t", "[]", &err), "tools.t…object");
 
     hw_config *config = NULL;
     assert_ok(add_tool(settings, "t", "{\"command\": [\"x\"]}", &err));

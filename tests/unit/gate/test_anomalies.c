@@ -1,5 +1,5 @@
 /* Which calls and results are anomalies, and from when on. */
-#include "gate/anomalies.h"
+#include "gate/stages/anomalies.h"
 #include "unit.h"
 
 static const hw_health_config defaults = {

@@ -171,12 +171,24 @@ static void require(int rc)
 static hw_gate *open_gate(hw_gate_shared *shared, hw_gate_scope *scope, const char *id)
 {
     *scope = (hw_gate_scope){ .principal = { id, "ada", hw_json_new_object(), "{}", NULL, NULL } };
-    hw_ledger_claim claim = {
-        .lineage = { id, "ada", "", .context = scope->principal.context, .retention_ms = 60000 },
-        .conversation = w->resumes ? NULL : "chat",
-    };
-    claim.lineage.resumes = w->resumes && w->has_started ? "try0" : NULL;
-    claim.reads_lineage = claim.lineage.resumes;
+    const hw_json *context = scope->principal.context;
+    hw_lineage_claim joining = { id,
+                                 "ada",
+                                 "",
+                                 .context = context,
+                                 .resumes = w->resumes && w->has_started ? "try0" : NULL,
+                                 .retention_ms = 60000 };
+    hw_lineage lineage;
+    hw_txn txn;
+    require(hw_txn_begin(&txn, shared->store, HW_TXN_WRITE, &err));
+    require(hw_lineage_join(&lineage, &txn, &joining, &err));
+    require(hw_txn_commit(&txn, &err));
+    hw_ledger_claim claim = { lineage.id,
+                              "ada",
+                              "",
+                              context,
+                              .reads_lineage = joining.resumes,
+                              .conversation = w->resumes ? NULL : "chat" };
     hw_gate *gate = NULL;
     require(hw_flag_new(&cancel_fd, &err));
     scope->cancel_fd = cancel_fd;

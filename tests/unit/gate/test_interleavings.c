@@ -10,7 +10,7 @@
 #include "gate/budget/budget.h"
 #include "journal/fixture.h"
 #include "seeded.h"
-#include "store/spending.h"
+#include "store/store.h"
 
 enum {
     ROUNDS = 12,
@@ -44,12 +44,12 @@ __attribute__((visibility("hidden"))) int pthread_mutex_lock(pthread_mutex_t *mu
 /* ---- One run, in a process of its own ---- */
 
 /* What it really did, in memory that the test shares. */
-typedef struct tally {
+typedef struct counts {
     _Atomic int64_t used[HW_METER_COUNT];
     _Atomic int64_t refused, reviewing;
     _Atomic bool too_many_reviews;
     int64_t max_pending;
-} tally;
+} counts;
 
 static const struct kind {
     const char *name, *definition;
@@ -64,7 +64,7 @@ static const struct kind {
 static void run_tool(hw_call *call, void *user_data)
 {
     const struct kind *kind = user_data;
-    tally *did = hw_call_run_data(call);
+    counts *did = hw_call_run_data(call);
     did->used[HW_METER_TOOL_CALLS]++;
     did->used[HW_METER_IRREVERSIBLE] += kind->irreversible;
     did->used[HW_METER_COST] += kind->cost;
@@ -76,7 +76,7 @@ static void run_tool(hw_call *call, void *user_data)
 static void review_call(hw_review *review, void *user_data)
 {
     (void)user_data;
-    tally *did = hw_review_run_data(review);
+    counts *did = hw_review_run_data(review);
     if (++did->reviewing > did->max_pending)
         did->too_many_reviews = true;
     (void)usleep((useconds_t)roll(&chance, 2000));
@@ -88,7 +88,7 @@ static void review_call(hw_review *review, void *user_data)
 typedef struct worker {
     pthread_t thread;
     hw_gate *gate;
-    tally *did;
+    counts *did;
     dice chance;
 } worker;
 
@@ -117,7 +117,7 @@ static void require(int rc)
     _exit(1);
 }
 
-static _Noreturn void be_a_run(const hw_config *config, int number, tally *did, int starter)
+static _Noreturn void be_a_run(const hw_config *config, int number, counts *did, int starter)
 {
     hw_registry *registry = NULL;
     hw_policy *policy = NULL;
@@ -194,7 +194,7 @@ static hw_config *random_config(dice *d)
     return config;
 }
 
-static void race(const hw_config *config, dice *d, tally *runs)
+static void race(const hw_config *config, dice *d, counts *runs)
 {
     int starter[2];
     pid_t children[PROCESSES];
@@ -225,7 +225,7 @@ static int64_t stored_for_today(const hw_config *config, const char *caller, hw_
     return spending.spent;
 }
 
-static void check_meter(const hw_config *config, const tally *runs, hw_meter meter)
+static void check_meter(const hw_config *config, const counts *runs, hw_meter meter)
 {
     int64_t today[CALLERS] = { 0 };
     for (int i = 0; i < PROCESSES; i++) {
@@ -244,13 +244,13 @@ static void test_no_interleaving_exceeds_a_limit(void **state)
 {
     (void)state;
     dice d = dice_from_seed();
-    size_t size = PROCESSES * sizeof(tally);
+    size_t size = PROCESSES * sizeof(counts);
     int64_t ran = 0;
     int64_t refused = 0;
     for (int round = 0; round < ROUNDS; round++) {
         scratch_enter();
         HW_AUTO(hw_config) *config = random_config(&d);
-        tally *runs = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        counts *runs = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
         assert_true(runs != MAP_FAILED);
         race(config, &d, runs);
         for (hw_meter meter = 0; meter < HW_METER_COUNT; meter++)

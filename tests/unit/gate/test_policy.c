@@ -1,5 +1,5 @@
 /* Which calls run, which are asked about, and which are denied. */
-#include "gate/policy.h"
+#include "gate/policy/policy.h"
 #include "tools/quoted.h"
 
 HW_DEFINE_CLEANUP(hw_settings, hw_settings_free)

@@ -1,4 +1,4 @@
-#include "redact/review.h"
+#include "redact/redact.h"
 #include "tools/registry.h"
 #include "unit.h"
 

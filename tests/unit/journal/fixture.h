@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 
 #include "base/os/file.h"
-#include "base/os/tree.h"
 #include "journal/audit.h"
 #include "journal/journal.h"
 #include "unit.h"

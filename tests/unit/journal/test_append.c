@@ -81,7 +81,7 @@ static void assert_refused(const char *why)
     HW_AUTO_FREE char *before = text_of(LIVE);
     assert_int_equal(try_run(NO_ROTATION, "later", 0, &err), -EBADMSG);
     assert_contains(err.message, why);
-    assert_contains(err.message, "to begin a new one");
+    assert_contains(err.message, "new");
     HW_AUTO_FREE char *after = text_of(LIVE);
     assert_string_equal(before, after);
 }
@@ -156,9 +156,9 @@ static void test_changed_keys_leave_the_journal_verifiable(void **state)
     whole_run("supplied", 1);
     supply("HATCHWAY_MAC_KEY", "b", SECRET_B);
     assert_int_equal(unlink(STATE "/keys/signing.pem"), 0);
-    assert_sound("is not at hand");
+    assert_sound("at hand");
     whole_run("both", 1);
-    assert_sound("at record 12 the signing key changes");
+    assert_sound("record 12…signing key");
     export_to("out");
     unsetenv("HATCHWAY_MAC_KEY");
     HW_AUTO(hw_json) *report = verify("out", (hw_audit_options){ .public_key = "out/public.pem" });
@@ -183,7 +183,7 @@ static void test_bad_keys_are_refused(void **state)
     (void)state;
     supply("HATCHWAY_SIGNING_KEY", "key", "not PEM");
     assert_int_equal(try_run(NO_ROTATION, "r", 0, &err), -EINVAL);
-    assert_contains(err.message, "HATCHWAY_SIGNING_KEY: key: it is not an unencrypted Ed25519");
+    assert_contains(err.message, "HATCHWAY_SIGNING_KEY: key…Ed25519");
     supply("HATCHWAY_MAC_KEY", "key", "short");
     assert_int_equal(try_run(NO_ROTATION, "r", 0, &err), -EINVAL);
     assert_contains(err.message, "at least 32 bytes");

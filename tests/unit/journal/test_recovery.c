@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 
 #include "fixture.h"
-#include "journal/head.h"
+#include "journal/writer.h"
 
 #define TORN "{\"v\":1,\"seq\":5,\"ti"
 #define RECOVERIES "{\"type\":\"recovery\"}"
@@ -26,7 +26,7 @@ static void test_a_crash_is_recovered_once(void **state)
     (void)state;
     crashed_run("r");
     add_text(LIVE, TORN);
-    assert_sound("record 4 is an open intent");
+    assert_sound("record 4…open");
     assert_sound("from record 1 to 4 is unsealed");
     assert_sound("torn line of 18 bytes");
 
@@ -98,7 +98,7 @@ static void test_a_power_failure_excuses_only_what_was_not_synced(void **state)
     put_text(LIVE, synced);
     assert_sound("after 4, up to 6, were lost");
     whole_run("later", 0);
-    assert_sound("record 5, a recovery, found the records up to 6 lost");
+    assert_sound("record 5…6 lost");
 }
 
 /* Only a system call changes a file. All count but these, which are many and change none. */

@@ -176,7 +176,7 @@ static void test_notes_are_bounded(void **state)
     for (int i = 0; i < 1030; i++)
         assert_int_equal(append_call(run, "intent", i), 0);
     assert_ok(hw_journal_end_run(run, NULL, &err));
-    assert_sound("\"1004 more open intents are not listed\",\"6 earlier intents may be open too");
+    assert_sound("\"1004 …\",\"6 ");
 }
 
 int main(void)

@@ -1,8 +1,5 @@
 #include <fcntl.h>
 
-#include "mcp/header.h"
-#include "mcp/lines.h"
-#include "mcp/revision.h"
 #include "mcp/rpc.h"
 #include "unit.h"
 

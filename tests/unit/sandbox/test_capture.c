@@ -1,7 +1,7 @@
 /* What is kept of an output stream, and what is passed on, however it arrives. */
 #include <sys/param.h>
 
-#include "sandbox/capture.h"
+#include "sandbox/sandbox.h"
 #include "unit.h"
 
 #define REPLACEMENT "\357\277\275"
@@ -40,12 +40,14 @@ static void capture_in_pieces(const struct output_case *c, size_t piece)
 {
     HW_AUTO_BUF hw_buf seen = { 0 };
     hw_capture capture = { .name = "stdout", .limit = c->limit };
-    assert_int_equal(hw_events_new(on_event, NULL, &seen, &capture.events, NULL), 0);
+    assert_int_equal(hw_events_new(&(hw_hooks){ .on_event = on_event, .user_data = &seen }, NULL,
+                                   NULL, &capture.events, NULL),
+                     0);
     size_t size = strlen(c->written);
     size_t most_held = 0;
     for (size_t at = 0; at < size; at += piece) {
         hw_capture_add(&capture, c->written + at, MIN(piece, size - at));
-        most_held = MAX(most_held, capture.head.size + capture.tail.size);
+        most_held = MAX(most_held, capture.kept.size);
     }
     HW_AUTO(hw_json) *kept = hw_capture_finish(&capture);
     bool truncated = hw_capture_is_truncated(&capture);

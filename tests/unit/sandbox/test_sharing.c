@@ -1,4 +1,4 @@
-#include "sandbox/sharing.h"
+#include "sandbox/sandbox.h"
 #include "unit.h"
 
 static void test_a_backend_need_not_locate_its_engine(void **state)

@@ -1,8 +1,10 @@
+#include <stdio.h>
+
 #include "unit.h"
 
-#include "fake_library.h"
-#include "lib/server/mcp/question.h"
-#include "lib/server/mcp/report.h"
+#include "base/os/file.h"
+#include "fake_programs.h"
+#include "server/mcp/runs.h"
 
 #define PATIENCE_MS 60000
 
@@ -25,6 +27,8 @@ static char *quoted(const char *text)
     return copy;
 }
 
+static char folder[32];
+static hw_runtime *runtime;
 static mcp_server *server;
 static mcp_peer *ann, *bob;
 
@@ -40,7 +44,18 @@ static int set_up(void **state)
 {
     (void)state;
     runs_started = runs_ended = decided_up_to = decisions = 0;
-    assert_int_equal(mcp_server_new(&(mcp_host){ .command = "hatchway" }, &server, NULL), 0);
+    (void)snprintf(folder, sizeof folder, "/tmp/hatchway-mcp-XXXXXX");
+    assert_non_null(mkdtemp(folder));
+    HW_AUTO_FREE char *no_engine = hw_format("unix://%s/none", folder);
+    assert_int_equal(setenv("HATCHWAY_STATE_DIR", folder, 1) ||
+                         setenv("XDG_CACHE_HOME", folder, 1) || setenv("DOCKER_HOST", no_engine, 1),
+                     0);
+    hw_settings *settings = NULL;
+    assert_int_equal(hw_settings_new(&settings, NULL), 0);
+    assert_int_equal(hw_runtime_new(settings, &runtime, NULL), 0);
+    hw_settings_free(settings);
+    assert_int_equal(mcp_server_new(&(mcp_host){ runtime, .command = "hatchway" }, &server, NULL),
+                     0);
     ann = new_peer("{\"caller\": \"ann\"}");
     bob = new_peer("{\"caller\": \"bob\"}");
     return 0;
@@ -52,8 +67,9 @@ static int tear_down(void **state)
     mcp_peer_free(ann);
     mcp_peer_free(bob);
     mcp_server_free(server);
+    hw_runtime_free(runtime);
     assert_int_equal(runs_ended, runs_started);
-    return 0;
+    return hw_tree_remove(AT_FDCWD, folder);
 }
 
 #define AWAIT(condition)                                                                           \
@@ -63,8 +79,7 @@ static int tear_down(void **state)
 
 static bool is_idle(void)
 {
-    HW_LOCK(&server->mutex);
-    return server->threads == 0;
+    return hw_run_table_await_empty(runtime->runs, 0);
 }
 
 typedef struct exchange {
@@ -150,11 +165,12 @@ static const struct message_case {
     { "no batches since", HELLO("2025-06-18"), "[" REQUEST("ping", "") "]", "-32600" },
     { "no tool approves", NULL, CALL("approve", "{}"), "-32602" },
     { "arguments that are a list", NULL, CALL("execute_code", "[]"), "-32602" },
-    { "no code", NULL, CALL("execute_code", "{'code':null}"), "is missing'}],'isError':true" },
-    { "code that is a number", NULL, CALL("execute_code", "{'code':1}"), "must be a string" },
+    { "no code", NULL, CALL("execute_code", "{'code':null}"), "code…'isError':true" },
+    { "code that is a number", NULL, CALL("execute_code", "{'code':1}"), "string" },
     { "an undeclared argument", NULL, CALL("execute_code", "{'code':'','approved':true}"),
-      "there is no argument" },
-    { "too long a wait", NULL, CALL("get_result", "{'run_id':'1','wait_seconds':51}"), "0 to 50" },
+      "approved…'isError':true" },
+    { "too long a wait", NULL, CALL("get_result", "{'run_id':'1','wait_seconds':51}"),
+      "wait_seconds…50" },
     { "an unknown run", NULL, CALL("get_result", "{'run_id':''}"), "no result waits" },
     { "a search in vain", NULL, CALL("search_tools", "{'query':'x','limit':null}"), "No tool" },
 };
@@ -227,7 +243,7 @@ static void test_image(void **state)
 
 static void expect_result(mcp_peer *peer, int run, const char *part)
 {
-    HW_AUTO_FREE char *call = hw_format(CALL("get_result", "{'run_id':'%d'}"), run);
+    HW_AUTO_FREE char *call = hw_format(CALL("get_result", "{'run_id':'%s'}"), run_ids[run].text);
     expect(peer, call, part);
 }
 
@@ -245,7 +261,7 @@ static void test_a_paused_run_is_its_callers_alone(void **state)
     assert_int_equal(decisions, 0);
 
     HW_AUTO(mcp_peer) *ann_again = new_peer("{\"caller\": \"ann\"}");
-    expect(ann_again, retry, "'status':'ok','value':{'caller':'ann'");
+    expect(ann_again, retry, "'status':'ok','value':'ann'");
     assert_int_equal(decisions, 1);
     assert_int_equal(runs_started, 1);
 }
@@ -261,22 +277,23 @@ static void test_sessions_are_their_callers_and_start_afresh_once_expired(void *
     expect(ann, step, "'value':1");
 }
 
-static void test_paused_runs_and_uncollected_results_are_bounded(void **state)
+static void test_paused_runs_are_bounded_and_results_stay(void **state)
 {
     (void)state;
     for (int round = 1; round <= 3; round++) {
         for (int i = 0; i < 16; i++)
             expect(ann, ASK, "input_required");
-        expect(ann, ASK, "nothing was run: 16 runs are under way");
+        expect(ann, ASK, "'isError':true");
+        assert_int_equal(runs_started, 16 * round);
         decided_up_to = 16 * round;
         AWAIT(is_idle());
     }
-    expect_result(ann, 16, "no result waits");
-    expect_result(ann, 17, "'status':'ok'");
+    expect_result(ann, 1, "'status':'ok'");
+    expect_result(ann, 1, "'status':'ok'");
     expect_result(ann, 48, "'status':'ok'");
 }
 
-static void test_requests_are_bounded_and_runs_wait_their_turn(void **state)
+static void test_requests_are_bounded_and_runs_queue(void **state)
 {
     (void)state;
     exchange exchanges[64] = { 0 };
@@ -287,10 +304,10 @@ static void test_requests_are_bounded_and_runs_wait_their_turn(void **state)
                       i);
         begin(ann, call, &exchanges[i]);
     }
-    expect(ann, ASK, "64 requests are under way");
+    expect(ann, ASK, "64 requests");
     AWAIT(runs_started >= 16);
-    expect(bob, ASK, "input_required");
-    assert_int_equal(runs_started, 17);
+    AWAIT(hw_queue_measure(runtime->queue).waiting == 48);
+    assert_int_equal(runs_started, 16);
     decided_up_to = 100;
     for (size_t i = 0; i < HW_COUNT(exchanges); i++) {
         AWAIT(exchanges[i].ended);
@@ -299,7 +316,7 @@ static void test_requests_are_bounded_and_runs_wait_their_turn(void **state)
     }
 }
 
-static void test_a_client_with_no_forms_gets_a_ticket_that_outlasts_a_cancellation(void **state)
+static void test_a_client_with_no_forms_gets_a_pending_that_outlasts_a_cancellation(void **state)
 {
     (void)state;
     expect(ann,
@@ -309,10 +326,11 @@ static void test_a_client_with_no_forms_gets_a_ticket_that_outlasts_a_cancellati
                                                       "'execute_code','arguments':{'code':'auto'}"),
            "'approve':'hatchway approvals approve 1'");
     exchange wait = { 0 };
-    begin(ann,
-          REQUEST("tools/call",
-                  META("2026-07-28", "{}") ",'name':'get_result','arguments':{'run_id':'1'}"),
-          &wait);
+    HW_AUTO_FREE char *call = hw_format(
+        REQUEST("tools/call",
+                META("2026-07-28", "{}") ",'name':'get_result','arguments':{'run_id':'%s'}"),
+        run_ids[1].text);
+    begin(ann, call, &wait);
     expect(ann, "{'jsonrpc':'2.0','method':'notifications/cancelled','params':{'requestId':1}}",
            "");
     AWAIT(wait.ended && is_idle());
@@ -320,13 +338,12 @@ static void test_a_client_with_no_forms_gets_a_ticket_that_outlasts_a_cancellati
     expect_result(ann, 1, "'status':'cancelled'");
 }
 
-static void test_a_ticket_for_the_operators_handler_has_no_command(void **state)
+static void test_a_pending_for_the_operators_handler_has_no_command(void **state)
 {
     (void)state;
     HW_AUTO(hw_json) *approvals = parse_json("{\"1\": {\"handler\": \"webhook\"}}");
     mcp_request request = { .server = server, .revision = hw_mcp_revision_newest(true) };
-    HW_AUTO(hw_json) *report =
-        mcp_report_pause(&request, &(mcp_view){ .approvals = approvals }, false);
+    HW_AUTO(hw_json) *report = mcp_report_pause(&request, "1", approvals, false);
     HW_AUTO_FREE char *text = hw_json_print(report);
     assert_contains(text, "pending_approval");
     assert_null(strstr(text, "approvals approve"));
@@ -352,10 +369,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SERVER_TEST(test_a_paused_run_is_its_callers_alone),
         SERVER_TEST(test_sessions_are_their_callers_and_start_afresh_once_expired),
-        SERVER_TEST(test_paused_runs_and_uncollected_results_are_bounded),
-        SERVER_TEST(test_requests_are_bounded_and_runs_wait_their_turn),
-        SERVER_TEST(test_a_client_with_no_forms_gets_a_ticket_that_outlasts_a_cancellation),
-        SERVER_TEST(test_a_ticket_for_the_operators_handler_has_no_command),
+        SERVER_TEST(test_paused_runs_are_bounded_and_results_stay),
+        SERVER_TEST(test_requests_are_bounded_and_runs_queue),
+        SERVER_TEST(test_a_client_with_no_forms_gets_a_pending_that_outlasts_a_cancellation),
+        SERVER_TEST(test_a_pending_for_the_operators_handler_has_no_command),
         cmocka_unit_test(test_the_model_hears_of_unknown_and_edited_calls_but_not_the_edit),
     };
     return RUN_TABLE(test_message, messages) + RUN_TABLE(test_answer, answers) +

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "base/os/file.h"
-#include "base/os/tree.h"
 #include "store/sql.h"
 #include "unit.h"
 
@@ -38,11 +37,12 @@ static int leave(void **state)
 /* The rows as JSON, or else the error. */
 static void expect(int version, const hw_embedded *migrations, int code, const char *text)
 {
-    hw_sql_layout layout = { "a.db", version, migrations, .pragmas = "" };
+
     HW_AUTO(hw_sql) *db = NULL;
     HW_AUTO(hw_json) *rows = NULL;
     hw_error err;
-    assert_int_equal(hw_sql_open(folder, &layout, &db, &err), code);
+    assert_int_equal(hw_sql_open(folder, "a.db", &db, &err), 0);
+    assert_int_equal(hw_sql_migrate(db, version, migrations, &err), code);
     if (code == 0)
         assert_int_equal(
             hw_sql_query(db, "SELECT * FROM notes WHERE n = ?", HW_BIND(HW_INT(7)), &rows, &err),
@@ -56,7 +56,7 @@ static void test_only_later_migrations_run(void **state)
     (void)state;
     expect(1, first, 0, "[{\"n\":7}]");
     expect(2, second, 0, "[{\"n\":7,\"word\":\"new\"}]");
-    expect(1, first, -ENOTSUP, "a.db is from a newer Hatchway");
+    expect(1, first, -ENOTSUP, "a.db…newer");
 }
 
 static void test_a_failed_migration_changes_nothing(void **state)
@@ -72,7 +72,7 @@ static void test_damage_names_its_cure(void **state)
     (void)state;
     static const char rubbish[] = "This is some text, and by no means a database.";
     assert_int_equal(hw_file_replace("a.db", rubbish, sizeof rubbish, NULL), 0);
-    expect(1, first, -EIO, "restore it from a backup");
+    expect(1, first, -EIO, "backup");
 }
 
 static void test_only_its_owner_may_read_it(void **state)

@@ -1,4 +1,4 @@
-#include "tools/ending.h"
+#include "tools/common/common.h"
 #include "unit.h"
 
 enum source {

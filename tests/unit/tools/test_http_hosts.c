@@ -1,7 +1,7 @@
 /* Where `http_request` may go. These are pure functions: nothing here opens a socket. */
 #include <arpa/inet.h>
 
-#include "tools/http/allowlist.h"
+#include "tools/http/url.h"
 #include "unit.h"
 
 static hw_address address_of(const char *text)

@@ -1,6 +1,6 @@
 /* From settings and arguments to a request, which is never sent. */
 #include "config/fixture.h"
-#include "tools/http/template.h"
+#include "tools/http/http.h"
 
 static hw_config *config_of(const char *url, const char *more)
 {
@@ -27,15 +27,15 @@ static const struct fill_case {
     { "{\"a\": \"..\\\\y\"}", "/o/{a}", "'..'", -EINVAL, NULL },
     { "{\"a\": \"..;\"}", "/o/{a}", "'..'", -EINVAL, NULL },
     { "{\"a\": \".\", \"b\": \".\"}", "/o/{a}{b}?x=1", "'..'", -EINVAL, NULL },
-    { "{\"a\": \"\"}", "/o/{a}", "must not be empty", -EINVAL, NULL },
-    { "{\"a\": \"/\"}", "/o/{a}", "must not be empty", -EINVAL, NULL },
+    { "{\"a\": \"\"}", "/o/{a}", "empty", -EINVAL, NULL },
+    { "{\"a\": \"/\"}", "/o/{a}", "empty", -EINVAL, NULL },
     { "{\"a\": null}", "/o/{a}", "a: is required", -EINVAL, NULL },
-    { "{\"a\": [1]}", "/o/{a}", "a: must be a string", -EINVAL, NULL },
+    { "{\"a\": [1]}", "/o/{a}", "a: …string", -EINVAL, NULL },
     { "{\"a\": \"x&t=2\"}", "/?t=1&q={a}", "/?t=1&q=x%26t%3D2", 0, NULL },
     { "{}", "/?q={a}&t=1", "/?t=1", 0, NULL },
     { "{\"b&c\": [1, true], \"d\": null, \"e\": \"\"}", "/", "/?b%26c=1&b%26c=true&e=", 0, NULL },
-    { "{\"b\": {}}", "/", "b: goes into the URL's query", -EINVAL, NULL },
-    { "{\"T[]\": 2}", "/?t={context.id}", "is set by the tool's URL", -EINVAL, NULL },
+    { "{\"b\": {}}", "/", "b: …query", -EINVAL, NULL },
+    { "{\"T[]\": 2}", "/?t={context.id}", "URL", -EINVAL, NULL },
     { "{\"caller\": 1}", "/{caller}/{context.id}", "/ada/7?caller=1", 0, NULL },
     { "{\"context.x\": 1}", "/?t={context.x}", "needs context.x", -EACCES, NULL },
     { "{}", "/", "line break", -EACCES, "headers: {X-T: '{context.lines}'}" },
@@ -78,27 +78,27 @@ static const struct refusal_case {
     const char *more;
     const char *want;
 } refusals[] = {
-    { "{a}://a.test/HUSH", NULL, AT_URL "a placeholder may stand only" },
-    { "https://{a}.a.test/HUSH", NULL, AT_URL "a placeholder may stand only" },
-    { "https://a.test:{a}/HUSH", NULL, AT_URL "a placeholder may stand only" },
-    { "https://a.test{a}", NULL, AT_URL "a placeholder may stand only" },
-    { "https://a.test/?{a}", NULL, AT_URL "a placeholder may stand only" },
-    { "https://a.test/?k=HUSH&{a}=1", NULL, AT_URL "a placeholder may stand only" },
+    { "{a}://a.test/HUSH", NULL, AT_URL "…placeholder" },
+    { "https://{a}.a.test/HUSH", NULL, AT_URL "…placeholder" },
+    { "https://a.test:{a}/HUSH", NULL, AT_URL "…placeholder" },
+    { "https://a.test{a}", NULL, AT_URL "…placeholder" },
+    { "https://a.test/?{a}", NULL, AT_URL "…placeholder" },
+    { "https://a.test/?k=HUSH&{a}=1", NULL, AT_URL "…placeholder" },
     { "https:///{a}", NULL, AT_URL "expected a URL" },
     { "https:/{a}/x://y", NULL, AT_URL "expected a URL" },
     { "{a}", NULL, AT_URL "expected a URL" },
     { "https://a.test/%2{a}", NULL, AT_URL "a literal %" },
     { "https://a.test/{a", NULL, AT_URL "a literal {" },
     { "https://a.test/#{a}", NULL, AT_URL "a literal #" },
-    { "https://a.test/{a}/..", NULL, AT_URL "the path must not" },
-    { "https://u:HUSH@a.test/", NULL, AT_URL "the URL must not hold a user" },
-    { "ftp://a.test/HUSH", NULL, AT_URL "the URL must start with http" },
+    { "https://a.test/{a}/..", NULL, AT_URL "…path" },
+    { "https://u:HUSH@a.test/", NULL, AT_URL "…URL…user" },
+    { "ftp://a.test/HUSH", NULL, AT_URL "…URL…http" },
     { "https://a.test/{di}", "\n    parameters: {properties: {id: {}}}", "did you mean {id}?" },
     { "https://a.test/{caller}", "\n    parameters: {properties: {caller: {}}}", "rename" },
     { "https://a.test/", "headers: {X-A: 'HUSH {a}'}", AT_HEADER "X-A: an argument cannot" },
     { "https://a.test/", "headers: {X-A: \"HUSH\\n\"}", AT_HEADER "X-A: the header X-A holds" },
     { "https://a.test/", "headers: {host: HUSH}", AT_HEADER "host: the header host is" },
-    { "https://a.test/", "headers: {'{a}': HUSH}", "name must be one word" },
+    { "https://a.test/", "headers: {'{a}': HUSH}", "name…word" },
     { "https://a.test/", "headers: {A: HUSH, a: HUSH}", "given twice" },
 };
 

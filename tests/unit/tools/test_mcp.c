@@ -1,6 +1,5 @@
 #include "quoted.h"
-#include "tools/mcp/content.h"
-#include "tools/mcp/mirror.h"
+#include "tools/mcp/link.h"
 
 #define CONTENT(blocks) "{'content':[" blocks "]}"
 #define TEXT(text) "{'type':'text','text':'" text "'}"

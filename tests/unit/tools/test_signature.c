@@ -1,5 +1,5 @@
 #include "tools/quoted.h"
-#include "tools/signature.h"
+#include "tools/registry.h"
 
 /* clang-format off */
 static const struct naming {

@@ -1,20 +1,138 @@
-#include "lib/server/http/mcp/peers.h"
+#include "server/http/mcp/peers.h"
 
 #include <string.h>
 
 #include "base/os/deadline.h"
-#include "lib/server/http/fields.h"
-#include "lib/server/http/log.h"
-#include "lib/server/http/mcp/foreman.h"
+#include "mcp/rpc.h"
+#include "server/http/common/log.h"
+#include "server/http/common/request.h"
 
 #define MAX_SESSIONS 64 /* for each token */
 #define IDLE_NS (3600000 * HW_NS_PER_MS)
+
+/* When the service stops, the last run has ended, but its answer may still be on the way. */
+#define LAST_WAIT_MS 1000
+
+typedef struct outbox {
+    const http_service *service;
+    http_mcp_hold hold;
+    pthread_t receiver;
+    atomic_int owners; /* the sink, and the response */
+
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    hw_json *messages; /* NULL once nobody reads them */
+    bool ended, ended_at_once;
+} outbox;
+
+static void disown(outbox *box)
+{
+    if (--box->owners == 0)
+        free(box);
+}
+
+static void on_send(void *context, const hw_json *message)
+{
+    outbox *box = context;
+    HW_LOCK(&box->mutex);
+    if (box->messages)
+        hw_json_append(box->messages, hw_json_copy(message));
+    pthread_cond_signal(&box->changed);
+}
+
+static void on_end(void *context)
+{
+    outbox *box = context;
+    pthread_mutex_lock(&box->mutex);
+    box->ended = true;
+    box->ended_at_once = pthread_equal(pthread_self(), box->receiver);
+    pthread_cond_signal(&box->changed);
+    pthread_mutex_unlock(&box->mutex);
+    disown(box);
+}
+
+static bool next_events(void *context, hw_buf *out, int64_t wait_ms)
+{
+    outbox *box = context;
+    bool last = box->service->stopping;
+    hw_deadline deadline = hw_deadline_in(last ? LAST_WAIT_MS : wait_ms, -1);
+    HW_LOCK(&box->mutex);
+    while (!box->ended && (last || !hw_json_first(box->messages)))
+        if (!hw_cond_wait_ms(&box->changed, &box->mutex, hw_deadline_left_ms(deadline)))
+            break;
+    HW_AUTO(hw_json) *messages = box->messages;
+    box->messages = hw_json_new_array();
+    HW_JSON_EACH (message, messages) {
+        HW_AUTO_FREE char *text = hw_json_print(message);
+        if (text)
+            http_event_write(out, "message", text);
+        out->failed |= !text;
+    }
+    return !box->ended;
+}
+
+static void stop_reading(void *context)
+{
+    outbox *box = context;
+    pthread_mutex_lock(&box->mutex);
+    hw_json_free(HW_TAKE(box->messages));
+    pthread_mutex_unlock(&box->mutex);
+    box->hold.release(box->hold.context);
+    disown(box);
+}
+
+static bool is_answered(outbox *box)
+{
+    HW_LOCK(&box->mutex);
+    return box->ended_at_once && hw_json_count(box->messages) <= 1;
+}
+
+/* Under the earlier revisions, 404 would say that the session is over. */
+static unsigned status_of(const hw_json *error, bool is_stateless)
+{
+    int64_t code = hw_json_int(hw_json_get(error, "code"), 0);
+    if (code == HW_RPC_INVALID_REQUEST)
+        return 400;
+    if (!error || !is_stateless || code == HW_RPC_INTERNAL_ERROR)
+        return 200;
+    return code == HW_RPC_METHOD_NOT_FOUND ? 404 : 400;
+}
+
+int http_mcp_relay(http_request *request, http_mcp_hold hold, bool *refused, hw_error *err)
+{
+    outbox *box = malloc(sizeof *box);
+    if (!box) {
+        hold.release(hold.context);
+        return hw_fail_memory(err);
+    }
+    *box = (outbox){
+        .service = request->service,
+        .hold = hold,
+        .receiver = pthread_self(),
+        .owners = 2,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .messages = hw_json_new_array(),
+    };
+    mcp_peer_receive(hold.peer, hw_buf_text(&request->body), request->body.size,
+                     (mcp_sink){ on_send, on_end, box });
+    if (!is_answered(box))
+        return http_reply_stream(request, (http_source){ next_events, stop_reading, box }, err);
+
+    const hw_json *answer = hw_json_first(box->messages);
+    const hw_json *error = hw_json_get(answer, "error");
+    *refused = error;
+    int rc = answer ? http_reply_json(request, status_of(error, hold.is_stateless), answer, err)
+                    : http_reply(request, 202, NULL, NULL, 0, err);
+    stop_reading(box);
+    return rc;
+}
 
 typedef struct session {
     LIST_ENTRY(session) link;
     http_mcp *mcp;
     http_mcp_session_id id;
-    http_identity owner;
+    hw_identity owner;
     mcp_peer *peer;
     size_t users;
     int64_t used_ns;
@@ -43,8 +161,7 @@ int http_mcp_new(http_service *service, http_mcp **out, hw_error *err)
         .runtime = service->runtime,
         .warn = warn,
         .context = service,
-        .foreman = &http_mcp_foreman,
-        .seats = service->seats,
+
     };
     int rc = mcp_server_new(&host, &mcp->server, err);
     if (rc == 0)
@@ -72,27 +189,28 @@ void http_mcp_free(http_mcp *mcp)
     free(mcp);
 }
 
-static int peer_new(http_mcp *mcp, const http_identity *who, mcp_peer **out, hw_error *err)
+static int peer_new(http_mcp *mcp, const hw_identity *who, mcp_peer **out, hw_error *err)
 {
     HW_AUTO(hw_json) *options = hw_json_new_object();
     http_fields_sign(options, who);
     int rc = mcp_peer_new(mcp->server, options, out, err);
-    if (rc == 0 && !http_is_operator(who)) /* nobody approves a call of their own token */
+    if (rc == 0 && !hw_identity_is_operator(who)) /* nobody approves a call of their own token */
         mcp_peer_never_ask(*out);
     return rc;
 }
 
-static void end_visit(void *peer)
+static void end_stateless(void *peer)
 {
     mcp_peer_free(peer);
 }
 
-int http_mcp_visit(http_mcp *mcp, const http_identity *who, http_mcp_hold *out, hw_error *err)
+int http_mcp_open_stateless(http_mcp *mcp, const hw_identity *who, http_mcp_hold *out,
+                            hw_error *err)
 {
     mcp_peer *peer = NULL;
     int rc = peer_new(mcp, who, &peer, err);
     if (rc == 0)
-        *out = (http_mcp_hold){ peer, true, end_visit, peer };
+        *out = (http_mcp_hold){ peer, true, end_stateless, peer };
     return rc;
 }
 
@@ -139,12 +257,12 @@ static http_mcp_hold hold(session *s)
     return (http_mcp_hold){ s->peer, false, release, s };
 }
 
-static bool is_theirs(const session *s, const http_identity *who)
+static bool is_theirs(const session *s, const hw_identity *who)
 {
     return !has_expired(s) && strcmp(s->owner.submitter, who->submitter) == 0;
 }
 
-static int make_room(http_mcp *mcp, const http_identity *who, hw_error *err)
+static int make_room(http_mcp *mcp, const hw_identity *who, hw_error *err)
 {
     size_t count = 0;
     session *idlest = NULL;
@@ -163,7 +281,7 @@ static int make_room(http_mcp *mcp, const http_identity *who, hw_error *err)
     return 0;
 }
 
-int http_mcp_session_open(http_mcp *mcp, const http_identity *who, http_mcp_session_id *id,
+int http_mcp_session_open(http_mcp *mcp, const hw_identity *who, http_mcp_session_id *id,
                           http_mcp_hold *out, hw_error *err)
 {
     HW_AUTO(session) *s = calloc(1, sizeof *s);
@@ -187,8 +305,8 @@ int http_mcp_session_open(http_mcp *mcp, const http_identity *who, http_mcp_sess
     return 0;
 }
 
-int http_mcp_session_find(http_mcp *mcp, const http_identity *who, const char *id,
-                          http_mcp_hold *out, hw_error *err)
+int http_mcp_session_find(http_mcp *mcp, const hw_identity *who, const char *id, http_mcp_hold *out,
+                          hw_error *err)
 {
     HW_LOCK(&mcp->mutex);
     for (session *s = LIST_FIRST(&mcp->sessions); s; s = LIST_NEXT(s, link)) {
@@ -200,7 +318,7 @@ int http_mcp_session_find(http_mcp *mcp, const http_identity *who, const char *i
     return hw_fail(err, -ENOENT, "there is no such MCP session; send `initialize` for a new one");
 }
 
-int http_mcp_session_end(http_mcp *mcp, const http_identity *who, const char *id, hw_error *err)
+int http_mcp_session_end(http_mcp *mcp, const hw_identity *who, const char *id, hw_error *err)
 {
     http_mcp_hold held;
     int rc = http_mcp_session_find(mcp, who, id, &held, err);
@@ -222,5 +340,4 @@ void http_mcp_dismiss(http_mcp *mcp, const char *submitter)
         s->is_over |= strcmp(s->owner.submitter, submitter) == 0;
     pthread_mutex_unlock(&mcp->mutex);
     sweep(mcp);
-    mcp_server_dismiss(mcp->server, submitter);
 }

@@ -1,10 +1,53 @@
 /* What the service says of itself. */
 #include "base/embedded.h"
 #include "base/os/deadline.h"
-#include "lib/server/http/audit.h"
-#include "lib/server/http/conceal.h"
-#include "lib/server/http/metrics.h"
-#include "lib/server/http/routes.h"
+#include "server/http/common/log.h"
+#include "server/http/routes.h"
+
+/* Serves the files of cmd/server/page. They hold no data, so they are public. */
+
+extern const hw_embedded http_page_files[];
+
+static const struct {
+    const char *suffix, *type;
+} types[] = {
+    { ".html", "text/html; charset=utf-8" },
+    { ".js", "text/javascript; charset=utf-8" },
+    { ".css", "text/css; charset=utf-8" },
+    { ".svg", "image/svg+xml" },
+};
+
+/* With no Trusted Types policy allowed, no string can become markup or script. */
+static const char *const headers[][2] = {
+    { "Content-Security-Policy",
+      "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+      "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+      "require-trusted-types-for 'script'; trusted-types 'none'" },
+    { "Cross-Origin-Opener-Policy", "same-origin" },
+    { "Cross-Origin-Resource-Policy", "same-origin" },
+};
+
+static const char *type_of(const char *name)
+{
+    for (size_t i = 0; i < HW_COUNT(types); i++)
+        if (strcmp(strrchr(name, '.') ?: "", types[i].suffix) == 0)
+            return types[i].type;
+    return "application/octet-stream";
+}
+
+int http_get_page(http_request *request, hw_error *err)
+{
+    const char *name = request->parameters[0] ?: "index.html";
+    const hw_embedded *file = hw_embedded_find(http_page_files, name);
+    if (!file)
+        return hw_fail(err, -ENOENT, "the page has no such file");
+    int rc = http_reply(request, 200, type_of(file->name), file->text, file->size, err);
+    for (size_t i = 0; rc == 0 && i < HW_COUNT(headers); i++)
+        rc = http_reply_header(request, headers[i][0], headers[i][1], err);
+    return rc;
+}
+
+/* ---- What the service says of itself ---- */
 
 extern const hw_embedded http_description[];
 
@@ -12,16 +55,16 @@ int http_get_me(http_request *request, hw_error *err)
 {
     HW_AUTO(hw_json) *me = hw_json_new_object();
     hw_json_put_text(me, "name", request->who.name);
-    hw_json_put(me, "roles", http_roles_describe(request->who.roles));
+    hw_json_put(me, "roles", hw_roles_describe(request->who.roles));
     hw_json_put_text(me, "version", hw_version());
-    hw_json_put_int(me, "max_body", request->service->settings.max_body_bytes);
+    hw_json_put_int(me, "max_body", request->service->settings->max_body_bytes);
     hw_json_put_text(me, "now", hw_timestamp_of(hw_wall_ms()).text);
     return http_reply_json(request, 200, me, err);
 }
 
 int http_get_tools(http_request *request, hw_error *err)
 {
-    HW_AUTO(http_answer) *tools = NULL;
+    HW_AUTO_FREE char *tools = NULL;
     if (hw_runtime_tools(request->service->runtime, &tools, err) < 0)
         return -EIO;
     return http_reply_text(request, 200, tools, err);
@@ -46,7 +89,7 @@ int http_get_metrics(http_request *request, hw_error *err)
 
 int http_get_health(http_request *request, hw_error *err)
 {
-    int rc = http_queue_check_open(request->service->queue, err);
+    int rc = hw_queue_check_open(request->service->runtime->queue, err);
     return rc < 0 ? rc : http_reply_text(request, 200, "{\"status\":\"ok\"}", err);
 }
 

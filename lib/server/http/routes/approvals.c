@@ -2,24 +2,24 @@
 #include <string.h>
 
 #include "base/os/deadline.h"
-#include "lib/server/http/history.h"
-#include "lib/server/http/job.h"
-#include "lib/server/http/routes.h"
+#include "server/http/common/request.h"
+#include "server/http/routes.h"
+#include "store/changes.h"
 
-/* For the changes that no job tells of: expiry, and other processes' runs. */
+/* Nobody announces that a request has expired, or that its process has died. */
 #define LOOK_EVERY_MS 1000
 
-static bool is_own(const hw_json *approval, const http_identity *who)
+static bool is_own(const hw_json *approval, const hw_identity *who)
 {
-    return !http_is_operator(who) &&
+    return !hw_identity_is_operator(who) &&
            (strcmp(hw_json_get_text(approval, "submitter", ""), who->submitter) == 0 ||
             strcmp(hw_json_get_text(approval, "caller", ""), who->name) == 0);
 }
 
-static int list(const http_service *service, const http_identity *who, hw_json **out, hw_error *err)
+static int list(const http_service *service, const hw_identity *who, hw_json **out, hw_error *err)
 {
-    HW_AUTO(http_answer) *text = NULL;
-    if (hw_approvals_list(service->folder, &text, err) < 0 || http_result_parse(text, out, err) < 0)
+    HW_AUTO_FREE char *text = NULL;
+    if (hw_approvals_list(service->folder, &text, err) < 0 || hw_result_parse(text, out, err) < 0)
         return -EIO;
     HW_JSON_EACH (approval, *out)
         hw_json_put_bool(approval, "own", is_own(approval, who));
@@ -35,8 +35,8 @@ int http_get_approvals(http_request *request, hw_error *err)
 
 typedef struct watcher {
     http_service *service;
-    http_identity who;
-    uint64_t reviews;
+    hw_identity who;
+    hw_watch changes;
     hw_deadline next_look;
     char *sent;
 } watcher;
@@ -44,7 +44,7 @@ typedef struct watcher {
 static bool next_list(void *context, hw_buf *out, int64_t wait_ms)
 {
     watcher *w = context;
-    if (!http_jobs_await_review(w->service->jobs, &w->reviews, w->sent ? wait_ms : 0) &&
+    if (w->sent && hw_watch_wait(&w->changes, -1, hw_deadline_in(wait_ms, -1)) < 0 &&
         hw_deadline_check(w->next_look) == 0)
         return true;
     w->next_look = hw_deadline_in(LOOK_EVERY_MS, -1);
@@ -61,6 +61,7 @@ static bool next_list(void *context, hw_buf *out, int64_t wait_ms)
 static void watcher_free(void *context)
 {
     watcher *w = context;
+    hw_watch_stop(&w->changes);
     free(w->sent);
     free(w);
 }
@@ -71,7 +72,11 @@ int http_get_approval_events(http_request *request, hw_error *err)
     if (!w)
         return hw_fail_memory(err);
     *w = (watcher){ .service = request->service, .who = request->who, .next_look.cancel_fd = -1 };
-    return http_reply_stream(request, (http_source){ next_list, watcher_free, w }, err);
+    int rc = hw_watch_start(&w->changes, request->service->runtime->store->changes, err);
+    if (rc < 0)
+        watcher_free(w);
+    return rc < 0 ? rc
+                  : http_reply_stream(request, (http_source){ next_list, watcher_free, w }, err);
 }
 
 /* Whoever knows an id has seen its request queued, so one that is not listed now is over. */
@@ -108,12 +113,11 @@ int http_post_decision(http_request *request, hw_error *err)
     int rc = http_fields_read(request, HTTP_FOR_DECISION, &decision, err);
     if (rc < 0)
         return rc;
-    if (!http_is_operator(&request->who))
+    if (!hw_identity_is_operator(&request->who))
         hw_json_put_text(decision, "reviewer_id", request->who.name);
     rc = decide(request, decision, err);
     if (rc < 0)
         return rc;
-    http_jobs_note_review(request->service->jobs);
 
     HW_AUTO(hw_json) *body = hw_json_new_object();
     hw_json_put_text(body, "request_id", request->parameters[0]);

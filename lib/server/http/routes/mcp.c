@@ -1,12 +1,9 @@
-/* MCP's Streamable HTTP: checks a message against its headers, and finds the peer that it is for.
- */
+/* MCP's Streamable HTTP: checks a message against its headers, and finds its peer. */
 #include <string.h>
 
-#include "lib/server/http/mcp/peers.h"
-#include "lib/server/http/routes.h"
-#include "mcp/header.h"
-#include "mcp/revision.h"
 #include "mcp/rpc.h"
+#include "server/http/mcp/peers.h"
+#include "server/http/routes.h"
 
 #define REVISION "MCP-Protocol-Version"
 #define SESSION "Mcp-Session-Id"
@@ -70,7 +67,7 @@ static int post_stateless(http_request *request, const hw_rpc *rpc, hw_error *er
     if (rpc->kind == HW_RPC_REQUEST && !headers_fit(request, rpc, &why))
         return refuse(request, rpc->id, HW_RPC_HEADER_MISMATCH, why.message, NULL, err);
     http_mcp_hold hold;
-    int rc = http_mcp_visit(request->service->mcp, &request->who, &hold, err);
+    int rc = http_mcp_open_stateless(request->service->mcp, &request->who, &hold, err);
     return rc < 0 ? rc : http_mcp_relay(request, hold, &(bool){ false }, err);
 }
 

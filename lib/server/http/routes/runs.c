@@ -1,189 +1,224 @@
-/* Runs that exist: seeing them, cancelling them, their files, and answers to their calls. */
-#include "lib/server/http/routes/runs.h"
-
+/* Runs that exist: seeing them, cancelling them, their events and files, and answers to calls. */
 #include <string.h>
+#include <sys/param.h>
 
-#include "base/os/deadline.h"
-#include "lib/server/http/history.h"
-#include "lib/server/http/routes.h"
+#include "run/view.h"
+#include "server/http/common/request.h"
+#include "server/http/routes.h"
 
 #define PAGE_SIZE 50
 #define LARGEST_PAGE 200
 #define LAST_SEQ INT64_C(1000000000000000)
+#define LAST_EVENT_ID INT64_C(999999999999999)
 #define CANCEL_WAIT_MS 5000
 
-static bool is_full(const hw_json *row)
+static bool owns(const hw_identity *who, const hw_stored_run *run)
 {
-    return hw_json_int(hw_json_get(row, "full"), 0) != 0;
+    const char *scope = http_access_scope(who);
+    return !scope || (run->served && strcmp(scope, run->submitter) == 0);
 }
 
-int http_run_find_own(const http_request *request, http_job **job, hw_error *err)
+static bool may_review(const hw_identity *who, hw_run *run)
 {
-    http_identity owner = request->who;
-    owner.roles &= ~(unsigned)HTTP_ROLE_APPROVE;
-    HW_AUTO(hw_json) *row = NULL;
-    int rc =
-        http_history_find(request->service->history, &owner, request->parameters[0], &row, err);
-    if (rc == 0)
-        *job = http_jobs_find(request->service->jobs, request->parameters[0]);
-    return rc;
+    HW_LOCK(&run->mutex);
+    return (who->roles & HW_ROLE_APPROVE) && run->facts.served && run->facts.reviewed;
 }
 
-static void put_time(hw_json *out, const char *key, const hw_json *ms)
+/* The run in the path. */
+static int find(const http_request *request, bool as_reviewer_too, hw_run **out, hw_error *err)
 {
-    hw_json_put_text(out, key,
-                     hw_json_digits(ms) ? hw_timestamp_of(hw_json_int(ms, 0)).text : NULL);
+    const hw_runtime *runtime = request->service->runtime;
+    HW_AUTO(hw_run) *run = NULL;
+    int rc = hw_run_find(runtime->runs, runtime->store, request->parameters[0], &run, err);
+    if (rc == 0 && !owns(&request->who, &run->facts) &&
+        !(as_reviewer_too && may_review(&request->who, run)))
+        rc = -ENOENT;
+    if (rc == -ENOENT)
+        return hw_fail(err, rc,
+                       "this token has no such run; finished ones expire after server.retention, "
+                       "or past server.max_history");
+    if (rc < 0)
+        return rc;
+    *out = HW_TAKE(run);
+    return 0;
 }
 
-static void count_calls(hw_json *run, const hw_json *calls)
-{
-    static const char *const refusals[] = { "denied", "over_budget", "invalid" };
-    int64_t refused = 0;
-    HW_JSON_EACH (call, calls)
-        for (size_t i = 0; i < HW_COUNT(refusals); i++)
-            refused += strcmp(hw_json_get_text(call, "outcome", ""), refusals[i]) == 0;
-    hw_json_put_int(run, "call_count", (int64_t)hw_json_count(calls));
-    hw_json_put_int(run, "refused_calls", refused);
-}
+typedef struct page {
+    const http_request *request;
+    hw_json *runs;
+    int64_t room, last_seq;
+} page;
 
-/* `job` is NULL, or knows better than a row that is not finished. */
-static hw_json *summarize(const hw_json *row, bool full, http_job *job)
+static void add_to_page(const hw_stored_run *stored, void *context)
 {
-    static const char *const copied[] = { "kind",       "caller",     "submitter",
-                                          "session_id", "call_count", "refused_calls" };
-    hw_json *run = hw_json_new_object();
-    hw_json_put_text(run, "run_id", hw_json_get_text(row, "id", NULL));
-    hw_json_put_text(run, "status",
-                     hw_json_get_text(row, "status", job ? http_job_status(job) : "running"));
-    for (size_t i = 0; i < HW_COUNT(copied); i++)
-        hw_json_put(run, copied[i], hw_json_copy(hw_json_get(row, copied[i])));
-    put_time(run, "created_at", hw_json_get(row, "created_ms"));
-    put_time(run, "finished_at", hw_json_get(row, "finished_ms"));
-    hw_json_put_text(run, "view", full ? "full" : "review");
-    if (job && !hw_json_get_text(row, "status", NULL)) {
-        HW_LOCK(&job->mutex);
-        count_calls(run, job->redacted_calls);
-    }
-    return run;
+    page *p = context;
+    if (p->room-- <= 0)
+        return;
+    bool whole = owns(&p->request->who, stored);
+    hw_json *run =
+        hw_json_append(p->runs, hw_run_summarize(p->request->service->runtime->runs, stored));
+    hw_json_put_text(run, "view", whole ? "full" : "review");
+    if (!whole)
+        hw_json_put_text(run, "preview", NULL);
+    p->last_seq = stored->seq;
 }
 
 int http_get_runs(http_request *request, hw_error *err)
 {
-    int64_t limit = PAGE_SIZE;
-    int64_t before = LAST_SEQ;
-    HW_AUTO(hw_json) *rows = NULL;
+    HW_AUTO(hw_json) *body = hw_json_new_object();
+    page p = { request, hw_json_put(body, "runs", hw_json_new_array()), .room = PAGE_SIZE };
+    hw_runs_filter filter = {
+        .submitter = http_access_scope(&request->who),
+        .or_reviewed = request->who.roles & HW_ROLE_APPROVE,
+        .before_seq = LAST_SEQ,
+    };
     int rc = http_number_read("limit", http_request_query(request, "limit"), 1, LARGEST_PAGE,
-                              &limit, err);
+                              &p.room, err);
     if (rc == 0)
-        rc = http_number_read("before", http_request_query(request, "before"), 1, LAST_SEQ, &before,
-                              err);
+        rc = http_number_read("before", http_request_query(request, "before"), 1, LAST_SEQ,
+                              &filter.before_seq, err);
+    filter.limit = p.room + 1;
     if (rc == 0)
-        rc = http_history_list(request->service->history, &request->who, before, limit + 1, &rows,
-                               err);
-    if (rc < 0)
-        return rc;
-
-    HW_AUTO(hw_json) *page = hw_json_new_object();
-    hw_json *runs = hw_json_put(page, "runs", hw_json_new_array());
-    const hw_json *last = NULL;
-    for (hw_json *row = hw_json_first(rows); row && limit-- > 0; row = hw_json_next(row)) {
-        HW_AUTO(http_job) *job =
-            http_jobs_find(request->service->jobs, hw_json_get_text(row, "id", ""));
-        hw_json *run = hw_json_append(runs, summarize(row, is_full(row), job));
-        hw_json_put_text(run, "preview",
-                         is_full(row) ? hw_json_get_text(row, "preview", NULL) : NULL);
-        last = row;
-    }
-    hw_json_put(page, "next",
-                hw_json_copy(last && hw_json_next(last) ? hw_json_get(last, "seq") : NULL));
-    return http_reply_json(request, 200, page, err);
+        rc = hw_runs_each(request->service->runtime->store, &filter, add_to_page, &p, err);
+    hw_json_put(body, "next", p.room < 0 ? hw_json_new_int(p.last_seq) : hw_json_new_null());
+    return rc < 0 ? rc : http_reply_json(request, 200, body, err);
 }
 
-/* Of a run that has ended. */
-static int add_outcome(hw_json *run, const hw_json *row, bool full, hw_error *err)
+static int reply_with_run(http_request *request, hw_run *run, hw_error *err)
 {
-    HW_AUTO(hw_json) *result = NULL;
-    if (http_result_parse(hw_json_get_text(row, "result", ""), &result, err) < 0)
-        return -EIO;
-    HW_JSON_EACH (member, result)
-        if (full || strcmp(hw_json_key(member), "status") == 0)
-            hw_json_put(run, hw_json_key(member), hw_json_copy(member));
-    if (!full)
-        hw_json_put(run, "calls",
-                    hw_json_new_printed(hw_json_get_text(row, "redacted_calls", "[]")));
-    return 0;
+    bool whole = owns(&request->who, &run->facts);
+    HW_AUTO(hw_json) *shown = NULL;
+    int rc = http_reply_make_room(request, run, err);
+    if (rc == 0)
+        rc = hw_run_show(run, whole, &shown, err);
+    if (rc < 0)
+        return rc;
+    hw_json_put_text(shown, "view", whole ? "full" : "review");
+    if (!run->facts.served)
+        http_results_present(request->service, shown);
+    return http_reply_json(request, 200, shown, err);
 }
 
 int http_get_run(http_request *request, hw_error *err)
 {
-    http_service *service = request->service;
-    const char *id = request->parameters[0];
-    HW_AUTO(hw_json) *right = NULL;
-    HW_AUTO(hw_json) *row = NULL;
-    int rc = http_history_find(service->history, &request->who, id, &right, err);
-    /* In this order, since a job leaves the set only after its result is in the history. */
-    HW_AUTO(http_job) *job = rc < 0 ? NULL : http_jobs_find(service->jobs, id);
-    if (rc == 0)
-        rc = http_reply_make_room(request, id, err);
-    if (rc == 0)
-        rc = http_history_read(service->history, id, &row, err);
-    if (rc < 0)
-        return rc;
-
-    bool full = is_full(right);
-    HW_AUTO(hw_json) *run = summarize(row, full, job);
-    hw_json_put_text(run, "program", full ? hw_json_get_text(row, "program", NULL) : NULL);
-    if (job && !hw_json_get_text(row, "status", NULL)) {
-        HW_LOCK(&job->mutex);
-        hw_json_put(run, "calls", hw_json_copy(job->redacted_calls));
-    } else {
-        rc = add_outcome(run, row, full, err);
-    }
-    return rc < 0 ? rc : http_reply_json(request, 200, run, err);
+    HW_AUTO(hw_run) *run = NULL;
+    int rc = find(request, true, &run, err);
+    return rc < 0 ? rc : reply_with_run(request, run, err);
 }
 
 int http_delete_run(http_request *request, hw_error *err)
 {
-    HW_AUTO(http_job) *job = NULL;
-    int rc = http_run_find_own(request, &job, err);
-    if (job) {
-        http_job_cancel(job);
-        (void)http_job_await(job, CANCEL_WAIT_MS);
-    }
-    return rc < 0 ? rc : http_get_run(request, err);
+    HW_AUTO(hw_run) *run = NULL;
+    int rc = find(request, false, &run, err);
+    if (rc == 0)
+        rc = hw_run_cancel(run, err);
+    if (rc < 0)
+        return rc;
+    (void)hw_run_await_end(run, hw_deadline_in(CANCEL_WAIT_MS, -1), NULL);
+    return reply_with_run(request, run, err);
 }
 
 /* A program chose the contents, so no browser may take them for a page of ours. */
 int http_get_file(http_request *request, hw_error *err)
 {
-    HW_AUTO(http_job) *job = NULL;
-    HW_AUTO_BUF hw_buf bytes = { 0 };
-    int rc = http_run_find_own(request, &job, err);
-    if (rc == 0)
-        rc = http_reply_make_room(request, request->parameters[0], err);
-    if (rc == 0)
-        rc = http_history_read_file(request->service->history, request->parameters[0],
-                                    request->parameters[1], &bytes, err);
-    if (rc == 0)
-        rc = http_reply(request, 200, "application/octet-stream", bytes.data, bytes.size, err);
+    HW_AUTO(hw_run) *run = NULL;
+    int rc = find(request, false, &run, err);
+    if (rc < 0)
+        return rc;
+    HW_AUTO_FD int fd =
+        hw_status_has_ended(hw_run_status(run))
+            ? hw_run_file_open(run->store->dir, hw_run_id(run), request->parameters[1], err)
+            : -ENOENT;
+    if (fd == -ENOENT)
+        return hw_fail(err, -ENOENT, "the run has no such file, or it was past server.max_history");
+    if (fd < 0)
+        return fd;
+    rc = http_reply_file(request, hw_fd_take(&fd), err);
     return rc < 0 ? rc : http_reply_header(request, "Content-Disposition", "attachment", err);
 }
 
 int http_post_call(http_request *request, hw_error *err)
 {
-    HW_AUTO(http_job) *job = NULL;
+    HW_AUTO(hw_run) *run = NULL;
     HW_AUTO(hw_json) *answer = NULL;
-    int rc = http_run_find_own(request, &job, err);
+    int rc = find(request, false, &run, err);
     if (rc == 0)
         rc = http_fields_read(request, HTTP_FOR_ANSWER, &answer, err);
     if (rc < 0)
         return rc;
     if (hw_json_count(answer) != 1)
         return hw_fail(err, -EINVAL, "the body needs one of `result`, `error` and `unknown`");
-    if (!job)
+    if (hw_status_has_ended(hw_run_status(run)))
         return hw_fail(err, -EALREADY, "the run has ended");
-    if (strcmp(job->submitter, request->who.submitter) != 0)
+    if (strcmp(run->facts.submitter, request->who.submitter) != 0)
         return hw_fail(err, -EPERM, "only the token that sent a run may answer its calls");
-    rc = http_own_call_answer(job, request->parameters[1], answer, err);
+    rc = hw_own_calls_answer(run, request->parameters[1], answer, err);
     return rc < 0 ? rc : http_reply(request, 204, NULL, NULL, 0, err);
+}
+
+/* ---- Events ---- */
+
+typedef struct reader {
+    hw_run *run;
+    size_t offset;
+    uint64_t seen;
+    int64_t to_skip;
+    bool cancels;
+} reader;
+
+static void skip_events(reader *r, hw_buf *text)
+{
+    size_t skipped = 0;
+    for (const char *end; r->to_skip > 0 && skipped < text->size; r->to_skip--) {
+        end = memmem(text->data + skipped, text->size - skipped, "\n\n", 2);
+        skipped = end ? (size_t)(end + 2 - text->data) : text->size;
+    }
+    hw_buf_drop_front(text, skipped);
+}
+
+static bool next_events(void *context, hw_buf *out, int64_t wait_ms)
+{
+    reader *r = context;
+    hw_deadline deadline = hw_deadline_in(wait_ms, -1);
+    int rc = 0;
+    while (rc == 0 && out->size == 0) {
+        rc = hw_run_read_events(r->run, &r->offset, out, NULL);
+        if (rc == 0 && out->size == 0)
+            rc = MIN(hw_run_await(r->run, HW_CHANGE_EVENT, &r->seen, deadline, NULL), 0);
+        skip_events(r, out);
+    }
+    const char *result = NULL;
+    if (rc == 1 && hw_run_result(r->run, &result, NULL) == 0)
+        http_event_write(out, "result", result);
+    return rc == 0 || rc == -ETIMEDOUT;
+}
+
+static void reader_free(void *context)
+{
+    reader *r = context;
+    if (r->run && r->cancels)
+        (void)hw_run_cancel(r->run, NULL);
+    hw_run_free(r->run);
+    free(r);
+}
+HW_DEFINE_CLEANUP(reader, reader_free)
+
+int http_get_events(http_request *request, hw_error *err)
+{
+    HW_AUTO(reader) *r = calloc(1, sizeof *r);
+    if (!r)
+        return hw_fail_memory(err);
+    const char *cancels = http_request_query(request, "cancel_on_disconnect") ?: "false";
+    r->cancels = strcmp(cancels, "true") == 0;
+    if (!r->cancels && strcmp(cancels, "false") != 0)
+        return hw_fail(err, -EINVAL, "cancel_on_disconnect must be true or false");
+    int rc = http_number_read("Last-Event-ID", http_request_header(request, "Last-Event-ID"), 0,
+                              LAST_EVENT_ID, &r->to_skip, err);
+    if (rc == 0)
+        rc = find(request, false, &r->run, err);
+    if (rc == 0 && !r->run->is_ours)
+        rc = http_reply_make_room(request, r->run, err);
+    return rc < 0 ? rc
+                  : http_reply_stream(request,
+                                      (http_source){ next_events, reader_free, HW_TAKE(r) }, err);
 }

@@ -1,203 +1,213 @@
-/* The routes that start a job. They differ only in what they ask of the library. */
+/* The routes that start a run, and those of the sessions that some of them run in. */
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/server/http/history.h"
-#include "lib/server/http/job.h"
-#include "lib/server/http/routes.h"
+#include "run/view.h"
+#include "server/http/common/request.h"
+#include "server/http/routes.h"
 
-#define LOOK_EVERY_MS 250
+#define CLIENT_CHECK_MS 250
+/* In the run, parsed, and on its way to the sandbox. */
+#define REQUEST_COPIES 3
 
-static int perform_run(http_job *job, const hw_hooks *hooks, char **result, hw_error *err)
+/* ---- Sessions ---- */
+
+int http_post_session(http_request *request, hw_error *err)
 {
-    return hw_runtime_run(job->service->runtime, job->subject, job->options, hooks, result, err);
-}
-
-static int perform_step(http_job *job, const hw_hooks *hooks, char **result, hw_error *err)
-{
-    return hw_session_run(job->session->handle, job->subject, job->options, hooks, result, err);
-}
-
-static int perform_ask(http_job *job, const hw_hooks *hooks, char **result, hw_error *err)
-{
-    return hw_runtime_ask(job->service->runtime, job->subject, job->options, hooks, result, err);
-}
-
-static int perform_apply(http_job *job, const hw_hooks *hooks, char **result, hw_error *err)
-{
-    return hw_runtime_apply(job->service->runtime, job->subject, job->options, hooks, result, err);
-}
-
-typedef struct order {
-    const http_job_kind *kind;
-    http_session *session;
-    hw_json *fields;
-    http_key key;
-    bool waits;
-} order;
-
-static void order_clear(order *o)
-{
-    hw_json_free(o->fields);
-    http_session_release(o->session);
-}
-
-/* `wait` is no part of the fingerprint: a retry may choose to poll where the first waited. */
-static int read_order(const http_request *request, order *o, hw_error *err)
-{
-    http_purpose purpose = o->kind->purpose;
-    int rc = http_fields_read(request, purpose, &o->fields, err);
+    hw_runtime *runtime = request->service->runtime;
+    HW_AUTO(hw_json) *options = NULL;
+    HW_AUTO(hw_session) *session = NULL;
+    http_key key = { 0 };
+    int rc = http_fields_read(request, HTTP_FOR_SESSION, &options, err);
+    if (rc == 0)
+        rc = http_key_read(request, options, &key, err);
+    if (rc == 0)
+        rc = hw_queue_check_open(runtime->queue, err);
     if (rc < 0)
         return rc;
-    HW_AUTO(hw_json) *wait = hw_json_take(o->fields, "wait");
-    o->waits = !wait || hw_json_is_true(wait);
-    rc = http_key_read(request, o->fields, &o->key, err);
-    if (purpose != HTTP_FOR_STEP) {
-        http_fields_sign(o->fields, &request->who);
-        hw_json_put_bool(o->fields, "any_submitter", http_is_operator(&request->who));
-    }
-    if (purpose != HTTP_FOR_APPLY)
-        hw_json_put_bool(o->fields, "inline_files", true);
-    if (purpose == HTTP_FOR_PLAN)
-        hw_json_put_bool(o->fields, "plan", true);
+    http_fields_sign(options, &request->who);
+    hw_session_spec spec = { .is_listed = true,
+                             .name = key.text,
+                             .fingerprint = key.fingerprint.hex };
+    rc = hw_submit_session(runtime, HW_TAKE(options), &spec, &session, err);
+    if (rc < 0)
+        return rc == -EDQUOT ? -EAGAIN : rc;
+    HW_AUTO(hw_json) *description = hw_session_describe(session);
+    return http_reply_json(request, 201, description, err);
+}
+
+int http_get_sessions(http_request *request, hw_error *err)
+{
+    HW_AUTO(hw_json) *list =
+        hw_session_list(request->service->runtime->sessions, http_access_scope(&request->who));
+    return http_reply_json(request, 200, list, err);
+}
+
+static int find_session(const http_request *request, hw_session **out, hw_error *err)
+{
+    *out = hw_session_find(request->service->runtime->sessions, http_access_scope(&request->who),
+                           request->parameters[0]);
+    return *out ? 0
+                : hw_fail(err, -ENOENT,
+                          "this token has no such session; one ends after sessions.idle_timeout "
+                          "without a step, and when the service stops");
+}
+
+int http_get_session(http_request *request, hw_error *err)
+{
+    HW_AUTO(hw_session) *session = NULL;
+    int rc = find_session(request, &session, err);
+    HW_AUTO(hw_json) *description = rc < 0 ? NULL : hw_session_describe(session);
+    return rc < 0 ? rc : http_reply_json(request, 200, description, err);
+}
+
+int http_delete_session(http_request *request, hw_error *err)
+{
+    hw_session *session = NULL;
+    int rc = find_session(request, &session, err);
+    hw_session_free(session);
+    return rc < 0 ? rc : http_reply(request, 204, NULL, NULL, 0, err);
+}
+
+/* ---- Runs ---- */
+
+static const struct kind {
+    http_purpose purpose;
+    const char *text; /* the member of the body that is not an option */
+} kinds[] = {
+    [HW_RUN_PROGRAM] = { HTTP_FOR_RUN, "code" }, [HW_RUN_STEP] = { HTTP_FOR_STEP, "code" },
+    [HW_RUN_PLAN] = { HTTP_FOR_PLAN, "code" },   [HW_RUN_TASK] = { HTTP_FOR_ASK, "task" },
+    [HW_RUN_APPLY] = { HTTP_FOR_APPLY, "plan" },
+};
+
+static void complete_options(hw_json *options, hw_run_kind kind, const hw_identity *who)
+{
+    if (kind == HW_RUN_STEP)
+        return;
+    http_fields_sign(options, who);
+    hw_json_put_bool(options, "any_submitter", hw_identity_is_operator(who));
+    if (kind == HW_RUN_PLAN)
+        hw_json_put_bool(options, "plan", true);
+}
+
+static int find_own_session(const http_request *request, hw_session **out, hw_error *err)
+{
+    int rc = find_session(request, out, err);
+    if (rc == 0 && strcmp((*out)->request.submitter, request->who.submitter) != 0)
+        return hw_fail(err, -EPERM, "only the token that opened a session may run its steps");
     return rc;
 }
 
-static int admit(const http_request *request, order *o, http_job **out, hw_error *err)
+/* As hw_submit(). `wait` is no part of the fingerprint: a retry may poll where the first waited. */
+static int submit(const http_request *request, hw_run_kind kind, bool *waits, hw_run **out,
+                  hw_error *err)
 {
-    http_service *service = request->service;
-    int rc = o->kind->purpose == HTTP_FOR_STEP
-                 ? http_sessions_find(service->sessions, &request->who, request->parameters[0],
-                                      &o->session, err)
-                 : 0;
-    if (rc < 0)
+    HW_AUTO(hw_json) *options = NULL;
+    HW_AUTO(hw_session) *session = NULL;
+    http_key key = { 0 };
+    int rc = http_fields_read(request, kinds[kind].purpose, &options, err);
+    HW_AUTO(hw_json) *wait = hw_json_take(options, "wait");
+    *waits = !wait || hw_json_is_true(wait);
+    if (rc == 0)
+        rc = http_key_read(request, options, &key, err);
+    if (rc == 0 && key.text) /* first, since its session may be gone by now */
+        rc = hw_run_find_by_key(request->service->runtime, request->who.submitter, key.text,
+                                key.fingerprint.hex, out, err);
+    if (rc == 0 && kind == HW_RUN_STEP)
+        rc = find_own_session(request, &session, err);
+    if (rc != 0)
         return rc;
-    if (o->session && strcmp(hw_json_get_text(o->session->description, "submitter", ""),
-                             request->who.submitter) != 0)
-        return hw_fail(err, -EPERM, "only the token that opened a session may run its steps");
-    if (o->waits && (o->session ? o->session->has_own_tools
-                                : hw_json_first(hw_json_get(o->fields, "own_tools")) != NULL))
+    if (*waits && hw_json_first(hw_json_get(session ? session->options : options, "own_tools")))
         return hw_fail(
             err, -EINVAL,
             "with own_tools, send \"wait\": false and answer the run's tool_call events");
-    rc = http_job_new(service, o->kind, o->fields, o->session, out, err);
-    if (rc < 0)
-        return rc;
-    /* With a key the client can come back for the result, so the run outlives the connection. */
-    (*out)->client_fd = o->waits && !o->key.text ? request->fd : -1;
-    return http_job_admit(*out, &o->key, err);
+
+    complete_options(options, kind, &request->who);
+    HW_AUTO(hw_json) *text = hw_json_take(options, kinds[kind].text);
+    HW_AUTO_FREE char *printed = hw_json_text(text) ? NULL : hw_json_print(text);
+    struct pollfd hang_up = { request->fd, POLLRDHUP, 0 };
+    const hw_buf *body = &request->body;
+    hw_submission submission = {
+        .kind = kind,
+        .text = hw_json_text(text) ?: printed ?: "",
+        .options = HW_TAKE(options),
+        .session = session,
+        /* With a key the client can come back for the result, so the run outlives the connection. */
+        .cancel_on = *waits && !key.text ? &hang_up : NULL,
+        .key = key.text,
+        .fingerprint = key.text ? key.fingerprint.hex : NULL,
+        .memory_bytes = REQUEST_COPIES * body->size + hw_json_overhead(body->data, body->size, SIZE_MAX),
+    };
+    rc = hw_submit(request->service->runtime, &submission, out, err);
+    return rc == -ESTALE ? -ENOENT : rc; /* the session has just ended */
 }
 
-/* Sets either `job`, which is new, or `first`: the row of the run that has the key. */
-static int admit_once(const http_request *request, order *o, http_job **job, hw_json **first,
-                      hw_error *err)
-{
-    if (!o->key.text)
-        return admit(request, o, job, err);
-    HW_LOCK(http_jobs_key_mutex(request->service->jobs));
-    int rc = http_history_find_key(request->service->history, request->who.submitter, o->key.text,
-                                   first, err);
-    if (rc < 0 || !*first)
-        return rc < 0 ? rc : admit(request, o, job, err);
-    return http_key_check(&o->key, hw_json_get_text(*first, "fingerprint", ""), err);
-}
-
-static int reply_accepted(http_request *request, const char *id, const char *status, hw_error *err)
+static int reply_accepted(http_request *request, hw_run *run, hw_error *err)
 {
     char location[64];
-    (void)snprintf(location, sizeof location, "/v1/runs/%s", id);
+    (void)snprintf(location, sizeof location, "/v1/runs/%s", hw_run_id(run));
+    int rc = hw_run_promise(run, err);
     HW_AUTO(hw_json) *body = hw_json_new_object();
-    hw_json_put_text(body, "run_id", id);
-    hw_json_put_text(body, "status", status);
-    int rc = http_reply_json(request, 202, body, err);
+    hw_json_put_text(body, "run_id", hw_run_id(run));
+    hw_json_put_text(body, "status", hw_status_name(hw_run_status(run)));
+    if (rc == 0)
+        rc = http_reply_json(request, 202, body, err);
     return rc < 0 ? rc : http_reply_header(request, "Location", location, err);
 }
 
-static int reply_for_job(http_request *request, http_job *job, bool waits, hw_error *err)
+static int reply_with_result(http_request *request, hw_run *run, hw_error *err)
 {
-    if (!waits) {
-        int rc = http_job_promise(job, err);
-        return rc < 0 ? rc : reply_accepted(request, job->id.text, http_job_status(job), err);
-    }
-    while (!http_job_await(job, LOOK_EVERY_MS))
+    const char *result = NULL;
+    int rc;
+    while ((rc = hw_run_await_end(run, hw_deadline_in(CLIENT_CHECK_MS, -1), err)) == -ETIMEDOUT)
         if (http_client_is_gone(request->fd))
-            return hw_fail(err, -EBUSY, "the run %s has not ended yet", job->id.text);
-    if (job->refused)
-        return hw_fail(err, job->rc, "%s", job->why.message);
-    return http_reply_text(request, 200, job->result, err);
-}
-
-static int reply_from_history(http_request *request, const char *id, bool waits, hw_error *err)
-{
-    HW_AUTO(hw_json) *row = NULL;
-    int rc = http_reply_make_room(request, id, err);
+            return -EBUSY;
+    if (rc == 0 && !run->is_ours)
+        rc = http_reply_make_room(request, run, err);
     if (rc == 0)
-        rc = http_history_read(request->service->history, id, &row, err);
-    if (rc == -ENOENT)
-        return hw_fail(err, -EAGAIN, "the first request with this key was refused; send it again");
-    if (rc < 0)
-        return rc;
-    return waits ? http_reply_text(request, 200, hw_json_get_text(row, "result", NULL), err)
-                 : reply_accepted(request, id, hw_json_get_text(row, "status", "failed"), err);
+        rc = hw_run_result(run, &result, err);
+    return rc < 0 ? rc : http_reply_text(request, 200, result, err);
 }
 
-static int replay(http_request *request, const char *id, bool waits, hw_error *err)
+static int start(http_request *request, hw_run_kind kind, hw_error *err)
 {
-    HW_AUTO(http_job) *job = http_jobs_find(request->service->jobs, id);
-    int rc =
-        job ? reply_for_job(request, job, waits, err) : reply_from_history(request, id, waits, err);
-    return rc < 0 ? rc : http_reply_header(request, "Idempotent-Replayed", "true", err);
-}
-
-static int start(http_request *request, const http_job_kind *kind, hw_error *err)
-{
-    __attribute__((cleanup(order_clear))) order o = { .kind = kind };
-    HW_AUTO(http_job) *job = NULL;
-    HW_AUTO(hw_json) *first = NULL;
-    int rc = read_order(request, &o, err);
-    if (rc == 0)
-        rc = admit_once(request, &o, &job, &first, err);
-    if (rc < 0)
+    HW_AUTO(hw_run) *run = NULL;
+    bool waits = true;
+    int rc = submit(request, kind, &waits, &run, err);
+    if (!run)
         return rc;
-    if (!job)
-        return replay(request, hw_json_get_text(first, "id", ""), o.waits, err);
-
-    /* The job has its own copy, and may wait long. */
-    hw_json_free(HW_TAKE(o.fields));
-    hw_buf_clear(&request->body);
-    if (o.waits)
-        http_job_carry_out(job);
-    else
-        http_job_carry_out_apart(job);
-    return reply_for_job(request, job, o.waits, err);
+    bool is_replay = rc == 1;
+    hw_buf_clear(&request->body); /* the run has its own copy, and may wait long */
+    if (!is_replay) {
+        hw_own_calls_relay(run);
+        (waits ? hw_run_execute : hw_run_spawn)(run);
+    }
+    rc = (waits ? reply_with_result : reply_accepted)(request, run, err);
+    return rc < 0 || !is_replay ? rc
+                                : http_reply_header(request, "Idempotent-Replayed", "true", err);
 }
 
 int http_post_run(http_request *request, hw_error *err)
 {
-    static const http_job_kind kind = { "run", HTTP_FOR_RUN, "code", perform_run };
-    return start(request, &kind, err);
+    return start(request, HW_RUN_PROGRAM, err);
 }
 
 int http_post_step(http_request *request, hw_error *err)
 {
-    static const http_job_kind kind = { "step", HTTP_FOR_STEP, "code", perform_step };
-    return start(request, &kind, err);
+    return start(request, HW_RUN_STEP, err);
 }
 
 int http_post_ask(http_request *request, hw_error *err)
 {
-    static const http_job_kind kind = { "ask", HTTP_FOR_ASK, "task", perform_ask };
-    return start(request, &kind, err);
+    return start(request, HW_RUN_TASK, err);
 }
 
 int http_post_plan(http_request *request, hw_error *err)
 {
-    static const http_job_kind kind = { "plan", HTTP_FOR_PLAN, "code", perform_run };
-    return start(request, &kind, err);
+    return start(request, HW_RUN_PLAN, err);
 }
 
 int http_post_apply(http_request *request, hw_error *err)
 {
-    static const http_job_kind kind = { "apply", HTTP_FOR_APPLY, "plan", perform_apply };
-    return start(request, &kind, err);
+    return start(request, HW_RUN_APPLY, err);
 }

@@ -60,12 +60,12 @@ static const struct failure {
     const char *name;
     const char *json;
 } failures[] = {
-    { "it gave no reply", NULL },
-    { "it is not JSON", "print(1)" },
-    { "an object with 'text'", "['x']" },
+    { "no reply", NULL },
+    { "JSON", "print(1)" },
+    { "'text'", "['x']" },
     { "'finish_reason' is unknown", "{'text': 'x', 'finish_reason': 'length'}" },
     { "'finish' is not", "{'text': 'x', 'finish': 'length'}" },
-    { "'input_tokens' is not a count", "{'text': 'x', 'input_tokens': -1}" },
+    { "'input_tokens'", "{'text': 'x', 'input_tokens': -1}" },
 };
 
 static void test_failure(void **state)

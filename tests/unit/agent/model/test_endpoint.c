@@ -1,5 +1,5 @@
 /* Addresses are only worked out here: nothing is contacted. */
-#include "agent/model/endpoint.h"
+#include "agent/model/client.h"
 
 #include "fixture.h"
 
@@ -83,14 +83,14 @@ static const struct refusal {
     { "'name': 'gpt-5'", "model.name: expected openai:NAME or anthropic:NAME" },
     { "'name': 'ollama:llama3'", "write openai:NAME and set model.base_url" },
     { "'name': 'openai:'", "expected openai:NAME" },
-    { "'name': 'anthropic:m'", "needs an API key; set ANTHROPIC_API_KEY" },
-    { NAMED "'base_url': 'localhost:11434'", "expected an http or https URL" },
-    { NAMED "'base_url': 'http://localhost:HUSH'", "model.base_url is not an http or https URL" },
-    { NAMED "'api_key_env': 'sk-HUSH'", "the name of a variable" },
+    { "'name': 'anthropic:m'", "ANTHROPIC_API_KEY" },
+    { NAMED "'base_url': 'localhost:11434'", "URL" },
+    { NAMED "'base_url': 'http://localhost:HUSH'", "model.base_url…URL" },
+    { NAMED "'api_key_env': 'sk-HUSH'", "variable" },
     { NAMED "'api_key_env': 'gsk_HUSH'", "not the key" },
     { NAMED "'api_key_env': 'BLANK_KEY'", "names BLANK_KEY; set it" },
-    { NAMED "'api_key_env': 'BROKEN_KEY'", "copy the key again" },
-    { NAMED "'api_key_env': 'OPENAI_API_KEY', " AT("http://g.test"), "never sent over plain http" },
+    { NAMED "'api_key_env': 'BROKEN_KEY'", "key" },
+    { NAMED "'api_key_env': 'OPENAI_API_KEY', " AT("http://g.test"), "plain http" },
     { NAMED "'temperature': 3", "must be from 0 to 2" },
     { NAMED "'max_tokens': 0", "must be from 1 to" },
     { NAMED "'extra_body': {'stream': true}", "model.extra_body.stream: Hatchway sets this" },

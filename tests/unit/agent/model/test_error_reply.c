@@ -1,7 +1,5 @@
-#include "agent/model/error_reply.h"
-
-#include "agent/model/backoff.h"
 #include "agent/model/client.h"
+
 #include "fixture.h"
 
 #define SAYS(message) "{'error': {'message': '" message "'}}"

@@ -1,5 +1,5 @@
+#include "agent/model/client.h"
 #include "agent/model/reply.h"
-#include "agent/model/wire.h"
 #include "fixture.h"
 
 #define OPENAI (&hw_wire_openai)

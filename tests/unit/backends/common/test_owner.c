@@ -3,7 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "backends/common/owner.h"
+#include "backends/common/common.h"
 #include "unit.h"
 
 /* A NULL field is as in this process's own label. */

@@ -1,4 +1,4 @@
-#include "backends/common/sweep_count.h"
+#include "backends/common/common.h"
 #include "unit.h"
 
 static const struct count_case {

@@ -1,7 +1,7 @@
 /* The engine's frames, however the connection is cut into reads. */
 #include <sys/param.h>
 
-#include "backends/engine/attach.h"
+#include "backends/engine/client.h"
 #include "unit.h"
 
 /* Each is followed by the low byte of the size, and then the payload. */

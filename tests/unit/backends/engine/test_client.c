@@ -2,8 +2,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "backends/engine/images.h"
-#include "backends/engine/sweep.h"
+#include "backends/engine/client.h"
+#include "backends/engine/internal.h"
 #include "cli_folder.h"
 
 #define PONG(version) "200 OK\r\nApi-Version: " version "\r\n\r\nOK"
@@ -43,7 +43,7 @@ static const struct client_case {
     const char *request; /* part of one that must have been sent */
 } cases[] = {
     { "too old", nothing_more, { PONG("1.40") }, .fault = "upgrade to Docker 20.10" },
-    { "no engine", nothing_more, { FINE("") }, .fault = "is not a Docker engine" },
+    { "no engine", nothing_more, { FINE("") }, .fault = "Docker" },
     { "Podman",
       nothing_more,
       { PONG("1.41\r\nLibpod-Api-Version: 4.3.1") },

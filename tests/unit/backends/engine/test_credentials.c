@@ -1,7 +1,7 @@
 /* Which login goes to which registry. */
 #include <openssl/evp.h>
 
-#include "backends/engine/credentials.h"
+#include "backends/engine/client.h"
 #include "cli_folder.h"
 
 #define HUB "https://index.docker.io/v1/"

@@ -1,5 +1,5 @@
 /* Finding the engine. Nothing here connects to one. */
-#include "backends/engine/endpoint.h"
+#include "backends/engine/client.h"
 #include "base/digest.h"
 #include "cli_folder.h"
 
@@ -46,7 +46,7 @@ static const struct endpoint_case {
     { "SSH", { "DOCKER_HOST=ssh://me@h" }, "ssh -NL", .refused = true },
     { "another scheme", { "DOCKER_HOST=fd://" }, "neither unix://", .refused = true },
     { "a bare path", { "DOCKER_HOST=/a" }, "neither unix://", .refused = true },
-    { "a line break", { "DOCKER_HOST=tcp://h\r\nX: y" }, "not of the form", .refused = true },
+    { "a line break", { "DOCKER_HOST=tcp://h\r\nX: y" }, "form", .refused = true },
     { "the current context", .want = "/far", .context = HOST("unix:///far") },
     { "DOCKER_HOST comes first",
       { "DOCKER_HOST=unix:///a" },

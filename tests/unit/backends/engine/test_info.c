@@ -1,5 +1,5 @@
 /* What is concluded from an engine's description of itself. */
-#include "backends/engine/info.h"
+#include "backends/engine/backend.h"
 #include "tools/quoted.h"
 
 #define SECURITY(options) "{'SecurityOptions':[" options "]}"

@@ -8,7 +8,6 @@
 
 #include "backends/image/image.h"
 #include "base/os/file.h"
-#include "base/os/tree.h"
 #include "unit.h"
 
 static char scratch[64];

@@ -1,7 +1,7 @@
 /* Kubernetes objects are easier to read in YAML's flow style than in escaped JSON. */
 #pragma once
 
-#include "config/yaml_reader.h"
+#include "config/source.h"
 #include "unit.h"
 
 static inline hw_json *parse_yaml(const char *text)

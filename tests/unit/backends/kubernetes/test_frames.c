@@ -1,4 +1,4 @@
-#include "backends/kubernetes/frames.h"
+#include "backends/kubernetes/exec.h"
 #include "unit.h"
 
 #include <sys/param.h>

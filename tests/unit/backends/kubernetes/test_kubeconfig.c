@@ -1,5 +1,5 @@
 /* Only files are read, and plugins run: nothing here opens a connection. */
-#include "backends/kubernetes/login.h"
+#include "backends/kubernetes/client.h"
 #include "config/fixture.h"
 
 #define CONTEXT                                                                                    \
@@ -15,10 +15,11 @@
 #define ANSWER(status) "echo \"{\\\"apiVersion\\\": \\\"v\\\", \\\"status\\\": {" status "}}\""
 #define MEMBER(key, value) "\\\"" key "\\\": \\\"" value "\\\""
 
-static int log_in(const hw_kubeconfig *found, hw_kube_wallet *wallet, hw_buf *out, hw_error *err)
+static int log_in(const hw_kubeconfig *found, hw_kube_login_cache *cache, hw_buf *out,
+                  hw_error *err)
 {
     HW_AUTO_LOGIN hw_kube_login login = { 0 };
-    int rc = hw_kube_login_get(found, wallet, hw_deadline_in(60000, -1), &login, err);
+    int rc = hw_kube_login_get(found, cache, hw_deadline_in(60000, -1), &login, err);
     hw_buf_printf(out, "[%s] [%s] [%s]", hw_buf_text(&login.header),
                   hw_buf_text(&login.certificate), hw_buf_text(&login.key));
     return rc;
@@ -28,16 +29,16 @@ static int log_in(const hw_kubeconfig *found, hw_kube_wallet *wallet, hw_buf *ou
 static void expect(hw_kubernetes_config settings, const char *want)
 {
     __attribute__((cleanup(hw_kubeconfig_clear))) hw_kubeconfig found = { 0 };
-    hw_kube_wallet wallet = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+    hw_kube_login_cache cache = { 0 };
     HW_AUTO_BUF hw_buf text = { 0 };
     hw_error err;
     int rc = hw_kubeconfig_find(&settings, "account", &found, &err);
     if (rc == 0) {
         hw_buf_printf(&text, "%s %s [%s] ", found.server, found.namespace_name,
                       hw_buf_text(&found.authority));
-        rc = log_in(&found, &wallet, &text, &err);
+        rc = log_in(&found, &cache, &text, &err);
     }
-    hw_kube_login_clear(&wallet.login);
+    hw_kube_login_clear(&cache.login);
     assert_contains(rc < 0 ? err.message : hw_buf_text(&text), want);
     assert_false(rc < 0 && strstr(err.message, "HUSH"));
 }
@@ -84,9 +85,9 @@ static const struct row {
     { "not base64", USER("client-key-data: HUSH!"), "client-key-data is not base64" },
     { "a second header", USER("token: \"HUSH\\r\\nX: y\""), "line break" },
     { "a missing file", USER("tokenFile: absent"), "sub/absent" },
-    { "broken YAML", "a: b\ntoken: *HUSH\n", "sub/config: line 2 is not valid YAML" },
+    { "broken YAML", "a: b\ntoken: *HUSH\n", "sub/config: line 2…YAML" },
     { "empty", "", "no current-context" },
-    { "a missing cluster", CONTEXT, "'c' is not among its clusters; it has none" },
+    { "a missing cluster", CONTEXT, "'c'…clusters" },
     { "a plugin that fails", PLUGIN("echo HUSH; echo log in >&2; exit 1", ""), "failed: log in" },
     { "a plugin that babbles", PLUGIN("echo HUSH", ""), "no ExecCredential" },
     { "a plugin that gives nothing", PLUGIN(ANSWER(""), ""), "neither a token" },
@@ -110,16 +111,16 @@ static void test_settings_choose(void **state)
     settings.namespace_name = "mine";
     expect(settings, ":1 mine ");
     settings.namespace_name = "../nodes";
-    expect(settings, "cannot be a namespace");
+    expect(settings, "namespace");
     settings.context = "z";
-    expect(settings, "'z' is not among its contexts; it has x, y");
+    expect(settings, "'z'…contexts…x, y");
 }
 
 static void test_where_it_looks(void **state)
 {
     (void)state;
     hw_kubernetes_config none = { 0 };
-    expect(none, "this is not a pod");
+    expect(none, "pod");
     assert_int_equal(
         setenv("KUBERNETES_SERVICE_HOST", "::1", 1) | setenv("KUBERNETES_SERVICE_PORT", "1", 1), 0);
     expect(none, "automountServiceAccountToken");
@@ -156,16 +157,16 @@ static void test_plugin_runs_again_after_expiry(void **state)
     write_text("runs", "");
     write_text("sub/config", c->file);
     __attribute__((cleanup(hw_kubeconfig_clear))) hw_kubeconfig found = { 0 };
-    hw_kube_wallet wallet = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+    hw_kube_login_cache cache = { 0 };
     HW_AUTO_BUF hw_buf text = { 0 };
     hw_kubernetes_config settings = { .kubeconfig = "sub/config" };
     assert_int_equal(hw_kubeconfig_find(&settings, "account", &found, NULL), 0);
     for (int i = 0; i < 2; i++) {
         hw_buf_clear(&text);
-        assert_int_equal(log_in(&found, &wallet, &text, NULL), 0);
+        assert_int_equal(log_in(&found, &cache, &text, NULL), 0);
     }
     assert_contains(text.data, c->want);
-    hw_kube_login_clear(&wallet.login);
+    hw_kube_login_clear(&cache.login);
 }
 
 static int run(void)

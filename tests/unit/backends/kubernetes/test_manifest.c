@@ -1,5 +1,4 @@
 #include "backends/kubernetes/manifest.h"
-#include "backends/kubernetes/order.h"
 #include "config/fixture.h"
 
 static const char *const argv[] = { "python3", "-c", "BOOT", NULL };

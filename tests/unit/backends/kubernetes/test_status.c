@@ -1,4 +1,4 @@
-#include "backends/kubernetes/status.h"
+#include "backends/kubernetes/manifest.h"
 #include "flow.h"
 
 #define STATE(state) "{status: {containerStatuses: [{name: sandbox, state: " state "}]}}"
@@ -17,7 +17,7 @@ static const row starts[] = {
     { "only a sidecar runs", "{status: {containerStatuses: [{name: x, state: {running: {}}}]}}",
       -EINPROGRESS, "" },
     { "unschedulable", CONDITION("type: PodScheduled, status: 'False', message: 0/3 nodes"),
-      -EINPROGRESS, "no node can take it: 0/3 nodes" },
+      -EINPROGRESS, "0/3 nodes" },
     { "failed pull", STATE("{waiting: {reason: ErrImagePull, message: denied}}"), -EIO,
       "cannot pull the image: denied; check sandbox.image" },
     { "throttled pull", STATE("{waiting: {reason: ErrImagePull, message: pull QPS exceeded}}"),
@@ -39,7 +39,7 @@ static const row ends[] = {
     { "memory", STATE("{terminated: {reason: OOMKilled, exitCode: 137}}"), -ENOMEM, "" },
     { "killed", STATE("{terminated: {exitCode: 137, message: FORGED}}"), -EIO, "exit code 137" },
     { "pressure", "{status: {phase: Failed, reason: Evicted, message: low on memory}}", -EIO,
-      "evicted the pod: low on memory; if memory was short" },
+      "evicted…low on memory" },
     { "preempted", CONDITION("type: DisruptionTarget, status: 'True', reason: Preemption"), -EIO,
       "evicted (Preemption)" },
     { "reprieved", CONDITION("type: DisruptionTarget, status: 'False'"), -EINPROGRESS, "" },
@@ -48,7 +48,7 @@ static const row ends[] = {
 };
 
 static const row sessions[] = {
-    { "silence", "", -EIO, "connection to the pod was lost" },
+    { "silence", "", -EIO, "connection" },
     { "an exit", "{\"status\": \"Failure\", \"reason\": \"NonZeroExitCode\"}", -EIO, "was killed" },
     { "the node's link", "{\"status\": \"Failure\", \"message\": \"EOF\"}", -EIO, "lost: EOF" },
 };

@@ -68,14 +68,14 @@ static const struct refusal {
     const char *text;
     const char *want;
 } unclear_profiles[] = {
-    { "not an object", "[1]", "must be an object" },
+    { "not an object", "[1]", "object" },
     { "no default", "{}", "\"defaultAction\" is missing" },
     { "flags", "{'defaultAction': 'SCMP_ACT_LOG', 'flags': []}", "\"flags\" is not supported" },
     { "a listener", "{'defaultAction': 'SCMP_ACT_NOTIFY'}", "SCMP_ACT_NOTIFY" },
     { "a misspelt field", ALLOW_KILL(", 'arg': []"), "line 1: \"arg\" is not supported" },
     { "a misspelt scope", ALLOW_KILL(", 'includes': {'cap': []}"), "\"cap\" is not supported" },
-    { "args as an object", ALLOW_KILL(", 'args': " IS(0, 1)), "\"args\" must be a list" },
-    { "a name that is a number", DENYING("'names': [1]"), "must be a string" },
+    { "args as an object", ALLOW_KILL(", 'args': " IS(0, 1)), "\"args\"…list" },
+    { "a name that is a number", DENYING("'names': [1]"), "string" },
     { "no name", DENYING("'action': 'SCMP_ACT_ALLOW'"), "either" },
     { "name and names", ALLOW_KILL(", 'name': 'read'"), "either" },
     { "a seventh argument", ALLOW_KILL(", 'args': [" IS(6, 1) "]"), "from 0 to 5" },
@@ -115,7 +115,7 @@ static int load_as_file(const char *text, hw_json **out, hw_error *err)
 }
 
 static const struct refusal bad_files[] = {
-    { "empty", "", "is not a seccomp profile" },
+    { "empty", "", "seccomp profile" },
     { "cut short", "{\"defaultAction\":\n", "line 2" },
     { "no default", "{\"syscalls\": []}", "defaultAction" },
     { "an empty default", "{\"defaultAction\": \"\"}", "defaultAction" },

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "base/os/file.h"
-#include "base/os/tree.h"
 #include "sandbox/files/outputs.h"
 #include "unit.h"
 

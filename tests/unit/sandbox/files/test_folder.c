@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "sandbox/files/destination.h"
-#include "sandbox/files/walk.h"
+#include "sandbox/files/entry.h"
+#include "sandbox/files/sink.h"
 #include "scratch.h"
 
 static hw_outputs collect_into(hw_destination_options options, int expected)
@@ -37,7 +37,7 @@ static void test_links_in_the_output_are_not_followed(void **state)
     put_file("w/file", "new");
     hw_outputs outputs =
         collect_into((hw_destination_options){ .path = "out", .overwrite = true }, -EIO);
-    assert_outputs(&outputs, "[file|ok][d|the output has a file or link", 3);
+    assert_outputs(&outputs, "[file|ok][d|…link", 3);
     assert_file("mine/file", "mine");
     assert_file("out/file", "new");
 }
@@ -49,7 +49,7 @@ static void test_a_protected_folder_is_not_entered_from_above(void **state)
     put_file("w/state/key", "new");
     hw_outputs outputs =
         collect_into((hw_destination_options){ "out", true, NULL, "out/state" }, -EIO);
-    assert_outputs(&outputs, "[state/key|it would be written into the state folder]", 2);
+    assert_outputs(&outputs, "[state/key|…state folder", 2);
     assert_int_equal(rmdir("out/state"), 0);
 }
 

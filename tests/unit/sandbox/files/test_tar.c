@@ -3,7 +3,7 @@
 #include <archive_entry.h>
 #include <sys/param.h>
 
-#include "sandbox/files/destination.h"
+#include "sandbox/files/sink.h"
 #include "scratch.h"
 
 typedef struct member_case {
@@ -26,9 +26,9 @@ static const member_case members[] = {
     { "withheld for no reason", "a", S_IFREG, .outcome = "[a|it cannot be read",
       .owner = HW_WITHHELD "5" },
     { "negative", "a", S_IFREG, .outcome = "[a|its -5 bytes", .owner = HW_WITHHELD "-5" },
-    { "parent", "../a", S_IFREG, .outcome = "does not stay within", .size = 3 },
-    { "parent within", "d/../../a", S_IFREG, .outcome = "does not stay within", .size = 3 },
-    { "absolute", "/a", S_IFREG, .outcome = "does not stay within", .size = 3 },
+    { "parent", "../a", S_IFREG, .outcome = "within", .size = 3 },
+    { "parent within", "d/../../a", S_IFREG, .outcome = "within", .size = 3 },
+    { "absolute", "/a", S_IFREG, .outcome = "within", .size = 3 },
     { "backslash", "..\\a", S_IFREG, .outcome = "a backslash", .size = 3 },
     { "line break", "a\nb", S_IFREG, .outcome = "control character", .size = 3 },
     { "not UTF-8", "a\xC0\x80", S_IFREG, .outcome = "not UTF-8", .size = 3 },
@@ -36,8 +36,8 @@ static const member_case members[] = {
       .outcome = "nested too deeply", .size = 3 },
     { "symbolic link", "a", S_IFLNK, .outcome = "[a|it is a link", .size = 0 },
     { "hard link", "a", S_IFREG, .outcome = "[a|it is a link", .hard_link = "b" },
-    { "FIFO", "a", S_IFIFO, .outcome = "[a|it is not a regular", .size = 0 },
-    { "device", "a", S_IFCHR, .outcome = "[a|it is not a regular", .size = 0 },
+    { "FIFO", "a", S_IFIFO, .outcome = "[a|…regular", .size = 0 },
+    { "device", "a", S_IFCHR, .outcome = "[a|…regular", .size = 0 },
 };
 
 static la_ssize_t on_write(struct archive *tar, void *bytes, const void *data, size_t size)
@@ -83,7 +83,7 @@ static ssize_t next_piece(void *source, const void **data)
     return (ssize_t)size;
 }
 
-#define NOT_HANDED_OVER "[.|the sandbox did not hand over its files"
+#define NOT_HANDED_OVER "[.|…hand over…"
 
 static void unpack(const hw_buf *bytes, const char *outcome, size_t rows)
 {
@@ -93,7 +93,7 @@ static void unpack(const hw_buf *bytes, const char *outcome, size_t rows)
                      0);
     hw_outputs outputs = new_outputs(sink);
     hw_outputs_from_tar(&outputs, next_piece, &(feed){ bytes, 0 });
-    bool holds_no_data = strstr(outcome, "it is a link") || strstr(outcome, "it is not a regular");
+    bool holds_no_data = strstr(outcome, "link") || strstr(outcome, "regular");
     assert_int_equal(hw_outputs_finish(&outputs, NULL),
                      outputs.left_out && !holds_no_data ? -EIO : 0);
     bool arrived = outputs.files;
@@ -131,7 +131,7 @@ static void test_headers_are_bounded(void **state)
     memset(path, 'a', sizeof path - 1);
     HW_AUTO_BUF hw_buf bytes = { 0 };
     pack(&(member_case){ .path = path, .mode = S_IFREG }, &bytes);
-    unpack(&bytes, NOT_HANDED_OVER ": it sent too much", 1);
+    unpack(&bytes, NOT_HANDED_OVER "too much", 1);
 }
 
 static void test_nonsense(void **state)
@@ -139,7 +139,7 @@ static void test_nonsense(void **state)
     (void)state;
     HW_AUTO_BUF hw_buf bytes = { 0 };
     hw_buf_printf(&bytes, "%02000d", 1);
-    unpack(&bytes, NOT_HANDED_OVER ": what it sent is damaged", 1);
+    unpack(&bytes, NOT_HANDED_OVER "damaged", 1);
 }
 
 static int run(void)

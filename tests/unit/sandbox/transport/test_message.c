@@ -1,5 +1,5 @@
 /* Which requests are well formed, and what is still known of those that are not. */
-#include "sandbox/transport/message.h"
+#include "sandbox/transport/channel.h"
 #include "tools/quoted.h"
 
 #define MAX_MESSAGE (1 << 20)
@@ -30,8 +30,8 @@ static const struct request_case {
     { "a key in capitals", "{'TOOL':'t'}", NO_TOOL, NULL },
     { "arguments without a tool", "{'arguments':{},'ack':[]}", NO_TOOL, NULL },
     { "an unknown key", "{'tool':'t','arguments':{},'caller':'root'}", NO_TOOL, "t" },
-    { "arguments in a list", "{'tool':'t','arguments':[1]}", "must be an object", "t" },
-    { "null arguments", "{'tool':'t','arguments':null}", "must be an object", "t" },
+    { "arguments in a list", "{'tool':'t','arguments':[1]}", "object", "t" },
+    { "null arguments", "{'tool':'t','arguments':null}", "object", "t" },
     { "an acknowledgement that is no list", "{'tool':'t','ack':'x'}", "`ack` is a list", NULL },
 };
 

@@ -1,0 +1,285 @@
+/* Connecting to the engine, and finding out whether it can give every protection. */
+#include <string.h>
+#include <sys/mman.h>
+
+#include "backends/engine/client.h"
+#include "backends/engine/internal.h"
+#include "backends/image/image.h"
+#include "backends/seccomp/profile.h"
+#include "base/check.h"
+
+#define TRANSFER_TIMEOUT_MS (INT64_C(30) * 60 * 1000)
+#define PROGRESS_INTERVAL_NS (100 * HW_NS_PER_MS)
+
+typedef struct progress {
+    hw_events *events;
+    const char *verb;
+    const char *image;
+    int64_t next_ns;
+} progress;
+
+static void report_progress(void *context, const hw_json *message)
+{
+    progress *p = context;
+    const hw_json *detail = hw_json_get(message, "progressDetail");
+    int64_t total = hw_json_int(hw_json_get(detail, "total"), 0);
+    if (total <= 0 || hw_now_ns() < p->next_ns)
+        return;
+    p->next_ns = hw_now_ns() + PROGRESS_INTERVAL_NS;
+    hw_events_say(p->events, "progress", "%s %s: %s %s, %lld of %lld KiB", p->verb, p->image,
+                  hw_json_get_text(message, "status", ""), hw_json_get_text(message, "id", ""),
+                  (long long)hw_json_int(hw_json_get(detail, "current"), 0) / 1024,
+                  (long long)total / 1024);
+}
+
+static int inspect(const hw_engine *engine, const char *name, hw_control control, hw_json **out,
+                   hw_error *err)
+{
+    HW_AUTO_FREE char *path = hw_engine_path("/images/", name, "/json");
+    int rc = hw_engine_call(engine, &(hw_engine_request){ .method = "GET", .path = path },
+                            hw_engine_deadline(engine, control.cancel_fd), out, err);
+    if (rc == 0)
+        hw_json_put_text(*out, "Name", name);
+    return rc;
+}
+
+static int pull(const hw_engine *engine, const char *name, hw_control control, hw_error *err)
+{
+    /* With neither tag nor digest, the engine would pull every tag of the repository. */
+    bool pinned = strpbrk(basename(name), ":@");
+    HW_AUTO_FREE char *path =
+        hw_engine_path("/images/create?fromImage=", name, pinned ? "" : "&tag=latest");
+    hw_deadline deadline = hw_deadline_in(TRANSFER_TIMEOUT_MS, control.cancel_fd);
+    HW_AUTO_SECRET hw_buf login = { 0 };
+    int rc = hw_credentials_header(name, deadline, &login, err);
+    if (rc < 0)
+        return hw_wrap(err, rc, "cannot pull the image '%s'", name);
+
+    progress p = { control.events, "pulling", name, 0 };
+    hw_engine_request request = {
+        .method = "POST",
+        .path = path,
+        .header = login.data,
+        .on_message = report_progress,
+        .context = &p,
+    };
+    hw_events_say(control.events, "progress", "pulling %s", name);
+    rc = hw_engine_call(engine, &request, deadline, NULL, err);
+    if (rc < 0)
+        return hw_wrap(err, rc,
+                       "cannot pull the image '%s' (check sandbox.image and `docker login`, or "
+                       "leave the setting out to use this machine's Python)",
+                       name);
+    return 0;
+}
+
+static int import(const hw_engine *engine, const hw_image *image, hw_control control, hw_error *err)
+{
+    hw_deadline deadline = hw_deadline_in(TRANSFER_TIMEOUT_MS, control.cancel_fd);
+    hw_events_say(control.events, "progress", "building the sandbox image from %s, once",
+                  hw_image_describe(image));
+    HW_AUTO_FD int tar = memfd_create("hatchway-image", MFD_CLOEXEC);
+    if (tar < 0)
+        return hw_fail_errno(err, "create a file for the image");
+    int rc = hw_image_write(image, tar, deadline, err);
+    if (rc < 0)
+        return rc;
+
+    hw_image_name name = hw_image_get_name(image);
+    HW_AUTO_FREE char *path = hw_engine_path("/images/create?fromSrc=-&repo=", name.text, "");
+    progress p = { control.events, "importing", name.text, 0 };
+    hw_engine_request request = {
+        .method = "POST", .path = path, .tar_fd = &tar, .on_message = report_progress, .context = &p
+    };
+    rc = hw_engine_call(engine, &request, deadline, NULL, err);
+    return rc < 0 ? hw_wrap(err, rc, "import the sandbox image") : 0;
+}
+
+static int recall(const hw_engine *engine, const char *const *packages, hw_control control,
+                  hw_json **out, hw_error *err)
+{
+    hw_image_name name;
+    return hw_image_recall(packages, &name) ? inspect(engine, name.text, control, out, err)
+                                            : -ENXIO;
+}
+
+static int build(const hw_engine *engine, const hw_stage *stage, hw_control control, hw_json **out,
+                 hw_error *err)
+{
+    HW_AUTO(hw_image) *image = NULL;
+    int rc =
+        hw_image_survey(stage, hw_deadline_in(TRANSFER_TIMEOUT_MS, control.cancel_fd), &image, err);
+    if (rc < 0)
+        return rc;
+    hw_image_name name = hw_image_get_name(image);
+    rc = inspect(engine, name.text, control, out, err);
+    if (rc != -ENXIO)
+        return rc;
+    rc = import(engine, image, control, err);
+    return rc < 0 ? rc : inspect(engine, name.text, control, out, err);
+}
+
+static int ensure_default(const hw_engine *engine, const char *const *packages, hw_control control,
+                          hw_json **out, hw_error *err)
+{
+    int rc = recall(engine, packages, control, out, err);
+    if (rc != -ENXIO)
+        return rc;
+    if (!packages)
+        return build(engine, NULL, control, out, err);
+
+    HW_AUTO(hw_stage) *stage = NULL;
+    rc = hw_stage_new(packages, control.events,
+                      hw_deadline_in(TRANSFER_TIMEOUT_MS, control.cancel_fd), &stage, err);
+    if (rc < 0)
+        return rc;
+    /* Whoever had the stage before us has probably built this very image. */
+    rc = recall(engine, packages, control, out, err);
+    return rc == -ENXIO ? build(engine, stage, control, out, err) : rc;
+}
+
+int hw_engine_image_ensure(const hw_engine *engine, const hw_sandbox_config *config,
+                           hw_control control, hw_json **out, hw_error *err)
+{
+    const char *name = config->image;
+    if (!name)
+        return ensure_default(engine, config->packages, control, out, err);
+    int rc = inspect(engine, name, control, out, err);
+    if (rc != -ENXIO)
+        return rc < 0 ? hw_wrap(err, rc, "sandbox.image '%s'", name) : 0;
+    rc = pull(engine, name, control, err);
+    return rc < 0 ? rc : inspect(engine, name, control, out, err);
+}
+
+static bool is_connected(hw_engine_backend *self)
+{
+    HW_LOCK(&self->connecting);
+    return self->engine;
+}
+
+int hw_engine_backend_connect(hw_engine_backend *self, int cancel_fd, hw_error *err)
+{
+    /* Outside the lock, or runs would wait for a hung engine one after another. */
+    HW_AUTO(hw_engine) *engine = NULL;
+    int64_t timeout_ms = self->config->engine_timeout_ms;
+    int rc = is_connected(self) ? 0 : hw_engine_connect(timeout_ms, cancel_fd, &engine, err);
+    if (rc < 0)
+        return rc;
+    HW_LOCK(&self->connecting);
+    if (!self->engine)
+        self->engine = HW_TAKE(engine);
+    return self->oom ? 0 : hw_oom_monitor_new(self->engine, &self->oom, err);
+}
+
+int hw_engine_backend_image(hw_engine_backend *self, hw_control control, hw_json **out,
+                            hw_error *err)
+{
+    /* Another run may hold this lock for a whole pull, which must not keep us from cancelling. */
+    if (hw_long_lock_take(&self->fetching_image, hw_deadline_never(control.cancel_fd)) < 0)
+        return hw_fail(err, -ECANCELED, "cancelled");
+    int rc = hw_engine_image_ensure(self->engine, self->config, control, out, err);
+    hw_long_lock_release(&self->fetching_image);
+    return rc;
+}
+
+static int fetch_info(const hw_engine_backend *self, int cancel_fd, hw_engine_info **out,
+                      hw_error *err)
+{
+    return hw_engine_call(self->engine, &(hw_engine_request){ .method = "GET", .path = "/info" },
+                          hw_engine_deadline(self->engine, cancel_fd), out, err);
+}
+
+static const char *runtime_in_use(const hw_engine_backend *self, const hw_engine_info *info)
+{
+    return self->runtime ? self->runtime : hw_json_get_text(info, "DefaultRuntime", "runc");
+}
+
+static int vet_runtime(const hw_engine_backend *self, const hw_engine_info *info,
+                       hw_seccomp_applier *out, hw_error *err)
+{
+    const char *cure = self->flavor->missing_runtime_cure;
+    if (self->runtime && !hw_engine_info_has_runtime(info, self->runtime))
+        return hw_fail(err, -ENOTSUP, "the engine has no runtime '%s'; %s", self->runtime,
+                       cure ? cure : "register it, or correct sandbox.runtime");
+    if (self->config->apparmor_profile && !hw_engine_info_has_security(info, "apparmor"))
+        return hw_fail(err, -ENOTSUP,
+                       "sandbox.apparmor_profile is set, but the engine does not offer AppArmor; "
+                       "enable it there, or remove the setting");
+    return self->flavor->vet(info, runtime_in_use(self, info), out, err);
+}
+
+static const char *apparmor_in_force(const hw_engine_backend *self, const hw_engine_info *info)
+{
+    if (!hw_engine_info_has_security(info, "apparmor") ||
+        hw_engine_info_runtime_is_runsc(info, runtime_in_use(self, info)))
+        return "unavailable";
+    return self->config->apparmor_profile ? self->config->apparmor_profile : "docker-default";
+}
+
+static int vet_mounts(const hw_engine_info *info, const hw_container_spec *spec, hw_error *err)
+{
+    bool rootless = hw_engine_info_has_security(info, "rootless");
+    if (spec->mount_count > 0 && (rootless || hw_engine_info_has_security(info, "userns")))
+        return hw_fail(err, -EXDEV, "the engine %s, so the guest's uid is not the host's",
+                       rootless ? "is rootless" : "remaps users");
+    return 0;
+}
+
+int hw_engine_backend_vet(const hw_engine_backend *self, const hw_container_spec *spec,
+                          int cancel_fd, hw_container *container, hw_error *err)
+{
+    HW_AUTO(hw_json) *info = NULL;
+    hw_seccomp_applier applier = HW_SECCOMP_BY_GUEST;
+    int rc = fetch_info(self, cancel_fd, &info, err);
+    if (rc == 0)
+        rc = vet_runtime(self, info, &applier, err);
+    if (rc == 0)
+        rc = hw_engine_info_check_limits(info, err);
+    if (rc == 0)
+        rc = vet_mounts(info, spec, err);
+    if (rc == 0 && applier == HW_SECCOMP_BY_GUEST)
+        rc = hw_seccomp_compile(self->seccomp_profile, hw_json_get_text(info, "Architecture", ""),
+                                &container->guest_filter, err);
+    if (rc < 0)
+        return rc;
+
+    hw_json *protections = container->protections = hw_json_new_object();
+    hw_json_put_text(protections, "runtime", runtime_in_use(self, info));
+    hw_json_put_text(protections, "seccomp", applier == HW_SECCOMP_BY_GUEST ? "guest" : "engine");
+    hw_json_put_text(protections, "apparmor", apparmor_in_force(self, info));
+    return 0;
+}
+
+static void describe_engine(const hw_engine_backend *self, const hw_engine_info *info,
+                            hw_json *checks)
+{
+    HW_AUTO_BUF hw_buf detail = { 0 };
+    hw_buf_printf(&detail, "version %s at %s, API 1.%d, cgroup v%s; runtimes:",
+                  hw_json_get_text(info, "ServerVersion", "unknown"),
+                  self->engine->endpoint.address, self->engine->minor_version,
+                  hw_json_get_text(info, "CgroupVersion", "1"));
+    HW_JSON_EACH (runtime, hw_json_get(info, "Runtimes"))
+        if (!strstr(hw_json_key(runtime), "io.containerd."))
+            hw_buf_printf(&detail, " %s", hw_json_key(runtime));
+    hw_check_add(checks, "engine", "ok", hw_buf_text(&detail), NULL);
+}
+
+int hw_engine_backend_inspect(hw_backend *backend, hw_control control, hw_json *checks,
+                              hw_error *err)
+{
+    hw_engine_backend *self = (hw_engine_backend *)backend;
+    HW_AUTO(hw_json) *info = NULL;
+    int rc = hw_engine_backend_connect(self, control.cancel_fd, err);
+    if (rc == 0)
+        rc = fetch_info(self, control.cancel_fd, &info, err);
+    if (rc < 0)
+        return rc;
+    describe_engine(self, info, checks);
+
+    hw_seccomp_applier applier;
+    rc = vet_runtime(self, info, &applier, err);
+    if (rc < 0)
+        return rc;
+    hw_check_add(checks, "runtime", "ok", runtime_in_use(self, info), NULL);
+    return hw_engine_info_check_limits(info, err);
+}

@@ -1,0 +1,78 @@
+#include "cmd/hatchway/output/console.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/os/deadline.h"
+
+/* timeout(1) and sudo can deliver one interrupt twice: to the process, and to its group. */
+#define ECHO_NS (100 * HW_NS_PER_MS)
+
+static hw_cancel *cancel;
+static int flag_fd = -1;
+static atomic_bool raised;
+static _Atomic int64_t first_sigint_ns;
+
+void cli_interrupt_raise(void)
+{
+    raised = true;
+    if (cancel)
+        hw_cancel_trigger(cancel);
+    if (flag_fd >= 0)
+        hw_flag_raise(flag_fd);
+}
+
+hw_cancel *cli_interrupt_switch(void)
+{
+    return cancel;
+}
+
+bool cli_interrupt_is_raised(void)
+{
+    return raised;
+}
+
+static void on_signal(int number)
+{
+    int saved = errno;
+    if (number == SIGINT && first_sigint_ns == 0) {
+        first_sigint_ns = hw_now_ns();
+    } else if (number == SIGINT && hw_now_ns() - first_sigint_ns > ECHO_NS) {
+        (void)signal(SIGINT, SIG_DFL);
+        (void)raise(SIGINT);
+    }
+    cli_interrupt_raise();
+    errno = saved;
+}
+
+static bool is_ignored(int number)
+{
+    struct sigaction current;
+    return sigaction(number, NULL, &current) == 0 && current.sa_handler == SIG_IGN;
+}
+
+int cli_interrupt_watch(hw_cancel **out, hw_error *err)
+{
+    int rc = hw_cancel_new(&cancel, err);
+    if (rc < 0)
+        return rc;
+
+    struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
+    (void)sigaction(SIGINT, &action, NULL);
+    (void)sigaction(SIGTERM, &action, NULL);
+    if (!is_ignored(SIGHUP)) /* as it is under nohup */
+        (void)sigaction(SIGHUP, &action, NULL);
+    *out = cancel;
+    return 0;
+}
+
+int cli_interrupt_watch_fd(int *out, hw_error *err)
+{
+    hw_cancel *unused = NULL;
+    int rc = hw_flag_new(&flag_fd, err);
+    if (rc == 0)
+        rc = cli_interrupt_watch(&unused, err);
+    if (rc == 0)
+        *out = flag_fd;
+    return rc;
+}

@@ -1,0 +1,46 @@
+/* What one program is to run with. A task makes one for each of its programs, from its own. */
+#pragma once
+
+#include "gate/gate.h"
+#include "store/runs.h"
+
+#define HW_DEFAULT_CALLER "default"
+
+typedef struct hw_run_request {
+    hw_run_kind kind;
+    bool plans; /* its changes are only recorded */
+    const char *code;
+    const char *caller;
+    const hw_json *context;
+    bool any_submitter; /* it may resume a run, or apply a plan, that another has sent */
+    bool delegated;     /* its caller has other budgets than one who goes by that name themselves */
+    bool overwrite, inline_files;
+
+    /* Each of the rest may be NULL. */
+    const char *filename;
+    const char *submitter;    /* who sent it on the caller's behalf */
+    const char *resumes;      /* an earlier run's id */
+    const char *conversation; /* see store/ledger.h */
+    const char *output;
+    const hw_json *tools; /* names; NULL for all */
+    const hw_json *own_tools;
+    const hw_json *limits, *vars, *inputs;
+    hw_tool_fn *on_call; /* for its own tools */
+    void *run_data;
+    hw_gate_memory *memory;
+
+    struct hw_run *run;  /* that it is, or is a part of */
+    const char *task_id; /* in the second case */
+    struct hw_sandbox_slot *slot;
+    const char *session_id; /* the sandbox then stays in `slot`, if it is still fit */
+    int64_t step;           /* of that session, from 1 */
+} hw_run_request;
+
+/* Borrows from all three. `standing` is a session's options, or else `options` again. */
+hw_run_request hw_run_request_of(const char *code, const hw_json *options, const hw_json *standing);
+
+/* The name under which its caller's budgets and limits count. NULL if memory ran out. */
+char *hw_run_request_account(const hw_run_request *request);
+
+/* {"id", "step"}, of one that has a `session_id`. */
+hw_json *hw_run_request_describe_step(const hw_run_request *request);

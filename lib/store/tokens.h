@@ -1,0 +1,55 @@
+/* Bearer tokens, and who a request is from. */
+#pragma once
+
+#include "base/digest.h"
+#include "store/store.h"
+
+/* These values are stored. */
+typedef enum hw_role {
+    HW_ROLE_RUN = 1 << 0,
+    HW_ROLE_DELEGATE = 1 << 1,
+    HW_ROLE_APPROVE = 1 << 2,
+    HW_ROLE_ADMIN = 1 << 3,
+    HW_ROLES_ALL = (1 << 4) - 1,
+} hw_role;
+
+/* Names that no stored token may have. */
+#define HW_OPERATOR "operator"
+#define HW_OPERATOR_CALLER "default" /* as on the command line, so that they share plans */
+#define HW_PAGE_TOKEN "page"
+
+typedef struct hw_identity {
+    char name[65];
+    char submitter[88]; /* owns its runs. Unlike the name, it never passes to another token */
+    unsigned roles;     /* with those that they imply */
+    hw_digest hash;     /* of its token; empty for the operator */
+} hw_identity;
+
+static inline bool hw_identity_is_operator(const hw_identity *who)
+{
+    return who->roles && !who->hash.hex[0];
+}
+
+typedef struct hw_token_secret {
+    char text[68];
+} hw_token_secret;
+
+int hw_token_secret_new(hw_token_secret *out, hw_digest *hash, hw_error *err);
+
+/* From names that commas separate. */
+int hw_roles_parse(const char *text, unsigned *out, hw_error *err);
+hw_json *hw_roles_describe(unsigned roles);
+
+/* {"name", "roles", "created_at", "token"}. Only the token's hash is kept. */
+int hw_token_create(hw_store *store, const char *name, unsigned roles, hw_json **out,
+                    hw_error *err);
+/* An array of the same, without `token`. */
+int hw_token_list(hw_store *store, hw_json **out, hw_error *err);
+/* The same token with a new secret, described as by hw_token_create(). -ENOENT if none. */
+int hw_token_rotate(hw_store *store, const char *name, hw_json **out, hw_error *err);
+/* Cancels its runs too, and returns once they have ended. -ENOENT if there is none. */
+int hw_token_revoke(hw_store *store, const char *name, hw_error *err);
+/* Rows with `seq` and `submitter`, in order: the revocations whose `seq` is above `after`. */
+int hw_token_list_revoked(hw_store *store, int64_t after, hw_json **rows, hw_error *err);
+/* -ENOKEY if there is none. */
+int hw_token_find(hw_store *store, const hw_digest *hash, hw_identity *out, hw_error *err);
