@@ -3,6 +3,11 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# shellcheck source=scripts/caps.sh
+source scripts/caps.sh
+
+caps=()
+own_cgroups=()
 engine_dir=""
 cluster_dir=""
 scratch_dir=""
@@ -28,6 +33,10 @@ clean_up() {
         say "Stopping the private cluster"
         scripts/cluster stop "$cluster_dir"
     fi
+    if ((${#caps[@]} > 0)); then
+        for folder in "${own_cgroups[@]}"; do put $$ "$folder/cgroup.procs" || true; done
+        remove_cap "${caps[@]}"
+    fi
 }
 trap clean_up EXIT
 trap 'exit 129' HUP
@@ -38,6 +47,24 @@ can_be_root() {
     ((EUID == 0)) && return 0
     command -v sudo >/dev/null || return 1
     sudo -n true 2>/dev/null || sudo -v
+}
+
+# Caps this script and all that it starts. scripts/engine does the same for containers.
+cap_this_script() {
+    if ! can_be_root; then
+        say "Without root or sudo, only the number of processes is capped, and not memory"
+        ulimit -u $(($(ps -Lu "$EUID" --no-headers | wc -l) + cap_processes))
+        return
+    fi
+    local folder
+    own_cgroups=("$(cgroup_of memory)" "$(cgroup_of pids)")
+    for folder in "${own_cgroups[@]%/}"; do
+        # Under v2, a cgroup that has processes can have no capped child.
+        if has_cgroup_v2 && [[ $folder != /sys/fs/cgroup ]]; then folder=${folder%/*}; fi
+        caps+=("$folder/hatchway-tests.$$")
+    done
+    make_cap "${caps[@]}"
+    for folder in "${caps[@]}"; do put $$ "$folder/cgroup.procs"; done
 }
 
 # configure DIR [CMAKE_OPTION...]
