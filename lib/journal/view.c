@@ -97,8 +97,18 @@ static bool may_match(const walk *w, const hw_reader *reader)
     return !hw_json_first(w->ids);
 }
 
+/* Lines are counted from where the reading began. */
+static int refuse_line(const walk *w, const hw_reader *reader, int64_t start, hw_error *err)
+{
+    HW_AUTO_FREE char *line =
+        start > 0 ? NULL : hw_format("line %lld", (long long)reader->line_number);
+    return hw_fail(err, -EBADMSG,
+                   "%s of %s/%s is not a record; `hatchway audit verify` names the fault",
+                   line ?: "a line", w->view->folder.path, reader->file.text);
+}
+
 /* Returns 1 if the visitor has ended the walk. */
-static int walk_lines(const walk *w, hw_reader *reader, hw_error *err)
+static int walk_lines(const walk *w, hw_reader *reader, int64_t start, hw_error *err)
 {
     int rc;
     while ((rc = hw_reader_next(reader, err)) > 0) {
@@ -108,10 +118,7 @@ static int walk_lines(const walk *w, hw_reader *reader, hw_error *err)
         if (hw_json_parse(reader->line, reader->size, HW_JSON_FOREIGN, &record, NULL) == -ENOMEM)
             return hw_fail_memory(err);
         if (!hw_json_is(record, HW_JSON_OBJECT))
-            return hw_fail(
-                err, -EBADMSG,
-                "a line of %s/%s is not a record; `hatchway audit verify` names the fault",
-                w->view->folder.path, reader->file.text);
+            return refuse_line(w, reader, start, err);
         rc = matches(record, w->filter, w->ids) ? w->visit(w->context, record, reader->line, err)
                                                 : 0;
         if (rc != 0)
@@ -124,7 +131,7 @@ static int walk_extent(const walk *w, size_t file, hw_extent extent, hw_error *e
 {
     HW_AUTO_READER hw_reader reader = hw_reader_of(&w->view->files);
     int rc = hw_reader_confine(&reader, file, extent.start, extent.end, err);
-    return rc < 0 ? rc : walk_lines(w, &reader, err);
+    return rc < 0 ? rc : walk_lines(w, &reader, extent.start, err);
 }
 
 /* A task's programs may turn out to have records beyond its own. */

@@ -136,7 +136,8 @@ static void *keep_tidy(void *argument)
 void hw_maintenance_start(hw_maintenance *m)
 {
     HW_LOCK(&m->mutex);
-    if (!m->has_tidier)
+    /* It connects here: later, it might take the descriptors that a run has set aside. */
+    if (!m->has_tidier && hw_uptime_load(m->store, &(hw_uptime){ 0 }, NULL) == 0)
         m->has_tidier = hw_thread_start(keep_tidy, m, &m->tidier, NULL) == 0;
 }
 

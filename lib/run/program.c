@@ -285,7 +285,6 @@ static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_sandbo
             hw_run_accept(request->run);
         hw_maintenance_start_sweep(runtime->maintenance);
         rc = start_and_execute(&p, err);
-
         if (rc < 0)
             return rc;
         check_output(&p);

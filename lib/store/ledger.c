@@ -236,7 +236,6 @@ int hw_ledger_open(hw_store *store, const hw_ledger_claim *claim, hw_ledger **ou
         .unconfirmed = hw_json_new_array(),
     };
     int rc = claim->conversation ? name_conversation(ledger, claim, err) : 0;
-
     if (rc == 0)
         *out = HW_TAKE(ledger);
     return rc;
@@ -246,7 +245,6 @@ void hw_ledger_close(hw_ledger *ledger)
 {
     if (!ledger)
         return;
-
     hw_json_free(ledger->tools);
     hw_json_free(ledger->unconfirmed);
     free(ledger);

@@ -152,14 +152,16 @@ def test_every_verb_that_needs_tokens(cli, damage):
 
 @pytest.mark.long
 def test_the_service_outlives_a_damaged_state_db(cli):
-    cli.configure(**SETTINGS)
-    cli.run("pay()").expect("ok")
     path = cli.home / "state/state.db"
-    sound = spoil(path, "garbage")
-    with serving(cli, **SETTINGS) as service:
-        error = service.operator.run("pay()").expect("failed").error
-        assert "STATE/state.db" in error["message"]
-        service.operator.get("/v1/approvals").expect(500)
-        assert payments(cli) == 1
-        restore(path, sound)
+    with serving(cli, **SETTINGS) as service, closing(sqlite3.connect(path)) as database:
+        database.execute("ALTER TABLE calls RENAME TO aside")
+        result = service.operator.run("pay()").expect("stopped")
+        assert "STATE/state.db" in result.error["message"]
+        database.execute("ALTER TABLE runs RENAME TO apart")
+        refused = service.operator.post("/v1/runs", {"code": "pay()"}).expect(500)
+        assert str(path) not in refused.body.decode()
+        assert payments(cli) == 0
+        database.executescript(
+            "ALTER TABLE aside RENAME TO calls; ALTER TABLE apart RENAME TO runs"
+        )
         service.operator.run("pay()").expect("ok")

@@ -4,7 +4,7 @@
 #include "server/http/common/log.h"
 #include "server/http/routes.h"
 
-/* Serves the files of cmd/server/page. They hold no data, so they are public. */
+/* Serves the files of lib/server/page. They hold no data, so they are public. */
 
 extern const hw_embedded http_page_files[];
 
