@@ -3,6 +3,7 @@
 import json
 import re
 import sqlite3
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -16,6 +17,12 @@ from harness.tools import shell
 
 # What a service gives itself in a cgroup of 256 MiB.
 SMALL = {"max_memory": "64MiB"}
+NOTE_PEAK = """
+import resource, subprocess, sys
+code = subprocess.call(sys.argv[1:])
+open("peak_kib", "w").write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
+sys.exit(code)
+"""
 
 
 @pytest.fixture
@@ -88,8 +95,10 @@ def test_an_input_past_the_services_limit_is_refused_unread(plain):
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]], ids=["plain", "json"])
-def test_output_is_held_at_most_twice(plain, flags):
-    cap(plain, memory_mib=300)
+def test_output_is_not_copied_again_and_again(plain, flags):
+    """Twice, and for a slow reader once more."""
+    plain.launcher = [sys.executable, "-c", NOTE_PEAK]
     flood = "for _ in range(60): print('x' * (1 << 20))"
     finished = plain.run_plainly(flood, "--set=sandbox.max_output=64MiB", *flags).expect(0)
     assert finished.raw_stdout.count(b"x") >= 60 * MIB
+    assert int((plain.folder / "peak_kib").read_text()) / 1024 < 3 * 60 + 35
