@@ -4,13 +4,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Takes `entry`, which is NULL if memory ran out. */
-static void adopt(hw_json *env, char *entry)
-{
-    hw_json_append(env, entry ? hw_json_new_text(entry) : NULL);
-    free(entry);
-}
-
 static bool sets(const char *const *env, const char *assignment)
 {
     size_t name_size = strcspn(assignment, "=") + 1;
@@ -33,18 +26,17 @@ hw_json *hw_guest_environment(const hw_sandbox_config *config)
 {
     /* The uid has no passwd entry to supply the first two. */
     static const char *const defaults[] = { "HOME=/tmp", "USER=sandbox", "LANG=C.UTF-8" };
-    hw_json *env = hw_json_new_array();
-    for (const char *const *entry = config->env; *entry; entry++)
-        hw_json_append(env, hw_json_new_text(*entry));
+    hw_json *env = hw_json_new_texts(config->env);
     for (size_t i = 0; i < HW_COUNT(defaults); i++)
         if (!sets(config->env, defaults[i]))
             hw_json_append(env, hw_json_new_text(defaults[i]));
     static const char *const pools[] = { "OMP_NUM_THREADS=", "LOKY_MAX_CPU_COUNT=" };
     for (size_t i = 0; i < HW_COUNT(pools); i++)
         if (!sets(config->env, pools[i]))
-            adopt(env, hw_format("%s%" PRId64, pools[i], numeric_threads(config)));
+            hw_json_append(env, hw_json_adopt_text(
+                                    hw_format("%s%" PRId64, pools[i], numeric_threads(config))));
     /* Tells the guest where a missing module would have to be added. */
     if (config->image)
-        adopt(env, hw_format("HATCHWAY_IMAGE=%s", config->image));
+        hw_json_append(env, hw_json_adopt_text(hw_format("HATCHWAY_IMAGE=%s", config->image)));
     return env;
 }

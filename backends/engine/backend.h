@@ -1,6 +1,7 @@
 /* The backend that `docker` and `gvisor` share. A flavor holds what differs between them. */
 #pragma once
 
+#include "backends/common/hardening.h"
 #include "backends/engine/client.h"
 
 /* ---- What an engine says of itself, at GET /info ---- */
@@ -31,7 +32,7 @@ typedef struct hw_engine_flavor {
     const char *default_runtime; /* NULL: the engine's */
     const char *missing_runtime_cure;
     const char *seccomp_profile; /* the built-in one */
-    void (*limit_processes)(int64_t pids, hw_json *host_config);
+    hw_task_counter task_counter;
     /* Refuses a runtime that would not give this flavor's protection. */
     int (*vet)(const hw_engine_info *info, const char *runtime, hw_seccomp_applier *out,
                hw_error *err);
@@ -39,6 +40,3 @@ typedef struct hw_engine_flavor {
 
 int hw_engine_backend_new(const hw_engine_flavor *flavor, const hw_sandbox_config *config,
                           hw_backend **out, hw_error *err);
-
-/* For `limit_processes`: sets both the soft and the hard limit. */
-void hw_engine_add_ulimit(hw_json *host_config, const char *name, int64_t value);

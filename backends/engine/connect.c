@@ -1,6 +1,5 @@
 /* Connecting to the engine, and finding out whether it can give every protection. */
 #include <string.h>
-#include <sys/mman.h>
 
 #include "backends/engine/client.h"
 #include "backends/engine/internal.h"
@@ -8,7 +7,6 @@
 #include "backends/seccomp/profile.h"
 #include "base/check.h"
 
-#define TRANSFER_TIMEOUT_MS (INT64_C(30) * 60 * 1000)
 #define PROGRESS_INTERVAL_NS (100 * HW_NS_PER_MS)
 
 typedef struct progress {
@@ -49,7 +47,7 @@ static int pull(const hw_engine *engine, const char *name, hw_control control, h
     bool pinned = strpbrk(basename(name), ":@");
     HW_AUTO_FREE char *path =
         hw_engine_path("/images/create?fromImage=", name, pinned ? "" : "&tag=latest");
-    hw_deadline deadline = hw_deadline_in(TRANSFER_TIMEOUT_MS, control.cancel_fd);
+    hw_deadline deadline = hw_deadline_in(HW_IMAGE_TIMEOUT_MS, control.cancel_fd);
     HW_AUTO_SECRET hw_buf login = { 0 };
     int rc = hw_credentials_header(name, deadline, &login, err);
     if (rc < 0)
@@ -73,77 +71,39 @@ static int pull(const hw_engine *engine, const char *name, hw_control control, h
     return 0;
 }
 
-static int import(const hw_engine *engine, const hw_image *image, hw_control control, hw_error *err)
-{
-    hw_deadline deadline = hw_deadline_in(TRANSFER_TIMEOUT_MS, control.cancel_fd);
-    hw_events_say(control.events, "progress", "building the sandbox image from %s, once",
-                  hw_image_describe(image));
-    HW_AUTO_FD int tar = memfd_create("hatchway-image", MFD_CLOEXEC);
-    if (tar < 0)
-        return hw_fail_errno(err, "create a file for the image");
-    int rc = hw_image_write(image, tar, deadline, err);
-    if (rc < 0)
-        return rc;
+typedef struct engine_store {
+    const hw_engine *engine;
+    hw_control control;
+    hw_json **description;
+} engine_store;
 
-    hw_image_name name = hw_image_get_name(image);
-    HW_AUTO_FREE char *path = hw_engine_path("/images/create?fromSrc=-&repo=", name.text, "");
-    progress p = { control.events, "importing", name.text, 0 };
-    hw_engine_request request = {
-        .method = "POST", .path = path, .tar_fd = &tar, .on_message = report_progress, .context = &p
-    };
-    rc = hw_engine_call(engine, &request, deadline, NULL, err);
+static int find_built(void *context, const char *name, hw_error *err)
+{
+    const engine_store *store = context;
+    return inspect(store->engine, name, store->control, store->description, err);
+}
+
+static int import(void *context, const char *name, int tar_fd, hw_deadline deadline, hw_error *err)
+{
+    const engine_store *store = context;
+    HW_AUTO_FREE char *path = hw_engine_path("/images/create?fromSrc=-&repo=", name, "");
+    progress p = { store->control.events, "importing", name, 0 };
+    hw_engine_request request = { .method = "POST",
+                                  .path = path,
+                                  .tar_fd = &tar_fd,
+                                  .on_message = report_progress,
+                                  .context = &p };
+    int rc = hw_engine_call(store->engine, &request, deadline, NULL, err);
     return rc < 0 ? hw_wrap(err, rc, "import the sandbox image") : 0;
-}
-
-static int recall(const hw_engine *engine, const char *const *packages, hw_control control,
-                  hw_json **out, hw_error *err)
-{
-    hw_image_name name;
-    return hw_image_recall(packages, &name) ? inspect(engine, name.text, control, out, err)
-                                            : -ENXIO;
-}
-
-static int build(const hw_engine *engine, const hw_stage *stage, hw_control control, hw_json **out,
-                 hw_error *err)
-{
-    HW_AUTO(hw_image) *image = NULL;
-    int rc =
-        hw_image_survey(stage, hw_deadline_in(TRANSFER_TIMEOUT_MS, control.cancel_fd), &image, err);
-    if (rc < 0)
-        return rc;
-    hw_image_name name = hw_image_get_name(image);
-    rc = inspect(engine, name.text, control, out, err);
-    if (rc != -ENXIO)
-        return rc;
-    rc = import(engine, image, control, err);
-    return rc < 0 ? rc : inspect(engine, name.text, control, out, err);
-}
-
-static int ensure_default(const hw_engine *engine, const char *const *packages, hw_control control,
-                          hw_json **out, hw_error *err)
-{
-    int rc = recall(engine, packages, control, out, err);
-    if (rc != -ENXIO)
-        return rc;
-    if (!packages)
-        return build(engine, NULL, control, out, err);
-
-    HW_AUTO(hw_stage) *stage = NULL;
-    rc = hw_stage_new(packages, control.events,
-                      hw_deadline_in(TRANSFER_TIMEOUT_MS, control.cancel_fd), &stage, err);
-    if (rc < 0)
-        return rc;
-    /* Whoever had the stage before us has probably built this very image. */
-    rc = recall(engine, packages, control, out, err);
-    return rc == -ENXIO ? build(engine, stage, control, out, err) : rc;
 }
 
 int hw_engine_image_ensure(const hw_engine *engine, const hw_sandbox_config *config,
                            hw_control control, hw_json **out, hw_error *err)
 {
     const char *name = config->image;
+    hw_image_store store = { find_built, import, &(engine_store){ engine, control, out } };
     if (!name)
-        return ensure_default(engine, config->packages, control, out, err);
+        return hw_image_ensure(&store, config->packages, control.events, control.cancel_fd, err);
     int rc = inspect(engine, name, control, out, err);
     if (rc != -ENXIO)
         return rc < 0 ? hw_wrap(err, rc, "sandbox.image '%s'", name) : 0;
@@ -247,6 +207,8 @@ int hw_engine_backend_vet(const hw_engine_backend *self, const hw_container_spec
     hw_json_put_text(protections, "runtime", runtime_in_use(self, info));
     hw_json_put_text(protections, "seccomp", applier == HW_SECCOMP_BY_GUEST ? "guest" : "engine");
     hw_json_put_text(protections, "apparmor", apparmor_in_force(self, info));
+    hw_hardening hardening = hw_hardening_of(self->config, spec, self->flavor->task_counter);
+    hw_hardening_report(&hardening, protections);
     return 0;
 }
 

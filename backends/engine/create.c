@@ -1,4 +1,4 @@
-/* The request that creates a container: every protection that the engine applies is set here. */
+/* The request that creates a container: the hardening in the Engine API's terms. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,47 +7,26 @@
 
 #define NANOCPUS_PER_MILLICPU 1000000
 
-/* Takes `text`, which is NULL if memory ran out. */
-static hw_json *adopt_text(char *text)
+static void add_limits(const hw_hardening *h, hw_json *host)
 {
-    hw_json *json = text ? hw_json_new_text(text) : NULL;
-    free(text);
-    return json;
+    hw_json_put_int(host, "Memory", h->memory_bytes);
+    hw_json_put_int(host, "MemorySwap", h->memory_and_swap_bytes);
+    hw_json_put_int(host, "NanoCpus", h->millicpus * NANOCPUS_PER_MILLICPU);
+    hw_json_put_int(host, "PidsLimit", h->host_tasks);
+    hw_json *ulimits = hw_json_put(host, "Ulimits", hw_json_new_array());
+    for (size_t i = 0; i < h->rlimit_count; i++) {
+        hw_json *limit = hw_json_append(ulimits, hw_json_new_object());
+        hw_json_put_text(limit, "Name", h->rlimits[i].short_name);
+        hw_json_put_int(limit, "Soft", h->rlimits[i].value);
+        hw_json_put_int(limit, "Hard", h->rlimits[i].value);
+    }
 }
 
-static hw_json *list_of(const char *const *texts)
+static void add_confinement(const hw_engine_backend *self, const hw_hardening *h, hw_json *host)
 {
-    hw_json *list = hw_json_new_array();
-    for (; *texts; texts++)
-        hw_json_append(list, hw_json_new_text(*texts));
-    return list;
-}
-
-void hw_engine_add_ulimit(hw_json *host_config, const char *name, int64_t value)
-{
-    hw_json *limit = hw_json_append(hw_json_get(host_config, "Ulimits"), hw_json_new_object());
-    hw_json_put_text(limit, "Name", name);
-    hw_json_put_int(limit, "Soft", value);
-    hw_json_put_int(limit, "Hard", value);
-}
-
-static void add_limits(const hw_engine_backend *self, hw_json *host)
-{
-    const hw_sandbox_config *config = self->config;
-    hw_json_put_int(host, "Memory", config->memory_bytes);
-    hw_json_put_int(host, "MemorySwap", config->memory_bytes);
-    hw_json_put_int(host, "NanoCpus", config->millicpus * NANOCPUS_PER_MILLICPU);
-    hw_json_put(host, "Ulimits", hw_json_new_array());
-    hw_engine_add_ulimit(host, "nofile", config->open_files);
-    hw_engine_add_ulimit(host, "fsize", config->max_file_bytes);
-    hw_engine_add_ulimit(host, "core", 0);
-    self->flavor->limit_processes(config->pids, host);
-}
-
-static void add_confinement(const hw_engine_backend *self, hw_json *host)
-{
-    hw_json_put_bool(host, "ReadonlyRootfs", true);
-    hw_json_put(host, "CapDrop", list_of((const char *[]){ "ALL", NULL }));
+    hw_json_put_bool(host, "ReadonlyRootfs", h->read_only_root);
+    if (h->no_capabilities)
+        hw_json_put(host, "CapDrop", hw_json_new_texts((const char *[]){ "ALL", NULL }));
     hw_json_put_text(host, "IpcMode", "private");
     if (self->runtime)
         hw_json_put_text(host, "Runtime", self->runtime);
@@ -56,11 +35,11 @@ static void add_confinement(const hw_engine_backend *self, hw_json *host)
     hw_buf_add_text(&seccomp, "seccomp=");
     hw_json_write(&seccomp, self->seccomp_profile);
     hw_json *options = hw_json_put(host, "SecurityOpt", hw_json_new_array());
-    hw_json_append(options, hw_json_new_text("no-new-privileges"));
-    hw_json_append(options, adopt_text(hw_buf_take(&seccomp)));
-    if (self->config->apparmor_profile)
-        hw_json_append(options,
-                       adopt_text(hw_format("apparmor=%s", self->config->apparmor_profile)));
+    if (h->no_new_privileges)
+        hw_json_append(options, hw_json_new_text("no-new-privileges"));
+    hw_json_append(options, hw_json_adopt_text(hw_buf_take(&seccomp)));
+    if (h->apparmor_profile)
+        hw_json_append(options, hw_json_adopt_text(hw_format("apparmor=%s", h->apparmor_profile)));
 }
 
 static bool is_mounted(const hw_container_spec *spec, const char *path)
@@ -71,8 +50,8 @@ static bool is_mounted(const hw_container_spec *spec, const char *path)
     return false;
 }
 
-static void add_mounts(const hw_sandbox_config *config, const hw_container_spec *spec,
-                       const hw_json *image, hw_json *host)
+static void add_mounts(const hw_hardening *h, const hw_container_spec *spec, const hw_json *image,
+                       hw_json *host)
 {
     hw_json *mounts = hw_json_put(host, "Mounts", hw_json_new_array());
     for (size_t i = 0; i < spec->mount_count; i++) {
@@ -89,32 +68,23 @@ static void add_mounts(const hw_sandbox_config *config, const hw_container_spec 
         if (!is_mounted(spec, hw_json_key(volume)))
             hw_json_put_text(tmpfs, hw_json_key(volume), "ro,size=4096");
 
-    hw_json_put(
-        tmpfs, "/tmp",
-        adopt_text(hw_format("rw,nosuid,nodev,mode=1777,size=%" PRId64, config->tmp_bytes)));
-    if (spec->workspace_bytes > 0)
-        hw_json_put(
-            tmpfs, "/workspace",
-            adopt_text(hw_format("rw,exec,nosuid,nodev,mode=1777,uid=%u,gid=%u,size=%" PRId64,
-                                 spec->uid, spec->gid, spec->workspace_bytes)));
-    if (spec->input_bytes > 0)
-        hw_json_put(
-            tmpfs, "/workspace/input",
-            adopt_text(hw_format("rw,exec,nosuid,nodev,mode=555,uid=%u,gid=%u,size=%" PRId64,
-                                 spec->uid, spec->gid, spec->input_bytes)));
-    hw_json_put_int(host, "ShmSize", config->tmp_bytes);
+    for (const hw_tmpfs *t = h->tmpfs; t < h->tmpfs + h->tmpfs_count; t++)
+        if (strcmp(t->path, "/dev/shm") == 0)
+            hw_json_put_int(host, "ShmSize", t->bytes);
+        else
+            hw_json_put(tmpfs, t->path, hw_json_adopt_text(hw_tmpfs_options(t, h->uid, h->gid)));
 }
 
 static void add_process(const hw_sandbox_config *config, const hw_container_spec *spec,
-                        hw_json *body)
+                        const hw_hardening *h, hw_json *body)
 {
-    hw_json_put(body, "Entrypoint", list_of(spec->argv));
+    hw_json_put(body, "Entrypoint", hw_json_new_texts(spec->argv));
     hw_json_put(body, "Env", hw_guest_environment(config));
-    hw_json_put(body, "User", adopt_text(hw_format("%u:%u", spec->uid, spec->gid)));
-    hw_json_put_text(body, "WorkingDir", "/workspace");
-    hw_json_put_text(body, "Hostname", "sandbox");
+    hw_json_put(body, "User", hw_json_adopt_text(hw_format("%u:%u", h->uid, h->gid)));
+    hw_json_put_text(body, "WorkingDir", HW_GUEST_WORKSPACE);
+    hw_json_put_text(body, "Hostname", HW_GUEST_HOSTNAME);
     hw_json_put(hw_json_put(body, "Healthcheck", hw_json_new_object()), "Test",
-                list_of((const char *[]){ "NONE", NULL }));
+                hw_json_new_texts((const char *[]){ "NONE", NULL }));
 
     /* With StdinOnce and AutoRemove, a container whose host has died ends and goes by itself. */
     static const char *const flags[] = { "AttachStdin", "AttachStdout", "AttachStderr", "OpenStdin",
@@ -127,29 +97,29 @@ static hw_json *describe(const hw_engine_backend *self, const hw_container_spec 
                          const hw_json *image, const hw_owner *owner)
 {
     const hw_sandbox_config *config = self->config;
+    hw_hardening h = hw_hardening_of(config, spec, self->flavor->task_counter);
     hw_json *body = hw_json_new_object();
     hw_json_put_text(body, "Image", hw_json_get_text(image, "Id", ""));
-    add_process(config, spec, body);
+    add_process(config, spec, &h, body);
 
     hw_json *labels = hw_json_put(body, "Labels", hw_json_new_object());
     int64_t deadline_s = hw_owner_deadline_s(spec->lifetime_ms);
     hw_json_put_text(labels, HW_OWNER_LABEL, owner->text);
-    hw_json_put(labels, HW_DEADLINE_LABEL, adopt_text(hw_format("%" PRId64, deadline_s)));
+    hw_json_put(labels, HW_DEADLINE_LABEL, hw_json_adopt_text(hw_format("%" PRId64, deadline_s)));
 
     hw_json *host = hw_json_put(body, "HostConfig", hw_json_new_object());
     hw_json_put_bool(host, "AutoRemove", true);
     hw_json_put_text(hw_json_put(host, "LogConfig", hw_json_new_object()), "Type", "none");
-    add_limits(self, host);
-    add_confinement(self, host);
-    add_mounts(config, spec, image, host);
+    add_limits(&h, host);
+    add_confinement(self, &h, host);
+    add_mounts(&h, spec, image, host);
 
     /*
      * NetworkDisabled skips the engine's network set-up, which is over half of a start. But it also
      * leaves /etc/hosts empty, so without one of our own `localhost` would not resolve.
      */
-    bool offline = config->network != HW_NETWORK_FULL;
-    hw_json_put_bool(body, "NetworkDisabled", offline && is_mounted(spec, "/etc/hosts"));
-    hw_json_put_text(host, "NetworkMode", offline ? "none" : "bridge");
+    hw_json_put_bool(body, "NetworkDisabled", h.offline && is_mounted(spec, "/etc/hosts"));
+    hw_json_put_text(host, "NetworkMode", h.offline ? "none" : "bridge");
     return body;
 }
 

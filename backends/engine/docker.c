@@ -1,12 +1,6 @@
 /* The `docker` backend: a Docker-compatible engine with its ordinary runtime. */
 #include "backends/engine/backend.h"
 
-static void limit_processes(int64_t pids, hw_json *host_config)
-{
-    /* Not RLIMIT_NPROC, which on a shared kernel counts a uid across all containers. */
-    hw_json_put_int(host_config, "PidsLimit", pids);
-}
-
 static int vet(const hw_engine_info *info, const char *runtime, hw_seccomp_applier *out,
                hw_error *err)
 {
@@ -24,7 +18,7 @@ static int vet(const hw_engine_info *info, const char *runtime, hw_seccomp_appli
 
 static const hw_engine_flavor flavor = {
     .seccomp_profile = "docker",
-    .limit_processes = limit_processes,
+    .task_counter = HW_TASKS_BY_CGROUP,
     .vet = vet,
 };
 

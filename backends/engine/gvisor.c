@@ -1,20 +1,6 @@
 /* The `gvisor` backend: a Docker-compatible engine with runsc, and never anything else. */
 #include "backends/engine/backend.h"
 
-/* Host tasks that runsc needs for each task of the guest, and for itself. */
-#define HOST_TASKS_EACH 8
-#define HOST_TASKS_BASE 256
-
-/*
- * Reaching PidsLimit kills the whole sandbox without a word, so it is only a backstop. The guest's
- * own kernel enforces the real limit, with a clean EAGAIN.
- */
-static void limit_processes(int64_t pids, hw_json *host_config)
-{
-    hw_json_put_int(host_config, "PidsLimit", pids * HOST_TASKS_EACH + HOST_TASKS_BASE);
-    hw_engine_add_ulimit(host_config, "nproc", pids);
-}
-
 static int vet(const hw_engine_info *info, const char *runtime, hw_seccomp_applier *out,
                hw_error *err)
 {
@@ -40,7 +26,7 @@ static const hw_engine_flavor flavor = {
     .missing_runtime_cure = "install gVisor (apt install runsc), register it (sudo runsc install "
                             "-- --network=none) and restart the engine",
     .seccomp_profile = "gvisor",
-    .limit_processes = limit_processes,
+    .task_counter = HW_TASKS_BY_GVISOR,
     .vet = vet,
 };
 

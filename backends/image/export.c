@@ -10,7 +10,6 @@
 
 #include "base/digest.h"
 
-#define BUILD_TIMEOUT_MS (INT64_C(30) * 60 * 1000)
 #define MEDIA "application/vnd.oci.image."
 
 typedef struct archive tar_writer;
@@ -209,7 +208,8 @@ int hw_image_export(const char *const *packages, const char *path, hw_events *ev
         return hw_fail(err, -EINVAL, "%s exists; remove it, or name another file", path);
     if (fd < 0)
         return hw_fail_errno(err, "cannot create %s", path);
-    int rc = build(packages, fd, events, hw_deadline_in(BUILD_TIMEOUT_MS, cancel_fd), report, err);
+    int rc =
+        build(packages, fd, events, hw_deadline_in(HW_IMAGE_TIMEOUT_MS, cancel_fd), report, err);
     if (rc < 0)
         (void)unlink(path);
     return rc;

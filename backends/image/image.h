@@ -7,6 +7,9 @@
 /* Where the image has `python3` and `sh`. */
 #define HW_IMAGE_PATH "/usr/local/bin:/usr/bin:/bin"
 
+/* For building, pulling or unpacking one. */
+#define HW_IMAGE_TIMEOUT_MS (INT64_C(30) * 60 * 1000)
+
 /* "hatchway-python:" and a digest of the contents. */
 typedef struct hw_image_name {
     char text[96];
@@ -51,6 +54,21 @@ const char *hw_image_describe(const hw_image *image);
  * files no longer match the name.
  */
 int hw_image_write(const hw_image *image, int fd, hw_deadline deadline, hw_error *err);
+
+/* ---- Building it for whoever lacks it ---- */
+
+/* Where a backend keeps images. */
+typedef struct hw_image_store {
+    /* -ENXIO if it has none of this name. */
+    int (*find)(void *context, const char *name, hw_error *err);
+    /* `tar_fd` is a regular file that holds the root filesystem. */
+    int (*add)(void *context, const char *name, int tar_fd, hw_deadline deadline, hw_error *err);
+    void *context;
+} hw_image_store;
+
+/* On success, the last call to `find` has found it. `packages` may be NULL. */
+int hw_image_ensure(const hw_image_store *store, const char *const *packages, hw_events *events,
+                    int cancel_fd, hw_error *err);
 
 /* ---- The default image as a file, for a registry ---- */
 

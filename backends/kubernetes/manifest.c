@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <inttypes.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "backends/common/common.h"
 #include "backends/seccomp/profile.h"
@@ -46,20 +47,22 @@ int hw_order_compile_filters(const hw_sandbox_config *config, hw_json **out, hw_
     return 0;
 }
 
-void hw_order_write(hw_buf *out, const hw_sandbox_config *config, const hw_json *filters,
-                    const char *const *argv)
+hw_hardening hw_pod_hardening(const hw_sandbox_config *config, const hw_container_spec *spec)
 {
+    return hw_hardening_of(config, spec, HW_TASKS_BY_UID);
+}
+
+void hw_order_write(hw_buf *out, const hw_sandbox_config *config, const hw_json *filters,
+                    const hw_container_spec *spec)
+{
+    hw_hardening h = hw_pod_hardening(config, spec);
     HW_AUTO(hw_json) *order = hw_json_new_object();
     hw_json *limits = hw_json_put(order, "limits", hw_json_new_object());
-    hw_json_put_int(limits, "RLIMIT_NPROC", config->pids);
-    hw_json_put_int(limits, "RLIMIT_NOFILE", config->open_files);
-    hw_json_put_int(limits, "RLIMIT_FSIZE", config->max_file_bytes);
-    hw_json_put_int(limits, "RLIMIT_CORE", 0);
+    for (size_t i = 0; i < h.rlimit_count; i++)
+        hw_json_put_int(limits, h.rlimits[i].name, h.rlimits[i].value);
     hw_json_put(order, "filters", hw_json_borrow(filters));
     hw_json_put(order, "env", hw_guest_environment(config));
-    hw_json *arguments = hw_json_put(order, "arguments", hw_json_new_array());
-    while (*++argv)
-        hw_json_append(arguments, hw_json_new_text(*argv));
+    hw_json_put(order, "arguments", hw_json_new_texts(spec->argv + 1));
 
     HW_AUTO_SECRET hw_buf text = { 0 };
     hw_json_write(&text, order);
@@ -89,8 +92,7 @@ static hw_json *add_named(hw_json *list, const char *name)
 /* Quantities, labels and arguments are all strings. */
 static hw_json *number_text(int64_t value, const char *unit)
 {
-    HW_AUTO_FREE char *text = hw_format("%" PRId64 "%s", value, unit);
-    return text ? hw_json_new_text(text) : NULL;
+    return hw_json_adopt_text(hw_format("%" PRId64 "%s", value, unit));
 }
 
 static int64_t seconds(int64_t ms)
@@ -119,54 +121,49 @@ static void add_amounts(hw_json *amounts, int64_t millicpus, int64_t memory_byte
     hw_json_put(amounts, "memory", number_text(memory_bytes, ""));
 }
 
-static void add_resources(const hw_sandbox_config *config, hw_json *resources)
+static void add_resources(const hw_hardening *h, const hw_requests_config *requests,
+                          hw_json *resources)
 {
-    const hw_requests_config *requests = &config->kubernetes.requests;
-    add_amounts(put_object(resources, "limits"), config->millicpus, config->memory_bytes);
-    add_amounts(put_object(resources, "requests"), MIN(requests->millicpus, config->millicpus),
-                MIN(requests->memory_bytes, config->memory_bytes));
+    add_amounts(put_object(resources, "limits"), h->millicpus, h->memory_bytes);
+    add_amounts(put_object(resources, "requests"), MIN(requests->millicpus, h->millicpus),
+                MIN(requests->memory_bytes, h->memory_bytes));
 }
 
-static void add_confinement(const hw_sandbox_config *config, const hw_container_spec *spec,
-                            hw_json *security)
+static void add_confinement(const hw_hardening *h, hw_json *security)
 {
     hw_json_put_bool(security, "runAsNonRoot", true);
-    hw_json_put_int(security, "runAsUser", spec->uid);
-    hw_json_put_int(security, "runAsGroup", spec->gid);
-    hw_json_put_bool(security, "readOnlyRootFilesystem", true);
-    hw_json_put_bool(security, "allowPrivilegeEscalation", false);
-    hw_json_append(put_list(put_object(security, "capabilities"), "drop"), hw_json_new_text("ALL"));
+    hw_json_put_int(security, "runAsUser", h->uid);
+    hw_json_put_int(security, "runAsGroup", h->gid);
+    hw_json_put_bool(security, "readOnlyRootFilesystem", h->read_only_root);
+    hw_json_put_bool(security, "allowPrivilegeEscalation", !h->no_new_privileges);
+    if (h->no_capabilities)
+        hw_json_append(put_list(put_object(security, "capabilities"), "drop"),
+                       hw_json_new_text("ALL"));
     /* Ours would have to be a file on every node. The launcher puts it on top of this one. */
     hw_json_put_text(put_object(security, "seccompProfile"), "type", "RuntimeDefault");
-    if (!config->apparmor_profile)
+    if (!h->apparmor_profile)
         return;
     hw_json *apparmor = put_object(security, "appArmorProfile");
     hw_json_put_text(apparmor, "type", "Localhost");
-    hw_json_put_text(apparmor, "localhostProfile", config->apparmor_profile);
+    hw_json_put_text(apparmor, "localhostProfile", h->apparmor_profile);
 }
 
-static void add_volumes(const hw_sandbox_config *config, const hw_container_spec *spec,
-                        hw_json *volumes, hw_json *mounts)
+static void add_volumes(const hw_hardening *h, hw_json *volumes, hw_json *mounts)
 {
-    const struct {
-        const char *name, *path;
-        int64_t bytes;
-    } folders[] = {
-        { "workspace", "/workspace", spec->workspace_bytes },
-        { "input", "/run/hatchway-input", spec->input_bytes },
-        { "tmp", "/tmp", config->tmp_bytes },
-        { "shm", "/dev/shm", config->tmp_bytes },
-    };
-    for (size_t i = 0; i < HW_COUNT(folders); i++) {
-        hw_json *folder = put_object(add_named(volumes, folders[i].name), "emptyDir");
+    for (const hw_tmpfs *t = h->tmpfs; t < h->tmpfs + h->tmpfs_count; t++) {
+        hw_json *folder = put_object(add_named(volumes, t->name), "emptyDir");
         hw_json_put_text(folder, "medium", "Memory");
-        hw_json_put(folder, "sizeLimit", number_text(folders[i].bytes, ""));
-        hw_json_put_text(add_named(mounts, folders[i].name), "mountPath", folders[i].path);
+        hw_json_put(folder, "sizeLimit", number_text(t->bytes, ""));
+        /* A volume is root's and open to all, so the guest cannot close it by its mode. */
+        bool is_closed = !(t->mode & S_IWUSR);
+        if (is_closed)
+            hw_json_put(add_named(mounts, t->name), "mountPath",
+                        hw_json_adopt_text(hw_format("/run/hatchway-%s", t->name)));
+        hw_json *mount = add_named(mounts, t->name);
+        hw_json_put_text(mount, "mountPath", t->path);
+        if (is_closed)
+            hw_json_put_bool(mount, "readOnly", true);
     }
-    /* A volume is root's and open to all, so the guest cannot close it by its mode. */
-    hw_json *view = add_named(mounts, "input");
-    hw_json_put_text(view, "mountPath", "/workspace/input");
-    hw_json_put_bool(view, "readOnly", true);
 }
 
 static void add_container(const hw_sandbox_config *config, const hw_container_spec *spec,
@@ -174,7 +171,7 @@ static void add_container(const hw_sandbox_config *config, const hw_container_sp
 {
     hw_json *container = add_named(put_list(pod, "containers"), HW_POD_CONTAINER);
     hw_json_put_text(container, "image", config->image);
-    hw_json_put_text(container, "workingDir", "/workspace");
+    hw_json_put_text(container, "workingDir", HW_GUEST_WORKSPACE);
     const char *words[] = { "python3", "-IBS", "-c",
                             hw_embedded_find(hw_kube_scripts, "keeper.py")->text };
     hw_json *command = put_list(container, "command");
@@ -183,9 +180,10 @@ static void add_container(const hw_sandbox_config *config, const hw_container_sp
     hw_json_append(command, number_text(seconds(config->kubernetes.start_timeout_ms), ""));
     /* Only the first process writes to the log, and only about its own failure. */
     hw_json_put_text(container, "terminationMessagePolicy", "FallbackToLogsOnError");
-    add_resources(config, put_object(container, "resources"));
-    add_confinement(config, spec, put_object(container, "securityContext"));
-    add_volumes(config, spec, put_list(pod, "volumes"), put_list(container, "volumeMounts"));
+    hw_hardening h = hw_pod_hardening(config, spec);
+    add_resources(&h, &config->kubernetes.requests, put_object(container, "resources"));
+    add_confinement(&h, put_object(container, "securityContext"));
+    add_volumes(&h, put_list(pod, "volumes"), put_list(container, "volumeMounts"));
 }
 
 static void add_placement(const hw_kubernetes_config *settings, hw_json *pod)
@@ -219,7 +217,7 @@ hw_json *hw_pod_manifest(const hw_sandbox_config *config, const hw_container_spe
     add_metadata(config, spec, owner, put_object(manifest, "metadata"));
 
     hw_json *pod = put_object(manifest, "spec");
-    hw_json_put_text(pod, "hostname", "sandbox");
+    hw_json_put_text(pod, "hostname", HW_GUEST_HOSTNAME);
     hw_json_put_text(pod, "restartPolicy", "Never");
     hw_json_put_bool(pod, "automountServiceAccountToken", false);
     hw_json_put_bool(pod, "enableServiceLinks", false);

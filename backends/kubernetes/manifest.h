@@ -3,10 +3,11 @@
 
 #include "backends/backend.h"
 #include "backends/common/common.h"
+#include "backends/common/hardening.h"
 #include "base/embedded.h"
 #include "base/json/json.h"
 
-/* The request that creates a pod: every protection that the cluster applies is set here. */
+/* ---- The request that creates a pod ---- */
 
 #define HW_POD_CONTAINER "sandbox"
 #define HW_POD_LABEL "app.kubernetes.io/name"
@@ -14,6 +15,8 @@
 
 /* keeper.py and launcher.py */
 extern const hw_embedded hw_kube_scripts[];
+
+hw_hardening hw_pod_hardening(const hw_sandbox_config *config, const hw_container_spec *spec);
 
 /* NULL, or not whole, if memory ran out. The guest's command and variables are not in it. */
 hw_json *hw_pod_manifest(const hw_sandbox_config *config, const hw_container_spec *spec,
@@ -24,9 +27,9 @@ hw_json *hw_pod_manifest(const hw_sandbox_config *config, const hw_container_spe
 /* {MACHINE: [BPF in hexadecimal, ...]}, since nothing tells us a node's architecture beforehand. */
 int hw_order_compile_filters(const hw_sandbox_config *config, hw_json **out, hw_error *err);
 
-/* Appends four bytes of size, and JSON. `argv` starts with python3. Sets `out->failed`. */
+/* Appends four bytes of size, and JSON. `spec->argv` starts with python3. Sets `out->failed`. */
 void hw_order_write(hw_buf *out, const hw_sandbox_config *config, const hw_json *filters,
-                    const char *const *argv);
+                    const hw_container_spec *spec);
 
 /* What a pod's status means, in words for the user. `pod` is NULL once it has been deleted. */
 

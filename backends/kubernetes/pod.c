@@ -176,7 +176,7 @@ static int launch(pod *self, const hw_container_spec *spec, hw_deadline deadline
         return rc;
     self->base.fd = hw_connection_fd(self->exec.connection);
     HW_AUTO_SECRET hw_buf order = { 0 };
-    hw_order_write(&order, backend->config, backend->filters, spec->argv);
+    hw_order_write(&order, backend->config, backend->filters, spec);
     rc = order.failed ? -ENOMEM : hw_exec_write(&self->exec, order.data, order.size, deadline);
     if (rc == 0 || rc == -EPIPE) /* its output, or the pod's status, will say why */
         return 0;
@@ -203,6 +203,8 @@ static void describe(pod *self, const hw_container_spec *spec, const hw_json *se
     hw_json_put_text(protections, "image", image ? image : config->image);
     hw_json_put_text(protections, "pod", self->name);
     hw_json_put_text(protections, "node", hw_json_get_text(placed, "nodeName", NULL));
+    hw_hardening hardening = hw_pod_hardening(config, spec);
+    hw_hardening_report(&hardening, protections);
 }
 
 static int start(pod *self, hw_container_spec spec, hw_control control, hw_error *err)

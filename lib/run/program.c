@@ -45,11 +45,6 @@ static hw_json *protections_of(const hw_sandbox *sandbox)
     hw_json *protections = hw_json_copy(sandbox->container->protections);
     sandbox->transport->ops->describe(sandbox->transport, protections);
     hw_json_put_text(protections, "network", hw_network_name(config->network));
-    hw_json_put_text(protections, "root", "read-only");
-    hw_json_put_text(protections, "capabilities", "none");
-    hw_json_put_bool(protections, "no_new_privileges", true);
-    hw_json_put_int(protections, "memory", config->memory_bytes);
-    hw_json_put(protections, "cpus", hw_json_new_fixed(config->millicpus, 3));
     hw_json_put_int(protections, "pids", config->pids);
     return protections;
 }

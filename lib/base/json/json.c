@@ -428,6 +428,21 @@ hw_json *hw_json_new_array(void)
     return cJSON_CreateArray();
 }
 
+hw_json *hw_json_adopt_text(char *text)
+{
+    hw_json *json = text ? hw_json_new_text(text) : NULL;
+    free(text);
+    return json;
+}
+
+hw_json *hw_json_new_texts(const char *const *texts)
+{
+    hw_json *list = hw_json_new_array();
+    for (; *texts; texts++)
+        hw_json_append(list, hw_json_new_text(*texts));
+    return list;
+}
+
 hw_json *hw_json_new_object(void)
 {
     return cJSON_CreateObject();

@@ -146,7 +146,11 @@ hw_json *hw_json_new_text(const char *text);
 hw_json *hw_json_new_bytes(const char *data, size_t size);
 /* The same, and leaves the buffer empty. Text is not copied. */
 hw_json *hw_json_adopt_bytes(hw_buf *bytes);
+/* Takes a string from malloc(), which is NULL if memory ran out. */
+hw_json *hw_json_adopt_text(char *text);
 hw_json *hw_json_new_array(void);
+/* An array of the strings of a list that ends with NULL. */
+hw_json *hw_json_new_texts(const char *const *texts);
 hw_json *hw_json_new_object(void);
 /* An object with the strings of a list as its keys, to look many of them up. */
 hw_json *hw_json_set_of(const hw_json *list);

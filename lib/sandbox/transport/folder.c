@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "backends/common/hardening.h"
 #include "base/digest.h"
 #include "base/fork.h"
 #include "base/os/file.h"
@@ -116,7 +117,7 @@ static int furnish(const hw_folder *folder, hw_error *err)
             return hw_fail_errno(err, "cannot create %s/%s", folder->path, folders[i]);
 
     /* With its network disabled the engine leaves /etc/hosts empty. */
-    static const char hosts[] = "127.0.0.1 localhost sandbox\n::1 localhost\n";
+    static const char hosts[] = HW_GUEST_HOSTS;
     HW_AUTO_FD int fd =
         openat(folder->fd, part_names[HW_FOLDER_HOSTS], O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     if (fd < 0 || fchmod(fd, 0644) < 0 || hw_fd_write_all(fd, hosts, strlen(hosts)) < 0)

@@ -52,6 +52,7 @@ static void test_manifest(void **state)
         .uid = 70000,
         .gid = 70001,
         .workspace_bytes = 4096,
+        .input_bytes = 8192,
         .lifetime_ms = 60000,
     };
     HW_AUTO(hw_json) *manifest = hw_pod_manifest(&config->sandbox, &spec, &(hw_owner){ "me" });
@@ -79,7 +80,7 @@ static void test_order(void **state)
     HW_AUTO(hw_json) *filters = NULL;
     HW_AUTO_BUF hw_buf text = { 0 };
     assert_int_equal(hw_order_compile_filters(&config->sandbox, &filters, NULL), 0);
-    hw_order_write(&text, &config->sandbox, filters, argv);
+    hw_order_write(&text, &config->sandbox, filters, &(hw_container_spec){ .argv = argv });
 
     HW_AUTO(hw_json) *order = parse_json(text.data + 4);
     assert_int_equal(hw_json_count(hw_json_get_path(order, "filters.x86_64")), c->filters);
