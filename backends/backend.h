@@ -32,6 +32,8 @@ typedef struct hw_container_spec {
     int64_t lifetime_ms; /* past this, anyone may remove it */
     int64_t input_bytes; /* likewise, for /workspace/input */
     int wake_fd;         /* a flag to raise when the container runs out of memory */
+    bool wants_socket;   /* see `open_socket` */
+    size_t alternative;  /* see `count_alternatives` */
 } hw_container_spec;
 
 typedef enum hw_stream {
@@ -63,6 +65,19 @@ typedef struct hw_backend_ops {
      */
     int (*start)(hw_backend *self, const hw_container_spec *spec, hw_control control,
                  hw_container **out, hw_error *err);
+    /*
+     * Optional. After a start has failed: how many ways it has to start one, such as runtimes. The
+     * next is then tried, and the first that works is kept.
+     */
+    size_t (*count_alternatives)(hw_backend *self);
+    /*
+     * Optional. Once the guest has been sent its setup: gives our end of a SOCK_SEQPACKET socket
+     * whose other end the guest has. -EPIPE if it has ended.
+     */
+    int (*open_socket)(hw_container *container, hw_deadline deadline, int *out_fd, hw_error *err);
+    /* Optional. Once the guest is ready, and before any program: fails unless all protections hold.
+     */
+    int (*confirm)(hw_container *container, bool is_gvisor, hw_deadline deadline, hw_error *err);
     /* Passes on some output without blocking: 0, -EAGAIN if there is none, -EPIPE at its end. */
     int (*read)(hw_container *container, hw_output_fn *sink, void *context);
     /* Writes to its standard input, in one piece. Thread-safe. */
@@ -87,6 +102,8 @@ typedef struct hw_backend_ops {
 struct hw_backend {
     const hw_backend_ops *ops;
     size_t parallel_starts; /* how many a pool may overlap; 0 if they compete for this machine */
+    hw_backend_kind kind;   /* never AUTO. hw_backend_new() sets this, and the next */
+    const char *why_chosen;
 };
 
 /* First member of each backend's private container struct. */
@@ -95,14 +112,19 @@ struct hw_container {
     int fd;               /* to poll for output, once `read` has said -EAGAIN */
     hw_json *protections; /* what is in force, for the result */
     hw_buf guest_filter;  /* a seccomp program that the guest must install itself, or empty */
+    int handover_fd; /* with `open_socket`: the guest's descriptor on which that socket travels */
 };
 
 /* Contacts nothing yet. `config` must outlive the backend. */
 typedef int hw_backend_new_fn(const hw_sandbox_config *config, hw_backend **out, hw_error *err);
 
-/* The one that `config` names. */
+/* The one that `config` names; for `auto`, docker where there is an engine, and else oci. */
 hw_backend_new_fn hw_backend_new;
 void hw_backend_free(hw_backend *backend);
+
+/* For `doctor`: what would start sandboxes sooner, or NULL. `runtime` is the one that ran. */
+const char *hw_backend_suggest_faster(const hw_backend *backend, const char *runtime,
+                                      bool is_gvisor);
 
 #define ROW(kind, name) hw_backend_new_fn hw_##name##_new;
 HW_BACKENDS(ROW)

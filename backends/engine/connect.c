@@ -101,7 +101,8 @@ int hw_engine_image_ensure(const hw_engine *engine, const hw_sandbox_config *con
                            hw_control control, hw_json **out, hw_error *err)
 {
     const char *name = config->image;
-    hw_image_store store = { find_built, import, &(engine_store){ engine, control, out } };
+    hw_image_store store = { find_built, find_built, import,
+                             &(engine_store){ engine, control, out } };
     if (!name)
         return hw_image_ensure(&store, config->packages, control.events, control.cancel_fd, err);
     int rc = inspect(engine, name, control, out, err);

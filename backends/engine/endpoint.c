@@ -242,3 +242,17 @@ void hw_endpoint_clear(hw_endpoint *endpoint)
     free(endpoint->key_file);
     *endpoint = (hw_endpoint){ 0 };
 }
+
+const char *hw_endpoint_evidence(void)
+{
+    if (hw_cli_variable("DOCKER_HOST"))
+        return "DOCKER_HOST names an engine";
+    hw_endpoint endpoint = { 0 };
+    int rc = hw_endpoint_find(&endpoint, NULL);
+    const char *socket = endpoint.route.unix_socket;
+    bool is_default = rc == 0 && socket && strcmp(socket, DEFAULT_SOCKET) == 0;
+    hw_endpoint_clear(&endpoint);
+    if (!is_default)
+        return "a Docker context, or a rootless engine's socket, names an engine";
+    return is_absent(DEFAULT_SOCKET) ? NULL : "an engine has its socket at " DEFAULT_SOCKET;
+}

@@ -16,7 +16,7 @@ static int build(const hw_image_store *store, const hw_stage *stage, hw_events *
     if (rc < 0)
         return rc;
     hw_image_name name = hw_image_get_name(image);
-    rc = store->find(store->context, name.text, err);
+    rc = store->find_or_claim(store->context, name.text, err);
     if (rc != -ENXIO)
         return rc;
 

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/utsname.h>
 
 #include "base/digest.h"
 
@@ -95,10 +94,8 @@ static hw_json *reference_to(const blob *target, const char *media_type)
 
 static hw_json *new_config(const blob *layer)
 {
-    struct utsname host = { 0 };
-    (void)uname(&host);
     hw_json *config = hw_json_new_object();
-    hw_json_put_text(config, "architecture", strcmp(host.machine, "aarch64") ? "amd64" : "arm64");
+    hw_json_put_text(config, "architecture", hw_image_architecture());
     hw_json_put_text(config, "os", "linux");
     hw_json_put(hw_json_put(config, "config", hw_json_new_object()), "Env",
                 list_of(hw_json_new_text("PATH=" HW_IMAGE_PATH)));

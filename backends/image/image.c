@@ -4,24 +4,19 @@
  */
 #include "backends/image/image.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
+#include <string.h>
+#include <sys/utsname.h>
 
+#include "backends/common/cache.h"
 #include "backends/image/stage.h"
-#include "base/os/file.h"
 
 /*
- * One small file for each way of choosing a Python and packages. It holds an image's name, the host
- * files behind that image, and a stamp over both. The hash is FNV-1a: only accidents need catching
- * in a user's own cache, and starting OpenSSL would cost more than all the rest.
+ * The cache has a record for each way of choosing a Python and packages. It holds an image's name,
+ * the host files behind that image, and a stamp over both.
  */
-
-#define MAX_RECORD_SIZE ((size_t)1 << 20)
-#define FNV_BASIS UINT64_C(0xcbf29ce484222325)
-#define FNV_PRIME UINT64_C(0x100000001b3)
 
 /* Which Python this process would get. */
 struct choice {
@@ -40,28 +35,9 @@ static struct hex hex_of(uint64_t hash)
     return hex;
 }
 
-static void mix(uint64_t *hash, const void *data, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        *hash = (*hash ^ ((const unsigned char *)data)[i]) * FNV_PRIME;
-}
-
 static void mix_text(uint64_t *hash, const char *text)
 {
-    mix(hash, text ? text : "", text ? strlen(text) + 1 : 1);
-}
-
-/* Follows links. Returns whether the file exists. */
-static bool mix_file(uint64_t *hash, const char *path)
-{
-    struct stat status;
-    if (!path || stat(path, &status) < 0)
-        return false;
-    mix(hash, &status.st_ino, sizeof status.st_ino);
-    mix(hash, &status.st_size, sizeof status.st_size);
-    mix(hash, &status.st_mtim, sizeof status.st_mtim);
-    mix(hash, &status.st_ctim, sizeof status.st_ctim);
-    return true;
+    hw_fingerprint_add(hash, text ? text : "", text ? strlen(text) + 1 : 1);
 }
 
 /* Adds the file `name`, if it exists in the first `size` bytes of the path `folder`. */
@@ -69,7 +45,8 @@ static bool add_selector(struct choice *choice, const char *folder, size_t size,
 {
     char path[PATH_MAX];
     int length = snprintf(path, sizeof path, "%.*s/%s", (int)size, folder, name);
-    if (length < 0 || (size_t)length >= sizeof path || !mix_file(&choice->state, path))
+    if (length < 0 || (size_t)length >= sizeof path ||
+        !hw_fingerprint_add_file(&choice->state, path))
         return false;
     mix_text(&choice->key, path);
     return true;
@@ -100,17 +77,17 @@ static void add_pyenv(struct choice *choice, const char *root, size_t root_size)
 
 static struct choice choice_of(const char *launcher, const char *const *packages)
 {
-    struct choice choice = { FNV_BASIS, FNV_BASIS };
+    struct choice choice = { HW_FINGERPRINT_START, HW_FINGERPRINT_START };
     mix_text(&choice.key, launcher);
     mix_text(&choice.key, getenv("LD_LIBRARY_PATH"));
     for (; packages && *packages; packages++)
         mix_text(&choice.key, *packages);
-    mix_file(&choice.state, launcher);
+    hw_fingerprint_add_file(&choice.state, launcher);
     const char *shim = strstr(launcher, "/shims/python3");
     if (shim)
         add_pyenv(&choice, launcher, (size_t)(shim - launcher));
     for (const hw_embedded *script = hw_image_scripts; script->name; script++)
-        mix(&choice.state, script->text, script->size);
+        hw_fingerprint_add(&choice.state, script->text, script->size);
     return choice;
 }
 
@@ -119,33 +96,16 @@ static struct hex stamp_of(struct choice choice, const char *name, const hw_json
     uint64_t hash = choice.state;
     mix_text(&hash, name);
     HW_JSON_EACH (path, watch)
-        mix_file(&hash, hw_json_text(path));
+        hw_fingerprint_add_file(&hash, hw_json_text(path));
     return hex_of(hash);
-}
-
-static char *cache_folder(void)
-{
-    char *folder = NULL;
-    return hw_dir_xdg("XDG_CACHE_HOME", ".cache", &folder, NULL) < 0 ? NULL : folder;
-}
-
-static char *record_path(const char *folder, struct choice choice)
-{
-    return folder ? hw_format("%s/image-%s.json", folder, hex_of(choice.key).text) : NULL;
 }
 
 static hw_json *read_record(struct choice choice)
 {
-    HW_AUTO_FREE char *folder = cache_folder();
-    HW_AUTO_FREE char *path = record_path(folder, choice);
-    HW_AUTO_FD int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK) : -1;
     HW_AUTO_BUF hw_buf text = { 0 };
     hw_json *record = NULL;
-    /* Another user's record, in a shared folder, must not choose our image. */
-    struct stat status;
-    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
-        hw_fd_read_all(fd, path, MAX_RECORD_SIZE, &text, NULL) == 0)
-        (void)hw_json_parse(hw_buf_text(&text), text.size, NULL, &record, NULL);
+    if (hw_cache_read("image", hex_of(choice.key).text, &text))
+        (void)hw_json_parse(text.data, text.size, NULL, &record, NULL);
     return record;
 }
 
@@ -177,11 +137,9 @@ static void hw_image_remember(const char *launcher, const char *const *packages,
     hw_json_put_text(record, "stamp", stamp_of(choice, name->text, watch).text);
     hw_json_put(record, "watch", hw_json_borrow(watch));
 
-    HW_AUTO_FREE char *text = hw_json_print(record);
-    HW_AUTO_FREE char *folder = cache_folder();
-    HW_AUTO_FREE char *path = record_path(folder, choice);
-    if (text && path && hw_dir_create(folder, NULL) == 0)
-        (void)hw_file_replace(path, text, strlen(text), NULL);
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_json_write(&text, record);
+    hw_cache_write("image", hex_of(choice.key).text, &text);
 }
 
 /* ---- The image ---- */
@@ -220,6 +178,13 @@ void hw_image_free(hw_image *image)
     if (image)
         hw_json_free(image->manifest);
     free(image);
+}
+
+const char *hw_image_architecture(void)
+{
+    struct utsname host = { 0 };
+    (void)uname(&host);
+    return strcmp(host.machine, "aarch64") ? "amd64" : "arm64";
 }
 
 hw_image_name hw_image_get_name(const hw_image *image)

@@ -10,6 +10,9 @@
 /* For building, pulling or unpacking one. */
 #define HW_IMAGE_TIMEOUT_MS (INT64_C(30) * 60 * 1000)
 
+/* This machine's, as images name it: "amd64" or "arm64". */
+const char *hw_image_architecture(void);
+
 /* "hatchway-python:" and a digest of the contents. */
 typedef struct hw_image_name {
     char text[96];
@@ -61,6 +64,8 @@ int hw_image_write(const hw_image *image, int fd, hw_deadline deadline, hw_error
 typedef struct hw_image_store {
     /* -ENXIO if it has none of this name. */
     int (*find)(void *context, const char *name, hw_error *err);
+    /* The same, just before a build: it may wait for another's, and make others wait for ours. */
+    int (*find_or_claim)(void *context, const char *name, hw_error *err);
     /* `tar_fd` is a regular file that holds the root filesystem. */
     int (*add)(void *context, const char *name, int tar_fd, hw_deadline deadline, hw_error *err);
     void *context;

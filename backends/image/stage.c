@@ -154,18 +154,18 @@ static void sweep(const char *stages)
     }
 }
 
-static int wait_for_lock(const hw_stage *stage, hw_deadline deadline, hw_error *err)
+int hw_folder_lock(int fd, hw_events *events, const char *awaited, hw_deadline deadline,
+                   hw_error *err)
 {
-    for (bool said = false; flock(stage->lock_fd, LOCK_EX | LOCK_NB) < 0; said = true) {
+    for (bool said = false; flock(fd, LOCK_EX | LOCK_NB) < 0; said = true) {
         if (errno != EWOULDBLOCK)
-            return hw_fail_errno(err, "cannot lock the folder for packages");
+            return hw_fail_errno(err, "cannot lock a folder in the cache");
         if (!said)
-            hw_events_say(stage->events, "progress", "waiting for another build with %s",
-                          stage->list);
+            hw_events_say(events, "progress", "waiting for %s", awaited);
         (void)hw_poll(NULL, 0, hw_deadline_in(LOCK_RETRY_MS, deadline.cancel_fd));
         int rc = hw_deadline_check(deadline);
         if (rc < 0)
-            return hw_fail(err, rc, "gave up waiting for another build with %s", stage->list);
+            return hw_fail(err, rc, "gave up waiting for %s", awaited);
     }
     return 0;
 }
@@ -211,7 +211,9 @@ int hw_stage_new(const char *const *packages, hw_events *events, hw_deadline dea
     int rc = open_folder(stage, &folder, err);
     if (rc < 0)
         return hw_wrap(err, rc, "sandbox.packages needs a cache folder (set XDG_CACHE_HOME)");
-    rc = wait_for_lock(stage, deadline, err);
+    HW_AUTO_FREE char *awaited = hw_format("another build with %s", stage->list);
+    rc = awaited ? hw_folder_lock(stage->lock_fd, events, awaited, deadline, err)
+                 : hw_fail_memory(err);
     if (rc < 0)
         return rc;
     stage->work = hw_path_join(folder, WORK);

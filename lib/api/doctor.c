@@ -15,10 +15,11 @@ static void add_failure(hw_json *checks, const char *name, hw_error *why)
     hw_check_add(checks, name, "failed", why->message, cure ? cure + 2 : NULL);
 }
 
-static hw_json *expectations(const hw_sandbox_config *config)
+static hw_json *expectations(const hw_sandbox_host *host)
 {
+    const hw_sandbox_config *config = host->config;
     hw_json *expected = hw_json_new_object();
-    hw_json_put_text(expected, "backend", hw_backend_kind_name(config->backend));
+    hw_json_put_text(expected, "backend", hw_backend_kind_name(host->backend->kind));
     hw_json_put_text(expected, "network", hw_network_name(config->network));
     hw_json_put_int(expected, "memory", config->memory_bytes);
     hw_json_put_int(expected, "millicpus", config->millicpus);
@@ -37,7 +38,7 @@ static hw_json *expectations(const hw_sandbox_config *config)
 static int run_probe(hw_runtime *runtime, int cancel_fd, hw_json **result, hw_error *err)
 {
     /* Objects, lists, strings and integers are written the same in JSON and in Python. */
-    HW_AUTO(hw_json) *expected = expectations(&runtime->config->sandbox);
+    HW_AUTO(hw_json) *expected = expectations(&runtime->sandboxes);
     HW_AUTO(hw_json) *modules = hw_json_new_object();
     for (const hw_embedded *file = hw_probe_modules; file->name; file++)
         hw_json_put_text(modules, file->name, file->text);
@@ -68,11 +69,30 @@ static void explain_transport(hw_runtime *runtime, const char *name, hw_json *ch
         hw_error_set(&why, "over an exec session, which the node does not log");
     else if (runtime->config->sandbox.transport != HW_TRANSPORT_AUTO)
         hw_error_set(&why, "sandbox.transport says so");
+    else if (runtime->sandboxes.backend->ops->open_socket)
+        hw_error_set(&why, "the sandbox inherits it, and no daemon is in between");
     else if (!hw_sharing_is_ruled_out(&runtime->sandboxes.sharing, runtime->sandboxes.backend,
                                       &why))
         hw_error_set(&why, "the container sees the host's folder, and may write to it");
     hw_error_prepend(&why, "%s", name);
     hw_check_add(checks, "transport", "ok", why.message, NULL);
+}
+
+/* Which runtime works is known only once one has. */
+static void explain_runtime(hw_runtime *runtime, const hw_json *result, hw_json *checks)
+{
+    const hw_backend *backend = runtime->sandboxes.backend;
+    const char *name = hw_json_get_text(hw_json_get(result, "protections"), "runtime", "");
+    hw_error why = { "sandbox.runtime says so" };
+    if (!runtime->config->sandbox.runtime && !hw_sandbox_host_fell_back(&runtime->sandboxes, &why))
+        hw_error_set(&why, "the first of crun and runc that is installed");
+    hw_error_prepend(&why, "%s", name);
+    if (backend->kind == HW_BACKEND_OCI)
+        hw_check_add(checks, "runtime", "ok", why.message, NULL);
+    bool is_gvisor = backend->kind == HW_BACKEND_GVISOR || strstr(name, "runsc");
+    const char *faster = hw_backend_suggest_faster(backend, name, is_gvisor);
+    hw_check_add(checks, "speed", "ok",
+                 faster ?: "no other backend would be faster here, with this kind of kernel", NULL);
 }
 
 static int check_sandbox(hw_runtime *runtime, hw_control control, hw_json *checks, hw_error *why)
@@ -90,6 +110,7 @@ static int check_sandbox(hw_runtime *runtime, hw_control control, hw_json *check
         !hw_json_is(found, HW_JSON_ARRAY))
         return hw_fail(why, -EIO, "%s",
                        hw_json_get_text(hw_json_get(result, "error"), "message", "no report"));
+    explain_runtime(runtime, result, checks);
     explain_transport(runtime, hw_json_get_text(result, "transport", ""), checks);
     HW_JSON_EACH (check, found)
         hw_check_add(checks, hw_json_get_text(check, "name", ""),
@@ -100,8 +121,10 @@ static int check_sandbox(hw_runtime *runtime, hw_control control, hw_json *check
 
 static int check_engine(hw_runtime *runtime, hw_control control, hw_json *checks, hw_error *why)
 {
-    return runtime->sandboxes.backend->ops->inspect(runtime->sandboxes.backend, control, checks,
-                                                    why);
+    hw_backend *backend = runtime->sandboxes.backend;
+    hw_error_set(why, "%s: %s", hw_backend_kind_name(backend->kind), backend->why_chosen);
+    hw_check_add(checks, "backend", "ok", why->message, NULL);
+    return backend->ops->inspect(backend, control, checks, why);
 }
 
 static int check_image(hw_runtime *runtime, hw_control control, hw_json *checks, hw_error *why)

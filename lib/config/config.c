@@ -87,6 +87,22 @@ static void derive_file_limits(hw_sandbox_config *sandbox)
         sandbox->files.max_output_bytes = sandbox->workspace_bytes;
 }
 
+/* Which backend suits a machine is not a project's business, so the machine can say. */
+static int read_backend_variable(hw_sandbox_config *sandbox, hw_error *err)
+{
+    const char *name = getenv("HATCHWAY_BACKEND");
+    if (sandbox->backend != HW_BACKEND_AUTO || !name || !*name)
+        return 0;
+    const hw_choice *choice = hw_choice_find(hw_backend_choices, name);
+    if (!choice)
+        return hw_fail(err, -EINVAL,
+                       "HATCHWAY_BACKEND is '%s'; give a value of sandbox.backend, such as oci",
+                       name);
+    sandbox->backend = (hw_backend_kind)choice->value;
+    sandbox->backend_is_from_variable = true;
+    return 0;
+}
+
 int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err)
 {
     if (!settings)
@@ -109,12 +125,15 @@ int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err)
     if (rc == 0)
         rc = hw_network_check(&r);
     if (rc == 0)
+        rc = read_backend_variable(&config->sandbox, err);
+    if (rc == 0)
         rc = hw_kubernetes_settle(&r, &config->sandbox);
     if (rc == 0)
         rc = hw_tools_apply_effects(&r);
     if (rc < 0)
         return rc;
     derive_file_limits(&config->sandbox);
+    config->sandbox.folder = config->folder;
     if (settings->pool_disabled)
         config->sandbox.pool = 0;
     config->budget.per_run[HW_METER_RUNS] = HW_NO_LIMIT; /* the one with no setting */

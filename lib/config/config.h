@@ -168,9 +168,11 @@ typedef struct hw_health_config {
 #define HW_BACKENDS(ROW)                                                                           \
     ROW(DOCKER, docker)                                                                            \
     ROW(GVISOR, gvisor)                                                                            \
+    ROW(OCI, oci)                                                                                  \
     ROW(KUBERNETES, kubernetes)
 
 typedef enum hw_backend_kind {
+    HW_BACKEND_AUTO,
 #define ROW(kind, name) HW_BACKEND_##kind,
     HW_BACKENDS(ROW)
 #undef ROW
@@ -182,6 +184,7 @@ typedef enum hw_transport_kind {
     HW_TRANSPORT_AUTO,
     HW_TRANSPORT_FILES,
     HW_TRANSPORT_STREAM,
+    HW_TRANSPORT_SOCKET,
 } hw_transport_kind;
 
 typedef enum hw_network {
@@ -219,6 +222,9 @@ typedef struct hw_kubernetes_config {
 
 typedef struct hw_sandbox_config {
     hw_backend_kind backend;
+    bool backend_is_from_variable;
+    const char
+        *folder; /* where a relative `image` or `runtime` is, for a backend that takes paths */
     hw_transport_kind transport;
     hw_network network;
     const hw_json *allow_hosts; /* a list of strings, not yet checked as hosts */

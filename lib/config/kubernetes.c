@@ -30,9 +30,9 @@ int hw_kubernetes_settle(const hw_reading *r, hw_sandbox_config *sandbox)
     if (sandbox->backend != HW_BACKEND_KUBERNETES)
         return 0;
     const hw_json *given = hw_json_get(r->config->tree, "sandbox");
-    if (sandbox->transport == HW_TRANSPORT_FILES)
+    if (sandbox->transport == HW_TRANSPORT_FILES || sandbox->transport == HW_TRANSPORT_SOCKET)
         return hw_refuse(r, hw_json_get(given, "transport"),
-                         "a pod shares no folder with the host; use auto or stream");
+                         "a pod shares no folder or socket with the host; use auto or stream");
     if (sandbox->runtime)
         return hw_refuse(r, hw_json_get(given, "runtime"),
                          "a cluster names its runtimes by class; use "

@@ -18,7 +18,8 @@
 
 /* ---- Sandboxes and sessions ---- */
 
-static const hw_choice backends[] = {
+const hw_choice hw_backend_choices[] = {
+    { "auto", HW_BACKEND_AUTO },
 #define ROW(kind, name) { #name, HW_BACKEND_##kind },
     HW_BACKENDS(ROW)
 #undef ROW
@@ -29,6 +30,7 @@ static const hw_choice transports[] = {
     { "auto", HW_TRANSPORT_AUTO },
     { "files", HW_TRANSPORT_FILES },
     { "stream", HW_TRANSPORT_STREAM },
+    { "socket", HW_TRANSPORT_SOCKET },
     { 0 },
 };
 
@@ -76,7 +78,7 @@ static const hw_field kubernetes_fields[] = {
 
 #define OWNER hw_sandbox_config
 static const hw_field sandbox_fields[] = {
-    { FIELD("backend", choice, backend), .fallback = "docker", .choices = backends },
+    { FIELD("backend", choice, backend), .fallback = "auto", .choices = hw_backend_choices },
     { FIELD("transport", choice, transport), .fallback = "auto", .choices = transports },
     { FIELD("network", choice, network), .fallback = "none", .choices = networks },
     { FIELD("memory", size, memory_bytes), .fallback = "1GiB", RANGE(16 * HW_MIB, MAX_SIZE) },
@@ -118,7 +120,7 @@ static const hw_field sessions_fields[] = {
 
 const char *hw_backend_kind_name(hw_backend_kind kind)
 {
-    return hw_choice_name(backends, (int)kind);
+    return hw_choice_name(hw_backend_choices, (int)kind);
 }
 
 const char *hw_network_name(hw_network network)

@@ -6,6 +6,7 @@
 
 /* Describes hw_config. */
 extern const hw_field hw_config_fields[];
+extern const hw_choice hw_backend_choices[];
 extern const hw_choice hw_effect_choices[];
 
 /* ---- `sandbox.backend: kubernetes`, and what it means for the other settings ---- */

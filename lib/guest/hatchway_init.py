@@ -11,6 +11,8 @@ from hatchway_inbox import Inbox
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from hatchway_relay import Relay
 
 PROTOCOL = 1
@@ -58,6 +60,8 @@ def _transfer_files(channel: Channel, inbox: Inbox, order: bytearray) -> None:
 
 def _supervise(channel: Channel, inbox: Inbox, runner: int, relay: Relay | None) -> None:
     os.close(channel.input)
+    if channel.socket >= 0:
+        os.close(channel.socket)
     inbox.handlers[ord("I")] = lambda _: os.kill(runner, _signal.SIGINT)
     inbox.handlers[ord("F")] = lambda order: _transfer_files(channel, inbox, order)
     wake, waker = os.pipe2(os.O_NONBLOCK)
@@ -75,7 +79,7 @@ def _supervise(channel: Channel, inbox: Inbox, runner: int, relay: Relay | None)
 
 
 def _open_transport(channel: Channel, inbox: Inbox) -> Relay | None:
-    if channel.setup["transport"] == "stream":
+    if channel.setup["transport"] != "files":
         import hatchway_relay
 
         return hatchway_relay.Relay(channel, inbox)
@@ -86,10 +90,18 @@ def _open_transport(channel: Channel, inbox: Inbox) -> Relay | None:
     return None
 
 
-def main() -> None:
+def main(compile_runner: Callable[[], bytes]) -> None:
     channel = Channel()
     if channel.setup["protocol"] != PROTOCOL:
         raise SystemExit("the host speaks another version of the bridge protocol")
+    if channel.setup["transport"] == "socket":
+        from hatchway_socket import obtain
+
+        channel.socket = obtain(channel)
+    if channel.setup["bytecode"]:
+        from binascii import b2a_base64
+
+        channel.send({"bytecode": b2a_base64(compile_runner(), newline=False).decode()})
     if channel.setup["seccomp"]:
         from hatchway_seccomp import install
 

@@ -39,6 +39,10 @@ _RAISED = {"denied": ToolDenied, "invalid": ToolArgumentError}
 
 
 def _connect(channel: Channel) -> Callable[[bytes], bytes]:
+    if channel.setup["transport"] == "socket":
+        import hatchway_socket
+
+        return hatchway_socket.Client(channel).exchange
     if channel.setup["transport"] == "stream":
         import hatchway_stream
 
@@ -65,6 +69,8 @@ class Tools:
         self._barred: list[object] = []
         self._exchange: Callable[[bytes], bytes] | None = None
         self._made: tuple[list[Any], dict[str, object]] = [], {}
+        if channel.socket >= 0:
+            self.connect()
 
     def connect(self) -> Callable[[bytes], bytes]:
         self._exchange = self._exchange or _connect(self.channel)

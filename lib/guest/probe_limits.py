@@ -35,7 +35,7 @@ def check_memory(expected: Expected) -> Finding:
         total = int(read_fields("/proc/meminfo")["MemTotal"].split()[0]) << 10
         limit = str(total) if abs(total - expected["memory"]) < PAGE else ""
     if not limit:
-        return unseen(f"the limit of {size_text(expected['memory'])}")
+        return unseen(f"the limit of {size_text(expected['memory'])}", expected)
     if not is_within(limit, expected["memory"]):
         return Finding("failed", f"not limited to {size_text(expected['memory'])}", CGROUP_CURE)
     return Finding("ok", "limited to " + size_text(int(limit)))
@@ -52,7 +52,7 @@ def check_swap(expected: Expected) -> Finding:
         return Finding("failed", "the program can swap beyond its memory limit", CGROUP_CURE)
     if not is_gvisor() and read_fields("/proc/meminfo").get("SwapTotal") == "0 kB":
         return Finding("ok", "the host has none")
-    return unseen("the ban on swap")
+    return unseen("the ban on swap", expected)
 
 
 def check_cpu(expected: Expected) -> Finding:
@@ -62,7 +62,7 @@ def check_cpu(expected: Expected) -> Finding:
         for part in ("quota", "period")
     ]
     if not all(words):
-        return unseen(f"the limit of {wanted}")
+        return unseen(f"the limit of {wanted}", expected)
     quota, period = words
     if not is_within(quota, expected["millicpus"] * int(period) // 1000):
         return Finding("failed", f"not limited to {wanted}", CGROUP_CURE)
@@ -96,7 +96,7 @@ def check_processes(expected: Expected) -> Finding:
         return Finding("failed", f"not limited to {wanted}", cure)
     limit = read_cgroup("pids.max", "pids/pids.max")
     if not limit:
-        return unseen(f"the limit of {wanted}")
+        return unseen(f"the limit of {wanted}", expected)
     if not is_within(limit, wanted):
         return Finding("failed", f"not limited to {wanted}", CGROUP_CURE)
     return Finding("ok", f"limited to {limit}")

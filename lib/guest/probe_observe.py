@@ -38,7 +38,7 @@ GVISOR_BUILD = "Sun Jan 10 15:06:54 PST 2016"
 
 ENGINE_CURE = "the engine or its runtime dropped this setting; update them, or use another engine"
 CGROUP_CURE = "enable this cgroup controller for the engine; `docker info` lists what is missing"
-OUTSIDE_CURE = "to see it from outside, use `docker inspect` during a run"
+OUTSIDE_CURE = "with an engine, `docker inspect` shows it during a run"
 
 
 def read_first(*paths: str) -> str:
@@ -109,6 +109,8 @@ def size_text(count: int) -> str:
     return f"{count} bytes"
 
 
-def unseen(what: str) -> Finding:
+def unseen(what: str, expected: Expected) -> Finding:
+    if expected["backend"] == "oci":
+        return Finding("ok", f"{what} was read back from the host's cgroup")
     why = "gVisor hides the host's cgroups" if is_gvisor() else "no cgroup file shows it"
     return Finding("warning", f"{what} cannot be observed from inside: {why}", OUTSIDE_CURE)

@@ -25,6 +25,9 @@ PR_GET_NO_NEW_PRIVS = 39
 
 
 def check_user(_: Expected) -> Finding:
+    mapping = read_first("/proc/self/uid_map").split()
+    if os.getresuid() == (0, 0, 0) and mapping[::2] == ["0", "1"] and mapping[1] != "0":
+        return Finding("ok", f"uid 0 of its own namespace, which on the host is uid {mapping[1]}")
     if 0 in os.getresuid():
         return Finding("failed", "the program runs as root", ENGINE_CURE)
     return Finding("ok", f"uid {os.getuid()}, gid {os.getgid()}: not root")
@@ -103,4 +106,6 @@ def check_kernel(expected: Expected) -> Finding:
         return Finding("failed", detail, "point sandbox.runtime at gVisor's runsc")
     if expected["backend"] == "kubernetes":
         return Finding("ok", detail + "; a runtime_class can give the program its own")
+    if expected["backend"] == "oci":
+        return Finding("ok", detail + "; sandbox.runtime: runsc gives the program its own")
     return Finding("ok", detail + "; --backend gvisor gives the program its own")

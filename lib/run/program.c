@@ -262,7 +262,7 @@ static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_sandbo
                       { .name = "stderr", .limit = limit, .events = control.events } },
         .facts = hw_json_new_object(),
     };
-    hw_json_put_text(p.facts, "backend", hw_backend_kind_name(config->backend));
+    hw_json_put_text(p.facts, "backend", hw_backend_kind_name(runtime->sandboxes.backend->kind));
     if (config->network == HW_NETWORK_FULL)
         hw_events_say(
             control.events, "warning",

@@ -39,6 +39,7 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     HW_AUTO(hw_runtime) *runtime = calloc(1, sizeof *runtime);
     if (!runtime)
         return hw_fail_memory(err);
+    pthread_mutex_init(&runtime->sandboxes.mutex, NULL);
     pthread_mutex_init(&runtime->sandboxes.sharing.mutex, NULL);
 
     int rc = hw_config_new(settings, &runtime->config, err);

@@ -21,6 +21,8 @@ static void take_news(hw_sandbox *sandbox, hw_json **message)
     const char *type = hw_json_get_text(*message, "type", "");
     if (strcmp(type, "ready") == 0 && sandbox->step == 0 && !sandbox->seen)
         sandbox->seen = hw_json_take(*message, "seen");
+    if (sandbox->bytecode_key) /* it is the guest's first message, or it never comes */
+        hw_runner_keep_bytecode(sandbox, hw_json_get_text(*message, "bytecode", NULL));
     report->ready |= strcmp(type, "ready") == 0;
     report->flushed |= strcmp(type, "flushed") == 0;
     if (strcmp(type, "exit") == 0) {

@@ -62,7 +62,15 @@ typedef struct hw_sandbox_host {
     hw_watcher *watcher;
     hw_sharing sharing;
     atomic_int count; /* of the sandboxes that exist now */
+
+    pthread_mutex_t mutex;  /* guards the rest */
+    bool is_settled;        /* a start has worked, */
+    size_t alternative;     /* in this one of the backend's ways; */
+    hw_error why_not_first; /* and if that is not its first, why */
 } hw_sandbox_host;
+
+/* Whether the backend's first way to start a sandbox has failed and another worked, and why. */
+bool hw_sandbox_host_fell_back(hw_sandbox_host *host, hw_error *why);
 
 typedef struct hw_sandbox hw_sandbox;
 
@@ -102,6 +110,7 @@ struct hw_sandbox {
     hw_deadline lifetime;
     int64_t step;
     int64_t failed_step; /* the latest, or 0 */
+    char *bytecode_key;  /* while the runner's bytecode is awaited, for the cache */
     hw_json *seen;       /* what the runner saw of its protections, before any program */
     hw_sandbox_stream streams[HW_STREAM_COUNT];
     hw_guest_report report;
@@ -120,6 +129,15 @@ typedef enum hw_sandbox_use {
 /* Chooses the transport, and returns once the runner is ready. */
 int hw_sandbox_start(hw_sandbox_host *host, hw_sandbox_use use, hw_control control,
                      hw_sandbox **out, hw_error *err);
+
+/* ---- The runner, which each container is sent ---- */
+
+/* Its modules, their bytecode if this image has compiled them before, and its setup. */
+int hw_runner_send(hw_sandbox *sandbox, hw_deadline deadline);
+/* The guest's answer to a request for bytecode, in base64. It counts only before any program. */
+void hw_runner_keep_bytecode(hw_sandbox *sandbox, const char *text);
+
+/* ---- Talking to it ---- */
 
 /* Once, before it starts. `mark` is what sets the guest's messages apart from its output. */
 void hw_sandbox_listen(hw_sandbox *sandbox, hw_id mark);

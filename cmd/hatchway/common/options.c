@@ -69,7 +69,7 @@ const cli_option cli_options[] = {
     { "--set", "KEY=VALUE", CLI_OPTIONS_ANY_CONFIG, CLI_OPTION_SETTING, NULL,
       "change any setting: --set sandbox.memory=2g" },
     { "--backend", "NAME", CLI_OPTIONS_ANY_CONFIG, CLI_OPTION_SETTING, "sandbox.backend",
-      "docker, gvisor or kubernetes" },
+      "auto, docker, gvisor, oci or kubernetes" },
     { "--json", NULL, CLI_OPTIONS_JSON, CLI_OPTION_JSON, NULL,
       "print one JSON document, and nothing else, on stdout" },
     { "--help", NULL, CLI_OPTIONS_HELP, CLI_OPTION_HELP, NULL, "show this help" },

@@ -5,6 +5,7 @@
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -48,13 +49,15 @@ static void child_clear(child *c)
 }
 
 /* In a process that the embedder forks, they would keep the lifeline whole, and the input open. */
-static int open_pipes(child *c, hw_error *err)
+static int open_pipes(child *c, const hw_process_spec *spec, hw_error *err)
 {
     HW_DELAY_FORKS;
     for (size_t i = 0; i < PIPE_COUNT; i++) {
         int *ends = c->pipes[i];
-        if (pipe2(ends, O_CLOEXEC) < 0 ||
-            (ends[READ_END] = hw_fd_make_private(ends[READ_END])) < 0 ||
+        int rc = i == INPUT && spec->input_is_socket
+                     ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
+                     : pipe2(ends, O_CLOEXEC);
+        if (rc < 0 || (ends[READ_END] = hw_fd_make_private(ends[READ_END])) < 0 ||
             (ends[WRITE_END] = hw_fd_make_private(ends[WRITE_END])) < 0 ||
             fcntl(ends[i == INPUT ? WRITE_END : READ_END], F_SETFL, O_NONBLOCK) < 0)
             return hw_fail_errno(err, "create a pipe");
@@ -134,11 +137,13 @@ static int spawn(child *c, const hw_process_spec *spec, hw_error *err)
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    bool failed = posix_spawn_file_actions_adddup2(&actions, c->pipes[INPUT][READ_END], 0) ||
-                  posix_spawn_file_actions_adddup2(&actions, c->pipes[OUTPUT][WRITE_END], 1) ||
-                  posix_spawn_file_actions_adddup2(&actions, c->pipes[ERRORS][WRITE_END], 2) ||
-                  posix_spawn_file_actions_addclosefrom_np(&actions, 3) ||
-                  (spec->folder && posix_spawn_file_actions_addchdir_np(&actions, spec->folder));
+    bool failed =
+        posix_spawn_file_actions_adddup2(&actions, c->pipes[INPUT][READ_END], 0) ||
+        posix_spawn_file_actions_adddup2(&actions, c->pipes[OUTPUT][WRITE_END], 1) ||
+        posix_spawn_file_actions_adddup2(&actions, c->pipes[ERRORS][WRITE_END], 2) ||
+        (spec->extra_fd && posix_spawn_file_actions_adddup2(&actions, *spec->extra_fd, 3)) ||
+        posix_spawn_file_actions_addclosefrom_np(&actions, spec->extra_fd ? 4 : 3) ||
+        (spec->folder && posix_spawn_file_actions_addchdir_np(&actions, spec->folder));
     int code = failed ? ENOMEM
                       : posix_spawn(&c->pid, path, &actions, &attributes, (char *const *)spec->argv,
                                     (char *const *)env);
@@ -266,7 +271,7 @@ int hw_process_run(const hw_process_spec *spec, hw_deadline deadline, hw_process
     int rc = hw_deadline_check(deadline);
     if (rc < 0)
         return hw_fail(err, rc, "'%s' was not started: %s", spec->argv[0], stop_reason(rc));
-    rc = open_pipes(&c, err);
+    rc = open_pipes(&c, spec, err);
     if (rc == 0)
         rc = store_input(&c, spec, err);
     if (rc == 0)
@@ -295,7 +300,7 @@ int hw_child_start(const hw_process_spec *spec, hw_child **out, hw_error *err)
         return hw_fail_memory(err);
     child_init(c);
     /* The read end stays open here too, so a child that ignores its input cannot cause SIGPIPE. */
-    int rc = open_pipes(c, err);
+    int rc = open_pipes(c, spec, err);
     if (rc == 0)
         rc = launch(c, spec, err);
     if (rc == 0)

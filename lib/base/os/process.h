@@ -14,6 +14,10 @@ typedef struct hw_process_spec {
     size_t output_limit;
     bool stops_at_limit; /* with -EFBIG; otherwise it may finish its work */
     hw_share *share;     /* optional: grows with the output; see HW_RESULT_COPIES */
+
+    /* For hw_child_start() alone. */
+    bool input_is_socket; /* so that descriptors can be sent on it */
+    const int *extra_fd;  /* optional: becomes its descriptor 3 */
 } hw_process_spec;
 
 typedef struct hw_process_result {
@@ -40,7 +44,7 @@ void hw_process_result_clear(hw_process_result *result);
 /* A program that stays, to be talked to. Its group dies with it, and with us. Not thread-safe. */
 typedef struct hw_child hw_child;
 
-/* Uses the `argv`, `env` and `folder` of `spec`. */
+/* Ignores what `spec` says of the contents of its input and output. */
 int hw_child_start(const hw_process_spec *spec, hw_child **out, hw_error *err);
 /* Kills it at once, if it has not been stopped. */
 void hw_child_free(hw_child *child);

@@ -18,6 +18,10 @@ struct hw_bridge {
     pthread_t workers[MAX_WORKERS];
     size_t worker_count, idle;
     bool has_work, closed, draining;
+    pthread_t
+        socket_worker; /* reads the transport's socket itself, which saves each call a wake-up */
+    bool has_socket_worker, socket_has_ended;
+    bool socket_is_busy; /* with a request, or owed a look for the last one */
     int rc;
     hw_error why;
 };
@@ -45,7 +49,8 @@ static void break_down(hw_bridge *bridge, int rc, const hw_error *why)
 /* With the mutex held. */
 static bool is_settled(const hw_bridge *bridge)
 {
-    return bridge->closed || (!bridge->has_work && bridge->idle == bridge->worker_count);
+    return bridge->closed ||
+           (!bridge->has_work && !bridge->socket_is_busy && bridge->idle == bridge->worker_count);
 }
 
 static void notify(void *listener)
@@ -83,16 +88,22 @@ static bool is_closed(hw_bridge *bridge)
     return bridge->closed;
 }
 
+static void pay_for(const hw_bridge *bridge, hw_request *request)
+{
+    size_t cost = hw_message_cost(&request->body, bridge->max_message);
+    if (hw_share_await(&request->share, cost, request->patience, &request->why) < 0) {
+        hw_error_prepend(&request->why, "the request cannot be held");
+        request->unreadable = true;
+    }
+}
+
 static bool admit(hw_bridge *bridge, hw_request *request)
 {
     HW_LOCK(&bridge->intake);
     bool more = false;
     bool taken = bridge->transport->ops->take(bridge->transport, request, &more);
-    size_t cost = taken ? hw_message_cost(&request->body, bridge->max_message) : 0;
-    if (hw_share_await(&request->share, cost, request->patience, &request->why) < 0) {
-        hw_error_prepend(&request->why, "the request cannot be held");
-        request->unreadable = true;
-    }
+    if (taken)
+        pay_for(bridge, request);
     if (more)
         notify(bridge);
     return taken && !is_closed(bridge);
@@ -129,18 +140,25 @@ static bool answer(hw_bridge *bridge, hw_request *request, hw_buf *reply, hw_sha
     return response;
 }
 
-static void serve(hw_bridge *bridge, hw_request *request)
+static int send_reply(const hw_bridge *bridge, const char *id, const hw_buf *reply, hw_error *err)
+{
+    hw_transport *transport = bridge->transport;
+    if (reply->failed)
+        return hw_fail_memory(err);
+    if (!id)
+        return hw_socket_reply(transport->socket_fd, reply, bridge->closed_fd, err);
+    return *id ? transport->ops->reply(transport, id, reply, err) : 0;
+}
+
+/* `id` is NULL for the request that came on the socket. */
+static void serve(hw_bridge *bridge, hw_request *request, const char *id)
 {
     HW_AUTO_SHARE hw_share share = { .use = HW_MEMORY_RESULT };
     HW_AUTO_BUF hw_buf reply = { 0 };
     hw_error why;
     bool answered = answer(bridge, request, &reply, &share);
     hw_share_release(&request->share);
-    int rc = 0;
-    if (answered && request->id[0])
-        rc = reply.failed
-                 ? hw_fail_memory(&why)
-                 : bridge->transport->ops->reply(bridge->transport, request->id, &reply, &why);
+    int rc = answered ? send_reply(bridge, id, &reply, &why) : 0;
     HW_LOCK(&bridge->mutex);
     if (rc < 0)
         break_down(bridge, rc, &why);
@@ -148,21 +166,67 @@ static void serve(hw_bridge *bridge, hw_request *request)
         close_down(bridge);
 }
 
+static hw_request request_new(const hw_bridge *bridge)
+{
+    return (hw_request){ .share.use = HW_MEMORY_REQUEST,
+                         .patience = hw_deadline_never(bridge->closed_fd) };
+}
+
+static void request_clear(hw_request *request)
+{
+    hw_buf_clear(&request->body);
+    hw_share_release(&request->share);
+}
+
+/* With the mutex held. */
+static void note_progress(const hw_bridge *bridge)
+{
+    if (bridge->draining && is_settled(bridge))
+        hw_flag_raise(bridge->handler.wake_fd);
+}
+
 static void *work(void *argument)
 {
     hw_bridge *bridge = argument;
     while (wait_for_work(bridge)) {
-        hw_request request = { .share.use = HW_MEMORY_REQUEST,
-                               .patience = hw_deadline_never(bridge->closed_fd) };
+        hw_request request = request_new(bridge);
         if (admit(bridge, &request))
-            serve(bridge, &request);
-        hw_buf_clear(&request.body);
-        hw_share_release(&request.share);
+            serve(bridge, &request, request.id);
+        request_clear(&request);
 
         HW_LOCK(&bridge->mutex);
         bridge->idle++;
-        if (bridge->draining && is_settled(bridge))
-            hw_flag_raise(bridge->handler.wake_fd);
+        note_progress(bridge);
+    }
+    return NULL;
+}
+
+static bool claim_socket(hw_bridge *bridge)
+{
+    HW_LOCK(&bridge->mutex);
+    bridge->socket_is_busy |= !bridge->draining;
+    return bridge->socket_is_busy && !bridge->closed;
+}
+
+static void *work_on_socket(void *argument)
+{
+    hw_bridge *bridge = argument;
+    int fd = bridge->transport->socket_fd;
+    int rc = 0;
+    while (rc != -EPIPE && hw_poll_one(fd, POLLIN, hw_deadline_never(bridge->closed_fd)) == 0 &&
+           claim_socket(bridge)) {
+        hw_request request = request_new(bridge);
+        rc = hw_socket_take(fd, bridge->max_message, &request);
+        if (rc == 0)
+            pay_for(bridge, &request);
+        if (rc == 0 && !is_closed(bridge))
+            serve(bridge, &request, NULL);
+        request_clear(&request);
+
+        HW_LOCK(&bridge->mutex);
+        bridge->socket_is_busy = false;
+        bridge->socket_has_ended = rc == -EPIPE;
+        note_progress(bridge);
     }
     return NULL;
 }
@@ -189,9 +253,18 @@ int hw_bridge_open(hw_transport *transport, int64_t max_message, hw_bridge_handl
     if (rc < 0)
         return rc;
     (void)hw_fd_take(&closed_fd);
-    notify(bridge); /* for requests sent between steps, and to have a worker ready */
-    *out = HW_TAKE(bridge);
-    return 0;
+    if (transport->socket_fd >= 0) {
+        rc = hw_thread_start(work_on_socket, bridge, &bridge->socket_worker, err);
+        bridge->has_socket_worker = rc == 0;
+    } else {
+        notify(
+            bridge); /* to have a worker ready, which also looks for what was sent between steps */
+    }
+    if (rc < 0)
+        hw_bridge_free(HW_TAKE(bridge));
+    else
+        *out = HW_TAKE(bridge);
+    return rc;
 }
 
 int hw_bridge_check(hw_bridge *bridge, hw_error *err)
@@ -205,6 +278,9 @@ void hw_bridge_drain(hw_bridge *bridge)
     if (bridge->transport->ops->stop_listening(bridge->transport))
         notify(bridge);
     HW_LOCK(&bridge->mutex);
+    struct pollfd socket = { bridge->transport->socket_fd, POLLIN, 0 };
+    if (bridge->has_socket_worker && !bridge->socket_has_ended && !bridge->draining)
+        bridge->socket_is_busy |= poll(&socket, 1, 0) > 0;
     bridge->draining = true;
 }
 
@@ -224,6 +300,8 @@ void hw_bridge_free(hw_bridge *bridge)
     (void)bridge->transport->ops->stop_listening(bridge->transport);
     for (size_t i = 0; i < bridge->worker_count; i++)
         pthread_join(bridge->workers[i], NULL);
+    if (bridge->has_socket_worker)
+        pthread_join(bridge->socket_worker, NULL);
     hw_fd_close(&bridge->closed_fd);
     free(bridge);
 }

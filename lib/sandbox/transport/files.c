@@ -382,7 +382,7 @@ static int check(hw_transport *transport, hw_error *err)
 static int reply(hw_transport *transport, const char *id, const hw_buf *body, hw_error *err)
 {
     int rc = hw_responses_write(&((files *)transport)->responses, id, body, err);
-    return rc == -ENOSPC ? hw_folder_fail_full(err) : rc;
+    return rc == -ENOSPC ? hw_live_folder_fail_full(err) : rc;
 }
 
 static bool acknowledge(hw_transport *transport, const char *id)
@@ -419,10 +419,10 @@ static int open_folders(files *self, hw_error *err)
 {
     int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
     self->requests_fd = open(self->folder.parts[HW_FOLDER_REQUESTS], flags);
-    self->responses.folder_fd = openat(self->folder.fd, "hatch/responses", flags);
+    self->responses.folder_fd = openat(self->folder.live.fd, "hatch/responses", flags);
     if (self->requests_fd < 0 || self->responses.folder_fd < 0 ||
         mknodat(self->requests_fd, PROOF, S_IFREG | 0644, 0) < 0)
-        return hw_fail_errno(err, "cannot open %s", self->folder.path);
+        return hw_fail_errno(err, "cannot open %s", self->folder.live.path);
     return 0;
 }
 
@@ -432,7 +432,7 @@ int hw_files_new(const char *sandbox_name, const hw_sandbox_config *config, hw_w
     files *self = calloc(1, sizeof *self);
     if (!self)
         return hw_fail_memory(err);
-    self->base.ops = &ops;
+    self->base = (hw_transport){ .ops = &ops, .socket_fd = -1 };
     self->config = config;
     self->watcher = watcher;
     self->requests_fd = -1;

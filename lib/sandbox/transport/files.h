@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "backends/common/live_folder.h"
 #include "base/buf.h"
 #include "config/config.h"
 #include "sandbox/transport/transport.h"
@@ -34,7 +35,7 @@ void hw_watcher_remove(hw_watcher *watcher, hw_folder_watch *watch);
 int hw_files_new(const char *sandbox_name, const hw_sandbox_config *config, hw_watcher *watcher,
                  hw_transport **out, hw_error *err);
 
-/* A sandbox's private folder on the host. Its owner keeps it locked, so a dead owner's is known. */
+/* ---- A sandbox's folder on the host ---- */
 
 typedef enum hw_folder_part {
     HW_FOLDER_WORKSPACE,
@@ -46,16 +47,12 @@ typedef enum hw_folder_part {
 } hw_folder_part;
 
 typedef struct hw_folder {
-    char *path;
+    hw_live_folder live;
     char *parts[HW_FOLDER_PART_COUNT];
-    int fd;
     uid_t uid; /* for the guest */
     gid_t gid;
     bool has_own_size; /* false for an operator who may not mount */
 } hw_folder;
-
-/* Where these folders are kept. */
-const char *hw_folder_parent(void);
 
 /* `folder` needs hw_folder_remove() in every case. */
 int hw_folder_create(hw_folder *folder, const char *name, const hw_sandbox_config *config,
@@ -68,6 +65,5 @@ int hw_folder_sweep(int64_t *removed, hw_error *err);
 /* The name of a sandbox's folder and container: this, then an hw_id. */
 #define HW_SANDBOX_PREFIX "hatchway-"
 
-/* Each gives -ENOSPC, and names the cure: the first only if the parent has no room left. */
+/* Gives -ENOSPC, and names the cure, if the parent has no room left. */
 int hw_folder_check_room(const hw_folder *folder, hw_error *err);
-int hw_folder_fail_full(hw_error *err);

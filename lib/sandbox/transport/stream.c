@@ -120,10 +120,13 @@ static int start_listening(hw_transport *transport, void (*notify)(void *), void
 {
     (void)err;
     stream *self = (stream *)transport;
-    HW_LOCK(&self->mutex);
+    pthread_mutex_lock(&self->mutex);
     self->notify = notify;
     self->listener = listener;
-    self->admitted = self->queued;
+    bool has_waiting = (self->admitted = self->queued) > 0;
+    pthread_mutex_unlock(&self->mutex);
+    if (has_waiting)
+        notify(listener);
     return 0;
 }
 
@@ -199,7 +202,7 @@ int hw_stream_new(const hw_sandbox_config *config, hw_transport **out, hw_error 
     if (!self)
         return hw_fail_memory(err);
     *self = (stream){
-        .base.ops = &ops,
+        .base = { .ops = &ops, .socket_fd = -1 },
         .config = config,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .queue = STAILQ_HEAD_INITIALIZER(self->queue),

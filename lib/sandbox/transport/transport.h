@@ -71,9 +71,28 @@ struct hw_transport {
     /* How files travel: through two folders, or else into `incoming`, while that is set. */
     const char *workspace_path, *input_path; /* on the host; no guest can replace either */
     hw_transfer_buffer *incoming;
+    int socket_fd; /* see below; -1 for the other transports */
 };
 
 /* ---- The `stream` transport: calls travel on the container's standard streams ---- */
 
 /* `config` must outlive it. */
 int hw_stream_new(const hw_sandbox_config *config, hw_transport **out, hw_error *err);
+
+/*
+ * ---- The `socket` transport ----
+ *
+ * The guest's runner has a socket to the host, on which it makes one small call at a time. Other
+ * calls, and output files, travel as with `stream`. Inputs are in a folder that the host shares.
+ */
+
+#define HW_SOCKET_PACKET_SIZE 32768
+
+/* `config` must outlive it. Its `socket_fd` is set once the container has started. */
+int hw_socket_new(const char *sandbox_name, const hw_sandbox_config *config, hw_transport **out,
+                  hw_error *err);
+
+/* Never waits. 0, -EAGAIN if there is no request, or -EPIPE if there will be none. */
+int hw_socket_take(int fd, int64_t max_message, hw_request *request);
+/* A guest that has gone, or a cancel, is no failure. */
+int hw_socket_reply(int fd, const hw_buf *body, int cancel_fd, hw_error *err);

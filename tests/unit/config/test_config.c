@@ -6,7 +6,7 @@ static void test_defaults(void **state)
 {
     (void)state;
     HW_AUTO(hw_config) *config = load_config("sandbox:\ntools:\napproval:\n  rules:\nbudget:\n");
-    assert_int_equal(config->sandbox.backend, HW_BACKEND_DOCKER);
+    assert_int_equal(config->sandbox.backend, HW_BACKEND_AUTO);
     assert_int_equal(config->sandbox.network, HW_NETWORK_NONE);
     assert_int_equal(config->sandbox.memory_bytes, HW_GIB);
     assert_int_equal(config->sandbox.millicpus, 1000);

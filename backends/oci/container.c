@@ -1,0 +1,399 @@
+/*
+ * The runtime is our child, and dies with us. The guest's first process then finds its input ended,
+ * and exits; the bundle and the cgroup wait for a sweep.
+ */
+#include "backends/oci/container.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "backends/common/live_folder.h"
+#include "base/os/file.h"
+
+#define BUNDLE_PREFIX "oci-"
+#define SWEPT_PREFIX BUNDLE_PREFIX "hatchway-"
+#define READ_SIZE 65536
+#define MAX_SMALL_FILE 4096
+/* A container that is still being made can be killed only once it is in its cgroup. */
+#define KILL_AGAIN_MS 20
+#define RUNTIME_GRACE_MS 10000
+#define CGROUP_GRACE_MS 10000
+/* What a runtime exits with when the container was killed. runsc may have only lost it. */
+#define KILLED_EXIT_CODE (128 + SIGKILL)
+#define RUNSC_LOST_EXIT_CODE 128
+
+enum {
+    OOM_EVENT = HW_STREAM_COUNT
+};
+
+typedef struct oci_container {
+    hw_container base;
+    char *name;
+    hw_bundle bundle;
+    hw_live_folder folder;
+    hw_child *runtime;
+    hw_child_fds fds;
+    hw_child *slirp;
+    int handover_fd; /* our end of the guest's descriptor 3, until the socket has come */
+    int first_fd;    /* a pidfd of the first process, or of gVisor's kernel */
+    int open_streams;
+    hw_oom_counter oom;
+    pthread_mutex_t writing;
+    bool is_removed;
+} oci_container;
+
+static bool is_runsc(const oci_container *self)
+{
+    return self->bundle.runtime->family == HW_OCI_RUNSC;
+}
+
+static int watch(const oci_container *self, int fd, uint32_t events, uint32_t tag, hw_error *err)
+{
+    struct epoll_event event = { .events = events, .data.u32 = tag };
+    return epoll_ctl(self->base.fd, EPOLL_CTL_ADD, fd, &event) < 0
+               ? hw_fail_errno(err, "cannot watch the sandbox")
+               : 0;
+}
+
+/* ---- Starting ---- */
+
+static int launch(oci_container *self, bool wants_socket, hw_error *err)
+{
+    /* runsc passes on no descriptor but the standard ones. */
+    int ends[2] = { -1, -1 };
+    self->base.handover_fd = is_runsc(self) ? STDIN_FILENO : 3;
+    if (wants_socket && !is_runsc(self) &&
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return hw_fail_errno(err, "create a socket");
+    self->handover_fd = ends[0];
+    HW_AUTO_FD int theirs = ends[1];
+    self->base.fd = epoll_create1(EPOLL_CLOEXEC);
+    if (self->base.fd < 0)
+        return hw_fail_errno(err, "cannot watch the sandbox");
+    int rc = hw_oci_runtime_start(&self->bundle, theirs >= 0 ? &theirs : NULL, &self->runtime, err);
+    if (rc < 0)
+        return rc;
+    self->fds = hw_child_descriptors(self->runtime);
+    self->open_streams = HW_STREAM_COUNT;
+    rc = watch(self, self->fds.output, EPOLLIN, HW_STDOUT, err);
+    return rc < 0 ? rc : watch(self, self->fds.errors, EPOLLIN, HW_STDERR, err);
+}
+
+static void describe(oci_container *self, const hw_rootfs *rootfs)
+{
+    const hw_bundle *b = &self->bundle;
+    hw_json *protections = self->base.protections = hw_json_new_object();
+    hw_json_put_text(protections, "runtime", b->runtime->name);
+    hw_json_put_text(protections, "seccomp", is_runsc(self) ? "guest" : "runtime");
+    hw_json_put_text(protections, "apparmor", b->hardening.apparmor_profile ?: "unavailable");
+    hw_json_put_text(protections, "image", hw_json_get_text(rootfs->image, "id", NULL));
+    if (b->is_rootless)
+        hw_json_put(protections, "user",
+                    hw_json_adopt_text(hw_format("%u:%u (the operator's)", geteuid(), getegid())));
+    hw_hardening_report(&b->hardening, protections);
+}
+
+static int start(oci_container *self, const hw_oci_setting *setting, const hw_container_spec *spec,
+                 const hw_rootfs *rootfs, hw_error *err)
+{
+    HW_AUTO_FREE char *folder_name = hw_format(BUNDLE_PREFIX "%s", spec->name);
+    self->bundle.name = self->name = strdup(spec->name);
+    self->bundle.cgroup = hw_cgroup_path(setting->parent, spec->name);
+    self->bundle.hardening = hw_hardening_of(
+        setting->config, spec, is_runsc(self) ? HW_TASKS_BY_GVISOR : HW_TASKS_BY_CGROUP);
+    if (!folder_name || !self->name || !self->bundle.cgroup)
+        return hw_fail_memory(err);
+    int rc = hw_live_folder_create(&self->folder, folder_name, err);
+    self->bundle.path = self->folder.path;
+    if (rc == 0)
+        rc = hw_bundle_write(&self->bundle, self->folder.fd, spec, rootfs, setting->seccomp_profile,
+                             &self->base.guest_filter, err);
+    if (rc == 0)
+        rc = launch(self, spec->wants_socket, err);
+    if (rc == 0)
+        describe(self, rootfs);
+    return rc;
+}
+
+int hw_oci_container_start(const hw_oci_setting *setting, const hw_container_spec *spec,
+                           const hw_rootfs *rootfs, hw_container **out, hw_error *err)
+{
+    oci_container *self = malloc(sizeof *self);
+    if (!self)
+        return hw_fail_memory(err);
+    *self = (oci_container){
+        .base = { .ops = setting->ops, .fd = -1 },
+        .bundle = { setting->config, setting->runtime, setting->parent,
+                    .is_rootless = geteuid() != 0 },
+        .folder.fd = -1,
+        .handover_fd = -1,
+        .first_fd = -1,
+        .oom = hw_oom_counter_new(),
+        .writing = PTHREAD_MUTEX_INITIALIZER,
+    };
+    int rc = start(self, setting, spec, rootfs, err);
+    if (rc < 0) {
+        (void)hw_oci_container_remove(&self->base, NULL);
+        hw_oci_container_release(&self->base);
+        return rc;
+    }
+    *out = &self->base;
+    return 0;
+}
+
+int hw_oci_container_open_socket(hw_container *container, hw_deadline deadline, int *out_fd,
+                                 hw_error *err)
+{
+    oci_container *self = (oci_container *)container;
+    if (is_runsc(self))
+        return hw_socket_send_new(self->fds.input, self->fds.ended, deadline, out_fd, err);
+    int rc = hw_socket_receive(self->handover_fd, self->fds.ended, deadline, out_fd, err);
+    hw_fd_close(&self->handover_fd);
+    return rc;
+}
+
+/* ---- What it really got ---- */
+
+static int read_small_file(int folder_fd, const char *name, hw_buf *out, hw_error *err)
+{
+    HW_AUTO_FD int fd = openat(folder_fd, name, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? hw_fail_errno(err, "cannot open the bundle's %s", name)
+                  : hw_fd_read_all(fd, name, MAX_SMALL_FILE, out, err);
+}
+
+/* runc and runsc let the guest go first, and write its pid a moment later. */
+static int read_pid(const oci_container *self, hw_deadline deadline, pid_t *out, hw_error *err)
+{
+    for (;;) {
+        HW_AUTO_BUF hw_buf text = { 0 };
+        int rc = read_small_file(self->folder.fd, HW_BUNDLE_PID, &text, err);
+        *out = (pid_t)hw_cgroup_field(hw_buf_text(&text), "");
+        if (*out > 0 || (rc < 0 && rc != -ENOENT))
+            return rc;
+        rc = hw_deadline_check(deadline);
+        if (rc < 0 || hw_poll_one(self->fds.ended, POLLIN, hw_deadline_in(1, -1)) == 0)
+            return hw_fail(err, rc < 0 ? rc : -EIO,
+                           "the runtime did not say which process is the sandbox");
+    }
+}
+
+static int check_own_network(pid_t pid, hw_error *err)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/ns/net", pid);
+    struct stat ours;
+    struct stat theirs;
+    if (stat("/proc/thread-self/ns/net", &ours) < 0 || stat(path, &theirs) < 0)
+        return hw_fail_errno(err, "cannot tell which network the sandbox is in");
+    if (ours.st_ino == theirs.st_ino)
+        return hw_fail(err, -ENOTSUP,
+                       "the runtime left the sandbox in the host's network; use another");
+    return 0;
+}
+
+/* Without AppArmor on the host, crun takes a profile and ignores it. */
+static int check_apparmor(pid_t pid, const char *profile, hw_error *err)
+{
+    HW_AUTO_FREE char *path = hw_format("/proc/%d/attr/apparmor/current", pid);
+    HW_AUTO_FREE char *wanted = hw_format("%s (", profile);
+    HW_AUTO_BUF hw_buf label = { 0 };
+    if (!path || !wanted)
+        return hw_fail_memory(err);
+    (void)hw_file_read(path, MAX_SMALL_FILE, &label, NULL);
+    if (strncmp(hw_buf_text(&label), wanted, strlen(wanted)) != 0)
+        return hw_fail(err, -ENOTSUP,
+                       "the sandbox is not under the AppArmor profile '%s'; enable AppArmor, load "
+                       "the profile and use crun or runc, or remove sandbox.apparmor_profile",
+                       profile);
+    return 0;
+}
+
+int hw_oci_container_confirm(hw_container *container, bool is_gvisor, hw_deadline deadline,
+                             hw_error *err)
+{
+    oci_container *self = (oci_container *)container;
+    const hw_hardening *h = &self->bundle.hardening;
+    if (is_gvisor != is_runsc(self))
+        return hw_fail(err, -ENOTSUP, "%s is %s, whatever its name says; correct sandbox.runtime",
+                       self->bundle.runtime->path, is_gvisor ? "gVisor" : "not gVisor");
+    pid_t pid = 0;
+    int rc = read_pid(self, deadline, &pid, err);
+    if (rc < 0)
+        return rc;
+    /* Opened first: that it is in our cgroup then shows that the id was not reused. */
+    HW_AUTO_FD int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd < 0)
+        return hw_fail_errno(err, "cannot watch the sandbox");
+    rc = hw_cgroup_verify(self->bundle.cgroup, pid, h, err);
+    if (rc < 0)
+        return rc;
+    self->first_fd = hw_fd_take(&pidfd);
+    rc = hw_oom_counter_open(&self->oom, self->bundle.cgroup, err);
+    if (rc == 0)
+        rc = watch(self, self->oom.event_fd, self->oom.events, OOM_EVENT, err);
+    if (rc == 0 && h->apparmor_profile)
+        rc = check_apparmor(pid, h->apparmor_profile, err);
+    /* Offline, gVisor's own network stack has no way out, wherever gVisor is. */
+    if (rc == 0 && !(is_gvisor && h->offline))
+        rc = check_own_network(pid, err);
+    return rc < 0 || h->offline ? rc : hw_slirp_start(pid, deadline, &self->slirp, err);
+}
+
+/* ---- While it runs ---- */
+
+static void forget(const oci_container *self, int fd)
+{
+    (void)epoll_ctl(self->base.fd, EPOLL_CTL_DEL, fd, NULL);
+}
+
+static void read_stream(oci_container *self, hw_stream stream, hw_output_fn *sink, void *context)
+{
+    char data[READ_SIZE];
+    int fd = stream == HW_STDOUT ? self->fds.output : self->fds.errors;
+    ssize_t got = read(fd, data, sizeof data);
+    if (got > 0 && sink)
+        sink(context, stream, data, (size_t)got);
+    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
+        forget(self, fd);
+        self->open_streams--;
+    }
+}
+
+int hw_oci_container_read(hw_container *container, hw_output_fn *sink, void *context)
+{
+    oci_container *self = (oci_container *)container;
+    struct epoll_event events[HW_STREAM_COUNT + 1];
+    if (self->open_streams == 0)
+        return -EPIPE;
+    int count = epoll_wait(container->fd, events, HW_COUNT(events), 0);
+    for (int i = 0; i < count; i++)
+        if (events[i].data.u32 != OOM_EVENT)
+            read_stream(self, (hw_stream)events[i].data.u32, sink, context);
+        else if (!hw_oom_counter_attend(&self->oom))
+            forget(self, self->oom.event_fd);
+    if (self->open_streams == 0)
+        return -EPIPE;
+    return count > 0 ? 0 : -EAGAIN;
+}
+
+int hw_oci_container_write(hw_container *container, const void *data, size_t size,
+                           hw_deadline deadline)
+{
+    oci_container *self = (oci_container *)container;
+    HW_LOCK(&self->writing);
+    for (const char *rest = data; size > 0;) {
+        ssize_t put = write(self->fds.input, rest, size);
+        if (put >= 0) {
+            rest += put;
+            size -= (size_t)put;
+            continue;
+        }
+        int rc = errno == EAGAIN || errno == EINTR
+                     ? hw_poll_unless_ended(self->fds.input, POLLOUT, self->fds.ended, deadline)
+                     : -errno;
+        if (rc < 0)
+            return rc;
+    }
+    return 0;
+}
+
+/* By someone else. The runtime is left to be reaped, so that its id stays ours. */
+static bool was_killed(const oci_container *self)
+{
+    siginfo_t end = { 0 };
+    if (self->is_removed || self->open_streams > 0 ||
+        hw_poll_one(self->fds.ended, POLLIN, hw_deadline_in(KILL_AGAIN_MS, -1)) < 0 ||
+        waitid(P_PIDFD, (id_t)self->fds.ended, &end, WEXITED | WNOHANG | WNOWAIT) < 0)
+        return false;
+    if (end.si_code != CLD_EXITED)
+        return end.si_status == SIGKILL;
+    return end.si_status == KILLED_EXIT_CODE ||
+           (is_runsc(self) && end.si_status == RUNSC_LOST_EXIT_CODE);
+}
+
+bool hw_oci_container_out_of_memory(hw_container *container)
+{
+    oci_container *self = (oci_container *)container;
+    return hw_oom_counter_has_killed(&self->oom, was_killed(self));
+}
+
+int hw_oci_container_cpu_time(hw_container *container, int cancel_fd, int64_t *out_ns)
+{
+    (void)cancel_fd;
+    return hw_cgroup_cpu_time(((oci_container *)container)->bundle.cgroup, out_ns);
+}
+
+/* ---- Ending ---- */
+
+static void send_kill(int pidfd)
+{
+    (void)syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
+}
+
+/* The runtime is given the time to reap its children: in a container, nothing else might. */
+static void stop(oci_container *self)
+{
+    hw_deadline patience = hw_deadline_in(RUNTIME_GRACE_MS, -1);
+    for (int rc = 0; rc != -EPIPE && hw_deadline_check(patience) == 0;) {
+        if (self->first_fd >= 0 && rc != -ETIMEDOUT)
+            send_kill(self->first_fd);
+        else
+            hw_cgroup_kill(self->bundle.cgroup);
+        /* runc copies the output, and does not end until that has been taken. */
+        int fd = hw_oci_container_read(&self->base, NULL, NULL) == -EPIPE ? -1 : self->base.fd;
+        rc = hw_poll_unless_ended(fd, POLLIN, self->fds.ended, hw_deadline_in(KILL_AGAIN_MS, -1));
+    }
+    send_kill(self->fds.ended);
+}
+
+static int remove_cgroup(const hw_live_folder *bundle, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf path = { 0 };
+    int rc = read_small_file(bundle->fd, HW_BUNDLE_CGROUP, &path, err);
+    /* If that was never written in full, no runtime was started. */
+    if (rc == -ENOENT ||
+        (rc == 0 && !strstr(hw_buf_text(&path), basename(bundle->path) + strlen(BUNDLE_PREFIX))))
+        return 0;
+    return rc < 0 ? rc : hw_cgroup_remove(path.data, hw_deadline_in(CGROUP_GRACE_MS, -1), err);
+}
+
+int hw_oci_container_remove(hw_container *container, hw_error *err)
+{
+    oci_container *self = (oci_container *)container;
+    if (self->is_removed)
+        return 0;
+    self->is_removed = true;
+    hw_child_free(HW_TAKE(self->slirp));
+    if (self->oom.event_fd >= 0)
+        forget(self, self->oom.event_fd);
+    hw_oom_counter_clear(&self->oom);
+    if (self->runtime)
+        stop(self);
+    /* These make room for the descriptors that the rest needs, should the process have run out. */
+    hw_fd_close(&self->first_fd);
+    hw_fd_close(&self->handover_fd);
+    return hw_live_folder_remove(&self->folder, remove_cgroup, err);
+}
+
+void hw_oci_container_release(hw_container *container)
+{
+    oci_container *self = (oci_container *)container;
+    hw_child_free(self->runtime);
+    hw_fd_close(&container->fd);
+    hw_json_free(container->protections);
+    hw_buf_clear(&container->guest_filter);
+    free(self->bundle.cgroup);
+    free(self->name);
+    free(self);
+}
+
+int hw_oci_container_sweep(int64_t *removed, hw_error *err)
+{
+    return hw_live_folder_sweep(SWEPT_PREFIX, remove_cgroup, removed, err);
+}
