@@ -1,14 +1,15 @@
 #include "backends/common/hardening.h"
 
 #include <inttypes.h>
+#include <sys/resource.h>
 
 /* Host tasks that runsc needs for each task of the guest, and for itself. */
 #define HOST_TASKS_EACH 8
 #define HOST_TASKS_BASE 256
 
-static void add_rlimit(hw_hardening *h, const char *name, const char *short_name, int64_t value)
+static void add_rlimit(hw_hardening *h, int resource, const char *name, const char *short_name, int64_t value)
 {
-    h->rlimits[h->rlimit_count++] = (hw_rlimit){ name, short_name, value };
+    h->rlimits[h->rlimit_count++] = (hw_rlimit){ resource, name, short_name, value };
 }
 
 static void limit_tasks(hw_hardening *h, int64_t pids, hw_task_counter counter)
@@ -17,7 +18,7 @@ static void limit_tasks(hw_hardening *h, int64_t pids, hw_task_counter counter)
         h->host_tasks = pids;
         return;
     }
-    add_rlimit(h, "RLIMIT_NPROC", "nproc", pids);
+    add_rlimit(h, RLIMIT_NPROC, "RLIMIT_NPROC", "nproc", pids);
     /*
      * Reaching the cgroup's limit kills all of gVisor without a word, so it is only a backstop. The
      * guest's own kernel enforces the real limit, with a clean EAGAIN.
@@ -29,10 +30,11 @@ static void limit_tasks(hw_hardening *h, int64_t pids, hw_task_counter counter)
 static void add_folders(hw_hardening *h, const hw_sandbox_config *config,
                         const hw_container_spec *spec)
 {
+    /* runc gives a tmpfs the mode of the image's folder that it covers, so the owner matters. */
     const hw_tmpfs folders[] = {
         { "workspace", HW_GUEST_WORKSPACE, spec->workspace_bytes, 01777, true, true },
         { "input", HW_GUEST_INPUT, spec->input_bytes, 0555, true, true },
-        { "tmp", "/tmp", config->tmp_bytes, 01777, false, false },
+        { "tmp", "/tmp", config->tmp_bytes, 01777, false, true },
         { "shm", "/dev/shm", config->tmp_bytes, 01777, false, false },
     };
     for (size_t i = 0; i < HW_COUNT(folders); i++)
@@ -56,9 +58,9 @@ hw_hardening hw_hardening_of(const hw_sandbox_config *config, const hw_container
         .millicpus = config->millicpus,
     };
     limit_tasks(&h, config->pids, counter);
-    add_rlimit(&h, "RLIMIT_NOFILE", "nofile", config->open_files);
-    add_rlimit(&h, "RLIMIT_FSIZE", "fsize", config->max_file_bytes);
-    add_rlimit(&h, "RLIMIT_CORE", "core", 0);
+    add_rlimit(&h, RLIMIT_NOFILE, "RLIMIT_NOFILE", "nofile", config->open_files);
+    add_rlimit(&h, RLIMIT_FSIZE, "RLIMIT_FSIZE", "fsize", config->max_file_bytes);
+    add_rlimit(&h, RLIMIT_CORE, "RLIMIT_CORE", "core", 0);
     add_folders(&h, config, spec);
     return h;
 }

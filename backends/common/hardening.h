@@ -17,6 +17,7 @@ typedef enum hw_task_counter {
 
 /* Both the soft and the hard limit. */
 typedef struct hw_rlimit {
+    int resource;
     const char *name;       /* "RLIMIT_NOFILE" */
     const char *short_name; /* "nofile" */
     int64_t value;

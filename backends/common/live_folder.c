@@ -27,6 +27,11 @@ int hw_live_folder_fail_full(hw_error *err)
 
 int hw_live_folder_create(hw_live_folder *folder, const char *name, hw_error *err)
 {
+    /* So that a process which is running out of descriptors can still remove it. */
+    HW_AUTO_SPARES hw_spares spares = { 0 };
+    int rc = hw_spares_fill(&spares, err);
+    if (rc < 0)
+        return rc;
     HW_AUTO_FREE char *parent = realpath(hw_live_folder_parent(), NULL);
     struct statfs filesystem;
     if (!parent || statfs(parent, &filesystem) < 0)
@@ -48,7 +53,7 @@ int hw_live_folder_create(hw_live_folder *folder, const char *name, hw_error *er
         if (folder->fd < 0 && errno == ENOENT)
             continue;
         if (folder->fd < 0) {
-            int rc = hw_fail_errno(err, "cannot open %s", folder->path);
+            rc = hw_fail_errno(err, "cannot open %s", folder->path);
             (void)rmdir(folder->path);
             return rc;
         }

@@ -139,7 +139,7 @@ static int apply_whiteout(const layer *l, int parent_fd, const char *path, const
     if (strcmp(name, OPAQUE) == 0)
         return hide_contents(l, parent_fd, ".", parent);
     if (!*hidden || strcmp(hidden, ".") == 0 || strcmp(hidden, "..") == 0)
-        return -EINVAL;
+        return -EPERM;
     return hide(l, parent_fd, parent, hidden);
 }
 
@@ -172,7 +172,7 @@ static int make_hard_link(const layer *l, int parent_fd, const char *name, const
 {
     HW_AUTO_FREE char *path = normalize(target);
     if (!path || !*path)
-        return -EINVAL;
+        return -EPERM;
     HW_AUTO_FD int from_fd = open_parent(l->root_fd, path);
     return from_fd < 0 || linkat(from_fd, strrchr(path, '/') + 1, parent_fd, name, 0) < 0 ? -errno
                                                                                           : 0;
@@ -223,7 +223,7 @@ static int apply_entries(layer *l, hw_deadline deadline, hw_error *err)
         const char *name = archive_entry_pathname(header);
         HW_AUTO_FREE char *path = normalize(name);
         if (!path)
-            return hw_fail_errno(err, "refused the name '%.200s'", name);
+            return errno == EINVAL ? hw_fail(err, -EIO, "the name '%.200s' has .. in it, or is too deep", name) : hw_fail_memory(err);
         rc = *path ? make_entry(l, path, header) : 0;
         if (rc == -EPROTO)
             return fail_tar(l->tar, err);

@@ -2,6 +2,7 @@
 #include "backends/oci/runtime.h"
 
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -53,6 +54,14 @@ static void add_variables(hw_json *env, const hw_json *more)
     }
 }
 
+/* A child of ours cannot have more than we may. gVisor's limits are its own. */
+static int64_t attainable(const hw_bundle *b, const hw_rlimit *wanted)
+{
+    struct rlimit ours;
+    bool is_lower = !is_runsc(b) && getrlimit(wanted->resource, &ours) == 0 && ours.rlim_max < (rlim_t)wanted->value;
+    return is_lower ? (int64_t)ours.rlim_max : wanted->value;
+}
+
 static void add_process(const hw_bundle *b, const hw_container_spec *spec, const hw_rootfs *rootfs,
                         hw_json *process)
 {
@@ -85,8 +94,8 @@ static void add_process(const hw_bundle *b, const hw_container_spec *spec, const
     for (size_t i = 0; i < h->rlimit_count; i++) {
         hw_json *limit = hw_json_append(rlimits, hw_json_new_object());
         hw_json_put_text(limit, "type", h->rlimits[i].name);
-        hw_json_put_int(limit, "soft", h->rlimits[i].value);
-        hw_json_put_int(limit, "hard", h->rlimits[i].value);
+        hw_json_put_int(limit, "soft", attainable(b, &h->rlimits[i]));
+        hw_json_put_int(limit, "hard", attainable(b, &h->rlimits[i]));
     }
 }
 

@@ -139,6 +139,8 @@ int hw_oci_container_start(const hw_oci_setting *setting, const hw_container_spe
     };
     int rc = start(self, setting, spec, rootfs, err);
     if (rc < 0) {
+        if (!self->runtime)
+            hw_fd_close(&self->base.fd);
         (void)hw_oci_container_remove(&self->base, NULL);
         hw_oci_container_release(&self->base);
         return rc;

@@ -206,14 +206,14 @@ typedef struct launch {
 } launch;
 
 /*
- * The mount namespace is this thread's alone, and passes to the child. The unmount must not spread
- * to the host's. If any of it fails, crun says what it has found.
+ * The mount namespace is this thread's alone, and passes to the child. The cover must not spread to
+ * the host's. crun makes folders there, which go with it. If any of it fails, crun says so.
  */
 static void *start_without_hybrid_mount(void *argument)
 {
     launch *l = argument;
     if (unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0)
-        (void)umount2(HYBRID_MOUNT, MNT_DETACH);
+        (void)mount("hatchway", HYBRID_MOUNT, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=700");
     l->rc = hw_child_start(l->spec, l->out, l->err);
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import signal
 import tempfile
 from pathlib import Path
@@ -10,9 +11,18 @@ import pytest
 
 from harness.cluster import Cluster
 from harness.engine import Engine
-from harness.host import CHECKOUT, PLAIN_BUILD, output_of
+from harness.host import CHECKOUT, IS_ROOT, PLAIN_BUILD, output_of
 from harness.operating import operating
-from harness.operator import BACKENDS, CLUSTER, LIKE_POD, POD, USUAL_BACKENDS
+from harness.operator import (
+    BACKENDS,
+    CLUSTER,
+    DOCKER,
+    FASTEST,
+    LIKE_POD,
+    POD,
+    ordinary_cache,
+    usually,
+)
 
 pytest_plugins = ["harness.packages"]
 
@@ -32,15 +42,28 @@ def pytest_configure():
 
 
 def pytest_report_header():
-    return f"engine: {ENGINE.host} ({'private' if ENGINE.is_private else 'not private'})"
+    engine = f"engine: {ENGINE.host} ({'private' if ENGINE.is_private else 'not private'})"
+    return engine if IS_ROOT else [engine, "the oci backend's tests are left out: they need root"]
+
+
+def pytest_sessionfinish(session):
+    if IS_ROOT and "PYTEST_XDIST_WORKER" not in os.environ:
+        shutil.rmtree(ordinary_cache(cache_folder(session.config._tmp_path_factory)))
+
+
+def backend_of(item):
+    return item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+
+
+def needs_no_root(item):
+    return item.path.parent.name != "oci" and getattr(backend_of(item), "name", "") != "oci"
 
 
 def applies_to_pods(item):
-    backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
     if marker := item.get_closest_marker("not_on_pods"):
         assert marker.kwargs["reason"]
         return False
-    return backend == LIKE_POD or item.path.name == "test_pods.py"
+    return backend_of(item) == LIKE_POD or item.path.name == "test_pods.py"
 
 
 def pytest_itemcollected(item):
@@ -49,9 +72,10 @@ def pytest_itemcollected(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    if CLUSTER:
-        config.hook.pytest_deselected(items=[item for item in items if not applies_to_pods(item)])
-        items[:] = filter(applies_to_pods, items)
+    if CLUSTER or not IS_ROOT:
+        applies = applies_to_pods if CLUSTER else needs_no_root
+        config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+        items[:] = filter(applies, items)
     items.sort(key=lambda item: item.get_closest_marker("slow") is None)
 
 
@@ -73,29 +97,29 @@ def engine():
     return ENGINE
 
 
-@pytest.fixture(scope="session")
-def cache(engine, tmp_path_factory):
-    """A cache folder for all workers, in which the first of them has built the default image."""
+def cache_folder(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
     # scripts/mutants starts pytest dozens of times, and keeps one folder for them all.
-    folder = Path(os.environ.get("HATCHWAY_TEST_CACHE", folder))
+    return Path(os.environ.get("HATCHWAY_TEST_CACHE", folder))
+
+
+@pytest.fixture(scope="session")
+def cache(engine, tmp_path_factory):
+    """A cache folder for all workers, in which the first of them has built the default image."""
+    folder = cache_folder(tmp_path_factory)
     with open(folder.with_suffix(".lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        with operating(engine, BACKENDS[0], folder) as operator:
-            operator.command("image", "build", *operator.backend.flags).expect(0)
+        for backend in {DOCKER, FASTEST}:
+            with operating(engine, backend, folder) as operator:
+                operator.command("image", "build", *operator.backend.flags).expect(0)
     return folder
 
 
-@pytest.fixture(
-    params=[
-        pytest.param(backend, marks=[] if str(backend) in USUAL_BACKENDS else [pytest.mark.long])
-        for backend in BACKENDS
-    ],
-    ids=str,
-)
+@pytest.fixture(params=usually(BACKENDS), ids=str)
 def backend(request, engine):
-    engine.require_runtime(request.param.runtime)
+    if request.param.name != "oci":
+        engine.require_runtime(request.param.runtime)
     return POD if CLUSTER else request.param
 
 
@@ -109,7 +133,14 @@ def hatchway(engine, backend, cache):
 @pytest.fixture
 def cli(engine, cache):
     """The same, once only: for what does not depend on the backend."""
-    with operating(engine, BACKENDS[0], cache) as operator:
+    with operating(engine, FASTEST, cache) as operator:
+        yield operator
+
+
+@pytest.fixture
+def docker(engine, cache):
+    """The same, for what is particular to an engine."""
+    with operating(engine, DOCKER, cache) as operator:
         yield operator
 
 
@@ -120,7 +151,7 @@ def newcomer(engine, cache):
     script = CHECKOUT / "scripts/engine"
     folder = tempfile.mkdtemp(prefix="hatchway-engine.", dir="/tmp")
     try:
-        with operating(Engine(output_of(script, "start", folder)), BACKENDS[0], cache) as operator:
+        with operating(Engine(output_of(script, "start", folder)), DOCKER, cache) as operator:
             yield operator
     finally:
         output_of(script, "stop", folder)

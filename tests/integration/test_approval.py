@@ -25,10 +25,10 @@ def at_once(count, call):
     """
 
 
-def test_reviewer_sees_the_call_that_then_runs(hatchway):
-    configure(hatchway, APPROVE)
-    result = hatchway.run(PAY, "--caller=ada", '--context={"tenant": "acme"}').expect("ok")
-    (request,) = hatchway.logged("reviews")
+def test_reviewer_sees_the_call_that_then_runs(cli):
+    configure(cli, APPROVE)
+    result = cli.run(PAY, "--caller=ada", '--context={"tenant": "acme"}').expect("ok")
+    (request,) = cli.logged("reviews")
     expected = {
         "kind": "call",
         "run_id": result.run_id,
@@ -42,10 +42,10 @@ def test_reviewer_sees_the_call_that_then_runs(hatchway):
     }
     assert {key: request[key] for key in expected} == expected
     assert all(request[key] for key in ["request_id", "reason", "expires_at"])
-    assert repr(hatchway.logged("refunds")) == repr([request["arguments"]])
+    assert repr(cli.logged("refunds")) == repr([request["arguments"]])
 
 
-def test_anything_but_a_clear_yes_denies(hatchway):
+def test_anything_but_a_clear_yes_denies(cli):
     answers = [
         """echo '{"approved": "false"}'""",
         """echo '{"approved": "true"}'""",
@@ -60,18 +60,18 @@ def test_anything_but_a_clear_yes_denies(hatchway):
         "",
     ]
     for number, answer in enumerate(answers):
-        hatchway.write(f"answer{number}", answer)
-    configure(hatchway, shell('n=$(ls | grep -c ^asked); touch "asked$n"; . "./answer$n"'))
-    result = hatchway.run(f"""
+        cli.write(f"answer{number}", answer)
+    configure(cli, shell('n=$(ls | grep -c ^asked); touch "asked$n"; . "./answer$n"'))
+    result = cli.run(f"""
         for number in range({len(answers)}):
             try:
                 refund("O-2", number)
             except ToolDenied:
                 pass
     """).expect("ok")
-    assert len(list(hatchway.folder.glob("asked*"))) == len(answers)
+    assert len(list(cli.folder.glob("asked*"))) == len(answers)
     assert result.outcomes == ["denied"] * len(answers)
-    assert hatchway.logged("refunds") == []
+    assert cli.logged("refunds") == []
 
 
 @pytest.mark.parametrize(
@@ -105,10 +105,10 @@ def test_lifetime_holds_during_a_review(hatchway):
 
 
 @pytest.mark.parametrize(("on_timeout", "status"), [("deny", "error"), ("stop", "stopped")])
-def test_silent_reviewer_denies(hatchway, on_timeout, status):
-    configure(hatchway, reviewer(YES, before=WAIT_FOR_RESUME), timeout=0.5, on_timeout=on_timeout)
-    assert hatchway.run(PAY).expect(status).outcomes == ["denied"]
-    assert hatchway.logged("refunds") == []
+def test_silent_reviewer_denies(cli, on_timeout, status):
+    configure(cli, reviewer(YES, before=WAIT_FOR_RESUME), timeout=0.5, on_timeout=on_timeout)
+    assert cli.run(PAY).expect(status).outcomes == ["denied"]
+    assert cli.logged("refunds") == []
 
 
 def test_yes_after_cancellation_runs_nothing(hatchway):

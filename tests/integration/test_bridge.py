@@ -55,7 +55,7 @@ def bytes_in_use(folder):
 
 @pytest.mark.long
 @pytest.mark.slow
-@only(runtime="runsc")
+@only(name="gvisor")
 def test_memory_stays_flat_over_many_large_calls(hatchway):
     """runsc keeps unlinked files open, and with them whatever they still hold."""
     # AddressSanitizer holds on to freed memory.

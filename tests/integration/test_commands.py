@@ -9,6 +9,7 @@ import termios
 import pytest
 
 from harness.host import wait_until
+from harness.operator import for_each_user
 from harness.tools import APPROVE, REFUND, parameters, recorder
 
 STATE_VERBS = [
@@ -111,15 +112,15 @@ def test_error_goes_to_stderr_with_its_traceback(cli):
     assert done.expect(1, "line 2", "ValueError: wrong").stdout == "before\n"
 
 
-def test_tools_and_check_need_no_engine(cli):
-    cli.env["DOCKER_HOST"] = f"unix://{cli.home}/missing.sock"
-    cli.configure(tools={"refund": {**REFUND, "description": "Pay back."}})
-    text = cli.command("tools").expect(0).stdout
+def test_tools_and_check_need_no_engine(docker):
+    docker.env["DOCKER_HOST"] = f"unix://{docker.home}/missing.sock"
+    docker.configure(tools={"refund": {**REFUND, "description": "Pay back."}})
+    text = docker.command("tools").expect(0).stdout
     assert "refund(order: str, amount: float)" in text
     assert "Pay back." in text
-    (tool,) = cli.command("tools", "--json").expect(0).json()
+    (tool,) = docker.command("tools", "--json").expect(0).json()
     assert (tool["name"], tool["effect"]) == ("refund", "irreversible")
-    warnings = cli.command("check", "--json", "--set=sandbox.network=full").expect(0).json()
+    warnings = docker.command("check", "--json", "--set=sandbox.network=full").expect(0).json()
     assert any("network" in warning for warning in warnings["warnings"])
 
 
@@ -150,7 +151,7 @@ def test_init_overwrites_nothing(cli, name):
     assert mine.read_text() == "# mine"
 
 
-@pytest.mark.parametrize("become", ["become_root", "become_ordinary_user"])
+@for_each_user
 def test_doctor_observes_each_protection(hatchway, become):
     getattr(hatchway, become)()
     report = hatchway.command("doctor", "--json", *hatchway.backend.flags).expect(0).json()
@@ -168,12 +169,12 @@ def test_doctor_notices_a_protection_that_is_missing(hatchway):
     assert any("seccomp" in check["name"] and check["cure"] for check in faults)
 
 
-def test_doctor_without_an_engine_gives_the_cure(cli):
-    cli.env["DOCKER_HOST"] = f"unix://{cli.home}/missing.sock"
-    report = cli.command("doctor", "--json").expect(1).json()
+def test_doctor_without_an_engine_gives_the_cure(docker):
+    docker.env["DOCKER_HOST"] = f"unix://{docker.home}/missing.sock"
+    report = docker.command("doctor", "--json").expect(1).json()
     assert not report["ok"]
     assert "missing.sock" in str(report["checks"])
-    plain = cli.command("doctor").expect(1)
+    plain = docker.command("doctor").expect(1)
     assert "DOCKER_HOST" in plain.stdout + plain.stderr
 
 

@@ -16,7 +16,7 @@ from harness.host import CHECKOUT
 from harness.mcp_client import Client, digest
 from harness.mcp_http import execute, result_of
 from harness.model import ModelServer
-from harness.operator import Result, only
+from harness.operator import CRUN, DOCKER, GVISOR, Result, on
 from harness.python import EMBEDDERS, FRAMEWORKS_PYTHON, start_python
 from harness.service import serving
 from harness.tools import REFUSE
@@ -153,7 +153,7 @@ def test_the_program_fails_after_it_has_paid(cli, door):
         check_after_the_program_failed(bank, *door(cli, settings, HAS_A_SLIP, PROGRAM))
 
 
-@only(transport="files")
+@on(DOCKER, GVISOR, CRUN)
 @pytest.mark.slow
 @pytest.mark.long
 def test_python_and_its_adapters(hatchway):

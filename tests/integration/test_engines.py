@@ -148,16 +148,16 @@ def hatchway_image(engine, tmp_path_factory):
     engine.docker("rmi", "--force", tag)
 
 
-def test_hatchway_in_a_container_with_only_the_socket(cli, hatchway_image):
-    sandbox_image = cli.command("image", "build", "--json").expect(0).json()["image"]
-    socket = f"--volume={cli.engine.socket}:/var/run/docker.sock"
+def test_hatchway_in_a_container_with_only_the_socket(docker, hatchway_image):
+    sandbox_image = docker.command("image", "build", "--json").expect(0).json()["image"]
+    socket = f"--volume={docker.engine.socket}:/var/run/docker.sock"
     docker_run = ["docker", "run", "--rm", "--interactive", "--network=none", socket]
     settings = [f"--set=sandbox.image={sandbox_image}", f"--set=tools.echo={json.dumps(ECHO)}"]
 
     def inside(*arguments, stdin=None):
-        return cli.spawn(*docker_run, hatchway_image, *arguments, *settings).finish(stdin)
+        return docker.spawn(*docker_run, hatchway_image, *arguments, *settings).finish(stdin)
 
-    program = cli.write("program.py", PROGRAM).read_bytes()
+    program = docker.write("program.py", PROGRAM).read_bytes()
     result = inside("run", "-", "--json", stdin=program).result().expect("ok")
     assert (result.transport, result.value) == ("stream", PROGRAM_VALUE)
     refused = inside("run", "-", "--set=sandbox.transport=files", stdin=program)
@@ -165,12 +165,12 @@ def test_hatchway_in_a_container_with_only_the_socket(cli, hatchway_image):
     check_transport_is_explained(inside("doctor", "--json"), "cannot see")
 
 
-def test_rootless_socket_is_found_where_the_default_one_is_absent(cli, hatchway_image):
-    socket = f"--volume={cli.engine.socket}:/run/user/1000/docker.sock"
+def test_rootless_socket_is_found_where_the_default_one_is_absent(docker, hatchway_image):
+    socket = f"--volume={docker.engine.socket}:/run/user/1000/docker.sock"
     docker_run = ["docker", "run", "--rm", "--network=none", socket]
     collect = hatchway_image, "gc"
-    cli.spawn(*docker_run, *collect).finish().expect(125, "/var/run/docker.sock")
-    cli.spawn(*docker_run, "--env=XDG_RUNTIME_DIR=/run/user/1000", *collect).finish().expect(0)
+    docker.spawn(*docker_run, *collect).finish().expect(125, "/var/run/docker.sock")
+    docker.spawn(*docker_run, "--env=XDG_RUNTIME_DIR=/run/user/1000", *collect).finish().expect(0)
 
 
 # TLS

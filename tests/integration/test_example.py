@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from harness.host import CHECKOUT, mounts_under
-from harness.operator import only
+from harness.operator import DOCKER, GVISOR, for_each_user, on
 
 EXAMPLE = CHECKOUT / "examples/refunds"
 
 
-@pytest.mark.parametrize("become", ["become_root", "become_ordinary_user"])
+@for_each_user
 def test_refund_example(hatchway, become):
     shutil.copytree(EXAMPLE, hatchway.folder, dirs_exist_ok=True)
     getattr(hatchway, become)()
@@ -52,7 +52,7 @@ def check_engine_is_gone(messages):
     assert mounts_under(folder) == []
 
 
-@only(transport="files")
+@on(DOCKER, GVISOR)
 @pytest.mark.long
 def test_demo_uses_an_engine_that_serves(hatchway):
     before = {path: path.read_bytes() for path in EXAMPLE.iterdir() if path.is_file()}
@@ -70,13 +70,20 @@ def without_engine(cli):
 
 
 @pytest.mark.long
+def test_demo_needs_no_daemon_where_there_is_none(without_engine):
+    messages = check_demo(start_demo(without_engine))
+    assert "--backend oci" in messages
+    assert "private engine" not in messages
+
+
+@pytest.mark.long
 def test_demo_starts_and_stops_its_own_engine(without_engine):
     check_engine_is_gone(check_demo(start_demo(without_engine, "--backend", "gvisor")))
 
 
 @pytest.mark.long
 def test_demo_stops_its_engine_on_ctrl_c(without_engine):
-    process = start_demo(without_engine)
+    process = start_demo(without_engine, "--backend=docker")
     messages = ""
     while "hatchway run" not in messages:
         line = process.stderr.readline().decode()

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from harness.driver import Driver
-from harness.operator import BACKENDS
+from harness.operator import CRUN, DOCKER_STREAM, GVISOR, on
 
 STEPS = [
     ("import matplotlib.pyplot as plt; plt.plot([1, 3, 2])", ["figure-1.png"]),
@@ -21,8 +21,8 @@ STEPS = [
 ]
 
 
-# Each runtime and each transport, once.
-@pytest.mark.parametrize("backend", [BACKENDS[1], BACKENDS[2]], indirect=True, ids=str)
+# Each backend and each transport, once.
+@on(GVISOR, DOCKER_STREAM, CRUN)
 @pytest.mark.not_on_pods(reason="builds its image in an engine")
 def test_each_figure_becomes_one_file(hatchway, data_packages):
     with Driver(hatchway, {"packages": data_packages}) as driver:

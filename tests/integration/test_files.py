@@ -13,7 +13,7 @@ import pytest
 
 from harness.driver import Driver
 from harness.host import PLAIN_BUILD
-from harness.operator import only
+from harness.operator import CRUN, DOCKER, DOCKER_STREAM, fitting, on
 
 EXCEL_CSV = "\ufeffname;größe\r\nZoë;1\r\n".encode()
 
@@ -95,13 +95,13 @@ def test_files_and_variables_go_in_and_only_plain_files_come_out(hatchway):
     round_trip(hatchway)
 
 
-@only(transport="files")
+@on(*fitting(transport="files"), CRUN)
 def test_the_same_for_an_ordinary_user(hatchway):
     hatchway.become_ordinary_user()
     round_trip(hatchway)
 
 
-@only(name="docker")
+@on(DOCKER, DOCKER_STREAM, CRUN)
 @pytest.mark.parametrize(
     ("ending", "status"),
     [("1 / 0", "error"), ("os.kill(os.getpid(), 9)", "error"), ("while True: pass", "timeout")],
@@ -142,7 +142,7 @@ def test_streamed_inputs_that_memory_cannot_hold_are_refused(cli):
     assert "raise sandbox.memory" in cli.run("1", *flags).expect("failed").error["message"]
 
 
-@only(name="docker")
+@on(DOCKER, DOCKER_STREAM, CRUN)
 def test_large_files_pass_through_the_host_in_constant_memory(hatchway):
     """The plain build, because the sanitizer keeps what is freed."""
     with Driver(hatchway, build=PLAIN_BUILD) as driver:

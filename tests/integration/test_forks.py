@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from harness.host import is_alive, wait_until
+from harness.operator import CRUN, DOCKER, on
 from harness.python import EMBEDDERS, start_python
 
 
@@ -24,24 +25,25 @@ def test_a_fork_while_other_threads_write(cli):
     cli.command("audit", "verify").expect(0)
 
 
-def test_locks_and_the_sandbox_end_with_their_process_though_its_child_lives(cli):
-    process = start(cli, "orphan")
-    cli.wait_for_file("paused", process)
+@on(DOCKER, CRUN)
+def test_locks_and_the_sandbox_end_with_their_process_though_its_child_lives(hatchway):
+    process = start(hatchway, "orphan")
+    hatchway.wait_for_file("paused", process)
     process.kill()
     process.wait()
-    child = Path("/proc", (cli.folder / "child").read_text())
+    child = Path("/proc", (hatchway.folder / "child").read_text())
     assert not any("lock:" in path.read_text() for path in (child / "fdinfo").iterdir())
 
     def is_running(container):
-        return container["Id"] in mine and container["State"] == "running"
+        states = {container["Id"]: container["State"] for container in hatchway.engine.containers()}
+        return hatchway.cgroup.processes(container) or states.get(container) == "running"
 
-    mine = cli.containers()
-    wait_until(lambda: not any(map(is_running, cli.engine.containers())), "the container's end")
-    cli.command("gc").expect(0)
-    assert cli.leftovers() == []
-    *_, recovery = cli.command("audit", "show", "--json").json()
+    wait_until(lambda: not any(map(is_running, hatchway.containers())), "the container's end")
+    hatchway.command("gc").expect(0)
+    assert hatchway.leftovers() == []
+    *_, recovery = hatchway.command("audit", "show", "--json").json()
     assert [call["tool"] for call in recovery["unknown"]] == ["spawn"]
-    cli.run("1", "--resume", recovery["run_id"]).expect("unresolved")
+    hatchway.run("1", "--resume", recovery["run_id"]).expect("unresolved")
     assert child.exists()
 
 

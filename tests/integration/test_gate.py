@@ -21,16 +21,14 @@ def attempt_each(operator, *calls):
     return operator.run(TRY_EACH + f"[attempt(*call) for call in {calls!r}]")
 
 
-def test_rule_allows_the_small_refund_and_the_reviewer_refuses_the_large(hatchway):
-    hatchway.configure(
-        tools={"refund": REFUND}, approval={"rules": [SMALL_REFUNDS], "handler": REFUSE}
-    )
+def test_rule_allows_the_small_refund_and_the_reviewer_refuses_the_large(cli):
+    cli.configure(tools={"refund": REFUND}, approval={"rules": [SMALL_REFUNDS], "handler": REFUSE})
     small, large = {"order": "O-1", "amount": 50}, {"order": "O-2", "amount": 890}
-    result = attempt_each(hatchway, ("refund", small), ("refund", large)).expect("ok")
+    result = attempt_each(cli, ("refund", small), ("refund", large)).expect("ok")
 
     assert result.value == ["ran", "ToolDenied"]
-    assert hatchway.logged("refunds") == [small]
-    assert [review["arguments"] for review in hatchway.logged("reviews")] == [large]
+    assert cli.logged("refunds") == [small]
+    assert [review["arguments"] for review in cli.logged("reviews")] == [large]
     assert [(call["arguments"], call["outcome"]) for call in result.calls] == [
         (small, "ok"),
         (large, "denied"),
@@ -39,9 +37,9 @@ def test_rule_allows_the_small_refund_and_the_reviewer_refuses_the_large(hatchwa
     assert result.refused_calls == 1
 
 
-def test_denial_shows_though_the_program_hides_it(hatchway):
-    hatchway.configure(tools={"refund": REFUND}, approval={"handler": REFUSE})
-    done = hatchway.run_plainly("""
+def test_denial_shows_though_the_program_hides_it(cli):
+    cli.configure(tools={"refund": REFUND}, approval={"handler": REFUSE})
+    done = cli.run_plainly("""
         try:
             refund("O-2", 890)
         except ToolError:
@@ -51,12 +49,10 @@ def test_denial_shows_though_the_program_hides_it(hatchway):
     assert any("refund" in line and "denied" in line for line in done.stderr.splitlines())
 
 
-def test_arguments_must_fit_the_schema(hatchway):
-    hatchway.configure(
-        tools={"refund": REFUND}, approval={"rules": [SMALL_REFUNDS], "handler": APPROVE}
-    )
+def test_arguments_must_fit_the_schema(cli):
+    cli.configure(tools={"refund": REFUND}, approval={"rules": [SMALL_REFUNDS], "handler": APPROVE})
     result = attempt_each(
-        hatchway,
+        cli,
         ("refund", {"order": "O-1", "amount": 1, "AMOUNT": 900}),
         ("refund", {"order": "O-1", "amount": "890"}),
         ("refund", {"order": "O-1", "amount": True}),
@@ -66,17 +62,17 @@ def test_arguments_must_fit_the_schema(hatchway):
     assert result.value == ["ToolError"] * 5
     assert result.outcomes == ["invalid"] * 5
     assert "AMOUNT" in result.calls[0]["reason"]
-    assert hatchway.logged("refunds") == hatchway.logged("reviews") == []
+    assert cli.logged("refunds") == cli.logged("reviews") == []
 
 
-def test_who_decides_each_call(hatchway):
+def test_who_decides_each_call(cli):
     def tool(effect):
         return recorder("ran", effect=effect, parameters=parameters(n={}, required=[]))
 
     def rule(action, **condition):
         return {"tool": "ruled", "when": {"n": condition}, "action": action}
 
-    hatchway.configure(
+    cli.configure(
         tools={
             "look": tool("read"),
             "change": tool("write"),
@@ -109,8 +105,8 @@ def test_who_decides_each_call(hatchway):
         ("ruled", {"n": "1"}, "denied"),
         ("ruled", {}, "denied"),
     ]
-    result = attempt_each(hatchway, *(case[:2] for case in cases)).expect("ok")
-    asked = {review["call_id"] for review in hatchway.logged("reviews")}
+    result = attempt_each(cli, *(case[:2] for case in cases)).expect("ok")
+    asked = {review["call_id"] for review in cli.logged("reviews")}
 
     def fate(call):
         if call["call_id"] in asked:
@@ -118,7 +114,7 @@ def test_who_decides_each_call(hatchway):
         return "runs" if call["outcome"] == "ok" else call["outcome"]
 
     assert [(call["tool"], call["arguments"], fate(call)) for call in result.calls] == cases
-    assert len(hatchway.logged("ran")) == 3
+    assert len(cli.logged("ran")) == 3
 
 
 @pytest.mark.parametrize(("default", "reviews"), [("ask", 1), ("deny", 0)])

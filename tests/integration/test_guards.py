@@ -79,7 +79,7 @@ def test_computing_counts_during_a_review_and_waiting_does_not(hatchway):
         assert hatchway.run(program, "--timeout=2s").expect(status).timing["waiting_ms"] > 1000
 
 
-@only(runtime="runsc", transport="files")
+@only(name="gvisor", transport="files")
 @pytest.mark.parametrize(
     ("backend_name", "runtime", "cure"),
     [

@@ -109,7 +109,7 @@ def attempt(name, **arguments):
 """
 
 
-@only(runtime="runc")
+@only(is_gvisor=False)
 @pytest.mark.not_on_pods(reason="kills through Docker")
 def test_tools_peers_and_sandboxes_that_close_early_raise_no_sigpipe(hatchway):
     with rude_server() as port:
@@ -133,21 +133,21 @@ def test_tools_peers_and_sandboxes_that_close_early_raise_no_sigpipe(hatchway):
             driver.do("open")
             driver.step("print('noise')").expect("ok")
             (container,) = hatchway.containers()
-            output_of("docker", "--host", hatchway.engine.host, "kill", container)
+            hatchway.kill_container(container)
             assert driver.step("#" * 2**19).session["step"] == 2
 
 
 @pytest.mark.parametrize("secure", [False, True], ids=["plain", "tls"])
-def test_an_engine_that_hangs_up_raises_no_sigpipe(cli, secure):
+def test_an_engine_that_hangs_up_raises_no_sigpipe(docker, secure):
     tls = None
     if secure:
-        authority = Authority(cli.home)
+        authority = Authority(docker.home)
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(authority.server / "cert.pem", authority.server / "key.pem")
-        cli.env.update(DOCKER_TLS_VERIFY="1", DOCKER_CERT_PATH=str(authority.client))
+        docker.env.update(DOCKER_TLS_VERIFY="1", DOCKER_CERT_PATH=str(authority.client))
     with rude_server(tls) as port:
-        cli.env["DOCKER_HOST"] = f"tcp://127.0.0.1:{port}"
-        with undisturbed(cli) as driver:
+        docker.env["DOCKER_HOST"] = f"tcp://127.0.0.1:{port}"
+        with undisturbed(docker) as driver:
             assert f"127.0.0.1:{port}" in driver.run("1").expect("failed").error["message"]
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from harness.host import CHECKOUT
 from harness.images import import_empty_image, import_python_image
+from harness.operator import with_an_engine
 from harness.terminal import Terminal
 from harness.tools import ECHO, PAUSE
 
@@ -49,8 +50,8 @@ def test_exported_archive_loads_and_runs(newcomer):
     assert (result.value, result.protections["image"]) == (42, built["id"])
 
 
-def test_default_image_has_bytecode_and_no_packages_of_the_host(cli):
-    assert cli.value_of("""
+def test_default_image_has_bytecode_and_no_packages_of_the_host(docker):
+    assert docker.value_of("""
         import json, os, pkgutil, sys
         folders = [path for path in sys.path if path.endswith("-packages")]
         os.path.exists(json.__cached__), [module.name for module in pkgutil.iter_modules(folders)]
@@ -58,6 +59,7 @@ def test_default_image_has_bytecode_and_no_packages_of_the_host(cli):
 
 
 @pytest.mark.not_on_pods(reason="imports into Docker, and inspects it")
+@with_an_engine
 def test_foreign_image_is_confined_whatever_it_asks_for(hatchway, tag):
     wishes = 'ENTRYPOINT ["/none"]', 'CMD ["none"]', "USER root", "WORKDIR /app", "VOLUME /data"
     import_python_image(hatchway.engine, tag, *wishes)
@@ -79,6 +81,7 @@ def test_foreign_image_is_confined_whatever_it_asks_for(hatchway, tag):
 
 
 @pytest.mark.not_on_pods(reason="imports into Docker; test_pods.py has its like")
+@with_an_engine
 def test_image_without_python(hatchway, tag):
     import_empty_image(hatchway.engine, tag)
     message = hatchway.run("1", f"--set=sandbox.image={tag}").expect("failed").error["message"]
@@ -87,9 +90,9 @@ def test_image_without_python(hatchway, tag):
 
 
 @pytest.fixture
-def registry(cli):
+def registry(docker):
     """The address of a registry on the private engine's own loopback."""
-    cli.engine.require_private("a registry beside the engine")
+    docker.engine.require_private("a registry beside the engine")
     search = f"{os.environ['PATH']}:{CHECKOUT}/build/tools/usr/bin"
     settings = {
         "version": "0.1",
@@ -97,32 +100,34 @@ def registry(cli):
         "storage": {"inmemory": {}},
         "http": {"addr": "127.0.0.1:5000"},
     }
-    file = cli.write("registry.yml", json.dumps(settings))
-    with cli.engine.service(shutil.which("docker-registry", path=search), "serve", file) as server:
+    file = docker.write("registry.yml", json.dumps(settings))
+    with docker.engine.service(
+        shutil.which("docker-registry", path=search), "serve", file
+    ) as server:
         assert any("listening on" in line for line in server.stdout)
         yield settings["http"]["addr"]
 
 
 @pytest.mark.long
-def test_missing_image_is_pulled_with_progress(cli, registry):
+def test_missing_image_is_pulled_with_progress(docker, registry):
     name = f"{registry}/python:test"
-    import_python_image(cli.engine, name)
-    cli.engine.docker("push", name)
-    cli.engine.docker("rmi", name)
+    import_python_image(docker.engine, name)
+    docker.engine.docker("push", name)
+    docker.engine.docker("rmi", name)
 
-    arguments = cli.run_arguments(
+    arguments = docker.run_arguments(
         "print(open('/marker').read()[::-1])", f"--set=sandbox.image={name}"
     )
-    with Terminal(cli, arguments) as terminal:
+    with Terminal(docker, arguments) as terminal:
         assert terminal.finish() == 0
         progress, printed, _ = terminal.screen.partition(name[::-1])
     assert printed
     assert "pulling" in progress.lower()
 
-    cli.engine.docker("rmi", name)
-    piped = cli.command("image", "build", "--json", f"--set=sandbox.image={name}").expect(0)
+    docker.engine.docker("rmi", name)
+    piped = docker.command("image", "build", "--json", f"--set=sandbox.image={name}").expect(0)
     assert piped.json()["image"] == name
     assert not {"\r", "\x1b"} & set(piped.stderr)
 
     absent = f"{registry}/python:absent"
-    cli.run_plainly("1", f"--set=sandbox.image={absent}").expect(125, absent)
+    docker.run_plainly("1", f"--set=sandbox.image={absent}").expect(125, absent)

@@ -48,7 +48,7 @@ def test_concurrent_runs_keep_their_own_caller_context_and_output(hatchway):
         assert bytes(embedding.seen("stdout", run)).decode() == f"user{run}\n"
 
 
-def test_each_way_that_a_callback_can_end(hatchway):
+def test_each_way_that_a_callback_can_end(cli):
     code = """
         def attempt(name):
             try:
@@ -60,7 +60,7 @@ def test_each_way_that_a_callback_can_end(hatchway):
         assert repr(call_tool("echo", exact)) == repr(exact)
         [attempt(name) for name in ["say_nothing", "fail", "garble", "linger"]]
     """
-    result = Embedding(hatchway, code).finish().result().expect("unresolved")
+    result = Embedding(cli, code).finish().result().expect("unresolved")
     assert result.value[0] is None
     assert "out of stock" in result.value[1]
     assert result.outcomes == ["ok", "ok", "error", "unknown", "unknown"]
@@ -95,6 +95,7 @@ def test_a_thousand_calls_are_all_answered(hatchway):
 
 @pytest.mark.slow
 @pytest.mark.long
+@on(*(b for b in BACKENDS if b.name != "oci"), CRUN)
 def test_there_is_no_hidden_timeout_in_the_library_or_the_command(hatchway):
     code = "import time; time.sleep(35); 'awake'"
     embedding = Embedding(hatchway, code, sandbox={"timeout": "60s"})

@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 from harness.host import PATIENCE, output_of, wait_until
-from harness.operator import only
+from harness.operator import CRUN, DOCKER, GVISOR, on
 from harness.packages import write_wheel
 from harness.terminal import Terminal
 
@@ -51,10 +51,10 @@ def write_native_wheel(operator, wheels, files):
     write_wheel(wheels, "native", files | {"native/answer.so": library.read_bytes()})
 
 
-def test_packages_are_installed_once_and_run_only_in_the_sandbox(cli, wheels):
-    token, mark = uuid.uuid4().hex, cli.folder / "ran-on-host"
-    leave_mark = f"import os; os.path.isdir({str(cli.folder)!r}) and open({str(mark)!r}, 'w')\n"
-    write_native_wheel(cli, wheels, {"native/__init__.py": leave_mark, "native.pth": leave_mark})
+def test_packages_are_installed_once_and_run_only_in_the_sandbox(docker, wheels):
+    token, mark = uuid.uuid4().hex, docker.folder / "ran-on-host"
+    leave_mark = f"import os; os.path.isdir({str(docker.folder)!r}) and open({str(mark)!r}, 'w')\n"
+    write_native_wheel(docker, wheels, {"native/__init__.py": leave_mark, "native.pth": leave_mark})
     files = {
         "greeter/__init__.py": f"def main(): print({token!r})",
         "greeter/données.txt": "é",
@@ -62,8 +62,8 @@ def test_packages_are_installed_once_and_run_only_in_the_sandbox(cli, wheels):
         "greeter-1.0.dist-info/entry_points.txt": "[console_scripts]\ngreet = greeter:main",
     }
     write_wheel(wheels, "greeter", files, requires=["native"])
-    cli.write("pip/__init__.py", leave_mark)
-    cli.configure(sandbox={"packages": ["greeter >=1,<2"]})
+    docker.write("pip/__init__.py", leave_mark)
+    docker.configure(sandbox={"packages": ["greeter >=1,<2"]})
     code = """
         import ctypes, greeter, importlib.metadata, native, os, subprocess
         [
@@ -76,18 +76,18 @@ def test_packages_are_installed_once_and_run_only_in_the_sandbox(cli, wheels):
     """
     expected = [token, 42, "é", True, "1.0"]
 
-    with Terminal(cli, ["image", "build"]) as terminal:
+    with Terminal(docker, ["image", "build"]) as terminal:
         wait_until(lambda: "installing greeter >=1,<2 with pip" in terminal.screen, "progress")
-        others = [cli.start(code) for _ in range(2)]
+        others = [docker.start(code) for _ in range(2)]
         assert terminal.finish() == 0
     assert [other.finish().result().expect("ok").value for other in others] == [expected] * 2
     assert not mark.exists()
-    assert staged_files(cli) == []
+    assert staged_files(docker) == []
 
     for wheel in wheels.iterdir():
         wheel.unlink()
-    assert cli.value_of(code) == expected
-    cli.engine.docker("rmi", cli.command("image", "build").expect(0).stdout.strip())
+    assert docker.value_of(code) == expected
+    docker.engine.docker("rmi", docker.command("image", "build").expect(0).stdout.strip())
 
 
 def test_what_cannot_be_installed_is_explained(cli, wheels):
@@ -131,7 +131,7 @@ def test_index_that_hangs_and_then_is_gone(cli, wheels):
 
 
 @pytest.mark.slow
-@only(transport="files")
+@on(DOCKER, GVISOR, CRUN)
 def test_pandas_numpy_and_matplotlib_work_within_the_default_limits(hatchway, data_packages):
     hatchway.configure(sandbox={"packages": data_packages})
     result = hatchway.run("""
@@ -201,8 +201,8 @@ def test_advice_is_given_only_where_a_package_would_help(cli):
         assert not package or package in report.rpartition("To use")[2]
 
 
-def test_missing_module_in_a_named_image(cli):
-    image = cli.command("image", "build").expect(0).stdout.strip()
-    said = cli.run_plainly("import yaml", f"--set=sandbox.image={image}").expect(1).stderr
+def test_missing_module_in_a_named_image(docker):
+    image = docker.command("image", "build").expect(0).stdout.strip()
+    said = docker.run_plainly("import yaml", f"--set=sandbox.image={image}").expect(1).stderr
     assert f"install the package pyyaml in the image {image}" in said
     assert "sandbox.packages" not in said

@@ -7,6 +7,7 @@ import pytest
 
 from harness.driver import Driver
 from harness.host import CHECKOUT, output_of, wait_until
+from harness.operator import CRUN, DOCKER, on
 from harness.tools import ECHO
 
 LEAVE_TRACES = """
@@ -46,14 +47,15 @@ def context_switches(pid):
     ]
 
 
-def test_dead_sandbox_is_replaced_and_an_idle_pool_sleeps(cli):
-    with Driver(cli, {"pool": 2}) as driver:
+@on(DOCKER, CRUN)
+def test_dead_sandbox_is_replaced_and_an_idle_pool_sleeps(hatchway):
+    with Driver(hatchway, {"pool": 2}) as driver:
         driver.do("warm")
-        victim, survivor = cli.containers()
-        cli.engine.docker("kill", victim)
-        wait_until(lambda: len(set(cli.containers()) - {victim}) == 2, "a replacement")
+        victim, survivor = hatchway.containers()
+        hatchway.kill_container(victim)
+        wait_until(lambda: len(set(hatchway.containers()) - {victim}) == 2, "a replacement")
         driver.do("warm")
-        assert survivor in cli.containers()
+        assert survivor in hatchway.containers()
 
         def sleeps():
             before = context_switches(driver.process.pid)

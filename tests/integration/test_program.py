@@ -49,8 +49,8 @@ def test_ordinary_python_works(hatchway):
     }
 
 
-def test_final_answer_ends_the_program_through_an_except_clause(hatchway):
-    result = hatchway.run("""
+def test_final_answer_ends_the_program_through_an_except_clause(cli):
+    result = cli.run("""
         try:
             final_answer(1)
         except Exception:
@@ -66,8 +66,8 @@ def test_value_is_null_without_an_answer(cli, code):
     assert cli.value_of(code) is None
 
 
-def test_common_types_become_plain_json(hatchway):
-    value = hatchway.value_of("""
+def test_common_types_become_plain_json(cli):
+    value = cli.value_of("""
         import dataclasses, datetime, decimal, pathlib
 
         @dataclasses.dataclass
@@ -85,9 +85,9 @@ def test_standard_input_is_empty(hatchway):
     assert hatchway.run("input()").expect("error").error["type"] == "EOFError"
 
 
-def test_traceback_shows_only_the_programs_own_lines(hatchway):
-    hatchway.configure(tools={"fail": {"command": ["false"]}})
-    error = hatchway.run("def helper():\n    fail()\n\nhelper()\n").expect("error").error
+def test_traceback_shows_only_the_programs_own_lines(cli):
+    cli.configure(tools={"fail": {"command": ["false"]}})
+    error = cli.run("def helper():\n    fail()\n\nhelper()\n").expect("error").error
     frames = [line for line in error["traceback"].splitlines() if line.startswith("  File ")]
     assert error["type"] == "ToolError"
     assert frames == [
@@ -97,8 +97,8 @@ def test_traceback_shows_only_the_programs_own_lines(hatchway):
     assert "    fail()\n" in error["traceback"]
 
 
-def test_syntax_error_runs_nothing(hatchway):
-    result = hatchway.run("print('first')\nif True print(2)\n").expect("error")
+def test_syntax_error_runs_nothing(cli):
+    result = cli.run("print('first')\nif True print(2)\n").expect("error")
     assert result.error["type"] == "SyntaxError"
     assert "line 2" in result.error["traceback"]
     assert result.stdout == ""

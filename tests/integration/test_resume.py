@@ -31,16 +31,16 @@ def amounts(operator):
     return [refund["amount"] for refund in operator.logged("refunds")]
 
 
-def test_finished_calls_are_replayed_without_a_second_approval(hatchway):
-    hatchway.configure(tools={"refund": REFUND}, approval={"handler": APPROVE})
-    first = hatchway.run(PAYS_THEN_CRASHES).expect("error")
+def test_finished_calls_are_replayed_without_a_second_approval(cli):
+    cli.configure(tools={"refund": REFUND}, approval={"handler": APPROVE})
+    first = cli.run(PAYS_THEN_CRASHES).expect("error")
     fixed = '[refund(amount=42.0, order="O-1"), refund("O-2", 7), refund("O-3", 1)]'
-    second = hatchway.run(fixed, "--resume", first.run_id).expect("ok")
+    second = cli.run(fixed, "--resume", first.run_id).expect("ok")
 
     assert second.outcomes == ["replayed", "replayed", "ok"]
     assert second.value[0] == {"order": "O-1", "amount": 42}
-    assert amounts(hatchway) == [42, 7, 1]
-    assert len(hatchway.logged("reviews")) == 3
+    assert amounts(cli) == [42, 7, 1]
+    assert len(cli.logged("reviews")) == 3
 
 
 def test_resumes_share_one_ledger_and_count_occurrences(cli):

@@ -227,25 +227,25 @@ def test_what_the_journal_masks_is_masked_in_a_stored_run(cli):
     assert b"hunter2-hunter2" not in everything_kept(cli)
 
 
-def test_a_run_that_never_started_frees_its_key_and_can_be_resumed(cli):
+def test_a_run_that_never_started_frees_its_key_and_can_be_resumed(docker):
     body, key = {"code": "pay()"}, {"Idempotency-Key": "k"}
-    with proxied(cli) as proxy, serving(cli, tools=TOOLS) as service:
+    with proxied(docker) as proxy, serving(docker, tools=TOOLS) as service:
         proxy.die()
         never = service.operator.post("/v1/runs", body, key).result().expect("failed")
         proxy.recover()
         first = service.operator.post("/v1/runs", body, key).result().expect("ok")
         again = service.operator.post("/v1/runs", body, key).result()
         assert never.run_id != first.run_id == again.run_id
-        assert payments(cli) == 1
+        assert payments(docker) == 1
         assert service.operator.run("pay()", resume=never.run_id).outcomes == ["ok"]
 
 
-def test_a_result_does_not_wait_for_the_sweep(cli):
+def test_a_result_does_not_wait_for_the_sweep(docker):
     released = threading.Event()
-    with proxied(cli) as proxy:
+    with proxied(docker) as proxy:
         proxy.at("sweep", lambda: released.wait(PATIENCE))
         try:
-            result = cli.run("42", "--set=sandbox.engine_timeout=1h")
+            result = docker.run("42", "--set=sandbox.engine_timeout=1h")
             assert (proxy.requests["sweep"], proxy.struck.is_set()) == (1, False)
         finally:
             released.set()

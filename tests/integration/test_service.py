@@ -9,7 +9,7 @@ import pytest
 from harness.host import CHECKOUT, wait_until
 from harness.model import ModelServer
 from harness.operating import operating
-from harness.operator import BACKENDS, Result
+from harness.operator import FASTEST, Result
 from harness.service import receive, serving
 from harness.tools import ECHO, REFUND, parameters, recorder
 
@@ -25,7 +25,7 @@ def service(engine, cache):
         "server": {"heartbeat": "100ms", "max_sessions_per_caller": 1},
         "sandbox": {"pool": 1, "files": {"max_inline": "4KiB"}},
     }
-    with operating(engine, BACKENDS[0], cache) as owner, serving(owner, **settings) as running:
+    with operating(engine, FASTEST, cache) as owner, serving(owner, **settings) as running:
         yield running
 
 

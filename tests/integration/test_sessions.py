@@ -64,7 +64,8 @@ def test_lost_state_is_reported_and_the_next_step_starts_afresh(cli):
             assert driver.step(code).expect(status).session["state"] == "lost"
 
         driver.step("x = 1")
-        cli.engine.docker("rm", "--force", *cli.containers())
+        cli.kill_container(*cli.containers())
+        wait_until(lambda: not cli.containers(), "the container to go")
         lost = driver.step("print('ran')").expect("failed")
         assert (lost.error["type"], lost.session["state"]) == ("SessionLost", "lost")
         assert lost.stdout == ""
@@ -110,7 +111,7 @@ def test_unknown_call_goes_to_a_reviewer_in_a_later_step_too(cli):
         assert "unknown" in request["reason"]
 
 
-@only(name="docker")
+@only(is_gvisor=False)
 def test_leftover_thread_gets_no_ungoverned_calls(hatchway):
     code = """
         import threading

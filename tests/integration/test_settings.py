@@ -24,15 +24,15 @@ def as_on_windows(text):
     [("réglages.yaml", GREETER_YAML), ("réglages.json", json.dumps(GREETER, indent="\t"))],
     ids=["yaml", "json"],
 )
-def test_bom_crlf_accents_and_spaces(hatchway, name, text):
-    settings = hatchway.write(f"mon dossier/{name}", as_on_windows(text))
-    hatchway.write("mon dossier/mes outils/salut é.sh", "#!/bin/sh\ncat mot\n").chmod(0o755)
-    hatchway.write("mon dossier/mot", '"été"')
+def test_bom_crlf_accents_and_spaces(cli, name, text):
+    settings = cli.write(f"mon dossier/{name}", as_on_windows(text))
+    cli.write("mon dossier/mes outils/salut é.sh", "#!/bin/sh\ncat mot\n").chmod(0o755)
+    cli.write("mon dossier/mot", '"été"')
     code = 'print(greet(), greet.__doc__.strip(), repr("""à\nb"""))\n1 / 0\n'
-    program = hatchway.write("mon programme é.py", as_on_windows(code))
+    program = cli.write("mon programme é.py", as_on_windows(code))
 
-    flags = "--config", settings, "--json", *hatchway.backend.flags
-    result = hatchway.command("run", program.name, *flags).result().expect("error")
+    flags = "--config", settings, "--json", *cli.backend.flags
+    result = cli.command("run", program.name, *flags).result().expect("error")
     assert result.stdout == "été Café 'à\\nb'\n"
     assert f'"{program.name}", line 3' in result.error["traceback"]
 

@@ -3,7 +3,6 @@
 import pytest
 
 from harness.host import program
-from harness.operator import BACKENDS
 from harness.tools import ECHO
 
 
@@ -42,7 +41,7 @@ def test_any_process_can_use_the_documented_protocol(hatchway):
     """) == {"outcome": "ok", "value": {"value": 7}}
 
 
-@pytest.mark.parametrize("name", sorted({backend.name for backend in BACKENDS}))
-def test_auto_keeps_files_where_the_folder_is_shared(cli, name):
+@pytest.mark.parametrize("name", ["docker", "gvisor"])
+def test_auto_keeps_files_where_the_folder_is_shared(docker, name):
     flags = f"--set=sandbox.backend={name}", "--set=sandbox.transport=auto"
-    assert cli.run("1", *flags).expect("ok").transport == "files"
+    assert docker.run("1", *flags).expect("ok").transport == "files"

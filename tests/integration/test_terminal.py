@@ -19,7 +19,7 @@ def on_terminal(operator, code, *flags, **streams):
     return Terminal(operator, operator.run_arguments(code, *flags), **streams)
 
 
-def test_reviewer_answers_each_prompt(hatchway):
+def test_reviewer_answers_each_prompt(cli):
     code = """
         for amount in 891, 892, 893:
             try:
@@ -27,14 +27,14 @@ def test_reviewer_answers_each_prompt(hatchway):
             except ToolDenied:
                 pass
     """
-    with on_terminal(hatchway, code) as terminal:
+    with on_terminal(cli, code) as terminal:
         for number, answer in enumerate(["n\n", "y\n", "\n"], start=1):
             terminal.wait_for_prompt(number)
             question = terminal.screen.split(PROMPT)[-2]
             assert all(word in question for word in ["refund", "O-2", f"89{number}"])
             terminal.type(answer)
         assert terminal.finish() == 0
-    assert hatchway.logged("refunds") == [{"order": "O-2", "amount": 892}]
+    assert cli.logged("refunds") == [{"order": "O-2", "amount": 892}]
 
 
 def test_prompt_uses_the_terminal_when_every_stream_is_piped(cli):
@@ -48,7 +48,7 @@ def test_prompt_uses_the_terminal_when_every_stream_is_piped(cli):
         assert terminal.process.finish().result().outcomes == ["ok"]
 
 
-def test_neither_arguments_nor_output_control_the_terminal(hatchway):
+def test_neither_arguments_nor_output_control_the_terminal(cli):
     forged = "".join(FORGERIES) + "\rFORGED\nFORGED"
     code = f"""
         import sys
@@ -60,7 +60,7 @@ def test_neither_arguments_nor_output_control_the_terminal(hatchway):
         except ToolDenied:
             raise ValueError(text.replace("FORGED", "raised"))
     """
-    with on_terminal(hatchway, code) as terminal:
+    with on_terminal(cli, code) as terminal:
         terminal.wait_for_prompt()
         terminal.type("n\n")
         assert terminal.finish() == 1
@@ -71,18 +71,18 @@ def test_neither_arguments_nor_output_control_the_terminal(hatchway):
     assert not any(line.lstrip().startswith("FORGED") for line in screen.splitlines())
 
 
-def test_type_ahead_is_discarded(hatchway):
-    with on_terminal(hatchway, f"pause(); {PAY}") as terminal:
-        hatchway.wait_for_file("paused", terminal.process)
+def test_type_ahead_is_discarded(cli):
+    with on_terminal(cli, f"pause(); {PAY}") as terminal:
+        cli.wait_for_file("paused", terminal.process)
         terminal.type("y\ny")
-        hatchway.resume()
+        cli.resume()
         terminal.wait_for_prompt()
         terminal.type("\n")
         assert terminal.finish() == 1
-    assert hatchway.logged("refunds") == []
+    assert cli.logged("refunds") == []
 
 
-def test_output_is_held_during_a_prompt(hatchway):
+def test_output_is_held_during_a_prompt(cli):
     code = f"""
         import sys, threading
 
@@ -95,10 +95,10 @@ def test_output_is_held_during_a_prompt(hatchway):
         threading.Thread(target=interrupt).start()
         {PAY}
     """
-    with on_terminal(hatchway, code) as terminal:
+    with on_terminal(cli, code) as terminal:
         terminal.wait_for_prompt()
-        hatchway.resume()
-        hatchway.wait_for_file("marked", terminal.process)
+        cli.resume()
+        cli.wait_for_file("marked", terminal.process)
         time.sleep(0.3)  # for output that is wrongly on its way
         assert terminal.screen.endswith(PROMPT)
         assert "noise on" not in terminal.screen

@@ -7,14 +7,14 @@ import pytest
 
 from harness.host import PLAIN_BUILD, json_values, output_of, program
 from harness.mcp_servers import scripted
-from harness.operator import only
+from harness.operator import CRUN, DOCKER, DOCKER_STREAM, on
 
 THREADS = 16
 RATION = 10
 
 
 @pytest.mark.slow
-@only(runtime="runc")
+@on(DOCKER, DOCKER_STREAM, CRUN)
 @pytest.mark.long
 def test_sixteen_threads_share_a_runtime_without_a_race(hatchway):
     settings = {

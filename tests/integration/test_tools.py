@@ -44,12 +44,12 @@ def test_numbers_keep_their_spelling(hatchway):
     }
 
 
-def test_tools_are_functions_with_signatures(hatchway):
+def test_tools_are_functions_with_signatures(cli):
     schema = parameters(query="string", limit="integer", required=["query"])
-    hatchway.configure(
+    cli.configure(
         tools={"search": {"command": ["cat"], "description": "Find things.", "parameters": schema}}
     )
-    assert hatchway.value_of("""
+    assert cli.value_of("""
         import inspect
         try:
             search("a", 2, 3)
@@ -79,14 +79,14 @@ def test_tools_are_functions_with_signatures(hatchway):
     ]
 
 
-def test_awkward_names_are_callable(hatchway):
-    hatchway.configure(
+def test_awkward_names_are_callable(cli):
+    cli.configure(
         tools={
             "list-items": {"command": ["cat"], "parameters": parameters(**{"from": "string"})},
             "print": shell("echo tool"),
         }
     )
-    result = hatchway.run("""
+    result = cli.run("""
         print("builtin")
         [list_items("a"), list_items(from_="b"), call_tool("list-items", {"from": "c"}),
          call_tool("print", {})]
@@ -96,8 +96,8 @@ def test_awkward_names_are_callable(hatchway):
     assert result.stdout == "builtin\n"
 
 
-def test_failures_raise_tool_error(hatchway):
-    hatchway.configure(
+def test_failures_raise_tool_error(cli):
+    cli.configure(
         tools={
             "fails": shell("echo out of stock >&2; exit 3"),
             "crashes": shell("kill -KILL $$", effect="read"),
@@ -106,7 +106,7 @@ def test_failures_raise_tool_error(hatchway):
         },
         sandbox={"max_message": "1MiB"},
     )
-    result = hatchway.run("""
+    result = cli.run("""
         def message(tool):
             try:
                 tool()
@@ -125,21 +125,21 @@ def test_failures_raise_tool_error(hatchway):
     assert {*result.outcomes[1:3]} <= {"error", "unknown"}
 
 
-def test_tool_that_times_out_is_unknown_and_ended(hatchway):
+def test_tool_that_times_out_is_unknown_and_ended(cli):
     script = "echo $$ >> pids; sleep 60 & echo $! >> pids; wait"
-    hatchway.configure(tools={"hang": shell(script, timeout=1)})
-    result = hatchway.run("hang()").expect("error")
+    cli.configure(tools={"hang": shell(script, timeout=1)})
+    result = cli.run("hang()").expect("error")
     assert result.error["type"] == "ToolError"
     assert result.outcomes == ["unknown"]
 
-    tool, child = (hatchway.folder / "pids").read_text().split()
+    tool, child = (cli.folder / "pids").read_text().split()
     wait_until(lambda: not is_alive(tool) and not is_alive(child), "the tool's end", seconds=10)
 
 
-def test_tool_gets_its_own_environment(hatchway):
-    hatchway.env.update(SHOP="for the tool", UNRELATED="not for the tool")
-    hatchway.configure(tools={"env": {"command": ["env"], "env": {"NAME": "${SHOP}"}}})
-    result = hatchway.run("env()", "--caller=ada", '--context={"tenant": 7}').expect("ok")
+def test_tool_gets_its_own_environment(cli):
+    cli.env.update(SHOP="for the tool", UNRELATED="not for the tool")
+    cli.configure(tools={"env": {"command": ["env"], "env": {"NAME": "${SHOP}"}}})
+    result = cli.run("env()", "--caller=ada", '--context={"tenant": 7}').expect("ok")
     variables = dict(line.split("=", 1) for line in result.value.splitlines())
 
     assert "UNRELATED" not in variables
@@ -151,10 +151,10 @@ def test_tool_gets_its_own_environment(hatchway):
     assert variables["HATCHWAY_CALL_ID"] == result.calls[0]["call_id"]
 
 
-def test_bound_argument_is_the_hosts_alone(hatchway):
+def test_bound_argument_is_the_hosts_alone(cli):
     schema = parameters(tenant="string", order="string")
     bind = {"tenant": "context.tenant"}
-    hatchway.configure(tools={"lookup": recorder("lookups", parameters=schema, bind=bind)})
+    cli.configure(tools={"lookup": recorder("lookups", parameters=schema, bind=bind)})
     code = """
         import contextlib, inspect
         lookup("O-1")
@@ -164,11 +164,11 @@ def test_bound_argument_is_the_hosts_alone(hatchway):
             call_tool("lookup", {"tenants": "other", "order": "O-2"})
         list(inspect.signature(lookup).parameters)
     """
-    result = hatchway.run(code, '--context={"tenant": "acme"}').expect("ok")
+    result = cli.run(code, '--context={"tenant": "acme"}').expect("ok")
     assert result.value == ["order"]
     assert result.outcomes == ["ok", "invalid", "invalid"]
     assert "'tenant'" not in result.calls[2]["reason"]
-    assert hatchway.logged("lookups") == [{"tenant": "acme", "order": "O-1"}]
+    assert cli.logged("lookups") == [{"tenant": "acme", "order": "O-1"}]
 
 
 def test_tool_does_not_run_without_its_bound_value(cli):

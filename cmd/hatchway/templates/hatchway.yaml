@@ -1,7 +1,7 @@
 # Hatchway's settings. `hatchway check` checks them; `hatchway tools` shows what a program sees.
 
 sandbox:
-  backend: docker # or gvisor, which gives the program a kernel of its own
+  backend: auto # docker if there is an engine, else oci; gvisor gives the program its own kernel
   memory: 1GiB
   timeout: 120s
 

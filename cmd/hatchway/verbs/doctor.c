@@ -76,7 +76,7 @@ const cli_verb cli_verb_doctor = {
     .name = "doctor",
     .options = CLI_OPTIONS_COMMON,
     .summary = "test this machine, and each protection inside a sandbox",
-    .details = "Checks the engine, its runtimes and the image. Then starts a real sandbox and\n"
+    .details = "Checks the backend, its runtime and the image. Then starts a real sandbox and\n"
                "reports each protection as it is observed there, with the cure for whatever is\n"
                "missing. Exits with 1 if a check failed; warnings do not change the exit code.",
     .main = doctor,

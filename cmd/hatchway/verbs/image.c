@@ -39,7 +39,7 @@ const cli_verb cli_verb_image_build = {
     .options = CLI_OPTIONS_COMMON | CLI_OPTIONS_EXPORT,
     .summary = "prepare the sandbox image ahead of the first run",
     .details = "Builds the sandbox image from this machine's python3, or pulls sandbox.image if\n"
-               "that is set, and prints its name. An image that the engine already has is kept.\n"
+               "that is set, and prints its name. An image that is already there is kept.\n"
                "The first run would do the same by itself.\n"
                "\n"
                "--export always builds from this machine's python3, and needs no engine.",

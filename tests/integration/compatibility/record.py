@@ -10,7 +10,7 @@ from compatibility import abi, facts, stored
 from compatibility.releases import FOLDER, VERSION
 from harness.engine import Engine
 from harness.host import CHECKOUT
-from harness.operator import BACKENDS, Operator
+from harness.operator import FASTEST, Operator
 
 
 def check_is_neutral(folder, *private):
@@ -35,7 +35,7 @@ def main():
         sys.exit(f"{target} exists; raise the version, or give --replace if it was never released")
     engine = Engine(os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock")
     with tempfile.TemporaryDirectory() as scratch:
-        operator = Operator(engine, BACKENDS[0], Path(scratch, "cache"))
+        operator = Operator(engine, FASTEST, Path(scratch, "cache"))
         try:
             write(operator, Path(scratch, VERSION))
         finally:

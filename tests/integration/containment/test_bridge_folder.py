@@ -78,7 +78,7 @@ time.sleep(100)
     assert max(counts) * 1_000_000 <= 68 * MIB
 
 
-@only(transport="stream")
+@only(has_relay=True)
 def test_relay_outlasts_callers_that_never_finish(hatchway):
     """They take all its descriptors, and each leaves half a request."""
     hatchway.configure(sandbox={"open_files": 64}, tools={"echo": ECHO})

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.host import program
+from harness.operator import for_an_ordinary_user, with_an_engine
 from harness.tools import PAUSE
 from manual import pages
 
@@ -15,10 +16,16 @@ def check_confinement(operator):
 
     shares_files = operator.backend.transport == "files"
     guest_uid = operator.uid if operator.uid and shares_files else 65532
-    assert seen["ids"][:3] == [guest_uid] * 3
-    assert 0 not in seen["ids"]
-    assert seen["become_root"] in REFUSALS
-    assert seen["give_away"] in REFUSALS
+    is_rootless = operator.backend.name == "oci" and operator.uid != 0
+    if is_rootless and operator.backend.runtime == "runc":
+        assert seen["uid_map"] == [0, operator.uid, 1]
+    else:
+        assert seen["ids"][:3] == [guest_uid] * 3
+        assert 0 not in seen["ids"]
+        # In a user namespace, the other ids do not even exist.
+        assert seen["become_root"] in ({"EINVAL"} if is_rootless else REFUSALS)
+    assert seen["give_away"] in ({"EINVAL"} if is_rootless else REFUSALS)
+    assert result.protections["runtime"] == operator.backend.runtime
     assert seen["capabilities"] == [0] * 6
     assert seen["bounding_set"] == []
     assert seen["no_new_privileges"] == 1
@@ -47,6 +54,7 @@ def test_confinement_under_root(hatchway):
 
 
 @pytest.mark.not_on_pods(reason="a pod has an interface and a uid of its own; see test_pods.py")
+@for_an_ordinary_user
 def test_confinement_under_an_ordinary_user(hatchway):
     hatchway.become_ordinary_user()
     bound = "memory limit" if hatchway.backend.transport == "files" else "own size"
@@ -54,6 +62,7 @@ def test_confinement_under_an_ordinary_user(hatchway):
 
 
 @pytest.mark.not_on_pods(reason="inspects Docker; test_pods.py has its like")
+@with_an_engine
 def test_engine_is_asked_for_every_protection(hatchway):
     hatchway.configure(tools={"pause": PAUSE})
     with hatchway.paused("pause()") as process:
@@ -73,9 +82,9 @@ def test_engine_is_asked_for_every_protection(hatchway):
 
 
 @pytest.mark.parametrize("runtime", ["runc", "no-such-runtime"])
-def test_gvisor_never_falls_back(cli, runtime):
+def test_gvisor_never_falls_back(docker, runtime):
     flags = "--set=sandbox.backend=gvisor", f"--set=sandbox.runtime={runtime}"
-    done = cli.run_plainly("print('started')", *flags)
+    done = docker.run_plainly("print('started')", *flags)
     assert done.code in {2, 125}
     assert runtime in done.stderr
     assert done.stdout == ""

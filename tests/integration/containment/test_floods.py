@@ -3,7 +3,7 @@
 import pytest
 
 from harness.host import program
-from harness.operator import only
+from harness.operator import for_an_ordinary_user, only
 from harness.tools import ECHO, PAUSE
 
 
@@ -28,18 +28,24 @@ def test_flood_of_memory_ends_the_run(hatchway):
     assert "sandbox.memory" in result.error["message"]
 
 
+def cpu_use(operator):
+    (container,) = operator.containers()
+    if operator.backend.name == "oci":
+        return operator.cgroup.cpu_use(container)
+    stats = operator.engine.get(f"/containers/{container}/stats?stream=0&one-shot=1")["cpu_stats"]
+    return stats["throttling_data"]["periods"], stats["cpu_usage"]["total_usage"]
+
+
 @pytest.mark.not_on_pods(reason="inspects Docker; test_pods.py has its like")
 def test_cpu_is_throttled(hatchway):
     hatchway.configure(sandbox={"cpus": 0.25}, tools={"pause": PAUSE})
     with hatchway.paused("sum(range(10_000_000)); pause()") as process:
-        container = hatchway.inspect_container()["Id"]
-        stats = hatchway.engine.get(f"/containers/{container}/stats?stream=0&one-shot=1")
+        periods, used_ns = cpu_use(hatchway)
     process.finish().expect(0)
     # Not a count of throttlings: on a busy machine, the program may never get as much as its share.
-    periods = stats["cpu_stats"]["throttling_data"]["periods"]
     assert periods > 0
     # A period is 100 ms. The runtime does some work before it sets the quota.
-    assert stats["cpu_stats"]["cpu_usage"]["total_usage"] <= (periods + 4) * 25_000_000
+    assert used_ns <= (periods + 4) * 25_000_000
 
 
 @pytest.mark.parametrize(
@@ -105,6 +111,7 @@ def test_workspace_has_only_so_many_inodes(hatchway):
 
 @pytest.mark.long
 @pytest.mark.parametrize("folder", ["/workspace", "/tmp"])
+@for_an_ordinary_user
 def test_memory_limit_bounds_inodes_where_nothing_else_does(hatchway, folder):
     """Each takes about 1 KiB of the kernel's memory."""
     hatchway.become_ordinary_user()

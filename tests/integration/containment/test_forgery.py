@@ -90,13 +90,13 @@ for name in "a b", "a.b", "x" * 65:
 pause()
 """
     with hatchway.paused(program("by_hand") + code) as process:
-        hosts = list(hatchway.runtime_dir.glob("*/hosts"))
+        hosts = list(hatchway.runtime_dir.glob("hatchway-*/hosts"))
     result = process.finish().result().expect("ok")
     assert sorted(result.outcomes) == ["invalid"] * 3 + ["ok"] * 4
     assert (len(hosts), on_host.read_text()) == (1, "untouched")
 
 
-@only(transport="stream")
+@only(has_relay=True)
 def test_forged_frames_meet_the_gate(hatchway):
     hatchway.configure(tools={"refund": REFUND, "echo": ECHO}, approval={"handler": REFUSE})
     code = """

@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from harness.host import program
-from harness.operator import only
+from harness.operator import only, with_an_engine
 from harness.tools import PAUSE
 
 CONNECT = """
@@ -121,11 +121,12 @@ def gateway_listener(engine):
 
 
 @pytest.mark.not_on_pods(reason="needs Docker's bridge")
+@with_an_engine
 def test_engine_network_is_out_of_reach(hatchway, gateway_listener):
     assert hatchway.value_of(CONNECT + f"reaches(socket.AF_INET, {gateway_listener})") is False
 
 
-def test_full_network_is_granted_with_a_warning(cli, gateway_listener):
+def test_full_network_is_granted_with_a_warning(docker, gateway_listener):
     code = CONNECT + f"print(reaches(socket.AF_INET, {gateway_listener}))"
-    done = cli.run_plainly(code, "--set=sandbox.network=full").expect(0, "network", "gate")
+    done = docker.run_plainly(code, "--set=sandbox.network=full").expect(0, "network", "gate")
     assert done.stdout == "True\n"

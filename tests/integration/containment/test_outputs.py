@@ -3,7 +3,7 @@
 import pytest
 
 from harness.driver import Driver
-from harness.operator import only
+from harness.operator import for_each_user, only
 
 SECRET = "on the host"
 
@@ -80,7 +80,7 @@ def test_files_swapped_while_they_are_collected_bring_nothing_else_out(hatchway)
     assert contents(hatchway.folder / "out") - {""} == {"mine"}
 
 
-@only(name="docker")
+@only(is_gvisor=False)
 def test_the_count_is_limited_and_so_is_the_account_of_the_rest(hatchway):
     code = """
         import os
@@ -97,7 +97,7 @@ def test_the_count_is_limited_and_so_is_the_account_of_the_rest(hatchway):
     assert "48" in reasons["."].split()
 
 
-@pytest.mark.parametrize("become", ["become_root", "become_ordinary_user"])
+@for_each_user
 @pytest.mark.not_on_pods(reason="changes the mode of /workspace, which in a pod is root's")
 def test_hostile_workspace_is_removed(hatchway, become):
     getattr(hatchway, become)()

@@ -1,5 +1,6 @@
 """The runner is no boundary: a program may patch, stop or kill it."""
 
+from harness.operator import CLUSTER
 from harness.tools import ECHO, REFUND, REFUSE
 
 
@@ -49,7 +50,7 @@ def test_killing_every_process_ends_the_run_and_keeps_its_record(hatchway):
             os.kill(pid, signal.SIGKILL)
     """)
     assert result.status in (
-        {"error"} if hatchway.backend.name == "docker" else {"error", "failed"}
+        {"error", "failed"} if hatchway.backend.is_gvisor or CLUSTER else {"error"}
     )
     assert result.outcomes == ["ok"]
 

@@ -52,16 +52,17 @@ def check_filter(operator, profile, *flags):
 
 
 def test_each_forbidden_call_is_refused(hatchway):
-    installed_by = "engine" if hatchway.backend.name == "docker" else "guest"
+    installers = {"docker": "engine", "oci": "guest" if hatchway.backend.is_gvisor else "runtime"}
+    installed_by = installers.get(hatchway.backend.name, "guest")
     assert check_filter(hatchway, hatchway.backend.name) == installed_by
 
 
-def test_runsc_with_oci_seccomp_applies_the_profile_itself(cli):
-    cli.engine.require_runtime("runsc-seccomp")
+def test_runsc_with_oci_seccomp_applies_the_profile_itself(docker):
+    docker.engine.require_runtime("runsc-seccomp")
     flags = "--set=sandbox.backend=gvisor", "--set=sandbox.runtime=runsc-seccomp"
-    assert check_filter(cli, "gvisor", *flags) == "engine"
-    assert cli.value_of(program("ordinary_python"), *flags)["threads"] == [16, 25]
-    assert cli.value_of("import select; select.select([], [1], [])", *flags) == [[], [1], []]
+    assert check_filter(docker, "gvisor", *flags) == "engine"
+    assert docker.value_of(program("ordinary_python"), *flags)["threads"] == [16, 25]
+    assert docker.value_of("import select; select.select([], [1], [])", *flags) == [[], [1], []]
 
 
 def test_own_seccomp_profile_replaces_the_built_in_one(hatchway):

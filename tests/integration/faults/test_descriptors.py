@@ -11,7 +11,7 @@ from pprint import pformat
 import pytest
 
 from harness.host import wait_until
-from harness.operator import BACKENDS
+from harness.operator import CRUN, DOCKER, DOCKER_STREAM
 from harness.payment import payments
 from harness.service import receive, serving
 from harness.tools import APPROVE, recorder
@@ -25,11 +25,11 @@ CAUSE = re.compile("Too many open files|out of memory or descriptors")
 # The loader and the sanitizers need some too.
 FEWEST = 6
 PLENTY = 64
-DOCKER, _, STREAM, _ = BACKENDS
 
 
 def sweeps(*more):
-    cases = [(DOCKER, 7), *(pytest.param(*c, marks=pytest.mark.long) for c in [(DOCKER, 1), *more])]
+    finer = [(DOCKER, 1), (CRUN, 1), *more]
+    cases = [(DOCKER, 7), *(pytest.param(*case, marks=pytest.mark.long) for case in finer)]
     return pytest.mark.parametrize(("backend", "stride"), cases, indirect=["backend"], ids=str)
 
 
@@ -43,7 +43,7 @@ def check_payment(result, paid):
     return None
 
 
-@sweeps((STREAM, 3))
+@sweeps((DOCKER_STREAM, 3))
 def test_a_run(hatchway, stride):
     hatchway.configure(**SETTINGS)
     flags = "--input", hatchway.write("invoice", "1").name, "--output=out"

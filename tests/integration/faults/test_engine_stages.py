@@ -8,12 +8,11 @@ import pytest
 from harness.driver import Driver
 from harness.engine_proxy import POINTS
 from harness.host import PATIENCE, wait_until
-from harness.operator import BACKENDS
+from harness.operator import DOCKER, DOCKER_STREAM
 from harness.payment import PAID_BY, QUIET_STAGES, Payment, payments, proxied, wait_for_clean_up
 
 pytestmark = pytest.mark.not_on_pods(reason="stands in front of Docker")
 
-DOCKER, _, STREAM, _ = BACKENDS
 REQUESTS = ["version", "info", "image", "create", "events", "attach", "start", "removal"]
 STAGES = [*REQUESTS, "boot", "input", *QUIET_STAGES, "output"]
 assert {*STAGES, "sweep"} == {*POINTS, *QUIET_STAGES}
@@ -26,7 +25,7 @@ def stages(names, quick=()):
         [
             pytest.param(
                 name,
-                STREAM if name in ("input", "output") else DOCKER,
+                DOCKER_STREAM if name in ("input", "output") else DOCKER,
                 id=name,
                 marks=[] if name in quick else [pytest.mark.long],
             )

@@ -64,7 +64,7 @@ def test_next_run_cleans_up_after_kill_9(hatchway):
 def test_container_removed_from_outside_fails_the_run(hatchway):
     hatchway.configure(tools={"pause": PAUSE})
     with hatchway.paused("pause(); " + SLEEP) as process:
-        hatchway.engine.docker("kill", *hatchway.containers())
+        hatchway.kill_container(*hatchway.containers())
     process.finish().result().expect("failed")
 
 
@@ -100,16 +100,16 @@ def test_gc_removes_only_what_is_abandoned(newcomer):
     assert newcomer.leftovers() == []
 
 
-def test_no_engine(cli):
-    cli.env["DOCKER_HOST"] = f"unix://{cli.home}/missing.sock"
-    cli.run_plainly("1").expect(125, "missing.sock", "DOCKER_HOST")
-    assert "missing.sock" in cli.run("1").expect("failed").error["message"]
+def test_no_engine(docker):
+    docker.env["DOCKER_HOST"] = f"unix://{docker.home}/missing.sock"
+    docker.run_plainly("1").expect(125, "missing.sock", "DOCKER_HOST")
+    assert "missing.sock" in docker.run("1").expect("failed").error["message"]
 
 
-def test_no_right_to_the_socket(cli):
-    cli.become_ordinary_user()
-    locked = cli.home / "locked.sock"
+def test_no_right_to_the_socket(docker):
+    docker.become_ordinary_user()
+    locked = docker.home / "locked.sock"
     with socket.create_server(str(locked), family=socket.AF_UNIX):
         locked.chmod(0)
-        cli.env["DOCKER_HOST"] = f"unix://{locked}"
-        cli.run_plainly("1").expect(125, "locked.sock", "group")
+        docker.env["DOCKER_HOST"] = f"unix://{locked}"
+        docker.run_plainly("1").expect(125, "locked.sock", "group")

@@ -19,6 +19,7 @@ ADDRESS = "127.0.0.1", 6443
 class Cluster:
     """Stands in for the Engine."""
 
+    cgroup = ""
     is_private = True
 
     def __init__(self, folder):

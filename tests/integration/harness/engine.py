@@ -16,7 +16,10 @@ class Engine:
     def __init__(self, host):
         self.host = host
         self.socket = Path(host.removeprefix("unix://"))
-        self.is_private = self.socket.with_name("hatchway-engine.json").exists()
+        settings = self.socket.with_name("hatchway-engine.json")
+        self.is_private = settings.exists()
+        # It caps all the tests' containers, whether or not the engine starts them.
+        self.cgroup = json.loads(settings.read_text())["cgroup-parent"] if self.is_private else ""
 
     def require_private(self, purpose):
         if not self.is_private:

@@ -10,9 +10,11 @@ import textwrap
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from zlib import crc32
 
 import pytest
 
+from harness.cgroups import Cgroup
 from harness.host import (
     AS_ROOT,
     IS_ROOT,
@@ -50,37 +52,92 @@ class Backend:
     transport: str
 
     def __str__(self):
-        return f"{self.name}-{self.transport}"
+        return f"{self.runtime if self.name == 'oci' else self.name}-{self.transport}"
+
+    @property
+    def is_gvisor(self):
+        return self.runtime == "runsc"
+
+    @property
+    def has_relay(self):
+        return self.transport != "files"
 
     @property
     def settings(self):
-        """What selects it, under `sandbox`. On the tests' engine the default transport is files."""
+        """What selects it, under `sandbox`, leaving to the defaults what they would choose."""
         if self.name == "kubernetes":
             return {"backend": self.name, "image": Path(CLUSTER, "image").read_text().strip()}
-        chosen = {"transport": "stream"} if self.transport == "stream" else {}
-        return {"backend": self.name, **chosen}
+        chosen = {"backend": self.name}
+        if self.transport != ("socket" if self.name == "oci" else "files"):
+            chosen["transport"] = self.transport
+        if self.name == "oci" and self.runtime != "crun":
+            chosen["runtime"] = self.runtime
+        return chosen
 
     @property
     def flags(self):
         return [f"--set=sandbox.{key}={value}" for key, value in self.settings.items()]
 
 
+DOCKER = Backend("docker", "runc", "files")
+DOCKER_STREAM = Backend("docker", "runc", "stream")
+GVISOR = Backend("gvisor", "runsc", "files")
+GVISOR_STREAM = Backend("gvisor", "runsc", "stream")
+CRUN = Backend("oci", "crun", "socket")
 BACKENDS = [
-    Backend(name, runtime, transport)
-    for transport in ("files", "stream")
-    for name, runtime in (("docker", "runc"), ("gvisor", "runsc"))
+    DOCKER,
+    GVISOR,
+    DOCKER_STREAM,
+    GVISOR_STREAM,
+    CRUN,
+    Backend("oci", "crun", "files"),
+    Backend("oci", "runc", "socket"),
+    Backend("oci", "runsc", "socket"),
 ]
-# Between them, these have each runtime and each transport. The other pairs are in the long suite.
-USUAL_BACKENDS = {"docker-files", "gvisor-stream"}
+# Between them, these have each backend and each transport. The others are in the long suite.
+USUAL_BACKENDS = {"docker-files", "gvisor-stream", "crun-socket"}
+# For tests of logic. Whether an ordinary user can limit a container depends on the machine.
+FASTEST = CRUN if IS_ROOT else DOCKER
 POD = Backend("kubernetes", "runc", "stream")
 # On a cluster, pods get every test that this would.
-LIKE_POD = Backend("docker", "runc", "stream")
+LIKE_POD = DOCKER_STREAM
+
+
+def on(*backends):
+    return pytest.mark.parametrize("backend", backends, indirect=True, ids=str)
+
+
+def fitting(**wanted):
+    return [b for b in BACKENDS if all(getattr(b, k) == v for k, v in wanted.items())]
 
 
 def only(**wanted):
     """For a test of what is particular to one runtime or transport."""
-    fitting = [b for b in BACKENDS if all(getattr(b, k) == v for k, v in wanted.items())]
-    return pytest.mark.parametrize("backend", fitting, indirect=True, ids=str)
+    return on(*fitting(**wanted))
+
+
+def usually(backends):
+    """Those that are not among the usual ones are left to the long suite."""
+    return [
+        pytest.param(backend, marks=[] if str(backend) in USUAL_BACKENDS else [pytest.mark.long])
+        for backend in backends
+    ]
+
+
+with_an_engine = on(*usually(b for b in BACKENDS if b.name != "oci"))
+# Without root, runsc needs a systemd session: scripts/test --modern-host has one.
+ROOTLESS = [b for b in BACKENDS if str(b) != "runsc-socket"]
+for_an_ordinary_user = on(*usually(ROOTLESS))
+for_each_user = pytest.mark.parametrize(
+    ("backend", "become"),
+    [
+        pytest.param(*case.values, become, marks=case.marks)
+        for become, backends in [("become_root", BACKENDS), ("become_ordinary_user", ROOTLESS)]
+        for case in usually(backends)
+    ],
+    indirect=["backend"],
+    ids=str,
+)
 
 
 def check_for_sanitizer_report(exit_code, text):
@@ -88,11 +145,22 @@ def check_for_sanitizer_report(exit_code, text):
     assert not SANITIZER_REPORT.search(text), text
 
 
+def ordinary_cache(cache):
+    """Shared by the tests' ordinary users, so that only the first builds an image."""
+    folder = Path(tempfile.gettempdir(), f"hatchway-test-cache-{crc32(bytes(cache)):x}")
+    folder.mkdir(exist_ok=True)
+    os.chown(folder, UNUSED_UID, UNUSED_UID)
+    return folder
+
+
 class Result:
     """A run's result, with its members as attributes."""
 
     def __init__(self, document):
         self.__dict__.update(document)
+
+    def __repr__(self):
+        return f"<{self.__dict__.get('status')}: {self.__dict__.get('error')}>"
 
     @property
     def outcomes(self):
@@ -151,6 +219,8 @@ class Operator:
         self.runtime_dir = Path(tempfile.mkdtemp(prefix="test-", dir="/dev/shm"))
         self.folder = self.home / "work"
         self.folder.mkdir()
+        self.cache = cache
+        self.cgroup = Cgroup(f"{engine.cgroup}/{self.home.name}")
         self.env = {
             "PATH": os.environ["PATH"],
             "HOME": str(self.home),
@@ -159,6 +229,8 @@ class Operator:
             "XDG_CACHE_HOME": str(cache),
             "HATCHWAY_STATE_DIR": str(self.home / "state"),
             "HATCHWAY_RUNTIME_DIR": str(self.runtime_dir),
+            "HATCHWAY_BACKEND": "oci" if backend.name == "oci" else "auto",
+            "HATCHWAY_CGROUP": self.cgroup.path,
             "ASAN_OPTIONS": f"exitcode={SANITIZER_EXIT_CODE}",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT_CODE}:print_stacktrace=1",
         }
@@ -172,7 +244,7 @@ class Operator:
             del self.env["XDG_CACHE_HOME"]
 
     def become_ordinary_user(self):
-        """A user whose only privilege is the group of the engine's socket."""
+        """A user whose only privilege is the group of the engine's socket, or a cgroup."""
         if not IS_ROOT:
             return
         # The checkout and root's own Python may be where no other user can read.
@@ -181,11 +253,13 @@ class Operator:
         for library in build.glob("lib/libhatchway.so*"):
             shutil.copy(library, self.home)
         self.env.update(PATH="/usr/bin:/bin", LD_LIBRARY_PATH=str(self.home))
-        del self.env["XDG_CACHE_HOME"]
+        self.env["XDG_CACHE_HOME"] = str(ordinary_cache(self.cache))
 
         self.uid = UNUSED_UID
         ids = f"--reuid={self.uid}", f"--regid={self.uid}"
         self.launcher = ["setpriv", *ids, f"--groups={self.engine.socket.stat().st_gid}"]
+        if self.backend.name == "oci":
+            self.launcher = [*self.cgroup.delegate(self.uid), "setpriv", *ids, "--clear-groups"]
         output_of("chown", "-R", f"{self.uid}:{self.uid}", self.home, self.runtime_dir)
 
     # Their files
@@ -275,11 +349,20 @@ class Operator:
             sources = (mount["Source"] for mount in container["Mounts"])
             return owner_pid in pids or any(s.startswith(f"{self.runtime_dir}/") for s in sources)
 
-        return [container["Id"] for container in self.engine.containers() if is_mine(container)]
+        in_engine = [
+            container["Id"] for container in self.engine.containers() if is_mine(container)
+        ]
+        return in_engine + self.cgroup.containers()
 
     def inspect_container(self):
         (container,) = self.containers()
         return self.engine.get(f"/containers/{container}/json")
+
+    def kill_container(self, container):
+        if self.backend.name == "oci":
+            self.cgroup.kill(container)
+        else:
+            self.engine.docker("kill", container)
 
     def remove_container(self, container):
         remove = ["docker", "--host", self.engine.host, "rm", "--force", container]
@@ -300,6 +383,7 @@ class Operator:
                 process.kill()
         leftovers = self.leftovers()
         as_root = AS_ROOT if self.uid == 0 else []
+        self.cgroup.remove()
         for container in self.containers():
             self.remove_container(container)
         for mount in reversed(mounts_under(self.runtime_dir)):

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from harness.operator import BACKENDS, Operator
+from harness.operator import FASTEST, Operator
 
 DATA_PACKAGES = ["matplotlib==3.11.2", "numpy==2.4.6", "pandas==3.1.2"]
 BUILD_PATIENCE = 600
@@ -19,7 +19,7 @@ PIP_VARIABLES = {"HOME", "XDG_CONFIG_HOME", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE
 @pytest.fixture(scope="session")
 def data_packages(engine, cache):
     """A value for `sandbox.packages` whose image is built. No other test needs an index."""
-    operator = Operator(engine, BACKENDS[0], cache)
+    operator = Operator(engine, FASTEST, cache)
     operator.env |= {
         name: value
         for name, value in os.environ.items()

@@ -41,6 +41,7 @@ def mount_options(path):
 final_answer(
     {
         "ids": [*os.getresuid(), *os.getresgid(), *os.getgroups()],
+        "uid_map": list(map(int, Path("/proc/self/uid_map").read_text().split())),
         "become_root": attempt(os.setuid, 0),
         "give_away": attempt(os.chown, "/workspace", 1, 1),
         "capabilities": held_capabilities(),
