@@ -19,6 +19,14 @@ hatchway_require(SECCOMP libseccomp libseccomp-dev)
 hatchway_require(SQLITE sqlite3>=3.37 libsqlite3-dev)
 hatchway_require(YAML yaml-0.1 libyaml-dev)
 
+# The command loads libcurl by the name that the linker would have recorded.
+get_target_property(curl_files PkgConfig::CURL INTERFACE_LINK_LIBRARIES)
+execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${curl_files} OUTPUT_VARIABLE curl_headers)
+if(NOT curl_headers MATCHES "SONAME +(libcurl[^\n]*)")
+    message(FATAL_ERROR "${curl_files} is no shared libcurl. Install libcurl4-openssl-dev.")
+endif()
+set(CURL_SONAME ${CMAKE_MATCH_1})
+
 # Debian leaves out wslay's pkg-config file, so this defines what that would have.
 find_path(WSLAY_INCLUDE_DIR wslay/wslay.h)
 find_library(WSLAY_LIBRARY wslay)

@@ -7,6 +7,13 @@ function(hatchway_layer name)
     target_link_libraries(hw_${name} PUBLIC ${ARGN})
 endfunction()
 
+# hatchway_lazy_curl(TARGET SONAME): objects that stand in for libcurl, and load SONAME on first use.
+function(hatchway_lazy_curl target soname)
+    add_library(${target} OBJECT ${PROJECT_SOURCE_DIR}/lib/base/http/lazy_curl.c)
+    target_compile_definitions(${target} PRIVATE HW_CURL_SONAME="${soname}")
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/lib ${CURL_INCLUDE_DIRS})
+endfunction()
+
 # hatchway_embed(TARGET SYMBOL FILE ...): defines `const hw_embedded SYMBOL[]`; see base/embedded.h.
 function(hatchway_embed target symbol)
     set(files ${ARGN})
