@@ -48,8 +48,31 @@ bool hw_http_is_loopback(const char *url)
     return is_loopback;
 }
 
+/* A wheel's libcurl was built for Debian, and other systems keep their CAs elsewhere. */
+static bool find_system_cas(CURL *curl)
+{
+    static const char *const bundles[] = {
+        "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Ubuntu, Arch */
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Fedora, RHEL */
+        "/etc/pki/tls/certs/ca-bundle.crt",                  /* the same, by its older name */
+        "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+        "/etc/ssl/cert.pem",
+    };
+    char *built_in = NULL;
+    if (curl_easy_getinfo(curl, CURLINFO_CAINFO, &built_in) || !built_in ||
+        access(built_in, F_OK) == 0)
+        return true;
+    for (size_t i = 0; i < sizeof bundles / sizeof *bundles; i++)
+        if (access(bundles[i], F_OK) == 0)
+            return !curl_easy_setopt(curl, CURLOPT_CAINFO, bundles[i]) &&
+                   !curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, bundles[i]);
+    return true;
+}
+
 static bool set_tls_files(CURL *curl, const hw_http_route *route)
 {
+    if (!route->unix_socket && !find_system_cas(curl))
+        return false;
     /* As OpenSSL, curl and Python do, though libcurl itself does not. */
     const char *trusted = route->ca_file || route->ca_pem ? NULL : secure_getenv("SSL_CERT_FILE");
     if (trusted && *trusted && curl_easy_setopt(curl, CURLOPT_CAINFO, trusted))
