@@ -7,6 +7,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 include(cmake/StaticLibrary.cmake)
 add_subdirectory(cmd/manual)
+add_subdirectory(lib/python/manylinux EXCLUDE_FROM_ALL)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hatchway)
 set(manual_dir ${PROJECT_BINARY_DIR}/cmd/manual)

@@ -44,7 +44,8 @@ try:
     _waiting, _instant = ctypes.CDLL(_PATH), ctypes.PyDLL(_PATH)
 except OSError as cause:
     raise ImportError(
-        f"{cause}. Hatchway needs the system libraries that it was built with; in a source tree, "
+        f"{cause}. Hatchway needs the libraries that it was built with: the system's, or those "
+        "that its manylinux wheel installs in PREFIX/libexec/hatchway. In a source tree, "
         "set HATCHWAY_LIBRARY to build/lib/libhatchway.so"
     ) from cause
 
