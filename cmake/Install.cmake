@@ -57,8 +57,9 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-# The default image is made from the host's Python. The engine may be on another machine.
+# The default image is made from the host's Python.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "python3 (>= 3.9), tzdata")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "docker.io | docker-ce, ca-certificates")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "runsc, python3-pip")
+# Any one of these runs containers, and none is needed where the engine is on another machine.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "crun | runc | docker.io | docker-ce, ca-certificates")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "runsc, slirp4netns, python3-pip")
 include(CPack)

@@ -4,11 +4,12 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness.host import CHECKOUT, PLAIN_BUILD, json_values, output_of
+from harness.host import CHECKOUT, PATIENCE, PLAIN_BUILD, json_values, output_of
 
 pytestmark = pytest.mark.xdist_group("install")
 
@@ -111,6 +112,24 @@ def test_the_command_and_the_profiles(cli, prefix, libdir):
     assert cli.command("--version").stdout.split()[1:] == pkg_config(libdir, "--modversion")
     profile = prefix / "share/hatchway/seccomp-profiles/docker.json"
     assert cli.value_of("6 * 7", f"--set=sandbox.seccomp_profile={profile}") == 42
+
+
+def test_the_command_loads_libcurl_on_first_use(prefix, tmp_path):
+    assert not [name for name in needs(prefix / "bin/hatchway") if "curl" in name], (
+        "add the function of libcurl that is new to lib/base/http/lazy_curl.c"
+    )
+    (tmp_path / "libcurl.so.4").write_text("not a library")
+
+    def list_tools(definition):
+        command = prefix / "bin/hatchway", "tools", f"--set=tools.lookup.{definition}"
+        environment = {"HOME": str(tmp_path), "LD_LIBRARY_PATH": str(tmp_path)}
+        options = {"cwd": tmp_path, "env": environment, "timeout": PATIENCE}
+        return subprocess.run(command, capture_output=True, text=True, **options)
+
+    assert "lookup(" in list_tools("command=/bin/true").stdout
+    refused = list_tools("http.url=http://127.0.0.1/")
+    assert refused.returncode > 0
+    assert "libcurl.so.4" in refused.stderr
 
 
 @pytest.fixture(scope="module")
@@ -248,7 +267,12 @@ def test_debian_package(tmp_path):
     (library,) = root.rglob("libhatchway.so")
     depends = {entry.split()[0] for entry in field("Depends").split(",")}
     assert "python3" in depends
+    recommended = field("Recommends").split(", ")
+    assert "crun | runc | docker.io | docker-ce" in recommended
+    assert "slirp4netns" in field("Suggests").split(", ")
     names = {*needs(root / "usr/bin/hatchway"), *needs(library)}
+    # The command loads it by name, which dpkg-shlibdeps cannot see.
+    assert "libcurl.so.4" in names
     owners = {name: set() for name in names}
     for line in output_of("dpkg-query", "--search", *(f"*/{name}" for name in names)).splitlines():
         if not line.startswith("diversion"):
