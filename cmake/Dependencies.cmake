@@ -12,12 +12,20 @@ endfunction()
 hatchway_require(ARCHIVE libarchive libarchive-dev)
 hatchway_require(CJSON libcjson libcjson-dev)
 hatchway_require(CRYPTO libcrypto>=3 libssl-dev)
-hatchway_require(CURL libcurl>=7.84 libcurl4-openssl-dev)
+hatchway_require(CURL libcurl>=7.85 libcurl4-openssl-dev)
 hatchway_require(MHD libmicrohttpd>=0.9.75 libmicrohttpd-dev)
 hatchway_require(PCRE2 libpcre2-8 libpcre2-dev)
 hatchway_require(SECCOMP libseccomp libseccomp-dev)
 hatchway_require(SQLITE sqlite3>=3.37 libsqlite3-dev)
 hatchway_require(YAML yaml-0.1 libyaml-dev)
+
+# The command loads libcurl by the name that the linker would have recorded.
+get_target_property(curl_files PkgConfig::CURL INTERFACE_LINK_LIBRARIES)
+execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${curl_files} OUTPUT_VARIABLE curl_headers)
+if(NOT curl_headers MATCHES "SONAME +(libcurl[^\n]*)")
+    message(FATAL_ERROR "${curl_files} is no shared libcurl. Install libcurl4-openssl-dev.")
+endif()
+set(CURL_SONAME ${CMAKE_MATCH_1})
 
 # Debian leaves out wslay's pkg-config file, so this defines what that would have.
 find_path(WSLAY_INCLUDE_DIR wslay/wslay.h)

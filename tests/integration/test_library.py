@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from harness.host import SANITIZED_BUILD, json_values
-from harness.operator import Result
+from harness.operator import BACKENDS, CRUN, Result, on
 
 
 class Embedding:
