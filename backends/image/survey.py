@@ -6,9 +6,9 @@ Standard input is empty, or has what install.py printed. The manifest is a JSON 
     interpreter  the real executable on the host
     watch        host paths; when one changes, the survey is out of date
     patches      [old, new] pairs of equal length, for the files marked "patch"
-    entries      parents first; each has "path", and "mode" unless it is a link.
-                 A file has "source" (a host path) or "text", a link has "target",
-                 and a folder has none of them.
+    entries      parents first; each has "path", and "mode" unless it is a symbolic link.
+                 A file has "source" (a host path) or "text", a symbolic link has "target",
+                 a hard link has "same_as" (an earlier path), and a folder has none of them.
 """
 
 from __future__ import annotations
@@ -230,17 +230,20 @@ def add_program(
 
 def add_commands(image: Image) -> None:
     """Takes them from the system's folders, so that the user's PATH has no say."""
-    places: dict[int, str] = {}
-    for name in COMMANDS.split():
+    places: dict[tuple[int, int], str] = {}
+    for name in sorted(COMMANDS.split()):
         path = join("/usr/bin", name)
         source = next(filter(isfile, (path, join("/bin", name))), None)
         if not source or not os.access(source, os.R_OK) or loader_of(source) is None:
             continue
-        # BusyBox and its like are one program under many names.
-        first = places.setdefault(os.stat(source).st_ino, path)
+        # BusyBox and its like are one program under many names. Ubuntu's Rust coreutils refuses
+        # a name that differs from /proc/self/exe, so a symbolic link will not do.
+        status = os.stat(source)
+        first = places.setdefault((status.st_dev, status.st_ino), path)
         if first == path:
             add_program(image, path, realpath(source))
-        image.add_link(path, first)
+        else:
+            image.add(path, mode=0o755, same_as=first[1:])
 
 
 def find_interpreter() -> str:
@@ -250,8 +253,13 @@ def find_interpreter() -> str:
     return realpath(base) if isfile(base) and filecmp.cmp(base, running) else running
 
 
+def is_sourceless(file: str) -> bool:
+    """Fedora and RHEL ship most codecs as bytecode alone."""
+    return file.endswith(".pyc") and not isfile(file[:-1])
+
+
 def add_stdlib_folder(image: Image, folder: str) -> Iterator[str]:
-    """Adds sources and extension modules, and yields the latter."""
+    """Adds modules of every kind, and yields the extension modules."""
     image.watch.add(folder)
     image.add(image.prefix.place(folder), mode=0o755)  # a landmark for Python, even when empty
     for file in sorted(walk(folder, STDLIB_LEFT_OUT)):
@@ -262,7 +270,7 @@ def add_stdlib_folder(image: Image, folder: str) -> Iterator[str]:
         elif fnmatch.fnmatch(basename(file), "_sysconfigdata*.py"):
             with open(file, encoding="utf-8") as settings:
                 image.add_text(path, image.prefix.rewrite(settings.read()))
-        elif file.endswith((".py", "/LICENSE.txt")):
+        elif file.endswith((".py", "/LICENSE.txt")) or is_sourceless(file):
             image.add_file(path, file)
 
 
@@ -270,8 +278,8 @@ def add_python(image: Image, interpreter: str, libraries: Sequence[str]) -> None
     # Under -I -S, the search path is the standard library and nothing else.
     folders = [realpath(folder) for folder in sys.path if isdir(folder)]
     modules = {module for folder in folders for module in add_stdlib_folder(image, folder)}
-    if not any(path.endswith("/os.py") for path in image.entries):
-        sys.exit("its standard library is not a folder of source files")
+    if not any(path.endswith(("/os.py", "/os.pyc")) for path in image.entries):
+        sys.exit("its standard library is not a folder of modules")
 
     path = join(image.prefix.guest, "bin", f"python{sysconfig.get_python_version()}")
     add_program(image, path, interpreter, [interpreter, *sorted(modules)], libraries)

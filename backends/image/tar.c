@@ -17,7 +17,7 @@ HW_DEFINE_CLEANUP(tar_header, archive_entry_free)
 
 struct member {
     const char *path;
-    mode_t mode;      /* with its type */
+    mode_t mode;      /* with its type, which a hard link lacks */
     const char *data; /* a file's contents, or a link's target */
     size_t size;
 };
@@ -43,6 +43,8 @@ static int write_member(tar_writer *tar, const struct member *member, hw_error *
     archive_entry_set_size(header, (la_int64_t)size);
     if (S_ISLNK(member->mode))
         archive_entry_set_symlink(header, member->data);
+    else if (!(member->mode & S_IFMT))
+        archive_entry_set_hardlink(header, member->data);
 
     if (archive_write_header(tar, header) != ARCHIVE_OK ||
         (size > 0 && archive_write_data(tar, member->data, size) != (la_ssize_t)size))
@@ -86,10 +88,13 @@ static int read_member(const hw_json *manifest, const hw_json *entry, hw_buf *co
 {
     const char *path = hw_json_get_text(entry, "path", "");
     const char *target = hw_json_get_text(entry, "target", NULL);
+    const char *same_as = hw_json_get_text(entry, "same_as", NULL);
     const char *text = hw_json_get_text(entry, "text", NULL);
     mode_t mode = (mode_t)hw_json_int(hw_json_get(entry, "mode"), 0) & (S_ISVTX | ACCESSPERMS);
     if (target) {
         *out = (struct member){ path, S_IFLNK | ACCESSPERMS, target, strlen(target) };
+    } else if (same_as) {
+        *out = (struct member){ path, mode, same_as, strlen(same_as) };
     } else if (text) {
         *out = (struct member){ path, S_IFREG | mode, text, strlen(text) };
     } else if (hw_json_get(entry, "source")) {
