@@ -8,6 +8,8 @@
 /* Docker Hub's logins are filed under this, and every other registry's under its host. */
 #define HUB_KEY "https://index.docker.io/v1/"
 
+#define LOGINS_VARIABLE "DOCKER_AUTH_CONFIG"
+
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define HELPER_CHARACTERS CAPITALS "abcdefghijklmnopqrstuvwxyz0123456789-._"
 #define HELPER_HAS_NONE "credentials not found in native keychain"
@@ -135,11 +137,29 @@ static int ask_helper(const char *helper, const char *registry, hw_deadline dead
     return rc;
 }
 
-/* In the CLI's order: the registry's own helper, else the general one, else the file itself. */
+/* The variable has the form of config.json, of which the CLI takes only "auths" from it. */
+static int read_variable(const char *registry, hw_json *login, hw_error *err)
+{
+    const char *text = getenv(LOGINS_VARIABLE);
+    if (!text || !*text)
+        return 0;
+    HW_AUTO(hw_json) *config = NULL;
+    if (hw_json_parse_text(text, &config, NULL) < 0 || !hw_json_is(config, HW_JSON_OBJECT))
+        return hw_fail(err, -EIO, LOGINS_VARIABLE " is not a JSON object; correct or unset it");
+    if (read_entry(find_entry(hw_json_get(config, "auths"), registry), login, NULL) < 0)
+        return hw_fail(err, -EIO,
+                       "its \"auth\" in " LOGINS_VARIABLE " is not the base64 of USER:PASSWORD");
+    return 0;
+}
+
+/* In the CLI's order: the variable, the registry's own helper, the general one, the file itself. */
 static int find_login(const char *registry, hw_deadline deadline, hw_json *login, hw_error *err)
 {
+    int rc = read_variable(registry, login, err);
+    if (rc < 0 || hw_json_count(login) > 0)
+        return rc;
     HW_AUTO(hw_json) *config = NULL;
-    int rc = hw_cli_file_read("config.json", &config, err);
+    rc = hw_cli_file_read("config.json", &config, err);
     /* A service account's HOME is often missing or closed, and a public image needs neither. */
     if (rc < 0)
         return rc == -ENOENT || rc == -ENOTDIR || rc == -EACCES ? 0 : rc;

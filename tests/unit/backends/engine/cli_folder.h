@@ -11,7 +11,7 @@ static inline void become_new_user(void)
 {
     static const char *const variables[] = {
         "DOCKER_CERT_PATH", "DOCKER_CONFIG",     "DOCKER_CONTEXT",  "DOCKER_HOST",
-        "DOCKER_TLS",       "DOCKER_TLS_VERIFY", "XDG_RUNTIME_DIR",
+        "DOCKER_TLS",       "DOCKER_TLS_VERIFY", "XDG_RUNTIME_DIR", "DOCKER_AUTH_CONFIG",
     };
     for (size_t i = 0; i < HW_COUNT(variables); i++)
         assert_int_equal(unsetenv(variables[i]), 0);

@@ -21,6 +21,7 @@ static const struct login_case {
     const char *want; /* the login, "" for none or, if refused, part of the message */
     const char *helper;
     bool refused;
+    const char *variable; /* DOCKER_AUTH_CONFIG */
 } cases[] = {
     { "no file", "r.test/a", NULL, .want = "" },
     { "an empty file", "r.test/a", "\n", .want = "" },
@@ -50,20 +51,37 @@ static const struct login_case {
       .helper = "echo '{\"Username\":\"<token>\",\"Secret\":\"t\"}'" },
     { "a helper with no login", "r.test/a", STORE, "",
       .helper = "echo credentials not found in native keychain; exit 1" },
-    { "a helper that fails", "r.test/a", STORE, "exit code 3", HELPER "; exit 3", true },
+    { "a helper that fails", "r.test/a", STORE, "exit code 3", HELPER "; exit 3", .refused = true },
     { "a helper that babbles", "r.test/a", STORE, "gave no credentials",
-      "echo s3:cret; echo s3:cret >&2", true },
+      "echo s3:cret; echo s3:cret >&2", .refused = true },
     { "a missing helper", "r.test/a", STORE, "install docker-credential-test", .refused = true },
-    { "a path for a helper", "r.test/a", "{'credsStore':'x/../test'}", "may only", HELPER, true },
+    { "a path for a helper", "r.test/a", "{'credsStore':'x/../test'}", "may only", HELPER,
+      .refused = true },
     { "a damaged entry", "r.test/a", "{'auths':{'r.test':{'auth':'s3:cret'}}}", "log in again",
       .refused = true },
     { "a damaged file", "r.test/a", "{'s3:cret':1,'s3:cret':2}", "not valid", .refused = true },
+    { "the variable", "r.test/a", .want = FROM_FILE("r.test"),
+      .variable = "{" AUTHS("r.test") "}" },
+    { "the variable comes before a store", "python", STORE, FROM_FILE(HUB), HELPER,
+      .variable = "{" AUTHS(HUB) "}" },
+    { "the variable is for another registry", "r.test/a", STORE, FROM_HELPER("r.test"), HELPER,
+      .variable = "{" AUTHS("s.test") "}" },
+    { "an empty variable", "r.test/a", "{" AUTHS("r.test") "}", FROM_FILE("r.test"),
+      .variable = "" },
+    { "a damaged variable", "r.test/a", .want = "DOCKER_AUTH_CONFIG", .refused = true,
+      .variable = "s3:cret" },
+    { "a damaged entry in the variable", "r.test/a", .want = "DOCKER_AUTH_CONFIG", .refused = true,
+      .variable = "{'auths':{'r.test':{'auth':'s3:cret'}}}" },
 };
 
 static void arrange(const struct login_case *c)
 {
     become_new_user();
     assert_int_equal(setenv("PATH", ".:/usr/bin:/bin", 1), 0);
+    if (c->variable) {
+        HW_AUTO_FREE char *json = unquote(c->variable);
+        assert_int_equal(setenv("DOCKER_AUTH_CONFIG", json, 1), 0);
+    }
     if (c->config)
         put_cli_file(".docker", "config.json", c->config);
     if (c->helper) {
