@@ -9,8 +9,43 @@
 #define OLDEST_MINOR 41
 #define NEWEST_MINOR 56
 
+/* For an engine that has answered before, and is asked only to explain a failure. */
 #define PING_TIMEOUT_MS 10000
 #define MAX_REPLY ((size_t)64 << 20)
+
+#define WITHOUT_ENGINE "set sandbox.backend: oci, which needs no daemon"
+
+/* NULL if there is no better socket than the one that was tried. */
+static char *advise_own_socket(const hw_endpoint *endpoint)
+{
+    HW_AUTO_FREE char *own = hw_endpoint_rootless_socket();
+    if (!own || strcmp(own, endpoint->route.unix_socket) == 0)
+        return NULL;
+    return hw_format("use your rootless engine (export DOCKER_HOST=unix://%s)", own);
+}
+
+static int explain_denied(const hw_endpoint *endpoint, hw_error *err)
+{
+    HW_AUTO_FREE char *own = advise_own_socket(endpoint);
+    return hw_fail(err, -EACCES,
+                   "permission denied on the container engine's socket %s; " WITHOUT_ENGINE
+                   ", or %s",
+                   endpoint->address,
+                   own ? own
+                       : "set up rootless Docker, or join the docker group, which is equal to "
+                         "being root (sudo usermod -aG docker $USER, then log in again)");
+}
+
+static int explain_absent(const hw_endpoint *endpoint, hw_error *err)
+{
+    HW_AUTO_FREE char *own = advise_own_socket(endpoint);
+    return hw_fail(err, -ECONNREFUSED,
+                   "no container engine answers at %s; " WITHOUT_ENGINE ", or %s",
+                   endpoint->address,
+                   own ? own
+                       : "install and start Docker (sudo systemctl start docker), or point "
+                         "DOCKER_HOST at an engine");
+}
 
 static int explain_unreachable(const hw_engine *engine, int rc, hw_error *err)
 {
@@ -18,15 +53,9 @@ static int explain_unreachable(const hw_engine *engine, int rc, hw_error *err)
     if (rc != -ECANCELED && !engine->endpoint.route.unix_socket)
         return hw_wrap(err, rc, "cannot reach the container engine at %s", address);
     if (rc == -EACCES || rc == -EPERM)
-        return hw_fail(err, -EACCES,
-                       "permission denied on the container engine's socket %s; join the docker "
-                       "group (sudo usermod -aG docker $USER, then log in again)",
-                       address);
+        return explain_denied(&engine->endpoint, err);
     if (rc == -ENOENT || rc == -ECONNREFUSED)
-        return hw_fail(err, -ECONNREFUSED,
-                       "no container engine answers at %s; install and start Docker (sudo "
-                       "systemctl start docker), or point DOCKER_HOST at one",
-                       address);
+        return explain_absent(&engine->endpoint, err);
     return rc == -ECANCELED ? rc : hw_wrap(err, rc, "the container engine at %s", address);
 }
 
@@ -86,7 +115,8 @@ static int choose_version(hw_engine *engine, const hw_http_response *pong, hw_er
     return 0;
 }
 
-static int greet(const hw_engine *engine, int cancel_fd, hw_http_response *pong, hw_error *err)
+static int greet(const hw_engine *engine, int64_t timeout_ms, int cancel_fd, hw_http_response *pong,
+                 hw_error *err)
 {
     HW_AUTO_FREE char *url = hw_format("%s/_ping", engine->endpoint.url);
     if (!url)
@@ -94,26 +124,26 @@ static int greet(const hw_engine *engine, int cancel_fd, hw_http_response *pong,
     hw_http_request ping = {
         .method = "GET", .url = url, .route = engine->endpoint.route, .max_body = MAX_REPLY
     };
-    int64_t timeout_ms = MIN(engine->timeout_ms, PING_TIMEOUT_MS);
     int rc = hw_http_send(&ping, hw_deadline_in(timeout_ms, cancel_fd), pong, err);
     if (rc == -EIO && engine->endpoint.tls_folder)
         return explain_handshake(&engine->endpoint, err);
-    if (rc == -ETIMEDOUT)
+    if (rc == -ETIMEDOUT && timeout_ms < engine->timeout_ms)
         return hw_fail(err, rc, "the container engine at %s did not answer within %s; restart it",
                        engine->endpoint.address, hw_duration_text(timeout_ms).text);
-    return rc < 0 ? explain_unreachable(engine, rc, err) : 0;
+    return rc < 0 ? hw_engine_explain_silence(engine, rc, err) : 0;
 }
 
 int hw_engine_ping(const hw_engine *engine, int cancel_fd, hw_error *err)
 {
     HW_AUTO_RESPONSE hw_http_response pong = { 0 };
-    return greet(engine, cancel_fd, &pong, err);
+    return greet(engine, MIN(engine->timeout_ms, PING_TIMEOUT_MS), cancel_fd, &pong, err);
 }
 
 static int negotiate(hw_engine *engine, int cancel_fd, hw_error *err)
 {
     HW_AUTO_RESPONSE hw_http_response pong = { 0 };
-    int rc = greet(engine, cancel_fd, &pong, err);
+    /* This request may be what starts a socket-activated engine. */
+    int rc = greet(engine, engine->timeout_ms, cancel_fd, &pong, err);
     return rc < 0 ? rc : choose_version(engine, &pong, err);
 }
 

@@ -18,6 +18,8 @@ typedef struct hw_endpoint {
 /* `endpoint` starts as { 0 } and is the caller's to clear in every case. */
 int hw_endpoint_find(hw_endpoint *endpoint, hw_error *err);
 void hw_endpoint_clear(hw_endpoint *endpoint);
+/* The socket of this user's rootless engine, for the caller to free; NULL if there is none. */
+char *hw_endpoint_rootless_socket(void);
 
 /* The Docker Engine API. Once connected, a client never changes and serves many threads. */
 

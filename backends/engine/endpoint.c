@@ -203,15 +203,24 @@ static int use_context(hw_endpoint *endpoint, const char *context, hw_error *err
     return rc < 0 ? rc : use_address(endpoint, address, err);
 }
 
+static bool may_connect(const char *socket_path)
+{
+    return faccessat(AT_FDCWD, socket_path, W_OK, AT_EACCESS) == 0;
+}
+
+char *hw_endpoint_rootless_socket(void)
+{
+    /* sudo and cron leave the variable out. */
+    const char *folder = hw_cli_variable("XDG_RUNTIME_DIR");
+    HW_AUTO_FREE char *path = folder ? hw_path_join(folder, "docker.sock")
+                                     : hw_format("/run/user/%u/docker.sock", geteuid());
+    return path && may_connect(path) ? HW_TAKE(path) : NULL;
+}
+
 static int use_default(hw_endpoint *endpoint, hw_error *err)
 {
-    const char *folder = hw_cli_variable("XDG_RUNTIME_DIR");
-    if (!folder || !is_absent(DEFAULT_SOCKET))
-        return use_socket(endpoint, DEFAULT_SOCKET, err);
-    HW_AUTO_FREE char *rootless = hw_path_join(folder, "docker.sock");
-    if (!rootless)
-        return hw_fail_memory(err);
-    return use_socket(endpoint, access(rootless, F_OK) == 0 ? rootless : DEFAULT_SOCKET, err);
+    HW_AUTO_FREE char *own = may_connect(DEFAULT_SOCKET) ? NULL : hw_endpoint_rootless_socket();
+    return use_socket(endpoint, own ? own : DEFAULT_SOCKET, err);
 }
 
 /* In the Docker CLI's order. Like it, this carries on without a config.json that it cannot read. */
