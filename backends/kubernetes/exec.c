@@ -12,6 +12,8 @@
 #define MAX_REFUSAL 4096
 #define REFUSAL_TIMEOUT_MS 2000
 #define PONG_TIMEOUT_MS 5000
+/* As in client-go. */
+#define PING_INTERVAL_MS 5000
 #define SWITCHING_PROTOCOLS 101
 /* From RFC 6455. */
 #define NONCE_SIZE 16
@@ -253,6 +255,41 @@ static bool is_accepted(const hw_http_response *response, const char *key)
            (strcmp(protocol, NEWER) == 0 || strcmp(protocol, OLDER) == 0);
 }
 
+/* Skipped while input is backed up: the connection is not idle then, and a ping must not wait. */
+static void send_ping(hw_exec *exec)
+{
+    if (pthread_mutex_trylock(&exec->sending) != 0)
+        return;
+    HW_AUTO_BUF hw_buf ping = { 0 };
+    struct pollfd room = { .fd = hw_connection_fd(exec->connection), .events = POLLOUT };
+    if (poll(&room, 1, 0) == 1 && pack(&ping, WSLAY_PING, &(hw_buf){ 0 }) == 0)
+        (void)hw_connection_write(exec->connection, ping.data, ping.size,
+                                  hw_deadline_in(PONG_TIMEOUT_MS, exec->stop_fd));
+    pthread_mutex_unlock(&exec->sending);
+}
+
+/* A load balancer closes a connection that is idle. Between steps no other thread attends to it. */
+static void *keep_pinging(void *argument)
+{
+    hw_exec *exec = argument;
+    int64_t interval_ms = exec->ping_interval_ms ? exec->ping_interval_ms : PING_INTERVAL_MS;
+    while (hw_poll(NULL, 0, hw_deadline_in(interval_ms, exec->stop_fd)) == -ETIMEDOUT)
+        send_ping(exec);
+    return NULL;
+}
+
+static int start_pinging(hw_exec *exec, hw_error *err)
+{
+    int rc = hw_flag_new(&exec->stop_fd, err);
+    if (rc < 0)
+        return rc;
+    rc = hw_thread_start(keep_pinging, exec, &exec->pinger, err);
+    exec->is_pinging = rc == 0;
+    if (rc < 0)
+        hw_fd_close(&exec->stop_fd);
+    return rc;
+}
+
 int hw_exec_open(hw_exec *exec, hw_kube *kube, const char *pod, const char *const *argv,
                  hw_deadline deadline, hw_error *err)
 {
@@ -279,6 +316,8 @@ int hw_exec_open(hw_exec *exec, hw_kube *kube, const char *pod, const char *cons
         rc = hw_kube_refusal(&response, err);
     if (rc == 0 && !is_accepted(&response, key.data))
         rc = hw_fail(err, -EPROTO, "the API server, or a proxy before it, does not speak " OLDER);
+    if (rc == 0)
+        rc = start_pinging(exec, err);
     return rc < 0 ? hw_wrap(err, rc, "exec in the pod") : 0;
 }
 
@@ -319,6 +358,11 @@ int hw_exec_write(hw_exec *exec, const void *data, size_t size, hw_deadline dead
 
 void hw_exec_clear(hw_exec *exec)
 {
+    if (exec->is_pinging) {
+        hw_flag_raise(exec->stop_fd);
+        pthread_join(exec->pinger, NULL);
+        hw_fd_close(&exec->stop_fd);
+    }
     hw_connection_free(exec->connection);
     hw_frames_clear(&exec->frames);
 }

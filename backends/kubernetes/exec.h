@@ -35,12 +35,18 @@ void hw_frames_clear(hw_frames *frames);
 
 /* ---- The command ---- */
 
-/* Start from { .sending = PTHREAD_MUTEX_INITIALIZER }. One reader, and any writers. */
+/* Start from { .sending = PTHREAD_MUTEX_INITIALIZER }, and do not move it. One reader, any writers.
+ */
 typedef struct hw_exec {
     hw_connection *connection;
     hw_frames frames;
     pthread_mutex_t sending;
     bool ended;
+
+    int64_t ping_interval_ms; /* may be set before opening; 0 for the usual one */
+    bool is_pinging;
+    int stop_fd;
+    pthread_t pinger;
 } hw_exec;
 
 int hw_exec_open(hw_exec *exec, hw_kube *kube, const char *pod, const char *const *argv,
