@@ -85,14 +85,24 @@ def check_seccomp(_: Expected) -> Finding:
     return Finding("failed", "no filter is evident: it allows " + ", ".join(allowed), cure)
 
 
-def check_apparmor(_: Expected) -> Finding:
+def check_apparmor(expected: Expected) -> Finding:
     label = read_first("/proc/self/attr/apparmor/current", "/proc/self/attr/current")
     if label.endswith("(enforce)"):
         return Finding("ok", "confined by " + label)
     if is_gvisor():
         return Finding("warning", "does not apply inside gVisor, whose own kernel confines instead")
-    cure = "optional: enable AppArmor on the host, install apparmor_parser and restart the engine"
-    return Finding("warning", "no profile is enforced", cure)
+    if label.endswith("(complain)"):
+        return Finding("warning", label + " only logs", "optional: enforce it, with aa-enforce")
+    if read_first("/sys/module/apparmor/parameters/enabled") != "Y":
+        cure = "optional: enable AppArmor in the host's kernel, unless it uses SELinux instead"
+        return Finding("warning", "no profile is enforced: the kernel has AppArmor off", cure)
+    if expected["backend"] in ("oci", "kubernetes"):
+        cure = "optional: load a profile on the host, and name it in sandbox.apparmor_profile"
+        return Finding("warning", "AppArmor is on, but no profile is applied by default", cure)
+    if read_first("/proc/self/uid_map").split()[:2] != ["0", "0"]:
+        return Finding("warning", "AppArmor is on, but a rootless engine cannot load a profile")
+    cure = "optional: install apparmor_parser and restart the engine"
+    return Finding("warning", "AppArmor is on, but the engine applies no profile", cure)
 
 
 def check_kernel(expected: Expected) -> Finding:
