@@ -6,11 +6,11 @@
 static int locate(hw_backend *backend, hw_buf *out, hw_error *err)
 {
     /* Not by connecting, which an engine that hangs would make a run wait for twice. */
-    (void)backend;
+    const char *runtime = ((hw_engine_backend *)backend)->runtime;
     hw_endpoint endpoint = { 0 };
     int rc = hw_endpoint_find(&endpoint, err);
-    if (rc == 0)
-        hw_buf_add_text(out, endpoint.address);
+    if (rc == 0) /* a runtime's flags also decide whether folders can be shared */
+        hw_buf_printf(out, "%s %s", endpoint.address, runtime ? runtime : "");
     hw_endpoint_clear(&endpoint);
     return rc;
 }

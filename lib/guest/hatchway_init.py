@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 PROTOCOL = 1
 PROOF = "/workspace/.hatch/requests/.proof"
+RESPONSES = "/workspace/.hatch/responses"
 
 # `signal` would import `enum`.
 _signal = __import__("_signal")
@@ -74,13 +75,21 @@ def _supervise(channel: Channel, inbox: Inbox, runner: int, relay: Relay | None)
         pass
 
 
+def _sees_proof() -> bool:
+    """Looks in both ways that a call does, since a runtime may cache either."""
+    return os.path.exists(RESPONSES + "/.proof") & (".proof" in os.listdir(RESPONSES))
+
+
 def _open_transport(channel: Channel, inbox: Inbox) -> Relay | None:
     if channel.setup["transport"] == "stream":
         import hatchway_relay
 
         return hatchway_relay.Relay(channel, inbox)
-    try:  # noqa: SIM105
-        os.unlink(PROOF)
+    looked = PROOF + "-looked"
+    inbox.handlers[ord("L")] = lambda _: os.rename(looked, f"{PROOF}-{_sees_proof():d}")
+    try:
+        _sees_proof()
+        os.rename(PROOF, looked)
     except OSError:
         pass  # the host will see that it is still there
     return None

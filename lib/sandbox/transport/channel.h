@@ -12,6 +12,7 @@ typedef enum hw_message_kind {
     HW_MESSAGE_DATA = 'D',
     HW_MESSAGE_FILES = 'F',
     HW_MESSAGE_INTERRUPT = 'I',
+    HW_MESSAGE_LOOK = 'L',
     HW_MESSAGE_REQUEST = 'Q',
     HW_MESSAGE_RESPONSE = 'R',
 } hw_message_kind;

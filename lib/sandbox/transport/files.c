@@ -7,13 +7,21 @@
 
 #include "base/os/allowance.h"
 #include "base/os/file.h"
+#include "sandbox/transport/channel.h"
 
 #define MAX_QUEUED 1024
 #define RESPONSES_IN_FLIGHT 4
 #define SPARE_RESPONSE_BYTES (64 << 20)
 #define ACK_PREFIX ".ack-"
-/* The guest removes this as it starts, which proves that it sees the folder and may write to it. */
+/*
+ * As it starts, the guest looks for PROOF among the responses, in vain, and renames the PROOF among
+ * the requests. The host then creates the former, and has the guest look again: one that caches the
+ * folder, as under runsc's --file-access-mounts=exclusive, still misses it. The guest answers with
+ * another rename.
+ */
 #define PROOF ".proof"
+#define PROOF_SEEN PROOF "-1"
+#define PROOF_UNSEEN PROOF "-0"
 
 /* How long a response is safe from being dropped unread. */
 #define PATIENCE_MS 10000
@@ -197,13 +205,65 @@ static void equip(hw_transport *transport, hw_container_spec *spec)
     spec->gid = self->folder.gid;
 }
 
+static void on_answer(void *flag_fd, const char *name)
+{
+    if (name && (strcmp(name, PROOF_SEEN) == 0 || strcmp(name, PROOF_UNSEEN) == 0))
+        hw_flag_raise(*(int *)flag_fd);
+}
+
+/* -EPIPE if the container's streams close first. */
+static int ask_to_look(const files *self, hw_container *container, int answered_fd)
+{
+    hw_deadline deadline = hw_deadline_in(self->config->engine_timeout_ms, -1);
+    int rc = hw_channel_send(container, HW_MESSAGE_LOOK, &(hw_buf){ 0 }, deadline);
+    struct pollfd fds[] = {
+        { .fd = answered_fd, .events = POLLIN },
+        { .fd = container->fd, .events = POLLRDHUP },
+    };
+    if (rc == 0)
+        rc = hw_poll(fds, HW_COUNT(fds), deadline);
+    return rc == 0 && !fds[0].revents ? -EPIPE : rc;
+}
+
+static int judge_answer(const files *self, int waited, hw_error *err)
+{
+    bool is_seen = unlinkat(self->requests_fd, PROOF_SEEN, 0) == 0;
+    if (unlinkat(self->requests_fd, PROOF_UNSEEN, 0) == 0)
+        return hw_fail(err, -EXDEV,
+                       "the container does not see what the host writes to its folder");
+    if (is_seen && waited == -ETIMEDOUT)
+        return hw_fail(err, -EXDEV, "the host is not notified of what the container writes");
+    if (is_seen)
+        return 0;
+    if (waited == -ETIMEDOUT)
+        return hw_fail(err, waited,
+                       "the sandbox or its engine did not answer within %s; "
+                       "sandbox.engine_timeout raises that",
+                       hw_duration_text(self->config->engine_timeout_ms).text);
+    return hw_fail(err, -EIO, "the sandbox ended as it started, or its engine stopped");
+}
+
 static int check_proof(hw_transport *transport, hw_container *container, hw_error *err)
 {
-    (void)container;
-    if (faccessat(((files *)transport)->requests_fd, PROOF, F_OK, 0) == 0)
+    files *self = (files *)transport;
+    if (faccessat(self->requests_fd, PROOF, F_OK, 0) == 0)
         return hw_fail(err, -EXDEV,
                        "the container does not see the host's folder, or may not write to it");
-    return 0;
+    if (mknodat(self->responses.folder_fd, PROOF, S_IFREG | 0644, 0) < 0)
+        return errno == ENOSPC ? hw_folder_fail_full(err)
+                               : hw_fail_errno(err, "cannot write in %s", self->folder.path);
+
+    HW_AUTO_FD int answered_fd = -1;
+    hw_folder_watch watch = { .on_arrival = on_answer, .context = &answered_fd };
+    int rc = hw_flag_new(&answered_fd, err);
+    if (rc == 0)
+        rc = hw_watcher_add(self->watcher, self->folder.parts[HW_FOLDER_REQUESTS], &watch, err);
+    if (rc < 0)
+        return rc;
+    rc = ask_to_look(self, container, answered_fd);
+    hw_watcher_remove(self->watcher, &watch);
+    (void)unlinkat(self->responses.folder_fd, PROOF, 0);
+    return judge_answer(self, rc, err);
 }
 
 static void describe(const hw_transport *transport, hw_json *protections)
