@@ -95,6 +95,8 @@ struct hw_container {
     int fd;               /* to poll for output, once `read` has said -EAGAIN */
     hw_json *protections; /* what is in force, for the result */
     hw_buf guest_filter;  /* a seccomp program that the guest must install itself, or empty */
+    /* NULL, or a "cause; cure" to give if it ends before its guest is ready. */
+    const char *likely_obstacle;
 };
 
 /* Contacts nothing yet. `config` must outlive the backend. */

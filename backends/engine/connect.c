@@ -185,8 +185,35 @@ static int vet_mounts(const hw_engine_info *info, const hw_container_spec *spec,
     return 0;
 }
 
-int hw_engine_backend_vet(const hw_engine_backend *self, const hw_container_spec *spec,
-                          int cancel_fd, hw_container *container, hw_error *err)
+static unsigned needs_of(const hw_engine_info *info, const char *runtime)
+{
+    if (!hw_engine_info_runtime_is_runsc(info, runtime))
+        return 0;
+    unsigned needs = 0;
+    /* runc brings up the loopback of a new namespace. runsc takes it as the engine left it. */
+    if (!hw_engine_info_runtime_is_offline(info, runtime))
+        needs |= HW_NEEDS_NETWORK_SETUP;
+    /* runsc refuses a container that has a label. */
+    if (hw_engine_info_has_security(info, "selinux"))
+        needs |= HW_NEEDS_NO_SELINUX_LABEL;
+    return needs;
+}
+
+/*
+ * The snap's own AppArmor profile cannot change into a container's under no-new-privileges, so the
+ * first exec fails. That is not refused beforehand, as it depends on the kernel and the snap.
+ */
+static const char *likely_obstacle(const hw_engine_info *info, const char *runtime)
+{
+    if (!hw_engine_info_is_snap(info) || !hw_engine_info_has_security(info, "apparmor") ||
+        hw_engine_info_runtime_is_runsc(info, runtime))
+        return NULL;
+    return "Docker from a snap is known to start nothing under no-new-privileges; install it from "
+           "apt instead, or set sandbox.backend: oci";
+}
+
+int hw_engine_backend_vet(hw_engine_backend *self, const hw_container_spec *spec, int cancel_fd,
+                          hw_container *container, hw_error *err)
 {
     HW_AUTO(hw_json) *info = NULL;
     hw_seccomp_applier applier = HW_SECCOMP_BY_GUEST;
@@ -203,6 +230,8 @@ int hw_engine_backend_vet(const hw_engine_backend *self, const hw_container_spec
     if (rc < 0)
         return rc;
 
+    self->needs = needs_of(info, runtime_in_use(self, info));
+    container->likely_obstacle = likely_obstacle(info, runtime_in_use(self, info));
     hw_json *protections = container->protections = hw_json_new_object();
     hw_json_put_text(protections, "runtime", runtime_in_use(self, info));
     hw_json_put_text(protections, "seccomp", applier == HW_SECCOMP_BY_GUEST ? "guest" : "engine");

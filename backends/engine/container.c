@@ -92,8 +92,11 @@ typedef struct engine_container {
     hw_engine_backend *backend;
     char *name;
     bool may_exist;
+    unsigned needs;   /* that it was created for */
+    bool is_outdated; /* the engine turned out to have others */
     bool watched;
     hw_oom_watch oom;
+    hw_oom_counter *oom_counter;
     hw_connection *streams;
     hw_attach_splitter splitter;
 } engine_container;
@@ -124,7 +127,7 @@ static int create_and_attach(engine_container *self, const hw_container_spec *sp
     if (rc < 0)
         return rc;
     self->may_exist = true;
-    rc = hw_engine_create(backend, spec, *image, err);
+    rc = hw_engine_create(backend, spec, *image, self->needs, err);
     if (rc < 0)
         return rc;
 
@@ -142,12 +145,20 @@ static int prepare(engine_container *self, const hw_container_spec *spec, hw_con
 {
     vetting v = { .container = self, .spec = spec, .cancel_fd = control.cancel_fd };
     pthread_t thread;
+    self->needs = self->backend->needs;
     int rc = hw_thread_start(vet, &v, &thread, err);
     if (rc < 0)
         return rc;
     rc = create_and_attach(self, spec, control, image, err);
     pthread_join(thread, NULL);
-    return v.rc < 0 ? hw_fail(err, v.rc, "%s", v.why.message) : rc;
+    if (v.rc < 0)
+        return hw_fail(err, v.rc, "%s", v.why.message);
+    self->is_outdated = rc == 0 && self->needs != self->backend->needs;
+    return self->is_outdated
+               ? hw_fail(
+                     err, -ESTALE,
+                     "the container could not be created anew for the engine's settings; try again")
+               : rc;
 }
 
 static int launch(const engine_container *self, const hw_json *image, hw_control control,
@@ -169,7 +180,9 @@ static int launch(const engine_container *self, const hw_json *image, hw_control
         return hw_fail(err, rc,
                        "this runsc cannot set up a network on this kernel; register it with "
                        "\"runtimeArgs\": [\"--network=none\"] and restart the engine");
-    return hw_fail(err, rc, "start the container: %s", why.message);
+    hw_error_set(err, "start the container: %s", why.message);
+    const char *obstacle = self->base.likely_obstacle;
+    return rc == -EREMOTEIO && obstacle ? hw_wrap(err, rc, "%s", obstacle) : rc;
 }
 
 static int start(engine_container *self, const hw_container_spec *spec, hw_control control,
@@ -185,13 +198,14 @@ static int start(engine_container *self, const hw_container_spec *spec, hw_contr
         rc = launch(self, image, control, err);
     if (rc < 0)
         return rc;
+    self->oom_counter = hw_oom_counter_new(self->backend->engine, &self->oom);
     self->base.fd = hw_connection_fd(self->streams);
     hw_json_put_text(self->base.protections, "image", hw_json_get_text(image, "Id", NULL));
     return 0;
 }
 
-int hw_engine_container_start(hw_backend *backend, const hw_container_spec *spec,
-                              hw_control control, hw_container **out, hw_error *err)
+static int try_to_start(hw_backend *backend, const hw_container_spec *spec, hw_control control,
+                        hw_container **out, bool *try_again, hw_error *err)
 {
     engine_container *self = calloc(1, sizeof *self);
     if (!self)
@@ -202,12 +216,21 @@ int hw_engine_container_start(hw_backend *backend, const hw_container_spec *spec
     int rc = start(self, spec, control, err);
     if (rc < 0) {
         /* If this fails too, the next sweep gets it; the first failure is the one to report. */
-        (void)hw_engine_container_remove(&self->base, NULL);
+        *try_again = hw_engine_container_remove(&self->base, NULL) == 0 && self->is_outdated;
         hw_engine_container_release(&self->base);
         return rc;
     }
     *out = &self->base;
     return 0;
+}
+
+/* On an engine that has needs, a backend's first container is created before they are known. */
+int hw_engine_container_start(hw_backend *backend, const hw_container_spec *spec,
+                              hw_control control, hw_container **out, hw_error *err)
+{
+    bool try_again = false;
+    int rc = try_to_start(backend, spec, control, out, &try_again, err);
+    return try_again ? try_to_start(backend, spec, control, out, &try_again, err) : rc;
 }
 
 int hw_engine_container_read(hw_container *container, hw_output_fn *sink, void *context)
@@ -228,7 +251,9 @@ int hw_engine_container_write(hw_container *container, const void *data, size_t 
 
 bool hw_engine_container_out_of_memory(hw_container *container)
 {
-    return ((engine_container *)container)->oom.killed;
+    engine_container *self = (engine_container *)container;
+    hw_oom_counter_check(self->oom_counter);
+    return self->oom.killed;
 }
 
 int hw_engine_container_cpu_time(hw_container *container, int cancel_fd, int64_t *out_ns)
@@ -268,6 +293,7 @@ int hw_engine_container_remove(hw_container *container, hw_error *err)
 void hw_engine_container_release(hw_container *container)
 {
     engine_container *self = (engine_container *)container;
+    hw_oom_counter_free(self->oom_counter);
     if (self->watched)
         hw_oom_watch_stop(self->backend->oom, &self->oom);
     hw_connection_free(self->streams);

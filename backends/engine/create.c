@@ -22,7 +22,23 @@ static void add_limits(const hw_hardening *h, hw_json *host)
     }
 }
 
-static void add_confinement(const hw_engine_backend *self, const hw_hardening *h, hw_json *host)
+static hw_json *seccomp_option(const hw_engine_backend *self)
+{
+    HW_AUTO(hw_json) *adapted = NULL;
+    if (self->flavor->adapt_profile) {
+        adapted = hw_json_copy(self->seccomp_profile);
+        self->flavor->adapt_profile(adapted);
+        if (!hw_json_is_whole(adapted))
+            return NULL;
+    }
+    HW_AUTO_BUF hw_buf seccomp = { 0 };
+    hw_buf_add_text(&seccomp, "seccomp=");
+    hw_json_write(&seccomp, adapted ? adapted : self->seccomp_profile);
+    return hw_json_adopt_text(hw_buf_take(&seccomp));
+}
+
+static void add_confinement(const hw_engine_backend *self, const hw_hardening *h, unsigned needs,
+                            hw_json *host)
 {
     hw_json_put_bool(host, "ReadonlyRootfs", h->read_only_root);
     if (h->no_capabilities)
@@ -31,13 +47,12 @@ static void add_confinement(const hw_engine_backend *self, const hw_hardening *h
     if (self->runtime)
         hw_json_put_text(host, "Runtime", self->runtime);
 
-    HW_AUTO_BUF hw_buf seccomp = { 0 };
-    hw_buf_add_text(&seccomp, "seccomp=");
-    hw_json_write(&seccomp, self->seccomp_profile);
     hw_json *options = hw_json_put(host, "SecurityOpt", hw_json_new_array());
     if (h->no_new_privileges)
         hw_json_append(options, hw_json_new_text("no-new-privileges"));
-    hw_json_append(options, hw_json_adopt_text(hw_buf_take(&seccomp)));
+    hw_json_append(options, seccomp_option(self));
+    if (needs & HW_NEEDS_NO_SELINUX_LABEL)
+        hw_json_append(options, hw_json_new_text("label=disable"));
     if (h->apparmor_profile)
         hw_json_append(options, hw_json_adopt_text(hw_format("apparmor=%s", h->apparmor_profile)));
 }
@@ -94,7 +109,7 @@ static void add_process(const hw_sandbox_config *config, const hw_container_spec
 }
 
 static hw_json *describe(const hw_engine_backend *self, const hw_container_spec *spec,
-                         const hw_json *image, const hw_owner *owner)
+                         const hw_json *image, unsigned needs, const hw_owner *owner)
 {
     const hw_sandbox_config *config = self->config;
     hw_hardening h = hw_hardening_of(config, spec, self->flavor->task_counter);
@@ -111,14 +126,15 @@ static hw_json *describe(const hw_engine_backend *self, const hw_container_spec 
     hw_json_put_bool(host, "AutoRemove", true);
     hw_json_put_text(hw_json_put(host, "LogConfig", hw_json_new_object()), "Type", "none");
     add_limits(&h, host);
-    add_confinement(self, &h, host);
+    add_confinement(self, &h, needs, host);
     add_mounts(&h, spec, image, host);
 
     /*
      * NetworkDisabled skips the engine's network set-up, which is over half of a start. But it also
      * leaves /etc/hosts empty, so without one of our own `localhost` would not resolve.
      */
-    hw_json_put_bool(body, "NetworkDisabled", h.offline && is_mounted(spec, "/etc/hosts"));
+    bool can_skip = is_mounted(spec, "/etc/hosts") && !(needs & HW_NEEDS_NETWORK_SETUP);
+    hw_json_put_bool(body, "NetworkDisabled", h.offline && can_skip);
     hw_json_put_text(host, "NetworkMode", h.offline ? "none" : "bridge");
     return body;
 }
@@ -135,13 +151,13 @@ static int check_warnings(const hw_json *reply, hw_error *err)
 }
 
 int hw_engine_create(const hw_engine_backend *self, const hw_container_spec *spec,
-                     const hw_json *image, hw_error *err)
+                     const hw_json *image, unsigned needs, hw_error *err)
 {
     hw_owner owner;
     int rc = hw_owner_self(&owner, err);
     if (rc < 0)
         return rc;
-    HW_AUTO(hw_json) *body = describe(self, spec, image, &owner);
+    HW_AUTO(hw_json) *body = describe(self, spec, image, needs, &owner);
     HW_AUTO_FREE char *path = hw_engine_path("/containers/create?name=", spec->name, "");
     if (!body)
         return hw_fail_memory(err);

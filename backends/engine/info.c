@@ -49,6 +49,24 @@ bool hw_engine_info_runtime_has_flag(const hw_engine_info *info, const char *run
     return set;
 }
 
+bool hw_engine_info_runtime_is_offline(const hw_engine_info *info, const char *runtime)
+{
+    const char *network = NULL;
+    HW_JSON_EACH (argument, hw_json_get(find_runtime(info, runtime), "runtimeArgs")) {
+        const char *name = after(hw_json_text(argument), "-");
+        const char *value = name ? after(name + (*name == '-'), "network") : NULL;
+        if (value && (*value == '\0' || *value == '='))
+            network = *value ? value + 1 : hw_json_text(hw_json_next(argument));
+    }
+    return network && strcmp(network, "none") == 0;
+}
+
+bool hw_engine_info_is_snap(const hw_engine_info *info)
+{
+    return after(hw_json_get_text(info, "DockerRootDir", ""), "/var/snap/docker/") ||
+           after(hw_json_get_text(info, "OperatingSystem", ""), "Ubuntu Core");
+}
+
 int hw_engine_info_check_limits(const hw_engine_info *info, hw_error *err)
 {
     static const struct {

@@ -30,7 +30,29 @@ int hw_oom_watch_start(hw_oom_monitor *monitor, hw_oom_watch *watch, hw_deadline
 /* Only after a start that succeeded. */
 void hw_oom_watch_stop(hw_oom_monitor *monitor, hw_oom_watch *watch);
 
+/*
+ * Reads a local container's count of kills from its cgroup, since containerd can lose the event.
+ * Where the cgroup is out of sight it finds nothing, and the event is all that there is.
+ */
+
+typedef struct hw_oom_counter hw_oom_counter;
+
+/* Once the container has started. It reports into `watch`. NULL if it cannot be set up. */
+hw_oom_counter *hw_oom_counter_new(const hw_engine *engine, hw_oom_watch *watch);
+/* Looks now. Thread-safe. Both accept NULL. */
+void hw_oom_counter_check(hw_oom_counter *counter);
+void hw_oom_counter_free(hw_oom_counter *counter);
+
+/* The folder of the memory cgroup in a /proc/PID/cgroup, or NULL unless it is named after `id`. */
+char *hw_memory_cgroup_folder(const char *listing, const char *id);
+
 /* ---- The backend and its containers ---- */
+
+/* What some engines need in the request that creates a container. */
+typedef enum hw_engine_need {
+    HW_NEEDS_NETWORK_SETUP = 1 << 0,
+    HW_NEEDS_NO_SELINUX_LABEL = 1 << 1,
+} hw_engine_need;
 
 typedef struct hw_engine_backend {
     hw_backend base;
@@ -42,6 +64,8 @@ typedef struct hw_engine_backend {
     pthread_mutex_t connecting; /* guards the next two until they are set, which is for good */
     hw_engine *engine;
     hw_oom_monitor *oom;
+
+    atomic_uint needs; /* of hw_engine_need, as last found */
 
     hw_long_lock fetching_image; /* so that many first runs build one image */
 
@@ -66,13 +90,16 @@ int hw_engine_backend_remove(hw_engine_backend *self, const char *name, int canc
 int hw_engine_backend_sweep(hw_backend *backend, hw_control control, int64_t *removed,
                             hw_error *err);
 
-/* Asks the engine whether it can give every protection; fills in `container`'s account of them. */
-int hw_engine_backend_vet(const hw_engine_backend *self, const hw_container_spec *spec,
-                          int cancel_fd, hw_container *container, hw_error *err);
+/*
+ * Asks the engine whether it can give every protection. Fills in `container`'s account of them, and
+ * updates `self->needs`.
+ */
+int hw_engine_backend_vet(hw_engine_backend *self, const hw_container_spec *spec, int cancel_fd,
+                          hw_container *container, hw_error *err);
 
 /* Creates the container, hardened, without starting it. After a failure it may still exist. */
 int hw_engine_create(const hw_engine_backend *self, const hw_container_spec *spec,
-                     const hw_json *image, hw_error *err);
+                     const hw_json *image, unsigned needs, hw_error *err);
 
 int hw_engine_container_start(hw_backend *backend, const hw_container_spec *spec,
                               hw_control control, hw_container **out, hw_error *err);

@@ -213,7 +213,9 @@ static int boot(hw_sandbox *sandbox, hw_control control, hw_error *err)
             hw_duration_text(sandbox->config->engine_timeout_ms).text);
     if (rc < 0)
         return hw_fail(err, rc, "the sandbox did not get ready: %s", strerrordesc_np(-rc));
-    return sandbox->report.ready ? 0 : explain_stillbirth(sandbox, &words, control.cancel_fd, err);
+    rc = sandbox->report.ready ? 0 : explain_stillbirth(sandbox, &words, control.cancel_fd, err);
+    const char *obstacle = sandbox->container->likely_obstacle;
+    return rc == -EIO && obstacle ? hw_wrap(err, rc, "%s", obstacle) : rc;
 }
 
 static int start(hw_sandbox *sandbox, hw_sandbox_host *host, hw_transport_kind kind,

@@ -33,7 +33,7 @@ def forbidden_by(profile):
     return {n: name for n, name in names.items() if name not in allowed and n not in UNFILTERED}
 
 
-def check_filter(operator, profile, *flags):
+def check_filter(operator, profile, *flags, by_name_only=False):
     forbidden = forbidden_by(built_in_profile(profile))
     assert {"ptrace", "mount", "bpf", "clone", "socket"} <= set(forbidden.values())
     code = program("syscalls") + f"with_nonsense({list(forbidden)}), in_earnest()"
@@ -44,7 +44,10 @@ def check_filter(operator, profile, *flags):
     got_through = {
         name: error
         for (number, name), error in zip(forbidden.items(), errors, strict=True)
-        if error != "EPERM" and not (error == "ENOSYS" and number >= FIRST_RECENT)
+        if error != "EPERM"
+        and not (
+            error == "ENOSYS" and (number >= FIRST_RECENT or (by_name_only and name.isdigit()))
+        )
     }
     assert got_through == {}
     assert {name: errno for name, errno in earnest.items() if errno not in REFUSALS} == {}
@@ -59,7 +62,8 @@ def test_each_forbidden_call_is_refused(hatchway):
 def test_runsc_with_oci_seccomp_applies_the_profile_itself(cli):
     cli.engine.require_runtime("runsc-seccomp")
     flags = "--set=sandbox.backend=gvisor", "--set=sandbox.runtime=runsc-seccomp"
-    assert check_filter(cli, "gvisor", *flags) == "engine"
+    # Its rules go by name, so a number that Linux has left unused is treated as a new call.
+    assert check_filter(cli, "gvisor", *flags, by_name_only=True) == "engine"
     assert cli.value_of(program("ordinary_python"), *flags)["threads"] == [16, 25]
     assert cli.value_of("import select; select.select([], [1], [])", *flags) == [[], [1], []]
 

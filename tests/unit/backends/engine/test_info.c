@@ -26,6 +26,11 @@ static bool flag(const hw_engine_info *info)
     return hw_engine_info_runtime_has_flag(info, "runsc", "oci-seccomp");
 }
 
+static bool offline(const hw_engine_info *info)
+{
+    return hw_engine_info_runtime_is_offline(info, "runsc");
+}
+
 static const struct fact_case {
     const char *name;
     bool (*ask)(const hw_engine_info *info);
@@ -53,6 +58,14 @@ static const struct fact_case {
     { "a longer flag", flag, ARGUMENTS("'--oci-seccomp-log'"), false },
     { "a word that is no flag", flag, ARGUMENTS("'oci-seccomp','-','',1"), false },
     { "no arguments", flag, RUNTIME(""), false },
+    { "no network", offline, ARGUMENTS("'--network=none'"), true },
+    { "no network, in two words", offline, ARGUMENTS("'-network','none'"), true },
+    { "the default network", offline, ARGUMENTS("'--network-x=none'"), false },
+    { "the last network counts", offline, ARGUMENTS("'--network=none','--network=host'"), false },
+    { "a network with no value", offline, ARGUMENTS("'--network'"), false },
+    { "a snap's folder", hw_engine_info_is_snap, "{'DockerRootDir':'/var/snap/docker/x'}", true },
+    { "a snap's system", hw_engine_info_is_snap, "{'OperatingSystem':'Ubuntu Core 22'}", true },
+    { "no snap", hw_engine_info_is_snap, "{'OperatingSystem':'Ubuntu 24.04'}", false },
 };
 
 static void test_fact(void **state)
