@@ -42,6 +42,8 @@ class EngineProxy:
         self.flowing = threading.Event()
         self.struck = threading.Event()
         self.trap = None
+        self.answers = {}  # given in the engine's place, each time that a point is reached
+        self.rewrite = lambda data: data  # of what the host sends
         self.requests = Counter()  # at each point
         self.recover()
 
@@ -113,6 +115,9 @@ class EngineProxy:
             if self.trap and re.search(self.trap[0], data):
                 trap, self.trap = self.trap, None
                 return trap[1:]
+            for point, answer in self.answers.items():
+                if re.search(POINTS[point], data):
+                    return False, lambda answer=answer: answer
         return False, None
 
     def spring(self, fault, client):
@@ -143,6 +148,7 @@ class EngineProxy:
             if source is engine:
                 fault, pending = pending, None
             else:
+                data = self.rewrite(data)
                 served, fault = self.take_trap(data)
                 if served:
                     fault, pending = None, fault
