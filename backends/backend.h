@@ -113,6 +113,8 @@ struct hw_container {
     hw_json *protections; /* what is in force, for the result */
     hw_buf guest_filter;  /* a seccomp program that the guest must install itself, or empty */
     int handover_fd; /* with `open_socket`: the guest's descriptor on which that socket travels */
+    /* NULL, or a "cause; cure" to give if it ends before its guest is ready. */
+    const char *likely_obstacle;
 };
 
 /* Contacts nothing yet. `config` must outlive the backend. */

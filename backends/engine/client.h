@@ -20,6 +20,8 @@ int hw_endpoint_find(hw_endpoint *endpoint, hw_error *err);
 void hw_endpoint_clear(hw_endpoint *endpoint);
 /* What shows that the user has an engine, whether or not it answers; else NULL. */
 const char *hw_endpoint_evidence(void);
+/* The socket of this user's rootless engine, for the caller to free; NULL if there is none. */
+char *hw_endpoint_rootless_socket(void);
 
 /* The Docker Engine API. Once connected, a client never changes and serves many threads. */
 

@@ -100,7 +100,9 @@ static int boot(hw_sandbox *sandbox, bool wants_socket, hw_deadline deadline, hw
             hw_duration_text(sandbox->config->engine_timeout_ms).text);
     if (rc < 0)
         return hw_fail(err, rc, "the sandbox did not get ready: %s", strerrordesc_np(-rc));
-    return sandbox->report.ready ? 0 : explain_stillbirth(sandbox, &words, deadline.cancel_fd, err);
+    rc = sandbox->report.ready ? 0 : explain_stillbirth(sandbox, &words, deadline.cancel_fd, err);
+    const char *obstacle = sandbox->container->likely_obstacle;
+    return rc == -EIO && obstacle ? hw_wrap(err, rc, "%s", obstacle) : rc;
 }
 
 /* One way to start a sandbox. */
@@ -161,7 +163,8 @@ static int start(hw_sandbox *sandbox, attempt how, hw_control control, hw_error 
     if (rc == 0)
         rc = proof_check(sandbox, deadline, err);
     return rc < 0 ? rc
-                  : sandbox->transport->ops->connect(sandbox->transport, sandbox->container, err);
+                  : sandbox->transport->ops->connect(sandbox->transport, sandbox->container,
+                                                     deadline, err);
 }
 
 /* The usual soft limit of 1024 protects users of select(), so it stays until it is in the way. */

@@ -34,9 +34,10 @@ static void equip(hw_transport *transport, hw_container_spec *spec)
     spec->wants_socket = true;
 }
 
-static int connect_to(hw_transport *self, hw_container *container, hw_error *err)
+static int connect_to(hw_transport *self, hw_container *container, hw_deadline deadline,
+                      hw_error *err)
 {
-    return stream_of(self)->ops->connect(stream_of(self), container, err);
+    return stream_of(self)->ops->connect(stream_of(self), container, deadline, err);
 }
 
 static void describe(const hw_transport *self, hw_json *protections)

@@ -43,8 +43,10 @@ static void equip(hw_transport *transport, hw_container_spec *spec)
     spec->input_bytes = config->files.max_input_bytes + config->files.max_count * LARGEST_PAGE;
 }
 
-static int connect_to(hw_transport *transport, hw_container *container, hw_error *err)
+static int connect_to(hw_transport *transport, hw_container *container, hw_deadline deadline,
+                      hw_error *err)
 {
+    (void)deadline;
     (void)err;
     ((stream *)transport)->container = container;
     return 0;

@@ -32,7 +32,8 @@ typedef struct hw_transport_ops {
     /* Fills in who the guest runs as, and what it has mounted. */
     void (*equip)(hw_transport *self, hw_container_spec *spec);
     /* Once the guest is ready, and before any program. -EXDEV if it cannot reach this guest. */
-    int (*connect)(hw_transport *self, hw_container *container, hw_error *err);
+    int (*connect)(hw_transport *self, hw_container *container, hw_deadline deadline,
+                   hw_error *err);
     /* Adds what it decides to the run's account of protections. */
     void (*describe)(const hw_transport *self, hw_json *protections);
 
