@@ -4,14 +4,13 @@
  * misses a kill. But the limit is reached before anything is killed, so from that notification on
  * the count is read every millisecond.
  */
-#include <stdio.h>
 #include <string.h>
 
+#include "backends/common/oom_count.h"
 #include "backends/engine/internal.h"
 #include "base/os/file.h"
 
 #define CGROUPS "/sys/fs/cgroup"
-#define KILLS_FIELD "\noom_kill "
 #define MAX_LISTING 65536
 #define READ_INTERVAL_MS 1
 #define READS_PER_NOTIFICATION 200
@@ -21,7 +20,8 @@ struct hw_oom_counter {
     hw_oom_watch *watch;
     pthread_t thread;
     int stop_fd;
-    atomic_int counts_fd; /* -1 until the thread has found it */
+    hw_oom_count count;
+    atomic_bool is_found; /* by the thread, which has then set `count` */
 };
 
 char *hw_memory_cgroup_folder(const char *listing, const char *id)
@@ -58,49 +58,27 @@ static int open_cgroup(const hw_oom_counter *self)
 /* Returns whether there is still something to learn. */
 static bool read_count(hw_oom_counter *self)
 {
-    char text[512];
-    int fd = self->counts_fd;
-    ssize_t size = fd < 0 || self->watch->killed ? -1 : pread(fd, text, sizeof text - 1, 0);
-    if (size < 0)
-        return false;
-    text[size] = '\0';
-    const char *field = strstr(text, KILLS_FIELD);
-    if (!field || strtol(field + strlen(KILLS_FIELD), NULL, 10) == 0)
-        return true;
+    long kills = self->is_found && !self->watch->killed ? hw_oom_count_read(&self->count) : -1;
+    if (kills <= 0)
+        return kills == 0;
     self->watch->killed = true;
     hw_flag_raise(self->watch->wake_fd);
     return false;
 }
 
-/* Under cgroup v1 the file cannot be polled, and an eventfd is registered instead. */
-static int subscribe_v1(int folder_fd, int counts_fd, int *out_fd)
-{
-    HW_AUTO_FD int control_fd = openat(folder_fd, "cgroup.event_control", O_WRONLY | O_CLOEXEC);
-    if (control_fd < 0 || hw_flag_new(out_fd, NULL) < 0)
-        return -EIO;
-    return dprintf(control_fd, "%d %d", *out_fd, counts_fd) < 0 ? -EIO : 0;
-}
-
-static int open_counts(hw_oom_counter *self, int *v1_fd)
+static bool find_count(hw_oom_counter *self)
 {
     HW_AUTO_FD int folder_fd = open_cgroup(self);
-    if (folder_fd < 0)
-        return -ENOENT;
-    self->counts_fd = openat(folder_fd, "memory.events", O_RDONLY | O_CLOEXEC);
-    if (self->counts_fd >= 0)
-        return 0;
-    self->counts_fd = openat(folder_fd, "memory.oom_control", O_RDONLY | O_CLOEXEC);
-    return self->counts_fd < 0 ? -ENOENT : subscribe_v1(folder_fd, self->counts_fd, v1_fd);
+    self->is_found = folder_fd >= 0 && hw_oom_count_open(&self->count, folder_fd) == 0;
+    return self->is_found;
 }
 
 static void *follow_count(void *argument)
 {
     hw_oom_counter *self = argument;
-    HW_AUTO_FD int v1_fd = -1;
-    if (open_counts(self, &v1_fd) < 0)
+    if (!find_count(self))
         return NULL;
-    struct pollfd notice = v1_fd < 0 ? (struct pollfd){ .fd = self->counts_fd, .events = POLLPRI }
-                                     : (struct pollfd){ .fd = v1_fd, .events = POLLIN };
+    struct pollfd notice = hw_oom_count_notice(&self->count);
     for (int reads_left = 0; read_count(self);) {
         int rc = hw_poll(&notice, 1,
                          reads_left > 0 ? hw_deadline_in(READ_INTERVAL_MS, self->stop_fd)
@@ -108,8 +86,8 @@ static void *follow_count(void *argument)
         if (rc < 0 && rc != -ETIMEDOUT)
             break;
         reads_left = rc == 0 ? READS_PER_NOTIFICATION : reads_left - 1;
-        if (rc == 0 && v1_fd >= 0)
-            hw_flag_lower(v1_fd);
+        if (rc == 0 && self->count.v1_event_fd >= 0)
+            hw_flag_lower(self->count.v1_event_fd);
     }
     return NULL;
 }
@@ -119,7 +97,9 @@ hw_oom_counter *hw_oom_counter_new(const hw_engine *engine, hw_oom_watch *watch)
     HW_AUTO_FREE hw_oom_counter *self = malloc(sizeof *self);
     if (!self)
         return NULL;
-    *self = (hw_oom_counter){ .engine = engine, .watch = watch, .stop_fd = -1, .counts_fd = -1 };
+    *self = (hw_oom_counter){
+        .engine = engine, .watch = watch, .stop_fd = -1, .count = HW_OOM_COUNT_CLOSED
+    };
     if (engine->endpoint.route.unix_socket && hw_flag_new(&self->stop_fd, NULL) == 0 &&
         hw_thread_start(follow_count, self, &self->thread, NULL) == 0)
         return HW_TAKE(self);
@@ -139,7 +119,7 @@ void hw_oom_counter_free(hw_oom_counter *counter)
         return;
     hw_flag_raise(counter->stop_fd);
     pthread_join(counter->thread, NULL);
-    hw_fd_close(&(int){ counter->counts_fd });
+    hw_oom_count_close(&counter->count);
     hw_fd_close(&counter->stop_fd);
     free(counter);
 }

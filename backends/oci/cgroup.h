@@ -5,6 +5,7 @@
 #pragma once
 
 #include "backends/common/hardening.h"
+#include "backends/common/oom_count.h"
 
 #define HW_CPU_PERIOD_US 100000
 
@@ -31,24 +32,21 @@ int hw_cgroup_remove(const char *path, hw_deadline deadline, hw_error *err);
 
 /* ---- Kills for memory ---- */
 
-typedef struct hw_oom_counter {
-    int count_fd;
-    int event_fd; /* to poll for `events`; -1 until it is opened */
-    uint32_t events;
-    uint64_t signals;   /* under cgroup v1: one for each shortage, and one at the removal */
+typedef struct hw_cgroup_oom {
+    hw_oom_count count;
+    uint64_t v1_events;
     int64_t host_kills; /* on the whole machine, before the container started */
     bool has_killed;
-} hw_oom_counter;
+} hw_cgroup_oom;
 
 /* Before the container starts. */
-hw_oom_counter hw_oom_counter_new(void);
+hw_cgroup_oom hw_cgroup_oom_new(void);
 /* Once its cgroup exists. */
-int hw_oom_counter_open(hw_oom_counter *counter, const char *path, hw_error *err);
-/* When `event_fd` is ready. False once it should be polled no more. */
-bool hw_oom_counter_attend(hw_oom_counter *counter);
+int hw_cgroup_oom_open(hw_cgroup_oom *oom, const char *path, hw_error *err);
+/* When the count's notice is ready. False once that should be polled no more. */
+bool hw_cgroup_oom_attend(hw_cgroup_oom *oom);
 /* `was_killed`: the container has ended as by SIGKILL, and its cgroup has gone with it. */
-bool hw_oom_counter_has_killed(hw_oom_counter *counter, bool was_killed);
-void hw_oom_counter_clear(hw_oom_counter *counter);
+bool hw_cgroup_oom_has_killed(hw_cgroup_oom *oom, bool was_killed);
 
 /* ---- For these files alone ---- */
 

@@ -43,7 +43,7 @@ typedef struct oci_container {
     int handover_fd; /* our end of the guest's descriptor 3, until the socket has come */
     int first_fd;    /* a pidfd of the first process, or of gVisor's kernel */
     int open_streams;
-    hw_oom_counter oom;
+    hw_cgroup_oom oom;
     pthread_mutex_t writing;
     bool is_removed;
 } oci_container;
@@ -134,7 +134,7 @@ int hw_oci_container_start(const hw_oci_setting *setting, const hw_container_spe
         .folder.fd = -1,
         .handover_fd = -1,
         .first_fd = -1,
-        .oom = hw_oom_counter_new(),
+        .oom = hw_cgroup_oom_new(),
         .writing = PTHREAD_MUTEX_INITIALIZER,
     };
     int rc = start(self, setting, spec, rootfs, err);
@@ -236,9 +236,10 @@ int hw_oci_container_confirm(hw_container *container, bool is_gvisor, hw_deadlin
     if (rc < 0)
         return rc;
     self->first_fd = hw_fd_take(&pidfd);
-    rc = hw_oom_counter_open(&self->oom, self->bundle.cgroup, err);
+    rc = hw_cgroup_oom_open(&self->oom, self->bundle.cgroup, err);
+    struct pollfd notice = hw_oom_count_notice(&self->oom.count);
     if (rc == 0)
-        rc = watch(self, self->oom.event_fd, self->oom.events, OOM_EVENT, err);
+        rc = watch(self, notice.fd, (uint32_t)notice.events, OOM_EVENT, err);
     if (rc == 0 && h->apparmor_profile)
         rc = check_apparmor(pid, h->apparmor_profile, err);
     /* Offline, gVisor's own network stack has no way out, wherever gVisor is. */
@@ -277,8 +278,8 @@ int hw_oci_container_read(hw_container *container, hw_output_fn *sink, void *con
     for (int i = 0; i < count; i++)
         if (events[i].data.u32 != OOM_EVENT)
             read_stream(self, (hw_stream)events[i].data.u32, sink, context);
-        else if (!hw_oom_counter_attend(&self->oom))
-            forget(self, self->oom.event_fd);
+        else if (!hw_cgroup_oom_attend(&self->oom))
+            forget(self, hw_oom_count_notice(&self->oom.count).fd);
     if (self->open_streams == 0)
         return -EPIPE;
     return count > 0 ? 0 : -EAGAIN;
@@ -322,7 +323,7 @@ static bool was_killed(const oci_container *self)
 bool hw_oci_container_out_of_memory(hw_container *container)
 {
     oci_container *self = (oci_container *)container;
-    return hw_oom_counter_has_killed(&self->oom, was_killed(self));
+    return hw_cgroup_oom_has_killed(&self->oom, was_killed(self));
 }
 
 int hw_oci_container_cpu_time(hw_container *container, int cancel_fd, int64_t *out_ns)
@@ -372,9 +373,8 @@ int hw_oci_container_remove(hw_container *container, hw_error *err)
         return 0;
     self->is_removed = true;
     hw_child_free(HW_TAKE(self->slirp));
-    if (self->oom.event_fd >= 0)
-        forget(self, self->oom.event_fd);
-    hw_oom_counter_clear(&self->oom);
+    forget(self, hw_oom_count_notice(&self->oom.count).fd);
+    hw_oom_count_close(&self->oom.count);
     if (self->runtime)
         stop(self);
     /* These make room for the descriptors that the rest needs, should the process have run out. */

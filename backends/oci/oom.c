@@ -1,5 +1,3 @@
-#include <stdio.h>
-#include <sys/epoll.h>
 #include <sys/eventfd.h>
 
 #include "backends/oci/cgroup.h"
@@ -19,86 +17,52 @@ static int64_t kills_on_host(void)
     return hw_cgroup_field(hw_buf_text(&text), KEY);
 }
 
-hw_oom_counter hw_oom_counter_new(void)
+hw_cgroup_oom hw_cgroup_oom_new(void)
 {
-    return (hw_oom_counter){ .count_fd = -1, .event_fd = -1, .host_kills = kills_on_host() };
+    return (hw_cgroup_oom){ .count = HW_OOM_COUNT_CLOSED, .host_kills = kills_on_host() };
 }
 
-static bool is_v1(const hw_oom_counter *counter)
+int hw_cgroup_oom_open(hw_cgroup_oom *oom, const char *path, hw_error *err)
 {
-    return counter->events == EPOLLIN;
-}
-
-static int subscribe_v1(hw_oom_counter *counter, const char *path)
-{
-    HW_AUTO_FREE char *file = hw_cgroup_file("memory", path, "cgroup.event_control");
-    HW_AUTO_FD int control_fd = file ? open(file, O_WRONLY | O_CLOEXEC) : -1;
-    if (control_fd < 0 || (counter->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
-        return -1;
-    return dprintf(control_fd, "%d %d", counter->event_fd, counter->count_fd);
-}
-
-int hw_oom_counter_open(hw_oom_counter *counter, const char *path, hw_error *err)
-{
-    bool v2 = hw_cgroup_is_v2();
-    HW_AUTO_FREE char *file =
-        hw_cgroup_file("memory", path, v2 ? "memory.events" : "memory.oom_control");
-    counter->events = v2 ? EPOLLPRI : EPOLLIN;
-    counter->count_fd = file ? open(file, O_RDONLY | O_CLOEXEC) : -1;
-    if (counter->count_fd >= 0 && v2)
-        counter->event_fd = counter->count_fd;
-    else if (counter->count_fd < 0 || subscribe_v1(counter, path) < 0)
-        return hw_fail_errno(err, "cannot watch the sandbox's memory");
-    return 0;
+    HW_AUTO_FREE char *folder = hw_cgroup_file("memory", path, "");
+    HW_AUTO_FD int folder_fd = folder ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    int rc = folder_fd < 0 ? -errno : hw_oom_count_open(&oom->count, folder_fd);
+    errno = -rc;
+    return rc < 0 ? hw_fail_errno(err, "cannot watch the sandbox's memory") : 0;
 }
 
 /* False once the cgroup has gone. */
-static bool look(hw_oom_counter *counter)
+static bool look(hw_cgroup_oom *oom)
 {
-    char text[512];
-    ssize_t size = pread(counter->count_fd, text, sizeof text - 1, 0);
-    if (size <= 0)
-        return false;
-    text[size] = '\0';
-    counter->has_killed |= hw_cgroup_field(text, KEY) > 0;
-    return true;
+    long kills = hw_oom_count_read(&oom->count);
+    oom->has_killed |= kills > 0;
+    return kills >= 0;
 }
 
-static void take_signals(hw_oom_counter *counter)
+/* False under cgroup v2. */
+static bool take_v1_events(hw_cgroup_oom *oom)
 {
-    eventfd_t signals = 0;
-    if (eventfd_read(counter->event_fd, &signals) == 0)
-        counter->signals += signals;
+    eventfd_t events = 0;
+    if (oom->count.v1_event_fd >= 0 && eventfd_read(oom->count.v1_event_fd, &events) == 0)
+        oom->v1_events += events;
+    return oom->count.v1_event_fd >= 0;
 }
 
-bool hw_oom_counter_attend(hw_oom_counter *counter)
+bool hw_cgroup_oom_attend(hw_cgroup_oom *oom)
 {
-    if (!is_v1(counter))
-        return look(counter);
-    take_signals(counter);
-    hw_deadline deadline = hw_deadline_in(KILL_DELAY_MS, -1);
+    hw_deadline deadline = hw_deadline_in(take_v1_events(oom) ? KILL_DELAY_MS : 0, -1);
     bool exists;
-    while ((exists = look(counter)) && !counter->has_killed && hw_deadline_check(deadline) == 0)
+    while ((exists = look(oom)) && !oom->has_killed && hw_deadline_check(deadline) == 0)
         (void)hw_poll(NULL, 0, hw_deadline_in(KILL_LOOK_MS, -1));
     return exists;
 }
 
-bool hw_oom_counter_has_killed(hw_oom_counter *counter, bool was_killed)
+bool hw_cgroup_oom_has_killed(hw_cgroup_oom *oom, bool was_killed)
 {
-    if (counter->has_killed || look(counter) || !was_killed)
-        return counter->has_killed;
-    /* The runtime has removed the cgroup before we could look. */
-    if (is_v1(counter))
-        take_signals(counter);
-    counter->has_killed =
-        (!is_v1(counter) || counter->signals > 1) && kills_on_host() > counter->host_kills;
-    return counter->has_killed;
-}
-
-void hw_oom_counter_clear(hw_oom_counter *counter)
-{
-    if (counter->event_fd == counter->count_fd)
-        counter->event_fd = -1;
-    hw_fd_close(&counter->event_fd);
-    hw_fd_close(&counter->count_fd);
+    if (oom->has_killed || look(oom) || !was_killed)
+        return oom->has_killed;
+    /* The runtime has removed the cgroup before we could look. Under v1, that is one event. */
+    bool was_never_short = take_v1_events(oom) && oom->v1_events <= 1;
+    oom->has_killed = !was_never_short && kills_on_host() > oom->host_kills;
+    return oom->has_killed;
 }
