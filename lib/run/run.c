@@ -19,6 +19,7 @@ struct hw_run_table {
     pthread_mutex_t key_mutex; /* from looking a key up until its run is stored */
     pthread_mutex_t watch_mutex;
     hw_watch cancels; /* those of other processes */
+    atomic_bool has_had_run;
 
     pthread_mutex_t mutex;
     pthread_cond_t emptied;
@@ -341,6 +342,7 @@ static int store_start(hw_run *run, hw_error *err)
 /* Gives back all that its admission took. The last events are delivered when the rest is free. */
 static void release(hw_run *run)
 {
+    (void)hw_sandbox_slot_empty(&run->slot, NULL); /* of a run that was refused */
     hw_lineage_leave(&run->lineage, &run->cancellable);
     hw_lease_release(&run->lease);
     if (run->session)
@@ -357,6 +359,20 @@ static void release(hw_run *run)
     hw_share_release(&run->share);
 }
 
+/* A process's first run must first load OpenSSL and open its state, while a container mostly waits.
+ */
+static void start_sandbox_early(hw_run *run)
+{
+    hw_runtime *runtime = run->runtime;
+    hw_run_kind kind = run->request.kind;
+    if (atomic_exchange(&runtime->runs->has_had_run, true) || runtime->config->sandbox.pool > 0 ||
+        run->facts.status != HW_STATUS_RUNNING || (kind != HW_RUN_PROGRAM && kind != HW_RUN_PLAN))
+        return;
+    run->slot.pool = runtime->pool;
+    run->request.slot = &run->slot;
+    hw_sandbox_slot_prefetch(&run->slot, run->control.events);
+}
+
 static int admit(hw_run *run, hw_session *session, hw_error *err)
 {
     hw_runtime *runtime = run->runtime;
@@ -368,6 +384,7 @@ static int admit(hw_run *run, hw_session *session, hw_error *err)
     if (rc < 0)
         return rc;
     run->facts.status = rc ? HW_STATUS_QUEUED : HW_STATUS_RUNNING;
+    start_sandbox_early(run);
     /* Before anyone can learn of it, so that no cancel misses it. */
     enlist(runtime->runs, run);
     rc = store_start(run, err);

@@ -6,6 +6,7 @@
 
 #include "backends/backend.h"
 #include "run/session.h"
+#include "sandbox/pool.h"
 #include "store/runs.h"
 
 /*
@@ -96,6 +97,7 @@ struct hw_run {
     hw_store cancellable; /* `store`, with the run's cancel */
     hw_session *session;
     hw_gate_memory *memory; /* unless it has the session's */
+    hw_sandbox_slot slot;   /* if its sandbox was started before its program is prepared */
     hw_lease lease;
     hw_lineage lineage;
     hw_queue_entry place;

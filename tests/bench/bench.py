@@ -1,4 +1,4 @@
-"""Measure Hatchway beside plain Docker. Exits 1 if a figure misses its target."""
+"""Measure Hatchway beside Docker, bare runtimes and Monty. Exits 1 if a figure misses its target."""
 
 from __future__ import annotations
 
@@ -27,7 +27,9 @@ ROWS = {row.__name__: row for row in [*USUAL, *rows.SCALE, *ON_REQUEST]}
 
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("--backend", choices=rows.RUNTIMES, help="measure only this one")
+    parser.add_argument(
+        "--backend", choices=rows.RUNTIMES, nargs="+", help="a runtime here means oci with it"
+    )
     parser.add_argument("--only", choices=ROWS, nargs="+", metavar="ROW", help=", ".join(ROWS))
     parser.add_argument("--scale", action="store_true", help="also the rows that take minutes")
     parser.add_argument("--peers", action="store_true", help="also other sandboxes, from PyPI")
@@ -54,7 +56,7 @@ def measure(options: argparse.Namespace, build: Path) -> Iterator[Figure]:
     chosen += [peers.peers] if options.peers else []
     if options.only:
         chosen = [ROWS[name] for name in options.only]
-    for backend in [options.backend] if options.backend else rows.RUNTIMES:
+    for backend in options.backend or rows.RUNTIMES:
         bench = rows.Bench(build, backend, options.rounds, options.load_seconds)
         if options.against:
             yield from builds.compare(bench, options.against.resolve())

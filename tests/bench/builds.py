@@ -10,7 +10,7 @@ from pathlib import Path
 
 from figures import Figure
 from host import Host
-from rows import BETWEEN_RUNS_SECONDS, ONE_LINE, Bench, call_times
+from rows import BETWEEN_RUNS_SECONDS, ONE_LINE, Bench, call_times, everywhere
 
 MOST_SLOWDOWN = 1.05
 RUNS_PER_ROUND = 4
@@ -43,9 +43,9 @@ def alternate(
 
 
 def compare(b: Bench, other: Path) -> Iterator[Figure]:
-    targets = MOST_SLOWDOWN, MOST_SLOWDOWN
+    targets = everywhere(MOST_SLOWDOWN)
     ours, theirs = alternate(b, other, warm_run_times, RUNS_PER_ROUND * b.rounds, pool=1)
     yield b.compare(("warm run", "the other build"), ours, theirs, targets)
-    for transport in "files", "stream":
+    for transport in ["files", "stream"] if b.has_engine else ["socket"]:
         ours, theirs = alternate(b, other, call_times, b.rounds, transport=transport)
         yield b.compare((f"call over {transport}", "the other build"), ours, theirs, targets)

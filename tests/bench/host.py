@@ -8,7 +8,7 @@ import re
 import resource
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,23 @@ USUAL_DESCRIPTOR_LIMIT = 1024
 def _limit_descriptors() -> None:
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (USUAL_DESCRIPTOR_LIMIT, hard))
+
+
+def _words() -> Iterator[str]:
+    word = bytearray()
+    while byte := sys.stdin.buffer.read(1):
+        if byte == b"\0":
+            yield word.decode()
+            word.clear()
+        else:
+            word += byte
+
+
+def requests() -> Iterator[tuple[str, int, str]]:
+    """For what stands in for host.c: the verb, number and code of each Host.do()."""
+    words = _words()
+    for verb, number, code in zip(words, words, words, strict=True):
+        yield verb, int(number), code
 
 
 class Host:

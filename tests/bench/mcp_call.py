@@ -39,10 +39,10 @@ def _direct(server: subprocess.Popen[bytes]) -> list[float]:
     return seconds
 
 
-def call_times(build: Path, backend: str, rounds: int) -> tuple[list[float], list[float]]:
+def call_times(b: Bench) -> tuple[list[float], list[float]]:
     """The seconds of each bridged call, and of each direct one. Their rounds alternate."""
     settings: dict[str, object] = {
-        "sandbox": {"backend": backend},
+        "sandbox": b.sandbox,
         "max_tool_calls": CALLS_PER_ROUND,
         "mcpServers": {"s": {"command": SERVER}},
     }
@@ -50,17 +50,20 @@ def call_times(build: Path, backend: str, rounds: int) -> tuple[list[float], lis
     bridged: list[float] = []
     direct: list[float] = []
     pipe = subprocess.PIPE
-    with Host(build, settings) as host, subprocess.Popen(SERVER, stdin=pipe, stdout=pipe) as server:
-        for _ in range(rounds):
+    with (
+        Host(b.build, settings) as host,
+        subprocess.Popen(SERVER, stdin=pipe, stdout=pipe) as server,
+    ):
+        for _ in range(b.rounds):
             bridged += host.value_of(code)
             direct += _direct(server)
     return bridged, direct
 
 
 def mcp_call(b: Bench) -> Iterator[Figure]:
-    both = b.compare(("MCP call", "made directly"), *call_times(b.build, b.backend, b.rounds))
+    both = b.compare(("MCP call", "made directly"), *call_times(b))
     yield both
     added = both.hatchway.median_ms - both.baseline.median_ms
     yield Reading(
-        b.backend, "ms added to an MCP call", added, 0.5 if b.backend == "docker" else None
+        b.backend, "ms added to an MCP call", added, 0.5 if b.docker.runtime == "runc" else None
     )

@@ -21,12 +21,15 @@ REQUIREMENTS = Path(__file__).with_name("peers.txt")
 IMAGE = "hatchway-bench-peers"
 
 
-def install(build: Path) -> Path:
-    python = build / "peers/bin/python"
+def install(build: Path, name: str = "peers") -> Path:
+    """Gives the Python of a virtual environment with what NAME.txt lists."""
+    python, requirements = build / name / "bin/python", REQUIREMENTS.with_stem(name)
     if not python.exists():
-        print(f"Installing into {build}/peers:", *REQUIREMENTS.read_text().split(), file=sys.stderr)
-        output_of(sys.executable, "-m", "venv", build / "peers")
-    output_of(python, "-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS)
+        print(
+            f"Installing into {build / name}:", *requirements.read_text().split(), file=sys.stderr
+        )
+        output_of(sys.executable, "-m", "venv", build / name)
+    output_of(python, "-m", "pip", "install", "--quiet", "--requirement", requirements)
     return python
 
 
@@ -82,6 +85,8 @@ def compare(
 
 
 def peers(b: rows.Bench) -> Iterator[Figure]:
+    if not b.has_engine:
+        return
     command = [install(b.build), Path(__file__).with_name("peer_host.py"), IMAGE, b.docker.runtime]
     pipe = subprocess.PIPE
     with (

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import sys
 import time
-from collections.abc import Iterator
+
+from host import requests
 
 from hatchway import Hatchway, tool
 
@@ -13,16 +14,6 @@ from hatchway import Hatchway, tool
 @tool(effect="read")
 def echo(number: int) -> dict[str, int]:
     return {"number": number}
-
-
-def words() -> Iterator[str]:
-    word = bytearray()
-    while byte := sys.stdin.buffer.read(1):
-        if byte == b"\0":
-            yield word.decode()
-            word.clear()
-        else:
-            word += byte
 
 
 def run(hw: Hatchway, code: str) -> dict[str, object]:
@@ -34,8 +25,7 @@ def run(hw: Hatchway, code: str) -> dict[str, object]:
 
 def main() -> None:
     with Hatchway([echo], **json.loads(sys.argv[1])) as hw:
-        stream = words()
-        for verb, _, code in zip(stream, stream, stream, strict=True):
+        for verb, _, code in requests():
             if verb == "warm":
                 hw.warm()
             print(json.dumps(run(hw, code) if verb == "run" else None), flush=True)

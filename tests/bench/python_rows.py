@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+import statistics
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import peers
 from figures import Figure
 from host import Host
-from rows import BETWEEN_RUNS_SECONDS, ONE_LINE, POOL, Bench, Row, call_times
+from rows import (
+    BETWEEN_RUNS_SECONDS,
+    CALLS_PER_ROUND,
+    ONE_LINE,
+    POOL,
+    Bench,
+    Row,
+    call_times,
+    everywhere,
+)
 
 HERE = Path(__file__).resolve().parent
 
@@ -34,7 +45,9 @@ def python_warm_run(b: Bench) -> Iterator[Figure]:
                 time.sleep(BETWEEN_RUNS_SECONDS)
                 seconds.append(host.seconds_for(ONE_LINE))
     # The first round only warms the caches.
-    yield b.compare(("warm run from Python", "the same from C"), ours[1:], theirs[1:], (1.3, 1.3))
+    yield b.compare(
+        ("warm run from Python", "the same from C"), ours[1:], theirs[1:], everywhere(1.3)
+    )
 
 
 def python_call(b: Bench) -> Iterator[Figure]:
@@ -43,7 +56,30 @@ def python_call(b: Bench) -> Iterator[Figure]:
         for _ in range(b.rounds):
             ours += call_times(python)
             theirs += call_times(c)
-    yield b.compare(("call to a Python tool", "the same to a C tool"), ours, theirs, (2, 2))
+    yield b.compare(
+        ("call to a Python tool", "the same to a C tool"), ours, theirs, (None, None, 2, 2)
+    )
 
 
-USUAL: list[Row] = [python_warm_run, python_call]
+def monty(b: Bench) -> Iterator[Figure]:
+    """Monty is an interpreter for a subset of Python, with no container, gate or journal."""
+    command = [str(peers.install(b.build, "monty")), str(HERE / "monty_host.py")]
+    our_calls, their_calls, our_runs, their_runs = [], [], [], []
+    with python_host(b, pool=1) as ours, Host(b.build, {}, command) as theirs:
+        for _ in range(b.rounds):
+            ours.do("warm")
+            time.sleep(BETWEEN_RUNS_SECONDS)
+            their_runs += [theirs.seconds_for(ONE_LINE)]
+            time.sleep(BETWEEN_RUNS_SECONDS)
+            our_runs += [ours.seconds_for(ONE_LINE)]
+    with python_host(b) as ours, Host(b.build, {}, command) as theirs:
+        for _ in range(b.rounds):
+            our_calls += [statistics.fmean(call_times(ours))]
+            their_calls += [theirs.do("calls", number=CALLS_PER_ROUND)]
+    yield b.compare(
+        ("call to a Python tool", "Monty's"), our_calls, their_calls, (1, None, None, None)
+    )
+    yield b.compare(("warm run from Python", "Monty's fresh session"), our_runs, their_runs)
+
+
+USUAL: list[Row] = [python_warm_run, python_call, monty]

@@ -26,6 +26,7 @@ from plain import output_of
 from rows import BETWEEN_RUNS_SECONDS, ONE_LINE, POOL, Bench, Row
 from service import Service, exchange
 
+IDLE_SECONDS = 1
 CLIENTS = 50
 TOKENS = 5
 WARM_UP_SHARE = 0.2
@@ -50,7 +51,6 @@ def seconds_for(channel: socket.socket, authorization: str) -> float:
 
 def http_run(b: Bench) -> Iterator[Figure]:
     """On loopback, with a token, over a connection that is kept alive."""
-    ours, theirs = [], []
     with (
         Service(b.hatchway, b.settings(pool=POOL)) as service,
         b.host(pool=POOL) as host,
@@ -58,20 +58,22 @@ def http_run(b: Bench) -> Iterator[Figure]:
     ):
         headers = service.token("bench")
 
-        def settle() -> None:
+        def settle(seconds: float) -> None:
             host.do("warm")
             service.await_pool(connection, headers)
-            time.sleep(BETWEEN_RUNS_SECONDS)
+            time.sleep(seconds)
 
-        for _ in range(b.rounds + 1):
-            settle()
-            ours.append(seconds_for(connection.sock, headers["Authorization"]))
-            settle()
-            theirs.append(host.seconds_for(ONE_LINE))
-    # The first round only warms the caches.
-    yield b.compare(("warm run over HTTP", "the same from C"), ours[1:], theirs[1:])
-    added = statistics.median(ours[1:]) - statistics.median(theirs[1:])
-    yield Reading(b.backend, "ms that HTTP adds to a warm run", 1000 * added, 1)
+        for when, idle in ("", BETWEEN_RUNS_SECONDS), (", idle", IDLE_SECONDS):
+            ours, theirs = [], []
+            for _ in range(b.rounds + 1):
+                settle(idle)
+                ours.append(seconds_for(connection.sock, headers["Authorization"]))
+                settle(idle)
+                theirs.append(host.seconds_for(ONE_LINE))
+            # The first round only warms the caches.
+            yield b.compare((f"run over HTTP{when}", "the same from C"), ours[1:], theirs[1:])
+            added = statistics.median(ours[1:]) - statistics.median(theirs[1:])
+            yield Reading(b.backend, f"ms that HTTP adds to a warm run{when}", 1000 * added, 0.5)
 
 
 class Crowd:

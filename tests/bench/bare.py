@@ -1,0 +1,111 @@
+"""The baselines with no daemon: an OCI runtime alone, on the bundle that Hatchway writes."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from plain import ECHO, MESSAGE, timed
+
+CLONE_NEWNS, MS_REC, MS_SLAVE = 0x20000, 1 << 14, 1 << 19
+HYBRID = b"/sys/fs/cgroup/unified"
+
+
+def _cover_hybrid_mount() -> None:
+    """For this thread's children, as Hatchway does for crun."""
+    libc = ctypes.CDLL(None)
+    if (
+        libc.unshare(CLONE_NEWNS) == 0
+        and libc.mount(None, b"/", None, MS_REC | MS_SLAVE, None) == 0
+    ):
+        libc.mount(b"tmpfs", HYBRID, b"tmpfs", 0, None)
+
+
+class Runtime:
+    def __init__(self, hatchway: Path, name: str) -> None:
+        self.name = name
+        self.folder = Path(tempfile.mkdtemp(dir="/dev/shm"))
+        self.bundle = self.folder / "bundle"
+        self.thread = ThreadPoolExecutor(
+            1, initializer=_cover_hybrid_mount if name == "crun" else None
+        )
+        self._copy_bundle(hatchway)
+        path = shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin") or name
+        flags = ["--network=none"] if name == "runsc" else []
+        self.command = [
+            path,
+            f"--root={self.folder}/state",
+            *flags,
+            "run",
+            f"--bundle={self.bundle}",
+        ]
+
+    def _copy_bundle(self, hatchway: Path) -> None:
+        live = self.folder / "live"
+        live.mkdir()
+        Path("wait.py").write_text("import time; print(); time.sleep(60)")
+        with subprocess.Popen(
+            [hatchway, "run", "wait.py", "--backend=oci", f"--set=sandbox.runtime={self.name}"],
+            env={**os.environ, "HATCHWAY_RUNTIME_DIR": str(live)},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        ) as run:
+            assert run.stdout
+            if not run.stdout.readline():
+                sys.exit(f"the oci backend does not start under {self.name}; see hatchway doctor")
+            (bundle,) = live.glob("oci-*")
+            shutil.copytree(bundle, self.bundle, ignore=shutil.ignore_patterns("state"))
+            text = (bundle / "config.json").read_text()
+            run.terminate()
+        (self.bundle / "input").mkdir()
+        for folder in bundle, live / bundle.name.removeprefix("oci-"):
+            text = text.replace(str(folder), str(self.bundle))
+        self.spec = json.loads(text)
+
+    def close(self) -> None:
+        self.thread.shutdown()
+        shutil.rmtree(self.folder)
+
+    def _set_program(self, code: str) -> None:
+        self.spec["process"]["args"][-1] = code
+        (self.bundle / "config.json").write_text(json.dumps(self.spec))
+
+    def run(self, code: str, prints: str) -> float:
+        self._set_program(code)
+        return self.thread.submit(timed, *self.command, "bare", prints=prints).result()
+
+    @contextmanager
+    def echoing(self) -> Iterator[socket.socket]:
+        """A socket to a loop in the container. runc would copy standard input through a pipe."""
+        fd = 0 if self.name == "runsc" else 3
+        self._set_program(ECHO.replace("read(0", f"read({fd}").replace("write(1", f"write({fd}"))
+        moved = ["sh", "-c", 'exec "$@" --preserve-fds=1 bare 3<&0 </dev/null', "sh", *self.command]
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with theirs:
+            command = moved if fd else [*self.command, "bare"]
+            process = self.thread.submit(lambda: subprocess.Popen(command, stdin=theirs)).result()
+        with process, ours:
+            yield ours
+
+
+def echo_times(stream: socket.socket, count: int) -> list[float]:
+    seconds = []
+    for _ in range(count):
+        started = time.perf_counter()
+        stream.send(MESSAGE)
+        answer = stream.recv(len(MESSAGE))
+        seconds.append(time.perf_counter() - started)
+        if answer != MESSAGE:
+            sys.exit(f"the echo came back as {answer!r}")
+    return seconds
