@@ -226,8 +226,9 @@ int hw_engine_backend_vet(hw_engine_backend *self, const hw_container_spec *spec
     if (rc == 0)
         rc = vet_mounts(info, spec, err);
     if (rc == 0 && applier == HW_SECCOMP_BY_GUEST)
-        rc = hw_seccomp_compile(self->seccomp_profile, hw_json_get_text(info, "Architecture", ""),
-                                &container->guest_filter, err);
+        rc = hw_seccomp_compile_once(self->seccomp_profile,
+                                     hw_json_get_text(info, "Architecture", ""),
+                                     &container->guest_filter, err);
     if (rc < 0)
         return rc;
 

@@ -58,7 +58,8 @@ static void add_variables(hw_json *env, const hw_json *more)
 static int64_t attainable(const hw_bundle *b, const hw_rlimit *wanted)
 {
     struct rlimit ours;
-    bool is_lower = !is_runsc(b) && getrlimit(wanted->resource, &ours) == 0 && ours.rlim_max < (rlim_t)wanted->value;
+    bool is_lower = !is_runsc(b) && getrlimit(wanted->resource, &ours) == 0 &&
+                    ours.rlim_max < (rlim_t)wanted->value;
     return is_lower ? (int64_t)ours.rlim_max : wanted->value;
 }
 
@@ -235,7 +236,7 @@ static int add_seccomp(const hw_bundle *b, const hw_json *profile, hw_json *conf
     struct utsname host = { 0 };
     (void)uname(&host);
     if (is_runsc(b))
-        return hw_seccomp_compile(profile, host.machine, guest_filter, err);
+        return hw_seccomp_compile_once(profile, host.machine, guest_filter, err);
     if (b->runtime->family == HW_OCI_RUNC) {
         hw_json *seccomp = NULL;
         int rc = hw_seccomp_to_oci(profile, host.machine, &seccomp, err);
@@ -244,7 +245,7 @@ static int add_seccomp(const hw_bundle *b, const hw_json *profile, hw_json *conf
     }
     HW_AUTO_BUF hw_buf filter = { 0 };
     HW_AUTO_BUF hw_buf text = { 0 };
-    int rc = hw_seccomp_compile(profile, host.machine, &filter, err);
+    int rc = hw_seccomp_compile_once(profile, host.machine, &filter, err);
     hw_base64_encode(&text, filter.data, filter.size);
     hw_json_put(hw_json_get(config, "annotations"), "run.oci.seccomp_bpf_data",
                 hw_json_adopt_text(hw_buf_take(&text)));

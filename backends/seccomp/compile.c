@@ -148,16 +148,6 @@ static int write_filter(const struct filter *filter, hw_buf *code, hw_error *err
 
 int hw_seccomp_compile(const hw_json *profile, const char *machine, hw_buf *program, hw_error *err)
 {
-    const struct scmp_version *library = seccomp_version();
-    HW_AUTO_BUF hw_buf key = { 0 };
-    hw_buf_printf(&key, "%d %u.%u.%u %s ", COMPILER_VERSION, library->major, library->minor,
-                  library->micro, machine);
-    hw_json_write(&key, profile);
-    if (key.failed)
-        return hw_fail_memory(err);
-    if (hw_cache_read("seccomp", key.data, program))
-        return 0;
-
     __attribute__((cleanup(filter_clear))) struct filter filter = { 0 };
     HW_AUTO_BUF hw_buf code = { 0 };
     int rc = filter_init(&filter, profile, machine, err);
@@ -167,7 +157,24 @@ int hw_seccomp_compile(const hw_json *profile, const char *machine, hw_buf *prog
         rc = write_filter(&filter, &code, err);
     if (rc < 0)
         return hw_wrap(err, rc, "cannot compile the seccomp profile");
-    hw_cache_write("seccomp", key.data, &code);
     hw_buf_add(program, code.data, code.size);
     return code.failed || program->failed ? hw_fail_memory(err) : 0;
+}
+
+int hw_seccomp_compile_once(const hw_json *profile, const char *machine, hw_buf *program,
+                            hw_error *err)
+{
+    const struct scmp_version *library = seccomp_version();
+    HW_AUTO_BUF hw_buf key = { 0 };
+    hw_buf_printf(&key, "%d %u.%u.%u %s ", COMPILER_VERSION, library->major, library->minor,
+                  library->micro, machine);
+    hw_json_write(&key, profile);
+    if (key.failed)
+        return hw_fail_memory(err);
+    if (hw_cache_read("seccomp", key.data, program))
+        return 0;
+    int rc = hw_seccomp_compile(profile, machine, program, err);
+    if (rc == 0)
+        hw_cache_write("seccomp", key.data, program);
+    return rc;
 }

@@ -11,9 +11,13 @@ int hw_seccomp_load(const char *path, const char *built_in, hw_json **out, hw_er
 
 /*
  * Appends the profile as a classic BPF program, for a guest with no capabilities to install
- * itself, and caches it. `machine` is the engine's, as uname spells it: "x86_64" or "aarch64".
+ * itself. `machine` is the engine's, as uname spells it: "x86_64" or "aarch64".
  */
 int hw_seccomp_compile(const hw_json *profile, const char *machine, hw_buf *program, hw_error *err);
+
+/* The same through the user's cache, since it takes longer than a start. `program` starts empty. */
+int hw_seccomp_compile_once(const hw_json *profile, const char *machine, hw_buf *program,
+                            hw_error *err);
 
 /* The profile as `linux.seccomp` of an OCI bundle, for the same guest. */
 int hw_seccomp_to_oci(const hw_json *profile, const char *machine, hw_json **out, hw_error *err);

@@ -98,7 +98,7 @@ static void tidy(hw_maintenance *m)
     m->stored_bytes = 0;
     int rc = hw_tidy(m->runtime, m->store, &why);
     if (rc == 0 && serving->is_service)
-        rc = hw_store_empty_log(m->store, &why);
+        rc = hw_store_restart_log(m->store, &why);
     hw_index_complete(m->store->dir, m->stop_fd);
     if (rc < 0 && serving->is_service && !hw_flag_is_raised(m->stop_fd))
         serving->log("error", "expiry_failed", why.message);

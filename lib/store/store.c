@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "base/c_locale.h"
 #include "base/fork.h"
@@ -100,6 +101,7 @@ typedef struct hw_connection {
     atomic_int references;
     hw_fork_hook before_fork;
     int checkpoint_fd;
+    atomic_bool has_restarted_log;
 
     pthread_mutex_t mutex;       /* held for the length of a transaction */
     hw_sql *db;                  /* from the first one on, until a fork */
@@ -332,10 +334,25 @@ int hw_store_empty_log(hw_store *store, hw_error *err)
     return rc;
 }
 
+/* One page, with its header and the log's. */
+#define SMALLEST_LOG (4096 + 24 + 32)
+
+static int64_t log_size(const hw_store *store)
+{
+    HW_AUTO_FREE char *path = hw_path_join(store->dir, "state.db-wal");
+    struct stat status;
+    return path && stat(path, &status) == 0 ? status.st_size : 0;
+}
+
 int hw_store_restart_log(hw_store *store, hw_error *err)
 {
+    /* Or an idle service would sync every few seconds. */
+    if (store->connection->has_restarted_log && log_size(store) == SMALLEST_LOG)
+        return 0;
     int rc = hw_store_empty_log(store, err);
-    return rc < 0 ? rc
-                  : hw_store_query(store, HW_TXN_WRITE, "UPDATE commits SET count = count + 1",
-                                   NULL, NULL, err);
+    if (rc == 0)
+        rc = hw_store_query(store, HW_TXN_WRITE, "UPDATE commits SET count = count + 1", NULL, NULL,
+                            err);
+    store->connection->has_restarted_log = rc >= 0;
+    return rc;
 }

@@ -1,4 +1,4 @@
-"""Measure Hatchway beside Docker, bare runtimes and Monty. Exits 1 if a figure misses its target."""
+"""Measure Hatchway beside Docker, bare runtimes and Monty. Exits 1 if a target is missed."""
 
 from __future__ import annotations
 
