@@ -150,18 +150,24 @@ typedef struct limit {
     int64_t most;
 } limit;
 
-/* `membership` is /proc/PID/cgroup, in which a cgroup namespace may change all but our own name. */
-static bool is_member(const char *membership, const char *controller, const char *path)
+/*
+ * The process's own cgroup, or NULL unless that is `path` or below it. `membership` is
+ * /proc/PID/cgroup, in which a cgroup namespace may change all but our own name.
+ */
+static char *cgroup_within(const char *membership, const char *controller, const char *path)
 {
     HW_AUTO_FREE char *lines = strdup(membership);
+    const char *own_name = strrchr(path, '/');
     for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
         (void)strsep(&line, ":");
         char *controllers = strsep(&line, ":");
         for (const char *name; line && (name = strsep(&controllers, ","));)
-            if (strcmp(name, hw_cgroup_is_v2() ? "" : controller) == 0)
-                return strstr(line, strrchr(path, '/'));
+            if (strcmp(name, hw_cgroup_is_v2() ? "" : controller) == 0) {
+                const char *found = strstr(line, own_name);
+                return found ? hw_format("%s%s", path, found + strlen(own_name)) : NULL;
+            }
     }
-    return false;
+    return NULL;
 }
 
 static bool has_swap(void)
@@ -189,7 +195,7 @@ static int explain_dropped(const limit *l, hw_error *err)
                    l->what, l->controller);
 }
 
-static int check_limit(const char *path, const char *membership, const limit *l, hw_error *err)
+static int check_limit_in(const char *path, const limit *l, hw_error *err)
 {
     HW_AUTO_BUF hw_buf text = { 0 };
     int rc = read_file(l->controller, path, l->file, &text);
@@ -199,8 +205,16 @@ static int check_limit(const char *path, const char *membership, const limit *l,
         return hw_fail(err, rc, "cannot read the sandbox's %s: %s", l->file, strerrordesc_np(-rc));
     /* No limit is "max", -1, or a huge number. */
     int64_t value = hw_cgroup_field(hw_buf_text(&text), "");
-    bool holds = value >= 0 && value <= l->most && is_member(membership, l->controller, path);
-    return holds ? 0 : explain_dropped(l, err);
+    return value >= 0 && value <= l->most ? 0 : explain_dropped(l, err);
+}
+
+/* Under systemd, crun puts the container below its scope, and bans swap only there. */
+static int check_limit(const char *path, const char *membership, const limit *l, hw_error *err)
+{
+    HW_AUTO_FREE char *own = cgroup_within(membership, l->controller, path);
+    if (!own)
+        return explain_dropped(l, err);
+    return check_limit_in(path, l, NULL) == 0 ? 0 : check_limit_in(own, l, err);
 }
 
 /* The quota means nothing without it. */
