@@ -13,6 +13,10 @@
 #define MAX_FILE_SIZE ((size_t)1 << 20)
 #define REMOVAL_RETRY_MS 2
 #define OR_ENGINE ", or use a container engine"
+#define USER_MANAGER "/user.slice/user-%u.slice/user@%u.service"
+#define DELEGATE_CURE                                                                              \
+    "delegate the %s controller to this user (`sudo systemctl edit user@.service`, with "          \
+    "Delegate=cpu memory pids under [Service], then log in again)"
 
 bool hw_cgroup_is_v2(void)
 {
@@ -107,6 +111,30 @@ static int explain_no_parent(const hw_cgroup_parent *parent, bool is_named, hw_e
                    geteuid());
 }
 
+static bool has_word(const char *list, const char *word)
+{
+    for (size_t size; *list; list += size + (list[size] != '\0'))
+        if ((size = strcspn(list, " \n")) == strlen(word) && strncmp(list, word, size) == 0)
+            return true;
+    return false;
+}
+
+/* Asked before a start, because crun and runc would fail with no word of the cure. */
+static int check_delegated(uid_t uid, hw_error *err)
+{
+    static const char *const needed[] = { "cpu", "memory", "pids" };
+    HW_AUTO_FREE char *manager = hw_format(USER_MANAGER, uid, uid);
+    HW_AUTO_BUF hw_buf list = { 0 };
+    if (!manager)
+        return hw_fail_memory(err);
+    (void)read_file("", manager, "cgroup.controllers", &list);
+    for (size_t i = 0; i < HW_COUNT(needed); i++)
+        if (!has_word(hw_buf_text(&list), needed[i]))
+            return hw_fail(err, -ENOTSUP,
+                           "this user's systemd cannot limit a sandbox; " DELEGATE_CURE, needed[i]);
+    return 0;
+}
+
 int hw_cgroup_find_parent(hw_cgroup_parent *out, hw_error *err)
 {
     hw_cgroup_parent parent = { .is_v2 = hw_cgroup_is_v2() };
@@ -122,8 +150,11 @@ int hw_cgroup_find_parent(hw_cgroup_parent *out, hw_error *err)
         /* Under v2, systemd would take a controller from any cgroup that is right below the top. */
         path = strdup(parent.is_v2 ? "/hatchway" : "");
     } else if (has_user_manager()) {
+        int rc = check_delegated(uid, err);
+        if (rc < 0)
+            return rc;
         parent.by_systemd = true;
-        path = hw_format("/user.slice/user-%u.slice/user@%u.service/user.slice", uid, uid);
+        path = hw_format(USER_MANAGER "/user.slice", uid, uid);
     } else {
         path = above_our_own();
     }
@@ -184,10 +215,8 @@ static int explain_dropped(const limit *l, hw_error *err)
                        "(boot with swapaccount=1)");
     if (geteuid() != 0)
         return hw_fail(err, -ENOTSUP,
-                       "the runtime has not limited the sandbox's %s; delegate the %s controller "
-                       "to this user (`sudo systemctl edit user@.service`, with "
-                       "Delegate=cpu memory pids under [Service], then log in again)",
-                       l->what, l->controller);
+                       "the runtime has not limited the sandbox's %s; " DELEGATE_CURE, l->what,
+                       l->controller);
     return hw_fail(err, -ENOTSUP,
                    "the runtime has not limited the sandbox's %s; enable the %s cgroup controller, "
                    "or name a cgroup that has it in HATCHWAY_CGROUP, and see that "
