@@ -30,11 +30,13 @@ static bool is_runsc(const hw_bundle *b)
 
 /*
  * An ordinary user can map only their own id into a user namespace, and runc insists that this be
- * its root. That root has no capability, and on the host is still that user.
+ * its root. So does slirp4netns, to confine itself. That root has no capability, and on the host is
+ * still that user.
  */
 void hw_bundle_guest_ids(const hw_bundle *b, uid_t *uid, gid_t *gid)
 {
-    bool must_be_root = b->is_rootless && b->runtime->family == HW_OCI_RUNC;
+    bool must_be_root = b->is_rootless && !is_runsc(b) &&
+                        (b->runtime->family == HW_OCI_RUNC || !b->hardening.offline);
     *uid = must_be_root ? 0 : b->hardening.uid;
     *gid = must_be_root ? 0 : b->hardening.gid;
 }
@@ -58,7 +60,8 @@ static void add_variables(hw_json *env, const hw_json *more)
 static int64_t attainable(const hw_bundle *b, const hw_rlimit *wanted)
 {
     struct rlimit ours;
-    bool is_lower = !is_runsc(b) && getrlimit(wanted->resource, &ours) == 0 && ours.rlim_max < (rlim_t)wanted->value;
+    bool is_lower = !is_runsc(b) && getrlimit(wanted->resource, &ours) == 0 &&
+                    ours.rlim_max < (rlim_t)wanted->value;
     return is_lower ? (int64_t)ours.rlim_max : wanted->value;
 }
 
