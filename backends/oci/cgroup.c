@@ -12,6 +12,8 @@
 #define MOUNT "/sys/fs/cgroup"
 #define MAX_FILE_SIZE ((size_t)1 << 20)
 #define REMOVAL_RETRY_MS 2
+#define SCOPE ".scope"
+#define SYSTEMD_GRACE_MS 5000
 #define OR_ENGINE ", or use a container engine"
 #define USER_MANAGER "/user.slice/user-%u.slice/user@%u.service"
 #define DELEGATE_CURE                                                                              \
@@ -170,7 +172,7 @@ int hw_cgroup_find_parent(hw_cgroup_parent *out, hw_error *err)
 
 char *hw_cgroup_path(const hw_cgroup_parent *parent, const char *name)
 {
-    return hw_format("%s/%s%s", parent->path, name, parent->by_systemd ? ".scope" : "");
+    return hw_format("%s/%s%s", parent->path, name, parent->by_systemd ? SCOPE : "");
 }
 
 /* ---- Reading the limits back ---- */
@@ -350,8 +352,22 @@ static int remove_from(const char *controller, const char *path, hw_deadline dea
     return rc;
 }
 
+/* systemd ends a scope when it sees the cgroup empty. Were that removed first, the unit would stay.
+ */
+static void let_systemd_remove(const char *path)
+{
+    HW_AUTO_FREE char *folder = hw_cgroup_file("memory", path, "");
+    hw_deadline grace = hw_deadline_in(SYSTEMD_GRACE_MS, -1);
+    while (folder && access(folder, F_OK) == 0 && hw_deadline_check(grace) == 0) {
+        hw_cgroup_kill(path);
+        (void)hw_poll(NULL, 0, hw_deadline_in(REMOVAL_RETRY_MS, -1));
+    }
+}
+
 int hw_cgroup_remove(const char *path, hw_deadline deadline, hw_error *err)
 {
+    if (strstr(basename(path), SCOPE))
+        let_systemd_remove(path);
     int rc = remove_from("memory", path, deadline);
     HW_AUTO(DIR) *hierarchies = hw_cgroup_is_v2() ? NULL : opendir(MOUNT);
     for (const char *name; rc == 0 && hierarchies && (name = hw_tree_next(hierarchies));)
