@@ -96,6 +96,9 @@ def check_apparmor(expected: Expected) -> Finding:
         return Finding("warning", "does not apply inside gVisor, whose own kernel confines instead")
     if label.endswith("(complain)"):
         return Finding("warning", label + " only logs", "optional: enforce it, with aa-enforce")
+    if label.endswith("(mixed)"):
+        detail = f"under {label}, of which the kernel does not show which are enforced"
+        return Finding("warning", detail, "optional: look the profile up with aa-status")
     if read_first("/sys/module/apparmor/parameters/enabled") != "Y":
         cure = "optional: enable AppArmor in the host's kernel, unless it uses SELinux instead"
         return Finding("warning", "no profile is enforced: the kernel has AppArmor off", cure)
