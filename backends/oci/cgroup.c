@@ -12,7 +12,13 @@
 #define MOUNT "/sys/fs/cgroup"
 #define MAX_FILE_SIZE ((size_t)1 << 20)
 #define REMOVAL_RETRY_MS 2
+#define SCOPE ".scope"
+#define SYSTEMD_GRACE_MS 5000
 #define OR_ENGINE ", or use a container engine"
+#define USER_MANAGER "/user.slice/user-%u.slice/user@%u.service"
+#define DELEGATE_CURE                                                                              \
+    "delegate the %s controller to this user (`sudo systemctl edit user@.service`, with "          \
+    "Delegate=cpu memory pids under [Service], then log in again)"
 
 bool hw_cgroup_is_v2(void)
 {
@@ -107,6 +113,30 @@ static int explain_no_parent(const hw_cgroup_parent *parent, bool is_named, hw_e
                    geteuid());
 }
 
+static bool has_word(const char *list, const char *word)
+{
+    for (size_t size; *list; list += size + (list[size] != '\0'))
+        if ((size = strcspn(list, " \n")) == strlen(word) && strncmp(list, word, size) == 0)
+            return true;
+    return false;
+}
+
+/* Asked before a start, because crun and runc would fail with no word of the cure. */
+static int check_delegated(uid_t uid, hw_error *err)
+{
+    static const char *const needed[] = { "cpu", "memory", "pids" };
+    HW_AUTO_FREE char *manager = hw_format(USER_MANAGER, uid, uid);
+    HW_AUTO_BUF hw_buf list = { 0 };
+    if (!manager)
+        return hw_fail_memory(err);
+    (void)read_file("", manager, "cgroup.controllers", &list);
+    for (size_t i = 0; i < HW_COUNT(needed); i++)
+        if (!has_word(hw_buf_text(&list), needed[i]))
+            return hw_fail(err, -ENOTSUP,
+                           "this user's systemd cannot limit a sandbox; " DELEGATE_CURE, needed[i]);
+    return 0;
+}
+
 int hw_cgroup_find_parent(hw_cgroup_parent *out, hw_error *err)
 {
     hw_cgroup_parent parent = { .is_v2 = hw_cgroup_is_v2() };
@@ -122,8 +152,11 @@ int hw_cgroup_find_parent(hw_cgroup_parent *out, hw_error *err)
         /* Under v2, systemd would take a controller from any cgroup that is right below the top. */
         path = strdup(parent.is_v2 ? "/hatchway" : "");
     } else if (has_user_manager()) {
+        int rc = check_delegated(uid, err);
+        if (rc < 0)
+            return rc;
         parent.by_systemd = true;
-        path = hw_format("/user.slice/user-%u.slice/user@%u.service/user.slice", uid, uid);
+        path = hw_format(USER_MANAGER "/user.slice", uid, uid);
     } else {
         path = above_our_own();
     }
@@ -139,7 +172,7 @@ int hw_cgroup_find_parent(hw_cgroup_parent *out, hw_error *err)
 
 char *hw_cgroup_path(const hw_cgroup_parent *parent, const char *name)
 {
-    return hw_format("%s/%s%s", parent->path, name, parent->by_systemd ? ".scope" : "");
+    return hw_format("%s/%s%s", parent->path, name, parent->by_systemd ? SCOPE : "");
 }
 
 /* ---- Reading the limits back ---- */
@@ -150,18 +183,24 @@ typedef struct limit {
     int64_t most;
 } limit;
 
-/* `membership` is /proc/PID/cgroup, in which a cgroup namespace may change all but our own name. */
-static bool is_member(const char *membership, const char *controller, const char *path)
+/*
+ * The process's own cgroup, or NULL unless that is `path` or below it. `membership` is
+ * /proc/PID/cgroup, in which a cgroup namespace may change all but our own name.
+ */
+static char *cgroup_within(const char *membership, const char *controller, const char *path)
 {
     HW_AUTO_FREE char *lines = strdup(membership);
+    const char *own_name = strrchr(path, '/');
     for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
         (void)strsep(&line, ":");
         char *controllers = strsep(&line, ":");
         for (const char *name; line && (name = strsep(&controllers, ","));)
-            if (strcmp(name, hw_cgroup_is_v2() ? "" : controller) == 0)
-                return strstr(line, strrchr(path, '/'));
+            if (strcmp(name, hw_cgroup_is_v2() ? "" : controller) == 0) {
+                const char *found = strstr(line, own_name);
+                return found ? hw_format("%s%s", path, found + strlen(own_name)) : NULL;
+            }
     }
-    return false;
+    return NULL;
 }
 
 static bool has_swap(void)
@@ -178,10 +217,8 @@ static int explain_dropped(const limit *l, hw_error *err)
                        "(boot with swapaccount=1)");
     if (geteuid() != 0)
         return hw_fail(err, -ENOTSUP,
-                       "the runtime has not limited the sandbox's %s; delegate the %s controller "
-                       "to this user (`sudo systemctl edit user@.service`, with "
-                       "Delegate=cpu memory pids under [Service], then log in again)",
-                       l->what, l->controller);
+                       "the runtime has not limited the sandbox's %s; " DELEGATE_CURE, l->what,
+                       l->controller);
     return hw_fail(err, -ENOTSUP,
                    "the runtime has not limited the sandbox's %s; enable the %s cgroup controller, "
                    "or name a cgroup that has it in HATCHWAY_CGROUP, and see that "
@@ -189,7 +226,7 @@ static int explain_dropped(const limit *l, hw_error *err)
                    l->what, l->controller);
 }
 
-static int check_limit(const char *path, const char *membership, const limit *l, hw_error *err)
+static int check_limit_in(const char *path, const limit *l, hw_error *err)
 {
     HW_AUTO_BUF hw_buf text = { 0 };
     int rc = read_file(l->controller, path, l->file, &text);
@@ -199,8 +236,16 @@ static int check_limit(const char *path, const char *membership, const limit *l,
         return hw_fail(err, rc, "cannot read the sandbox's %s: %s", l->file, strerrordesc_np(-rc));
     /* No limit is "max", -1, or a huge number. */
     int64_t value = hw_cgroup_field(hw_buf_text(&text), "");
-    bool holds = value >= 0 && value <= l->most && is_member(membership, l->controller, path);
-    return holds ? 0 : explain_dropped(l, err);
+    return value >= 0 && value <= l->most ? 0 : explain_dropped(l, err);
+}
+
+/* Under systemd, crun puts the container below its scope, and bans swap only there. */
+static int check_limit(const char *path, const char *membership, const limit *l, hw_error *err)
+{
+    HW_AUTO_FREE char *own = cgroup_within(membership, l->controller, path);
+    if (!own)
+        return explain_dropped(l, err);
+    return check_limit_in(path, l, NULL) == 0 ? 0 : check_limit_in(own, l, err);
 }
 
 /* The quota means nothing without it. */
@@ -307,8 +352,22 @@ static int remove_from(const char *controller, const char *path, hw_deadline dea
     return rc;
 }
 
+/* systemd ends a scope when it sees the cgroup empty. Were that removed first, the unit would stay.
+ */
+static void let_systemd_remove(const char *path)
+{
+    HW_AUTO_FREE char *folder = hw_cgroup_file("memory", path, "");
+    hw_deadline grace = hw_deadline_in(SYSTEMD_GRACE_MS, -1);
+    while (folder && access(folder, F_OK) == 0 && hw_deadline_check(grace) == 0) {
+        hw_cgroup_kill(path);
+        (void)hw_poll(NULL, 0, hw_deadline_in(REMOVAL_RETRY_MS, -1));
+    }
+}
+
 int hw_cgroup_remove(const char *path, hw_deadline deadline, hw_error *err)
 {
+    if (strstr(basename(path), SCOPE))
+        let_systemd_remove(path);
     int rc = remove_from("memory", path, deadline);
     HW_AUTO(DIR) *hierarchies = hw_cgroup_is_v2() ? NULL : opendir(MOUNT);
     for (const char *name; rc == 0 && hierarchies && (name = hw_tree_next(hierarchies));)
