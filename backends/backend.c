@@ -32,12 +32,13 @@ int hw_backend_new(const hw_sandbox_config *config, hw_backend **out, hw_error *
         return rc;
     backend->kind = kind;
     backend->why_chosen = why;
-    if (config->transport == HW_TRANSPORT_SOCKET && !backend->ops->open_socket) {
+    if (config->transport == HW_TRANSPORT_SOCKET && !backend->ops->open_call_pipes) {
         hw_backend_free(backend);
-        return hw_fail(err, -EINVAL,
-                       "sandbox.transport: the %s backend cannot pass a socket to a sandbox; use "
-                       "auto, or set sandbox.backend: oci",
-                       hw_backend_kind_name(kind));
+        return hw_fail(
+            err, -EINVAL,
+            "sandbox.transport: the %s backend cannot pass a descriptor to a sandbox; use "
+            "auto, or set sandbox.backend: oci",
+            hw_backend_kind_name(kind));
     }
     *out = backend;
     return 0;

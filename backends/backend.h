@@ -32,8 +32,8 @@ typedef struct hw_container_spec {
     int64_t lifetime_ms; /* past this, anyone may remove it */
     int64_t input_bytes; /* likewise, for /workspace/input */
     int wake_fd;         /* a flag to raise when the container runs out of memory */
-    bool wants_socket;   /* see `open_socket` */
-    size_t alternative;  /* see `count_alternatives` */
+    bool wants_call_pipes; /* see `open_call_pipes` */
+    size_t alternative;    /* see `count_alternatives` */
 } hw_container_spec;
 
 typedef enum hw_stream {
@@ -42,6 +42,13 @@ typedef enum hw_stream {
     HW_STREAM_COUNT
 } hw_stream;
 typedef void hw_output_fn(void *context, hw_stream stream, const char *data, size_t size);
+
+/* Neither blocks. */
+typedef struct hw_call_pipes {
+    int requests_fd, responses_fd;
+} hw_call_pipes;
+
+#define HW_NO_CALL_PIPES ((hw_call_pipes){ -1, -1 })
 
 /* How one operation may be watched and cancelled. */
 typedef struct hw_control {
@@ -71,10 +78,11 @@ typedef struct hw_backend_ops {
      */
     size_t (*count_alternatives)(hw_backend *self);
     /*
-     * Optional. Once the guest has been sent its setup: gives our end of a SOCK_SEQPACKET socket
-     * whose other end the guest has. -EPIPE if it has ended.
+     * Optional. Once the guest has been sent its setup: hands over our ends of two pipes whose
+     * other ends the guest has. -EPIPE if it has ended.
      */
-    int (*open_socket)(hw_container *container, hw_deadline deadline, int *out_fd, hw_error *err);
+    int (*open_call_pipes)(hw_container *container, hw_deadline deadline, hw_call_pipes *out,
+                           hw_error *err);
     /* Optional. Once the guest is ready, and before any program: fails unless all protections hold.
      */
     int (*confirm)(hw_container *container, bool is_gvisor, hw_deadline deadline, hw_error *err);
@@ -112,7 +120,7 @@ struct hw_container {
     int fd;               /* to poll for output, once `read` has said -EAGAIN */
     hw_json *protections; /* what is in force, for the result */
     hw_buf guest_filter;  /* a seccomp program that the guest must install itself, or empty */
-    int handover_fd; /* with `open_socket`: the guest's descriptor on which that socket travels */
+    bool inherits_pipes;  /* those for calls, as 3 and 4; or else they come on its standard input */
     /* NULL, or a "cause; cure" to give if it ends before its guest is ready. */
     const char *likely_obstacle;
 };

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/os/deadline.h"
+#include "base/os/file.h"
 
 #define KILLS_FIELD "\noom_kill "
 
@@ -19,7 +20,9 @@ int hw_oom_count_open(hw_oom_count *count, int folder_fd)
     HW_AUTO_FD int control_fd =
         count->fd < 0 ? -1 : openat(folder_fd, "cgroup.event_control", O_WRONLY | O_CLOEXEC);
     int rc = control_fd < 0 ? -errno : hw_flag_new(&count->v1_event_fd, NULL);
-    return rc == 0 && dprintf(control_fd, "%d %d", count->v1_event_fd, count->fd) < 0 ? -errno : rc;
+    char order[32];
+    int size = snprintf(order, sizeof order, "%d %d", count->v1_event_fd, count->fd);
+    return rc < 0 ? rc : hw_fd_write_all(control_fd, order, (size_t)size);
 }
 
 void hw_oom_count_close(hw_oom_count *count)

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/c_locale.h"
 #include "base/os/file.h"
 
 #define BLOCK_SIZE 65536
@@ -223,7 +224,9 @@ static int apply_entries(layer *l, hw_deadline deadline, hw_error *err)
         const char *name = archive_entry_pathname(header);
         HW_AUTO_FREE char *path = normalize(name);
         if (!path)
-            return errno == EINVAL ? hw_fail(err, -EIO, "the name '%.200s' has .. in it, or is too deep", name) : hw_fail_memory(err);
+            return errno == EINVAL
+                       ? hw_fail(err, -EIO, "the name '%.200s' has .. in it, or is too deep", name)
+                       : hw_fail_memory(err);
         rc = *path ? make_entry(l, path, header) : 0;
         if (rc == -EPROTO)
             return fail_tar(l->tar, err);
@@ -237,6 +240,7 @@ static int apply_entries(layer *l, hw_deadline deadline, hw_error *err)
 
 int hw_layer_apply(int fd, int root_fd, hw_deadline deadline, hw_digest *out, hw_error *err)
 {
+    HW_IN_C_LOCALE; /* in another, libarchive would rewrite names */
     HW_AUTO(hw_hasher) *hasher = NULL;
     int rc = hw_hasher_new(&hasher, err);
     if (rc < 0)

@@ -226,8 +226,9 @@ static int use_archive(store *s, const char *source, int fd, hw_error *err)
     HW_AUTO_FD int folder_fd = -1;
     HW_AUTO_LAYOUT hw_layout layout = { 0 };
     rc = make_folder(s->work_fd, "archive", &folder_fd, err);
-    if (rc == 0)
-        rc = hw_layer_apply(fd, folder_fd, s->deadline, &(hw_digest){ "" }, err);
+    if (rc == 0 &&
+        (rc = hw_layer_apply(fd, folder_fd, s->deadline, &(hw_digest){ "" }, err)) == -EIO)
+        return hw_fail(err, rc, "%s; name " SOURCES, err ? err->message : "");
     if (rc == 0 && (rc = hw_layout_read(folder_fd, &layout, err)) == -ENOENT)
         return hw_fail(err, -ENOEXEC,
                        "it is not an archive of an image; make one with `docker save`, or if it is "
@@ -253,16 +254,21 @@ static int refuse_mounts_within(const char *folder, hw_error *err)
     while (rc == 0 && getmntent_r(table, &mount, line, sizeof line))
         if (strncmp(mount.mnt_dir, folder, size) == 0 && mount.mnt_dir[size] == '/' &&
             mount.mnt_dir[size + 1])
-            rc = hw_fail(err, -EPERM, "programs would see what is mounted at %s; unmount it",
+            rc = hw_fail(err, -EPERM,
+                         "programs would see what is mounted at %s; name a folder with nothing "
+                         "mounted in it",
                          mount.mnt_dir);
     endmntent(table);
     return rc;
 }
 
-static int use_in_place(const char *source, int folder_fd, hw_rootfs *out, hw_error *err)
+static bool is_root_filesystem(int folder_fd)
 {
-    if (faccessat(folder_fd, "usr", F_OK, 0) < 0 && faccessat(folder_fd, "bin", F_OK, 0) < 0)
-        return hw_fail(err, -ENOEXEC, "it has no usr, bin or oci-layout; name " SOURCES);
+    return faccessat(folder_fd, "usr", F_OK, 0) == 0 || faccessat(folder_fd, "bin", F_OK, 0) == 0;
+}
+
+static int use_in_place(const char *source, hw_rootfs *out, hw_error *err)
+{
     out->path = realpath(source, NULL);
     if (!out->path)
         return hw_fail_errno(err, "cannot open it");
@@ -283,10 +289,12 @@ static int use_source(store *s, const char *source, hw_error *err)
         return hw_fail_errno(err, "cannot open it");
     if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return hw_fail(err, -ENOEXEC, "it is neither a file nor a folder; name " SOURCES);
+    if (is_root_filesystem(fd))
+        return use_in_place(source, s->found, err);
     HW_AUTO_LAYOUT hw_layout layout = { 0 };
     int rc = S_ISDIR(status.st_mode) ? hw_layout_read(fd, &layout, err) : 0;
     if (rc == -ENOENT)
-        return use_in_place(source, fd, s->found, err);
+        return hw_fail(err, -ENOEXEC, "it has no usr, bin or oci-layout; name " SOURCES);
     if (rc < 0 || (rc = store_open(s, err)) < 0)
         return rc;
     return S_ISDIR(status.st_mode) ? use_layout(s, fd, &layout, err)

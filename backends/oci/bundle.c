@@ -1,9 +1,12 @@
 /* config.json: the hardening in the terms of the OCI runtime specification. */
 #include "backends/oci/runtime.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "backends/common/common.h"
@@ -15,6 +18,8 @@
 #define HOSTS "hosts"
 #define RESOLV_CONF "resolv.conf"
 #define GUEST_UMASK 022
+#define USUAL_MEMLOCK (8 << 20)
+#define MAX_SCORE_SIZE 64
 
 #define TEXTS(...) hw_json_new_texts((const char *[]){ __VA_ARGS__, NULL })
 
@@ -56,13 +61,25 @@ static void add_variables(hw_json *env, const hw_json *more)
     }
 }
 
-/* A child of ours cannot have more than we may. gVisor's limits are its own. */
-static int64_t attainable(const hw_bundle *b, const hw_rlimit *wanted)
+static void add_rlimit(const hw_bundle *b, const hw_rlimit *wanted, hw_json *rlimits)
 {
+    /* A child of ours cannot have more than we may. gVisor's limits are its own. */
     struct rlimit ours;
-    bool is_lower = !is_runsc(b) && getrlimit(wanted->resource, &ours) == 0 &&
-                    ours.rlim_max < (rlim_t)wanted->value;
-    return is_lower ? (int64_t)ours.rlim_max : wanted->value;
+    int64_t value = wanted->value;
+    if (!is_runsc(b) && getrlimit(wanted->resource, &ours) == 0 && ours.rlim_max < (rlim_t)value)
+        value = (int64_t)ours.rlim_max;
+    hw_json *limit = hw_json_append(rlimits, hw_json_new_object());
+    hw_json_put_text(limit, "type", wanted->name);
+    hw_json_put_int(limit, "soft", value);
+    hw_json_put_int(limit, "hard", value);
+}
+
+/* A guest that inherited this could not be killed for its memory. */
+static bool is_spared_by_oom_killer(void)
+{
+    HW_AUTO_BUF hw_buf text = { 0 };
+    (void)hw_file_read("/proc/self/oom_score_adj", MAX_SCORE_SIZE, &text, NULL);
+    return hw_buf_text(&text)[0] == '-';
 }
 
 static void add_process(const hw_bundle *b, const hw_container_spec *spec, const hw_rootfs *rootfs,
@@ -93,13 +110,19 @@ static void add_process(const hw_bundle *b, const hw_container_spec *spec, const
     for (size_t i = 0; capabilities && i < HW_COUNT(sets); i++)
         hw_json_put(capabilities, sets[i], hw_json_new_array());
 
+    if (is_spared_by_oom_killer())
+        hw_json_put_int(process, "oomScoreAdj", 0);
     hw_json *rlimits = hw_json_put(process, "rlimits", hw_json_new_array());
-    for (size_t i = 0; i < h->rlimit_count; i++) {
-        hw_json *limit = hw_json_append(rlimits, hw_json_new_object());
-        hw_json_put_text(limit, "type", h->rlimits[i].name);
-        hw_json_put_int(limit, "soft", attainable(b, &h->rlimits[i]));
-        hw_json_put_int(limit, "hard", attainable(b, &h->rlimits[i]));
-    }
+    for (size_t i = 0; i < h->rlimit_count; i++)
+        add_rlimit(b, &h->rlimits[i], rlimits);
+    /* With no daemon in between, the guest would have whatever we were granted. */
+    static const hw_rlimit privileges[] = {
+        { RLIMIT_RTPRIO, "RLIMIT_RTPRIO", NULL, 0 },
+        { RLIMIT_NICE, "RLIMIT_NICE", NULL, 0 },
+        { RLIMIT_MEMLOCK, "RLIMIT_MEMLOCK", NULL, USUAL_MEMLOCK },
+    };
+    for (size_t i = 0; i < HW_COUNT(privileges) && !is_runsc(b); i++)
+        add_rlimit(b, &privileges[i], rlimits);
 }
 
 /* ---- Its mounts ---- */
@@ -229,6 +252,22 @@ static void add_masks(hw_json *kernel)
 }
 
 /*
+ * crun gives the guest the very pipes from which we read its output. A splice into one holds the
+ * pipe's lock for as long as it waits, and would stop the thread that keeps the program's time.
+ * Callers of these fall back on EINVAL. It goes before the filter, whatever the profile says.
+ */
+static void refuse_splicing(hw_buf *filter)
+{
+    static const struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_splice, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sendfile, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
+    };
+    hw_buf_add(filter, code, sizeof code);
+}
+
+/*
  * runsc ignores a profile. crun would compile it anew at each start, and refuse calls that are too
  * new for its libseccomp with EPERM, on which no C library falls back.
  */
@@ -246,8 +285,12 @@ static int add_seccomp(const hw_bundle *b, const hw_json *profile, hw_json *conf
         return rc;
     }
     HW_AUTO_BUF hw_buf filter = { 0 };
+    HW_AUTO_BUF hw_buf compiled = { 0 };
     HW_AUTO_BUF hw_buf text = { 0 };
-    int rc = hw_seccomp_compile_once(profile, host.machine, &filter, err);
+    int rc = hw_seccomp_compile_once(profile, host.machine, &compiled, err);
+    refuse_splicing(&filter);
+    hw_buf_add(&filter, compiled.data, compiled.size);
+    text.failed = filter.failed;
     hw_base64_encode(&text, filter.data, filter.size);
     hw_json_put(hw_json_get(config, "annotations"), "run.oci.seccomp_bpf_data",
                 hw_json_adopt_text(hw_buf_take(&text)));
@@ -272,8 +315,10 @@ static hw_json *describe(const hw_bundle *b, const hw_container_spec *spec, cons
     hw_json *kernel = put_object(config, "linux");
     add_namespaces(b, kernel);
     add_resources(b, kernel);
-    if (!is_runsc(b))
-        add_masks(kernel);
+    if (is_runsc(b))
+        return config;
+    add_masks(kernel);
+    hw_json_put_text(put_object(kernel, "sysctl"), "net.ipv4.ip_unprivileged_port_start", "0");
     return config;
 }
 

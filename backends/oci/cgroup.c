@@ -331,7 +331,10 @@ static int kill_members(const char *folder, const char *name)
 static int kill_and_remove(const char *folder, const char *name)
 {
     (void)kill_members(folder, name);
-    return rmdir(folder) == 0 || errno == ENOENT ? 0 : -errno;
+    if (rmdir(folder) == 0 || errno == ENOENT)
+        return 0;
+    /* No cgroup says that: where a hierarchy is hidden, crun makes plain folders in its place. */
+    return errno == ENOTEMPTY ? hw_tree_remove(AT_FDCWD, folder) : -errno;
 }
 
 void hw_cgroup_kill(const char *path)

@@ -1,6 +1,6 @@
 /*
- * The runtime is our child, and dies with us. The guest's first process then finds its input ended,
- * and exits; the bundle and the cgroup wait for a sweep.
+ * The runtime is our child, and dies with us. A guard then kills the container, and the bundle and
+ * the empty cgroup wait for a sweep.
  */
 #include "backends/oci/container.h"
 
@@ -40,8 +40,9 @@ typedef struct oci_container {
     hw_child *runtime;
     hw_child_fds fds;
     hw_child *slirp;
-    int handover_fd; /* our end of the guest's descriptor 3, until the socket has come */
-    int first_fd;    /* a pidfd of the first process, or of gVisor's kernel */
+    hw_child *guard;
+    hw_call_pipes pipes; /* until they are handed over */
+    int first_fd;        /* a pidfd of the first process, or of gVisor's kernel */
     int open_streams;
     hw_cgroup_oom oom;
     pthread_mutex_t writing;
@@ -61,28 +62,66 @@ static int watch(const oci_container *self, int fd, uint32_t events, uint32_t ta
                : 0;
 }
 
+/* 0, -ETIMEDOUT, -ECANCELED, or -EPIPE once the runtime has ended. */
+static int await(const oci_container *self, int fd, short events, hw_deadline deadline)
+{
+    struct pollfd fds[] = { { fd, events, 0 }, { self->fds.ended, POLLIN, 0 } };
+    int rc = hw_poll(fds, HW_COUNT(fds), deadline);
+    return rc == 0 && fds[1].revents ? -EPIPE : rc;
+}
+
 /* ---- Starting ---- */
 
-static int launch(oci_container *self, bool wants_socket, hw_error *err)
+/* The guest's ends of the pipes for calls: that of its requests, and that of its responses. */
+typedef struct guest_ends {
+    int fds[2];
+} guest_ends;
+
+static void guest_ends_close(guest_ends *ends)
+{
+    hw_fd_close(&ends->fds[0]);
+    hw_fd_close(&ends->fds[1]);
+}
+#define AUTO_GUEST_ENDS __attribute__((cleanup(guest_ends_close)))
+
+/*
+ * Not a socket. A guest could ask that about the host's network, and send descriptors on it that
+ * block whoever closes them.
+ */
+static int make_call_pipes(hw_call_pipes *ours, guest_ends *theirs, hw_error *err)
+{
+    int requests[2] = { -1, -1 };
+    int responses[2] = { -1, -1 };
+    bool failed = pipe2(requests, O_CLOEXEC) < 0 || pipe2(responses, O_CLOEXEC) < 0 ||
+                  fcntl(requests[0], F_SETFL, O_NONBLOCK) < 0 ||
+                  fcntl(responses[1], F_SETFL, O_NONBLOCK) < 0;
+    *ours = (hw_call_pipes){ requests[0], responses[1] };
+    *theirs = (guest_ends){ { requests[1], responses[0] } };
+    return failed ? hw_fail_errno(err, "create a pipe") : 0;
+}
+
+static int launch(oci_container *self, bool wants_call_pipes, hw_error *err)
 {
     /* runsc passes on no descriptor but the standard ones. */
-    int ends[2] = { -1, -1 };
-    self->base.handover_fd = is_runsc(self) ? STDIN_FILENO : 3;
-    if (wants_socket && !is_runsc(self) &&
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return hw_fail_errno(err, "create a socket");
-    self->handover_fd = ends[0];
-    HW_AUTO_FD int theirs = ends[1];
+    AUTO_GUEST_ENDS guest_ends theirs = { { -1, -1 } };
+    self->base.inherits_pipes = wants_call_pipes && !is_runsc(self);
+    int rc = self->base.inherits_pipes ? make_call_pipes(&self->pipes, &theirs, err) : 0;
+    if (rc < 0)
+        return rc;
     self->base.fd = epoll_create1(EPOLL_CLOEXEC);
     if (self->base.fd < 0)
         return hw_fail_errno(err, "cannot watch the sandbox");
-    int rc = hw_oci_runtime_start(&self->bundle, theirs >= 0 ? &theirs : NULL, &self->runtime, err);
+    rc = hw_oci_runtime_start(&self->bundle, self->base.inherits_pipes ? theirs.fds : NULL,
+                              &self->runtime, err);
     if (rc < 0)
         return rc;
     self->fds = hw_child_descriptors(self->runtime);
     self->open_streams = HW_STREAM_COUNT;
     rc = watch(self, self->fds.output, EPOLLIN, HW_STDOUT, err);
-    return rc < 0 ? rc : watch(self, self->fds.errors, EPOLLIN, HW_STDERR, err);
+    if (rc == 0)
+        rc = watch(self, self->fds.errors, EPOLLIN, HW_STDERR, err);
+    guest_ends_close(&theirs);
+    return rc < 0 ? rc : hw_oci_guard_start(&self->bundle, &self->guard, err);
 }
 
 static void describe(oci_container *self, const hw_rootfs *rootfs)
@@ -97,6 +136,12 @@ static void describe(oci_container *self, const hw_rootfs *rootfs)
         hw_json_put(protections, "user",
                     hw_json_adopt_text(hw_format("%u:%u (the operator's)", geteuid(), getegid())));
     hw_hardening_report(&b->hardening, protections);
+    if (b->hardening.apparmor_profile)
+        self->base.likely_obstacle =
+            "the AppArmor profile may not be loaded; load it, or remove sandbox.apparmor_profile";
+    else if (b->config->image)
+        self->base.likely_obstacle = "the image may not run; sandbox.image needs a python3 on its "
+                                     "PATH that any user may run";
 }
 
 static int start(oci_container *self, const hw_oci_setting *setting, const hw_container_spec *spec,
@@ -115,7 +160,7 @@ static int start(oci_container *self, const hw_oci_setting *setting, const hw_co
         rc = hw_bundle_write(&self->bundle, self->folder.fd, spec, rootfs, setting->seccomp_profile,
                              &self->base.guest_filter, err);
     if (rc == 0)
-        rc = launch(self, spec->wants_socket, err);
+        rc = launch(self, spec->wants_call_pipes, err);
     if (rc == 0)
         describe(self, rootfs);
     return rc;
@@ -132,7 +177,7 @@ int hw_oci_container_start(const hw_oci_setting *setting, const hw_container_spe
         .bundle = { setting->config, setting->runtime, setting->parent,
                     .is_rootless = geteuid() != 0 },
         .folder.fd = -1,
-        .handover_fd = -1,
+        .pipes = HW_NO_CALL_PIPES,
         .first_fd = -1,
         .oom = hw_cgroup_oom_new(),
         .writing = PTHREAD_MUTEX_INITIALIZER,
@@ -149,15 +194,39 @@ int hw_oci_container_start(const hw_oci_setting *setting, const hw_container_spe
     return 0;
 }
 
-int hw_oci_container_open_socket(hw_container *container, hw_deadline deadline, int *out_fd,
-                                 hw_error *err)
+static int send_on_input(const oci_container *self, const guest_ends *ends, hw_deadline deadline)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof ends->fds)] = { 0 };
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){ &(char){ 0 }, 1 },
+        .msg_iovlen = 1,
+        .msg_control = control,
+        .msg_controllen = sizeof control,
+    };
+    struct cmsghdr *rights = (struct cmsghdr *)control;
+    *rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof ends->fds),
+                                .cmsg_level = SOL_SOCKET,
+                                .cmsg_type = SCM_RIGHTS };
+    memcpy(CMSG_DATA(rights), ends->fds, sizeof ends->fds);
+    int rc = 0;
+    while (rc == 0 && sendmsg(self->fds.input, &message, MSG_NOSIGNAL) < 0)
+        rc = errno == EAGAIN ? await(self, self->fds.input, POLLOUT, deadline) : -errno;
+    return rc;
+}
+
+int hw_oci_container_open_call_pipes(hw_container *container, hw_deadline deadline,
+                                     hw_call_pipes *out, hw_error *err)
 {
     oci_container *self = (oci_container *)container;
-    if (is_runsc(self))
-        return hw_socket_send_new(self->fds.input, self->fds.ended, deadline, out_fd, err);
-    int rc = hw_socket_receive(self->handover_fd, self->fds.ended, deadline, out_fd, err);
-    hw_fd_close(&self->handover_fd);
-    return rc;
+    AUTO_GUEST_ENDS guest_ends theirs = { { -1, -1 } };
+    int rc = container->inherits_pipes ? 0 : make_call_pipes(&self->pipes, &theirs, err);
+    if (rc == 0 && !container->inherits_pipes && (rc = send_on_input(self, &theirs, deadline)) < 0)
+        hw_error_set(err, "cannot give the sandbox its pipes: %s", strerrordesc_np(-rc));
+    if (rc < 0)
+        return rc;
+    *out = self->pipes;
+    self->pipes = HW_NO_CALL_PIPES;
+    return 0;
 }
 
 /* ---- What it really got ---- */
@@ -297,9 +366,8 @@ int hw_oci_container_write(hw_container *container, const void *data, size_t siz
             size -= (size_t)put;
             continue;
         }
-        int rc = errno == EAGAIN || errno == EINTR
-                     ? hw_poll_unless_ended(self->fds.input, POLLOUT, self->fds.ended, deadline)
-                     : -errno;
+        int rc = errno == EAGAIN || errno == EINTR ? await(self, self->fds.input, POLLOUT, deadline)
+                                                   : -errno;
         if (rc < 0)
             return rc;
     }
@@ -350,7 +418,7 @@ static void stop(oci_container *self)
             hw_cgroup_kill(self->bundle.cgroup);
         /* runc copies the output, and does not end until that has been taken. */
         int fd = hw_oci_container_read(&self->base, NULL, NULL) == -EPIPE ? -1 : self->base.fd;
-        rc = hw_poll_unless_ended(fd, POLLIN, self->fds.ended, hw_deadline_in(KILL_AGAIN_MS, -1));
+        rc = await(self, fd, POLLIN, hw_deadline_in(KILL_AGAIN_MS, -1));
     }
     send_kill(self->fds.ended);
 }
@@ -379,7 +447,8 @@ int hw_oci_container_remove(hw_container *container, hw_error *err)
         stop(self);
     /* These make room for the descriptors that the rest needs, should the process have run out. */
     hw_fd_close(&self->first_fd);
-    hw_fd_close(&self->handover_fd);
+    hw_fd_close(&self->pipes.requests_fd);
+    hw_fd_close(&self->pipes.responses_fd);
     return hw_live_folder_remove(&self->folder, remove_cgroup, err);
 }
 
@@ -387,6 +456,7 @@ void hw_oci_container_release(hw_container *container)
 {
     oci_container *self = (oci_container *)container;
     hw_child_free(self->runtime);
+    hw_child_free(self->guard);
     hw_fd_close(&container->fd);
     hw_json_free(container->protections);
     hw_buf_clear(&container->guest_filter);

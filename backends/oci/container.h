@@ -17,8 +17,8 @@ int hw_oci_container_start(const hw_oci_setting *setting, const hw_container_spe
                            const hw_rootfs *rootfs, hw_container **out, hw_error *err);
 
 /* The operations of hw_backend_ops. */
-int hw_oci_container_open_socket(hw_container *container, hw_deadline deadline, int *out_fd,
-                                 hw_error *err);
+int hw_oci_container_open_call_pipes(hw_container *container, hw_deadline deadline,
+                                     hw_call_pipes *out, hw_error *err);
 int hw_oci_container_confirm(hw_container *container, bool is_gvisor, hw_deadline deadline,
                              hw_error *err);
 int hw_oci_container_read(hw_container *container, hw_output_fn *sink, void *context);
@@ -31,11 +31,3 @@ void hw_oci_container_release(hw_container *container);
 
 /* Removes the containers and bundles of dead owners, and counts them. */
 int hw_oci_container_sweep(int64_t *removed, hw_error *err);
-
-/* ---- Giving the guest and the host the two ends of a socket ---- */
-
-/* Both give -EPIPE if `ended_fd` becomes readable first. */
-int hw_socket_send_new(int via_fd, int ended_fd, hw_deadline deadline, int *out_fd, hw_error *err);
-int hw_socket_receive(int via_fd, int ended_fd, hw_deadline deadline, int *out_fd, hw_error *err);
-/* Waits until `fd` is ready for `events`: 0, -EPIPE, -ETIMEDOUT or -ECANCELED. */
-int hw_poll_unless_ended(int fd, short events, int ended_fd, hw_deadline deadline);

@@ -41,9 +41,11 @@ int hw_slirp_start(pid_t pid, hw_deadline deadline, hw_child **out, hw_error *er
         NULL,
     };
     HW_AUTO(hw_child) *child = NULL;
-    hw_process_spec spec = {
-        .argv = argv, .env = (const char *[]){ NULL }, .folder = "/", .extra_fd = &readying_fd
-    };
+    hw_process_spec spec = { .argv = argv,
+                             .env = (const char *[]){ NULL },
+                             .folder = "/",
+                             .extra_fds = &readying_fd,
+                             .extra_fd_count = 1 };
     rc = hw_child_start(&spec, &child, err);
     if (rc < 0)
         return rc;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mount.h>
 
+#include "base/embedded.h"
 #include "base/os/file.h"
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -155,7 +156,7 @@ static int add_scope(words *argv, const hw_bundle *b, hw_error *err)
     return 0;
 }
 
-static int make_command(words *argv, const hw_bundle *b, bool passes_fd, hw_error *err)
+static int make_command(words *argv, const hw_bundle *b, bool passes_pipes, hw_error *err)
 {
     bool is_runsc = b->runtime->family == HW_OCI_RUNSC;
     int rc = is_runsc && b->is_rootless ? add_scope(argv, b, err) : 0;
@@ -174,8 +175,8 @@ static int make_command(words *argv, const hw_bundle *b, bool passes_fd, hw_erro
     add(argv, "run");
     adopt(argv, hw_format("--bundle=%s", b->path));
     adopt(argv, hw_format("--pid-file=%s/" HW_BUNDLE_PID, b->path));
-    if (passes_fd)
-        add(argv, "--preserve-fds=1");
+    if (passes_pipes)
+        add(argv, "--preserve-fds=2");
     add(argv, b->name);
     return rc;
 }
@@ -213,17 +214,17 @@ static void *start_without_hybrid_mount(void *argument)
 {
     launch *l = argument;
     if (unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0)
-        (void)mount("hatchway", HYBRID_MOUNT, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=700");
+        (void)mount("hatchway", HYBRID_MOUNT, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC,
+                    "mode=700");
     l->rc = hw_child_start(l->spec, l->out, l->err);
     return NULL;
 }
 
-int hw_oci_runtime_start(const hw_bundle *bundle, const int *extra_fd, hw_child **out,
-                         hw_error *err)
+int hw_oci_runtime_start(const hw_bundle *bundle, const int pipes[2], hw_child **out, hw_error *err)
 {
     AUTO_WORDS words argv = { 0 };
     AUTO_WORDS words env = { 0 };
-    int rc = make_command(&argv, bundle, extra_fd, err);
+    int rc = make_command(&argv, bundle, pipes, err);
     make_environment(&env);
     if (rc < 0 || argv.failed || env.failed)
         return rc < 0 ? rc : hw_fail_memory(err);
@@ -232,7 +233,8 @@ int hw_oci_runtime_start(const hw_bundle *bundle, const int *extra_fd, hw_child 
         .env = (const char *const *)env.list,
         .folder = bundle->path,
         .input_is_socket = bundle->runtime->family == HW_OCI_RUNSC,
-        .extra_fd = extra_fd,
+        .extra_fds = pipes,
+        .extra_fd_count = pipes ? 2 : 0,
     };
     if (bundle->runtime->family != HW_OCI_CRUN || !is_hybrid())
         return hw_child_start(&spec, out, err);
@@ -242,4 +244,19 @@ int hw_oci_runtime_start(const hw_bundle *bundle, const int *extra_fd, hw_child 
     if (rc == 0)
         pthread_join(thread, NULL);
     return rc < 0 ? rc : l.rc;
+}
+
+extern const hw_embedded hw_oci_scripts[];
+
+int hw_oci_guard_start(const hw_bundle *bundle, hw_child **out, hw_error *err)
+{
+    HW_AUTO_FREE char *folder = hw_cgroup_file("memory", bundle->cgroup, "");
+    const char *script = hw_embedded_find(hw_oci_scripts, "guard.sh")->text;
+    hw_process_spec spec = {
+        .argv = (const char *[]){ "/bin/sh", "-c", script, "hatchway-guard", folder, NULL },
+        .env = (const char *[]){ "PATH=" SYSTEM_PATH, NULL },
+        .folder = "/",
+        .outlives_us = true,
+    };
+    return folder ? hw_child_start(&spec, out, err) : hw_fail_memory(err);
 }

@@ -52,11 +52,14 @@ int hw_bundle_write(const hw_bundle *bundle, int folder_fd, const hw_container_s
 void hw_bundle_guest_ids(const hw_bundle *bundle, uid_t *uid, gid_t *gid);
 
 /*
- * Starts the runtime, which stays until the container has ended and then removes it. `extra_fd`, if
- * not NULL, becomes the guest's descriptor 3; under runsc it must be NULL.
+ * Starts the runtime, which stays until the container has ended and then removes it. `pipes`, if
+ * not NULL, become the guest's descriptors 3 and 4; under runsc it must be NULL.
  */
-int hw_oci_runtime_start(const hw_bundle *bundle, const int *extra_fd, hw_child **out,
+int hw_oci_runtime_start(const hw_bundle *bundle, const int pipes[2], hw_child **out,
                          hw_error *err);
+/* Starts a process that kills what is in the container's cgroup, should we die before we free it.
+ */
+int hw_oci_guard_start(const hw_bundle *bundle, hw_child **out, hw_error *err);
 
 /* ---- `sandbox.network: full` ---- */
 

@@ -69,8 +69,8 @@ static void explain_transport(hw_runtime *runtime, const char *name, hw_json *ch
         hw_error_set(&why, "over an exec session, which the node does not log");
     else if (runtime->config->sandbox.transport != HW_TRANSPORT_AUTO)
         hw_error_set(&why, "sandbox.transport says so");
-    else if (runtime->sandboxes.backend->ops->open_socket)
-        hw_error_set(&why, "the sandbox inherits it, and no daemon is in between");
+    else if (runtime->sandboxes.backend->ops->open_call_pipes)
+        hw_error_set(&why, "the sandbox inherits its descriptors, and no daemon is in between");
     else if (!hw_sharing_is_ruled_out(&runtime->sandboxes.sharing, runtime->sandboxes.backend,
                                       &why))
         hw_error_set(&why, "the container sees the host's folder, and may write to it");

@@ -32,7 +32,7 @@ class Channel:
     """Keeps the real streams to itself, so that the program may do as it likes with 0, 1 and 2."""
 
     def __init__(self) -> None:
-        self.socket = -1  # of that transport
+        self.pipes: tuple[int, ...] = ()  # of the `socket` transport
         self.input, self.stdout, self.stderr = os.dup(0), os.dup(1), os.dup(2)
         empty = os.open(os.devnull, os.O_RDONLY)
         os.dup2(empty, 0)

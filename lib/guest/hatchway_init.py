@@ -60,9 +60,8 @@ def _transfer_files(channel: Channel, inbox: Inbox, order: bytearray) -> None:
 
 
 def _supervise(channel: Channel, inbox: Inbox, runner: int, relay: Relay | None) -> None:
-    os.close(channel.input)
-    if channel.socket >= 0:
-        os.close(channel.socket)
+    for fd in channel.input, *channel.pipes:
+        os.close(fd)
     inbox.handlers[ord("I")] = lambda _: os.kill(runner, _signal.SIGINT)
     inbox.handlers[ord("F")] = lambda order: _transfer_files(channel, inbox, order)
     wake, waker = os.pipe2(os.O_NONBLOCK)
@@ -106,7 +105,7 @@ def main(compile_runner: Callable[[], bytes]) -> None:
     if channel.setup["transport"] == "socket":
         from hatchway_socket import obtain
 
-        channel.socket = obtain(channel)
+        channel.pipes = obtain(channel)
     if channel.setup["bytecode"]:
         from binascii import b2a_base64
 

@@ -13,35 +13,32 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hatchway_channel import Channel
 
-PACKET_SIZE = 1 << 15
+# A pipe delivers this much in one piece, with a line break after it.
+LARGEST_REQUEST = 4095
 DESCRIPTOR_SIZE = 4
 
 
-def obtain(channel: Channel) -> int:
-    """Under gVisor the host sends our end on standard input. Otherwise we send it the other."""
-    handover = channel.setup["handover"]
-    via = _socket.socket(fileno=handover or os.dup(channel.input))
-    if handover:
-        ours, theirs = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
-        number = theirs.fileno().to_bytes(DESCRIPTOR_SIZE, sys.byteorder)
-        via.sendmsg([b"S"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, number)])
-        theirs.close()
-        fd = ours.detach()
-    else:
-        ((_, _, number),) = via.recvmsg(1, _socket.CMSG_SPACE(DESCRIPTOR_SIZE))[1]
-        fd = int.from_bytes(number, sys.byteorder)
+def obtain(channel: Channel) -> tuple[int, ...]:
+    """The pipe for requests, and that for responses. Under gVisor they are sent."""
+    pipes: tuple[int, ...] = (3, 4)
+    if not channel.setup["inherits"]:
+        via = _socket.socket(fileno=os.dup(channel.input))
+        ((_, _, numbers),) = via.recvmsg(1, _socket.CMSG_SPACE(2 * DESCRIPTOR_SIZE))[1]
+        via.close()
+        parts = numbers[:DESCRIPTOR_SIZE], numbers[DESCRIPTOR_SIZE:]
+        pipes = tuple(int.from_bytes(part, sys.byteorder) for part in parts)
+    for fd in pipes:
         os.set_inheritable(fd, False)
         os.set_blocking(fd, True)
-    via.close()
-    return fd
+    return pipes
 
 
 class Client:
     """Made before any program runs, so that it sees every fork."""
 
     def __init__(self, channel: Channel) -> None:
-        self.fd = channel.socket
-        self.largest = min(PACKET_SIZE, channel.setup["max_message"])
+        self.requests, self.responses = channel.pipes
+        self.largest = min(LARGEST_REQUEST, channel.setup["max_message"])
         self.in_use = allocate_lock()
         self.relayed = hatchway_stream.Client(channel).exchange
         os.register_at_fork(after_in_child=self._leave)
@@ -54,12 +51,12 @@ class Client:
         if len(request) > self.largest or not self.in_use.acquire(blocking=False):
             return self.relayed(request)
         try:
-            os.write(self.fd, request)
-            parts = [os.read(self.fd, PACKET_SIZE)]
+            os.write(self.requests, request)
+            parts = [os.read(self.responses, hatchway_stream.READ_SIZE)]
             while not parts[-1].endswith(b"\n"):
                 if not parts[-1]:
                     raise ConnectionResetError("the bridge has gone")
-                parts.append(os.read(self.fd, PACKET_SIZE))
+                parts.append(os.read(self.responses, hatchway_stream.READ_SIZE))
         except BaseException:
             self._abandon()
             raise
@@ -67,12 +64,8 @@ class Client:
         return b"".join(parts)
 
     def _abandon(self) -> None:
-        """The answer may yet come. No later call must take it, nor the host wait to send it."""
-        try:
-            socket = _socket.socket(fileno=self.fd)
-            try:
-                socket.shutdown(_socket.SHUT_RDWR)
-            finally:
-                socket.close()
+        """The answer may yet come, so the pipes stay in use. The host must not wait to send it."""
+        try:  # noqa: SIM105
+            os.write(self.requests, b"\n")
         except OSError:
             pass

@@ -69,7 +69,7 @@ class Tools:
         self._barred: list[object] = []
         self._exchange: Callable[[bytes], bytes] | None = None
         self._made: tuple[list[Any], dict[str, object]] = [], {}
-        if channel.socket >= 0:
+        if channel.pipes:
             self.connect()
 
     def connect(self) -> Callable[[bytes], bytes]:

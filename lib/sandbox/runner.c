@@ -65,7 +65,7 @@ int hw_runner_send(hw_sandbox *sandbox, hw_deadline deadline)
     hw_json_put_int(setup, "protocol", HW_PROTOCOL_VERSION);
     hw_json_put_text(setup, "mark", sandbox->streams[HW_STDOUT].reader.mark.text);
     hw_json_put_text(setup, "transport", sandbox->transport->ops->name);
-    hw_json_put_int(setup, "handover", sandbox->container->handover_fd);
+    hw_json_put_bool(setup, "inherits", sandbox->container->inherits_pipes);
     hw_json_put_int(setup, "max_message", sandbox->config->max_message_bytes);
     hw_json_put_text(setup, "seccomp", filter_text);
     hw_json_put_bool(setup, "bytecode", sandbox->bytecode_key);

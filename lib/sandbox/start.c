@@ -79,14 +79,14 @@ static int explain_stillbirth(hw_sandbox *sandbox, hw_capture *words, int cancel
     return hw_fail(err, -EIO, "the sandbox ended as it started: %.*s", (int)size, text);
 }
 
-static int boot(hw_sandbox *sandbox, bool wants_socket, hw_deadline deadline, hw_error *err)
+static int boot(hw_sandbox *sandbox, bool wants_call_pipes, hw_deadline deadline, hw_error *err)
 {
     hw_container *container = sandbox->container;
     __attribute__((cleanup(hw_capture_clear))) hw_capture words = { .limit = LAST_WORDS_SIZE };
     sandbox->streams[HW_STDERR].capture = &words;
     int rc = hw_runner_send(sandbox, deadline);
-    if (rc == 0 && wants_socket)
-        rc = container->ops->open_socket(container, deadline, &sandbox->transport->socket_fd, err);
+    if (rc == 0 && wants_call_pipes)
+        rc = container->ops->open_call_pipes(container, deadline, &sandbox->transport->pipes, err);
     if (rc == -EPIPE) /* its output will say why */
         rc = 0;
     while (rc == 0 && !sandbox->report.ready && !sandbox->report.exited && !sandbox->lost)
@@ -159,7 +159,7 @@ static int start(hw_sandbox *sandbox, attempt how, hw_control control, hw_error 
         return rc;
     sandbox->lifetime = hw_deadline_in(sandbox->is_spare ? HW_SPARE_LIFETIME_MS : lifetime_ms, -1);
     hw_deadline deadline = hw_deadline_in(sandbox->config->engine_timeout_ms, control.cancel_fd);
-    rc = boot(sandbox, spec.wants_socket, deadline, err);
+    rc = boot(sandbox, spec.wants_call_pipes, deadline, err);
     if (rc == 0)
         rc = proof_check(sandbox, deadline, err);
     return rc < 0 ? rc
@@ -205,7 +205,7 @@ static int start_on_best_transport(hw_sandbox_host *host, attempt how, hw_contro
     hw_error why;
     if (wanted != HW_TRANSPORT_AUTO)
         how.transport = wanted;
-    else if (host->backend->ops->open_socket)
+    else if (host->backend->ops->open_call_pipes)
         how.transport = HW_TRANSPORT_SOCKET;
     else if (hw_sharing_is_ruled_out(&host->sharing, host->backend, &why))
         how.transport = HW_TRANSPORT_STREAM;
@@ -250,6 +250,14 @@ bool hw_sandbox_host_fell_back(hw_sandbox_host *host, hw_error *why)
     return host->alternative > 0;
 }
 
+static int fail_after(const hw_error *earlier, int rc, const hw_error *why, hw_error *err)
+{
+    if (rc != -EIO || !earlier->message[0] || strcmp(earlier->message, why->message) == 0)
+        return hw_fail(err, rc, "%s", why->message);
+    return hw_fail(err, rc, "%.600s (and with the first choice of runtime: %.350s)", why->message,
+                   earlier->message);
+}
+
 int hw_sandbox_start(hw_sandbox_host *host, hw_sandbox_use use, hw_control control,
                      hw_sandbox **out, hw_error *err)
 {
@@ -264,7 +272,7 @@ int hw_sandbox_start(hw_sandbox_host *host, hw_sandbox_use use, hw_control contr
         }
         if (is_last || rc == -ECANCELED || rc == -ETIMEDOUT ||
             ++how.alternative >= ops->count_alternatives(host->backend))
-            return hw_fail(err, rc, "%s", why.message);
+            return fail_after(&earlier, rc, &why, err);
     }
 }
 

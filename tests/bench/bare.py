@@ -6,7 +6,6 @@ import ctypes
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -14,12 +13,16 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from plain import ECHO, MESSAGE, timed
 
 CLONE_NEWNS, MS_REC, MS_SLAVE = 0x20000, 1 << 14, 1 << 19
 HYBRID = b"/sys/fs/cgroup/unified"
+
+
+Pipes = tuple[int, int]
 
 
 def _cover_hybrid_mount() -> None:
@@ -86,25 +89,28 @@ class Runtime:
         return self.thread.submit(timed, *self.command, "bare", prints=prints).result()
 
     @contextmanager
-    def echoing(self) -> Iterator[socket.socket]:
-        """A socket to a loop in the container. runc would copy standard input through a pipe."""
-        fd = 0 if self.name == "runsc" else 3
-        self._set_program(ECHO.replace("read(0", f"read({fd}").replace("write(1", f"write({fd}"))
-        moved = ["sh", "-c", 'exec "$@" --preserve-fds=1 bare 3<&0 </dev/null', "sh", *self.command]
-        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        with theirs:
-            command = moved if fd else [*self.command, "bare"]
-            process = self.thread.submit(lambda: subprocess.Popen(command, stdin=theirs)).result()
-        with process, ours:
-            yield ours
+    def echoing(self) -> Iterator[Pipes]:
+        """Pipes to a loop in the container. runc would copy the standard ones through its own."""
+        command = [*self.command, "bare"]
+        self._set_program(ECHO)
+        if self.name == "runc":
+            self._set_program(ECHO.replace("read(0", "read(3").replace("write(1", "write(4"))
+            move = 'exec "$@" --preserve-fds=2 bare 3<&0 4>&1 </dev/null'
+            command = ["sh", "-c", move, "sh", *self.command]
+        pipe = subprocess.PIPE
+        start = partial(subprocess.Popen, command, stdin=pipe, stdout=pipe)
+        with self.thread.submit(start).result() as process:
+            assert process.stdin
+            assert process.stdout
+            yield process.stdin.fileno(), process.stdout.fileno()
 
 
-def echo_times(stream: socket.socket, count: int) -> list[float]:
+def echo_times(pipes: Pipes, count: int) -> list[float]:
     seconds = []
     for _ in range(count):
         started = time.perf_counter()
-        stream.send(MESSAGE)
-        answer = stream.recv(len(MESSAGE))
+        os.write(pipes[0], MESSAGE)
+        answer = os.read(pipes[1], len(MESSAGE))
         seconds.append(time.perf_counter() - started)
         if answer != MESSAGE:
             sys.exit(f"the echo came back as {answer!r}")

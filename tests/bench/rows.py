@@ -134,7 +134,7 @@ def call_with_no_daemon(b: Bench) -> Iterator[Figure]:
         for _ in range(b.rounds):
             ours += call_times(host)
             echoes += bare.echo_times(stream, CALLS_PER_ROUND)
-    yield b.compare(("call over socket", "socket echo"), ours, echoes, everywhere(3))
+    yield b.compare(("call over socket", "echo over pipes"), ours, echoes, everywhere(3))
 
 
 def bridged_call(b: Bench) -> Iterator[Figure]:

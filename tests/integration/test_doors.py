@@ -139,11 +139,11 @@ def check_after_the_program_failed(bank, first, second, told):
 
 
 @each_door
-def test_the_bank_fails_after_it_has_paid(hatchway, door):
+def test_the_bank_fails_after_it_has_paid(cli, door):
     with open_bank(500) as bank:
-        settings = example_settings(hatchway, bank)
-        check_after_the_bank_failed(bank, *door(hatchway, settings, PROGRAM, PROGRAM))
-    assert hatchway.logged("reviews")[0]["earlier_call"]["outcome"] == "unknown"
+        settings = example_settings(cli, bank)
+        check_after_the_bank_failed(bank, *door(cli, settings, PROGRAM, PROGRAM))
+    assert cli.logged("reviews")[0]["earlier_call"]["outcome"] == "unknown"
 
 
 @each_door

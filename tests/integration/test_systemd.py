@@ -39,11 +39,11 @@ def test_its_account(tmp_path):
     output_of("systemd-sysusers", "--dry-run", "--root", tmp_path, UNIT.with_suffix(".conf"))
 
 
-def test_the_service_needs_no_privilege_and_bears_the_umask(cli):
-    cli.become_ordinary_user()
+def test_the_service_needs_no_privilege_and_bears_the_umask(docker):
+    docker.become_ordinary_user()
     earlier = os.umask(0o077)
     try:
-        service = Service(cli, "--set=sandbox.pool=0")
+        service = Service(docker, "--set=sandbox.pool=0")
     finally:
         os.umask(earlier)
     code = "import shutil; shutil.copyfile('input/a/b', 'out')"

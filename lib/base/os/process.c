@@ -1,10 +1,12 @@
 #include "base/os/process.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -54,6 +56,8 @@ static int open_pipes(child *c, const hw_process_spec *spec, hw_error *err)
     HW_DELAY_FORKS;
     for (size_t i = 0; i < PIPE_COUNT; i++) {
         int *ends = c->pipes[i];
+        if (i == LIFELINE && spec->outlives_us)
+            continue;
         int rc = i == INPUT && spec->input_is_socket
                      ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
                      : pipe2(ends, O_CLOEXEC);
@@ -116,6 +120,24 @@ static const char *search_path(const char *const *env)
     return NULL;
 }
 
+/* Nonzero if memory ran out. By way of numbers above all sources, so that none is overwritten. */
+static int pass_descriptors(const child *c, const hw_process_spec *spec,
+                            posix_spawn_file_actions_t *actions)
+{
+    int count = (int)spec->extra_fd_count;
+    int spare = STDERR_FILENO + 1 + count;
+    for (int i = 0; i < count; i++)
+        spare = MAX(spare, spec->extra_fds[i] + 1);
+    int failed = posix_spawn_file_actions_adddup2(actions, c->pipes[INPUT][READ_END], 0) ||
+                 posix_spawn_file_actions_adddup2(actions, c->pipes[OUTPUT][WRITE_END], 1) ||
+                 posix_spawn_file_actions_adddup2(actions, c->pipes[ERRORS][WRITE_END], 2);
+    for (int i = 0; i < count; i++)
+        failed |= posix_spawn_file_actions_adddup2(actions, spec->extra_fds[i], spare + i);
+    for (int i = 0; i < count; i++)
+        failed |= posix_spawn_file_actions_adddup2(actions, spare + i, STDERR_FILENO + 1 + i);
+    return failed || posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1 + count);
+}
+
 static int spawn(child *c, const hw_process_spec *spec, hw_error *err)
 {
     const char *const *env = spec->env ? spec->env : (const char *const *)environ;
@@ -132,18 +154,18 @@ static int spawn(child *c, const hw_process_spec *spec, hw_error *err)
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    /* No quota on processor time binds a real-time process. The attributes' own policy is the usual
+     * one. */
+    int policy = sched_getscheduler(0);
+    posix_spawnattr_setflags(
+        &attributes,
+        POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+            (policy == SCHED_FIFO || policy == SCHED_RR ? POSIX_SPAWN_SETSCHEDULER : 0));
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    bool failed =
-        posix_spawn_file_actions_adddup2(&actions, c->pipes[INPUT][READ_END], 0) ||
-        posix_spawn_file_actions_adddup2(&actions, c->pipes[OUTPUT][WRITE_END], 1) ||
-        posix_spawn_file_actions_adddup2(&actions, c->pipes[ERRORS][WRITE_END], 2) ||
-        (spec->extra_fd && posix_spawn_file_actions_adddup2(&actions, *spec->extra_fd, 3)) ||
-        posix_spawn_file_actions_addclosefrom_np(&actions, spec->extra_fd ? 4 : 3) ||
-        (spec->folder && posix_spawn_file_actions_addchdir_np(&actions, spec->folder));
+    bool failed = pass_descriptors(c, spec, &actions) ||
+                  (spec->folder && posix_spawn_file_actions_addchdir_np(&actions, spec->folder));
     int code = failed ? ENOMEM
                       : posix_spawn(&c->pid, path, &actions, &attributes, (char *const *)spec->argv,
                                     (char *const *)env);
@@ -256,7 +278,7 @@ static int launch(child *c, const hw_process_spec *spec, hw_error *err)
     c->pidfd = (int)syscall(SYS_pidfd_open, c->pid, 0);
     if (c->pidfd < 0 && errno == ESRCH)
         return hw_fail(err, -ECHILD, "its exit status was lost; is SIGCHLD ignored?");
-    if (c->pidfd < 0 || arm_lifeline(c) < 0)
+    if (c->pidfd < 0 || (!spec->outlives_us && arm_lifeline(c) < 0))
         return hw_fail_errno(err, "watch '%s'", spec->argv[0]);
     return 0;
 }

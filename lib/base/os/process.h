@@ -17,7 +17,9 @@ typedef struct hw_process_spec {
 
     /* For hw_child_start() alone. */
     bool input_is_socket; /* so that descriptors can be sent on it */
-    const int *extra_fd;  /* optional: becomes its descriptor 3 */
+    const int *extra_fds; /* they become its descriptors from 3 on */
+    size_t extra_fd_count;
+    bool outlives_us; /* it then sees the end of its input, when we die */
 } hw_process_spec;
 
 typedef struct hw_process_result {

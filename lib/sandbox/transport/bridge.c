@@ -19,7 +19,7 @@ struct hw_bridge {
     size_t worker_count, idle;
     bool has_work, closed, draining;
     pthread_t
-        socket_worker; /* reads the transport's socket itself, which saves each call a wake-up */
+        socket_worker; /* reads the transport's pipe itself, which saves each call a wake-up */
     bool has_socket_worker, socket_has_ended;
     bool socket_is_busy; /* with a request, or owed a look for the last one */
     int rc;
@@ -140,25 +140,25 @@ static bool answer(hw_bridge *bridge, hw_request *request, hw_buf *reply, hw_sha
     return response;
 }
 
-static int send_reply(const hw_bridge *bridge, const char *id, const hw_buf *reply, hw_error *err)
+static int send_reply(const hw_bridge *bridge, const char *id, bool on_socket, const hw_buf *reply,
+                      hw_error *err)
 {
     hw_transport *transport = bridge->transport;
     if (reply->failed)
         return hw_fail_memory(err);
-    if (!id)
-        return hw_socket_reply(transport->socket_fd, reply, bridge->closed_fd, err);
-    return *id ? transport->ops->reply(transport, id, reply, err) : 0;
+    return on_socket ? hw_socket_reply(transport->pipes, reply, bridge->closed_fd, err)
+                     : transport->ops->reply(transport, id, reply, err);
 }
 
-/* `id` is NULL for the request that came on the socket. */
-static void serve(hw_bridge *bridge, hw_request *request, const char *id)
+static void serve(hw_bridge *bridge, hw_request *request, bool on_socket)
 {
     HW_AUTO_SHARE hw_share share = { .use = HW_MEMORY_RESULT };
     HW_AUTO_BUF hw_buf reply = { 0 };
     hw_error why;
     bool answered = answer(bridge, request, &reply, &share);
     hw_share_release(&request->share);
-    int rc = answered ? send_reply(bridge, id, &reply, &why) : 0;
+    int rc =
+        answered && request->id[0] ? send_reply(bridge, request->id, on_socket, &reply, &why) : 0;
     HW_LOCK(&bridge->mutex);
     if (rc < 0)
         break_down(bridge, rc, &why);
@@ -191,7 +191,7 @@ static void *work(void *argument)
     while (wait_for_work(bridge)) {
         hw_request request = request_new(bridge);
         if (admit(bridge, &request))
-            serve(bridge, &request, request.id);
+            serve(bridge, &request, false);
         request_clear(&request);
 
         HW_LOCK(&bridge->mutex);
@@ -211,16 +211,16 @@ static bool claim_socket(hw_bridge *bridge)
 static void *work_on_socket(void *argument)
 {
     hw_bridge *bridge = argument;
-    int fd = bridge->transport->socket_fd;
+    int fd = bridge->transport->pipes.requests_fd;
     int rc = 0;
     while (rc != -EPIPE && hw_poll_one(fd, POLLIN, hw_deadline_never(bridge->closed_fd)) == 0 &&
            claim_socket(bridge)) {
         hw_request request = request_new(bridge);
-        rc = hw_socket_take(fd, bridge->max_message, &request);
+        rc = hw_socket_take(bridge->transport->pipes, bridge->max_message, &request);
         if (rc == 0)
             pay_for(bridge, &request);
         if (rc == 0 && !is_closed(bridge))
-            serve(bridge, &request, NULL);
+            serve(bridge, &request, true);
         request_clear(&request);
 
         HW_LOCK(&bridge->mutex);
@@ -253,7 +253,7 @@ int hw_bridge_open(hw_transport *transport, int64_t max_message, hw_bridge_handl
     if (rc < 0)
         return rc;
     (void)hw_fd_take(&closed_fd);
-    if (transport->socket_fd >= 0) {
+    if (transport->pipes.requests_fd >= 0) {
         rc = hw_thread_start(work_on_socket, bridge, &bridge->socket_worker, err);
         bridge->has_socket_worker = rc == 0;
     } else {
@@ -278,7 +278,7 @@ void hw_bridge_drain(hw_bridge *bridge)
     if (bridge->transport->ops->stop_listening(bridge->transport))
         notify(bridge);
     HW_LOCK(&bridge->mutex);
-    struct pollfd socket = { bridge->transport->socket_fd, POLLIN, 0 };
+    struct pollfd socket = { bridge->transport->pipes.requests_fd, POLLIN, 0 };
     if (bridge->has_socket_worker && !bridge->socket_has_ended && !bridge->draining)
         bridge->socket_is_busy |= poll(&socket, 1, 0) > 0;
     bridge->draining = true;

@@ -494,7 +494,7 @@ int hw_files_new(const char *sandbox_name, const hw_sandbox_config *config, hw_w
     files *self = calloc(1, sizeof *self);
     if (!self)
         return hw_fail_memory(err);
-    self->base = (hw_transport){ .ops = &ops, .socket_fd = -1 };
+    self->base = (hw_transport){ .ops = &ops, .pipes = HW_NO_CALL_PIPES };
     self->config = config;
     self->watcher = watcher;
     self->requests_fd = -1;

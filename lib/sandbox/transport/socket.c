@@ -1,6 +1,4 @@
-#include <string.h>
-#include <sys/param.h>
-#include <sys/socket.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "backends/common/hardening.h"
@@ -31,7 +29,7 @@ static void equip(hw_transport *transport, hw_container_spec *spec)
     spec->mounts = &self->input;
     spec->mount_count = 1;
     spec->input_bytes = 0;
-    spec->wants_socket = true;
+    spec->wants_call_pipes = true;
 }
 
 static int connect_to(hw_transport *self, hw_container *container, hw_deadline deadline,
@@ -77,7 +75,8 @@ static int destroy(hw_transport *transport, hw_error *err)
     HW_AUTO_FREE socket_transport *self = (socket_transport *)transport;
     if (self->stream)
         (void)self->stream->ops->destroy(self->stream, NULL);
-    hw_fd_close(&transport->socket_fd);
+    hw_fd_close(&transport->pipes.requests_fd);
+    hw_fd_close(&transport->pipes.responses_fd);
     free(self->input_path);
     return hw_live_folder_remove(&self->folder, NULL, err);
 }
@@ -114,7 +113,8 @@ int hw_socket_new(const char *sandbox_name, const hw_sandbox_config *config, hw_
     socket_transport *self = malloc(sizeof *self);
     if (!self)
         return hw_fail_memory(err);
-    *self = (socket_transport){ .base = { .ops = &ops, .socket_fd = -1 }, .folder.fd = -1 };
+    *self =
+        (socket_transport){ .base = { .ops = &ops, .pipes = HW_NO_CALL_PIPES }, .folder.fd = -1 };
     int rc = hw_stream_new(config, &self->stream, err);
     if (rc == 0)
         rc = make_input_folder(self, sandbox_name, err);
@@ -125,39 +125,41 @@ int hw_socket_new(const char *sandbox_name, const hw_sandbox_config *config, hw_
     return rc == -ENOSPC ? hw_live_folder_fail_full(err) : rc;
 }
 
-/* ---- A request is one packet. A response is as many as it takes, and ends with a line break ----
+/*
+ * A request is one write, small enough to arrive in one piece. A response ends with a line break.
+ * The guest writes a line break to say that it has stopped waiting.
  */
 
-int hw_socket_take(int fd, int64_t max_message, hw_request *request)
+int hw_socket_take(hw_call_pipes pipes, int64_t max_message, hw_request *request)
 {
-    /* With no room for them, the kernel drops any descriptors that the guest has sent along. */
-    char packet[HW_SOCKET_PACKET_SIZE];
-    ssize_t size = recv(fd, packet, sizeof packet, MSG_DONTWAIT | MSG_TRUNC);
+    char text[PIPE_BUF];
+    ssize_t size = read(pipes.requests_fd, text, sizeof text);
     if (size <= 0)
         return size < 0 && errno == EAGAIN ? -EAGAIN : -EPIPE;
+    bool is_awaited = text[size - 1] != '\n';
+    if (size == 1 && !is_awaited)
+        return -EAGAIN;
+    if (is_awaited)
+        (void)hw_request_set_id(request, "0", 1);
     if (size > max_message)
         request->unreadable = hw_request_refuse_size(request, max_message);
-    else if ((size_t)size > sizeof packet)
-        request->unreadable =
-            hw_fail(&request->why, true, "the request is too large for the socket");
     else
-        hw_buf_add(&request->body, packet, (size_t)size);
+        hw_buf_add(&request->body, text, (size_t)size);
     if (request->body.failed)
         request->unreadable = hw_fail_memory(&request->why);
     return 0;
 }
 
-int hw_socket_reply(int fd, const hw_buf *body, int cancel_fd, hw_error *err)
+int hw_socket_reply(hw_call_pipes pipes, const hw_buf *body, int cancel_fd, hw_error *err)
 {
+    struct pollfd fds[] = { { pipes.responses_fd, POLLOUT, 0 }, { pipes.requests_fd, POLLIN, 0 } };
     for (size_t sent = 0; sent < body->size;) {
-        size_t size = MIN(body->size - sent, HW_SOCKET_PACKET_SIZE);
-        if (send(fd, body->data + sent, size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
-            sent += size;
+        ssize_t put = write(pipes.responses_fd, body->data + sent, body->size - sent);
+        if (put >= 0)
+            sent += (size_t)put;
         else if (errno != EAGAIN)
-            return errno == EPIPE || errno == ECONNRESET
-                       ? 0
-                       : hw_fail_errno(err, "cannot send a response");
-        else if (hw_poll_one(fd, POLLOUT, hw_deadline_never(cancel_fd)) < 0)
+            return errno == EPIPE ? 0 : hw_fail_errno(err, "cannot send a response");
+        else if (hw_poll(fds, HW_COUNT(fds), hw_deadline_never(cancel_fd)) < 0 || fds[1].revents)
             break;
     }
     return 0;

@@ -204,7 +204,7 @@ int hw_stream_new(const hw_sandbox_config *config, hw_transport **out, hw_error 
     if (!self)
         return hw_fail_memory(err);
     *self = (stream){
-        .base = { .ops = &ops, .socket_fd = -1 },
+        .base = { .ops = &ops, .pipes = HW_NO_CALL_PIPES },
         .config = config,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .queue = STAILQ_HEAD_INITIALIZER(self->queue),

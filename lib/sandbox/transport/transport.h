@@ -72,7 +72,7 @@ struct hw_transport {
     /* How files travel: through two folders, or else into `incoming`, while that is set. */
     const char *workspace_path, *input_path; /* on the host; no guest can replace either */
     hw_transfer_buffer *incoming;
-    int socket_fd; /* see below; -1 for the other transports */
+    hw_call_pipes pipes; /* of `socket`; the other transports have none */
 };
 
 /* ---- The `stream` transport: calls travel on the container's standard streams ---- */
@@ -83,17 +83,19 @@ int hw_stream_new(const hw_sandbox_config *config, hw_transport **out, hw_error 
 /*
  * ---- The `socket` transport ----
  *
- * The guest's runner has a socket to the host, on which it makes one small call at a time. Other
- * calls, and output files, travel as with `stream`. Inputs are in a folder that the host shares.
+ * The guest's runner has a pipe to the host and one back, on which it makes one small call at a
+ * time. Other calls, and output files, travel as with `stream`. Inputs are in a shared folder.
  */
 
-#define HW_SOCKET_PACKET_SIZE 32768
-
-/* `config` must outlive it. Its `socket_fd` is set once the container has started. */
+/* `config` must outlive it. Its `pipes` are set once the container has started. */
 int hw_socket_new(const char *sandbox_name, const hw_sandbox_config *config, hw_transport **out,
                   hw_error *err);
 
-/* Never waits. 0, -EAGAIN if there is no request, or -EPIPE if there will be none. */
-int hw_socket_take(int fd, int64_t max_message, hw_request *request);
-/* A guest that has gone, or a cancel, is no failure. */
-int hw_socket_reply(int fd, const hw_buf *body, int cancel_fd, hw_error *err);
+/*
+ * 0, -EAGAIN if there is no request, or -EPIPE if there will be none. A guest can hold this and the
+ * next up until it is killed, so they are not for the thread that keeps its time.
+ */
+int hw_socket_take(hw_call_pipes pipes, int64_t max_message, hw_request *request);
+/* A guest that has gone, or waits no more, is no failure; nor is a cancel. SIGPIPE must be blocked.
+ */
+int hw_socket_reply(hw_call_pipes pipes, const hw_buf *body, int cancel_fd, hw_error *err);

@@ -129,7 +129,8 @@ def test_the_service_refuses_what_it_cannot_record_and_recovers(cli, disk):
         operator = service.operator
         run_id = operator.post("/v1/runs", {**body, "wait": False}, key).json()["run_id"]
         wait_until(lambda: effects(cli), "the payment")
-        wait_until(lambda: not (disk / "state/state.db-wal").stat().st_size, "a checkpoint")
+        # After one, the log holds a single page.
+        wait_until(lambda: (disk / "state/state.db-wal").stat().st_size < 8192, "a checkpoint")
         with operator.stream(f"/v1/runs/{run_id}/events") as events:
             fill(disk)
             cli.resume()
@@ -190,21 +191,21 @@ def test_each_file_of_a_first_run_may_be_the_one_too_many(cli, disk):
 
 
 @pytest.mark.parametrize("is_root", [True, False], ids=["root", "ordinary user"])
-def test_a_full_runtime_folder_is_named_and_is_no_timeout(cli, is_root):
-    cli.engine.require_private("mounting a tmpfs")
-    cli.configure(tools=TOOLS)
-    folder = cli.runtime_dir
+def test_a_full_runtime_folder_is_named_and_is_no_timeout(docker, is_root):
+    docker.engine.require_private("mounting a tmpfs")
+    docker.configure(tools=TOOLS)
+    folder = docker.runtime_dir
     output_of(*AS_ROOT, "mount", "-t", "tmpfs", "-o", "size=8m,mode=1777", "tmpfs", folder)
     try:
-        cli.become_root() if is_root else cli.become_ordinary_user()
+        docker.become_root() if is_root else docker.become_ordinary_user()
         program = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)\npay(1, '')"
-        process = cli.start(program, "--timeout=50s")
-        wait_until(lambda: cli.containers(), "the sandbox")
+        process = docker.start(program, "--timeout=50s")
+        wait_until(lambda: docker.containers(), "the sandbox")
         fill(folder)
         output_of(*AS_ROOT, "sh", "-c", 'cd "$0"/*/workspace && touch go', folder)
         during = process.finish().result().expect("failed")
         fill(folder)
-        before = cli.run("1").expect("failed")
+        before = docker.run("1").expect("failed")
         for result in during, before:
             assert "HATCHWAY_RUNTIME_DIR" in result.error["message"]
     finally:

@@ -89,7 +89,7 @@ def test_calling_a_tool_from_a_shell_in_the_sandbox(shop, script):
     code = (
         f"import subprocess; subprocess.check_output(['sh', '-ec', {script.text()!r}], text=True)"
     )
-    response = json.loads(shop.value_of(code))
+    response = json.loads(shop.value_of(code, "--set=sandbox.transport=files"))
     assert (response["outcome"], response["value"]["customer"]) == ("ok", "Ada")
 
 

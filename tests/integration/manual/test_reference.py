@@ -85,7 +85,7 @@ def test_settings_that_other_pages_name():
 
 def test_variables():
     options = words_in((CHECKOUT / "CMakeLists.txt").read_text())
-    named = set(re.findall(r"\bHATCHWAY_(?!TEST_)[A-Z_]+\b", TEXT)) - options
+    named = set(re.findall(r"\bHATCHWAY_(?!TEST_|VM_)[A-Z_]+\b", TEXT)) - options
     assert named == surface.own_variables() | {"HATCHWAY_LIBRARY"}
     assert surface.read_variables() - words_in(TEXT) - CUSTOMARY_VARIABLES == set()
 

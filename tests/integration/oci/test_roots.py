@@ -45,6 +45,7 @@ def test_a_folder_is_used_where_it_is(hatchway, python):
     root = hatchway.folder / "my root"
     with tarfile.open(fileobj=io.BytesIO(python)) as archive:
         archive.extractall(root, filter="tar")
+    (root / "manifest.json").write_text("[]")
     # Relative to the settings, and not to where the command is run.
     hatchway.configure(sandbox={"image": "my root"})
     hatchway.folder = hatchway.folder / "elsewhere"

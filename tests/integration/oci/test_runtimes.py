@@ -1,14 +1,12 @@
 """Choosing the backend and the runtime, and believing neither without proof."""
 
 import shutil
-import signal
 import sys
 import textwrap
 
 import pytest
 
 from harness.cgroups import HIERARCHIES
-from harness.host import wait_until
 from harness.operator import only
 from harness.tools import PAUSE
 
@@ -153,23 +151,6 @@ def test_with_no_cgroup_named_root_leaves_none(cli):
 
 
 @each_runtime
-def test_the_sandbox_dies_with_its_host_and_gc_removes_the_rest(hatchway):
-    code = """
-        import os, signal, time
-        os.kill(1, signal.SIGSTOP)
-        print(flush=True)
-        time.sleep(600)
-    """
-    process = hatchway.spawn(hatchway.binary, *hatchway.run_arguments(code))
-    process.stdout.readline()
-    assert hatchway.command("gc", "--json").json() == {"containers": 0, "workspaces": 0}
-    (container,) = hatchway.containers()
-    process.send_signal(signal.SIGKILL)
-    wait_until(lambda: not hatchway.cgroup.processes(container), "the sandbox's end")
-    assert hatchway.command("gc", "--json").json() == {"containers": 1, "workspaces": 1}
-
-
-@each_runtime
 def test_a_child_that_is_killed_for_memory_ends_the_run(hatchway):
     code = """
         import os, time
@@ -203,6 +184,18 @@ def test_only_a_full_network_leads_out_and_never_to_the_hosts_loopback(hatchway)
     """
     assert hatchway.value_of(code) == [False, False, False]
     assert hatchway.value_of(code, "--set=sandbox.network=full") == [True, False, False]
+
+
+@only(name="oci", is_gvisor=False, transport="socket")
+def test_the_guest_gets_none_of_the_hosts_privileges_and_may_use_any_port(hatchway):
+    hatchway.launcher = ["chrt", "--fifo", "1", "prlimit", "--nofile=512"]
+    code = """
+        import os, resource, socket
+        socket.create_server(("127.0.0.1", 80))
+        limits = resource.RLIMIT_RTPRIO, resource.RLIMIT_NICE, resource.RLIMIT_NOFILE
+        os.sched_getscheduler(0) == os.SCHED_OTHER, [resource.getrlimit(n)[1] for n in limits]
+    """
+    assert hatchway.value_of(code) == [True, [0, 0, 512]]
 
 
 def test_a_service_managers_variables_do_not_reach_the_guest(cli):

@@ -191,7 +191,7 @@ static const struct fault_case {
     { "colour: red", "sandbox, sessions, max_tool_calls" },
     { "\"a\\e[2J\": 1", "a\\u001b[2J: unknown setting" },
     { "sandbox: gvisor", "sandbox: …string" },
-    { "sandbox: {backend: podman}", "expected one of docker, gvisor, kubernetes, not 'podman'" },
+    { "sandbox: {backend: podman}", "docker, gvisor, oci, kubernetes, not 'podman'" },
     { "sandbox: {network: [none]}", "expected one of none, restricted, full, not a list" },
     { "sandbox: {memory: 512}", "sandbox.memory: must be from 16MiB to 64TiB, not 512" },
     { "sandbox: {memory: lots}", "size" },
