@@ -56,19 +56,20 @@ def row_of(path, rows):
 @pytest.fixture(scope="module")
 def uses():
     """From the build: for each C file, the symbols that it takes from each other one."""
-    homes, wanted = {}, defaultdict(set)
+    sources = {}
     for entry in json.loads((PLAIN_BUILD / "compile_commands.json").read_text()):
         source = Path(entry["file"]).relative_to(CHECKOUT)
-        if source.parts[0] not in TOPS:
-            continue
         words = shlex.split(entry["command"])
-        made = Path(entry["directory"], words[words.index("-o") + 1])
-        for line in output_of("nm", "--extern-only", "--portability", made).splitlines():
-            symbol, kind = line.split()[:2]
-            if kind == "U":
-                wanted[source].add(symbol)
-            else:
-                homes[symbol] = source
+        if source.parts[0] in TOPS:
+            sources[str(Path(entry["directory"], words[words.index("-o") + 1]))] = source
+    homes, wanted = {}, defaultdict(set)
+    for line in output_of("nm", "-A", "--extern-only", "--portability", *sources).splitlines():
+        made, _, rest = line.rpartition(": ")
+        symbol, kind = rest.split()[:2]
+        if kind == "U":
+            wanted[sources[made]].add(symbol)
+        else:
+            homes[symbol] = sources[made]
     return {(file, homes[s], s) for file, symbols in wanted.items() for s in symbols & homes.keys()}
 
 

@@ -14,15 +14,19 @@ from harness.packages import write_wheel
 from harness.terminal import Terminal
 
 
-@pytest.fixture
-def wheels(cli):
+def offer_wheels(operator):
     """The only place where the operator's pip looks, as their own pip.conf says."""
-    folder = cli.folder / "my wheels é"
+    folder = operator.folder / "my wheels é"
     folder.mkdir()
     settings = f"[global]\nno-index = yes\nfind-links = {folder.as_uri()}\nrequire-virtualenv = yes"
-    cli.env["PIP_CONFIG_FILE"] = str(cli.write("pip.conf", settings))
-    cli.env["XDG_CACHE_HOME"] = str(cli.home / "my cache")
+    operator.env["PIP_CONFIG_FILE"] = str(operator.write("pip.conf", settings))
+    operator.env["XDG_CACHE_HOME"] = str(operator.home / "my cache")
     return folder
+
+
+@pytest.fixture
+def wheels(cli):
+    return offer_wheels(cli)
 
 
 def staged_files(operator):
@@ -51,10 +55,16 @@ def write_native_wheel(operator, wheels, files):
     write_wheel(wheels, "native", files | {"native/answer.so": library.read_bytes()})
 
 
-def test_packages_are_installed_once_and_run_only_in_the_sandbox(docker, wheels):
-    token, mark = uuid.uuid4().hex, docker.folder / "ran-on-host"
-    leave_mark = f"import os; os.path.isdir({str(docker.folder)!r}) and open({str(mark)!r}, 'w')\n"
-    write_native_wheel(docker, wheels, {"native/__init__.py": leave_mark, "native.pth": leave_mark})
+@on(CRUN, pytest.param(DOCKER, marks=pytest.mark.long))
+def test_packages_are_installed_once_and_run_only_in_the_sandbox(hatchway):
+    wheels = offer_wheels(hatchway)
+    token, mark = uuid.uuid4().hex, hatchway.folder / "ran-on-host"
+    leave_mark = (
+        f"import os; os.path.isdir({str(hatchway.folder)!r}) and open({str(mark)!r}, 'w')\n"
+    )
+    write_native_wheel(
+        hatchway, wheels, {"native/__init__.py": leave_mark, "native.pth": leave_mark}
+    )
     files = {
         "greeter/__init__.py": f"def main(): print({token!r})",
         "greeter/données.txt": "é",
@@ -62,8 +72,8 @@ def test_packages_are_installed_once_and_run_only_in_the_sandbox(docker, wheels)
         "greeter-1.0.dist-info/entry_points.txt": "[console_scripts]\ngreet = greeter:main",
     }
     write_wheel(wheels, "greeter", files, requires=["native"])
-    docker.write("pip/__init__.py", leave_mark)
-    docker.configure(sandbox={"packages": ["greeter >=1,<2"]})
+    hatchway.write("pip/__init__.py", leave_mark)
+    hatchway.configure(sandbox={"packages": ["greeter >=1,<2"]})
     code = """
         import ctypes, greeter, importlib.metadata, native, os, subprocess
         [
@@ -76,18 +86,19 @@ def test_packages_are_installed_once_and_run_only_in_the_sandbox(docker, wheels)
     """
     expected = [token, 42, "é", True, "1.0"]
 
-    with Terminal(docker, ["image", "build"]) as terminal:
+    with Terminal(hatchway, ["image", "build"]) as terminal:
         wait_until(lambda: "installing greeter >=1,<2 with pip" in terminal.screen, "progress")
-        others = [docker.start(code) for _ in range(2)]
-        assert terminal.finish() == 0
+        others = [hatchway.start(code) for _ in range(2)]
+        assert terminal.finish() == 0, terminal.screen
     assert [other.finish().result().expect("ok").value for other in others] == [expected] * 2
     assert not mark.exists()
-    assert staged_files(docker) == []
+    assert staged_files(hatchway) == []
 
     for wheel in wheels.iterdir():
         wheel.unlink()
-    assert docker.value_of(code) == expected
-    docker.engine.docker("rmi", docker.command("image", "build").expect(0).stdout.strip())
+    assert hatchway.value_of(code) == expected
+    if hatchway.backend == DOCKER:
+        hatchway.engine.docker("rmi", hatchway.command("image", "build").expect(0).stdout.strip())
 
 
 def test_what_cannot_be_installed_is_explained(cli, wheels):
