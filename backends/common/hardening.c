@@ -7,7 +7,8 @@
 #define HOST_TASKS_EACH 8
 #define HOST_TASKS_BASE 256
 
-static void add_rlimit(hw_hardening *h, int resource, const char *name, const char *short_name, int64_t value)
+static void add_rlimit(hw_hardening *h, int resource, const char *name, const char *short_name,
+                       int64_t value)
 {
     h->rlimits[h->rlimit_count++] = (hw_rlimit){ resource, name, short_name, value };
 }
