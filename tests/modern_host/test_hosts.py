@@ -32,6 +32,14 @@ def test_named_apparmor_profile_is_enforced(profile, user):
     assert result.protections["apparmor"] == profile
 
 
+@pytest.mark.on("oci-crun-root")
+def test_doctor_names_a_profile_that_is_stacked_on_the_runtimes(profile, user):
+    user.configure(apparmor_profile=profile)
+    checks = user.command("doctor", "--json").expect(0).json()["checks"]
+    (check,) = (check for check in checks if check["name"] == "AppArmor")
+    assert profile in check["detail"]
+
+
 @pytest.mark.on("oci-runsc-root", "docker-runc-rootless")
 def test_apparmor_profile_that_would_be_ignored_is_refused(profile, user):
     user.configure(apparmor_profile=profile)
