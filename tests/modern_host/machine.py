@@ -135,7 +135,8 @@ def traces():
 
 def left_since(before):
     """Engines and systemd finish a removal after they have answered, so this waits for them."""
-    deadline = time.monotonic() + 20
+    # Docker removes the file of a network namespace only once a minute.
+    deadline = time.monotonic() + 90
     while (left := traces() - before) and time.monotonic() < deadline:
         time.sleep(0.2)
     return sorted(left)
