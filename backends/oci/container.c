@@ -18,6 +18,7 @@
 
 #define BUNDLE_PREFIX "oci-"
 #define SWEPT_PREFIX BUNDLE_PREFIX "hatchway-"
+#define STACKED "//&"
 #define READ_SIZE 65536
 #define MAX_SMALL_FILE 4096
 /* A container that is still being made can be killed only once it is in its cgroup. */
@@ -268,16 +269,29 @@ static int check_own_network(pid_t pid, hw_error *err)
     return 0;
 }
 
+/* A label is "NAME (MODE)", or "crun//&NAME (mixed)" where crun has a profile of its own. */
+static bool has_profile(const char *label, const char *profile)
+{
+    size_t size = strlen(profile);
+    for (;; label += strlen(STACKED)) {
+        const char *next = strstr(label, STACKED);
+        if (strncmp(label, profile, size) == 0 &&
+            (label + size == next || strncmp(label + size, " (", 2) == 0))
+            return true;
+        if (!(label = next))
+            return false;
+    }
+}
+
 /* Without AppArmor on the host, crun takes a profile and ignores it. */
 static int check_apparmor(pid_t pid, const char *profile, hw_error *err)
 {
     HW_AUTO_FREE char *path = hw_format("/proc/%d/attr/apparmor/current", pid);
-    HW_AUTO_FREE char *wanted = hw_format("%s (", profile);
     HW_AUTO_BUF hw_buf label = { 0 };
-    if (!path || !wanted)
+    if (!path)
         return hw_fail_memory(err);
     (void)hw_file_read(path, MAX_SMALL_FILE, &label, NULL);
-    if (strncmp(hw_buf_text(&label), wanted, strlen(wanted)) != 0)
+    if (!has_profile(hw_buf_text(&label), profile))
         return hw_fail(err, -ENOTSUP,
                        "the sandbox is not under the AppArmor profile '%s'; enable AppArmor, load "
                        "the profile and use crun or runc, or remove sandbox.apparmor_profile",
