@@ -46,7 +46,8 @@ int hw_slirp_start(pid_t pid, hw_deadline deadline, hw_child **out, hw_error *er
                              .folder = "/",
                              .extra_fds = &readying_fd,
                              .extra_fd_count = 1 };
-    rc = hw_child_start(&spec, &child, err);
+    /* Its sandbox is a tmpfs on /tmp, which would cover the host's if that is a shared mount. */
+    rc = hw_oci_start_with_own_mounts(&spec, NULL, &child, err);
     if (rc < 0)
         return rc;
 

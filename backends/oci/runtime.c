@@ -201,23 +201,37 @@ static bool is_hybrid(void)
 
 typedef struct launch {
     const hw_process_spec *spec;
+    const char *covered;
     hw_child **out;
     hw_error *err;
     int rc;
 } launch;
 
-/*
- * The mount namespace is this thread's alone, and passes to the child. The cover must not spread to
- * the host's. crun makes folders there, which go with it. If any of it fails, crun says so.
- */
-static void *start_without_hybrid_mount(void *argument)
+/* The mount namespace is this thread's alone, and passes to the child. */
+static void *start_from_thread(void *argument)
 {
     launch *l = argument;
-    if (unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0)
-        (void)mount("hatchway", HYBRID_MOUNT, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC,
-                    "mode=700");
-    l->rc = hw_child_start(l->spec, l->out, l->err);
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
+        (l->covered &&
+         mount("hatchway", l->covered, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=700") < 0))
+        l->rc = hw_fail_errno(l->err, "cannot give %s mounts of its own", l->spec->argv[0]);
+    else
+        l->rc = hw_child_start(l->spec, l->out, l->err);
     return NULL;
+}
+
+int hw_oci_start_with_own_mounts(const hw_process_spec *spec, const char *covered, hw_child **out,
+                                 hw_error *err)
+{
+    /* An ordinary user may not unshare, and what they mount never reaches the host. */
+    if (geteuid() != 0)
+        return hw_child_start(spec, out, err);
+    launch l = { spec, covered, out, err, 0 };
+    pthread_t thread;
+    int rc = hw_thread_start(start_from_thread, &l, &thread, err);
+    if (rc == 0)
+        pthread_join(thread, NULL);
+    return rc < 0 ? rc : l.rc;
 }
 
 int hw_oci_runtime_start(const hw_bundle *bundle, const int pipes[2], hw_child **out, hw_error *err)
@@ -238,12 +252,8 @@ int hw_oci_runtime_start(const hw_bundle *bundle, const int pipes[2], hw_child *
     };
     if (bundle->runtime->family != HW_OCI_CRUN || !is_hybrid())
         return hw_child_start(&spec, out, err);
-    launch l = { &spec, out, err, 0 };
-    pthread_t thread;
-    rc = hw_thread_start(start_without_hybrid_mount, &l, &thread, err);
-    if (rc == 0)
-        pthread_join(thread, NULL);
-    return rc < 0 ? rc : l.rc;
+    /* crun makes folders in the cover, which go with it. */
+    return hw_oci_start_with_own_mounts(&spec, HYBRID_MOUNT, out, err);
 }
 
 extern const hw_embedded hw_oci_scripts[];

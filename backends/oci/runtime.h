@@ -61,6 +61,10 @@ int hw_oci_runtime_start(const hw_bundle *bundle, const int pipes[2], hw_child *
  */
 int hw_oci_guard_start(const hw_bundle *bundle, hw_child **out, hw_error *err);
 
+/* As hw_child_start(), but nothing that it mounts spreads. `covered`, if given, is empty there. */
+int hw_oci_start_with_own_mounts(const hw_process_spec *spec, const char *covered, hw_child **out,
+                                 hw_error *err);
+
 /* ---- `sandbox.network: full` ---- */
 
 #define HW_GUEST_RESOLV_CONF "nameserver 10.0.2.3\n"
