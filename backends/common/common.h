@@ -11,6 +11,7 @@
 
 #define HW_OWNER_LABEL "hatchway.owner"
 #define HW_DEADLINE_LABEL "hatchway.deadline"
+#define HW_UPTIME_DEADLINE_LABEL "hatchway.uptime-deadline"
 
 /* "host:boot id:pid namespace:pid:start time" */
 typedef struct hw_owner {
@@ -27,10 +28,10 @@ typedef enum hw_owner_state {
 int hw_owner_self(hw_owner *out, hw_error *err);
 hw_owner_state hw_owner_judge(const hw_owner *self, const char *label);
 
-/* Since the epoch: when anyone may remove a container that is created now. */
-int64_t hw_owner_deadline_s(int64_t lifetime_ms);
-/* `label` is such a time as text. One that is no time has not passed. */
-bool hw_owner_deadline_has_passed(const char *label);
+/* Names the owner of a container that is created now, and says when anyone may remove it. */
+void hw_owner_put_labels(const hw_owner *self, int64_t lifetime_ms, hw_json *labels);
+/* Whether that time has come. Without such a label it never does. */
+bool hw_owner_deadline_has_passed(const hw_owner *self, const hw_json *labels);
 
 /* ---- The account of one sweep for abandoned containers ---- */
 

@@ -1,5 +1,6 @@
 #include "backends/common/common.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -108,13 +109,34 @@ hw_owner_state hw_owner_judge(const hw_owner *self, const char *label)
     return started == strtoll(they[START_TIME], NULL, 10) ? HW_OWNER_ALIVE : HW_OWNER_DEAD;
 }
 
-int64_t hw_owner_deadline_s(int64_t lifetime_ms)
+static void put_deadline(hw_json *labels, const char *name, int64_t ms)
 {
-    return (hw_wall_ms() + lifetime_ms) / 1000 + DEADLINE_SLACK_S;
+    int64_t deadline_s = ms / 1000 + DEADLINE_SLACK_S;
+    hw_json_put(labels, name, hw_json_adopt_text(hw_format("%" PRId64, deadline_s)));
 }
 
-bool hw_owner_deadline_has_passed(const char *label)
+void hw_owner_put_labels(const hw_owner *self, int64_t lifetime_ms, hw_json *labels)
 {
-    long long deadline_s = strtoll(label, NULL, 10);
-    return deadline_s > 0 && deadline_s < hw_wall_ms() / 1000;
+    hw_json_put_text(labels, HW_OWNER_LABEL, self->text);
+    put_deadline(labels, HW_DEADLINE_LABEL, hw_wall_ms() + lifetime_ms);
+    put_deadline(labels, HW_UPTIME_DEADLINE_LABEL, hw_now_ns() / HW_NS_PER_MS + lifetime_ms);
+}
+
+static bool is_of_this_boot(const hw_owner *self, const char *label)
+{
+    const char *boot = strchr(self->text, ':');
+    const char *theirs = strchr(label, ':');
+    return boot && theirs && strncmp(boot, theirs, strcspn(boot + 1, ":") + 2) == 0;
+}
+
+/* The time of day can jump, so it decides only where the owner's own clock cannot be read. */
+bool hw_owner_deadline_has_passed(const hw_owner *self, const hw_json *labels)
+{
+    const char *by_uptime = is_of_this_boot(self, hw_json_get_text(labels, HW_OWNER_LABEL, ""))
+                                ? hw_json_get_text(labels, HW_UPTIME_DEADLINE_LABEL, NULL)
+                                : NULL;
+    long long deadline_s =
+        strtoll(by_uptime ?: hw_json_get_text(labels, HW_DEADLINE_LABEL, ""), NULL, 10);
+    int64_t now_ms = by_uptime ? hw_now_ns() / HW_NS_PER_MS : hw_wall_ms();
+    return deadline_s > 0 && deadline_s < now_ms / 1000;
 }

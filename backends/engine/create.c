@@ -1,5 +1,4 @@
 /* The request that creates a container: the hardening in the Engine API's terms. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "backends/common/common.h"
@@ -117,10 +116,8 @@ static hw_json *describe(const hw_engine_backend *self, const hw_container_spec 
     hw_json_put_text(body, "Image", hw_json_get_text(image, "Id", ""));
     add_process(config, spec, &h, body);
 
-    hw_json *labels = hw_json_put(body, "Labels", hw_json_new_object());
-    int64_t deadline_s = hw_owner_deadline_s(spec->lifetime_ms);
-    hw_json_put_text(labels, HW_OWNER_LABEL, owner->text);
-    hw_json_put(labels, HW_DEADLINE_LABEL, hw_json_adopt_text(hw_format("%" PRId64, deadline_s)));
+    hw_owner_put_labels(owner, spec->lifetime_ms,
+                        hw_json_put(body, "Labels", hw_json_new_object()));
 
     hw_json *host = hw_json_put(body, "HostConfig", hw_json_new_object());
     hw_json_put_bool(host, "AutoRemove", true);

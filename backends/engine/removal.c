@@ -39,7 +39,7 @@ static bool is_abandoned(const hw_owner *self, const hw_json *container)
     if (owner == HW_OWNER_REBOOTED &&
         strcmp(hw_json_get_text(container, "State", ""), "exited") == 0)
         return true;
-    return hw_owner_deadline_has_passed(hw_json_get_text(labels, HW_DEADLINE_LABEL, ""));
+    return hw_owner_deadline_has_passed(self, labels);
 }
 
 int hw_engine_sweep(const hw_engine *engine, int cancel_fd, int64_t *removed, hw_error *err)

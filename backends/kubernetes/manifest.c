@@ -111,8 +111,7 @@ static void add_metadata(const hw_sandbox_config *config, const hw_container_spe
     /* A label's value may not hold a colon, nor be this long. */
     hw_json *notes = put_object(metadata, "annotations");
     int64_t life_ms = config->kubernetes.start_timeout_ms + spec->lifetime_ms;
-    hw_json_put_text(notes, HW_OWNER_LABEL, owner->text);
-    hw_json_put(notes, HW_DEADLINE_LABEL, number_text(hw_owner_deadline_s(life_ms), ""));
+    hw_owner_put_labels(owner, life_ms, notes);
 }
 
 static void add_amounts(hw_json *amounts, int64_t millicpus, int64_t memory_bytes)

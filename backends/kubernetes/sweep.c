@@ -37,7 +37,7 @@ static bool is_abandoned(const sweeper *s, const hw_json *notes)
     hw_owner_state owner = hw_owner_judge(&s->self, label);
     if (owner == HW_OWNER_DEAD || (s->ended && owner != HW_OWNER_ALIVE))
         return true;
-    return hw_owner_deadline_has_passed(hw_json_get_text(notes, HW_DEADLINE_LABEL, ""));
+    return hw_owner_deadline_has_passed(&s->self, notes);
 }
 
 static void sweep_page(sweeper *s, const hw_json *page)

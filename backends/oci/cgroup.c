@@ -306,7 +306,7 @@ static void kill_member(long pid, const char *name)
 /* Calls `visit` for the folder and the cgroups below it, lowest first. Gives the last failure. */
 static int walk(const char *folder, const char *name, int (*visit)(const char *, const char *))
 {
-    HW_AUTO(DIR) *listing = opendir(folder);
+    DIR *listing = opendir(folder);
     if (!listing)
         return errno == ENOENT || errno == ENOTDIR ? 0 : -errno;
     for (const struct dirent *entry; (entry = readdir(listing));) {
@@ -315,6 +315,8 @@ static int walk(const char *folder, const char *name, int (*visit)(const char *,
         if (child)
             (void)walk(child, name, visit);
     }
+    /* First, since a process that has run out of descriptors must still be able to do this. */
+    (void)closedir(listing);
     return visit(folder, name);
 }
 

@@ -15,6 +15,7 @@
 
 #include "backends/common/live_folder.h"
 #include "base/os/file.h"
+#include "base/os/spares.h"
 
 #define BUNDLE_PREFIX "oci-"
 #define SWEPT_PREFIX BUNDLE_PREFIX "hatchway-"
@@ -44,6 +45,7 @@ typedef struct oci_container {
     hw_child *guard;
     hw_call_pipes pipes; /* until they are handed over */
     int first_fd;        /* a pidfd of the first process, or of gVisor's kernel */
+    hw_spares spares;    /* until there is `first_fd`, it takes descriptors to kill it */
     int open_streams;
     hw_cgroup_oom oom;
     pthread_mutex_t writing;
@@ -155,7 +157,9 @@ static int start(oci_container *self, const hw_oci_setting *setting, const hw_co
         setting->config, spec, is_runsc(self) ? HW_TASKS_BY_GVISOR : HW_TASKS_BY_CGROUP);
     if (!folder_name || !self->name || !self->bundle.cgroup)
         return hw_fail_memory(err);
-    int rc = hw_live_folder_create(&self->folder, folder_name, err);
+    int rc = hw_spares_fill(&self->spares, err);
+    if (rc == 0)
+        rc = hw_live_folder_create(&self->folder, folder_name, err);
     self->bundle.path = self->folder.path;
     if (rc == 0)
         rc = hw_bundle_write(&self->bundle, self->folder.fd, spec, rootfs, setting->seccomp_profile,
@@ -321,8 +325,10 @@ int hw_oci_container_confirm(hw_container *container, bool is_gvisor, hw_deadlin
     self->first_fd = hw_fd_take(&pidfd);
     rc = hw_cgroup_oom_open(&self->oom, self->bundle.cgroup, err);
     struct pollfd notice = hw_oom_count_notice(&self->oom.count);
-    if (rc == 0)
+    if (rc == 0) {
+        hw_spares_release(&self->spares);
         rc = watch(self, notice.fd, (uint32_t)notice.events, OOM_EVENT, err);
+    }
     if (rc == 0 && h->apparmor_profile)
         rc = check_apparmor(pid, h->apparmor_profile, err);
     /* Offline, gVisor's own network stack has no way out, wherever gVisor is. */
@@ -454,6 +460,7 @@ int hw_oci_container_remove(hw_container *container, hw_error *err)
     if (self->is_removed)
         return 0;
     self->is_removed = true;
+    hw_spares_release(&self->spares);
     hw_child_free(HW_TAKE(self->slirp));
     forget(self, hw_oom_count_notice(&self->oom.count).fd);
     hw_oom_count_close(&self->oom.count);

@@ -55,9 +55,10 @@ class Channel:
             frame = self.mark + kind + bytes([flags]) + len(part).to_bytes(2, "big") + part
             self._write(self.stdout if fd is None else fd, frame)
 
-    def send_frame(self, kind: bytes, text: bytes) -> None:
+    def send_frame(self, kind: bytes, text: bytes, fd: int | None = None) -> None:
         """A whole message that fits in one."""
-        self._write(self.stdout, self.mark + kind + b"\3" + len(text).to_bytes(2, "big") + text)
+        frame = self.mark + kind + b"\3" + len(text).to_bytes(2, "big") + text
+        self._write(self.stdout if fd is None else fd, frame)
 
     @staticmethod
     def _write(fd: int, frame: bytes) -> None:

@@ -13,8 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hatchway_channel import Channel
 
-# A pipe delivers this much in one piece, with a line break after it.
-LARGEST_REQUEST = 4095
+# With its header, this fits in one frame.
+LARGEST_REQUEST = 4000
 DESCRIPTOR_SIZE = 4
 
 
@@ -39,6 +39,7 @@ class Client:
     def __init__(self, channel: Channel) -> None:
         self.requests, self.responses = channel.pipes
         self.largest = min(LARGEST_REQUEST, channel.setup["max_message"])
+        self.send_frame = channel.send_frame
         self.in_use = allocate_lock()
         self.relayed = hatchway_stream.Client(channel).exchange
         os.register_at_fork(after_in_child=self._leave)
@@ -51,7 +52,7 @@ class Client:
         if len(request) > self.largest or not self.in_use.acquire(blocking=False):
             return self.relayed(request)
         try:
-            os.write(self.requests, request)
+            self.send_frame(b"Q", request, self.requests)
             parts = [os.read(self.responses, hatchway_stream.READ_SIZE)]
             while not parts[-1].endswith(b"\n"):
                 if not parts[-1]:
@@ -66,6 +67,6 @@ class Client:
     def _abandon(self) -> None:
         """The answer may yet come, so the pipes stay in use. The host must not wait to send it."""
         try:  # noqa: SIM105
-            os.write(self.requests, b"\n")
+            self.send_frame(b"Q", b"", self.requests)
         except OSError:
             pass

@@ -112,14 +112,14 @@ typedef struct attempt {
     hw_sandbox_use use;
 } attempt;
 
-static int open_transport(hw_sandbox *sandbox, hw_transport_kind kind, const char *name,
+static int open_transport(hw_sandbox *sandbox, hw_transport_kind kind, const char *name, hw_id mark,
                           hw_error *err)
 {
     if (kind == HW_TRANSPORT_FILES)
         return hw_files_new(name, sandbox->config, sandbox->host->watcher, &sandbox->transport,
                             err);
     return kind == HW_TRANSPORT_SOCKET
-               ? hw_socket_new(name, sandbox->config, &sandbox->transport, err)
+               ? hw_socket_new(name, sandbox->config, mark, &sandbox->transport, err)
                : hw_stream_new(sandbox->config, &sandbox->transport, err);
 }
 
@@ -139,7 +139,7 @@ static int start(hw_sandbox *sandbox, attempt how, hw_control control, hw_error 
 
     char name[sizeof HW_SANDBOX_PREFIX + sizeof id.text];
     (void)snprintf(name, sizeof name, HW_SANDBOX_PREFIX "%s", id.text);
-    rc = open_transport(sandbox, how.transport, name, err);
+    rc = open_transport(sandbox, how.transport, name, mark, err);
     if (rc < 0)
         return rc;
     const char *argv[] = {

@@ -139,7 +139,9 @@ def test_engine_that_remaps_users(engine, cache):
 def hatchway_image(engine, tmp_path_factory):
     """Hatchway, the libraries that it needs, and `cat` for a tool."""
     binary = SANITIZED_BUILD / "bin/hatchway"
-    libraries = set(re.findall(r"(/\S+) \(0x", output_of("ldd", binary, "/bin/cat")))
+    # Hatchway loads libcurl only once it needs it, so `ldd` lists that for `curl` alone.
+    listing = output_of("ldd", binary, "/bin/cat", "/usr/bin/curl")
+    libraries = set(re.findall(r"(/\S+) \(0x", listing))
     archive = tmp_path_factory.mktemp("image") / "image.tar"
     output_of("tar", "--dereference", "-cf", archive, binary, "/bin/cat", *libraries)
     tag = f"hatchway-test-{uuid.uuid4().hex}"
@@ -168,9 +170,13 @@ def test_hatchway_in_a_container_with_only_the_socket(docker, hatchway_image):
 def test_rootless_socket_is_found_where_the_default_one_is_absent(docker, hatchway_image):
     socket = f"--volume={docker.engine.socket}:/run/user/1000/docker.sock"
     docker_run = ["docker", "run", "--rm", "--network=none", socket]
-    collect = hatchway_image, "gc"
+    collect = hatchway_image, "gc", "--set=sandbox.backend=docker"
     docker.spawn(*docker_run, *collect).finish().expect(125, "/var/run/docker.sock")
-    docker.spawn(*docker_run, "--env=XDG_RUNTIME_DIR=/run/user/1000", *collect).finish().expect(0)
+    rootless = *docker_run, "--env=XDG_RUNTIME_DIR=/run/user/1000"
+    docker.spawn(*rootless, *collect).finish().expect(0)
+    report = docker.spawn(*rootless, hatchway_image, "doctor", "--json").finish().json()
+    (chosen,) = (check for check in report["checks"] if check["name"] == "backend")
+    assert chosen["detail"].startswith("docker")
 
 
 # TLS

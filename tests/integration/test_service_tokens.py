@@ -4,8 +4,7 @@ import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from compatibility.stored import set_clock
-
+from harness.clock import set_clock
 from harness.host import PLAIN_BUILD, wait_until
 from harness.service import serving
 from harness.tools import PAUSE, REFUND

@@ -146,7 +146,7 @@ static int send_reply(const hw_bridge *bridge, const char *id, bool on_socket, c
     hw_transport *transport = bridge->transport;
     if (reply->failed)
         return hw_fail_memory(err);
-    return on_socket ? hw_socket_reply(transport->pipes, reply, bridge->closed_fd, err)
+    return on_socket ? hw_socket_reply(transport, reply, bridge->closed_fd, err)
                      : transport->ops->reply(transport, id, reply, err);
 }
 
@@ -216,7 +216,7 @@ static void *work_on_socket(void *argument)
     while (rc != -EPIPE && hw_poll_one(fd, POLLIN, hw_deadline_never(bridge->closed_fd)) == 0 &&
            claim_socket(bridge)) {
         hw_request request = request_new(bridge);
-        rc = hw_socket_take(bridge->transport->pipes, bridge->max_message, &request);
+        rc = hw_socket_take(bridge->transport, bridge->max_message, &request);
         if (rc == 0)
             pay_for(bridge, &request);
         if (rc == 0 && !is_closed(bridge))

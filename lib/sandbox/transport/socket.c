@@ -1,16 +1,18 @@
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "backends/common/hardening.h"
 #include "backends/common/live_folder.h"
 #include "base/os/file.h"
+#include "sandbox/transport/channel.h"
 #include "sandbox/transport/transport.h"
 
 #define INPUT "input"
+#define PIPE_CAPACITY 65536
 
 typedef struct socket_transport {
     hw_transport base;
     hw_transport *stream;
+    hw_id mark;
     hw_live_folder folder;
     char *input_path;
     hw_mount input;
@@ -107,14 +109,15 @@ static int make_input_folder(socket_transport *self, const char *sandbox_name, h
     return 0;
 }
 
-int hw_socket_new(const char *sandbox_name, const hw_sandbox_config *config, hw_transport **out,
-                  hw_error *err)
+int hw_socket_new(const char *sandbox_name, const hw_sandbox_config *config, hw_id mark,
+                  hw_transport **out, hw_error *err)
 {
     socket_transport *self = malloc(sizeof *self);
     if (!self)
         return hw_fail_memory(err);
-    *self =
-        (socket_transport){ .base = { .ops = &ops, .pipes = HW_NO_CALL_PIPES }, .folder.fd = -1 };
+    *self = (socket_transport){ .base = { .ops = &ops, .pipes = HW_NO_CALL_PIPES },
+                                .mark = mark,
+                                .folder.fd = -1 };
     int rc = hw_stream_new(config, &self->stream, err);
     if (rc == 0)
         rc = make_input_folder(self, sandbox_name, err);
@@ -126,40 +129,83 @@ int hw_socket_new(const char *sandbox_name, const hw_sandbox_config *config, hw_
 }
 
 /*
- * A request is one write, small enough to arrive in one piece. A response ends with a line break.
- * The guest writes a line break to say that it has stopped waiting.
+ * A request is one frame, and any frame after it says that the caller has stopped waiting. Whatever
+ * else a program writes there is dropped. A response ends with a line break.
  */
 
-int hw_socket_take(hw_call_pipes pipes, int64_t max_message, hw_request *request)
+typedef struct arrival {
+    size_t frames;
+    hw_buf *first; /* or NULL */
+} arrival;
+
+static void drop(void *context, const char *data, size_t size)
 {
-    char text[PIPE_BUF];
-    ssize_t size = read(pipes.requests_fd, text, sizeof text);
+    (void)context;
+    (void)data;
+    (void)size;
+}
+
+static void note_frame(void *context, const char *text, size_t size)
+{
+    arrival *found = context;
+    if (found->frames++ == 0 && found->first && text)
+        hw_buf_add(found->first, text, size);
+}
+
+/* A frame is written in one piece, and this empties the pipe, so none is cut in two. */
+static int read_frames(const hw_transport *transport, arrival *found)
+{
+    char data[PIPE_CAPACITY];
+    ssize_t size = read(transport->pipes.requests_fd, data, sizeof data);
     if (size <= 0)
-        return size < 0 && errno == EAGAIN ? -EAGAIN : -EPIPE;
-    bool is_awaited = text[size - 1] != '\n';
-    if (size == 1 && !is_awaited)
-        return -EAGAIN;
-    if (is_awaited)
-        (void)hw_request_set_id(request, "0", 1);
-    if (size > max_message)
-        request->unreadable = hw_request_refuse_size(request, max_message);
-    else
-        hw_buf_add(&request->body, text, (size_t)size);
-    if (request->body.failed)
-        request->unreadable = hw_fail_memory(&request->why);
+        return size < 0 && errno == EAGAIN ? 0 : -EPIPE;
+    hw_channel_reader reader = {
+        .mark = ((const socket_transport *)transport)->mark,
+        .max_message = sizeof data,
+        .on_output = drop,
+        .on_message = drop,
+        .on_request = note_frame,
+        .context = found,
+    };
+    hw_channel_reader_feed(&reader, data, (size_t)size);
+    hw_channel_reader_clear(&reader);
     return 0;
 }
 
-int hw_socket_reply(hw_call_pipes pipes, const hw_buf *body, int cancel_fd, hw_error *err)
+int hw_socket_take(const hw_transport *transport, int64_t max_message, hw_request *request)
 {
-    struct pollfd fds[] = { { pipes.responses_fd, POLLOUT, 0 }, { pipes.requests_fd, POLLIN, 0 } };
+    arrival found = { .first = &request->body };
+    int rc = read_frames(transport, &found);
+    if (request->body.failed)
+        request->unreadable = hw_fail_memory(&request->why);
+    else if (request->body.size == 0)
+        return rc < 0 ? rc : -EAGAIN;
+    else if (request->body.size > (size_t)max_message)
+        request->unreadable = hw_request_refuse_size(request, max_message);
+    if (found.frames == 1)
+        (void)hw_request_set_id(request, "0", 1);
+    return 0;
+}
+
+/* False if the caller waits no more. */
+static bool await_room(const hw_transport *transport, int cancel_fd)
+{
+    struct pollfd fds[] = { { transport->pipes.responses_fd, POLLOUT, 0 },
+                            { transport->pipes.requests_fd, POLLIN, 0 } };
+    arrival found = { 0 };
+    return hw_poll(fds, HW_COUNT(fds), hw_deadline_never(cancel_fd)) == 0 &&
+           (!fds[1].revents || read_frames(transport, &found) == 0) && found.frames == 0;
+}
+
+int hw_socket_reply(const hw_transport *transport, const hw_buf *body, int cancel_fd, hw_error *err)
+{
     for (size_t sent = 0; sent < body->size;) {
-        ssize_t put = write(pipes.responses_fd, body->data + sent, body->size - sent);
+        ssize_t put = write(transport->pipes.responses_fd, body->data + sent, body->size - sent);
         if (put >= 0)
             sent += (size_t)put;
         else if (errno != EAGAIN)
             return errno == EPIPE ? 0 : hw_fail_errno(err, "cannot send a response");
-        else if (hw_poll(fds, HW_COUNT(fds), hw_deadline_never(cancel_fd)) < 0 || fds[1].revents)
+        else if (!await_room(transport, cancel_fd))
             break;
     }
     return 0;

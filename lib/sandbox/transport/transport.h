@@ -88,14 +88,14 @@ int hw_stream_new(const hw_sandbox_config *config, hw_transport **out, hw_error 
  */
 
 /* `config` must outlive it. Its `pipes` are set once the container has started. */
-int hw_socket_new(const char *sandbox_name, const hw_sandbox_config *config, hw_transport **out,
-                  hw_error *err);
+int hw_socket_new(const char *sandbox_name, const hw_sandbox_config *config, hw_id mark,
+                  hw_transport **out, hw_error *err);
 
 /*
  * 0, -EAGAIN if there is no request, or -EPIPE if there will be none. A guest can hold this and the
  * next up until it is killed, so they are not for the thread that keeps its time.
  */
-int hw_socket_take(hw_call_pipes pipes, int64_t max_message, hw_request *request);
-/* A guest that has gone, or waits no more, is no failure; nor is a cancel. SIGPIPE must be blocked.
- */
-int hw_socket_reply(hw_call_pipes pipes, const hw_buf *body, int cancel_fd, hw_error *err);
+int hw_socket_take(const hw_transport *transport, int64_t max_message, hw_request *request);
+/* A cancel, or a guest that waits no more, is no failure. SIGPIPE must be blocked. */
+int hw_socket_reply(const hw_transport *transport, const hw_buf *body, int cancel_fd,
+                    hw_error *err);

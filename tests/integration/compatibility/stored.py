@@ -3,9 +3,9 @@
 import json
 import shutil
 import time
-from pathlib import Path
 
-from harness.host import output_of, wait_until
+from harness.clock import set_clock
+from harness.host import wait_until
 from harness.model import ModelServer
 from harness.service import LOOPBACK, Service
 from harness.tools import parameters, recorder, shell
@@ -46,15 +46,6 @@ ship(order="O-1")
 """
 PLANNED = "pay({0!r}, look(amount=1.0)['amount']); post(to={0!r}); pay({0!r}, 200)"
 SERVED = "print('paying'); open('receipt', 'w').write('paid'); pay('Linus', 5)"
-
-
-def set_clock(operator, seconds):
-    """From now on, Hatchway's day goes on from that time."""
-    shim = operator.home / "clock.so"
-    if not shim.exists():
-        output_of("cc", "-shared", "-fPIC", Path(__file__).with_name("clock.c"), "-o", shim)
-        operator.env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
-    operator.env |= {"LD_PRELOAD": str(shim), "CLOCK_SHIFT_S": str(seconds - int(time.time()))}
 
 
 def next_request(operator):

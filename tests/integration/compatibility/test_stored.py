@@ -10,7 +10,8 @@ from contextlib import closing
 import pytest
 
 from compatibility.releases import each_release
-from compatibility.stored import Stored, decide, set_clock
+from compatibility.stored import Stored, decide
+from harness.clock import set_clock
 from harness.host import CHECKOUT, PLAIN_BUILD, output_of
 from harness.service import Client, Service
 from harness.tools import APPROVE, REFUSE

@@ -9,10 +9,11 @@ pytestmark = only(transport="socket")
 
 BY_HAND = """
 import json, os
-requests, responses = final_answer.__self__.channel.pipes
+channel = final_answer.__self__.channel
+requests, responses = channel.pipes
 
 def send(text):
-    os.write(requests, text)
+    channel.send_frame(b"Q", text, requests)
     return json.loads(os.read(responses, 1 << 16))["outcome"]
 """
 
@@ -30,9 +31,30 @@ refund = b'{"tool": "refund", "arguments": {"order": "O-1", "amount": 890}}'
 
 def test_a_flood_that_reads_no_answer_is_stopped(hatchway):
     hatchway.configure(tools={"count": recorder("counted")}, max_tool_calls=5)
-    code = """while True: os.write(requests, b'{"tool": "count"}'.ljust(4096))"""
+    code = """
+import time
+while True:
+    channel.send_frame(b"Q", b'{"tool": "count"}', requests)
+    time.sleep(0.001)
+"""
     hatchway.run(BY_HAND + code).expect("stopped")
     assert len(hatchway.logged("counted")) == 5
+
+
+def test_stray_bytes_cost_no_call_and_cut_no_answer(hatchway):
+    large = shell("head -c 1000000 /dev/zero | tr '\\0' x", effect="read")
+    hatchway.configure(tools={"large": large}, max_tool_calls=5)
+    code = """
+import threading
+
+def litter():
+    while True:
+        os.write(requests, b"\\xff\\n" + os.urandom(5000))
+
+threading.Thread(target=litter, daemon=True).start()
+[len(large()) for _ in range(5)]
+"""
+    assert hatchway.value_of(BY_HAND + code) == [1_000_000] * 5
 
 
 def test_a_program_shares_no_socket_with_the_host(hatchway):

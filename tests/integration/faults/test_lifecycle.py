@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from harness.clock import set_clock
 from harness.host import PATIENCE, is_alive, wait_until
 from harness.images import import_empty_image
 from harness.tools import PAUSE, shell
@@ -72,8 +73,8 @@ def test_gc_removes_only_what_is_abandoned(newcomer):
     engine = newcomer.engine
     import_empty_image(engine, "empty")
 
-    def create(name, owner, deadline):
-        labels = f"--label=hatchway.owner={owner}", f"--label=hatchway.deadline={deadline}"
+    def create(name, owner, deadline, *more):
+        labels = f"--label=hatchway.owner={owner}", f"--label=hatchway.deadline={deadline}", *more
         engine.docker("create", f"--name={name}", *labels, "empty", "/none")
 
     newcomer.configure(tools={"pause": PAUSE})
@@ -87,10 +88,12 @@ def test_gc_removes_only_what_is_abandoned(newcomer):
         future, past = int(time.time()) + 3600, int(time.time()) - 3600
         create("pid-reused", f"{host}:{boot}:{namespace}:{os.getpid()}:{start}", future)
         create("foreign-expired", "elsewhere:other-boot:1:1:1", past)
-        create("foreign", "elsewhere:other-boot:1:1:1", future)
+        long_up = "--label=hatchway.uptime-deadline=1"
+        create("foreign", "elsewhere:other-boot:1:1:1", future, long_up)
+        create("unseen-expired", f"{host}:{boot}:1:1:1", future, long_up)
         engine.docker("create", "--name=unrelated", "empty", "/none")
 
-        assert newcomer.command("gc", "--json").json() == {"containers": 2, "workspaces": 0}
+        assert newcomer.command("gc", "--json").json() == {"containers": 3, "workspaces": 0}
         names = {name for c in engine.containers() for name in c["Names"]}
         assert names == {container["Name"], "/foreign", "/unrelated"}
         live.kill()
@@ -98,6 +101,14 @@ def test_gc_removes_only_what_is_abandoned(newcomer):
 
     assert newcomer.command("gc", "--json").json()["workspaces"] == 1
     assert newcomer.leftovers() == []
+
+
+def test_a_jump_of_the_clock_takes_no_sandbox_from_its_run(newcomer):
+    newcomer.configure(tools={"pause": PAUSE})
+    with newcomer.paused("pause(); 42") as live:
+        set_clock(newcomer, int(time.time()) + 25 * 3600)
+        assert newcomer.command("gc", "--json").json() == {"containers": 0, "workspaces": 0}
+    assert live.finish().result().expect("ok").value == 42
 
 
 def test_no_engine(docker):

@@ -15,10 +15,10 @@ DEEP = b"[" * MIB
 ENDLESS = [b"x" * MIB] * 512
 
 
-def cap(operator, memory_mib=MEMORY_MIB):
+def cap(operator, memory_mib=MEMORY_MIB, cpu_seconds=CPU_SECONDS):
     """The sanitizers reserve terabytes, so this takes the plain build."""
     operator.binary = PLAIN_BUILD / "bin/hatchway"
-    operator.launcher = ["prlimit", f"--data={memory_mib * MIB}", f"--cpu={CPU_SECONDS}"]
+    operator.launcher = ["prlimit", f"--data={memory_mib * MIB}", f"--cpu={cpu_seconds}"]
     return operator
 
 

@@ -60,7 +60,9 @@ def test_many_keys_cost_little(capped):
 
 
 @pytest.mark.long
-def test_what_the_result_keeps_of_arguments(capped):
+def test_what_the_result_keeps_of_arguments(cli):
+    # Six million values are accepted here. The usual time is that for refusing one input.
+    capped = cap(cli, cpu_seconds=30)
     capped.configure(tools={"note": {**ECHO, "command": ["true"]}}, max_tool_calls=200)
     result = capped.run("for n in range(200): note([n % 10] * 30_000)").expect("ok")
     cut = [call.get("arguments_truncated", False) for call in result.calls]
