@@ -71,12 +71,21 @@ def pytest_itemcollected(item):
         item.add_marker("long")
 
 
+def spread_the_slow(items):
+    """Run together they would leave the cores idle, and run last they would hold up the end."""
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    stride = len(items) * 2 // 3 // max(len(slow), 1) + 1
+    for number, item in enumerate(slow):
+        items.insert(number * stride, item)
+
+
 def pytest_collection_modifyitems(config, items):
     if CLUSTER or not IS_ROOT:
         applies = applies_to_pods if CLUSTER else needs_no_root
         config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
         items[:] = filter(applies, items)
-    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
+    spread_the_slow(items)
 
 
 @pytest.hookimpl(wrapper=True)

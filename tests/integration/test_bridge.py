@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.host import PLAIN_BUILD, mounts_under
-from harness.operator import only
+from harness.operator import DOCKER_STREAM, GVISOR, on, only
 from harness.tools import ECHO, PAUSE, parameters, shell
 
 MIB = 1 << 20
@@ -55,9 +55,9 @@ def bytes_in_use(folder):
 
 @pytest.mark.long
 @pytest.mark.slow
-@only(name="gvisor")
+@on(GVISOR, DOCKER_STREAM)
 def test_memory_stays_flat_over_many_large_calls(hatchway):
-    """runsc keeps unlinked files open, and with them whatever they still hold."""
+    """On each transport. runsc keeps unlinked files open, and with them what they still hold."""
     # AddressSanitizer holds on to freed memory.
     hatchway.binary = PLAIN_BUILD / "bin/hatchway"
     hatchway.configure(
