@@ -72,7 +72,7 @@ static void add_pyenv(struct choice *choice, const char *root, size_t root_size)
     add_nearest_version_file(choice, working_folder);
     add_selector(choice, root, root_size, "version");
     add_selector(choice, root, root_size, "versions"); /* "3.12" means the latest installed */
-    mix_text(&choice->state, getenv("PATH"));          /* "system" means the next on PATH */
+    mix_text(&choice->key, getenv("PATH"));            /* "system" means the next on PATH */
 }
 
 static struct choice choice_of(const char *launcher, const char *const *packages)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.host import PLAIN_BUILD, mounts_under
-from harness.operator import DOCKER_STREAM, GVISOR, on, only
+from harness.operator import DOCKER_STREAM, GVISOR, on
 from harness.tools import ECHO, PAUSE, parameters, shell
 
 MIB = 1 << 20
