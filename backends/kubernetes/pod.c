@@ -7,6 +7,7 @@
 #include "backends/kubernetes/internal.h"
 #include "backends/kubernetes/manifest.h"
 #include "base/digest.h"
+#include "base/os/spares.h"
 
 /*
  * A pod has no process limit of its own, and RLIMIT_NPROC counts a uid across the whole node. So
@@ -128,6 +129,7 @@ typedef struct pod {
     char *name;
     bool may_exist;
     hw_exec exec;
+    hw_spares spares; /* for its removal */
 } pod;
 
 static int create(pod *self, const hw_container_spec *spec, hw_json **created, hw_error *err)
@@ -217,6 +219,8 @@ static int start(pod *self, hw_container_spec spec, hw_control control, hw_error
         rc = hw_kube_backend_connect(backend, err);
     if (rc == 0)
         rc = hw_random(&chance, sizeof chance, err);
+    if (rc == 0)
+        rc = hw_spares_fill(&self->spares, err);
     if (rc < 0)
         return rc;
     spec.uid = spec.gid = FIRST_UID + chance % UID_COUNT;
@@ -292,6 +296,7 @@ int hw_pod_explain_end(hw_container *container, int cancel_fd, hw_error *why)
 int hw_pod_remove(hw_container *container, hw_error *err)
 {
     pod *self = (pod *)container;
+    hw_spares_release(&self->spares);
     if (!self->may_exist)
         return 0;
     /* From here on nothing in the pod can reach the gate, however long the kubelet takes. */
@@ -299,6 +304,8 @@ int hw_pod_remove(hw_container *container, hw_error *err)
         hw_connection_hang_up(self->exec.connection);
     hw_kube *kube = self->backend->kube;
     int rc = hw_pod_delete(kube, self->name, hw_kube_deadline(kube, -1), err);
+    for (int tries = 0; hw_spares_should_retry(rc, &tries);)
+        rc = hw_pod_delete(kube, self->name, hw_kube_deadline(kube, -1), err);
     self->may_exist = rc < 0;
     return rc;
 }

@@ -61,7 +61,7 @@ def test_a_run(hatchway, stride):
             wrong[limit] = finished.code, finished.stderr
         if left := hatchway.leftovers():
             wrong[limit] = left, finished.stderr
-            hatchway.command("gc").expect(0)
+            hatchway.command("gc", *hatchway.backend.flags).expect(0)
         if finished.code == 0:
             break
     assert not any(wrong.values()), pformat(wrong)
