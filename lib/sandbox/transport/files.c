@@ -173,7 +173,8 @@ typedef struct files {
     const hw_sandbox_config *config;
     hw_folder folder;
     hw_mount mounts[HW_FOLDER_PART_COUNT];
-    int requests_fd; /* taken before the guest started */
+    DIR *requests; /* opened before the guest started, so that listing it cannot fail */
+    int requests_fd;
     hw_responses responses;
     unsigned long set_aside;
 
@@ -311,8 +312,8 @@ static void on_arrival(void *context, const char *name)
 static void rescan(files *self)
 {
     self->must_rescan = false;
-    HW_AUTO(DIR) *folder = hw_tree_open(self->requests_fd, ".");
-    for (const char *name; folder && !self->must_rescan && (name = hw_tree_next(folder));)
+    rewinddir(self->requests);
+    for (const char *name; !self->must_rescan && (name = hw_tree_next(self->requests));)
         if (!is_staged(name))
             enqueue(self, name);
     /* Otherwise a guest that kept its folder full could keep a finished step open. */
@@ -459,7 +460,8 @@ static int destroy(hw_transport *transport, hw_error *err)
     for (size_t i = 0; i < self->queued; i++)
         free(self->queue[(self->head + i) % MAX_QUEUED]);
     hw_responses_clear(&self->responses);
-    hw_fd_close(&self->requests_fd);
+    if (self->requests)
+        (void)closedir(self->requests);
     return hw_folder_remove(&self->folder, err);
 }
 
@@ -480,7 +482,8 @@ static const hw_transport_ops ops = {
 static int open_folders(files *self, hw_error *err)
 {
     int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
-    self->requests_fd = open(self->folder.parts[HW_FOLDER_REQUESTS], flags);
+    self->requests = hw_tree_open(AT_FDCWD, self->folder.parts[HW_FOLDER_REQUESTS]);
+    self->requests_fd = self->requests ? dirfd(self->requests) : -1;
     self->responses.folder_fd = openat(self->folder.live.fd, "hatch/responses", flags);
     if (self->requests_fd < 0 || self->responses.folder_fd < 0 ||
         mknodat(self->requests_fd, PROOF, S_IFREG | 0644, 0) < 0)
@@ -497,7 +500,6 @@ int hw_files_new(const char *sandbox_name, const hw_sandbox_config *config, hw_w
     self->base = (hw_transport){ .ops = &ops, .pipes = HW_NO_CALL_PIPES };
     self->config = config;
     self->watcher = watcher;
-    self->requests_fd = -1;
     pthread_mutex_init(&self->mutex, NULL);
     hw_responses_init(&self->responses, -1,
                       RESPONSES_IN_FLIGHT * (size_t)config->max_message_bytes +

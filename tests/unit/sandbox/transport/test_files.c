@@ -12,10 +12,11 @@
 
 static const struct shortage {
     const char *name;
-    bool was_taken;
+    bool was_taken, came_early;
 } shortages[] = {
-    { "a new request is refused, with the cause", false },
-    { "one that was taken is not answered again", true },
+    { "a new request is refused, with the cause", false, false },
+    { "so is one that came before anyone listened", false, true },
+    { "one that was taken is not answered again", true, false },
 };
 
 static void notify(void *flag_fd)
@@ -46,13 +47,17 @@ static void test_shortage(void **state)
     assert_int_equal(hw_flag_new(&arrived_fd, NULL), 0);
     assert_int_equal(hw_watcher_new(&watcher, NULL), 0);
     assert_int_equal(hw_files_new(id.text, &config, watcher, &files, NULL), 0);
-    assert_int_equal(files->ops->listen(files, notify, &arrived_fd, NULL), 0);
+    if (!c->came_early)
+        assert_int_equal(files->ops->listen(files, notify, &arrived_fd, NULL), 0);
 
     HW_AUTO_FREE char *path = hw_format("%s/../requests", files->workspace_path);
     HW_AUTO_FD int folder_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     assert_int_equal(mknodat(folder_fd, ".staged", S_IFREG | 0600, 0), 0);
     assert_int_equal(renameat(folder_fd, ".staged", folder_fd, "1"), 0);
-    assert_int_equal(hw_poll_one(arrived_fd, POLLIN, hw_deadline_in(PATIENCE_MS, -1)), 0);
+    if (c->came_early)
+        assert_int_equal(files->ops->listen(files, notify, &arrived_fd, NULL), 0);
+    else
+        assert_int_equal(hw_poll_one(arrived_fd, POLLIN, hw_deadline_in(PATIENCE_MS, -1)), 0);
     if (c->was_taken)
         assert_int_equal(unlinkat(folder_fd, "1", 0), 0);
 
