@@ -374,7 +374,10 @@ int hw_cgroup_remove(const char *path, hw_deadline deadline, hw_error *err)
     if (strstr(basename(path), SCOPE))
         let_systemd_remove(path);
     int rc = remove_from("memory", path, deadline);
-    HW_AUTO(DIR) *hierarchies = hw_cgroup_is_v2() ? NULL : opendir(MOUNT);
+    bool has_more = rc == 0 && !hw_cgroup_is_v2();
+    HW_AUTO(DIR) *hierarchies = has_more ? opendir(MOUNT) : NULL;
+    if (has_more && !hierarchies)
+        rc = -errno;
     for (const char *name; rc == 0 && hierarchies && (name = hw_tree_next(hierarchies));)
         rc = remove_from(name, path, deadline);
     errno = -rc;

@@ -52,6 +52,8 @@ typedef struct oci_container {
     bool is_removed;
 } oci_container;
 
+static void stop(oci_container *self);
+
 static bool is_runsc(const oci_container *self)
 {
     return self->bundle.runtime->family == HW_OCI_RUNSC;
@@ -189,8 +191,11 @@ int hw_oci_container_start(const hw_oci_setting *setting, const hw_container_spe
     };
     int rc = start(self, setting, spec, rootfs, err);
     if (rc < 0) {
-        if (!self->runtime)
-            hw_fd_close(&self->base.fd);
+        /* No one else has its descriptors yet, and the removal may need the room. */
+        if (self->runtime)
+            stop(self);
+        hw_child_free(HW_TAKE(self->runtime));
+        hw_fd_close(&self->base.fd);
         (void)hw_oci_container_remove(&self->base, NULL);
         hw_oci_container_release(&self->base);
         return rc;
@@ -430,6 +435,12 @@ static void send_kill(int pidfd)
 /* The runtime is given the time to reap its children: in a container, nothing else might. */
 static void stop(oci_container *self)
 {
+    /* It has had no program, so it ends with its input, even if no descriptor is left to kill it.
+     */
+    if (self->first_fd < 0) {
+        self->fds.input = -1;
+        hw_child_close_input(self->runtime);
+    }
     hw_deadline patience = hw_deadline_in(RUNTIME_GRACE_MS, -1);
     for (int rc = 0; rc != -EPIPE && hw_deadline_check(patience) == 0;) {
         if (self->first_fd >= 0 && rc != -ETIMEDOUT)
@@ -467,6 +478,7 @@ int hw_oci_container_remove(hw_container *container, hw_error *err)
     if (self->runtime)
         stop(self);
     /* These make room for the descriptors that the rest needs, should the process have run out. */
+    hw_child_free(HW_TAKE(self->guard));
     hw_fd_close(&self->first_fd);
     hw_fd_close(&self->pipes.requests_fd);
     hw_fd_close(&self->pipes.responses_fd);
@@ -477,7 +489,6 @@ void hw_oci_container_release(hw_container *container)
 {
     oci_container *self = (oci_container *)container;
     hw_child_free(self->runtime);
-    hw_child_free(self->guard);
     hw_fd_close(&container->fd);
     hw_json_free(container->protections);
     hw_buf_clear(&container->guest_filter);

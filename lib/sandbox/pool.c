@@ -13,6 +13,8 @@
 #define HAND_OVER_MS 3
 #define FIRST_RETRY_MS 100
 #define LONGEST_RETRY_MS 5000
+/* More than a sandbox and a run's state take together. */
+#define PREFETCH_DESCRIPTORS 64
 
 TAILQ_HEAD(sandbox_list, hw_sandbox);
 
@@ -326,6 +328,14 @@ static void close_flags(hw_sandbox_slot *slot)
     hw_fd_close(&slot->done_fd);
 }
 
+/* Otherwise the caller might take, and keep, those that a failed start needs for cleaning up. */
+static bool has_descriptors_to_spare(int newest_fd)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           (rlim_t)newest_fd + PREFETCH_DESCRIPTORS < limit.rlim_cur;
+}
+
 /* If this fails, only the head start is lost. */
 void hw_sandbox_slot_prefetch(hw_sandbox_slot *slot, hw_events *events)
 {
@@ -335,6 +345,7 @@ void hw_sandbox_slot_prefetch(hw_sandbox_slot *slot, hw_events *events)
     slot->cancel_fd = slot->done_fd = -1;
     slot->is_prefetching = hw_flag_new(&slot->cancel_fd, NULL) == 0 &&
                            hw_flag_new(&slot->done_fd, NULL) == 0 &&
+                           has_descriptors_to_spare(slot->done_fd) &&
                            hw_thread_start(fetch, slot, &slot->thread, NULL) == 0;
     if (!slot->is_prefetching)
         close_flags(slot);

@@ -352,6 +352,11 @@ void hw_child_read_errors(hw_child *c, hw_process_result *result)
     (void)collect_errors(c, result);
 }
 
+void hw_child_close_input(hw_child *c)
+{
+    hw_fd_close_private(&c->pipes[INPUT][WRITE_END]);
+}
+
 static bool ends_within(child *c, int64_t ms, hw_process_result *result)
 {
     static const hw_process_spec discarding = { .output_limit = 0 };
@@ -361,7 +366,7 @@ static bool ends_within(child *c, int64_t ms, hw_process_result *result)
 void hw_child_stop(hw_child *c, int64_t grace_ms, hw_process_result *result)
 {
     result->exit_code = -1;
-    hw_fd_close_private(&c->pipes[INPUT][WRITE_END]);
+    hw_child_close_input(c);
     if (!ends_within(c, grace_ms, result)) {
         (void)kill(-c->pid, SIGTERM);
         if (!ends_within(c, grace_ms, result))

@@ -62,5 +62,6 @@ typedef struct hw_child_fds {
 hw_child_fds hw_child_descriptors(const hw_child *child);
 /* Adds to `result->errors`, of which the end is kept. */
 void hw_child_read_errors(hw_child *child, hw_process_result *result);
+void hw_child_close_input(hw_child *child);
 /* Closes its input, then sends SIGTERM, then SIGKILL, with `grace_ms` between. Only once. */
 void hw_child_stop(hw_child *child, int64_t grace_ms, hw_process_result *result);
