@@ -108,7 +108,12 @@ class Crowd:
         while not (result := self.post(headers, body)):
             time.sleep(random.uniform(1, 2))
         self.results[number] = result
-        if number % 5 == 2 and self.post(headers, body) != result:
+        if number % 5 != 2:
+            return
+        again = self.post(headers, body)
+        if not result["protections"]:  # it never had a sandbox, so its key is still free
+            self.results[number] = again or result
+        elif again != result:
             raise ValueError("a repeated request got another result")
 
     def client(self, token: dict[str, str], enough: threading.Event) -> None:
