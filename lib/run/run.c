@@ -8,6 +8,7 @@
 #include "redact/redactor.h"
 #include "run/ending.h"
 #include "run/runtime.h"
+#include "sandbox/fd_limit.h"
 #include "store/changes.h"
 
 /* What a file, however small, may take of the disk beyond its size. */
@@ -302,6 +303,8 @@ static int prepare(hw_run *run, hw_runtime *runtime, hw_submission *submission, 
     rc = describe(run, submission, err);
     if (rc == 0)
         rc = combine_cancels(run, submission->cancel_on, err);
+    if (rc == 0)
+        hw_fd_limit_make_room(run->flag_fd, runtime->sandboxes.count);
     run->cancellable = hw_store_cancellable(run->store, run->control.cancel_fd);
     if (rc == 0 && !session)
         rc = hw_gate_memory_new(runtime->config, &run->memory, err);

@@ -2,6 +2,7 @@
 
 #include "run/run.h"
 #include "run/session.h"
+#include "sandbox/fd_limit.h"
 #include "schema/schema.h"
 
 /* Not only when a task starts, so that `check` finds it. */
@@ -39,6 +40,7 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     HW_AUTO(hw_runtime) *runtime = calloc(1, sizeof *runtime);
     if (!runtime)
         return hw_fail_memory(err);
+    hw_fd_limit_prepare();
     pthread_mutex_init(&runtime->sandboxes.mutex, NULL);
     pthread_mutex_init(&runtime->sandboxes.sharing.mutex, NULL);
 

@@ -2,14 +2,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 #include "guest/guest.h"
+#include "sandbox/fd_limit.h"
 #include "sandbox/sandbox.h"
 
 #define LAST_WORDS_SIZE 800
-/* With its run's leases, flags and a command tool's pipes. */
-#define DESCRIPTORS_PER_SANDBOX 32
 
 /* What an engine says of a runtime can be wrong, so each sandbox is asked what it really got. */
 
@@ -135,6 +133,7 @@ static int start(hw_sandbox *sandbox, attempt how, hw_control control, hw_error 
         rc = hw_flag_new(&sandbox->wake_fd, err);
     if (rc < 0)
         return rc;
+    hw_fd_limit_make_room(sandbox->wake_fd, host->count);
     hw_sandbox_listen(sandbox, mark);
 
     char name[sizeof HW_SANDBOX_PREFIX + sizeof id.text];
@@ -167,24 +166,13 @@ static int start(hw_sandbox *sandbox, attempt how, hw_control control, hw_error 
                                                      deadline, err);
 }
 
-/* The usual soft limit of 1024 protects users of select(), so it stays until it is in the way. */
-static void make_room(int sandboxes)
-{
-    struct rlimit limit;
-    rlim_t wanted = (rlim_t)sandboxes * DESCRIPTORS_PER_SANDBOX;
-    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || wanted <= limit.rlim_cur)
-        return;
-    limit.rlim_cur = MIN(2 * wanted, limit.rlim_max);
-    (void)setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 static int start_over(hw_sandbox_host *host, attempt how, hw_control control, hw_sandbox **out,
                       hw_error *err)
 {
     hw_sandbox *sandbox = calloc(1, sizeof *sandbox);
     if (!sandbox)
         return hw_fail_memory(err);
-    make_room(++host->count);
+    host->count++;
     sandbox->host = host;
     sandbox->is_spare = how.use == HW_SANDBOX_SPARE;
     sandbox->config = host->config;

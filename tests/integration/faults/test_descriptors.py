@@ -11,8 +11,9 @@ from pprint import pformat
 import pytest
 
 from harness.host import wait_until
-from harness.operator import CRUN, DOCKER, DOCKER_STREAM
+from harness.operator import CRUN, DOCKER, DOCKER_STREAM, on
 from harness.payment import payments
+from harness.python import EMBEDDERS, start_python
 from harness.service import receive, serving
 from harness.tools import APPROVE, recorder
 
@@ -69,6 +70,12 @@ def test_a_run(hatchway, stride):
     assert codes[-1] == 0
     assert (hatchway.folder / "out/receipt").read_text() == "paid"
     hatchway.command("audit", "verify").expect(0)
+
+
+@on(DOCKER, CRUN)
+def test_the_soft_limit_is_raised_before_it_is_reached(hatchway):
+    finished = start_python(hatchway, EMBEDDERS / "burst.py").finish().expect(0)
+    assert json.loads(finished.stdout) == list(range(12))
 
 
 def open_count(service):
