@@ -195,14 +195,13 @@ static hw_json *answer(hw_gate *gate, hw_gate_call *call)
     return response;
 }
 
-hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
-                        const char *fault, const hw_call_shares *shares)
+hw_json *hw_gate_answer(hw_gate *gate, const hw_gate_request *request)
 {
-    __attribute__((cleanup(call_clear)))
-    hw_gate_call call = { .tool_name = tool,
-                          .requested = arguments,
-                          .fault = fault,
-                          .shares = shares ? *shares : (hw_call_shares){ 0 } };
+    __attribute__((cleanup(call_clear))) hw_gate_call call = { .tool_name = request->tool,
+                                                               .requested = request->arguments,
+                                                               .fault = request->fault,
+                                                               .line = request->line,
+                                                               .shares = request->shares };
     return answer(gate, &call);
 }
 

@@ -61,13 +61,21 @@ int hw_gate_new(const hw_gate_shared *shared, const hw_gate_scope *scope, hw_gat
 void hw_gate_free(hw_gate *gate);
 HW_DEFINE_CLEANUP(hw_gate, hw_gate_free)
 
+typedef struct hw_gate_request {
+    const char *tool;
+    const hw_json *arguments;
+    const char *fault;     /* why it is malformed, or NULL */
+    hw_call_shares shares; /* that of the result grows to cover the response */
+
+    /* By the program's own account. Each may be 0. */
+    int64_t line;
+} hw_gate_request;
+
 /*
  * Takes one request through every stage, and returns {"outcome", "value" or "reason"}; NULL once
- * the run must be killed. `fault` says why a request is malformed, and is otherwise NULL.
- * `shares` may be NULL. That of the result grows to cover the response.
+ * the run must be killed.
  */
-hw_json *hw_gate_answer(hw_gate *gate, const char *tool, const hw_json *arguments,
-                        const char *fault, const hw_call_shares *shares);
+hw_json *hw_gate_answer(hw_gate *gate, const hw_gate_request *request);
 
 typedef enum hw_outcome {
     HW_OUTCOME_OK,

@@ -15,6 +15,7 @@ typedef struct hw_gate_call {
     int64_t waited_ns; /* since then, on reviewers */
     const char *tool_name;
     const char *fault;
+    int64_t line;             /* of the program, by its own account; or 0 */
     const hw_json *requested; /* as the program sent them */
 
     const hw_tool *tool;

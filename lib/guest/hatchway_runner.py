@@ -262,7 +262,9 @@ def serve(channel: Channel) -> NoReturn:
         message = channel.receive()
         step = Step(channel, message)
         tools.before_call = step.stop_if_answered
-        tools.begin_step(message["step"], after_failure=message["after_failure"])
+        tools.begin_step(
+            message["step"], message["filename"], after_failure=message["after_failure"]
+        )
         main.__dict__.update(
             tools.functions(message["tools"]),
             **{exception.__name__: exception for exception in EXCEPTIONS},

@@ -60,11 +60,20 @@ def _is_idle(frame: Any) -> bool:
     return queue is not None and queue.empty() and "work_item" not in frame.f_locals
 
 
+def _calling_line(filename: str) -> int:
+    """The innermost line of the step that led here; 0 in a thread that only runs a tool."""
+    frame: Any = sys._getframe(2)
+    while frame and frame.f_code.co_filename != filename:
+        frame = frame.f_back
+    return int(frame.f_lineno or 0) if frame else 0
+
+
 class Tools:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         self.before_call: Callable[[], None] = lambda: None
         self.step = 0
+        self.filename = ""
         #: Threads that a failed step left behind. What is queued for them must not happen later.
         self._barred: list[object] = []
         self._exchange: Callable[[bytes], bytes] | None = None
@@ -76,7 +85,7 @@ class Tools:
         self._exchange = self._exchange or _connect(self.channel)
         return self._exchange
 
-    def begin_step(self, step: int, *, after_failure: bool) -> None:
+    def begin_step(self, step: int, filename: str, *, after_failure: bool) -> None:
         if after_failure and "threading" in sys.modules:
             threading = sys.modules["threading"]
             frames = sys._current_frames()
@@ -85,7 +94,7 @@ class Tools:
                 for thread in threading.enumerate()
                 if thread is not threading.main_thread() and not _is_idle(frames.get(thread.ident))
             ]
-        self.step = step
+        self.step, self.filename = step, filename
 
     def call_tool(self, name: str, arguments: dict[str, Any] | None = None) -> Any:
         """Calls any tool by its exact name."""
@@ -93,6 +102,7 @@ class Tools:
         request: dict[str, object] = {
             "tool": name,
             "arguments": {} if arguments is None else arguments,
+            "line": _calling_line(self.filename),
         }
         # Read first: once the step has moved on, the threads are barred already.
         request["step"] = self.step

@@ -139,6 +139,24 @@ int hw_journal_recover(hw_journal *journal, hw_error *err)
     return enter(journal, &(hw_journal_dir_wait){ .cancel_fd = -1 }, &lock, true, err);
 }
 
+HW_DEFINE_CLEANUP(hw_journal, hw_journal_free)
+
+int hw_journal_note(const char *state_dir, const char *type, const char *run_id, const char *caller,
+                    const hw_json *fields, hw_error *err)
+{
+    HW_AUTO(hw_journal) *journal = NULL;
+    HW_AUTO_FREE char *origin = hw_record_origin(run_id, caller);
+    /* The next run moves on to a new file, if its settings say that one is due. */
+    int rc = origin ? hw_journal_new(state_dir, INT64_MAX, &journal, err) : hw_fail_memory(err);
+    if (rc < 0)
+        return rc;
+    HW_LOCK(&journal->mutex);
+    HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
+    rc = enter(journal, &(hw_journal_dir_wait){ .cancel_fd = -1 }, &lock, true, err);
+    hw_append append = { { type, origin, fields }, true, 0 };
+    return rc < 0 ? rc : hw_writer_append(&journal->writer, &append, err);
+}
+
 /* ---- Runs ---- */
 
 static void run_free(hw_journal_run *run)

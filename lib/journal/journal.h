@@ -38,6 +38,13 @@ int hw_journal_mask_text(hw_journal_run *run, const hw_text_place *place, hw_hid
 /* Appends a sealed "run_end", durably if anything in the run was. Frees `run` in every case. */
 int hw_journal_end_run(hw_journal_run *run, const hw_json *fields, hw_error *err);
 
+/*
+ * Appends a record outside any run that is under way, such as of what an operator did. It is on
+ * disk on return. `run_id` and `caller` may be NULL.
+ */
+int hw_journal_note(const char *state_dir, const char *type, const char *run_id, const char *caller,
+                    const hw_json *fields, hw_error *err);
+
 /* HMAC-SHA-256 under a key that is derived for `purpose` from the journal's. */
 int hw_journal_mac(hw_journal *journal, const char *purpose, const void *data, size_t size,
                    hw_digest *out, hw_error *err);

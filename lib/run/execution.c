@@ -264,10 +264,17 @@ static bool follow(const watch *w)
     return true;
 }
 
-static hw_json *answer(void *gate, const char *tool, const hw_json *arguments, const char *fault,
+static hw_json *answer(void *gate, const hw_json *message, const char *fault,
                        const hw_call_shares *shares)
 {
-    return hw_gate_answer(gate, tool, arguments, fault, shares);
+    hw_gate_request request = {
+        .tool = hw_json_get_text(message, "tool", NULL),
+        .arguments = fault ? NULL : hw_json_get(message, "arguments"),
+        .fault = fault,
+        .shares = *shares,
+        .line = hw_json_int(hw_json_get(message, "line"), 0),
+    };
+    return hw_gate_answer(gate, &request);
 }
 
 static int send_program(const watch *w)

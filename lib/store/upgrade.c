@@ -9,7 +9,7 @@
 #include "store/runs.h"
 #include "store/store.h"
 
-#define VERSION 2
+#define VERSION 3
 /* Version 1 kept the service's tokens and runs in a database of their own. */
 #define SERVICE_FILE "service.db"
 #define RETIRED_SIZE 4096

@@ -132,8 +132,7 @@ static bool answer(hw_bridge *bridge, hw_request *request, hw_buf *reply, hw_sha
         faulty = hw_fail(&request->why, true,
                          "the call is from a thread or process that a failed step left behind");
     HW_AUTO(hw_json) *response = bridge->handler.answer(
-        bridge->handler.context, hw_json_get_text(message, "tool", NULL),
-        faulty ? NULL : hw_json_get(message, "arguments"), faulty ? request->why.message : NULL,
+        bridge->handler.context, message, faulty ? request->why.message : NULL,
         &(hw_call_shares){ &request->share, share });
     hw_json_write(reply, response);
     hw_buf_add_char(reply, '\n');

@@ -8,10 +8,10 @@ typedef struct hw_bridge hw_bridge;
 typedef struct hw_bridge_handler {
     /*
      * Runs on many threads at once. `fault` is NULL unless the request was malformed, in which case
-     * `tool` may be NULL. Returns the response, which it grows the result's share to cover, or NULL
-     * to serve nothing more.
+     * `request` may lack any member. Returns the response, which it grows the result's share to
+     * cover, or NULL to serve nothing more.
      */
-    hw_json *(*answer)(void *context, const char *tool, const hw_json *arguments, const char *fault,
+    hw_json *(*answer)(void *context, const hw_json *request, const char *fault,
                        const hw_call_shares *shares);
     void *context;
     int64_t failed_step; /* the latest, or 0: a request that is left from then is refused */

@@ -54,11 +54,21 @@ static hw_json *salvage_tool(const hw_buf *text)
 
 static int check_shape(const hw_json *request, hw_error *err)
 {
+    static const struct {
+        const char *key;
+        hw_json_type type;
+    } notes[] = {
+        { "step", HW_JSON_NUMBER },
+        { "line", HW_JSON_NUMBER },
+        { "alone", HW_JSON_BOOLEAN },
+        { "clock", HW_JSON_STRING },
+    };
     const hw_json *tool = hw_json_get(request, "tool");
     const hw_json *arguments = hw_json_get(request, "arguments");
     const hw_json *ack = hw_json_get(request, "ack");
-    const hw_json *step = hw_json_get(request, "step");
-    size_t known = (size_t) !!tool + !!arguments + !!ack + !!hw_json_digits(step);
+    size_t known = (size_t) !!tool + !!arguments + !!ack;
+    for (size_t i = 0; i < HW_COUNT(notes); i++)
+        known += hw_json_is(hw_json_get(request, notes[i].key), notes[i].type);
     if (!hw_json_text(tool) || known != hw_json_count(request))
         return hw_fail(err, -EINVAL, "a request is an object with a `tool` name and `arguments`");
     if (arguments && !hw_json_is(arguments, HW_JSON_OBJECT))

@@ -130,7 +130,8 @@ static bool call_tool(hw_gate *gate, int number, size_t spelling)
     HW_AUTO_FREE char *text = hw_format("{\"order\": \"O-%d\", \"amount\": 42%s}", number,
                                         spelling ? ", \"memo\": \"retry\"" : "");
     HW_AUTO(hw_json) *arguments = parse_json(text);
-    HW_AUTO(hw_json) *answer = hw_gate_answer(gate, o->kind->name, arguments, NULL, NULL);
+    HW_AUTO(hw_json) *answer =
+        hw_gate_answer(gate, &(hw_gate_request){ .tool = o->kind->name, .arguments = arguments });
     const char *outcome = hw_json_get_text(answer, "outcome", "");
     o->tried[spelling] = true;
     w->replays += strcmp(outcome, "replayed") == 0;

@@ -100,7 +100,8 @@ static void *make_calls(void *context)
         HW_AUTO(hw_json) *arguments = hw_json_new_object();
         hw_json_put_int(arguments, "id", roll(&self->chance, INT32_MAX));
         const char *tool = kinds[roll(&self->chance, HW_COUNT(kinds))].name;
-        HW_AUTO(hw_json) *answer = hw_gate_answer(self->gate, tool, arguments, NULL, NULL);
+        HW_AUTO(hw_json) *answer =
+            hw_gate_answer(self->gate, &(hw_gate_request){ .tool = tool, .arguments = arguments });
         self->did->refused += strcmp(hw_json_get_text(answer, "outcome", ""), "over_budget") == 0;
     }
     hw_gate_turn turn;
