@@ -24,8 +24,9 @@ static int64_t numeric_threads(const hw_sandbox_config *config)
 
 hw_json *hw_guest_environment(const hw_sandbox_config *config)
 {
-    /* The uid has no passwd entry to supply the first two. */
-    static const char *const defaults[] = { "HOME=/tmp", "USER=sandbox", "LANG=C.UTF-8" };
+    /* The uid has no passwd entry for the first two. A continued run's sets keep their order. */
+    static const char *const defaults[] = { "HOME=/tmp", "USER=sandbox", "LANG=C.UTF-8",
+                                            "PYTHONHASHSEED=1" };
     hw_json *env = hw_json_new_texts(config->env);
     for (size_t i = 0; i < HW_COUNT(defaults); i++)
         if (!sets(config->env, defaults[i]))

@@ -8,6 +8,7 @@
 #include "agent/prompt.h"
 #include "agent/state.h"
 #include "gate/gate.h"
+#include "run/suspension.h"
 
 #define LONGEST_QUOTE 500
 
@@ -17,13 +18,14 @@ static int run(hw_agent *a, const char *code, hw_json **result, hw_error *err)
 {
     bool steps = hw_agent_takes_steps(a);
     char filename[32];
-    (void)snprintf(filename, sizeof filename, "<step %lld>", (long long)++a->programs);
+    (void)snprintf(filename, sizeof filename, "<step %lld>", (long long)a->programs);
     hw_run_request request = a->run->request;
     request.kind = request.plans ? HW_RUN_PLAN : HW_RUN_PROGRAM;
     request.code = code;
     request.task_id = a->gating.id.text;
     request.slot = &a->slot;
     request.output = NULL;
+    request.continues = a->continues;
     if (a->has_inputs) /* a later step gets them again only if its sandbox is a new one */
         request.vars = request.inputs = NULL;
     if (steps) {
@@ -103,12 +105,16 @@ static bool judge(hw_agent *a, hw_agent_turn *turn)
 /* Runs the turn's program, and sets `ending`. Gives feedback if another may follow. */
 static void agent_attempt(hw_agent *a, hw_agent_turn *turn)
 {
-    hw_agent_announce(a, "program", turn);
-    if (!a->has_inputs) /* only the last sandbox's files are the task's */
-        hw_agent_forget_files(a);
     hw_error why;
-    if (run_readably(a, turn, &why) < 0) {
+    int rc = run_readably(a, turn, &why);
+    a->refusal = HW_TAKE(a->continues) && !turn->result ? rc : 0;
+    if (rc < 0) {
         hw_ending_set(&a->ending, HW_STATUS_FAILED, "RunError", "%s", why.message);
+        return;
+    }
+    if (hw_status_named(hw_json_get_text(turn->result, "status", "")) == HW_STATUS_SUSPENDED) {
+        a->ending.status = HW_STATUS_SUSPENDED;
+        hw_agent_save(a, turn);
         return;
     }
     hw_gate_memory_uphold_denials(a->run->memory);
@@ -151,11 +157,12 @@ static void agent_remember(hw_agent *a, const hw_agent_turn *turn)
 
 static int complete(hw_agent *a, hw_agent_turn *turn, int64_t tokens_left, hw_error *err)
 {
-    if (turn->number == 1) {
+    if (a->system.size == 0) {
         hw_prompt_system(&a->system, &a->spec);
         hw_redact_secrets(a->runtime->redactor, &a->system);
-        add_message(a, "user", a->run->text);
     }
+    if (turn->number == 1)
+        add_message(a, "user", a->run->text);
     if (a->system.failed || !hw_json_is_whole(a->messages))
         return hw_fail_memory(err);
     hw_model_request request = {
@@ -277,6 +284,10 @@ static void act(hw_agent *a, hw_agent_turn *turn)
         return;
     if (intent == HW_INTENT_PROGRAM) {
         turn->member = "program";
+        a->programs++;
+        hw_agent_announce(a, "program", turn);
+        if (!a->has_inputs) /* only the last sandbox's files are the task's */
+            hw_agent_forget_files(a);
         agent_attempt(a, turn);
     } else if (intent == HW_INTENT_SEARCH) {
         search(a, turn);
@@ -292,9 +303,18 @@ static bool play(hw_agent *a)
     hw_agent_turn turn = { .number = a->usage.turns + 1, .began_ns = hw_now_ns() };
     hw_ending_clear(&a->ending);
     a->ending = (hw_ending){ 0 };
-    a->tries_left--;
-    if (agent_consult(a, &turn))
-        act(a, &turn);
+    hw_error why;
+    if (!a->continues) {
+        a->tries_left--;
+        if (agent_consult(a, &turn))
+            act(a, &turn);
+    } else if ((a->refusal = hw_agent_restore(a, &turn, &why)) == 0) {
+        agent_attempt(a, &turn);
+    } else {
+        hw_ending_set(&a->ending, HW_STATUS_FAILED, "MemoryError", "%s", why.message);
+    }
+    if (a->refusal)
+        return false;
     if (turn.usage.turns > 0)
         hw_agent_record(a, &turn);
     if (turn.text.failed || turn.feedback.failed) {
@@ -309,7 +329,7 @@ static bool play(hw_agent *a)
 static void work(hw_agent *a)
 {
     bool unfinished = hw_gate_admit_run(a->gating.gate);
-    while (unfinished && a->tries_left > 0)
+    while (unfinished && (a->tries_left > 0 || a->continues))
         unfinished = play(a);
     if (unfinished && hw_agent_takes_steps(a)) {
         hw_json_free(HW_TAKE(a->ending.value));
@@ -324,11 +344,12 @@ static int start(hw_agent *a, hw_error *err)
     HW_AUTO(hw_json) *facts = hw_json_new_object();
     hw_json_put_text(facts, "pattern", hw_pattern_name(a->spec.pattern));
     hw_json_put_text(facts, "model", hw_model_name(a->model));
-    hw_json_put(facts, "task", hw_redact_text(a->runtime->redactor, a->run->text));
+    if (!a->continues)
+        hw_json_put(facts, "task", hw_redact_text(a->runtime->redactor, a->run->text));
     int rc =
         hw_json_is_whole(facts) ? hw_gating_start(&a->gating, facts, -1, err) : hw_fail_memory(err);
     hw_json_put_text(facts, "run_id", a->gating.id.text);
-    if (rc == 0)
+    if (rc == 0 && !a->continues)
         hw_events_post_json(a->control.events, "task", facts);
     return rc;
 }
@@ -351,19 +372,23 @@ int hw_agent_perform(hw_run *run, hw_json **result, hw_error *err)
 {
     __attribute__((cleanup(hw_agent_clear)))
     hw_agent a = { .runtime = run->runtime, .run = run, .control = run->control };
+    a.continues = hw_run_saved(run, "program");
     hw_error why;
     const char *failure = HW_STATE_ERROR;
     int rc = hw_agent_init(&a, &why);
     if (rc == 0 && (rc = hw_agent_list_tools(&a, &why)) < 0) {
         failure = "ToolServerError";
-        if (rc != -EINVAL) /* the attempt goes on record too, if it can */
+        if (rc != -EINVAL && !a.continues) /* the attempt goes on record too, if it can */
             (void)start(&a, NULL);
     }
     if (rc < 0 && (rc == -EINVAL || !a.model))
         return hw_fail(err, rc, "%s", why.message);
-    if (rc < 0 || conduct(&a, &why) < 0)
+    if (rc < 0 || (rc = conduct(&a, &why)) < 0)
         hw_ending_set(&a.ending, HW_STATUS_FAILED, failure, "%s", why.message);
-    if (hw_flag_is_raised(a.control.cancel_fd) && !hw_agent_has_answer(&a))
+    if (a.refusal || (rc < 0 && a.continues))
+        return hw_fail(err, a.refusal ?: rc, "%s", hw_json_get_text(a.ending.error, "message", ""));
+    if (hw_flag_is_raised(a.control.cancel_fd) && !hw_agent_has_answer(&a) &&
+        a.ending.status != HW_STATUS_SUSPENDED)
         hw_ending_cancel(&a.ending, "task");
     *result = hw_agent_finish(&a);
     return *result ? 0 : hw_fail_memory(err);

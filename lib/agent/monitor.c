@@ -107,7 +107,8 @@ void hw_agent_record(hw_agent *a, hw_agent_turn *turn)
     hw_json_put_int(step, "refused_calls", refused);
     if (*turn->rejection.message)
         hw_json_put_text(step, "rejection", turn->rejection.message);
-    post(a, "step", step);
+    if (a->ending.status != HW_STATUS_SUSPENDED)
+        post(a, "step", step);
     if (!turn->result)
         return;
 
@@ -158,8 +159,8 @@ static void sum_timing(const hw_agent *a, hw_json *result)
 
 static void gather(hw_agent *a, hw_json *result)
 {
-    static const char *const latest[] = { "stdout",  "stderr",    "truncated",
-                                          "backend", "transport", "protections" };
+    static const char *const latest[] = { "stdout",    "stderr",      "truncated", "backend",
+                                          "transport", "protections", "diverged" };
     for (size_t i = 0; i < HW_COUNT(latest); i++)
         if (hw_json_get(a->last, latest[i]))
             hw_json_put(result, latest[i], hw_json_take(a->last, latest[i]));
@@ -179,8 +180,10 @@ static void gather(hw_agent *a, hw_json *result)
 
 hw_json *hw_agent_finish(hw_agent *a)
 {
-    write_output(a);
-    if (a->destination)
+    bool has_ended = a->ending.status != HW_STATUS_SUSPENDED;
+    if (has_ended)
+        write_output(a);
+    if (has_ended && a->destination)
         hw_run_forget_files(a->run);
     hw_json *result = hw_gating_finish(&a->gating, &a->ending);
     gather(a, result);

@@ -49,6 +49,8 @@ static int open_model(hw_agent *a, hw_error *err)
 {
     const hw_config *config = a->runtime->config;
     const char *name = hw_json_get_text(a->run->options, "model", NULL);
+    const char *earlier = hw_json_get_text(a->run->request.continues, "model", "");
+    name = strchr(earlier, ':') ? earlier : name; /* a callback has no provider's name */
     bool named = name || config->model.name || config->model.callback;
     int rc = named ? 0 : guess_model(&config->model, &name, err);
     return rc < 0 ? rc : hw_model_new(config, name, &a->model, err);
@@ -70,6 +72,7 @@ static int read_options(hw_agent *a, hw_error *err)
         .vars = run->vars,
     };
     (void)hw_pattern_named(hw_json_get_text(a->run->options, "pattern", ""), &a->spec.pattern);
+    (void)hw_pattern_named(hw_json_get_text(run->continues, "pattern", ""), &a->spec.pattern);
     int64_t repairs = hw_json_int(hw_json_get(a->run->options, "max_repairs"), usual->max_repairs);
     a->tries_left = hw_agent_takes_steps(a) ? a->spec.max_steps : 1 + repairs;
     a->searches_left = hw_agent_takes_steps(a) ? 0 : FREE_SEARCHES;

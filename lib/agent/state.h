@@ -39,7 +39,9 @@ typedef struct hw_agent {
     hw_run_request own_request;
     hw_gating gating;
 
-    hw_ending ending; /* as it would be, if the task ended now */
+    hw_ending ending;         /* as it would be, if the task ended now */
+    const hw_json *continues; /* what its next program had saved, if that was suspended */
+    int refusal;              /* nonzero if that one cannot be continued now */
 
     hw_buf system;
     hw_json *messages;
@@ -71,6 +73,10 @@ int hw_agent_init(hw_agent *a, hw_error *err);
 /* Waits for the servers that offer them. */
 int hw_agent_list_tools(hw_agent *a, hw_error *err);
 void hw_agent_clear(hw_agent *a);
+
+/* saved.c: the task, with the turn whose program is suspended. */
+void hw_agent_save(hw_agent *a, hw_agent_turn *turn);
+int hw_agent_restore(hw_agent *a, hw_agent_turn *turn, hw_error *err);
 
 /* monitor.c: the events, and the result. */
 void hw_agent_announce(hw_agent *a, const char *type, const hw_agent_turn *turn);

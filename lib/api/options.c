@@ -182,6 +182,7 @@ static const struct {
     { "context", check_context, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION },
     { "conversation", check_label, HW_FOR_RUN | HW_FOR_SESSION | HW_FOR_STEP },
     { "delegated", check_switch, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION | HW_FOR_APPLY },
+    { "detach", check_switch, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_APPLY | HW_FOR_CONTINUATION },
     { "filename", check_label, HW_FOR_RUN | HW_FOR_STEP },
     { "inline_files", check_switch, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
     { "inputs", check_list, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
@@ -206,8 +207,9 @@ static const struct {
 static const char *name_of(hw_options_use use)
 {
     static const char *const names[] = {
-        [HW_FOR_RUN] = "a run",   [HW_FOR_SESSION] = "a session", [HW_FOR_STEP] = "a step",
-        [HW_FOR_TASK] = "a task", [HW_FOR_APPLY] = "an apply",
+        [HW_FOR_RUN] = "a run",      [HW_FOR_SESSION] = "a session",
+        [HW_FOR_STEP] = "a step",    [HW_FOR_TASK] = "a task",
+        [HW_FOR_APPLY] = "an apply", [HW_FOR_CONTINUATION] = "a continuation",
     };
     return names[use];
 }
@@ -240,6 +242,8 @@ static int complete(hw_json *options, hw_error *err)
     bool plans = hw_json_is_true(hw_json_get(options, "plan"));
     if (plans && hw_json_get(options, "resume"))
         return hw_fail(err, -EINVAL, "a run cannot both plan and resume");
+    if (plans && hw_json_is_true(hw_json_get(options, "detach")))
+        return hw_fail(err, -EINVAL, "a run that plans cannot detach; the plan's apply can");
     if (plans && hw_json_get(options, "own_tools"))
         return hw_fail(err, -EINVAL, "a run with own_tools cannot plan: nobody could apply it");
     if (!hw_json_get(options, "context"))

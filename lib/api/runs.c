@@ -2,34 +2,22 @@
 #include <string.h>
 
 #include "api/operation.h"
-#include "journal/audit.h"
 #include "run/view.h"
 #include "sandbox/files/sink.h"
 
 #define DEFAULT_LISTED 50
 #define MOST_LISTED 10000
 
-/* Requests and the journal name a task's programs too, which are stored as part of it. */
-static int find(hw_run_table *table, hw_store *store, const char *id, hw_run **out, hw_error *err)
-{
-    HW_AUTO_BUF hw_buf task_id = { 0 };
-    int rc = id ? hw_run_find(table, store, id, out, err)
-                : hw_fail(err, -EINVAL, "a run's id is needed");
-    if (rc == -ENOENT)
-        (void)hw_journal_find_task(store->dir, id, &task_id, NULL);
-    return task_id.size > 0 ? hw_run_find(table, store, task_id.data, out, err) : rc;
-}
-
 int hw_runtime_get(hw_runtime *runtime, const char *run_id, hw_run **out, hw_error *err)
 {
-    return find(runtime->runs, runtime->store, run_id, out, err);
+    return hw_run_find_named(runtime->runs, runtime->store, run_id, out, err);
 }
 
 int hw_runs_get(const char *state_dir, const char *run_id, hw_run **out, hw_error *err)
 {
     HW_AUTO(hw_store) *store = NULL;
     int rc = hw_store_new(state_dir, &store, err);
-    return rc < 0 ? rc : find(NULL, store, run_id, out, err);
+    return rc < 0 ? rc : hw_run_find_named(NULL, store, run_id, out, err);
 }
 
 static void add_summary(const hw_stored_run *run, void *list)
@@ -57,10 +45,12 @@ const char *hw_run_id(const hw_run *run)
 
 int hw_run_cancel(hw_run *run, hw_error *err)
 {
-    if (!run->is_ours)
-        return hw_runs_mark(run->store, hw_run_id(run), HW_MARK_CANCELLED, err);
-    hw_flag_raise(run->flag_fd);
-    return 0;
+    if (run->is_ours)
+        hw_flag_raise(run->flag_fd);
+    pthread_mutex_lock(&run->mutex);
+    bool may_be_elsewhere = !run->is_ours || run->facts.has_waited;
+    pthread_mutex_unlock(&run->mutex);
+    return may_be_elsewhere ? hw_runs_mark(run->store, hw_run_id(run), HW_MARK_CANCELLED, err) : 0;
 }
 
 int hw_run_describe(hw_run *run, char **run_json, hw_error *err)
@@ -130,16 +120,17 @@ int hw_run_events(hw_run *run, uint64_t *position, int64_t timeout_ms, hw_cancel
 
 int hw_run_files(hw_run *run, const char *output, int overwrite, char **files_json, hw_error *err)
 {
-    if (hw_run_await_end(run, hw_deadline_in(0, -1), err) < 0)
+    HW_AUTO(hw_run) *now = hw_run_share(run);
+    if (hw_run_follow(NULL, &now, err) < 0 || hw_run_await_end(now, hw_deadline_in(0, -1), err) < 0)
         return -EBUSY;
     HW_AUTO(hw_json) *files = NULL;
     HW_AUTO(hw_sink) *sink = NULL;
     hw_destination_options options = { output, overwrite, NULL, run->store->dir };
-    int rc = hw_run_list_files(run, &files, err);
+    int rc = hw_run_list_files(now, &files, err);
     if (rc == 0 && output)
         rc = *output ? hw_destination_open(&options, &sink, err)
                      : hw_fail(err, -EINVAL, "the output's path is empty");
     if (rc == 0 && output)
-        rc = hw_run_copy_files(run, files, sink, NULL, err);
+        rc = hw_run_copy_files(now, files, sink, NULL, err);
     return rc < 0 ? rc : hw_operation_return(files, files_json, err);
 }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "run/ending.h"
 #include "run/program.h"
+#include "store/changes.h"
 
 #define LONGEST_TASK ((size_t)1 << 20)
 
@@ -67,6 +68,15 @@ int hw_submit(hw_runtime *runtime, hw_submission *submission, hw_run **out, hw_e
     return rc;
 }
 
+int hw_submit_continuation(hw_runtime *runtime, const char *id, hw_submission *submission,
+                           hw_run **out, hw_error *err)
+{
+    int rc = hw_run_revive(runtime, id, submission, out, err);
+    if (rc == 0)
+        (*out)->perform = kinds[(*out)->facts.kind].perform;
+    return rc;
+}
+
 int hw_submit_session(hw_runtime *runtime, hw_json *options, const hw_session_spec *spec,
                       hw_session **out, hw_error *err)
 {
@@ -113,6 +123,20 @@ static int report_unstored(int rc, const hw_error *why, char **result_json, hw_e
     return hw_operation_return(result, result_json, err);
 }
 
+static int take_result(hw_run *run, char **result_json, hw_error *err)
+{
+    const char *result = NULL;
+    int rc = hw_run_result(run, &result, err);
+    if (rc < 0)
+        return rc;
+    char *text =
+        run->references == 1 && result == run->result ? HW_TAKE(run->result) : strdup(result);
+    if (!text)
+        return hw_fail_memory(err);
+    *result_json = text;
+    return 0;
+}
+
 static int run_to_end(hw_runtime *runtime, hw_submission submission, const char *options_json,
                       const hw_hooks *hooks, char **result_json, hw_error *err)
 {
@@ -126,15 +150,7 @@ static int run_to_end(hw_runtime *runtime, hw_submission submission, const char 
         return is_refusal ? hw_fail(err, rc, "%s", why.message)
                           : report_unstored(rc, &why, result_json, err);
     hw_run_execute(run);
-    const char *result = NULL;
-    rc = hw_run_result(run, &result, err);
-    if (rc < 0)
-        return rc;
-    char *text = run->references == 1 ? HW_TAKE(run->result) : strdup(result);
-    if (!text)
-        return hw_fail_memory(err);
-    *result_json = text;
-    return 0;
+    return take_result(run, result_json, err);
 }
 
 int hw_runtime_run(hw_runtime *runtime, const char *code, const char *options_json,
@@ -179,6 +195,72 @@ int hw_runtime_start(hw_runtime *runtime, const char *code, const char *options_
     if (rc == 0)
         *out = HW_TAKE(run);
     return rc;
+}
+
+/* ---- Continuing ---- */
+
+/* Whether there is nothing to wait for, from whoever has the run now. */
+static bool is_at_rest(const hw_run *run, bool detaches)
+{
+    int64_t due_ms = 0;
+    return hw_status_has_ended(run->facts.status) ||
+           (detaches && hw_suspensions_due(run->store, hw_run_id(run), &due_ms, NULL) == 0 &&
+            due_ms > hw_wall_ms());
+}
+
+/* Returns 1 if another thread or process has it. */
+static int try_continuing(hw_runtime *runtime, const char *run_id, hw_submission *submission,
+                          char **result_json, hw_error *err)
+{
+    HW_AUTO(hw_run) *stored = NULL;
+    HW_AUTO(hw_run) *run = NULL;
+    int rc = hw_run_find_named(NULL, runtime->store, run_id, &stored, err);
+    if (rc < 0)
+        return rc;
+    if (is_at_rest(stored, hw_json_is_true(hw_json_get(submission->options, "detach"))))
+        return take_result(stored, result_json, err);
+    if (stored->facts.status != HW_STATUS_SUSPENDED)
+        return 1;
+    rc = hw_submit_continuation(runtime, hw_run_id(stored), submission, &run, err);
+    if (rc < 0)
+        return rc == -EBUSY || rc == -ENOENT
+                   ? 1
+                   : hw_wrap(err, rc, "run %s stays suspended", hw_run_id(stored));
+    hw_run_execute(run);
+    return take_result(run, result_json, err);
+}
+
+int hw_runtime_continue(hw_runtime *runtime, const char *run_id, const char *options_json,
+                        const hw_hooks *hooks, char **result_json, hw_error *err)
+{
+    if (!runtime || !run_id || !result_json)
+        return hw_fail(err, -EINVAL, "this needs a runtime, a run's id and a place for its result");
+    HW_AUTO(hw_json) *options = NULL;
+    HW_AUTO_WATCH hw_watch watch = { 0 };
+    hw_submission submission = { 0 };
+    int rc = hw_hooks_read(hooks, &submission.hooks, err);
+    if (rc == 0)
+        rc = hw_options_parse(options_json, &options, err);
+    if (rc == 0)
+        rc = hw_options_check(runtime, HW_FOR_CONTINUATION, options, err);
+    if (rc == 0)
+        rc = hw_watch_start(&watch, runtime->store->changes, err);
+    if (rc < 0)
+        return rc;
+    if (!hw_json_get(options, "detach"))
+        hw_json_put_bool(options, "detach", true);
+    struct pollfd cancel = { hw_hooks_cancel_fd(&submission.hooks), POLLIN, 0 };
+    submission.cancel_on = cancel.fd >= 0 ? &cancel : NULL;
+    submission.options = options;
+    while ((rc = try_continuing(runtime, run_id, &submission, result_json, err)) == 1)
+        if (hw_watch_wait(&watch, -1, hw_deadline_never(cancel.fd)) < 0)
+            return hw_fail(err, -ECANCELED, "run %s goes on in another process", run_id);
+    return rc;
+}
+
+void hw_runtime_shut_down(hw_runtime *runtime)
+{
+    hw_run_table_shut_down(runtime->runs);
 }
 
 int hw_session_new(hw_runtime *runtime, const char *options_json, hw_session **out, hw_error *err)

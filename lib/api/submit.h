@@ -9,6 +9,10 @@
  */
 int hw_submit(hw_runtime *runtime, hw_submission *submission, hw_run **out, hw_error *err);
 
+/* As hw_run_revive(), and chooses `perform`. It borrows the options. */
+int hw_submit_continuation(hw_runtime *runtime, const char *id, hw_submission *submission,
+                           hw_run **out, hw_error *err);
+
 /* Checks the options, and goes on as hw_session_open(). */
 int hw_submit_session(hw_runtime *runtime, hw_json *options, const hw_session_spec *spec,
                       hw_session **out, hw_error *err);
@@ -22,6 +26,7 @@ typedef enum hw_options_use {
     HW_FOR_STEP = 1 << 2,
     HW_FOR_TASK = 1 << 3,
     HW_FOR_APPLY = 1 << 4,
+    HW_FOR_CONTINUATION = 1 << 5,
 } hw_options_use;
 
 /* `text` may be NULL. */

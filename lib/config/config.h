@@ -128,6 +128,7 @@ typedef struct hw_approval_config {
     size_t rule_count;
     hw_handler_config handler;
     int64_t timeout_ms;
+    int64_t suspend_after_ms;
     hw_reaction on_timeout;
     int64_t max_pending;
     int64_t max_retries_after_deny;

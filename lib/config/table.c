@@ -309,6 +309,8 @@ static const hw_field approval_fields[] = {
       .fields = handler_fields },
     { FIELD("timeout", duration, timeout_ms), .fallback = "300s", RANGE(1, MAX_DURATION) },
     { FIELD("on_timeout", choice, on_timeout), .fallback = "deny", .choices = timeout_reactions },
+    { FIELD("suspend_after", duration, suspend_after_ms), .fallback = "5m",
+      RANGE(0, MAX_DURATION) },
     { FIELD("max_pending", count, max_pending), .fallback = "10", RANGE(1, 1000) },
     { FIELD("max_retries_after_deny", count, max_retries_after_deny), .fallback = "3",
       RANGE(0, MAX_COUNT) },

@@ -3,7 +3,10 @@
 #include <string.h>
 
 #include "gate/gate.h"
+#include "gate/review/review.h"
 #include "gate/stages.h"
+#include "gate/state/playback.h"
+#include "gate/state/suspension.h"
 
 static void *watch_for_cancel(void *argument)
 {
@@ -42,35 +45,9 @@ static const struct stage {
 };
 
 static hw_epilogue *const epilogues[] = {
-    hw_epilogue_ledger, hw_epilogue_outcome, hw_epilogue_budget,
-    hw_epilogue_health, hw_epilogue_plan,
+    hw_epilogue_requests, hw_epilogue_ledger, hw_epilogue_outcome,
+    hw_epilogue_budget,   hw_epilogue_health, hw_epilogue_plan,
 };
-
-int hw_gate_memory_new(const hw_config *config, hw_gate_memory **out, hw_error *err)
-{
-    HW_AUTO(hw_gate_memory) *memory = calloc(1, sizeof *memory);
-    int rc = memory ? hw_budget_new(&config->budget, &memory->budget, err) : hw_fail_memory(err);
-    if (rc == 0)
-        rc = hw_credentials_new(&memory->credentials, err);
-    if (rc == 0)
-        *out = HW_TAKE(memory);
-    return rc;
-}
-
-void hw_gate_memory_free(hw_gate_memory *memory)
-{
-    if (!memory)
-        return;
-    hw_history_clear(memory);
-    hw_budget_free(memory->budget);
-    hw_credentials_free(memory->credentials);
-    free(memory);
-}
-
-hw_credentials *hw_gate_memory_credentials(const hw_gate_memory *memory)
-{
-    return memory ? memory->credentials : NULL;
-}
 
 int hw_gate_new(const hw_gate_shared *shared, const hw_gate_scope *scope, hw_gate **out,
                 hw_error *err)
@@ -90,6 +67,7 @@ int hw_gate_new(const hw_gate_shared *shared, const hw_gate_scope *scope, hw_gat
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .turn = PTHREAD_COND_INITIALIZER,
         .answered = PTHREAD_COND_INITIALIZER,
+        .suspension.calls_cut = hw_json_new_array(),
     };
     int rc = hw_flag_new(&gate->closed_fd, err);
     if (rc == 0)
@@ -102,6 +80,11 @@ int hw_gate_new(const hw_gate_shared *shared, const hw_gate_scope *scope, hw_gat
         hw_credentials_watch(gate->memory->credentials, hw_journal_text_of(scope->journal));
     if (rc == 0 && scope->ledger)
         rc = hw_precedents_new(scope->ledger, &gate->precedents, err);
+    const hw_continuation *continuation = scope->continuation;
+    if (rc == 0 && continuation && continuation->saved)
+        rc = hw_suspension_restore(gate, continuation->saved, err);
+    if (rc == 0 && continuation)
+        rc = hw_playback_start(gate, continuation, err);
     if (rc == 0)
         *out = HW_TAKE(gate);
     return rc;
@@ -115,6 +98,9 @@ void hw_gate_free(hw_gate *gate)
         free(gate->records[i]);
     free(gate->records);
     hw_share_release(&gate->recorded_share);
+    hw_playback_free(gate->playback);
+    hw_holding_clear(&gate->suspension.own);
+    hw_json_free(gate->suspension.calls_cut);
     hw_health_free(gate->health);
     hw_precedents_free(gate->precedents);
     if (!gate->scope.memory)
@@ -166,6 +152,7 @@ static void call_clear(hw_gate_call *call)
     hw_json_free(call->value);
     hw_json_free(call->extras);
     free(call->reviewer_id);
+    hw_holding_clear(&call->held);
 }
 
 static bool passes(const struct stage *stage, hw_gate *gate, hw_gate_call *call)
@@ -185,6 +172,11 @@ static hw_json *answer(hw_gate *gate, hw_gate_call *call)
         return NULL;
     for (size_t i = 0; i < HW_COUNT(stages) && passes(&stages[i], gate, call); i++)
         continue;
+    if (call->is_suspended) {
+        hw_epilogue_budget(gate, call); /* it is charged anew, on the day that it runs */
+        hw_suspension_keep(gate, call);
+        return NULL;
+    }
     for (size_t i = 0; i < HW_COUNT(epilogues); i++)
         epilogues[i](gate, call);
     hw_record_close(gate, call);
@@ -195,14 +187,74 @@ static hw_json *answer(hw_gate *gate, hw_gate_call *call)
     return response;
 }
 
+/* Not its identity, which needs its tool, and so would change with the settings. */
+static int identify_request(hw_gate_call *call)
+{
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_buf_printf(&text, "%s\n%s\n", call->tool_name ?: "", call->fault ? "malformed" : "");
+    if (call->requested)
+        hw_json_canonical(&text, call->requested);
+    return text.failed ? -ENOMEM : hw_sha256(text.data, text.size, &call->key, NULL);
+}
+
+/* Takes `response`, and returns it printed, as the bridge would have to anyway. */
+static hw_json *record(hw_gate *gate, const hw_gate_call *call, hw_json *response)
+{
+    HW_AUTO(hw_json) *tree = response;
+    char *text = hw_json_print(tree);
+    if (!text) {
+        hw_gate_stop(gate, "MemoryError", "the host ran out of memory", true);
+        return NULL;
+    }
+    bool is_change = call->entry.id || call->outcome == HW_OUTCOME_REPLAYED;
+    hw_recorded entry = {
+        .kind = is_change ? HW_RECORDED_CHANGE : HW_RECORDED_READ,
+        .text = text,
+        .size = strlen(text),
+        .key = call->key,
+        .index = (int64_t)call->index,
+        .ledger_id = call->entry.id ?: call->finding.same.id,
+    };
+    hw_recording_add(gate->scope.recording, &entry);
+    return hw_json_adopt_printed(text);
+}
+
+static hw_json *recall_or_answer(hw_gate *gate, hw_gate_call *call)
+{
+    hw_json *response = NULL;
+    if (identify_request(call) < 0) {
+        hw_gate_stop(gate, "MemoryError", "the host ran out of memory", true);
+        return NULL;
+    }
+    if (hw_playback_recall(gate, call, &response))
+        return response;
+    if (!gate->scope.recording) { /* a step that had ended can make no new call */
+        hw_gate_stop(gate, HW_DIVERGED, "it made a call that it had not made before", true);
+        return NULL;
+    }
+    response = answer(gate, call);
+    return response ? record(gate, call, response) : NULL;
+}
+
 hw_json *hw_gate_answer(hw_gate *gate, const hw_gate_request *request)
 {
     __attribute__((cleanup(call_clear))) hw_gate_call call = { .tool_name = request->tool,
                                                                .requested = request->arguments,
                                                                .fault = request->fault,
                                                                .line = request->line,
+                                                               .is_alone = request->is_alone,
                                                                .shares = request->shares };
-    return answer(gate, &call);
+    if (!gate->scope.recording && !gate->playback)
+        return answer(gate, &call);
+    if (request->clock && gate->scope.recording)
+        hw_recording_add(gate->scope.recording, &(hw_recorded){ .kind = HW_RECORDED_CLOCK,
+                                                                .text = request->clock,
+                                                                .size = strlen(request->clock) });
+    if (!hw_suspension_enter(gate))
+        return NULL;
+    hw_json *response = recall_or_answer(gate, &call);
+    hw_suspension_leave(gate);
+    return response;
 }
 
 hw_json *hw_gate_answer_planned(hw_gate *gate, const char *tool, const hw_json *arguments,
@@ -215,6 +267,26 @@ hw_json *hw_gate_answer_planned(hw_gate *gate, const char *tool, const hw_json *
     *out = (hw_applied_call){ response ? call.outcome : HW_OUTCOME_UNKNOWN,
                               hw_execute_failed_in_doubt(&call) };
     return response;
+}
+
+bool hw_gate_conclude(hw_gate *gate, hw_error *divergence)
+{
+    hw_review_void(gate, &gate->suspension.own);
+    HW_JSON_EACH (saved, gate->suspension.calls_cut) {
+        __attribute__((cleanup(hw_holding_clear))) hw_holding held = { 0 };
+        (void)hw_holding_restore(&held, hw_json_get(saved, "held"), NULL);
+        hw_review_void(gate, &held);
+    }
+    for (size_t i = 0; hw_playback_held(gate, i); i++)
+        hw_review_void(gate, hw_playback_held(gate, i));
+    return hw_playback_check(gate, divergence);
+}
+
+void hw_gate_report(hw_gate *gate, hw_json *result)
+{
+    hw_doubt_report(gate, result);
+    hw_record_report(gate, result);
+    hw_playback_report(gate, result);
 }
 
 /* The setting that can deny a call to this tool before any rule does. */

@@ -1,10 +1,13 @@
 /* The decision on each call of one run. Knows nothing of containers. Thread-safe. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/os/events.h"
 #include "config/settings.h"
 #include "gate/policy/policy.h"
 #include "redact/redact.h"
+#include "store/recording.h"
 #include "store/store.h"
 
 /* What all the runs of a runtime share. */
@@ -31,6 +34,26 @@ hw_credentials *hw_gate_memory_credentials(const hw_gate_memory *memory);
 /* Between runs: no call that has been denied so far is put to a reviewer again. */
 void hw_gate_memory_uphold_denials(hw_gate_memory *memory);
 
+/* Both between runs. What is saved has real values. */
+hw_json *hw_gate_memory_save(const hw_gate_memory *memory);
+int hw_gate_memory_restore(hw_gate_memory *memory, const hw_json *saved, hw_error *err);
+
+/* How a run that waits for a decision from the queue comes to be suspended. */
+typedef struct hw_suspender {
+    int64_t after_ms;
+    const atomic_bool *is_urgent; /* it is to happen now; hw_changes_announce() follows */
+    /* Says whether the run can be. It is called on a waiting thread, and not again after a no. */
+    bool (*prepare)(void *context);
+    void *context;
+} hw_suspender;
+
+/* What a program that was suspended is run against. */
+typedef struct hw_continuation {
+    hw_recorded_span calls;
+    const hw_json *saved; /* from hw_gate_save(); NULL for a step that had ended */
+    int64_t attempt;      /* how many earlier ones were cut short */
+} hw_continuation;
+
 /* What belongs to one run. All of it must outlive the gate. */
 typedef struct hw_gate_scope {
     hw_principal principal;
@@ -48,6 +71,11 @@ typedef struct hw_gate_scope {
     struct hw_planner *planner;  /* NULL unless calls that write are only to be planned */
     /* While a plan is applied: this reviewer has seen every call, so none is asked or capped. */
     const char *plan_reviewer;
+
+    /* Each of the rest may be 0. */
+    hw_suspender suspender;
+    hw_recording *recording; /* gets each response */
+    const hw_continuation *continuation;
 } hw_gate_scope;
 
 typedef struct hw_gate hw_gate;
@@ -69,6 +97,8 @@ typedef struct hw_gate_request {
 
     /* By the program's own account. Each may be 0. */
     int64_t line;
+    bool is_alone;     /* it has no other thread or process */
+    const char *clock; /* what it has read from its clocks since its last request */
 } hw_gate_request;
 
 /*
@@ -128,13 +158,26 @@ typedef struct hw_gate_state {
     int64_t waiting_ns; /* in all */
     const char *stop;   /* the error's type, if the run's status is to be `stopped` */
     const char *stop_message;
-    bool halted; /* the program must be killed now */
+    bool halted;    /* the program must be killed now */
+    bool suspended; /* and that is why; no call is under way */
 } hw_gate_state;
 
 hw_gate_state hw_gate_observe(hw_gate *gate);
 
-/* Fills in a result's "calls", their counts, and "unknown_calls". No call may be under way. */
+/* No call may be under way for the next three. */
+
+/* Fills in a result's "calls", their counts, "unknown_calls" and any "diverged". */
 void hw_gate_report(hw_gate *gate, hw_json *result);
+/* Of a suspended run. It has "awaited" and "kept", as hw_suspensions_add() takes them. */
+hw_json *hw_gate_save(hw_gate *gate);
+/*
+ * Of any other, before its report: voids the requests that are left from a suspension. Says why, if
+ * the program has left out a change or a request that it had made before.
+ */
+bool hw_gate_conclude(hw_gate *gate, hw_error *divergence);
+
+/* The type of a run's error in that case. */
+#define HW_DIVERGED "Diverged"
 
 /* For a thread that itself blocks in reviewers and tools: another passes a cancellation on. */
 

@@ -7,6 +7,34 @@
 
 const char *hw_outcome_name(hw_outcome outcome);
 
+/* What a reviewer is asked. A call may have one request of each kind, and so may the run itself. */
+typedef enum hw_question {
+    HW_QUESTION_APPROVAL, /* of a call or a plan */
+    HW_QUESTION_BUDGET,
+    HW_QUESTION_ANOMALY,
+    HW_QUESTION_COUNT,
+} hw_question;
+
+/* A request that stays in the queue while its run is suspended. */
+typedef struct hw_held_request {
+    hw_id id;        /* empty if there is none */
+    hw_digest topic; /* of all that a decision on it covers */
+    int64_t asked_ms, expires_ms;
+    hw_json *request; /* the members that events and the journal need */
+    hw_json *masks;   /* see hw_request_mask() */
+    bool is_awaited;  /* by this very gate, when it was suspended */
+} hw_held_request;
+
+/* What a call that has no answer yet takes through a suspension. */
+typedef struct hw_holding {
+    hw_held_request requests[HW_QUESTION_COUNT];
+    unsigned waived; /* the limits that a reviewer has let it exceed */
+} hw_holding;
+
+void hw_held_request_clear(hw_held_request *request);
+void hw_holding_clear(hw_holding *held);
+bool hw_holding_has_request(const hw_holding *held);
+
 typedef struct hw_gate_call {
     size_t index; /* among the run's requests */
     char id[48];
@@ -16,6 +44,7 @@ typedef struct hw_gate_call {
     const char *tool_name;
     const char *fault;
     int64_t line;             /* of the program, by its own account; or 0 */
+    bool is_alone;            /* likewise: it has no other thread or process */
     const hw_json *requested; /* as the program sent them */
 
     const hw_tool *tool;
@@ -34,6 +63,12 @@ typedef struct hw_gate_call {
     bool ran;              /* the tool was started */
     hw_tool_ending ending; /* if so */
     const char *note;      /* static text for the record, such as that a read is stale */
+
+    hw_digest key; /* of the request as it was made; empty unless calls are recorded */
+    hw_holding held;
+    bool is_suspended; /* it is not settled, and will be made again */
+    bool has_diverged; /* the program has not made the same calls as before its suspension */
+    hw_id spends;      /* the held request that has approved it, or empty */
 
     hw_outcome outcome;
     hw_call_shares shares; /* that of the result covers the next two */
@@ -65,7 +100,8 @@ struct hw_gate {
     const char *stop;
     hw_error stop_message;
 
-    char **records; /* one for each request, printed; NULL while it is under way */
+    char **records; /* one for each request, printed; NULL while it is under way or cut short */
+    bool has_lost_record; /* for lack of memory */
     size_t requests, capacity, refused, edited;
     size_t recorded_bytes;
     hw_share recorded_share;
@@ -73,6 +109,17 @@ struct hw_gate {
     size_t waiting; /* calls that need a reviewer */
     size_t pending; /* those of them that have been put to one */
     int64_t waiting_since_ns, waited_ns;
+
+    struct {
+        bool is_refused, is_preparing, has_begun, is_done;
+        size_t calls;                        /* that are under way, if they are recorded */
+        int deliveries;                      /* of requests, that a webhook has yet to answer */
+        atomic_int tools;                    /* that are running */
+        atomic_int_least64_t last_change_ns; /* when a call last came, went or was decided */
+        hw_holding own;                      /* the run's requests that no call has set off */
+        hw_json *calls_cut;                  /* saved */
+    } suspension;
+    struct hw_playback *playback; /* NULL unless it continues a run */
 
     hw_gate_memory *memory;    /* the scope's, else its own */
     struct hw_health *health;  /* with its own lock */
@@ -91,6 +138,7 @@ typedef bool hw_stage(hw_gate *gate, hw_gate_call *call);
     ROW(cap, false)                                                                                \
     ROW(known_tool, false)                                                                         \
     ROW(arguments, false)                                                                          \
+    ROW(catch_up, false)                                                                           \
     ROW(health, true)                                                                              \
     ROW(replay, false)                                                                             \
     ROW(rules, false)                                                                              \
@@ -108,6 +156,7 @@ HW_STAGES(ROW)
 /* Runs for every call once it is settled, however far it got, and before it is answered. */
 typedef void hw_epilogue(hw_gate *gate, hw_gate_call *call);
 
+hw_epilogue hw_epilogue_requests; /* voids those from before a suspension that it did not use */
 hw_epilogue hw_epilogue_ledger;
 hw_epilogue hw_epilogue_outcome;
 hw_epilogue hw_epilogue_budget; /* gives back what a call reserved, unless it ran */
@@ -164,10 +213,14 @@ int hw_history_recall(hw_gate *gate, hw_gate_call *call, hw_past *out);
 hw_past hw_history_begin_asking(hw_gate *gate, const hw_gate_call *call, int64_t retries);
 void hw_history_end_asking(hw_gate *gate, const hw_gate_call *call, bool denied);
 void hw_history_clear(hw_gate_memory *memory);
+hw_json *hw_history_save(const hw_gate_memory *memory);
+int hw_history_restore(hw_gate_memory *memory, const hw_json *saved);
 
-/* Gives the call its place in the record and its id. False once the gate has halted. */
+/* Gives the call its place in the record and its id, unless it has them. False once halted. */
 bool hw_record_open(hw_gate *gate, hw_gate_call *call);
 void hw_record_close(hw_gate *gate, const hw_gate_call *call);
+/* Fills in a result's "calls" and their counts. */
+void hw_record_report(hw_gate *gate, hw_json *result);
 /* The id that its tool sees. */
 const char *hw_record_key(const hw_gate_call *call);
 /* In milliseconds, up to now and without its wait for reviewers. */

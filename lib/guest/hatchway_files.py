@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 from _thread import LockType, allocate_lock
+from posix import urandom  # the one in `os` follows the program's seed
 from time import monotonic, sleep
 
 REQUESTS = "/workspace/.hatch/requests"
@@ -29,7 +30,7 @@ class Client:
         os.register_at_fork(after_in_child=self._reset)
 
     def _reset(self) -> None:
-        self.prefix = os.urandom(6).hex()
+        self.prefix = urandom(6).hex()
         self.numbers = iter(range(1 << 62))
         self.unacknowledged: list[str] = []
         self.polling = allocate_lock()
@@ -71,7 +72,7 @@ class Client:
                 elif monotonic() > last_busy + EMPTY_TIMEOUT_SECONDS:
                     cause = "the host's /dev/shm, or HATCHWAY_RUNTIME_DIR, has no room for the call"
                     raise OSError(errno.ENOSPC, cause) from None
-                sleep(LONGEST_NAP_SECONDS * (1 + os.urandom(1)[0] / 16))
+                sleep(LONGEST_NAP_SECONDS * (1 + urandom(1)[0] / 16))
         os.rename("." + name, name, src_dir_fd=self.requests, dst_dir_fd=self.requests)
 
     def _stage(self, name: str, body: bytes) -> None:

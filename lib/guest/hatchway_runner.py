@@ -8,6 +8,7 @@ import io
 import os
 import sys
 
+import hatchway_repeatable as repeatable
 import hatchway_wire as wire
 import hatchway_workspace as workspace
 from hatchway_tools import EXCEPTIONS, Tools
@@ -194,7 +195,13 @@ class Step:
             value, described = b"null", self._describe(error, limit)
         files = workspace.finish_step(draw=not isinstance(error, KeyboardInterrupt))
         _flush()
-        facts = {"final": self.answer is not None, "busy": self.running, "error": described}
+        facts: dict[str, object] = {
+            "final": self.answer is not None,
+            "busy": self.running,
+            "error": described,
+        }
+        if not self.message["last"]:
+            facts.update(alone=repeatable.is_alone(), clock=repeatable.take_readings())
         head = wire.encode(
             {"type": "result", "step": self.message["step"], "files": files, **facts}
         )
@@ -254,6 +261,7 @@ def serve(channel: Channel) -> NoReturn:
     if "threading" in sys.modules:
         sys.modules["threading"].__dict__["excepthook"] = _on_thread_error
     workspace.watch_imports()
+    repeatable.install()
     _preload(channel.setup["preload"])
     if channel.setup["spare"]:
         _warm_up(tools)
@@ -261,6 +269,7 @@ def serve(channel: Channel) -> NoReturn:
     while True:
         message = channel.receive()
         step = Step(channel, message)
+        repeatable.begin_step(message, channel.setup["max_message"])
         tools.before_call = step.stop_if_answered
         tools.begin_step(
             message["step"], message["filename"], after_failure=message["after_failure"]

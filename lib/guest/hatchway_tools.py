@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+import hatchway_repeatable as repeatable
 import hatchway_wire as wire
 
 TYPE_CHECKING = False
@@ -110,7 +111,8 @@ class Tools:
             raise ToolDenied(
                 f"{name}: this thread was still busy when an earlier step failed; start a new one"
             )
-        response = wire.decode(self.connect()(wire.encode(request, for_tool=True)))
+        text = wire.encode(request, for_tool=True)  # first, since that may raise
+        response = wire.decode(self.connect()(text[:-1] + repeatable.note_call() + b"}"))
         outcome = response["outcome"]
         if "files" in response:
             import hatchway_attachments

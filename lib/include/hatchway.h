@@ -364,6 +364,9 @@ HW_API void hw_runtime_free(hw_runtime *runtime);
  * for this run alone. Runs with one `conversation` replay what a failed one has finished, as a
  * model's corrections must; see docs/library.md.
  *
+ * With `detach`, a run that has to wait for a decision from the queue gives a result at once, whose
+ * status is "suspended", for hw_runtime_continue(). A task and an apply take that too.
+ *
  * For data (docs/files.md) there are also `vars` (an object of globals), `inputs` (a list of paths,
  * {"name", "path"} and {"name", "base64"}), `output` (a folder or an archive), `overwrite` and
  * `inline_files`. Paths are the host's: never pass on those of someone you do not trust.
@@ -394,6 +397,23 @@ HW_API int hw_runtime_ask(hw_runtime *runtime, const char *task, const char *opt
  */
 HW_API int hw_runtime_apply(hw_runtime *runtime, const char *plan_json, const char *options_json,
                             const hw_hooks *hooks, char **result_json, hw_error *err);
+
+/*
+ * Continues a suspended run of any kind and any process, if one of its requests has been decided or
+ * has expired, and gives its result. That is "suspended" again if it still has to wait, unless
+ * `options_json` is {"detach": false}. If another is continuing it, or has, this gives that result.
+ * After a failure the run is still suspended. docs/suspending.md says more.
+ * Memory: hw_free(). Errors: -ENOENT, -EINVAL if it needs other settings or hooks. Threads: any.
+ */
+HW_API int hw_runtime_continue(hw_runtime *runtime, const char *run_id, const char *options_json,
+                               const hw_hooks *hooks, char **result_json, hw_error *err);
+
+/*
+ * For a process that is about to end, as hw_runtime_free() does too: suspends the runs that wait
+ * for a decision from the queue and can be, which may take some seconds, and cancels the others.
+ * Memory: none. Errors: none. Threads: any, but not in a callback.
+ */
+HW_API void hw_runtime_shut_down(hw_runtime *runtime);
 
 /*
  * Says what the gate would do with a call, without making it or asking anyone:
@@ -482,7 +502,7 @@ typedef struct hw_run hw_run;
 
 /*
  * As hw_runtime_run(), but returns once the request has been accepted. What `hooks` points to must
- * last until the run has ended. hw_runtime_free() cancels the runs that have not.
+ * last until the run has ended. hw_runtime_free() shuts down the runs that have not.
  * Memory: hw_run_free(). Errors: -EINVAL, and the state folder's. Threads: any.
  */
 HW_API int hw_runtime_start(hw_runtime *runtime, const char *code, const char *options_json,

@@ -58,6 +58,34 @@ void hw_credentials_watch(hw_credentials *c, hw_text_place place)
     c->text_bytes += place.bytes;
 }
 
+hw_json *hw_credentials_save(hw_credentials *c)
+{
+    HW_LOCK(&c->mutex);
+    hw_json *saved = hw_json_new_object();
+    hw_json_put(saved, "values", hw_json_copy(c->values));
+    hw_json *places = hw_json_put(saved, "places", hw_json_new_array());
+    for (size_t at = 0; at < c->places.size; at += sizeof(hw_text_place)) {
+        hw_text_place place = place_at(c, at);
+        hw_json *entry = hw_json_append(places, hw_json_new_object());
+        hw_json_put_text(entry, "run_id", place.run_id);
+        hw_json_put_int(entry, "offset", place.offset);
+        hw_json_put_int(entry, "bytes", place.bytes);
+    }
+    return saved;
+}
+
+void hw_credentials_restore(hw_credentials *c, const hw_json *saved)
+{
+    HW_JSON_EACH (value, hw_json_get(saved, "values"))
+        hw_json_put(c->values, hw_json_key(value), hw_json_new_null());
+    HW_JSON_EACH (entry, hw_json_get(saved, "places")) {
+        hw_text_place place = { .offset = hw_json_int(hw_json_get(entry, "offset"), 0),
+                                .bytes = hw_json_int(hw_json_get(entry, "bytes"), 0) };
+        (void)strncat(place.run_id, hw_json_get_text(entry, "run_id", ""), sizeof place.run_id - 1);
+        hw_credentials_watch(c, place);
+    }
+}
+
 static bool is_word_part(char c)
 {
     return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_';

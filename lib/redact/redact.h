@@ -55,6 +55,10 @@ typedef struct hw_credentials hw_credentials;
 int hw_credentials_new(hw_credentials **out, hw_error *err);
 void hw_credentials_free(hw_credentials *credentials);
 
+/* With their real values. The second is for new ones. */
+hw_json *hw_credentials_save(hw_credentials *credentials);
+void hw_credentials_restore(hw_credentials *credentials, const hw_json *saved);
+
 /* Notes a text that a later credential may turn out to be in. */
 void hw_credentials_watch(hw_credentials *credentials, hw_text_place place);
 

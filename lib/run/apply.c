@@ -7,6 +7,7 @@
 #include "gate/gate.h"
 #include "gate/plan/plan.h"
 #include "run/gating.h"
+#include "run/suspension.h"
 #include "store/changes.h"
 #include "store/ledger.h"
 
@@ -264,6 +265,8 @@ static void carry_out(application *a)
     hw_error why;
     if (!survey(a, remaining) || !review(a, remaining))
         return;
+    a->run->suspension.is_possible = false;
+    a->run->suspension.has_gone_on = true;
     if (hw_run_start_effects(a->run, &why) < 0)
         hw_ending_set(&a->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
     else if (recheck(a))
@@ -336,6 +339,8 @@ static void start_and_carry_out(application *a, int wake_fd)
 {
     HW_AUTO(hw_json) *facts = hw_json_new_object();
     hw_json_put_text(facts, "plan_id", a->plan.id);
+    if (hw_run_may_suspend(a->run))
+        hw_gating_allow_suspension(&a->gating, (hw_recorded_span){ 0 });
     hw_error why;
     int rc = hw_json_is_whole(facts) ? hw_gating_start(&a->gating, facts, wake_fd, &why)
                                      : hw_fail_memory(&why);
@@ -348,6 +353,10 @@ static void start_and_carry_out(application *a, int wake_fd)
     }
     carry_out(a);
     hw_canceller_stop(&canceller);
+    if (hw_gate_observe(a->gating.gate).suspended) {
+        hw_ending_clear(&a->ending);
+        a->ending = (hw_ending){ .status = HW_STATUS_SUSPENDED };
+    }
 }
 
 static hw_json *result_of(application *a, size_t done_before)
@@ -357,6 +366,8 @@ static hw_json *result_of(application *a, size_t done_before)
         hw_ending_cancel(&a->ending, "apply");
 
     hw_json *result = hw_gating_finish(&a->gating, &a->ending);
+    if (a->ending.status == HW_STATUS_SUSPENDED)
+        hw_run_save(a->run, "program", HW_TAKE(a->gating.saved));
     list_unknown(a, hw_json_get(result, "unknown_calls"));
     hw_json *value = hw_json_put(result, "value", hw_json_new_object());
     hw_json_put_text(value, "plan_id", a->plan.id);

@@ -19,6 +19,7 @@
 void hw_event_log_clear(hw_event_log *log)
 {
     hw_fd_close(&log->fd);
+    log->file_size = 0;
     hw_buf_clear(&log->tail);
     for (size_t i = 0; i < HW_STREAM_COUNT; i++)
         hw_buf_clear(&log->unsent[i]);
@@ -100,6 +101,20 @@ int hw_event_log_load(hw_event_log *log, hw_store *store, hw_error *err)
     if (log->fd >= 0 && fstat(log->fd, &status) == 0)
         log->file_size = (size_t)status.st_size;
     return rc == -ENOENT ? 0 : rc;
+}
+
+void hw_event_log_resume(hw_event_log *log, hw_store *store, size_t size, int64_t count)
+{
+    bool is_whole = hw_event_log_load(log, store, NULL) == 0 && hw_event_log_size(log) >= size;
+    if (is_whole && log->fd >= 0) { /* a continuation that was cut short may have added to it */
+        hw_fd_close(&log->fd);
+        log->fd = MAX(hw_run_part_open_to_write(log->dir, log->run_id, HW_PART_EVENTS, NULL), -1);
+        log->file_size = size;
+        is_whole = log->fd >= 0 && ftruncate(log->fd, (off_t)size) == 0;
+    }
+    log->count = is_whole ? count : 0;
+    if (!is_whole)
+        hw_event_log_clear(log);
 }
 
 /* Returns how many bytes it has appended. */

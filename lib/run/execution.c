@@ -228,7 +228,10 @@ static bool follow(const watch *w)
     hw_sandbox *sandbox = w->sandbox;
     hw_error why;
     while (!has_spoken_last(&sandbox->report) && !sandbox->lost) {
-        if (hw_gate_observe(w->execution->gate).halted)
+        hw_gate_state gate = hw_gate_observe(w->execution->gate);
+        if (gate.suspended)
+            w->ending->status = HW_STATUS_SUSPENDED;
+        if (gate.halted)
             return false;
         if (sandbox->container->ops->out_of_memory(sandbox->container)) {
             end_by_memory(w);
@@ -273,8 +276,19 @@ static hw_json *answer(void *gate, const hw_json *message, const char *fault,
         .fault = fault,
         .shares = *shares,
         .line = hw_json_int(hw_json_get(message, "line"), 0),
+        .is_alone = hw_json_is_true(hw_json_get(message, "alone")),
+        .clock = hw_json_get_text(message, "clock", NULL),
     };
     return hw_gate_answer(gate, &request);
+}
+
+static hw_json *clock_readings_in(hw_recorded_span span)
+{
+    HW_AUTO_BUF hw_buf readings = { 0 };
+    for (hw_recorded entry; hw_recorded_next(&span, &entry);)
+        if (entry.kind == HW_RECORDED_CLOCK)
+            hw_buf_add(&readings, entry.text, entry.size);
+    return hw_json_adopt_bytes(&readings);
 }
 
 static int send_program(const watch *w)
@@ -287,6 +301,10 @@ static int send_program(const watch *w)
     hw_json_put_text(message, "filename", w->execution->filename);
     hw_json_put_text(message, "code", w->execution->code);
     hw_json_put(message, "tools", hw_json_borrow(w->execution->tools));
+    if (w->execution->seed)
+        hw_json_put_text(message, "seed", w->execution->seed);
+    if (w->execution->earlier)
+        hw_json_put(message, "clock", clock_readings_in(*w->execution->earlier));
     const hw_json *vars = w->execution->files->request->vars;
     if (vars)
         hw_json_put(message, "vars", hw_json_borrow(vars));

@@ -10,6 +10,8 @@ typedef struct hw_execution {
     const char *filename;
     const hw_json *tools; /* their descriptions */
     bool last;            /* no other will follow in this sandbox */
+    const char *seed;     /* of its random numbers, if it may have to run again; else NULL */
+    const hw_recorded_span *earlier; /* if it does so now: what was recorded of it */
     struct hw_program_files *files;
     int64_t timeout_ms;
     hw_gate *gate;

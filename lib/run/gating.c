@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "run/suspension.h"
+
 /* The guest chooses an error's text, so the journal takes a bounded part of it. */
 #define KEPT_OF_ERROR 2048
 
@@ -9,7 +11,10 @@ void hw_gating_clear(hw_gating *gating)
 {
     if (gating->scope.journal) {
         hw_ending ending = { 0 };
-        hw_ending_set(&ending, HW_STATUS_FAILED, "InternalError", "the run was abandoned");
+        if (gating->request->continues)
+            ending.status = HW_STATUS_SUSPENDED;
+        else
+            hw_ending_set(&ending, HW_STATUS_FAILED, "InternalError", "the run was abandoned");
         hw_json_free(hw_gating_finish(gating, &ending));
         hw_ending_clear(&ending);
     }
@@ -17,6 +22,7 @@ void hw_gating_clear(hw_gating *gating)
     hw_ledger_close(gating->scope.ledger);
     hw_toolset_release(gating->tools);
     hw_lease_release(&gating->lease);
+    hw_json_free(gating->saved);
     free(gating->context_text);
     free(gating->account);
 }
@@ -46,7 +52,9 @@ int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_run_request 
         gating->id = request->run->facts.id;
         return 0;
     }
-    int rc = hw_id_new(&gating->id, err);
+    (void)strncat(gating->id.text, hw_json_get_text(request->continues, "id", ""),
+                  sizeof gating->id.text - 1);
+    int rc = request->continues ? 0 : hw_id_new(&gating->id, err);
     return rc < 0 ? rc : hw_lease_take(&gating->lease, runtime->store->dir, gating->id.text, err);
 }
 
@@ -61,13 +69,31 @@ int hw_gating_open_ledger(hw_gating *gating, hw_error *err)
         .caller = request->caller,
         .submitter = request->submitter ?: "",
         .context = request->context,
-        .reads_lineage = request->resumes || request->kind == HW_RUN_TASK,
+        /* A task's steps share its lineage, and each finds its own calls in their conversation. */
+        .reads_lineage = request->resumes || request->kind == HW_RUN_TASK ||
+                         (request->continues && !request->task_id),
         .conversation = request->conversation,
     };
-    int rc = request->task_id
+    int rc = request->task_id && !request->continues
                  ? hw_lineage_add_run(&run->lineage, &run->cancellable, gating->id.text, err)
                  : 0;
     return rc < 0 ? rc : hw_ledger_open(&run->cancellable, &claim, &gating->scope.ledger, err);
+}
+
+/* With other settings than its own, the call that was approved would be refused, and so be lost. */
+static int check_awaited_tools(const hw_gating *gating, hw_error *err)
+{
+    const hw_run *run = gating->request->run;
+    HW_JSON_EACH (call, run && gating->request->continues
+                            ? hw_json_get_path(hw_run_saved(run, "program"), "gate.open")
+                            : NULL) {
+        const char *tool = hw_json_get_text(call, "tool", "");
+        const char *file = hw_json_text(hw_run_saved(run, "settings"));
+        if (!hw_registry_find(gating->tools->registry, tool))
+            return hw_fail(err, -EINVAL, "these settings lack its tool '%s'%s%s", tool,
+                           file ? "; it was started with " : "", file ?: "");
+    }
+    return 0;
 }
 
 int hw_gating_take_tools(hw_gating *gating, hw_error *err)
@@ -85,6 +111,8 @@ int hw_gating_take_tools(hw_gating *gating, hw_error *err)
         return hw_wrap(err, rc, "own_tools");
     if (hw_toolset_check_vars(gating->tools, gating->request->vars, err) < 0)
         return hw_wrap(err, -EINVAL, "vars");
+    if (check_awaited_tools(gating, err) < 0)
+        return -EINVAL;
     return hw_toolset_check_subset(gating->tools, gating->request->tools, err);
 }
 
@@ -125,7 +153,10 @@ static int journal_start(hw_gating *gating, const hw_json *facts, hw_error *err)
     hw_json_put_text(
         fields, "kind",
         hw_run_kind_name(request->kind == HW_RUN_STEP ? HW_RUN_PROGRAM : request->kind));
-    hw_json_put(fields, "program", hw_redact_text(runtime->redactor, code));
+    if (request->continues)
+        hw_json_put_bool(fields, "continues", true);
+    else
+        hw_json_put(fields, "program", hw_redact_text(runtime->redactor, code));
     hw_json_put_text(fields, "program_digest", program.hex);
     hw_json_put(fields, "context", hw_redact_for_log(runtime->redactor, request->context));
     hw_json_put_text(fields, "policy", policy.hex);
@@ -152,6 +183,15 @@ static int journal_start(hw_gating *gating, const hw_json *facts, hw_error *err)
                                 gating->scope.cancel_fd, &gating->scope.journal, err);
 }
 
+void hw_gating_allow_suspension(hw_gating *gating, hw_recorded_span calls)
+{
+    const hw_run_request *request = gating->request;
+    gating->scope.suspender = hw_run_suspender(request->run);
+    gating->continuation = (hw_continuation){ calls, hw_json_get(request->continues, "gate"),
+                                              request->run->suspension.last.attempt };
+    gating->scope.continuation = request->continues ? &gating->continuation : NULL;
+}
+
 int hw_gating_start(hw_gating *gating, const hw_json *facts, int wake_fd, hw_error *err)
 {
     int rc = journal_start(gating, facts, err);
@@ -168,7 +208,8 @@ static void heed_gate(hw_gate *gate, hw_ending *ending)
 {
     hw_gate_state state = hw_gate_observe(gate);
     bool outranked = ending->status == HW_STATUS_CANCELLED || ending->status == HW_STATUS_FAILED ||
-                     ending->status == HW_STATUS_OUT_OF_MEMORY;
+                     ending->status == HW_STATUS_OUT_OF_MEMORY ||
+                     ending->status == HW_STATUS_SUSPENDED;
     if (state.stop && !outranked)
         hw_ending_set(ending, HW_STATUS_STOPPED, state.stop, "%s", state.stop_message);
 }
@@ -236,10 +277,37 @@ static void journal_end(hw_gating *gating, const hw_json *result, hw_ending *end
                       "the run's end cannot be journalled: %s", why.message);
 }
 
+static void save_or_conclude(hw_gating *gating, hw_ending *ending)
+{
+    hw_error why;
+    if (ending->status == HW_STATUS_SUSPENDED) {
+        gating->saved = hw_json_new_object();
+        hw_json_put_text(gating->saved, "id", gating->id.text);
+        hw_json_put(gating->saved, "gate", hw_gate_save(gating->gate));
+    } else if (!hw_gate_conclude(gating->gate, &why) && ending->status == HW_STATUS_OK) {
+        hw_ending_set(ending, HW_STATUS_STOPPED, HW_DIVERGED, "%s", why.message);
+    }
+}
+
+/* What a task does after this program is in no recording, so it could not be done again safely. */
+static void use_up_suspension(const hw_gating *gating, hw_ending *ending)
+{
+    const hw_run_request *request = gating->request;
+    hw_error why;
+    if (!request->task_id || !request->continues || ending->status == HW_STATUS_SUSPENDED ||
+        ending->status == HW_STATUS_CANCELLED)
+        return;
+    request->run->suspension.is_used_up = true;
+    if (hw_suspensions_use_up(request->run->store, request->task_id, &why) < 0)
+        hw_ending_set(ending, HW_STATUS_STOPPED, HW_STATE_ERROR, "%s", why.message);
+}
+
 hw_json *hw_gating_finish(hw_gating *gating, hw_ending *ending)
 {
     hw_json *result = hw_result_new(gating->id.text);
+    use_up_suspension(gating, ending);
     if (gating->gate) {
+        save_or_conclude(gating, ending);
         hw_gate_report(gating->gate, result);
         heed_gate(gating->gate, ending);
         heed_unknown(hw_json_get(result, "unknown_calls"), ending);

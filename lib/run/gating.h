@@ -14,6 +14,8 @@ typedef struct hw_gating {
     hw_gate_scope scope; /* may be added to until hw_gating_start() */
     hw_toolset *tools;   /* its own reference; NULL until hw_gating_take_tools() */
     hw_gate *gate;
+    hw_continuation continuation;
+    hw_json *saved; /* by hw_gating_finish(), of one that is suspended */
     struct {
         int64_t calls, refused_calls, edited_calls;
     } inner; /* of a task's programs, which count at its end */
@@ -33,6 +35,9 @@ int hw_gating_open_ledger(hw_gating *gating, hw_error *err);
  * -EINVAL if the settings or the request do not fit them.
  */
 int hw_gating_take_tools(hw_gating *gating, hw_error *err);
+
+/* Lets the run be suspended while this gate waits, and has it continue from `calls`. */
+void hw_gating_allow_suspension(hw_gating *gating, hw_recorded_span calls);
 
 /* Journals the start, with the members of `facts` added, and opens the gate. */
 int hw_gating_start(hw_gating *gating, const hw_json *facts, int wake_fd, hw_error *err);

@@ -7,7 +7,9 @@
 #include "gate/plan/plan.h"
 #include "run/execution.h"
 #include "run/gating.h"
+#include "run/rebuild.h"
 #include "run/runtime.h"
+#include "run/suspension.h"
 
 typedef struct program {
     hw_runtime *runtime;
@@ -22,7 +24,8 @@ typedef struct program {
     hw_ending ending;
     hw_json *facts; /* of its sandbox, for the journal and the result */
     hw_json *plan;
-    bool has_run; /* its program, in the sandbox that `slot` still holds */
+    char seed[33]; /* empty unless it may have to run again */
+    bool has_run;  /* its program, in the sandbox that `slot` still holds */
     int64_t start_ns, run_ns;
 } program;
 
@@ -85,10 +88,78 @@ static bool admit(program *p)
     }
     bool admitted = hw_gate_admit_run(p->gating.gate);
     hw_canceller_stop(&canceller);
+    if (hw_gate_observe(p->gating.gate).suspended)
+        p->ending.status = HW_STATUS_SUSPENDED;
     if (!hw_flag_is_raised(p->control.cancel_fd))
         return admitted;
     hw_ending_cancel(&p->ending, "run");
     return false;
+}
+
+/* If a suspension may follow. */
+static int start_recording(program *p, const hw_sandbox *sandbox, hw_error *err)
+{
+    hw_run *run = p->request->run;
+    if (!run || !hw_run_may_suspend(run))
+        return 0;
+    p->gating.scope.recording = hw_run_recording(run);
+    if (p->request->continues) {
+        (void)snprintf(p->seed, sizeof p->seed, "%s",
+                       hw_json_get_text(p->request->continues, "seed", ""));
+        return 0;
+    }
+    if (sandbox->step == 0)
+        hw_recording_clear(p->gating.scope.recording);
+    unsigned char bytes[sizeof p->seed / 2];
+    int rc = hw_random(bytes, sizeof bytes, err);
+    if (rc == 0)
+        hw_hex_encode(bytes, sizeof bytes, p->seed);
+    return rc;
+}
+
+/* Returns false, with the ending set, if the program must not run. */
+static bool open_gate(program *p, hw_sandbox *sandbox, hw_execution *execution)
+{
+    hw_error why;
+    hw_recorded_span recorded = { 0 };
+    int rc = execution->tools ? start_recording(p, sandbox, &why) : hw_fail_memory(&why);
+    if (rc == 0 && p->request->continues) {
+        recorded = p->request->run->suspension.last.recording;
+        execution->earlier = &p->gating.continuation.calls;
+        if (!hw_rebuild(sandbox, execution, &p->gating.tools->shared, &recorded, &p->ending) &&
+            p->ending.status == HW_STATUS_FAILED)
+            return false;
+    }
+    if (p->seed[0]) {
+        execution->seed = p->seed;
+        hw_gating_allow_suspension(&p->gating, recorded);
+    }
+    if (rc == 0)
+        rc = hw_gating_start(&p->gating, p->facts, sandbox->wake_fd, &why);
+    if (rc < 0)
+        hw_ending_set(&p->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
+    execution->gate = p->gating.gate;
+    return p->ending.status == HW_STATUS_OK;
+}
+
+static bool begin(program *p, hw_sandbox *sandbox)
+{
+    hw_run *run = p->request->run;
+    hw_error why;
+    if (!admit(p) || !hw_program_files_deliver(&p->files, sandbox, &p->ending))
+        return false;
+    if (hw_run_start_effects(run, &why) < 0) {
+        hw_ending_set(&p->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
+        return false;
+    }
+    if (run)
+        run->suspension.has_gone_on = true;
+    if (hw_json_is_true(hw_json_get(p->request->continues, "has_run")))
+        return true;
+    HW_AUTO(hw_json) *start = hw_json_new_object();
+    hw_json_put_text(start, "run_id", p->gating.id.text);
+    hw_events_post_json(p->control.events, "start", start);
+    return true;
 }
 
 static void execute(program *p, hw_sandbox *sandbox)
@@ -97,23 +168,6 @@ static void execute(program *p, hw_sandbox *sandbox)
     hw_json_put_text(p->facts, "image", hw_json_get_text(protections, "image", NULL));
     hw_json_put_text(p->facts, "transport", sandbox->transport->ops->name);
     HW_AUTO(hw_json) *tools = tools_for_guest(p);
-    hw_error why;
-    int rc = tools ? hw_gating_start(&p->gating, p->facts, sandbox->wake_fd, &why)
-                   : hw_fail_memory(&why);
-    if (rc < 0) {
-        hw_ending_set(&p->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
-        return;
-    }
-    if (!admit(p) || !hw_program_files_deliver(&p->files, sandbox, &p->ending))
-        return;
-    if (hw_run_start_effects(p->request->run, &why) < 0) {
-        hw_ending_set(&p->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
-        return;
-    }
-    HW_AUTO(hw_json) *start = hw_json_new_object();
-    hw_json_put_text(start, "run_id", p->gating.id.text);
-    hw_events_post_json(p->control.events, "start", start);
-
     hw_execution execution = {
         .code = p->request->code,
         .filename = p->request->filename ? p->request->filename : "<program>",
@@ -121,15 +175,21 @@ static void execute(program *p, hw_sandbox *sandbox)
         .last = !p->request->session_id,
         .timeout_ms = p->limits.timeout_ms,
         .files = &p->files,
-        .gate = p->gating.gate,
         .captures = p->captures,
         .share = &p->share,
         .cancel_fd = p->control.cancel_fd,
     };
+    if (!open_gate(p, sandbox, &execution) || !begin(p, sandbox))
+        return;
+
+    hw_error why;
     int64_t began_ns = hw_now_ns() - hw_gate_observe(p->gating.gate).waiting_ns;
     warn_of_leftover(p->control, hw_execute(sandbox, &execution, &p->ending, &why), &why);
     p->has_run = true;
     p->run_ns = hw_now_ns() - began_ns - hw_gate_observe(p->gating.gate).waiting_ns;
+    sandbox->worked_ns += p->run_ns;
+    if (p->request->run && !sandbox->spent && p->ending.status != HW_STATUS_SUSPENDED)
+        hw_rebuild_note_step(hw_run_recording(p->request->run), sandbox, &execution, &p->ending);
     hw_program_files_collect(&p->files, sandbox, &p->ending);
 }
 
@@ -177,7 +237,8 @@ static int start_and_execute(program *p, hw_error *err)
     else
         hw_ending_set(&p->ending, HW_STATUS_FAILED, type, "%s", why.message);
     /* The attempt goes on record too, if it can: the first failure is the one to report. */
-    (void)hw_gating_start(&p->gating, p->facts, -1, NULL);
+    if (!p->request->continues || p->ending.status == HW_STATUS_CANCELLED)
+        (void)hw_gating_start(&p->gating, p->facts, -1, NULL);
     return 0;
 }
 
@@ -202,10 +263,24 @@ static void seal_plan(program *p)
         hw_ending_set(&p->ending, HW_STATUS_STOPPED, "PlanError", "%s", why.message);
 }
 
+static void save(program *p)
+{
+    hw_json *saved = HW_TAKE(p->gating.saved);
+    hw_json_put_text(saved, "seed", p->seed);
+    hw_json_put_bool(saved, "has_run", p->has_run);
+    hw_json_put_int(saved, "step", p->request->step);
+    for (size_t i = 0; i < HW_STREAM_COUNT; i++)
+        hw_json_put_int(saved, p->captures[i].name, (int64_t)hw_capture_suspend(&p->captures[i]));
+    hw_run_save(p->request->run, "program", saved);
+    p->slot->sandbox->spent = true;
+}
+
 static hw_json *result_of(program *p)
 {
     static const char *const shared[] = { "backend", "transport", "protections" };
     hw_json *result = hw_gating_finish(&p->gating, &p->ending);
+    if (p->ending.status == HW_STATUS_SUSPENDED)
+        save(p);
     bool truncated = false;
     for (size_t i = 0; i < HW_STREAM_COUNT; i++) {
         hw_json_put(result, p->captures[i].name, hw_capture_finish(&p->captures[i]));
@@ -262,6 +337,9 @@ static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_sandbo
                       { .name = "stderr", .limit = limit, .events = control.events } },
         .facts = hw_json_new_object(),
     };
+    for (size_t i = 0; i < HW_STREAM_COUNT; i++)
+        p.captures[i].shown =
+            (size_t)hw_json_int(hw_json_get(request->continues, p.captures[i].name), 0);
     hw_json_put_text(p.facts, "backend", hw_backend_kind_name(runtime->sandboxes.backend->kind));
     if (config->network == HW_NETWORK_FULL)
         hw_events_say(
@@ -285,6 +363,8 @@ static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_sandbo
         check_output(&p);
         seal_plan(&p);
     }
+    if (request->continues && !p.has_run && p.ending.status == HW_STATUS_FAILED)
+        return hw_fail(err, -EIO, "%s", hw_json_get_text(p.ending.error, "message", ""));
     *result = result_of(&p);
     bool failed = p.ending.status != HW_STATUS_OK && p.ending.status != HW_STATUS_UNRESOLVED;
     if (failed && p.has_run)
@@ -300,33 +380,40 @@ int hw_program_run(hw_runtime *runtime, const hw_run_request *request, hw_contro
     int rc = conduct(runtime, request, slot, control, result, err);
     /* Last of all, since the engine's work on it would slow the rest. */
     hw_error why;
-    if (!request->session_id || (!slot->is_prefetching && slot->sandbox && slot->sandbox->spent))
+    if (!request->session_id || (rc < 0 && request->continues) ||
+        (!slot->is_prefetching && slot->sandbox && slot->sandbox->spent))
         warn_of_leftover(control, hw_sandbox_slot_empty(slot, &why), &why);
     return rc;
 }
 
+/* A step that another process continues has no session, whose sandbox would stay. */
 static int perform_step(hw_run *run, hw_json **result, hw_error *err)
 {
     hw_session *session = run->session;
     hw_run_request request = run->request;
-    request.slot = &session->slot;
-    request.session_id = session->id.text;
-    request.step = session->steps + 1;
+    run->slot.pool = run->runtime->pool;
+    request.slot = session ? &session->slot : &run->slot;
+    request.session_id = run->facts.session_id;
+    request.step =
+        session ? session->steps + 1 : hw_json_int(hw_json_get(request.continues, "step"), 1);
     char filename[32];
     (void)snprintf(filename, sizeof filename, "<step %" PRId64 ">", request.step);
     request.filename = request.filename ?: filename;
-    request.conversation = request.conversation ?: session->id.text;
+    request.conversation = request.conversation ?: request.session_id;
     int rc = hw_program_run(run->runtime, &request, run->control, result, err);
     if (rc < 0)
         return rc;
-    session->steps++;
+    if (session && !run->suspension.next)
+        session->steps++;
     hw_json *place = hw_json_put(*result, "session", hw_run_request_describe_step(&request));
-    hw_json_put_text(place, "state", hw_sandbox_slot_is_empty(&session->slot) ? "lost" : "kept");
+    hw_json_put_text(place, "state",
+                     session && !hw_sandbox_slot_is_empty(request.slot) ? "kept" : "lost");
     return 0;
 }
 
 int hw_program_perform(hw_run *run, hw_json **result, hw_error *err)
 {
-    return run->session ? perform_step(run, result, err)
-                        : hw_program_run(run->runtime, &run->request, run->control, result, err);
+    return run->request.kind == HW_RUN_STEP
+               ? perform_step(run, result, err)
+               : hw_program_run(run->runtime, &run->request, run->control, result, err);
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "run/inputs_copy.h"
 #include "sandbox/files/sink.h"
 #include "sandbox/sandbox.h"
 
@@ -23,7 +24,17 @@ static int check_inputs(hw_program_files *files, const hw_json *inputs, const hw
     transfer.deadline.cancel_fd =
         -1; /* a cancelled run has a result too, and max_count bounds this */
     transfer.manifest = files->manifest = hw_json_new_array();
-    return hw_inputs_send(inputs, &transfer, err) < 0 ? hw_wrap(err, -EINVAL, "input") : 0;
+    hw_stamper stamper = hw_stamper_of(NULL);
+    transfer.sink = &stamper.sink;
+    int64_t bytes_before = transfer.bytes;
+    if (hw_inputs_send(inputs, &transfer, err) < 0)
+        return hw_wrap(err, -EINVAL, "input");
+    hw_run *run = files->request->run;
+    if (run && !run->suspension.inputs_stamp) {
+        run->suspension.inputs_stamp = stamper.stamp;
+        run->suspension.inputs_bytes = transfer.bytes - bytes_before;
+    }
+    return 0;
 }
 
 int hw_program_files_init(hw_program_files *files, const hw_runtime *runtime,
@@ -117,16 +128,22 @@ static void fetch(hw_program_files *files, hw_sandbox *sandbox, bool halt)
     files->collected = true;
 }
 
+/* A suspended program makes them again. */
+static bool has_files_to_give(const hw_ending *ending)
+{
+    return ending->status != HW_STATUS_CANCELLED && ending->status != HW_STATUS_SUSPENDED;
+}
+
 void hw_program_files_rescue(hw_program_files *files, hw_sandbox *sandbox, const hw_ending *ending)
 {
-    if (!sandbox->transport->workspace_path && ending->status != HW_STATUS_CANCELLED)
+    if (!sandbox->transport->workspace_path && has_files_to_give(ending))
         fetch(files, sandbox, true);
 }
 
 void hw_program_files_collect(hw_program_files *files, hw_sandbox *sandbox, hw_ending *ending)
 {
     static const char *const not_outputs[] = { ".hatch", "input", NULL };
-    if (ending->status == HW_STATUS_CANCELLED)
+    if (!has_files_to_give(ending))
         return;
     if (sandbox->transport->workspace_path)
         hw_outputs_from_folder(&files->outputs, sandbox->transport->workspace_path, not_outputs,

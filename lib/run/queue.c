@@ -81,13 +81,14 @@ static int check_room(const hw_queue *queue, const char *account, hw_error *err)
     return 0;
 }
 
-int hw_queue_enter(hw_queue *queue, hw_queue_entry *entry, const char *account, hw_error *err)
+static int enter(hw_queue *queue, hw_queue_entry *entry, const char *account, bool is_new,
+                 hw_error *err)
 {
     HW_LOCK(&queue->mutex);
     *entry = (hw_queue_entry){ .account = account, .slot_fd = -1 };
     bool waits = !has_slot_for(queue, account);
     int rc = hw_queue_check_open(queue, err);
-    if (rc == 0 && waits)
+    if (rc == 0 && waits && is_new)
         rc = check_room(queue, account, err);
     if (rc == 0 && waits)
         rc = hw_flag_new(&entry->slot_fd, err);
@@ -95,6 +96,16 @@ int hw_queue_enter(hw_queue *queue, hw_queue_entry *entry, const char *account, 
         return rc;
     move(entry, waits ? &queue->waiting : &queue->running);
     return waits;
+}
+
+int hw_queue_enter(hw_queue *queue, hw_queue_entry *entry, const char *account, hw_error *err)
+{
+    return enter(queue, entry, account, true, err);
+}
+
+int hw_queue_return(hw_queue *queue, hw_queue_entry *entry, const char *account, hw_error *err)
+{
+    return enter(queue, entry, account, false, err);
 }
 
 int hw_queue_await(hw_queue *queue, hw_queue_entry *entry, int cancel_fd, hw_error *err)

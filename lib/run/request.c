@@ -12,6 +12,7 @@ hw_run_request hw_run_request_of(const char *code, const hw_json *options, const
         .delegated = hw_json_is_true(hw_json_get(standing, "delegated")),
         .overwrite = hw_json_is_true(hw_json_get(options, "overwrite")),
         .inline_files = hw_json_is_true(hw_json_get(options, "inline_files")),
+        .detaches = hw_json_is_true(hw_json_get(options, "detach")),
         .filename = hw_json_get_text(options, "filename", NULL),
         .submitter = submitter,
         .resumes = hw_json_get_text(options, "resume", NULL),

@@ -15,6 +15,7 @@ typedef struct hw_run_request {
     bool any_submitter; /* it may resume a run, or apply a plan, that another has sent */
     bool delegated;     /* its caller has other budgets than one who goes by that name themselves */
     bool overwrite, inline_files;
+    bool detaches; /* nobody waits for it while it is suspended */
 
     /* Each of the rest may be NULL. */
     const char *filename;
@@ -32,8 +33,9 @@ typedef struct hw_run_request {
     struct hw_run *run;  /* that it is, or is a part of */
     const char *task_id; /* in the second case */
     struct hw_sandbox_slot *slot;
-    const char *session_id; /* the sandbox then stays in `slot`, if it is still fit */
-    int64_t step;           /* of that session, from 1 */
+    const char *session_id;   /* the sandbox then stays in `slot`, if it is still fit */
+    int64_t step;             /* of that session, from 1 */
+    const hw_json *continues; /* what this program or task saved when it was suspended */
 } hw_run_request;
 
 /* Borrows from all three. `standing` is a session's options, or else `options` again. */

@@ -5,14 +5,12 @@
 #include <sys/epoll.h>
 
 #include "base/os/threads.h"
-#include "redact/redactor.h"
-#include "run/ending.h"
 #include "run/runtime.h"
 #include "sandbox/fd_limit.h"
 #include "store/changes.h"
 
-/* What a file, however small, may take of the disk beyond its size. */
-#define FILE_OVERHEAD 4096
+/* At a shutdown, for tools that are running to finish and inputs to be copied. */
+#define SUSPENDED_WITHIN_MS 10000
 
 struct hw_run_table {
     hw_runtime *runtime;
@@ -37,6 +35,7 @@ static hw_run *run_new(hw_store *store)
             .flag_fd = -1,
             .control.cancel_fd = -1,
             .share.use = HW_MEMORY_SUBMISSION,
+            .suspension.recording = HW_RECORDING_INIT,
             .mutex = PTHREAD_MUTEX_INITIALIZER,
             .log = { store->dir, run->facts.id.text, .fd = -1 },
         };
@@ -58,6 +57,7 @@ void hw_run_free(hw_run *run)
     hw_buf_clear(&run->calls);
     hw_json_free(run->approvals);
     free(run->result);
+    free(run->result_so_far);
     hw_stored_run_clear(&run->facts);
     hw_store_free(run->store);
     free(run);
@@ -100,17 +100,68 @@ void hw_run_table_free(hw_run_table *table)
 {
     if (!table)
         return;
-    hw_run_table_cancel_all(table);
+    hw_run_table_shut_down(table);
     hw_threads_join(&table->threads);
     hw_watch_stop(&table->cancels);
     free(table);
 }
 
-void hw_run_table_cancel_all(hw_run_table *table)
+static void give_up(hw_run *run)
+{
+    run->suspension.is_urgent = run->suspension.is_given_up = true;
+    hw_flag_raise(run->flag_fd);
+}
+
+static void drain(hw_run *run)
+{
+    HW_LOCK(&run->mutex);
+    if (run->facts.status == HW_STATUS_SUSPENDED)
+        give_up(run);
+    else if (!run->suspension.is_attended)
+        run->suspension.is_urgent = true;
+}
+
+void hw_run_table_drain(hw_run_table *table)
 {
     HW_LOCK(&table->mutex);
     for (hw_run *run = LIST_FIRST(&table->runs); run; run = LIST_NEXT(run, link))
-        hw_flag_raise(run->flag_fd);
+        drain(run);
+    hw_changes_announce(table->runtime->store->changes);
+}
+
+static bool can_be_suspended_now(hw_run *run)
+{
+    HW_LOCK(&run->mutex);
+    return run->suspension.is_possible && hw_json_first(run->approvals);
+}
+
+/* Returns whether any is to be suspended, which `spares` allows. */
+static bool stop_runs(hw_run_table *table, bool spares)
+{
+    bool has_spared = false;
+    HW_LOCK(&table->mutex);
+    for (hw_run *run = LIST_FIRST(&table->runs); run; run = LIST_NEXT(run, link)) {
+        run->suspension.is_urgent = true;
+        if (spares && can_be_suspended_now(run))
+            has_spared = true;
+        else
+            give_up(run);
+    }
+    return has_spared;
+}
+
+void hw_run_table_shut_down(hw_run_table *table)
+{
+    if (!stop_runs(table, true))
+        return;
+    hw_changes_announce(table->runtime->store->changes);
+    (void)hw_run_table_await_empty(table, SUSPENDED_WITHIN_MS);
+    (void)stop_runs(table, false);
+}
+
+int hw_run_table_spawn(hw_run_table *table, void (*work)(void *), hw_run *run, hw_error *err)
+{
+    return hw_threads_spawn(&table->threads, work, run, err);
 }
 
 bool hw_run_table_await_empty(hw_run_table *table, int64_t ms)
@@ -138,7 +189,7 @@ static void enlist(hw_run_table *table, hw_run *run)
     LIST_INSERT_HEAD(&table->runs, run, link);
 }
 
-static void delist(hw_run_table *table, hw_run *run)
+void hw_run_delist(hw_run_table *table, hw_run *run)
 {
     HW_LOCK(&table->mutex);
     LIST_REMOVE(run, link);
@@ -181,7 +232,8 @@ void hw_run_announce(hw_run *run, hw_run_change change)
 /* A program that has filled its log must not hide its calls by that. The gate bounds them. */
 static void record_call(hw_run *run, const char *json)
 {
-    if (run->facts.call_count++ > 0)
+    run->facts.call_count++;
+    if (run->calls.size > 0)
         hw_buf_add_char(&run->calls, ',');
     hw_buf_add_text(&run->calls, json);
 }
@@ -300,7 +352,7 @@ static int prepare(hw_run *run, hw_runtime *runtime, hw_submission *submission, 
     int rc = hw_share_await(&run->share, submission->memory_bytes, hw_deadline_in(0, -1), err);
     if (rc < 0)
         return hw_wrap(err, rc == -ENOMEM ? -EFBIG : -EAGAIN, "the request cannot be held");
-    rc = describe(run, submission, err);
+    rc = run->facts.id.text[0] ? 0 : describe(run, submission, err);
     if (rc == 0)
         rc = combine_cancels(run, submission->cancel_on, err);
     if (rc == 0)
@@ -343,7 +395,7 @@ static int store_start(hw_run *run, hw_error *err)
 }
 
 /* Gives back all that its admission took. The last events are delivered when the rest is free. */
-static void release(hw_run *run)
+void hw_run_release(hw_run *run)
 {
     (void)hw_sandbox_slot_empty(&run->slot, NULL); /* of a run that was refused */
     hw_lineage_leave(&run->lineage, &run->cancellable);
@@ -359,6 +411,9 @@ static void release(hw_run *run)
     hw_json_free(HW_TAKE(run->options));
     free(HW_TAKE(run->text));
     free(HW_TAKE(run->account));
+    hw_recording_clear(&run->suspension.recording);
+    hw_suspended_run_clear(&run->suspension.last);
+    hw_json_free(HW_TAKE(run->suspension.next));
     hw_share_release(&run->share);
 }
 
@@ -392,7 +447,7 @@ static int admit(hw_run *run, hw_session *session, hw_error *err)
     enlist(runtime->runs, run);
     rc = store_start(run, err);
     if (rc < 0)
-        delist(runtime->runs, run);
+        hw_run_delist(runtime->runs, run);
     else
         hw_maintenance_start(runtime->maintenance);
     return rc;
@@ -407,7 +462,7 @@ static int submit_new(hw_runtime *runtime, hw_submission *submission, hw_run **o
     if (rc == 0)
         rc = admit(run, submission->session, err);
     if (rc < 0)
-        release(run);
+        hw_run_release(run);
     else
         *out = HW_TAKE(run);
     return rc;
@@ -435,6 +490,71 @@ int hw_run_submit(hw_runtime *runtime, hw_submission *submission, hw_run **out, 
     int rc = hw_run_find_by_key(runtime, hw_json_get_text(standing, "submitter", ""),
                                 submission->key, submission->fingerprint, out, err);
     return rc != 0 ? rc : submit_new(runtime, submission, out, err);
+}
+
+/* ---- Its admission after a suspension. suspension.c has saved what is read here ---- */
+
+static int restore(hw_run *run, const hw_json *state, hw_error *err)
+{
+    hw_event_log_resume(&run->log, run->store,
+                        (size_t)hw_json_int(hw_json_get(state, "events_size"), 0),
+                        hw_json_int(hw_json_get(state, "event_count"), 0));
+    hw_buf_add_text(&run->calls, hw_json_get_text(state, "calls", ""));
+    run->file_bytes = hw_json_int(hw_json_get(state, "file_bytes"), 0);
+    run->facts.bytes = hw_json_int(hw_json_get(state, "own_bytes"), 0);
+    if (hw_json_first(hw_json_get(state, "folders")))
+        run->folders = hw_json_copy(hw_json_get(state, "folders"));
+    run->facts.has_waited = run->is_promised = true;
+    run->lineage.id = run->suspension.last.lineage;
+
+    HW_AUTO(hw_json) *requests = NULL;
+    int rc = hw_suspensions_list_requests(run->store, run->facts.id.text, &requests, err);
+    HW_JSON_EACH (request, requests)
+        hw_json_put(run->approvals, hw_json_key(request), hw_json_take(request, "event"));
+    return rc < 0 ? rc : hw_gate_memory_restore(run->memory, hw_json_get(state, "memory"), err);
+}
+
+static int revive(hw_run *run, hw_runtime *runtime, hw_submission *submission, hw_error *err)
+{
+    hw_json *state = run->suspension.last.state;
+    hw_submission again = *submission;
+    again.kind = run->facts.kind;
+    again.text = hw_json_get_text(state, "text", "");
+    again.options = hw_json_take(state, "options");
+    hw_json_put(again.options, "detach", hw_json_copy(hw_json_get(submission->options, "detach")));
+    int rc = prepare(run, runtime, &again, err);
+    if (rc == 0 && hw_json_is_true(hw_json_get(state, "checks_answer")) && !run->hooks.check_answer)
+        rc = hw_fail(err, -EINVAL, "its task was given a check_answer; give that again");
+    if (rc == 0 && hw_json_first(run->request.own_tools) && !run->hooks.on_call &&
+        !runtime->serving.is_service)
+        rc = hw_fail(err, -EINVAL, "it has own_tools, and needs hooks with an on_call for them");
+    if (rc == 0)
+        rc = restore(run, state, err);
+    return rc < 0 ? rc : watch_for_cancels(runtime->runs, err);
+}
+
+int hw_run_revive(hw_runtime *runtime, const char *id, hw_submission *submission, hw_run **out,
+                  hw_error *err)
+{
+    HW_AUTO(hw_run) *run = run_new(runtime->store);
+    if (!run)
+        return hw_fail_memory(err);
+    run->runtime = runtime;
+    int rc = hw_lease_take(&run->lease, run->store->dir, id, err);
+    if (rc == 0)
+        rc = hw_runs_find(run->store, id, &run->facts, err);
+    if (rc == 0)
+        rc = hw_suspensions_load(run->store, id, &run->suspension.last, err);
+    if (rc == 0)
+        rc = revive(run, runtime, submission, err);
+    if (rc < 0) {
+        hw_run_release(run);
+        return rc;
+    }
+    enlist(runtime->runs, run);
+    hw_maintenance_start(runtime->maintenance);
+    *out = HW_TAKE(run);
+    return 0;
 }
 
 /* ---- While it is carried out ---- */
@@ -505,135 +625,4 @@ void hw_run_forget_files(hw_run *run)
     hw_run_files_remove(run->store->dir, run->facts.id.text);
     hw_json_free(HW_TAKE(run->folders));
     run->file_bytes = 0;
-}
-
-/* ---- Its end ---- */
-
-/* NULL if it is refused: nothing has run, and nobody has its id, so it need not be stored. */
-static hw_json *result_of_failure(hw_run *run, int rc, const hw_error *why)
-{
-    const char *id = run->facts.id.text;
-    if (rc == -ECANCELED)
-        return hw_result_of_failure(id, HW_STATUS_CANCELLED, "Cancelled", why->message);
-    HW_LOCK(&run->mutex);
-    if (!run->is_promised && !run->facts.started) {
-        run->refusal = rc;
-        run->why = *why;
-        return NULL;
-    }
-    const char *type = rc == -EINVAL   ? "InvalidRequest"
-                       : rc == -EAGAIN ? "QueueTimeout"
-                                       : "InternalError";
-    return hw_result_of_failure(id, HW_STATUS_FAILED, type, why->message);
-}
-
-/* Nothing posts an event any more. Returns the result's text. */
-static char *store_end(hw_run *run, hw_json *result, hw_stored_run *facts)
-{
-    hw_runtime *runtime = run->runtime;
-    const hw_serving *serving = &runtime->serving;
-    if (serving->on_result)
-        serving->on_result(serving->context, run, result);
-
-    pthread_mutex_lock(&run->mutex);
-    const char *events = hw_event_log_finish(&run->log);
-    *facts = run->facts;
-    pthread_mutex_unlock(&run->mutex);
-    facts->status = hw_status_named(hw_json_get_text(result, "status", ""));
-    facts->finished_ms = hw_wall_ms();
-    facts->call_count = (int64_t)hw_json_count(hw_json_get(result, "calls"));
-    facts->refused_calls = hw_json_int(hw_json_get(result, "refused_calls"), 0);
-
-    char *text = hw_json_print(result);
-    HW_AUTO_FREE char *calls = hw_format("[%s]", hw_buf_text(&run->calls));
-    hw_stored_result stored = { .hides_calls = strstr(calls ?: "", HW_MASK_OPENING) };
-    size_t file_count = run->request.output ? 0 : hw_json_count(hw_json_get(result, "files"));
-    hw_stored_result_make(&stored, result, text, facts->served ? NULL : runtime->redactor,
-                          run->request.memory);
-    HW_AUTO_FREE char *reduced = stored.text;
-    const char *parts[HW_PART_COUNT] = {
-        [HW_PART_CALLS] = calls,
-        [HW_PART_EVENTS] = events,
-        [HW_PART_RESULT] = reduced ?: text,
-    };
-    if (stored.drops_events) {
-        parts[HW_PART_EVENTS] = NULL;
-        hw_run_part_remove(run->store->dir, facts->id.text, HW_PART_EVENTS);
-    }
-    facts->bytes +=
-        run->file_bytes + (int64_t)(file_count * FILE_OVERHEAD + hw_event_log_size(&run->log) +
-                                    run->calls.size + strlen(parts[HW_PART_RESULT] ?: ""));
-
-    int64_t expiry_ms = facts->served ? hw_uptime_ms(serving->uptime)
-                                      : facts->finished_ms + runtime->config->state.retention_ms;
-    hw_error why;
-    if (hw_runs_finish(&run->cancellable, facts, expiry_ms, parts, &why) < 0) {
-        if (serving->log)
-            serving->log("error", "result_not_kept", why.message);
-        hw_run_folder_remove(run->store->dir, facts->id.text);
-        facts->bytes = 0;
-        (void)hw_runs_finish(&run->cancellable, facts, expiry_ms,
-                             (const char *[HW_PART_COUNT]){ 0 }, NULL);
-    }
-    hw_maintenance_note_stored(runtime->maintenance, facts->bytes);
-    return text;
-}
-
-/* `result` is taken. It is NULL after a failure, which `rc` and `why` then describe. */
-static void finish(hw_run *run, hw_json *result, int rc, const hw_error *why)
-{
-    hw_run_table *table = run->runtime->runs;
-    hw_stored_run facts = { .status = HW_STATUS_FAILED };
-    if (rc < 0)
-        result = result_of_failure(run, rc, why);
-    char *text = result ? store_end(run, result, &facts) : NULL;
-    if (!result)
-        (void)hw_runs_forget(&run->cancellable, run->facts.id.text, NULL);
-    hw_json_free(result);
-    release(run);
-
-    pthread_mutex_lock(&run->mutex);
-    hw_stored_run_update(&run->facts, &facts);
-    run->result = text;
-    run->has_ended = true;
-    hw_run_announce(run, HW_CHANGE_END);
-    pthread_mutex_unlock(&run->mutex);
-    delist(table, run);
-}
-
-static int await_slot(hw_run *run, hw_error *err)
-{
-    int rc = hw_queue_await(run->runtime->queue, &run->place, run->control.cancel_fd, err);
-    if (rc < 0)
-        return rc;
-    (void)hw_runs_mark(&run->cancellable, run->facts.id.text, HW_MARK_RUNNING, NULL);
-    HW_LOCK(&run->mutex);
-    run->facts.status = HW_STATUS_RUNNING;
-    return 0;
-}
-
-void hw_run_execute(hw_run *run)
-{
-    hw_json *result = NULL;
-    hw_error why;
-    int rc = run->facts.status == HW_STATUS_QUEUED ? await_slot(run, &why) : 0;
-    if (rc == 0)
-        rc = run->perform(run, &result, &why);
-    finish(run, result, rc, &why);
-}
-
-static void execute_and_release(void *run)
-{
-    hw_run_execute(run);
-    hw_run_free(run);
-}
-
-void hw_run_spawn(hw_run *run)
-{
-    hw_error why;
-    run->references++;
-    if (hw_threads_spawn(&run->runtime->runs->threads, execute_and_release, run, &why) < 0) {
-        run->references--;
-        finish(run, NULL, -EAGAIN, &why);
-    }
 }

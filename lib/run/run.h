@@ -7,7 +7,7 @@
 #include "backends/backend.h"
 #include "run/session.h"
 #include "sandbox/pool.h"
-#include "store/runs.h"
+#include "store/suspensions.h"
 
 /*
  * A run's events, as the text of server-sent events, so that a reader can start anywhere. Once it
@@ -39,8 +39,10 @@ void hw_event_log_add_output(hw_event_log *log, hw_stream stream, const char *da
 /* Returns the text for the database; or NULL, if the folder has it or nothing does. */
 const char *hw_event_log_finish(hw_event_log *log);
 
-/* Of a run that has ended. It stays empty if none was kept. */
+/* Of a run that has ended or is suspended. It stays empty if none was kept. */
 int hw_event_log_load(hw_event_log *log, hw_store *store, hw_error *err);
+/* The same, to go on from where it had that size and count. */
+void hw_event_log_resume(hw_event_log *log, hw_store *store, size_t size, int64_t count);
 /* Appends some whole events from `*offset` on, if there are any, and moves that past them. */
 int hw_event_log_read(const hw_event_log *log, size_t *offset, hw_buf *out, hw_error *err);
 
@@ -54,7 +56,8 @@ bool hw_event_log_next(char **text, hw_logged_event *out);
 
 /* ---- The run ---- */
 
-/* Carries out `run->request`. It fails only if there is no result: -EINVAL for a faulty request. */
+/* Carries out `run->request`. It fails only if there is no result: -EINVAL for a faulty request. A
+ * run that is continued also fails, and stays suspended, if it has not come to its program. */
 typedef int hw_perform_fn(hw_run *run, hw_json **result, hw_error *err);
 
 typedef struct hw_submission {
@@ -78,6 +81,24 @@ typedef enum hw_run_change {
     HW_CHANGE_END,
     HW_CHANGE_COUNT,
 } hw_run_change;
+
+/* What a run needs to be suspended and continued. suspension.h works on it. */
+typedef struct hw_run_suspension {
+    atomic_bool is_possible; /* for the program that runs now */
+    atomic_bool is_urgent;   /* the process is shutting down */
+    atomic_bool is_given_up; /* and that is why it is cancelled */
+    atomic_bool is_attended; /* its thread waits for the decision, and continues it */
+
+    /* These are its thread's, and go at its end. */
+    hw_recording recording; /* unless it has the session's */
+    uint64_t inputs_stamp;  /* of its inputs as they were first given; or 0 */
+    int64_t inputs_bytes;
+    bool has_copy_of_inputs;
+    hw_json *next; /* what its program and its task have saved, while it is being suspended */
+    hw_suspended_run last; /* what it is continued from */
+    bool has_gone_on;      /* since then, and so may have made calls */
+    bool is_used_up;       /* see hw_suspensions_use_up() */
+} hw_run_suspension;
 
 struct hw_run {
     atomic_int references;
@@ -103,7 +124,8 @@ struct hw_run {
     hw_queue_entry place;
     hw_share share;
     int64_t began_ns, file_bytes;
-    hw_json *folders;        /* as keys: those of a task, until it writes its output */
+    hw_json *folders; /* as keys: those of a task, until it writes its output */
+    hw_run_suspension suspension;
     LIST_ENTRY(hw_run) link; /* the table's */
 
     pthread_mutex_t mutex; /* guards the rest */
@@ -115,19 +137,24 @@ struct hw_run {
     hw_buf calls;       /* the events "call", with commas between */
     hw_json *approvals; /* by id, the event of each request that waits, with `since_ms` */
     bool is_promised;   /* its sender has the id, so it has a result whatever happens */
-    bool has_ended;
-    int refusal; /* nonzero if it ended with `why`, and was not stored */
+    bool has_ended;     /* or has been left suspended, for another object to continue */
+    int refusal;        /* nonzero if it ended with `why`, and was not stored */
     hw_error why;
     char *result;
+    char *result_so_far; /* of one that is suspended, with the requests that it waited for */
 };
 
 /* A runtime's runs that have yet to end. Thread-safe. */
 typedef struct hw_run_table hw_run_table;
 
 int hw_run_table_new(hw_runtime *runtime, hw_run_table **out, hw_error *err);
-/* Cancels them, and waits for their ends. */
+/* Shuts them down, and waits for their ends. */
 void hw_run_table_free(hw_run_table *table);
-void hw_run_table_cancel_all(hw_run_table *table);
+/* For a shutdown: none that nobody waits for keeps its sandbox while it waits for a reviewer. */
+void hw_run_table_drain(hw_run_table *table);
+/* Suspends those that wait for a reviewer and can be, which takes a moment, and cancels the rest.
+ */
+void hw_run_table_shut_down(hw_run_table *table);
 /* Waits at most that long, and says whether none is left. */
 bool hw_run_table_await_empty(hw_run_table *table, int64_t ms);
 /* A reference, or NULL. */
@@ -138,10 +165,23 @@ hw_run *hw_run_table_find(hw_run_table *table, const char *id);
  * 1 instead, with the earlier run, if that has the key. It never waits for the queue.
  */
 int hw_run_submit(hw_runtime *runtime, hw_submission *submission, hw_run **out, hw_error *err);
-/* Returns once it has ended. */
+/*
+ * The same for a suspended one. Of `submission` it uses `hooks`, `cancel_on` and the option
+ * `detach`, and the caller sets `perform`. -EBUSY if another has it, -ENOENT unless it is
+ * suspended.
+ */
+int hw_run_revive(hw_runtime *runtime, const char *id, hw_submission *submission, hw_run **out,
+                  hw_error *err);
+
+/* conduct.c: returns once it has ended, or is left suspended. */
 void hw_run_execute(hw_run *run);
 /* The same on a thread of its own. */
 void hw_run_spawn(hw_run *run);
+
+/* For that file. A run is released, then given its end, and then delisted. */
+void hw_run_release(hw_run *run);
+void hw_run_delist(hw_run_table *table, hw_run *run);
+int hw_run_table_spawn(hw_run_table *table, void (*work)(void *), hw_run *run, hw_error *err);
 
 /* `table` may be NULL. A run that is not in it is read from the store. -ENOENT if there is none. */
 int hw_run_find(hw_run_table *table, hw_store *store, const char *id, hw_run **out, hw_error *err);

@@ -34,6 +34,8 @@ int hw_queue_new(const hw_queue_limits *limits, hw_queue **out, hw_error *err);
  * -ESHUTDOWN once it is closed. `account` is borrowed.
  */
 int hw_queue_enter(hw_queue *queue, hw_queue_entry *entry, const char *account, hw_error *err);
+/* The same for a run that has been admitted before, for which there is always room to wait. */
+int hw_queue_return(hw_queue *queue, hw_queue_entry *entry, const char *account, hw_error *err);
 /* -EAGAIN past the timeout, or -ECANCELED. */
 int hw_queue_await(hw_queue *queue, hw_queue_entry *entry, int cancel_fd, hw_error *err);
 /* Harmless for an entry that is not in it. */

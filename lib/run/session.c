@@ -29,6 +29,7 @@ void hw_session_release(hw_session *session)
         return;
     (void)hw_sandbox_slot_empty(&session->slot, NULL); /* a later sweep gets what is left */
     hw_gate_memory_free(session->memory);
+    hw_recording_clear(&session->recording);
     hw_json_free(session->options);
     free(session->account);
     free(session->name);
@@ -236,6 +237,7 @@ int hw_session_open(hw_runtime *runtime, hw_json *options, const hw_session_spec
         .created_ms = hw_wall_ms(),
         .references = 1,
         .slot.pool = runtime->pool,
+        .recording = HW_RECORDING_INIT,
     };
     session->account = hw_run_request_account(&session->request);
     (void)snprintf(session->fingerprint.hex, sizeof(hw_digest), "%s", spec->fingerprint ?: "");

@@ -20,6 +20,7 @@ struct hw_session {
     /* These belong to the step that has entered it. */
     hw_sandbox_slot slot;
     hw_gate_memory *memory;
+    hw_recording recording;
     int64_t steps;
 
     /* Guarded by the table's mutex. */

@@ -16,9 +16,10 @@ static bool quotes_secret(const hw_redactor *redactor, const char *text)
 /* Says whether it has changed anything. What a program returned and printed stays exact. */
 static bool mask(hw_json *record, const hw_redactor *redactor, hw_credentials *credentials)
 {
-    static const char *const masked[] = {
-        "arguments", "requested_arguments", "reason", "error", "program", "reply", "context"
-    };
+    static const char *const masked[] = { "arguments", "requested_arguments",
+                                          "reason",    "error",
+                                          "program",   "reply",
+                                          "context",   "diverged" };
     static const char *const inner[] = { "calls", "unknown_calls", "steps" };
     bool changed = false;
     for (size_t i = 0; i < HW_COUNT(masked); i++) {

@@ -1,6 +1,7 @@
 #include "run/view.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "journal/audit.h"
@@ -8,6 +9,21 @@
 
 /* A request is checked before all else, unless that needs the tools of an MCP server. */
 #define ACCEPTED_WITHIN_MS 1000
+
+/* A result starts with its id and its status. */
+#define RESULT_HEAD 64
+
+/* Requests and the journal name a task's programs too, which are stored as part of it. */
+int hw_run_find_named(hw_run_table *table, hw_store *store, const char *id, hw_run **out,
+                      hw_error *err)
+{
+    HW_AUTO_BUF hw_buf task_id = { 0 };
+    int rc = id ? hw_run_find(table, store, id, out, err)
+                : hw_fail(err, -EINVAL, "a run's id is needed");
+    if (rc == -ENOENT)
+        (void)hw_journal_find_task(store->dir, id, &task_id, NULL);
+    return task_id.size > 0 ? hw_run_find(table, store, task_id.data, out, err) : rc;
+}
 
 /* ---- Waiting ---- */
 
@@ -17,6 +33,8 @@ static int refresh(hw_run *run, hw_error *err)
     int rc = hw_runs_find(run->store, run->facts.id.text, &now, err);
     HW_LOCK(&run->mutex);
     if (rc == 0 && !run->has_ended) {
+        hw_event_log_clear(&run->log); /* which may be that of a suspension */
+        run->has_log = false;
         hw_stored_run_update(&run->facts, &now);
         run->has_ended = hw_status_has_ended(now.status);
     }
@@ -59,6 +77,44 @@ int hw_run_await_end(hw_run *run, hw_deadline deadline, hw_error *err)
     return rc < 0 ? rc : 0;
 }
 
+static bool is_left_suspended(hw_run *run)
+{
+    HW_LOCK(&run->mutex);
+    return run->has_ended && run->facts.status == HW_STATUS_SUSPENDED;
+}
+
+int hw_run_follow(hw_run_table *table, hw_run **run, hw_error *err)
+{
+    if ((*run)->is_ours ? !is_left_suspended(*run) : has_ended(*run))
+        return 0;
+    hw_run *now = NULL;
+    int rc = hw_run_find(table, (*run)->store, (*run)->facts.id.text, &now, err);
+    if (rc < 0)
+        return rc;
+    hw_run_free(*run);
+    *run = now;
+    return 0;
+}
+
+int hw_run_await_result(hw_run_table *table, hw_run **run, bool takes_suspended,
+                        hw_deadline deadline, hw_error *err)
+{
+    for (;;) {
+        hw_run *now = *run;
+        int rc = takes_suspended && !now->is_ours
+                     ? hw_runs_await_rest(now->store, now->facts.id.text, deadline, err)
+                           ?: refresh(now, err)
+                     : hw_run_await_end(now, deadline, err);
+        hw_status status = hw_run_status(now);
+        if (rc < 0 || hw_status_has_ended(status) ||
+            (takes_suspended && status == HW_STATUS_SUSPENDED))
+            return rc;
+        rc = hw_run_follow(table, run, err);
+        if (rc < 0)
+            return rc;
+    }
+}
+
 int hw_run_promise(hw_run *run, hw_error *err)
 {
     if (run->is_ours && hw_run_status(run) != HW_STATUS_QUEUED)
@@ -84,7 +140,14 @@ hw_json *hw_run_approvals(hw_run *run, int64_t *calls)
 {
     HW_LOCK(&run->mutex);
     *calls = run->facts.call_count;
-    return run->approvals ? hw_json_copy(run->approvals) : NULL;
+    if (run->facts.status != HW_STATUS_SUSPENDED)
+        return run->approvals ? hw_json_copy(run->approvals) : NULL;
+    HW_AUTO(hw_json) *requests = NULL;
+    hw_json *approvals = hw_json_new_object();
+    (void)hw_suspensions_list_requests(run->store, run->facts.id.text, &requests, NULL);
+    HW_JSON_EACH (request, requests)
+        hw_json_put(approvals, hw_json_key(request), hw_json_take(request, "event"));
+    return approvals;
 }
 
 /* ---- Its result and its events ---- */
@@ -116,20 +179,72 @@ static int read_json_part(hw_run *run, hw_run_part part, hw_buf *out, hw_error *
                                                                                        : rc;
 }
 
+/* As far as they concern whoever sent the run. The rest of a request is for its reviewers. */
+static int add_approvals(const hw_run *run, hw_json *result, hw_error *err)
+{
+    static const char *const keys[] = { "request_id", "kind",    "call_id", "tool",      "effect",
+                                        "arguments",  "plan_id", "reason",  "expires_at" };
+    HW_AUTO(hw_json) *requests = NULL;
+    int rc = hw_suspensions_list_requests(run->store, run->facts.id.text, &requests, err);
+    hw_json *approvals = hw_json_put(result, "approvals", hw_json_new_array());
+    HW_JSON_EACH (entry, requests) {
+        hw_json *request = hw_json_get(entry, "request");
+        hw_json *approval = hw_json_append(approvals, hw_json_new_object());
+        for (size_t i = 0; i < HW_COUNT(keys); i++)
+            if (hw_json_get(request, keys[i]))
+                hw_json_add(approval, keys[i], hw_json_take(request, keys[i]));
+    }
+    return rc;
+}
+
+/* `so_far` is what it had when it was suspended, or NULL. It may have been cancelled since. */
+static int complete_suspended(const hw_run *run, const char *so_far, char **out, hw_error *err)
+{
+    HW_AUTO(hw_json) *result = NULL;
+    if (!so_far || hw_result_parse(so_far, &result, NULL) < 0)
+        result = hw_result_new(run->facts.id.text);
+    hw_ending ending = { .status = HW_STATUS_SUSPENDED };
+    int rc = 0;
+    if (run->facts.status == HW_STATUS_SUSPENDED)
+        rc = add_approvals(run, result, err);
+    else
+        hw_ending_set(&ending, HW_STATUS_CANCELLED, "Cancelled", HW_CANCELLED_WHILE_SUSPENDED);
+    hw_result_end(result, &ending);
+    *out = rc < 0 ? NULL : hw_json_print(result);
+    return rc < 0 || *out ? rc : hw_fail_memory(err);
+}
+
+static bool is_of_suspended_run(const hw_buf *result)
+{
+    static const char status[] = "\"status\":\"suspended\"";
+    return memmem(hw_buf_text(result), MIN(result->size, RESULT_HEAD), status, strlen(status));
+}
+
+static int read_result(hw_run *run, char **out, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf text = { 0 };
+    int rc = read_json_part(run, HW_PART_RESULT, &text, err);
+    if (rc < 0 && rc != -ENOENT)
+        return rc;
+    if (run->facts.status == HW_STATUS_SUSPENDED ||
+        (run->facts.status == HW_STATUS_CANCELLED && is_of_suspended_run(&text)))
+        return complete_suspended(run, rc == 0 ? text.data : NULL, out, err);
+    *out = rc == 0 ? hw_buf_take(&text) : explain_loss(&run->facts);
+    return *out ? 0 : hw_fail_memory(err);
+}
+
 int hw_run_result(hw_run *run, const char **out, hw_error *err)
 {
     HW_LOCK(&run->mutex);
     if (run->refusal)
         return hw_fail(err, run->refusal, "%s", run->why.message);
-    if (!run->result) {
-        HW_AUTO_BUF hw_buf text = { 0 };
-        int rc = read_json_part(run, HW_PART_RESULT, &text, err);
-        if (rc < 0 && rc != -ENOENT)
-            return rc;
-        run->result = rc == 0 ? hw_buf_take(&text) : explain_loss(&run->facts);
-    }
-    *out = run->result;
-    return run->result ? 0 : hw_fail_memory(err);
+    bool is_suspended = run->facts.status == HW_STATUS_SUSPENDED;
+    char **text = is_suspended ? &run->result_so_far : &run->result;
+    int rc = *text                         ? 0
+             : is_suspended && run->result ? complete_suspended(run, run->result, text, err)
+                                           : read_result(run, text, err);
+    *out = *text;
+    return rc;
 }
 
 size_t hw_run_stored_size(const hw_run *run)
@@ -147,8 +262,9 @@ size_t hw_run_stored_size(const hw_run *run)
 int hw_run_read_events(hw_run *run, size_t *offset, hw_buf *out, hw_error *err)
 {
     HW_LOCK(&run->mutex);
-    int rc = run->has_ended && !run->has_log ? hw_event_log_load(&run->log, run->store, err) : 0;
-    run->has_log |= run->has_ended && rc == 0;
+    bool is_stored = run->has_ended || run->facts.status == HW_STATUS_SUSPENDED;
+    int rc = is_stored && !run->has_log ? hw_event_log_load(&run->log, run->store, err) : 0;
+    run->has_log |= is_stored && rc == 0;
     size_t before = *offset;
     if (rc == 0)
         rc = hw_event_log_read(&run->log, offset, out, err);
@@ -182,7 +298,7 @@ static hw_json *summary_now(hw_run *run)
     static const char *const refusals[] = { "denied", "over_budget", "invalid" };
     HW_LOCK(&run->mutex);
     hw_json *summary = summary_of(&run->facts);
-    if (run->has_ended)
+    if (run->has_ended || (!run->is_ours && run->facts.status == HW_STATUS_SUSPENDED))
         return summary;
     HW_AUTO_FREE char *text = hw_format("[%s]", hw_buf_text(&run->calls));
     hw_json *calls = NULL;
@@ -285,15 +401,18 @@ static int add_masked_calls(hw_run *run, hw_json *shown, hw_error *err)
     return rc == -ENOENT ? 0 : rc;
 }
 
-int hw_run_show(hw_run *run, bool whole, hw_json **out, hw_error *err)
+int hw_run_show(hw_run *given, bool whole, hw_json **out, hw_error *err)
 {
-    int rc = run->is_ours || has_ended(run) ? 0 : refresh(run, err);
+    HW_AUTO(hw_run) *run = hw_run_share(given);
+    int rc = hw_run_follow(NULL, &run, err);
     if (rc < 0)
         return rc;
     HW_AUTO(hw_json) *shown = summary_now(run);
     hw_json_put_text(shown, "program", NULL);
     if (!hw_json_get(shown, "calls"))
         rc = whole ? add_result(run, shown, err) : add_masked_calls(run, shown, err);
+    if (rc == 0 && whole && hw_run_status(run) == HW_STATUS_SUSPENDED)
+        rc = add_approvals(run, shown, err);
     if (rc == 0 && whole)
         add_from_journal(run, shown);
     if (rc == 0)

@@ -3,15 +3,29 @@
 
 #include "run/run.h"
 
+/* As hw_run_find(), for an id that a person or an embedder gave. */
+int hw_run_find_named(hw_run_table *table, hw_store *store, const char *id, hw_run **out,
+                      hw_error *err);
+
 /*
  * Waits until such a change has happened since `*seen`, which starts at 0 and is moved on. Returns
- * 1 if the run has ended, else 0, -ETIMEDOUT or -ECANCELED. Of another process's run, only the end
- * is seen.
+ * 1 if the run has ended or this object has left it suspended, else 0, -ETIMEDOUT or -ECANCELED. Of
+ * another process's run, only the end is seen.
  */
 int hw_run_await(hw_run *run, hw_run_change change, uint64_t *seen, hw_deadline deadline,
                  hw_error *err);
 /* 0 once it has ended. */
 int hw_run_await_end(hw_run *run, hw_deadline deadline, hw_error *err);
+
+/*
+ * A suspended run is continued through another object. This replaces a reference to a run that has
+ * yet to end, and that this object is not carrying out, with one to what it is now.
+ */
+int hw_run_follow(hw_run_table *table, hw_run **run, hw_error *err);
+
+/* Follows it until it has ended, or perhaps until it is suspended, and then gives 0. */
+int hw_run_await_result(hw_run_table *table, hw_run **run, bool takes_suspended,
+                        hw_deadline deadline, hw_error *err);
 
 /* Waits briefly for it to be accepted, and fails if it is refused. Else it will have a result. */
 int hw_run_promise(hw_run *run, hw_error *err);
@@ -21,7 +35,10 @@ hw_status hw_run_status(hw_run *run);
 /* A copy of its `approvals`, or NULL. `calls` gets their number so far. */
 hw_json *hw_run_approvals(hw_run *run, int64_t *calls);
 
-/* Of a run that has ended. It lasts as long as `run`. One that was refused gives that failure. */
+/*
+ * Of a run that has ended or is suspended. It lasts as long as `run`. One that was refused gives
+ * that failure.
+ */
 int hw_run_result(hw_run *run, const char **out, hw_error *err);
 
 /* About how much of its result and its program would have to be read from disk. */

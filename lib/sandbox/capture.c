@@ -14,7 +14,7 @@
 /* In pieces, since each event is copied on its way. */
 static void post(const hw_capture *capture, size_t from, size_t to)
 {
-    for (; from < to; from += PIECE_SIZE)
+    for (from = MAX(from, capture->shown); from < to; from += PIECE_SIZE)
         hw_events_post(capture->events, capture->name, capture->kept.data + from,
                        MIN(PIECE_SIZE, to - from));
 }
@@ -68,6 +68,12 @@ hw_json *hw_capture_finish(hw_capture *capture)
     size_t posted = hw_capture_is_truncated(capture) ? cut(capture) : capture->limit / 2;
     post(capture, posted, capture->kept.size);
     return hw_json_adopt_bytes(&capture->kept);
+}
+
+size_t hw_capture_suspend(hw_capture *capture)
+{
+    capture->events = NULL;
+    return MAX(capture->shown, MIN(capture->total, capture->limit / 2));
 }
 
 size_t hw_capture_cost(const hw_capture *capture)

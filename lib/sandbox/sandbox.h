@@ -10,11 +10,12 @@
 
 /* ---- Keeps the head and the tail of one output stream, within a limit ---- */
 
-/* Set the first three members; zero the rest. */
+/* Set the first four members; zero the rest. */
 typedef struct hw_capture {
     const char *name; /* the type of its events */
     size_t limit;
     hw_events *events;
+    size_t shown; /* of its start, by an earlier execution of the same program */
 
     uint64_t total;
     uint64_t escaped; /* of those bytes, the ones that JSON spells out */
@@ -24,6 +25,8 @@ typedef struct hw_capture {
 void hw_capture_add(hw_capture *capture, const char *data, size_t size);
 /* Passes on the tail, and returns all that was kept, which fits the limit. */
 hw_json *hw_capture_finish(hw_capture *capture);
+/* For a program that will run again: passes on nothing more, and returns how much it has. */
+size_t hw_capture_suspend(hw_capture *capture);
 void hw_capture_clear(hw_capture *capture);
 
 /* The most that what is kept can take as JSON text. */
@@ -110,6 +113,7 @@ struct hw_sandbox {
     hw_deadline lifetime;
     int64_t step;
     int64_t failed_step; /* the latest, or 0 */
+    int64_t worked_ns;   /* in all its steps so far */
     char *bytecode_key;  /* while the runner's bytecode is awaited, for the cache */
     hw_json *seen;       /* what the runner saw of its protections, before any program */
     hw_sandbox_stream streams[HW_STREAM_COUNT];

@@ -20,7 +20,7 @@ static int commit_and_announce(hw_txn *txn, hw_error *err)
 
 static int purge(hw_txn *txn, int64_t retention_ms, hw_error *err)
 {
-    return hw_txn_query(txn, "DELETE FROM approval_requests WHERE expires_ms < ?",
+    return hw_txn_query(txn, "DELETE FROM approval_requests WHERE expires_ms < ? AND NOT held",
                         HW_BIND(HW_INT(hw_wall_ms() - retention_ms)), NULL, err);
 }
 
@@ -34,7 +34,7 @@ int hw_approval_queue_purge(hw_store *store, int64_t retention_ms, hw_error *err
         rc = hw_txn_query(
             &txn,
             "UPDATE approval_requests SET request = '', edit_form = '', decision = NULL "
-            "WHERE request != '' AND (state = 'closed' OR expires_ms < ?)",
+            "WHERE request != '' AND NOT held AND (state = 'closed' OR expires_ms < ?)",
             HW_BIND(HW_INT(hw_wall_ms() - COLLECTED_WITHIN_MS)), NULL, err);
     return rc < 0 ? rc : hw_txn_commit(&txn, err);
 }
@@ -69,6 +69,30 @@ int hw_approval_queue_is_waiting(hw_store *store, const char *request_id, hw_err
     return rc < 0 ? rc : hw_json_first(rows) != NULL;
 }
 
+int hw_approval_queue_peek(hw_store *store, const char *request_id, hw_json **decision,
+                           hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_store_query(store, HW_TXN_READ,
+                            "SELECT decision FROM approval_requests WHERE id = ? AND request != ''",
+                            HW_BIND(HW_TEXT(request_id)), &rows, err);
+    if (rc < 0 || !hw_json_first(rows))
+        return rc < 0 ? rc : hw_fail(err, -ENOENT, "the request is gone from the queue");
+    const char *text = hw_json_get_text(hw_json_first(rows), "decision", NULL);
+    *decision = NULL;
+    return text && hw_json_parse_text(text, decision, err) < 0 ? -EIO : 0;
+}
+
+/* Only its state stays: the rest is large, and may hold secrets. */
+int hw_approval_queue_spend(hw_txn *txn, const char *request_id, hw_error *err)
+{
+    return hw_txn_query(txn,
+                        "UPDATE approval_requests SET decision = NULL, request = '', held = 0, "
+                        "edit_form = '', state = iif(state = 'waiting', 'closed', state) "
+                        "WHERE id = ?",
+                        HW_BIND(HW_TEXT(request_id)), NULL, err);
+}
+
 int hw_approval_queue_close(hw_store *store, const char *request_id, hw_json **decision,
                             hw_error *err)
 {
@@ -78,13 +102,8 @@ int hw_approval_queue_close(hw_store *store, const char *request_id, hw_json **d
     if (rc == 0)
         rc = hw_txn_query(&txn, "SELECT decision FROM approval_requests WHERE id = ?",
                           HW_BIND(HW_TEXT(request_id)), &rows, err);
-    /* Only its state stays: the rest is large, and may hold secrets. */
     if (rc == 0)
-        rc = hw_txn_query(
-            &txn,
-            "UPDATE approval_requests SET decision = NULL, request = '', edit_form = '', "
-            "state = iif(state = 'waiting', 'closed', state) WHERE id = ?",
-            HW_BIND(HW_TEXT(request_id)), NULL, err);
+        rc = hw_approval_queue_spend(&txn, request_id, err);
     if (rc == 0)
         rc = commit_and_announce(&txn, err);
     if (rc < 0)
@@ -92,6 +111,13 @@ int hw_approval_queue_close(hw_store *store, const char *request_id, hw_json **d
     const char *text = hw_json_get_text(hw_json_first(rows), "decision", NULL);
     *decision = NULL;
     return text ? hw_json_parse_text(text, decision, err) : 0;
+}
+
+/* 1, 0 or a negative errno. */
+static int has_live_run(const hw_store *store, const hw_json *row, hw_error *err)
+{
+    return hw_row_int(row, "held") ? 1
+                                   : hw_lease_is_held(store->dir, hw_row_text(row, "run_id"), err);
 }
 
 /* -EALREADY unless the request of this row can still be decided. */
@@ -103,7 +129,7 @@ static int check_open(const hw_store *store, const hw_json *row, hw_error *err)
         return hw_fail(err, -EALREADY, "request %s is already %s", id, state);
     if (hw_json_int(hw_json_get(row, "expires_ms"), 0) <= hw_wall_ms())
         return hw_fail(err, -EALREADY, "request %s has expired", id);
-    int alive = hw_lease_is_held(store->dir, hw_row_text(row, "run_id"), err);
+    int alive = has_live_run(store, row, err);
     if (alive <= 0)
         return alive ? alive : hw_fail(err, -EALREADY, "request %s is void: its run has ended", id);
     if (strcmp(state, "waiting") != 0)
@@ -194,13 +220,14 @@ int hw_approval_queue_list(hw_store *store, hw_json **requests, hw_error *err)
 int hw_approval_queue_count(hw_store *store, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = hw_store_query(store, HW_TXN_READ,
-                            "SELECT run_id, count(*) AS count FROM approval_requests "
-                            "WHERE expires_ms > ? AND state = 'waiting' GROUP BY run_id",
-                            HW_BIND(HW_INT(hw_wall_ms())), &rows, err);
+    int rc =
+        hw_store_query(store, HW_TXN_READ,
+                       "SELECT run_id, held, count(*) AS count FROM approval_requests "
+                       "WHERE expires_ms > ? AND state = 'waiting' GROUP BY iif(held, '', run_id)",
+                       HW_BIND(HW_INT(hw_wall_ms())), &rows, err);
     int count = 0;
     HW_JSON_EACH (row, rows) {
-        rc = hw_lease_is_held(store->dir, hw_row_text(row, "run_id"), err);
+        rc = has_live_run(store, row, err);
         if (rc < 0)
             return rc;
         count += rc * (int)hw_json_int(hw_json_get(row, "count"), 0);

@@ -5,7 +5,7 @@
 
 typedef struct hw_approval_queue_entry {
     const char *request_id;
-    const char *run_id; /* the request is void once nobody holds the lease on this */
+    const char *run_id; /* the request is void once this run is neither alive nor suspended */
     const char *request;
     const char *edit_form;
     int64_t expires_ms; /* on the wall clock */
@@ -17,6 +17,11 @@ int hw_approval_queue_add(hw_store *store, const hw_approval_queue_entry *entry,
                           int64_t retention_ms, hw_error *err);
 /* 1 until the request is decided or closed, then 0; or a negative errno. */
 int hw_approval_queue_is_waiting(hw_store *store, const char *request_id, hw_error *err);
+/* Gives its decision, or NULL, and leaves it as it is. -ENOENT once it is closed. */
+int hw_approval_queue_peek(hw_store *store, const char *request_id, hw_json **decision,
+                           hw_error *err);
+/* Closes it, in the transaction that records what it has approved. */
+int hw_approval_queue_spend(hw_txn *txn, const char *request_id, hw_error *err);
 /* No decision is taken after this. Gives the one that was taken before it, or NULL. */
 int hw_approval_queue_close(hw_store *store, const char *request_id, hw_json **decision,
                             hw_error *err);

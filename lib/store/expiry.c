@@ -83,13 +83,13 @@ static int take_from(hw_store *store, bool served, hw_json *holder, int64_t limi
 {
     HW_AUTO(hw_json) *rows = NULL;
     HW_AUTO(hw_json) *unkeyed = hw_json_new_array();
-    int rc =
-        hw_store_query(store, HW_TXN_READ,
-                       "SELECT id, bytes, idempotency_key FROM runs WHERE served = ? "
-                       "AND submitter = ? AND bytes > 0 ORDER BY bytes <= ?, expiry_ms LIMIT ?",
-                       HW_BIND(HW_INT(served), HW_TEXT(hw_row_text(holder, "submitter")),
-                               HW_INT(limit), HW_INT(RUNS_AT_ONCE)),
-                       &rows, err);
+    int rc = hw_store_query(store, HW_TXN_READ,
+                            "SELECT id, bytes, idempotency_key FROM runs WHERE served = ? "
+                            "AND submitter = ? AND bytes > 0 AND expiry_ms IS NOT NULL "
+                            "ORDER BY bytes <= ?, expiry_ms LIMIT ?",
+                            HW_BIND(HW_INT(served), HW_TEXT(hw_row_text(holder, "submitter")),
+                                    HW_INT(limit), HW_INT(RUNS_AT_ONCE)),
+                            &rows, err);
     int count = 0;
     int64_t freed = 0;
     for (hw_json *row = hw_json_first(rows); rc == 0 && row && freed < wanted;

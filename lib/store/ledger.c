@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/os/deadline.h"
+#include "store/approvals.h"
 #include "store/query.h"
 
 /* Until then, the same call again is taken for part of a correction. */
@@ -13,7 +14,11 @@
 
 #define ENTRY_COLUMNS                                                                              \
     "id, lineage, tool, identity, state, call_id, edited_identity, approved, subjects, made_ms"
-#define LOADED_COLUMNS ENTRY_COLUMNS ", length(CAST(result AS BLOB)) AS result_bytes"
+#define IS_SUSPENDED(lineage)                                                                      \
+    "EXISTS (SELECT 1 FROM suspensions AS s WHERE s.lineage = " lineage ")"
+#define LOADED_COLUMNS                                                                             \
+    ENTRY_COLUMNS ", length(CAST(result AS BLOB)) AS result_bytes, " IS_SUSPENDED(                 \
+        "calls.lineage") " AS suspended"
 #define COPIED_COLUMNS                                                                             \
     "tool, identity, result, state, call_id, edited_identity, approved, subjects, arguments, "     \
     "reason"
@@ -64,13 +69,20 @@ static int find(hw_lineage *lineage, hw_txn *txn, const hw_lineage_claim *claim,
                 const char *context, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = hw_txn_query(txn,
-                          "SELECT * FROM lineages WHERE caller != '' AND id = "
-                          "ifnull((SELECT lineage FROM lineage_runs WHERE id = ?1), ?1)",
-                          HW_BIND(HW_TEXT(claim->resumes)), &rows, err);
+    int rc = hw_txn_query(
+        txn,
+        "SELECT *, " IS_SUSPENDED(
+            "lineages.id") " AS suspended FROM lineages "
+                           "WHERE caller != '' AND id = "
+                           "ifnull((SELECT lineage FROM lineage_runs WHERE id = ?1), ?1)",
+        HW_BIND(HW_TEXT(claim->resumes)), &rows, err);
     if (rc < 0)
         return rc;
     const hw_json *row = hw_json_first(rows);
+    if (hw_row_int(row, "suspended"))
+        return hw_fail(err, -EINVAL,
+                       "it has not ended, but waits for a reviewer; `hatchway runs continue` goes "
+                       "on with it, and `hatchway runs cancel` ends it");
     int64_t now_ms = hw_wall_ms();
     if (hw_json_int(hw_json_get(row, "expires_ms"), 0) < now_ms ||
         hw_json_int(hw_json_get(row, "touched_ms"), 0) < now_ms - claim->retention_ms)
@@ -169,18 +181,23 @@ static int delete_expired(hw_store *store, const hw_json *ids, hw_error *err)
     int rc = hw_txn_begin(&txn, store, HW_TXN_WRITE, err);
     HW_JSON_EACH (id, ids)
         if (rc == 0)
-            rc = hw_txn_query(&txn, "DELETE FROM lineages WHERE id = ? AND expires_ms < ?",
-                              HW_BIND(HW_TEXT(hw_json_text(id)), HW_INT(hw_wall_ms())), NULL, err);
+            rc = hw_txn_query(
+                &txn,
+                "DELETE FROM lineages WHERE id = ?1 AND expires_ms < ?2 AND NOT " IS_SUSPENDED(
+                    "?1"),
+                HW_BIND(HW_TEXT(hw_json_text(id)), HW_INT(hw_wall_ms())), NULL, err);
     return rc < 0 ? rc : hw_txn_commit(&txn, err);
 }
 
 int hw_lineage_purge_batch(hw_store *store, int64_t *passed, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = hw_store_query(
-        store, HW_TXN_READ,
-        "SELECT id FROM lineages WHERE expires_ms < ? ORDER BY expires_ms LIMIT ? OFFSET ?",
-        HW_BIND(HW_INT(hw_wall_ms()), HW_INT(PURGE_BATCH), HW_INT(*passed)), &rows, err);
+    int rc = hw_store_query(store, HW_TXN_READ,
+                            "SELECT id FROM lineages WHERE expires_ms < ? AND NOT " IS_SUSPENDED(
+                                "lineages.id") " "
+                                               "ORDER BY expires_ms LIMIT ? OFFSET ?",
+                            HW_BIND(HW_INT(hw_wall_ms()), HW_INT(PURGE_BATCH), HW_INT(*passed)),
+                            &rows, err);
     HW_AUTO(hw_json) *ended = hw_json_new_array();
     HW_JSON_EACH (row, rows) {
         if (hw_lineage_is_running(store, hw_json_get_text(row, "id", ""), NULL) == 0)
@@ -300,7 +317,8 @@ static hw_ledger_origin origin_of(const hw_ledger *ledger, const hw_json *row, h
         return made_ms ? HW_FROM_RECENT_PROGRAM : HW_FROM_OLD_PROGRAM;
     if (!hw_json_get(running, lineage))
         hw_json_put_bool(running, lineage,
-                         hw_lineage_is_running(&ledger->store, lineage, NULL) == 1);
+                         hw_row_int(row, "suspended") ||
+                             hw_lineage_is_running(&ledger->store, lineage, NULL) == 1);
     if (hw_json_is_true(hw_json_get(running, lineage)))
         return HW_FROM_RUNNING_PROGRAM;
     return made_ms > hw_wall_ms() - RECENT_MS ? HW_FROM_RECENT_PROGRAM : HW_FROM_OLD_PROGRAM;
@@ -482,11 +500,22 @@ int hw_ledger_put(hw_ledger *ledger, hw_ledger_entry *entry, const hw_json *argu
         rc = adopt(ledger, &txn, &id, err);
     if (rc == 0)
         rc = write_entry(ledger, &txn, entry, text, reason, &id, err);
+    if (rc == 0 && entry->spends.text[0])
+        rc = hw_approval_queue_spend(&txn, entry->spends.text, err);
     if (rc == 0)
         rc = hw_txn_commit(&txn, err);
     if (rc == 0)
         entry->id = id;
     return rc;
+}
+
+void hw_ledger_own(hw_ledger *ledger, const hw_ledger_entry *entry)
+{
+    if (entry->state == HW_LEDGER_DONE || entry->state == HW_LEDGER_REFUSED)
+        await_confirmation(ledger, entry->id);
+    HW_LOCK(&ledger->mutex);
+    if (entry->state == HW_LEDGER_DONE)
+        ledger->last_change = MAX(ledger->last_change, entry->id);
 }
 
 /* This needs no sync: if it is lost the call is unknown, which errs on the safe side. */
@@ -496,12 +525,7 @@ int hw_ledger_settle(hw_ledger *ledger, const hw_ledger_entry *entry, const hw_j
     HW_AUTO_FREE char *text = result ? hw_json_print(result) : NULL;
     if (result && !text)
         return hw_fail_memory(err);
-    if (entry->state == HW_LEDGER_DONE || entry->state == HW_LEDGER_REFUSED)
-        await_confirmation(ledger, entry->id);
-    if (entry->state == HW_LEDGER_DONE) {
-        HW_LOCK(&ledger->mutex);
-        ledger->last_change = MAX(ledger->last_change, entry->id);
-    }
+    hw_ledger_own(ledger, entry);
     return hw_store_query(
         &ledger->store, HW_TXN_WRITE,
         "UPDATE calls SET state = ?, result = ?, reason = coalesce(?, reason) WHERE id = ?",

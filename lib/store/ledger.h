@@ -91,6 +91,7 @@ typedef struct hw_ledger_entry {
     hw_digest edited_identity; /* of the call that ran, if a reviewer changed it; else empty */
     char call_id[48];          /* as the tool saw it */
     bool approved;             /* by a reviewer */
+    hw_id spends;              /* a request that hw_ledger_put() is to close; or empty */
     size_t result_bytes;
     char subjects[264]; /* see gate/state/precedents.h */
 } hw_ledger_entry;
@@ -122,6 +123,9 @@ int hw_ledger_put(hw_ledger *ledger, hw_ledger_entry *entry, const hw_json *argu
 /* Stores the entry's new state, with its `result` if it is done. `reason` is as above. */
 int hw_ledger_settle(hw_ledger *ledger, const hw_ledger_entry *entry, const hw_json *result,
                      const char *reason, hw_error *err);
+
+/* Counts an entry as this run's, which made it before it was suspended. */
+void hw_ledger_own(hw_ledger *ledger, const hw_ledger_entry *entry);
 
 /*
  * The conversation forgets the calls that this run has finished, replayed or seen refused. If the

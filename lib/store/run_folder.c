@@ -51,12 +51,12 @@ static int create(char *owned, mode_t mode, hw_error *err)
     return fd < 0 ? hw_fail_errno(err, "cannot create %s", path) : fd;
 }
 
-static int open_existing(char *owned, hw_error *err)
+static int open_existing(char *owned, int flags, hw_error *err)
 {
     HW_AUTO_FREE char *path = owned;
     if (!path)
         return hw_fail_memory(err);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, flags | O_CLOEXEC);
     return fd < 0 ? hw_fail_errno(err, "cannot open %s", path) : fd;
 }
 
@@ -74,7 +74,12 @@ int hw_run_part_create(const char *dir, const char *id, hw_run_part part, hw_err
 
 int hw_run_part_open(const char *dir, const char *id, hw_run_part part, hw_error *err)
 {
-    return open_existing(path_of(dir, id, hw_run_part_name(part)), err);
+    return open_existing(path_of(dir, id, hw_run_part_name(part)), O_RDONLY, err);
+}
+
+int hw_run_part_open_to_write(const char *dir, const char *id, hw_run_part part, hw_error *err)
+{
+    return open_existing(path_of(dir, id, hw_run_part_name(part)), O_RDWR | O_APPEND, err);
 }
 
 int hw_run_file_create(const char *dir, const char *id, const char *path, mode_t mode,
@@ -85,7 +90,7 @@ int hw_run_file_create(const char *dir, const char *id, const char *path, mode_t
 
 int hw_run_file_open(const char *dir, const char *id, const char *path, hw_error *err)
 {
-    return open_existing(path_of_file(dir, id, path), err);
+    return open_existing(path_of_file(dir, id, path), O_RDONLY, err);
 }
 
 int hw_run_part_place(const char *dir, const char *id, hw_run_part part, const char *text,

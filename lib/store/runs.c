@@ -6,15 +6,17 @@
 #include "base/os/file.h"
 #include "store/changes.h"
 #include "store/query.h"
+#include "store/suspensions.h"
 
 /* Nobody knows the setting of a process that has died. This is the default of state.retention. */
 #define INTERRUPTED_KEPT_MS (INT64_C(7) * 86400000)
 
 #define SELECT_RUNS                                                                                \
     "SELECT seq, id, kind, status, caller, submitter, session_id, preview, idempotency_key, "      \
-    "fingerprint, served, reviewed, created_ms, finished_ms, call_count, refused_calls, bytes "    \
-    "FROM runs WHERE "
-#define UNFINISHED "served IN (0, 1) AND expiry_ms IS NULL"
+    "fingerprint, served, reviewed, created_ms, finished_ms, call_count, refused_calls, bytes, "   \
+    "started, cancelled FROM runs WHERE "
+/* From the index alone, however many runs are suspended. */
+#define UNDER_WAY "served IN (0, 1) AND expiry_ms IS NULL AND bytes IS NULL"
 
 static const char *const kind_names[] = {
     [HW_RUN_PROGRAM] = "run", [HW_RUN_STEP] = "step",   [HW_RUN_PLAN] = "plan",
@@ -32,6 +34,7 @@ static const char *const status_names[] = {
     [HW_STATUS_CANCELLED] = "cancelled",
     [HW_STATUS_QUEUED] = "queued",
     [HW_STATUS_RUNNING] = "running",
+    [HW_STATUS_SUSPENDED] = "suspended",
 };
 
 static int index_of(const char *const *names, size_t count, const char *name, int fallback)
@@ -125,12 +128,12 @@ int hw_runs_mark(hw_store *store, const char *id, hw_run_mark mark, hw_error *er
         [HW_MARK_STARTED] = UPDATE("started = 1"),
         [HW_MARK_REVIEWED] = UPDATE("reviewed = 1"),
         [HW_MARK_CANCELLED] = UPDATE("cancelled = 1"),
-        [HW_MARK_WATCHED] = UPDATE("watched = 1"),
+        [HW_MARK_WATCHED] = UPDATE("watched = 1") " AND NOT watched",
     };
 #undef UPDATE
     int rc = hw_store_query(store, mark == HW_MARK_STARTED ? HW_TXN_DURABLE : HW_TXN_WRITE,
                             statements[mark], HW_BIND(HW_TEXT(id)), NULL, err);
-    if (rc == 0 && mark == HW_MARK_CANCELLED)
+    if (rc == 0 && mark == HW_MARK_CANCELLED && !hw_suspensions_cancel(store, id))
         hw_changes_announce(store->changes);
     return rc;
 }
@@ -140,12 +143,21 @@ int hw_runs_finish(hw_store *store, const hw_stored_run *run, int64_t expiry_ms,
 {
     const char *columns[HW_PART_COUNT];
     HW_AUTO(hw_json) *rows = NULL;
+    HW_AUTO_TXN hw_txn txn = { 0 };
     int rc = 0;
-    for (hw_run_part part = 0; rc == 0 && part < HW_PART_COUNT; part++)
+    for (hw_run_part part = 0; rc == 0 && part < HW_PART_COUNT; part++) {
+        if (run->has_waited && parts[part])
+            hw_run_part_remove(store->dir, run->id.text, part);
         rc = hw_run_part_place(store->dir, run->id.text, part, parts[part], &columns[part], err);
+    }
+    /* If a continued run's end were lost, it would be continued once more. */
     if (rc == 0)
-        rc = hw_store_query(
-            store, HW_TXN_WRITE,
+        rc = hw_txn_begin(&txn, store, run->has_waited ? HW_TXN_DURABLE : HW_TXN_WRITE, err);
+    if (rc == 0 && run->has_waited)
+        rc = hw_suspensions_remove(&txn, run->id.text, err);
+    if (rc == 0)
+        rc = hw_txn_query(
+            &txn,
             "UPDATE runs SET status = ?, finished_ms = ?, expiry_ms = ?, call_count = ?, "
             "refused_calls = ?, bytes = ?, idempotency_key = iif(?, idempotency_key, NULL), "
             "calls = ?, events = ?, result = ? WHERE id = ? RETURNING watched",
@@ -155,6 +167,10 @@ int hw_runs_finish(hw_store *store, const hw_stored_run *run, int64_t expiry_ms,
                     HW_TEXT(columns[HW_PART_EVENTS]), HW_TEXT(columns[HW_PART_RESULT]),
                     HW_TEXT(run->id.text)),
             &rows, err);
+    if (rc == 0)
+        rc = hw_txn_commit(&txn, err);
+    if (rc == 0 && run->has_waited)
+        hw_suspensions_remove_files(store->dir, run->id.text);
     if (rc == 0 && hw_row_int(hw_json_first(rows), "watched"))
         hw_changes_announce(store->changes);
     return rc;
@@ -205,6 +221,8 @@ static hw_stored_run run_in(const hw_json *row)
         .fingerprint = hw_row_text(row, "fingerprint"),
         .served = hw_row_int(row, "served"),
         .reviewed = hw_row_int(row, "reviewed"),
+        .started = hw_row_int(row, "started"),
+        .cancelled = hw_row_int(row, "cancelled"),
         .created_ms = hw_row_int(row, "created_ms"),
         .finished_ms = hw_row_int(row, "finished_ms"),
         .call_count = hw_row_int(row, "call_count"),
@@ -215,24 +233,37 @@ static hw_stored_run run_in(const hw_json *row)
     return run;
 }
 
-/* Its lease outlasts the writing of its end, so after a normal end this changes nothing. */
-static bool interrupt(hw_store *store, const char *id)
+/*
+ * Says whether it has ended the run. Its lease outlasts the writing of its end or its suspension,
+ * so after those this changes nothing.
+ */
+static bool interrupt(hw_store *store, const hw_stored_run *run)
 {
+    const char *id = run->id.text;
+    if (hw_suspensions_recover(store, id))
+        return run->cancelled && hw_suspensions_cancel(store, id);
     HW_AUTO(hw_json) *rows = NULL;
-    (void)hw_store_query(store, HW_TXN_WRITE,
-                         "UPDATE runs SET status = 'failed', finished_ms = ?1, "
-                         "expiry_ms = iif(served, (SELECT ms FROM uptime), ?1 + ?2), "
-                         "idempotency_key = iif(started, idempotency_key, NULL) "
-                         "WHERE id = ?3 AND expiry_ms IS NULL RETURNING id",
-                         HW_BIND(HW_INT(hw_wall_ms()), HW_INT(INTERRUPTED_KEPT_MS), HW_TEXT(id)),
-                         &rows, NULL);
-    if (hw_json_first(rows)) /* nothing says how much is in it, or whether that is whole */
-        hw_run_folder_remove(store->dir, id);
-    return hw_json_first(rows);
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    if (hw_txn_begin(&txn, store, HW_TXN_WRITE, NULL) < 0 ||
+        hw_txn_query(&txn,
+                     "UPDATE runs SET status = 'failed', finished_ms = ?1, "
+                     "expiry_ms = iif(served, (SELECT ms FROM uptime), ?1 + ?2), "
+                     "idempotency_key = iif(started, idempotency_key, NULL), "
+                     "calls = NULL, events = NULL, result = NULL "
+                     "WHERE id = ?3 AND expiry_ms IS NULL RETURNING id",
+                     HW_BIND(HW_INT(hw_wall_ms()), HW_INT(INTERRUPTED_KEPT_MS), HW_TEXT(id)), &rows,
+                     NULL) < 0 ||
+        !hw_json_first(rows) || hw_suspensions_remove(&txn, id, NULL) < 0 ||
+        hw_txn_commit(&txn, NULL) < 0)
+        return false;
+    hw_run_folder_remove(store->dir, id); /* nothing says how much is in it, or that it is whole */
+    return true;
 }
 
 static bool is_abandoned(const hw_store *store, const hw_stored_run *run)
 {
+    if (run->status == HW_STATUS_SUSPENDED)
+        return run->cancelled;
     return !hw_status_has_ended(run->status) &&
            hw_lease_is_held(store->dir, run->id.text, NULL) == 0;
 }
@@ -258,7 +289,7 @@ static int find_one(hw_store *store, const char *sql, const hw_sql_value *values
     int rc = query_one(store, sql, values, out, err);
     if (rc < 0 || !is_abandoned(store, out))
         return rc;
-    (void)interrupt(store, out->id.text);
+    (void)interrupt(store, out);
     rc = query_one(store, sql, values, out, err);
     if (rc == 0 && is_abandoned(store, out)) /* the disk is full, or read-only */
         out->status = HW_STATUS_FAILED;
@@ -300,8 +331,8 @@ int hw_runs_each(hw_store *store, const hw_runs_filter *filter, hw_stored_run_fn
 int hw_runs_each_cancelled(hw_store *store, hw_stored_run_fn *visit, void *context, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = hw_store_query(store, HW_TXN_READ, SELECT_RUNS UNFINISHED " AND cancelled", NULL,
-                            &rows, err);
+    int rc = hw_store_query(store, HW_TXN_READ, SELECT_RUNS UNDER_WAY " AND cancelled", NULL, &rows,
+                            err);
     HW_JSON_EACH (row, rows) {
         hw_stored_run run = run_in(row);
         visit(&run, context);
@@ -312,21 +343,24 @@ int hw_runs_each_cancelled(hw_store *store, hw_stored_run_fn *visit, void *conte
 int hw_runs_end_interrupted(hw_store *store, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = hw_store_query(store, HW_TXN_READ, SELECT_RUNS UNFINISHED, NULL, &rows, err);
+    int rc = hw_store_query(store, HW_TXN_READ, SELECT_RUNS UNDER_WAY, NULL, &rows, err);
     HW_JSON_EACH (row, rows) {
         hw_stored_run run = run_in(row);
-        rc += is_abandoned(store, &run) && interrupt(store, run.id.text);
+        rc += is_abandoned(store, &run) && interrupt(store, &run);
     }
-    return rc;
+    int forgotten = rc < 0 ? rc : hw_suspensions_cancel_forgotten(store, err);
+    return forgotten < 0 ? forgotten : rc;
 }
 
-int hw_runs_await(hw_store *store, const char *id, hw_deadline deadline, hw_error *err)
+static int await(hw_store *store, const char *id, bool or_suspended, hw_deadline deadline,
+                 hw_error *err)
 {
     HW_AUTO_WATCH hw_watch watch = { 0 };
     for (;;) {
         HW_AUTO_STORED_RUN hw_stored_run run = { 0 };
         int rc = hw_runs_find(store, id, &run, err);
-        if (rc < 0 || hw_status_has_ended(run.status))
+        if (rc < 0 || hw_status_has_ended(run.status) ||
+            (or_suspended && run.status == HW_STATUS_SUSPENDED))
             return rc == -ENOENT ? 0 : rc;
         if (watch.changes) {
             rc = hw_watch_wait(&watch, -1, deadline);
@@ -340,6 +374,16 @@ int hw_runs_await(hw_store *store, const char *id, hw_deadline deadline, hw_erro
         if (rc < 0)
             return rc;
     }
+}
+
+int hw_runs_await(hw_store *store, const char *id, hw_deadline deadline, hw_error *err)
+{
+    return await(store, id, false, deadline, err);
+}
+
+int hw_runs_await_rest(hw_store *store, const char *id, hw_deadline deadline, hw_error *err)
+{
+    return await(store, id, true, deadline, err);
 }
 
 int hw_runs_open_part(hw_store *store, const char *id, hw_run_part part, hw_buf *small, int *fd,

@@ -22,9 +22,10 @@ typedef enum hw_run_part {
 
 const char *hw_run_part_name(hw_run_part part);
 
-/* `dir` is the state folder. The next four return a descriptor, or a negative errno. */
+/* `dir` is the state folder. The next five return a descriptor, or a negative errno. */
 int hw_run_part_create(const char *dir, const char *id, hw_run_part part, hw_error *err);
 int hw_run_part_open(const char *dir, const char *id, hw_run_part part, hw_error *err);
+int hw_run_part_open_to_write(const char *dir, const char *id, hw_run_part part, hw_error *err);
 /* `path` is any text that a program chose. A file replaces an earlier one of that path. */
 int hw_run_file_create(const char *dir, const char *id, const char *path, mode_t mode,
                        hw_error *err);
@@ -64,7 +65,10 @@ typedef enum hw_status {
     /* From here on, it has not ended. */
     HW_STATUS_QUEUED,
     HW_STATUS_RUNNING,
+    HW_STATUS_SUSPENDED,
 } hw_status;
+
+#define HW_CANCELLED_WHILE_SUSPENDED "the run was cancelled while it was suspended"
 
 const char *hw_status_name(hw_status status);
 hw_status hw_status_named(const char *name);
@@ -82,12 +86,14 @@ typedef struct hw_stored_run {
     const char *caller, *submitter;   /* the second may be empty */
     const char *session_id, *preview; /* these four may be NULL */
     const char *key, *fingerprint;
-    bool served;   /* it came through the service */
-    bool reviewed; /* it has asked for a decision */
-    bool started;  /* it may have had effects, so its key stays used */
+    bool served;     /* it came through the service */
+    bool reviewed;   /* it has asked for a decision */
+    bool started;    /* it may have had effects, so its key stays used */
+    bool cancelled;  /* somebody wants it to end */
+    bool has_waited; /* it has been suspended, or was about to be */
     int64_t created_ms, finished_ms;
     int64_t call_count, refused_calls;
-    int64_t bytes; /* that are kept of it; -1 unless it was seen to end */
+    int64_t bytes; /* that are kept of it; -1 unless it was seen to end, or is suspended */
     hw_json *rows; /* what its texts point into, if it owns them */
 } hw_stored_run;
 
@@ -121,7 +127,7 @@ int hw_runs_finish(hw_store *store, const hw_stored_run *run, int64_t expiry_ms,
 /* For one that was refused, and of which nobody has heard. */
 int hw_runs_forget(hw_store *store, const char *id, hw_error *err);
 
-/* ---- For anyone. A run whose process has died is found as `failed`. ---- */
+/* ---- For anyone. A run whose process has died is found as `failed`, or `suspended` again. ---- */
 
 /* Both give -ENOENT if there is none. */
 int hw_runs_find(hw_store *store, const char *id, hw_stored_run *out, hw_error *err);
@@ -145,6 +151,8 @@ int hw_runs_end_interrupted(hw_store *store, hw_error *err);
 
 /* Waits until it has ended, or is gone. */
 int hw_runs_await(hw_store *store, const char *id, hw_deadline deadline, hw_error *err);
+/* Or until it is suspended. */
+int hw_runs_await_rest(hw_store *store, const char *id, hw_deadline deadline, hw_error *err);
 
 /* Appends a small part. Of a large one it sets `*fd` instead. -ENOENT if it is not kept. */
 int hw_runs_open_part(hw_store *store, const char *id, hw_run_part part, hw_buf *small, int *fd,

@@ -34,6 +34,7 @@ typedef enum cli_option_group {
     CLI_OPTIONS_EXPORT = 1 << 20,
     CLI_OPTIONS_FETCH = 1 << 21,
     CLI_OPTIONS_LIST = 1 << 22,
+    CLI_OPTIONS_CONTINUE = 1 << 24,
 
     /* For the verbs that open a runtime, and for those that need only the state folder. */
     CLI_OPTIONS_COMMON = CLI_OPTIONS_CONFIG | CLI_OPTIONS_JSON,
@@ -53,6 +54,8 @@ typedef enum cli_option_id {
     CLI_OPTION_PLAN,
     CLI_OPTION_RESUME,
     CLI_OPTION_NO_RECHECK,
+    CLI_OPTION_DETACH,
+    CLI_OPTION_WAIT,
     CLI_OPTION_SERVER,
     CLI_OPTION_SERVER_CA,
     CLI_OPTION_CALL, /* the only one with two values */

@@ -102,6 +102,8 @@ int cli_runtime_open_lasting(const cli_arguments *arguments, cli_config_search s
 int cli_runtime_options(const cli_arguments *arguments, hw_json *options, char **out, hw_error *err)
 {
     cli_arguments_put(arguments, CLI_OPTION_CALLER, options, "caller");
+    if (arguments->values[CLI_OPTION_DETACH])
+        hw_json_put_bool(options, "detach", true);
     const char *context = arguments->values[CLI_OPTION_CONTEXT];
     if (context) {
         hw_json *value = NULL;

@@ -11,6 +11,7 @@ enum {
     CLI_EXIT_USAGE = 2,
     CLI_EXIT_STOPPED = 3,
     CLI_EXIT_UNRESOLVED = 4,
+    CLI_EXIT_SUSPENDED = 75,
     CLI_EXIT_TIMEOUT = 124,
     CLI_EXIT_FAILED = 125,
     CLI_EXIT_CANCELLED = 130,
@@ -33,7 +34,7 @@ extern const cli_verb cli_verb_run, cli_verb_ask, cli_verb_apply, cli_verb_tools
 extern const cli_verb cli_verb_serve, cli_verb_token_create, cli_verb_token_list,
     cli_verb_token_rotate, cli_verb_token_revoke;
 extern const cli_verb cli_verb_runs_list, cli_verb_runs_show, cli_verb_runs_files,
-    cli_verb_runs_cancel;
+    cli_verb_runs_cancel, cli_verb_runs_continue;
 extern const cli_verb cli_verb_approvals_list, cli_verb_approvals_approve, cli_verb_approvals_deny;
 extern const cli_verb cli_verb_audit_verify, cli_verb_audit_show, cli_verb_audit_head,
     cli_verb_audit_export, cli_verb_audit_erase;

@@ -109,6 +109,13 @@ void cli_call_log_add(cli_call_log *log, cli_console *console, const hw_json *ca
     say(console, &kinds[kind], &text);
 }
 
+void cli_call_log_recount(cli_call_log *log, const hw_json *calls)
+{
+    *log = (cli_call_log){ 0 };
+    HW_JSON_EACH (call, calls)
+        log->counts[kind_of(hw_json_get_text(call, "outcome", ""))]++;
+}
+
 void cli_call_log_finish(const cli_call_log *log, cli_console *console)
 {
     for (size_t i = 0; i < CLI_CALL_KINDS; i++) {

@@ -96,6 +96,8 @@ hw_cancel *cli_interrupt_switch(void);
 /* Cancels as a signal would. */
 void cli_interrupt_raise(void);
 bool cli_interrupt_is_raised(void);
+/* Until it is given -1, SIGTERM and SIGHUP only raise this flag. */
+void cli_interrupt_divert(int fd);
 
 /*
  * Lays out calls for somebody who must judge them. Everything is escaped and nothing is cut. Long

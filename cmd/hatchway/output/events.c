@@ -31,6 +31,7 @@ static void on_approval(cli_events *events, const hw_json *event)
     const hw_json *queued = hw_json_get(event, "queued");
     if (queued && !hw_json_is_true(queued))
         return;
+    cli_shutdown_arm(&events->shutdown);
     HW_AUTO_BUF hw_buf id = { 0 };
     HW_AUTO_BUF hw_buf text = { 0 };
     cli_add_word(&id, hw_json_get_text(event, "request_id", ""));
@@ -46,6 +47,21 @@ static void on_approval(cli_events *events, const hw_json *event)
                       "    hatchway approvals deny %s",
                       hw_buf_text(&id), hw_buf_text(&id));
     cli_console_say(events->console, CLI_NOTICE, "waiting:", hw_buf_text(&text));
+}
+
+static void on_suspended(cli_events *events, const hw_json *event)
+{
+    (void)event;
+    if (!events->detaches)
+        cli_console_say(events->console, CLI_DIM,
+                        "suspended:", "the run waits without its sandbox");
+}
+
+static void on_continued(cli_events *events, const hw_json *event)
+{
+    events->follows_task = strcmp(hw_json_get_text(event, "kind", ""), "ask") == 0;
+    cli_console_say_escaped(events->console, CLI_DIM,
+                            "continued:", hw_json_get_text(event, "run_id", ""));
 }
 
 static void on_plan(cli_events *events, const hw_json *event)
@@ -73,6 +89,8 @@ static const struct {
     { "call", on_call },
     { "start", on_start },
     { "approval", on_approval },
+    { "suspended", on_suspended },
+    { "continued", on_continued },
     { "plan", on_plan },
     { "task", cli_monitor_task },
     { "turn", cli_monitor_turn },

@@ -1,6 +1,8 @@
 /* Shows the library's events as they come. */
 #pragma once
 
+#include <pthread.h>
+
 #include "cmd/hatchway/output/console.h"
 
 /* ---- One line on stderr for each tool call, and the count of their outcomes ---- */
@@ -14,10 +16,28 @@ typedef struct cli_call_log {
 
 /* Takes the data of a "call" event. */
 void cli_call_log_add(cli_call_log *log, cli_console *console, const hw_json *call);
+/* Counts a result's calls in place of those that it has taken. */
+void cli_call_log_recount(cli_call_log *log, const hw_json *calls);
 /* Says how many calls got no line of their own. */
 void cli_call_log_finish(const cli_call_log *log, cli_console *console);
 /* Appends, for example, "6 calls (5 ok, 1 denied)". */
 void cli_call_log_summarise(const cli_call_log *log, hw_buf *out);
+
+/* ---- SIGTERM and SIGHUP suspend a run that waits for a reviewer, which Ctrl-C would cancel ----
+ */
+
+/* Set `runtime`, which may be NULL; zero the rest. */
+typedef struct cli_shutdown {
+    hw_runtime *runtime;
+    bool is_armed;
+    int signal_fd, stop_fd;
+    pthread_t thread;
+} cli_shutdown;
+
+/* It takes a thread, so only once a run has come to wait. If that fails, the signals still cancel.
+ */
+void cli_shutdown_arm(cli_shutdown *shutdown);
+void cli_shutdown_disarm(cli_shutdown *shutdown);
 
 /* ---- Events ---- */
 
@@ -27,6 +47,8 @@ typedef struct cli_events {
     cli_call_log calls;
     bool is_remote;
     bool follows_task;
+    bool detaches;
+    cli_shutdown shutdown;
     bool left_line_open;     /* on stdout */
     hw_json *doubtful_calls; /* a task's calls that are to stand beside its answer; owned */
 } cli_events;

@@ -10,6 +10,7 @@
 
 static hw_cancel *cancel;
 static int flag_fd = -1;
+static atomic_int shutdown_fd = -1;
 static atomic_bool raised;
 static _Atomic int64_t first_sigint_ns;
 
@@ -32,6 +33,11 @@ bool cli_interrupt_is_raised(void)
     return raised;
 }
 
+void cli_interrupt_divert(int fd)
+{
+    shutdown_fd = fd;
+}
+
 static void on_signal(int number)
 {
     int saved = errno;
@@ -41,7 +47,10 @@ static void on_signal(int number)
         (void)signal(SIGINT, SIG_DFL);
         (void)raise(SIGINT);
     }
-    cli_interrupt_raise();
+    if (number != SIGINT && shutdown_fd >= 0)
+        hw_flag_raise(shutdown_fd);
+    else
+        cli_interrupt_raise();
     errno = saved;
 }
 

@@ -114,6 +114,10 @@ static int cli_order_check(cli_submission submission, const hw_json *options, co
     bool plans = hw_json_is_true(hw_json_get(options, "plan"));
     if (plans && submission.kind == CLI_SUBMIT_ASK)
         return hw_fail(err, -EINVAL, "--plan does not go with --server for `ask`, only for `run`");
+    if (hw_json_get(options, "detach") && hw_json_get(options, "output"))
+        return hw_fail(err, -EINVAL,
+                       "with --server, --detach does not go with --output: the files would come "
+                       "after this command has ended");
     *path = plans ? "/v1/plans" : paths[submission.kind];
     if (!hw_json_get(options, "inputs"))
         return 0;
@@ -125,8 +129,8 @@ static int cli_order_check(cli_submission submission, const hw_json *options, co
 static int cli_order_fill(hw_json *order, cli_submission submission, hw_json *options,
                           const hw_hooks *hooks, hw_error *err)
 {
-    static const char *const passed_on[] = { "caller",  "context", "filename",
-                                             "recheck", "resume",  "vars" };
+    static const char *const passed_on[] = { "caller", "context", "filename", "recheck",
+                                             "resume", "vars",    "detach" };
     for (size_t i = 0; i < HW_COUNT(passed_on); i++)
         if (hw_json_get(options, passed_on[i]))
             hw_json_put(order, passed_on[i], hw_json_take(options, passed_on[i]));
@@ -303,9 +307,10 @@ static int on_event(void *context, const hw_sse_event *event, hw_error *err)
 static int watch(cli_remote *remote, hw_deadline deadline, hw_http_response *response,
                  hw_error *err)
 {
-    char path[80];
+    char path[96];
     char header[48];
-    (void)snprintf(path, sizeof path, "%s/events?cancel_on_disconnect=true", remote->run_path);
+    (void)snprintf(path, sizeof path, "%s/events?cancel_on_disconnect=true%s", remote->run_path,
+                   remote->events->detaches ? "&detach=true" : "");
     (void)snprintf(header, sizeof header, "Last-Event-ID: %" PRId64, remote->last_event);
     HW_AUTO_SSE hw_sse sse = { .limit = CLI_MAX_DOCUMENT, .on_event = on_event, .context = remote };
     cli_link_request sent = { "GET", path, remote->last_event >= 0 ? header : NULL,

@@ -9,11 +9,12 @@ typedef enum cli_submission_kind {
     CLI_SUBMIT_RUN,
     CLI_SUBMIT_ASK,
     CLI_SUBMIT_APPLY,
+    CLI_SUBMIT_CONTINUATION, /* never to a service, which does that by itself */
 } cli_submission_kind;
 
 typedef struct cli_submission {
     cli_submission_kind kind;
-    const char *text;    /* the program, the task or the plan */
+    const char *text;    /* the program, the task, the plan or a run's id */
     const char *options; /* as the library takes them */
 } cli_submission;
 

@@ -40,12 +40,19 @@ static int perform_here(hw_runtime *runtime, cli_submission submission, cli_even
         [CLI_SUBMIT_RUN] = hw_runtime_run,
         [CLI_SUBMIT_ASK] = hw_runtime_ask,
         [CLI_SUBMIT_APPLY] = hw_runtime_apply,
+        [CLI_SUBMIT_CONTINUATION] = hw_runtime_continue,
     };
     hw_hooks hooks;
     int rc = cli_events_hooks(events, &hooks, err);
-    return rc < 0 ? rc
-                  : functions[submission.kind](runtime, submission.text, submission.options, &hooks,
-                                               result_json, err);
+    if (rc < 0)
+        return rc;
+    events->shutdown.runtime = runtime;
+    if (submission.kind == CLI_SUBMIT_CONTINUATION)
+        cli_shutdown_arm(&events->shutdown);
+    rc = functions[submission.kind](runtime, submission.text, submission.options, &hooks,
+                                    result_json, err);
+    cli_shutdown_disarm(&events->shutdown);
+    return rc;
 }
 
 /* From here on, a signal cancels. Until then, as while a program is typed, it simply ends us. */
@@ -71,6 +78,7 @@ static const struct {
     { "timeout", CLI_EXIT_TIMEOUT },
     { "cancelled", CLI_EXIT_CANCELLED },
     { "unresolved", CLI_EXIT_UNRESOLVED },
+    { "suspended", CLI_EXIT_SUSPENDED },
 };
 
 static int exit_code_of(const hw_json *result)
@@ -105,6 +113,22 @@ static void report_unknown(cli_console *console, const hw_json *calls)
         cli_call_log_add(&(cli_call_log){ 0 }, console, call);
 }
 
+static void report_divergence(cli_console *console, const hw_json *divergence)
+{
+    static const char *const sides[][2] = { { "expected", "missing:" }, { "made", "instead:" } };
+    for (size_t i = 0; i < HW_COUNT(sides); i++) {
+        const hw_json *call = hw_json_get(divergence, sides[i][0]);
+        if (!hw_json_first(call))
+            continue;
+        HW_AUTO_BUF hw_buf line = { 0 };
+        cli_add_plain(&line, hw_json_get(call, "tool"));
+        hw_buf_add_char(&line, '(');
+        cli_add_arguments(&line, hw_json_get(call, "arguments"));
+        hw_buf_add_char(&line, ')');
+        cli_console_say(console, CLI_NOTICE, sides[i][1], hw_buf_text(&line));
+    }
+}
+
 static void report_error(cli_console *console, const hw_json *result)
 {
     const hw_json *error = hw_json_get(result, "error");
@@ -136,7 +160,10 @@ static void report_value(cli_console *console, const hw_json *value)
 static void report_summary(const cli_events *events, const hw_json *result, int64_t elapsed_ms)
 {
     cli_console *console = events->console;
-    cli_style style = exit_code_of(result) == CLI_EXIT_OK ? CLI_GOOD : CLI_BAD;
+    int exit_code = exit_code_of(result);
+    cli_style style = exit_code == CLI_EXIT_OK          ? CLI_GOOD
+                      : exit_code == CLI_EXIT_SUSPENDED ? CLI_NOTICE
+                                                        : CLI_BAD;
     HW_AUTO_BUF hw_buf text = { 0 };
     cli_add_styled(&text, &console->err, style, hw_json_get_text(result, "status", "failed"));
     hw_buf_add_text(&text, ", ");
@@ -155,6 +182,7 @@ static void report(const cli_events *events, const hw_json *result, int64_t elap
         cli_console_say(console, CLI_NOTICE,
                         "warning:", "the program's output was truncated; raise sandbox.max_output");
     report_error(console, result);
+    report_divergence(console, hw_json_get(result, "diverged"));
     if (events->follows_task)
         cli_monitor_report(events, result);
     else if (events->relays_output)
@@ -173,6 +201,30 @@ static void offer_resume(cli_console *console, const hw_json *result)
     hw_buf_add_text(&text, "to go on without repeating a change, run it again with --resume ");
     cli_add_clipped(&text, hw_json_get_text(result, "run_id", ""), SIZE_MAX);
     cli_console_say(console, CLI_BOLD, "next:", hw_buf_text(&text));
+}
+
+static void offer_continuation(cli_console *console, const cli_arguments *arguments,
+                               const hw_json *result)
+{
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_buf_add_text(&text, arguments->values[CLI_OPTION_SERVER]
+                               ? "once it is decided, the service continues run "
+                               : "once it is decided: hatchway runs continue ");
+    cli_add_clipped(&text, hw_json_get_text(result, "run_id", ""), SIZE_MAX);
+    HW_JSON_EACH (approval, hw_json_get(result, "approvals")) {
+        hw_buf_add_text(&text, "\n    request ");
+        cli_add_word(&text, hw_json_get_text(approval, "request_id", ""));
+        hw_buf_add_text(&text, "  ");
+        cli_add_subject(&text, approval);
+    }
+    cli_console_say(console, CLI_BOLD, "next:", hw_buf_text(&text));
+}
+
+/* No event has told of what another process did. */
+static void catch_up(cli_events *events, const hw_json *result)
+{
+    events->follows_task = hw_json_get(result, "steps");
+    cli_call_log_recount(&events->calls, hw_json_get(result, "calls"));
 }
 
 static int execute(const cli_run_verb *verb, const cli_arguments *arguments, cli_target *target,
@@ -217,8 +269,13 @@ int cli_outcome_of(cli_console *console, const cli_arguments *arguments, const c
     CLI_AUTO_TARGET cli_target target = { 0 }; /* freed last, since that may wait for a sweep */
     bool wants_json = arguments->values[CLI_OPTION_JSON];
     bool has_program = verb->kind != CLI_SUBMIT_APPLY;
-    __attribute__((cleanup(events_clear)))
-    cli_events events = { .console = console, .relays_output = has_program && !wants_json };
+    bool continues = verb->kind == CLI_SUBMIT_CONTINUATION;
+    __attribute__((cleanup(events_clear))) cli_events events = {
+        .console = console,
+        .relays_output = has_program && !wants_json,
+        .detaches = continues ? !arguments->values[CLI_OPTION_WAIT]
+                              : arguments->values[CLI_OPTION_DETACH] != NULL,
+    };
     HW_AUTO(cli_reply) *json = NULL;
     HW_AUTO(hw_json) *result = NULL;
     int64_t elapsed_ms = 0;
@@ -226,11 +283,19 @@ int cli_outcome_of(cli_console *console, const cli_arguments *arguments, const c
     int rc = execute(verb, arguments, &target, &events, &json, &elapsed_ms, &err);
     if (rc == 0)
         rc = hw_json_parse_text(json, &result, &err);
-    if (rc < 0)
-        return cli_console_fail(console, rc, &err);
+    if (rc < 0) {
+        int exit_code = cli_console_fail(console, rc, &err);
+        return continues && rc == -ENOENT ? CLI_EXIT_ERROR : exit_code;
+    }
 
+    if (continues)
+        catch_up(&events, result);
     report(&events, result, elapsed_ms);
-    int exit_code = has_program ? follow_up(console, arguments, result) : exit_code_of(result);
+    int exit_code = exit_code_of(result);
+    if (exit_code == CLI_EXIT_SUSPENDED)
+        offer_continuation(console, arguments, result);
+    else if (has_program && (!continues || hw_json_get_text(result, "backend", NULL)))
+        exit_code = follow_up(console, arguments, result);
     if (wants_json)
         cli_console_print_json(console, json);
     return exit_code;

@@ -56,6 +56,7 @@ const cli_verb cli_verb_run = {
                "    1  the program raised an error     125  the sandbox failed\n"
                "    2  wrong usage or configuration    130  cancelled\n"
                "    3  stopped, or out of memory\n"
-               "    4  unresolved: a call may or may not have had its effect",
+               "    4  unresolved: a call may or may not have had its effect\n"
+               "   75  suspended: it waits for a reviewer; see `hatchway runs continue`",
     .main = run,
 };

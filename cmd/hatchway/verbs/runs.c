@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cmd/hatchway/output/answer.h"
 #include "cmd/hatchway/output/console.h"
+#include "cmd/hatchway/verbs/outcome.h"
 
 #define CANCEL_WAIT_MS 30000
 #define PREVIEW_SHOWN 40
@@ -132,6 +133,8 @@ static void describe_run(hw_buf *out, const cli_stream *stream, const hw_json *r
         cli_add_fact(out, stream, facts[i][0], hw_json_get(run, facts[i][1]));
     add_block(out, stream, "program:", hw_json_get_text(run, "program", NULL));
     add_calls(out, stream, hw_json_get(run, "calls"));
+    HW_JSON_EACH (approval, hw_json_get(run, "approvals"))
+        cli_add_fact(out, stream, "waits on", hw_json_get(approval, "request_id"));
     add_block(out, stream, "stdout:", hw_json_get_text(run, "stdout", NULL));
     add_block(out, stream, "stderr:", hw_json_get_text(run, "stderr", NULL));
     const char *traceback = hw_json_text(hw_json_get_path(run, "error.traceback"));
@@ -172,6 +175,26 @@ static int show(cli_console *console, const cli_arguments *arguments)
 static int cancel(cli_console *console, const cli_arguments *arguments)
 {
     return show_run(console, arguments, true);
+}
+
+/* ---- continue ---- */
+
+static int add_patience(const cli_arguments *arguments, hw_json *options, hw_error *err)
+{
+    hw_json_put_bool(options, "detach", !arguments->values[CLI_OPTION_WAIT]);
+    return hw_state_check(NULL, err);
+}
+
+static int read_id(const char *operand, hw_buf *id, hw_error *err)
+{
+    hw_buf_add_text(id, operand);
+    return id->failed ? hw_fail_memory(err) : 0;
+}
+
+static int continue_run(cli_console *console, const cli_arguments *arguments)
+{
+    static const cli_run_verb verb = { CLI_SUBMIT_CONTINUATION, add_patience, read_id };
+    return cli_outcome_of(console, arguments, &verb);
 }
 
 /* ---- files ---- */
@@ -222,6 +245,22 @@ const cli_verb cli_verb_runs_files = {
     .details = "A run that was given no --output keeps its files in the state folder. This lists\n"
                "them, and with --output writes them out. Exits with 1 if they are not kept.",
     .main = files,
+};
+
+const cli_verb cli_verb_runs_continue = {
+    .name = "runs",
+    .subverb = "continue",
+    .operand = "ID",
+    .needs_operand = true,
+    .options = CLI_OPTIONS_CONTINUE | CLI_OPTIONS_COMMON,
+    .summary = "go on with a suspended run that has been decided",
+    .details = "Runs the program of a suspended run again, in a new sandbox. The calls that it\n"
+               "had made get the same answers, and only new output is shown. It needs the\n"
+               "settings that the run was started with. If another process is continuing the\n"
+               "run, or has, this gives that result.\n"
+               "\n"
+               "Exit codes are those of `run`: 75 if the run still has to wait.",
+    .main = continue_run,
 };
 
 const cli_verb cli_verb_runs_cancel = {

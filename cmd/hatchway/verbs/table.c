@@ -11,6 +11,7 @@ const cli_verb *const cli_verbs[] = {
     &cli_verb_runs_list,
     &cli_verb_runs_show,
     &cli_verb_runs_files,
+    &cli_verb_runs_continue,
     &cli_verb_runs_cancel,
     &cli_verb_mcp,
     &cli_verb_serve,

@@ -173,6 +173,30 @@ hw_limits hw_budget_uphold(hw_budget *budget, hw_limits limits)
     return budget->upheld;
 }
 
+hw_json *hw_budget_save(const hw_budget *budget)
+{
+    hw_json *saved = hw_json_new_object();
+    hw_json_put_int(saved, "upheld", budget->upheld);
+    for (hw_meter meter = 0; meter < HW_METER_COUNT; meter++) {
+        hw_json *used = hw_json_put(saved, meter_names[meter], hw_json_new_object());
+        hw_json_put_int(used, "spent", budget->run.meters[meter].spent);
+        hw_json_put_int(used, "warned_limit", budget->run.meters[meter].warned_limit);
+    }
+    return saved;
+}
+
+void hw_budget_restore(hw_budget *budget, const hw_json *saved)
+{
+    budget->upheld = (hw_limits)hw_json_int(hw_json_get(saved, "upheld"), 0);
+    for (hw_meter meter = 0; meter < HW_METER_COUNT; meter++) {
+        const hw_json *used = hw_json_get(saved, meter_names[meter]);
+        budget->run.meters[meter] = (hw_spending){
+            hw_json_int(hw_json_get(used, "spent"), 0),
+            hw_json_int(hw_json_get(used, "warned_limit"), 0),
+        };
+    }
+}
+
 static void add_amount(hw_buf *out, const char *before, hw_meter meter, int64_t amount)
 {
     if (meter == HW_METER_COST)

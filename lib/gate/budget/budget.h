@@ -49,6 +49,10 @@ int64_t hw_budget_left(const hw_budget *budget, const hw_receipt *receipt, hw_me
 /* Notes limits that a reviewer would not waive, and returns all such limits of this run. */
 hw_limits hw_budget_uphold(hw_budget *budget, hw_limits limits);
 
+/* What the run has spent, and what was not waived. Neither while it spends. */
+hw_json *hw_budget_save(const hw_budget *budget);
+void hw_budget_restore(hw_budget *budget, const hw_json *saved);
+
 /* Names each setting among `limits`, with what is used of it. */
 void hw_budget_describe(const hw_budget *budget, const hw_charge *charge, const hw_receipt *receipt,
                         hw_limits limits, hw_buf *out);

@@ -59,9 +59,7 @@ int hw_plan_review(hw_gate *gate, const char *plan_id, const hw_json *calls, con
     hw_json_put(request, "calls", hw_json_copy(calls));
 
     HW_AUTO_DECISION hw_decision decision = { 0 };
-    hw_review_take_slot(gate);
-    int rc = hw_review_conduct(gate, request, &decision, why);
-    hw_review_leave_slot(gate);
+    int rc = hw_review_conduct(gate, (hw_topic){ 0 }, request, &decision, why);
     if (rc == 0)
         rc = accept_decision(&decision, reviewer, why);
     if (rc == 0)

@@ -1,7 +1,9 @@
 /* The reviewer is whoever first decides the request in the state folder's queue. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "gate/review/review.h"
+#include "gate/state/suspension.h"
 #include "store/approvals.h"
 #include "store/changes.h"
 
@@ -83,7 +85,7 @@ int hw_review_enqueue(hw_review *review)
         return hw_fail_memory(review->why);
     hw_approval_queue_entry entry = {
         .request_id = id_of(review),
-        .run_id = review->gate->scope.principal.run_id,
+        .run_id = review->gate->scope.task_id ?: review->gate->scope.principal.run_id,
         .request = review->request_text,
         .edit_form = edit_form,
         .expires_ms = review->expires_ms,
@@ -100,12 +102,20 @@ int hw_review_await(hw_review *review, int other_fd)
 {
     hw_store *store = &review->gate->store;
     HW_AUTO_WATCH hw_watch watch = { 0 };
+    int64_t since_ns = hw_now_ns();
+    review->is_queued = other_fd < 0;
     int rc = hw_watch_start(&watch, store->changes, review->why);
     while (rc == 0) {
         rc = hw_approval_queue_is_waiting(store, id_of(review), review->why);
         if (rc <= 0)
             return rc;
-        rc = hw_watch_wait(&watch, other_fd, review->deadline);
+        hw_deadline look = review->deadline;
+        look.at_ns = MIN(look.at_ns, hw_suspension_consider(review->gate, review->held, since_ns));
+        if (look.at_ns == 0)
+            return -ERESTART;
+        rc = hw_watch_wait(&watch, other_fd, look);
+        if (rc == -ETIMEDOUT)
+            rc = hw_deadline_check(review->deadline);
         if (rc < 0)
             return hw_fail(review->why, rc, "the wait for a decision was cut short");
     }
@@ -114,6 +124,8 @@ int hw_review_await(hw_review *review, int other_fd)
 
 int hw_review_dequeue(hw_review *review, int rc)
 {
+    if (rc == -ERESTART && review->is_queued)
+        return rc;
     hw_json *decision = NULL;
     hw_error why;
     if (hw_approval_queue_close(&review->gate->store, id_of(review), &decision, &why) < 0) {
@@ -135,4 +147,15 @@ int hw_handler_queue(hw_review *review)
 {
     int rc = hw_review_enqueue(review);
     return rc < 0 ? rc : hw_review_dequeue(review, hw_review_await(review, -1));
+}
+
+int hw_handler_held(hw_review *review)
+{
+    int rc = hw_review_await(review, -1);
+    if (rc == -ERESTART)
+        return rc;
+    int found =
+        hw_approval_queue_peek(&review->gate->store, id_of(review), &review->answer, review->why);
+    review->timely = review->answer;
+    return review->answer ? 0 : found < 0 ? found : rc;
 }

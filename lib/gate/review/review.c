@@ -1,6 +1,10 @@
 #include "gate/review/review.h"
 
+#include <string.h>
+
+#include "gate/state/suspension.h"
 #include "redact/redact.h"
+#include "store/approvals.h"
 
 static hw_handler_kind handler_in_use(const hw_gate *gate)
 {
@@ -11,7 +15,8 @@ static hw_handler_kind handler_in_use(const hw_gate *gate)
                                                                      : HW_HANDLER_QUEUE;
 }
 
-void hw_review_take_slot(hw_gate *gate)
+/* Stops the program's clock. A new request waits until fewer than approval.max_pending are open. */
+static void take_slot(hw_gate *gate, bool is_new)
 {
     /* A terminal shows one request at a time, and the others must not expire unseen. */
     bool one_by_one = handler_in_use(gate) == HW_HANDLER_TERMINAL;
@@ -21,16 +26,17 @@ void hw_review_take_slot(hw_gate *gate)
         gate->waiting_since_ns = hw_now_ns();
         hw_flag_raise(gate->scope.wake_fd);
     }
-    while (gate->pending >= limit && !gate->closed)
+    while (is_new && gate->pending >= limit && !gate->closed && !gate->suspension.has_begun)
         pthread_cond_wait(&gate->turn, &gate->mutex);
     gate->pending++;
 }
 
-void hw_review_leave_slot(hw_gate *gate)
+static void leave_slot(hw_gate *gate)
 {
+    gate->suspension.last_change_ns = hw_now_ns();
     HW_LOCK(&gate->mutex);
     gate->pending--;
-    pthread_cond_signal(&gate->turn);
+    pthread_cond_broadcast(&gate->turn);
     if (--gate->waiting == 0) {
         gate->waited_ns += hw_now_ns() - gate->waiting_since_ns;
         hw_flag_raise(gate->scope.wake_fd);
@@ -53,15 +59,10 @@ hw_json *hw_review_new_request(const char *kind, const char *reason, const hw_ga
     return request;
 }
 
-static int complete_request(const hw_gate *gate, hw_json *request, int64_t expires_ms,
-                            hw_error *err)
+static void complete_request(const hw_gate *gate, hw_json *request, const hw_held_request *held)
 {
-    hw_id id;
-    int rc = hw_id_new(&id, err);
-    if (rc < 0)
-        return rc;
     const hw_principal *principal = &gate->scope.principal;
-    hw_json_put_text(request, "request_id", id.text);
+    hw_json_put_text(request, "request_id", held->id.text);
     hw_json_put_text(request, "run_id", principal->run_id);
     if (gate->scope.task_id)
         hw_json_put_text(request, "task_id", gate->scope.task_id);
@@ -70,11 +71,10 @@ static int complete_request(const hw_gate *gate, hw_json *request, int64_t expir
         hw_json_put_text(request, "submitter", gate->scope.submitter);
     hw_json_put(request, "context", hw_json_borrow(principal->context));
     hw_json_put_text(request, "program", gate->scope.program);
-    hw_json_put_text(request, "expires_at", hw_timestamp_of(expires_ms).text);
-    return 0;
+    hw_json_put_text(request, "expires_at", hw_timestamp_of(held->expires_ms).text);
 }
 
-static int consult_handler(hw_review *review)
+static int consult_handler(hw_review *review, bool is_new)
 {
     static hw_handler_fn *const handlers[] = {
         [HW_HANDLER_TERMINAL] = hw_handler_terminal, [HW_HANDLER_QUEUE] = hw_handler_queue,
@@ -82,11 +82,13 @@ static int consult_handler(hw_review *review)
         [HW_HANDLER_CALLBACK] = hw_handler_callback,
     };
     hw_handler_kind kind = handler_in_use(review->gate);
-    int rc = hw_deadline_check(review->deadline);
-    if (rc == 0 && kind == HW_HANDLER_COMMAND)
+    int rc = is_new ? hw_deadline_check(review->deadline) : hw_handler_held(review);
+    if (is_new && rc == 0 && kind == HW_HANDLER_COMMAND)
         hw_review_announce(review);
-    if (rc == 0)
+    if (is_new && rc == 0)
         rc = handlers[kind](review);
+    if (rc == -ERESTART)
+        return rc;
 
     /* Whatever the handler said: a late yes runs nothing. */
     int late = hw_deadline_check(review->deadline);
@@ -110,32 +112,45 @@ static int unmask_edit(hw_decision *decision, const hw_json *request, const hw_j
     return rc;
 }
 
-static int obtain_decision(hw_gate *gate, hw_json *request, hw_decision *decision, hw_error *why)
+/* `held` is the request from before a suspension, or else gets what would be kept of a new one. */
+static int obtain_decision(hw_gate *gate, hw_held_request *held, hw_json *request,
+                           hw_decision *decision, hw_error *why)
 {
     const hw_gate_shared *shared = gate->shared;
+    bool is_new = !held->id.text[0];
+    int64_t now_ms = hw_wall_ms();
+    if (is_new) {
+        held->asked_ms = now_ms;
+        held->expires_ms = now_ms + shared->config->approval.timeout_ms;
+    }
     hw_review review = {
         .gate = gate,
         .request = request,
-        .expires_ms = hw_wall_ms() + shared->config->approval.timeout_ms,
-        .deadline = hw_deadline_in(shared->config->approval.timeout_ms, gate->closed_fd),
+        .expires_ms = held->expires_ms,
+        .deadline = hw_deadline_in(held->expires_ms - now_ms, gate->closed_fd),
         .why = why,
+        .held = held,
     };
     HW_AUTO(hw_json) *masks = hw_json_new_object();
-    int rc = complete_request(gate, request, review.expires_ms, why);
+    int rc = is_new ? hw_id_new(&held->id, why) : 0;
+    complete_request(gate, request, held);
     if (rc == 0)
         rc = hw_request_mask(shared->redactor, shared->registry, request, masks, why);
     HW_AUTO_FREE char *text = rc < 0 ? NULL : hw_json_print(request);
     if (!text)
         return rc < 0 ? rc : hw_fail_memory(why);
     review.request_text = text;
+    if (is_new) /* else those that its reviewer saw, whichever secrets this process knows */
+        held->masks = HW_TAKE(masks);
 
-    rc = consult_handler(&review);
+    rc = consult_handler(&review, is_new);
     HW_AUTO(hw_json) *answer = review.answer;
+    held->is_awaited = rc == -ERESTART && review.is_queued;
     if (rc < 0)
         return rc;
     rc = hw_decision_read(decision, HW_TAKE(answer), request, why);
     if (rc == 0 && decision->modified_arguments)
-        rc = unmask_edit(decision, request, masks, why);
+        rc = unmask_edit(decision, request, held->masks, why);
     return rc < 0 ? hw_wrap(why, -EIO, "the reviewer's answer is not a decision") : 0;
 }
 
@@ -148,13 +163,21 @@ static const char *ending_name(int rc, const hw_decision *decision)
     return rc == -ECANCELED ? "void" : "error";
 }
 
+static hw_json *brief_of(const hw_json *request)
+{
+    static const char *const keys[] = { "request_id", "kind",   "call_id",
+                                        "tool",       "reason", "expires_at" };
+    hw_json *brief = hw_json_new_object();
+    for (size_t i = 0; i < HW_COUNT(keys); i++)
+        hw_json_put_text(brief, keys[i], hw_json_get_text(request, keys[i], NULL));
+    return brief;
+}
+
 static int journal_ending(hw_gate *gate, const hw_json *request, int rc,
                           const hw_decision *decision, hw_error *why)
 {
-    static const char *const keys[] = { "request_id", "kind", "call_id", "tool", "reason" };
-    HW_AUTO(hw_json) *record = hw_json_new_object();
-    for (size_t i = 0; i < HW_COUNT(keys); i++)
-        hw_json_put_text(record, keys[i], hw_json_get_text(request, keys[i], NULL));
+    HW_AUTO(hw_json) *record = brief_of(request);
+    hw_json_free(hw_json_take(record, "expires_at"));
     hw_json_put_text(record, "decision", ending_name(rc, decision));
     hw_json_put_text(record, "reviewer_id", decision->reviewer_id);
     hw_json_put_text(record, "reviewer_reason", rc < 0 ? why->message : decision->reason);
@@ -163,11 +186,9 @@ static int journal_ending(hw_gate *gate, const hw_json *request, int rc,
     return hw_gate_journal(gate, "approval", record, why);
 }
 
-int hw_review_conduct(hw_gate *gate, hw_json *request, hw_decision *decision, hw_error *why)
+static int end_request(hw_gate *gate, const hw_json *request, int rc, hw_decision *decision,
+                       hw_error *why)
 {
-    int rc = obtain_decision(gate, request, decision, why);
-    if (rc == -ETIMEDOUT && gate->shared->config->approval.on_timeout == HW_REACTION_STOP)
-        hw_gate_stop(gate, "ApprovalTimeout", why->message, true);
     if (journal_ending(gate, request, rc, decision, why) < 0)
         rc = -EIO;
     decision->approved &= rc == 0;
@@ -178,14 +199,115 @@ int hw_review_conduct(hw_gate *gate, hw_json *request, hw_decision *decision, hw
     return rc;
 }
 
-bool hw_review_escalate(hw_gate *gate, const hw_gate_call *call, const char *reason, hw_error *why)
+/* ---- Requests from before a suspension ---- */
+
+/* Once the gate has closed they are left to the run, which may yet be suspended as it was. */
+static void withdraw(hw_gate *gate, hw_held_request *held, const char *reason)
 {
-    HW_AUTO(hw_json) *request = hw_review_new_request("escalation", reason, call);
+    HW_AUTO(hw_json) *decision = NULL;
+    HW_AUTO(hw_json) *late = NULL;
+    hw_error why;
+    if (held->id.text[0] &&
+        hw_approval_queue_peek(&gate->store, held->id.text, &decision, NULL) != -ENOENT) {
+        if (!hw_gate_is_closed(gate))
+            (void)hw_approval_queue_close(&gate->store, held->id.text, &late, NULL);
+        hw_error_set(&why, "%s", reason);
+        (void)end_request(gate, held->request, -ECANCELED, &(hw_decision){ 0 }, &why);
+    }
+    hw_held_request_clear(held);
+}
+
+void hw_review_void(hw_gate *gate, hw_holding *held)
+{
+    for (size_t i = 0; i < HW_QUESTION_COUNT; i++)
+        withdraw(gate, &held->requests[i], "the run did not need it when it was continued");
+}
+
+void hw_epilogue_requests(hw_gate *gate, hw_gate_call *call)
+{
+    hw_review_void(gate, &call->held);
+}
+
+/* What was approved is what runs: the same arguments, to a tool that is defined the same way. */
+static int digest_topic(hw_topic topic, const hw_json *request, hw_digest *out, hw_error *err)
+{
+    static const char *const keys[] = {
+        "kind", "tool", "effect", "arguments", "calls", "reviewers"
+    };
+    HW_AUTO(hw_json) *parts = hw_json_new_object();
+    for (size_t i = 0; i < HW_COUNT(keys); i++)
+        if (hw_json_get(request, keys[i]))
+            hw_json_add(parts, keys[i], hw_json_borrow(hw_json_get(request, keys[i])));
+    hw_json_put_int(parts, "detail", topic.detail);
+    if (topic.call && topic.call->tool->config->definition)
+        hw_json_put(parts, "definition", hw_json_borrow(topic.call->tool->config->definition));
+    return hw_json_digest(parts, out, err);
+}
+
+/* Leaves `held` only if it stands for this request. A no stands for any that the call leads to. */
+static int match_held(hw_gate *gate, hw_topic topic, const hw_json *request, hw_held_request *held,
+                      hw_error *err)
+{
+    hw_digest digest = { "" };
+    int rc = gate->scope.suspender.prepare ? digest_topic(topic, request, &digest, err) : 0;
+    if (rc == 0 && held->id.text[0]) {
+        HW_AUTO(hw_json) *decision = NULL;
+        rc = hw_approval_queue_peek(&gate->store, held->id.text, &decision, err);
+        bool is_denied = decision && !hw_json_is_true(hw_json_get(decision, "approved"));
+        if (rc == -ENOENT || (rc == 0 && !is_denied && strcmp(digest.hex, held->topic.hex) != 0))
+            withdraw(gate, held, "what it asks has changed while the run was suspended");
+        rc = rc == -ENOENT ? 0 : rc;
+    }
+    held->topic = digest;
+    return rc;
+}
+
+/* ---- One request, from its start to its end ---- */
+
+static int review_in_slot(hw_gate *gate, hw_topic topic, hw_held_request *held, hw_json *request,
+                          hw_decision *decision, hw_error *why)
+{
+    bool is_new = !held->id.text[0];
+    if (is_new && hw_suspension_has_begun(gate))
+        return -ERESTART;
+    int rc = obtain_decision(gate, held, request, decision, why);
+    if (held->is_awaited) {
+        held->request = held->request ?: brief_of(request);
+        return rc;
+    }
+    if (rc == -ETIMEDOUT && gate->shared->config->approval.on_timeout == HW_REACTION_STOP)
+        hw_gate_stop(gate, "ApprovalTimeout", why->message, true);
+    if (rc == -ERESTART)
+        hw_error_set(why, "the run was suspended before the webhook had answered");
+    int ended = end_request(gate, request, rc == -ERESTART ? -ECANCELED : rc, decision, why);
+    if (!is_new && topic.call && topic.question == HW_QUESTION_APPROVAL)
+        topic.call->spends = held->id;
+    hw_held_request_clear(held);
+    return rc == -ERESTART ? rc : ended;
+}
+
+int hw_review_conduct(hw_gate *gate, hw_topic topic, hw_json *request, hw_decision *decision,
+                      hw_error *why)
+{
+    hw_held_request *held = &hw_holding_of(gate, topic.call)->requests[topic.question];
+    if (match_held(gate, topic, request, held, why) < 0) {
+        hw_gate_stop(gate, HW_STATE_ERROR, why->message, true);
+        return -ECANCELED;
+    }
+    take_slot(gate, !held->id.text[0]);
+    int rc = review_in_slot(gate, topic, held, request, decision, why);
+    leave_slot(gate);
+    if (rc == -ERESTART && topic.call)
+        topic.call->is_suspended = true;
+    return rc == -ERESTART ? hw_fail(why, rc, "the run is suspended") : rc;
+}
+
+int hw_review_escalate(hw_gate *gate, hw_topic topic, const char *reason, hw_error *why)
+{
+    HW_AUTO(hw_json) *request = hw_review_new_request("escalation", reason, topic.call);
     HW_AUTO_DECISION hw_decision decision = { 0 };
-    hw_review_take_slot(gate);
-    int rc = hw_review_conduct(gate, request, &decision, why);
-    hw_review_leave_slot(gate);
+    int rc = hw_review_conduct(gate, topic, request, &decision, why);
     if (rc == 0 && !decision.approved)
         hw_error_set(why, "%s", hw_decision_refusal(&decision));
-    return decision.approved;
+    return rc == -ERESTART ? rc : decision.approved;
 }

@@ -9,10 +9,12 @@ struct hw_review {
     const hw_json *request;
     const char *request_text;
     hw_deadline deadline;
-    int64_t expires_ms; /* the deadline, on the wall clock */
-    hw_json *answer;    /* the handler's, not yet checked */
-    bool timely;        /* the queue took it before the deadline, however late it is now */
-    hw_error *why;      /* for the lack of one */
+    int64_t expires_ms;          /* the deadline, on the wall clock */
+    hw_json *answer;             /* the handler's, not yet checked */
+    bool timely;                 /* the queue took it before the deadline, however late it is now */
+    hw_error *why;               /* for the lack of one */
+    const hw_held_request *held; /* what would be kept of it, were its run suspended */
+    bool is_queued;              /* and whoever is to decide it has been told */
 };
 
 /* Sets `review->answer`, or fails. */
@@ -31,10 +33,20 @@ hw_json *hw_review_event(const hw_json *request);
 
 /* The steps of the queue handler, which the webhook shares. */
 int hw_review_enqueue(hw_review *review);
-/* 0 once the request is decided, 1 if `other_fd` (or -1) is readable first, or a negative errno. */
+/*
+ * 0 once the request is decided, 1 if `other_fd` (or -1) is readable first, -ERESTART if the run is
+ * being suspended, or another negative errno.
+ */
 int hw_review_await(hw_review *review, int other_fd);
-/* Closes the request. A decision that came before that stands in place of `rc` and any answer. */
+/* Closes the request, unless it stays for a suspended run. A decision that came before that stands
+ * in place of `rc` and any answer. */
 int hw_review_dequeue(hw_review *review, int rc);
+
+/*
+ * For one that is in the queue from before a suspension. It stays there with its decision, which
+ * thus outlives a crash, until its call is in the ledger or its run has moved on.
+ */
+hw_handler_fn hw_handler_held;
 
 /* Whether this process is in the foreground of a terminal. */
 bool hw_terminal_is_available(void);
@@ -59,26 +71,32 @@ int hw_decision_read(hw_decision *decision, hw_json *answer, const hw_json *requ
 void hw_decision_clear(hw_decision *decision);
 #define HW_AUTO_DECISION __attribute__((cleanup(hw_decision_clear)))
 
+typedef struct hw_topic {
+    hw_gate_call *call; /* or NULL */
+    hw_question question;
+    int64_t detail; /* an earlier request stands for this one only if that is the same too */
+} hw_topic;
+
 /*
- * Asks the configured handler, with a slot taken, and journals how that ended. `request` holds what
- * is particular to its kind; the rest is added, and secrets are masked, here. -ETIMEDOUT if no
- * decision came in time, and -ECANCELED if the run ended first. `decision` is the caller's to clear
- * in every case.
+ * Asks the configured handler, and journals how that ended. Meanwhile the program's clock stands
+ * still. `request` holds what is particular to its kind; the rest is added, and secrets are masked,
+ * here. -ETIMEDOUT if no decision came in time, -ECANCELED if the run ended first, and -ERESTART if
+ * it is being suspended. `decision` is the caller's to clear in every case.
  */
-int hw_review_conduct(hw_gate *gate, hw_json *request, hw_decision *decision, hw_error *why);
+int hw_review_conduct(hw_gate *gate, hw_topic topic, hw_json *request, hw_decision *decision,
+                      hw_error *why);
 
 /* The start of a request. `call` may be NULL, and must outlive it. */
 hw_json *hw_review_new_request(const char *kind, const char *reason, const hw_gate_call *call);
 
-/* Stops the program's clock, and waits until fewer than approval.max_pending others have a slot. */
-void hw_review_take_slot(hw_gate *gate);
-void hw_review_leave_slot(hw_gate *gate);
-
 /*
- * Asks, in a slot of its own, whether the run may go on in spite of `reason`. `call` may be NULL.
- * Unless the answer is yes, `why` says what it was.
+ * Asks whether the run may go on in spite of `reason`. Returns 1 for a yes, -ERESTART as above, and
+ * otherwise 0, with the answer in `why`.
  */
-bool hw_review_escalate(hw_gate *gate, const hw_gate_call *call, const char *reason, hw_error *why);
+int hw_review_escalate(hw_gate *gate, hw_topic topic, const char *reason, hw_error *why);
+
+/* Withdraws the requests from before a suspension, which nothing needs any more. */
+void hw_review_void(hw_gate *gate, hw_holding *held);
 
 /*
  * An early check of a reviewer's edit, for a process that has the queue but not the tools, so that

@@ -135,6 +135,13 @@ static void *deliver(void *argument)
     return NULL;
 }
 
+/* Its answer may be the decision, so only a shutdown suspends the run meanwhile. */
+static void count_delivery(hw_gate *gate, int change)
+{
+    HW_LOCK(&gate->mutex);
+    gate->suspension.deliveries += change;
+}
+
 static int deliver_and_wait(hw_review *review)
 {
     __attribute__((cleanup(delivery_clear)))
@@ -147,7 +154,9 @@ static int deliver_and_wait(hw_review *review)
         rc = hw_thread_start(deliver, &d, &thread, review->why);
     if (rc < 0)
         return rc;
+    count_delivery(review->gate, 1);
     rc = hw_review_await(review, d.done_fd);
+    count_delivery(review->gate, -1);
     hw_flag_raise(d.cancel_fd);
     pthread_join(thread, NULL);
     if (rc <= 0)

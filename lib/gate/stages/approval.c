@@ -25,6 +25,16 @@ bool hw_stage_rules(hw_gate *gate, hw_gate_call *call)
         (void)snprintf(ruling->setting, sizeof ruling->setting, "an earlier call");
         hw_error_set(&ruling->reason, "%s", hw_doubt_reason(finding->doubt));
     }
+    /* What a reviewer has been asked is theirs to decide, even if a rule would allow it by now. */
+    bool is_held = call->held.requests[HW_QUESTION_APPROVAL].id.text[0];
+    if (call->has_diverged || (is_held && ruling->action == HW_ACTION_ALLOW)) {
+        ruling->action = HW_ACTION_ASK;
+        (void)snprintf(ruling->setting, sizeof ruling->setting, "a suspension");
+        hw_error_set(&ruling->reason, "%s",
+                     is_held ? "it was asked about before the run was suspended"
+                             : "the program has diverged since it was suspended, so this could "
+                               "be one of its earlier calls with other arguments");
+    }
     return true;
 }
 
@@ -56,14 +66,23 @@ static void credit(hw_gate_call *call, const char *reviewer_id)
     call->reviewer_id = strndup(reviewer_id, LONGEST_REVIEWER_ID);
 }
 
+/* The earlier try that this call could repeat. An approval from before that does not cover it. */
+static int64_t repeated_entry(const hw_finding *finding)
+{
+    return finding->doubt != HW_DOUBT_NONE && finding->doubt < HW_DOUBT_OTHER_UNKNOWN
+               ? finding->cause.id
+               : 0;
+}
+
 static bool ask(hw_gate *gate, hw_gate_call *call)
 {
     HW_AUTO(hw_json) *request = hw_review_new_request("call", call->ruling.reason.message, call);
     HW_AUTO_DECISION hw_decision decision = { 0 };
     if (hw_doubt_explain(gate, call, request, &call->reason) < 0)
         return hw_gate_refuse_for_state(gate, call);
-    int rc = hw_review_conduct(gate, request, &decision, &call->reason);
-    call->overruled = rc != -ECANCELED && !decision.approved;
+    hw_topic topic = { call, HW_QUESTION_APPROVAL, repeated_entry(&call->finding) };
+    int rc = hw_review_conduct(gate, topic, request, &decision, &call->reason);
+    call->overruled = rc != -ECANCELED && rc != -ERESTART && !decision.approved;
     if (rc < 0) {
         call->outcome = HW_OUTCOME_DENIED;
         return false;
@@ -89,14 +108,6 @@ static bool may_ask(hw_gate_call *call, const hw_past *past, int64_t retries)
     return true;
 }
 
-static bool ask_in_slot(hw_gate *gate, hw_gate_call *call)
-{
-    hw_review_take_slot(gate);
-    bool approved = ask(gate, call);
-    hw_review_leave_slot(gate);
-    return approved;
-}
-
 bool hw_stage_approval(hw_gate *gate, hw_gate_call *call)
 {
     /* A plan's reviewer has seen its calls, but not the reads that are made again. */
@@ -117,7 +128,7 @@ bool hw_stage_approval(hw_gate *gate, hw_gate_call *call)
     int64_t retries = gate->shared->config->approval.max_retries_after_deny;
     past = hw_history_begin_asking(gate, call, retries);
     bool asks = may_ask(call, &past, retries);
-    bool approved = asks && ask_in_slot(gate, call);
-    hw_history_end_asking(gate, call, asks && !approved);
+    bool approved = asks && ask(gate, call);
+    hw_history_end_asking(gate, call, asks && !approved && !call->is_suspended);
     return approved;
 }

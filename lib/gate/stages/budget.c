@@ -46,18 +46,20 @@ static void explain_excess(const hw_gate *gate, const hw_charge *charge, const h
     hw_error_set(why, "over budget: %s", hw_buf_text(&limits));
 }
 
-static bool ask_for_waiver(hw_gate *gate, const hw_gate_call *call, hw_limits exceeded,
-                           hw_error *why)
+/* As hw_review_escalate(). */
+static int ask_for_waiver(hw_gate *gate, hw_gate_call *call, hw_limits exceeded, hw_error *why)
 {
     if (hw_budget_uphold(gate->memory->budget, 0) & exceeded)
-        return false;
+        return 0;
     hw_error answer = { "" };
-    if (hw_review_escalate(gate, call, why->message, &answer))
-        return true;
+    int rc = hw_review_escalate(gate, (hw_topic){ call, HW_QUESTION_BUDGET, exceeded },
+                                why->message, &answer);
+    if (rc != 0)
+        return rc;
     (void)hw_budget_uphold(gate->memory->budget, exceeded);
     hw_error_prepend(&answer, "%s; not waived", why->message);
     *why = answer;
-    return false;
+    return 0;
 }
 
 static void begin_escalating(hw_gate *gate)
@@ -79,21 +81,22 @@ static void end_escalating(hw_gate *gate)
  * A no stands for the rest of the run, so that a program cannot wear its reviewer down. Calls ask
  * one at a time, or threads would get around that.
  */
-static bool is_waived(hw_gate *gate, const hw_gate_call *call, hw_limits exceeded, hw_error *why)
+static int seek_waiver(hw_gate *gate, hw_gate_call *call, hw_limits exceeded, hw_error *why)
 {
     if (gate->shared->config->budget.on_exceeded != HW_REACTION_ESCALATE)
-        return false;
+        return 0;
     begin_escalating(gate);
-    bool waived = ask_for_waiver(gate, call, exceeded, why);
+    int waived = ask_for_waiver(gate, call, exceeded, why);
     end_escalating(gate);
     return waived;
 }
 
 /*
- * Reserves `charge` and completes it. -EDQUOT past a limit. A yes waives only the limits that the
+ * Reserves `charge` and completes it. -EDQUOT past a limit, and -ERESTART if the run is
+ * being suspended. A yes waives only the limits that the
  * reviewer was shown, and another may be reached meanwhile: hence the loop, of one round a limit.
  */
-static int spend(hw_gate *gate, const hw_gate_call *call, hw_charge *charge, hw_error *why)
+static int spend(hw_gate *gate, hw_gate_call *call, hw_charge *charge, hw_error *why)
 {
     for (;;) {
         hw_receipt receipt;
@@ -107,8 +110,9 @@ static int spend(hw_gate *gate, const hw_gate_call *call, hw_charge *charge, hw_
             return 0;
         }
         explain_excess(gate, charge, &receipt, why);
-        if (!is_waived(gate, call, receipt.exceeded, why))
-            return -EDQUOT;
+        int waived = seek_waiver(gate, call, receipt.exceeded, why);
+        if (waived <= 0)
+            return waived ?: -EDQUOT;
         charge->waived |= receipt.exceeded;
     }
 }
@@ -124,7 +128,9 @@ bool hw_stage_budget(hw_gate *gate, hw_gate_call *call)
 {
     hw_charge charge = charge_for(gate, call);
     hw_error why;
+    charge.waived = call->held.waived;
     int rc = spend(gate, call, &charge, &why);
+    call->held.waived = charge.waived;
     if (rc == 0) {
         call->reserved = true;
         call->reserved_day = charge.day;
@@ -155,7 +161,7 @@ static int spend_or_halt(hw_gate *gate, hw_charge *charge)
     int rc = spend(gate, NULL, charge, &why);
     if (rc == -EDQUOT)
         stop_over_budget(gate, &why, true);
-    else if (rc < 0)
+    else if (rc < 0 && rc != -ERESTART)
         hw_gate_stop(gate, HW_STATE_ERROR, why.message, true);
     return rc;
 }

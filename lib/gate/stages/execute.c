@@ -33,7 +33,9 @@ bool hw_stage_execute(hw_gate *gate, hw_gate_call *call)
         .extras = &call->extras,
     };
     call->ran = true;
+    gate->suspension.tools++;
     call->ending = call->tool->invoke(call->tool, &invocation, &call->value, &call->reason);
+    gate->suspension.tools--;
     if (hw_redact_result(gate->shared->redactor, call) < 0) {
         hw_json_free(HW_TAKE(call->value));
         hw_json_free(HW_TAKE(call->extras));

@@ -71,6 +71,12 @@ static void announce_new_episodes(hw_gate *gate, const hw_gate_call *call)
     }
 }
 
+/* What a reviewer was asked about before a suspension, with which the watching starts afresh. */
+static const char *held_anomaly(const hw_gate_call *call)
+{
+    return hw_json_get_text(call->held.requests[HW_QUESTION_ANOMALY].request, "reason", NULL);
+}
+
 /* Gives up the mutex meanwhile. Unless a reviewer lets the run go on, it is halted. */
 static bool decide(hw_gate *gate, hw_gate_call *call, const char *what)
 {
@@ -79,9 +85,10 @@ static bool decide(hw_gate *gate, hw_gate_call *call, const char *what)
     pthread_mutex_unlock(&health->mutex);
 
     hw_error why = { "" };
-    bool asks = health->reaction == HW_REACTION_ESCALATE;
-    bool excused = asks && hw_review_escalate(gate, call, what, &why);
-    if (!excused) {
+    bool asks = health->reaction == HW_REACTION_ESCALATE || held_anomaly(call);
+    hw_topic topic = { .call = call, .question = HW_QUESTION_ANOMALY };
+    bool excused = asks && hw_review_escalate(gate, topic, what, &why) > 0;
+    if (!excused && !call->is_suspended) {
         (void)hw_settle(call, HW_OUTCOME_DENIED, "%s%s%s", what, asks ? "; not excused: " : "",
                         why.message);
         /* A run that ended while its reviewer was being asked keeps its own status. */
@@ -132,6 +139,11 @@ bool hw_stage_health(hw_gate *gate, hw_gate_call *call)
         pthread_cond_wait(&health->decided, &health->mutex);
     if (health->reaction != HW_REACTION_LOG && hw_gate_is_closed(gate))
         return hw_settle(call, HW_OUTCOME_DENIED, "the run had ended");
+    if (held_anomaly(call)) {
+        hw_error what;
+        hw_error_set(&what, "%s", held_anomaly(call));
+        return decide(gate, call, what.message);
+    }
     hw_anomalies_note_call(health->anomalies, fingerprint_of(call));
     announce_new_episodes(gate, call);
     return health->reaction == HW_REACTION_LOG || react(gate, call);

@@ -156,6 +156,7 @@ bool hw_stage_ledger(hw_gate *gate, hw_gate_call *call)
         return true;
     hw_ledger_entry entry = new_entry(call, HW_LEDGER_UNKNOWN);
     entry.id = call->finding.same.id;
+    entry.spends = call->spends;
     entry.approved = call->ruling.action == HW_ACTION_ASK || call->finding.same.approved;
     if (identify_edit(call, &entry, &call->reason) < 0 ||
         put_entry(gate, &entry, call->modified ? call->modified : call->requested, NULL,

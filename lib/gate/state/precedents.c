@@ -413,6 +413,33 @@ int hw_precedents_have_denial(hw_precedents *p, const char *tool, hw_error *err)
 
 /* ---- This run's calls ---- */
 
+static int by_number(const void *a, const void *b)
+{
+    const int64_t *x = a;
+    const int64_t *y = b;
+    return (*x > *y) - (*x < *y);
+}
+
+int hw_precedents_meet(hw_precedents *p, int64_t *ids, size_t count, hw_error *err)
+{
+    HW_LOCK(&p->mutex);
+    int rc = load(p, err);
+    qsort(ids, count, sizeof *ids, by_number);
+    list *const lists[] = { &p->finished, &p->open };
+    for (size_t i = 0; rc == 0 && i < HW_COUNT(lists); i++) {
+        for (size_t n = 0; n < lists[i]->count; n++) {
+            precedent *item = &lists[i]->items[n];
+            const hw_ledger_entry *entry = &item->entry;
+            item->met = bsearch(&entry->id, ids, count, sizeof *ids, by_number);
+            if (item->met && entry->state == HW_LEDGER_DONE)
+                hw_json_put_int(p->unmet, entry->tool, count_unmet(p, entry->tool) - 1);
+            if (item->met)
+                hw_ledger_own(p->ledger, entry);
+        }
+    }
+    return rc;
+}
+
 int hw_precedents_note(hw_precedents *p, const hw_ledger_entry *entry, int64_t replaces,
                        hw_error *err)
 {

@@ -47,6 +47,10 @@ int hw_precedents_have_denial(hw_precedents *precedents, const char *tool, hw_er
 int hw_precedents_find(hw_precedents *precedents, const hw_precedent_query *query, hw_finding *out,
                        hw_error *err);
 
+/* These entries are this run's, from before a suspension, and are not to be replayed. Sorts `ids`.
+ */
+int hw_precedents_meet(hw_precedents *precedents, int64_t *ids, size_t count, hw_error *err);
+
 /* What has become of a call. `replaces` is the id of its finding's `same`, or 0. */
 int hw_precedents_note(hw_precedents *precedents, const hw_ledger_entry *entry, int64_t replaces,
                        hw_error *err);

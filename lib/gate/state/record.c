@@ -1,4 +1,5 @@
 /* The run's account of its calls. It comes from here, and never from the guest. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -35,6 +36,8 @@ const char *hw_outcome_name(hw_outcome outcome)
 
 bool hw_record_open(hw_gate *gate, hw_gate_call *call)
 {
+    if (call->id[0])
+        return true;
     pthread_mutex_lock(&gate->mutex);
     if (gate->requests == gate->capacity) {
         char **records = reallocarray(gate->records, gate->capacity * 2 + 64, sizeof *records);
@@ -48,12 +51,15 @@ bool hw_record_open(hw_gate *gate, hw_gate_call *call)
     }
     pthread_mutex_unlock(&gate->mutex);
 
-    if (opened)
-        (void)snprintf(call->id, sizeof call->id, "%s-%zu", gate->scope.principal.run_id,
-                       call->index + 1);
-    else
+    if (!opened) {
         hw_gate_stop(gate, "MemoryError", "the host ran out of memory", true);
-    return opened;
+        return false;
+    }
+    /* A continuation that was cut short may have given this number to another call. */
+    int64_t attempt = gate->scope.continuation ? gate->scope.continuation->attempt : 0;
+    (void)snprintf(call->id, sizeof call->id, attempt ? "%s-%zu.%" PRId64 : "%s-%zu",
+                   gate->scope.principal.run_id, call->index + 1, attempt);
+    return true;
 }
 
 const char *hw_record_key(const hw_gate_call *call)
@@ -170,6 +176,7 @@ void hw_record_close(hw_gate *gate, const hw_gate_call *call)
 
     pthread_mutex_lock(&gate->mutex);
     gate->records[call->index] = text;
+    gate->has_lost_record |= !text;
     gate->refused += call->outcome >= HW_OUTCOME_DENIED;
     gate->edited += call->modified && call->outcome < HW_OUTCOME_DENIED;
     bool flooded = gate->refused >= MAX_REFUSALS;
@@ -179,13 +186,13 @@ void hw_record_close(hw_gate *gate, const hw_gate_call *call)
                      true);
 }
 
-void hw_gate_report(hw_gate *gate, hw_json *result)
+void hw_record_report(hw_gate *gate, hw_json *result)
 {
-    hw_doubt_report(gate, result);
     HW_LOCK(&gate->mutex);
     hw_json *calls = hw_json_put(result, "calls", hw_json_new_array());
     for (size_t i = 0; i < gate->requests; i++)
-        hw_json_append(calls, hw_json_new_printed(gate->records[i]));
+        if (gate->records[i] || gate->has_lost_record)
+            hw_json_append(calls, hw_json_new_printed(gate->records[i]));
     hw_json_put_int(result, "refused_calls", (int64_t)gate->refused);
     hw_json_put_int(result, "edited_calls", (int64_t)gate->edited);
 }

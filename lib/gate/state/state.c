@@ -92,6 +92,44 @@ void hw_history_clear(hw_gate_memory *memory)
     tdestroy(HW_TAKE(memory->history), free);
 }
 
+static void save_entry(const void *node, VISIT visit, void *saved)
+{
+    const history_entry *known = *(history_entry *const *)node;
+    if ((visit != postorder && visit != leaf) || known->past.denials == 0)
+        return;
+    hw_json *past = hw_json_add(saved, known->identity.hex, hw_json_new_object());
+    hw_json_put_int(past, "denials", known->past.denials);
+    hw_json_put_bool(past, "refused", known->past.refused);
+    hw_json_put_bool(past, "upheld", known->past.upheld);
+}
+
+hw_json *hw_history_save(const hw_gate_memory *memory)
+{
+    hw_json *saved = hw_json_new_object();
+    twalk_r(memory->history, save_entry, saved);
+    return saved;
+}
+
+int hw_history_restore(hw_gate_memory *memory, const hw_json *saved)
+{
+    HW_JSON_EACH (past, saved) {
+        history_entry *known = calloc(1, sizeof *known);
+        if (!known)
+            return -ENOMEM;
+        (void)strncat(known->identity.hex, hw_json_key(past), sizeof known->identity.hex - 1);
+        known->past = (hw_past){
+            .denials = hw_json_int(hw_json_get(past, "denials"), 0),
+            .refused = hw_json_is_true(hw_json_get(past, "refused")),
+            .upheld = hw_json_is_true(hw_json_get(past, "upheld")),
+        };
+        if (!tsearch(known, &memory->history, compare)) {
+            free(known);
+            return -ENOMEM;
+        }
+    }
+    return 0;
+}
+
 /* ---- The gate's state ---- */
 
 /* With the mutex held. */
@@ -153,5 +191,6 @@ hw_gate_state hw_gate_observe(hw_gate *gate)
         .stop = gate->stop,
         .stop_message = gate->stop_message.message,
         .halted = gate->halted,
+        .suspended = gate->suspension.is_done,
     };
 }

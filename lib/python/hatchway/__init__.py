@@ -16,6 +16,7 @@ from ._errors import (
 from ._operation import Cancel
 from ._records import (
     ApprovalRequest,
+    Approval,
     AskResult,
     Call,
     Decision,
@@ -38,6 +39,7 @@ __version__: str = _native.version().decode()
 __all__ = [
     "Approval",
     "ApprovalRequest",
+    "Approval",
     "AskResult",
     "BusyError",
     "Call",

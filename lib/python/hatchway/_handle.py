@@ -16,10 +16,16 @@ class User(Protocol):
 
 class Handle:
     def __init__(
-        self, what: str, pointer: int, free: Callable[[int], None], parent: Handle | None = None
+        self,
+        what: str,
+        pointer: int,
+        free: Callable[[int], None],
+        parent: Handle | None = None,
+        shut_down: Callable[[int], None] | None = None,
     ) -> None:
         """A child is a user of its parent, which must have been acquired by the caller."""
         self._what, self._pointer, self._free, self._parent = what, pointer, free, parent
+        self._shut_down = shut_down
         self._pid = os.getpid()
         self._changed = threading.Condition()
         self._users: set[User] = set()
@@ -57,6 +63,9 @@ class Handle:
         with self._changed:
             self._closed = True
             users = self._users.copy()
+            shut_down, self._shut_down = self._shut_down, None
+            if shut_down and users:  # with the lock, so that no other close() frees it meanwhile
+                shut_down(self._pointer)
         for user in users:
             user.cancel()
         with self._changed:

@@ -49,10 +49,13 @@ class StepOptions(_DataOptions, total=False):
 
 class RunOptions(StepOptions, _CallerOptions, total=False):
     plan: bool
+    #: Gives a result whose status is "suspended" rather than wait for a decision from the queue.
+    detach: bool
 
 
 class AskOptions(_DataOptions, _CallerOptions, total=False):
     plan: bool
+    detach: bool
     resume: str | None
     pattern: Literal["code-action", "steps"] | None
     model: str | None
@@ -67,6 +70,14 @@ class AskOptions(_DataOptions, _CallerOptions, total=False):
 class ApplyOptions(WatchOptions, total=False):
     caller: str | None
     recheck: bool
+    detach: bool
+
+
+class ContinueOptions(WatchOptions, total=False):
+    #: True by default. False waits for reviewers.
+    detach: bool
+    #: Needed again by a task that was given one.
+    check_answer: Callable[[Any], bool | str | Awaitable[bool | str]] | None
 
 
 def _input(name: str, source: object) -> dict[str, object]:

@@ -16,7 +16,15 @@ T = TypeVar("T")
 
 Effect = Literal["read", "write", "irreversible"]
 Status = Literal[
-    "ok", "unresolved", "error", "stopped", "out_of_memory", "timeout", "failed", "cancelled"
+    "ok",
+    "unresolved",
+    "error",
+    "stopped",
+    "out_of_memory",
+    "timeout",
+    "failed",
+    "cancelled",
+    "suspended",
 ]
 Outcome = Literal[
     "ok", "error", "denied", "over_budget", "invalid", "replayed", "planned", "unknown"
@@ -96,6 +104,18 @@ class File(Record):
     data = Member[bytes | None](_optional(base64.b64decode), key="base64")
 
 
+class Approval(Record):
+    """A request that a suspended run waits for."""
+
+    _shown = ("request_id", "tool", "arguments")
+    request_id = Member[str]()
+    kind = Member[str]()
+    tool = Member[str | None]()
+    arguments = Member[Any]()
+    reason = Member[str]()
+    expires_at = Member[str]()
+
+
 class Failure(Record):
     """Why a run is not `ok`."""
 
@@ -126,6 +146,9 @@ class Result(Record):
     files = Member[list[File]](_each(File))
     timing = Member[dict[str, float]]()
     plan = Member[dict[str, Any] | None]()
+    approvals = Member[list[Approval]](_each(Approval))
+    #: Where its program took another path when it was continued: `expected` and `made`.
+    diverged = Member[dict[str, Any] | None]()
 
     @property
     def ok(self) -> bool:

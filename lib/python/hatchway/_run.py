@@ -21,7 +21,7 @@ T = TypeVar("T")
 _NO_LIMIT = -1
 
 
-def _result_of(text: bytes) -> Result:
+def result_of(text: bytes) -> Result:
     raw = decode(text)
     kind = AskResult if "steps" in raw else StepResult if "session" in raw else Result
     return kind(raw)
@@ -40,7 +40,7 @@ class Run:
 
     @property
     def status(self) -> str:
-        """The word "queued" or "running", and at its end the status of its result."""
+        """The word "queued", "running" or "suspended", and at its end the status of its result."""
         return str(decode(self._call(lambda run, _: _native.run_describe(run)).wait())["status"])
 
     def wait(self, timeout: float | None = None) -> Result:
@@ -79,7 +79,7 @@ class Run:
     def _waiting(self, timeout: float | None) -> Operation[Result]:
         endless = timeout is None or timeout == math.inf
         ms = _NO_LIMIT if endless else max(0, math.ceil((timeout or 0) * 1000))
-        return self._call(lambda run, stop: _result_of(_native.run_wait(run, ms, stop)))
+        return self._call(lambda run, stop: result_of(_native.run_wait(run, ms, stop)))
 
     def _call(self, function: Callable[[int, Any], T]) -> Operation[T]:
         def action(pointer: int, hooks: _native.Hooks, owner: object = self) -> T:

@@ -12,9 +12,16 @@ from . import _native, _options
 from ._errors import UsageError
 from ._handle import Handle
 from ._operation import Operation
-from ._options import ApplyOptions, AskOptions, RunOptions, SessionOptions, StepOptions
+from ._options import (
+    ApplyOptions,
+    AskOptions,
+    ContinueOptions,
+    RunOptions,
+    SessionOptions,
+    StepOptions,
+)
 from ._records import AskResult, Result, StepResult, ToolInfo
-from ._run import Run
+from ._run import Run, result_of
 from ._settings import Settings, Tools, new_runtime
 from ._values import decode, encode
 
@@ -80,7 +87,9 @@ class Hatchway(_Resource):
 
     def __init__(self, tools: Tools = (), **settings: Unpack[Settings]) -> None:
         pointer, self._callbacks = new_runtime(tools, settings)
-        super().__init__(Handle("Hatchway", pointer, _native.runtime_free))
+        super().__init__(
+            Handle("Hatchway", pointer, _native.runtime_free, shut_down=_native.runtime_shut_down)
+        )
 
     def run(self, code: str, **options: Unpack[RunOptions]) -> Result:
         """Runs a program in a fresh sandbox. If that fails, the result says so."""
@@ -91,7 +100,7 @@ class Hatchway(_Resource):
         return await self._run(code, options).wait_async()
 
     def start(self, code: str, **options: Unpack[RunOptions]) -> Run:
-        """As run(), but returns as soon as the run has been accepted. close() cancels it."""
+        """As run(), but returns as soon as the run has been accepted. close() ends it."""
         program = _native.text(code, "the program")
         text, hooks = _options.split(_with_files(options), *_WATCHING)
         started: concurrent.futures.Future[Run] = concurrent.futures.Future()
@@ -118,6 +127,13 @@ class Hatchway(_Resource):
         name = _native.text(run_id, "the run's id")
         find = Operation(self._handle, lambda runtime, _: Run(_native.runtime_get(runtime, name)))
         return find.wait()
+
+    def continue_run(self, run_id: str, **options: Unpack[ContinueOptions]) -> Result:
+        """Goes on with a suspended run of any process, if it has been decided."""
+        return self._continue(run_id, options).wait()
+
+    async def acontinue_run(self, run_id: str, **options: Unpack[ContinueOptions]) -> Result:
+        return await self._continue(run_id, options).wait_async()
 
     def ask(self, task: str, **options: Unpack[AskOptions]) -> AskResult:
         """Has the model write programs for a task, and runs them."""
@@ -162,6 +178,16 @@ class Hatchway(_Resource):
     def _ask(self, task: str, options: AskOptions) -> Operation[AskResult]:
         text = _native.text(task, "the task")
         return self._prepare(_native.runtime_ask, text, _with_files(options), AskResult)
+
+    def _continue(self, run_id: str, options: ContinueOptions) -> Operation[Result]:
+        name = _native.text(run_id, "the run's id")
+        text, hooks = _options.split(options, *_WATCHING, "check_answer")
+
+        def action(runtime: int, native_hooks: _native.Hooks, owner: object = self) -> Result:
+            """`owner` keeps the callbacks alive."""
+            return result_of(_native.runtime_continue(runtime, name, text, native_hooks))
+
+        return Operation(self._handle, action, **hooks)
 
     def _apply(self, plan: Result | Mapping[str, Any], options: ApplyOptions) -> Operation[Result]:
         document = plan.plan if isinstance(plan, Result) else plan

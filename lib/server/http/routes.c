@@ -20,7 +20,7 @@ static const http_route routes[] = {
     { "GET", "/v1/runs/{id}", RUN | APPROVE, .handle = http_get_run },
     { "DELETE", "/v1/runs/{id}", RUN, .handle = http_delete_run, .is_urgent = always },
     { "GET", "/v1/runs/{id}/events", RUN, .handle = http_get_events,
-      .query = { "cancel_on_disconnect" } },
+      .query = { "cancel_on_disconnect", "detach" } },
     { "GET", "/v1/runs/{id}/files/{path}", RUN, .handle = http_get_file },
     { "POST", "/v1/runs/{id}/calls/{call_id}", RUN, .handle = http_post_call, .is_urgent = always },
 

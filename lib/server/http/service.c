@@ -12,6 +12,7 @@
 #include "server/http/common/log.h"
 #include "server/http/common/request.h"
 #include "server/http/common/state.h"
+#include "server/http/continuer.h"
 #include "server/http/exchange.h"
 #include "server/http/mcp/peers.h"
 #include "store/changes.h"
@@ -399,9 +400,10 @@ static bool await_runs(http_service *service, int64_t ms)
 static void drain(http_service *service, int64_t patience_ms)
 {
     hw_queue_close(service->runtime->queue);
+    hw_run_table_drain(service->runtime->runs);
     if (!await_runs(service, patience_ms)) {
         http_log_say("warning", "cancelling", "runs are left after server.drain_timeout");
-        hw_run_table_cancel_all(service->runtime->runs);
+        hw_run_table_shut_down(service->runtime->runs);
         (void)await_runs(service, CANCEL_WAIT_MS);
     }
     service->stopping = true;
@@ -441,17 +443,21 @@ int http_service_run(const http_service_options *options, hw_error *err)
     __attribute__((cleanup(server_clear)))
     server s = { .service = { .runtime = options->runtime, .folder = options->folder } };
     HW_AUTO(http_maintenance) *maintenance = NULL;
+    http_continuer *continuer = NULL;
     int rc = service_init(&s.service, err);
     if (rc < 0)
         return rc;
     rc = start_listening(&s, options, err);
     if (rc == 0)
         rc = http_maintenance_start(&s.service, &maintenance, err);
+    if (rc == 0)
+        rc = http_continuer_start(&s.service, &continuer, err);
     while (rc == 0 &&
            hw_poll(NULL, 0, hw_deadline_in(WATCH_EVERY_MS, options->stop_fd)) == -ETIMEDOUT)
         http_connections_cut_late(s.service.connections);
     if (rc == 0)
         http_log_write(http_log_entry("info", "draining"));
+    http_continuer_stop(continuer);
     drain(&s.service, rc == 0 ? s.service.settings->drain_timeout_ms : 0);
     return rc;
 }

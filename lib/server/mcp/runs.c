@@ -164,6 +164,20 @@ static hw_json *report_result(const waiter *w)
     return mcp_report_result(w->request->revision, result);
 }
 
+static bool is_leaving(mcp_peer *peer)
+{
+    HW_LOCK(&peer->server->mutex);
+    return peer->leaving && !peer->server->host.runtime->serving.is_service;
+}
+
+static int follow(waiter *w, uint64_t *seen, hw_error *err)
+{
+    const hw_run *before = w->run;
+    int rc = hw_run_follow(w->request->server->host.runtime->runs, &w->run, err);
+    *seen = w->run == before ? *seen : 0;
+    return rc;
+}
+
 /* Sets `paused` if a later request may come back for the run. */
 static hw_json *await_answer(waiter *w, bool *paused)
 {
@@ -171,11 +185,15 @@ static hw_json *await_answer(waiter *w, bool *paused)
         report_progress(w);
         hw_error err;
         hw_deadline deadline = hw_deadline_in(PROGRESS_EVERY_MS, w->request->unwanted_fd);
-        int rc = hw_run_await(w->run, HW_CHANGE_REVIEW, &seen, deadline, &err);
-        if (rc == 1)
+        int rc = follow(w, &seen, &err);
+        if (rc == 0)
+            rc = hw_run_await(w->run, HW_CHANGE_REVIEW, &seen, deadline, &err);
+        if (rc == 1 && (hw_run_status(w->run) != HW_STATUS_SUSPENDED || w->run->refusal))
             return report_result(w);
         if (rc < 0 && rc != -ETIMEDOUT) {
-            (void)hw_run_cancel(w->run, NULL);
+            /* A client that has the id may come back for it, also after a restart. */
+            if (!w->pending->is_known || !is_leaving(w->request->peer))
+                (void)hw_run_cancel(w->run, NULL);
             return mcp_report_text(rc == -ECANCELED ? "the run was cancelled" : err.message, true);
         }
         look(w);
@@ -189,13 +207,15 @@ static hw_json *await_answer(waiter *w, bool *paused)
 static hw_json *wait_for(mcp_request *request, mcp_pending *pending, hw_run *run,
                          int64_t patience_ms)
 {
-    waiter w = { request, pending, run, now_ms() + patience_ms, .asked = hw_json_new_object() };
+    waiter w = { request, pending, hw_run_share(run), now_ms() + patience_ms,
+                 .asked = hw_json_new_object() };
     bool paused = false;
     hw_json *answer = await_answer(&w, &paused);
     mcp_pending_release(request->server, pending, paused);
     mcp_question_update(request, w.asked, NULL);
     hw_json_free(w.asked);
     hw_json_free(w.approvals);
+    hw_run_free(w.run);
     return answer;
 }
 
@@ -208,6 +228,22 @@ static void warn(const char *type, const char *data, size_t size, void *user_dat
     HW_AUTO(hw_json) *event = NULL;
     if (hw_json_parse(data, size, NULL, &event, NULL) == 0)
         host->warn(host->context, hw_json_get_text(event, "message", ""));
+}
+
+static hw_hooks hooks_for(mcp_host *host)
+{
+    return (
+        hw_hooks){ .on_event = warn, .user_data = host, .event_types = "warning operator_warning" };
+}
+
+/* "AUTHOR SERVER". After a restart the second differs. NULL if memory ran out. */
+static char *fingerprint_of(const mcp_request *request)
+{
+    const char *conversation = hw_json_get_text(request->peer->options, "conversation", "");
+    hw_digest author;
+    return hw_sha256(conversation, strlen(conversation), &author, NULL) < 0
+               ? NULL
+               : hw_format("%s %s", author.hex, request->server->id.text);
 }
 
 static int open_session(const mcp_request *request, const char *name, hw_session **out,
@@ -235,13 +271,16 @@ static int submit(const mcp_request *request, const char *code, const char *name
         rc = open_session(request, name, &session, err);
     if (rc < 0)
         return rc;
+    HW_AUTO_FREE char *fingerprint = fingerprint_of(request);
+    if (!fingerprint)
+        return hw_fail_memory(err);
     hw_submission submission = {
         .kind = session ? HW_RUN_STEP : HW_RUN_PROGRAM,
         .text = code,
         .options = session ? hw_json_new_object() : hw_json_copy(request->peer->options),
-        .hooks = { .on_event = warn, .user_data = host, .event_types = "warning operator_warning" },
+        .hooks = hooks_for(host),
         .session = session,
-        .fingerprint = request->server->id.text,
+        .fingerprint = fingerprint,
         .memory_bytes = host->runtime->serving.is_service ? PROGRAM_COPIES * strlen(code) : 0,
     };
     return hw_submit(host->runtime, &submission, out, err);
@@ -268,12 +307,21 @@ hw_json *mcp_run_start(mcp_request *request, const char *code, const char *sessi
     return mcp_report_text(err.message, true);
 }
 
+/* Only a run that has waited for a reviewer can have outlived the server that started it. */
+static bool was_started_here(const mcp_request *request, hw_run *run)
+{
+    HW_AUTO_FREE char *ours = fingerprint_of(request);
+    HW_LOCK(&run->mutex);
+    size_t size = run->facts.reviewed ? sizeof(hw_digest) : SIZE_MAX;
+    return ours && strncmp(run->facts.fingerprint ?: "", ours, size) == 0;
+}
+
 static int find_own(const mcp_request *request, const char *run_id, hw_run **out, hw_error *err)
 {
     const hw_runtime *runtime = request->server->host.runtime;
     const hw_json *options = request->peer->options;
     if (hw_run_find(runtime->runs, runtime->store, run_id, out, NULL) == 0 &&
-        strcmp((*out)->facts.fingerprint ?: "", request->server->id.text) == 0 &&
+        was_started_here(request, *out) &&
         strcmp((*out)->facts.submitter, hw_json_get_text(options, "submitter", "")) == 0 &&
         strcmp((*out)->facts.caller, hw_json_get_text(options, "caller", HW_DEFAULT_CALLER)) == 0)
         return 0;
@@ -283,12 +331,30 @@ static int find_own(const mcp_request *request, const char *run_id, hw_run **out
         "calls may have been made; `hatchway audit show RUN_ID` tells");
 }
 
+/* The service does this by itself. Here a run is left suspended only by an earlier server. */
+static int take_over(const mcp_request *request, hw_run **run, hw_error *err)
+{
+    mcp_host *host = &request->server->host;
+    if (host->runtime->serving.is_service || (*run)->is_ours ||
+        hw_run_status(*run) != HW_STATUS_SUSPENDED)
+        return 0;
+    hw_run *ours = NULL;
+    int rc = hw_submit_continuation(host->runtime, hw_run_id(*run),
+                                    &(hw_submission){ .hooks = hooks_for(host) }, &ours, err);
+    if (rc < 0)
+        return rc == -EBUSY || rc == -ENOENT ? 0 : rc;
+    hw_run_spawn(ours);
+    hw_run_free(*run);
+    *run = ours;
+    return 0;
+}
+
 hw_json *mcp_run_get(mcp_request *request, const char *run_id, int64_t patience_ms)
 {
     HW_AUTO(hw_run) *run = NULL;
     mcp_pending *pending = NULL;
     hw_error err;
-    if (find_own(request, run_id, &run, &err) < 0 ||
+    if (find_own(request, run_id, &run, &err) < 0 || take_over(request, &run, &err) < 0 ||
         mcp_pending_take(request, run, &pending, &err) < 0)
         return mcp_report_text(err.message, true);
     pending->is_known = true;

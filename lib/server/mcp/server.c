@@ -113,7 +113,7 @@ void mcp_server_free(mcp_server *server)
     if (!server)
         return;
     hw_threads_join(&server->threads);
-    hw_run_table_cancel_all(server->host.runtime->runs);
+    hw_run_table_shut_down(server->host.runtime->runs);
     (void)hw_run_table_await_empty(server->host.runtime->runs, INT32_MAX);
     mcp_pending_clear(server);
     free(server);

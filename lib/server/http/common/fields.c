@@ -69,6 +69,7 @@ static const struct field {
     { "task", HW_JSON_STRING, HTTP_FOR_ASK, true, NULL },
     { "plan", HW_JSON_OBJECT, HTTP_FOR_APPLY, true, NULL },
     { "wait", HW_JSON_BOOLEAN, SANDBOXED | HTTP_FOR_APPLY, false, NULL },
+    { "detach", HW_JSON_BOOLEAN, HTTP_FOR_RUN | HTTP_FOR_ASK | HTTP_FOR_APPLY, false, NULL },
     { "caller", HW_JSON_STRING, STANDING | HTTP_FOR_APPLY, false, check_caller },
     { "context", ANY_TYPE, STANDING, false, check_delegate },
     { "tools", HW_JSON_ARRAY, STANDING, false, NULL },

@@ -61,7 +61,8 @@ void http_results_on_result(void *context, const hw_run *run, hw_json *result)
     http_results_present(service, result);
 
     int64_t duration_ms = (hw_now_ns() - run->began_ns) / HW_NS_PER_MS;
-    http_metrics_count_run(service->metrics, result, duration_ms);
+    if (hw_status_named(status) != HW_STATUS_SUSPENDED)
+        http_metrics_count_run(service->metrics, result, duration_ms);
     hw_json *entry = http_log_entry("info", "run");
     hw_json_put_text(entry, "run_id", hw_run_id(run));
     hw_json_put_text(entry, "kind", hw_run_kind_name(run->facts.kind));

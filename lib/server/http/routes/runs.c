@@ -94,7 +94,7 @@ static int reply_with_run(http_request *request, hw_run *run, hw_error *err)
     if (rc < 0)
         return rc;
     hw_json_put_text(shown, "view", whole ? "full" : "review");
-    if (!run->facts.served)
+    if (!run->is_ours) /* it may have ended in another process */
         http_results_present(request->service, shown);
     return http_reply_json(request, 200, shown, err);
 }
@@ -163,7 +163,8 @@ typedef struct reader {
     size_t offset;
     uint64_t seen;
     int64_t to_skip;
-    bool cancels;
+    bool cancels, detaches;
+    const http_service *service;
 } reader;
 
 static void skip_events(reader *r, hw_buf *text)
@@ -180,13 +181,21 @@ static bool next_events(void *context, hw_buf *out, int64_t wait_ms)
 {
     reader *r = context;
     hw_deadline deadline = hw_deadline_in(wait_ms, -1);
-    int rc = 0;
+    bool takes_suspended = r->detaches || r->service->stopping;
+    const hw_run *before = r->run;
+    int rc = hw_run_follow(r->service->runtime->runs, &r->run, NULL);
+    r->seen = r->run == before ? r->seen : 0;
     while (rc == 0 && out->size == 0) {
         rc = hw_run_read_events(r->run, &r->offset, out, NULL);
         if (rc == 0 && out->size == 0)
-            rc = MIN(hw_run_await(r->run, HW_CHANGE_EVENT, &r->seen, deadline, NULL), 0);
+            rc = takes_suspended && !r->run->is_ours && hw_run_status(r->run) == HW_STATUS_SUSPENDED
+                     ? 1
+                     : MIN(hw_run_await(r->run, HW_CHANGE_EVENT, &r->seen, deadline, NULL), 0);
         skip_events(r, out);
     }
+    if (rc == 1 && !takes_suspended && hw_run_status(r->run) == HW_STATUS_SUSPENDED)
+        return true;
+    r->cancels &= rc != 1;
     const char *result = NULL;
     if (rc == 1 && hw_run_result(r->run, &result, NULL) == 0)
         http_event_write(out, "result", result);
@@ -196,23 +205,33 @@ static bool next_events(void *context, hw_buf *out, int64_t wait_ms)
 static void reader_free(void *context)
 {
     reader *r = context;
-    if (r->run && r->cancels)
+    if (r->run && r->cancels && !r->service->stopping)
         (void)hw_run_cancel(r->run, NULL);
     hw_run_free(r->run);
     free(r);
 }
 HW_DEFINE_CLEANUP(reader, reader_free)
 
+static int read_switch(const http_request *request, const char *name, bool *out, hw_error *err)
+{
+    const char *text = http_request_query(request, name) ?: "false";
+    *out = strcmp(text, "true") == 0;
+    return *out || strcmp(text, "false") == 0
+               ? 0
+               : hw_fail(err, -EINVAL, "%s must be true or false", name);
+}
+
 int http_get_events(http_request *request, hw_error *err)
 {
     HW_AUTO(reader) *r = calloc(1, sizeof *r);
     if (!r)
         return hw_fail_memory(err);
-    const char *cancels = http_request_query(request, "cancel_on_disconnect") ?: "false";
-    r->cancels = strcmp(cancels, "true") == 0;
-    if (!r->cancels && strcmp(cancels, "false") != 0)
-        return hw_fail(err, -EINVAL, "cancel_on_disconnect must be true or false");
-    int rc = http_number_read("Last-Event-ID", http_request_header(request, "Last-Event-ID"), 0,
+    r->service = request->service;
+    int rc = read_switch(request, "cancel_on_disconnect", &r->cancels, err);
+    if (rc == 0)
+        rc = read_switch(request, "detach", &r->detaches, err);
+    if (rc == 0)
+        rc = http_number_read("Last-Event-ID", http_request_header(request, "Last-Event-ID"), 0,
                               LAST_EVENT_ID, &r->to_skip, err);
     if (rc == 0)
         rc = find(request, false, &r->run, err);

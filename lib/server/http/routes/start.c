@@ -98,16 +98,19 @@ static int find_own_session(const http_request *request, hw_session **out, hw_er
     return rc;
 }
 
-/* As hw_submit(). `wait` is no part of the fingerprint: a retry may poll where the first waited. */
-static int submit(const http_request *request, hw_run_kind kind, bool *waits, hw_run **out,
-                  hw_error *err)
+/* As hw_submit(). `wait` and `detach` are no part of the fingerprint: a retry may wait otherwise.
+ */
+static int submit(const http_request *request, hw_run_kind kind, bool *waits, bool *detaches,
+                  hw_run **out, hw_error *err)
 {
     HW_AUTO(hw_json) *options = NULL;
     HW_AUTO(hw_session) *session = NULL;
     http_key key = { 0 };
     int rc = http_fields_read(request, kinds[kind].purpose, &options, err);
     HW_AUTO(hw_json) *wait = hw_json_take(options, "wait");
+    HW_AUTO(hw_json) *detach = hw_json_take(options, "detach");
     *waits = !wait || hw_json_is_true(wait);
+    *detaches = hw_json_is_true(detach);
     if (rc == 0)
         rc = http_key_read(request, options, &key, err);
     if (rc == 0 && key.text) /* first, since its session may be gone by now */
@@ -123,6 +126,8 @@ static int submit(const http_request *request, hw_run_kind kind, bool *waits, hw
             "with own_tools, send \"wait\": false and answer the run's tool_call events");
 
     complete_options(options, kind, &request->who);
+    if (detach)
+        hw_json_put(options, "detach", HW_TAKE(detach));
     HW_AUTO(hw_json) *text = hw_json_take(options, kinds[kind].text);
     HW_AUTO_FREE char *printed = hw_json_text(text) ? NULL : hw_json_print(text);
     struct pollfd hang_up = { request->fd, POLLRDHUP, 0 };
@@ -155,17 +160,21 @@ static int reply_accepted(http_request *request, hw_run *run, hw_error *err)
     return rc < 0 ? rc : http_reply_header(request, "Location", location, err);
 }
 
-static int reply_with_result(http_request *request, hw_run *run, hw_error *err)
+static int reply_with_result(http_request *request, hw_run **run, bool detaches, hw_error *err)
 {
     const char *result = NULL;
     int rc;
-    while ((rc = hw_run_await_end(run, hw_deadline_in(CLIENT_CHECK_MS, -1), err)) == -ETIMEDOUT)
-        if (http_client_is_gone(request->fd))
+    do {
+        bool takes_suspended = detaches || request->service->stopping;
+        rc = hw_run_await_result(request->service->runtime->runs, run, takes_suspended,
+                                 hw_deadline_in(CLIENT_CHECK_MS, -1), err);
+        if (rc == -ETIMEDOUT && http_client_is_gone(request->fd))
             return -EBUSY;
-    if (rc == 0 && !run->is_ours)
-        rc = http_reply_make_room(request, run, err);
+    } while (rc == -ETIMEDOUT);
+    if (rc == 0 && !(*run)->is_ours)
+        rc = http_reply_make_room(request, *run, err);
     if (rc == 0)
-        rc = hw_run_result(run, &result, err);
+        rc = hw_run_result(*run, &result, err);
     return rc < 0 ? rc : http_reply_text(request, 200, result, err);
 }
 
@@ -173,7 +182,8 @@ static int start(http_request *request, hw_run_kind kind, hw_error *err)
 {
     HW_AUTO(hw_run) *run = NULL;
     bool waits = true;
-    int rc = submit(request, kind, &waits, &run, err);
+    bool detaches = false;
+    int rc = submit(request, kind, &waits, &detaches, &run, err);
     if (!run)
         return rc;
     bool is_replay = rc == 1;
@@ -182,7 +192,8 @@ static int start(http_request *request, hw_run_kind kind, hw_error *err)
         hw_own_calls_relay(run);
         (waits ? hw_run_execute : hw_run_spawn)(run);
     }
-    rc = (waits ? reply_with_result : reply_accepted)(request, run, err);
+    rc =
+        waits ? reply_with_result(request, &run, detaches, err) : reply_accepted(request, run, err);
     return rc < 0 || !is_replay ? rc
                                 : http_reply_header(request, "Idempotent-Replayed", "true", err);
 }

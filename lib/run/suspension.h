@@ -1,0 +1,24 @@
+/*
+ * A run that waits for a reviewer gives up its sandbox, and is continued later, in any process, by
+ * running its program again against its recorded calls. docs/internals.md has the whole course.
+ */
+#pragma once
+
+#include "run/run.h"
+
+/* Whether a request could go to the queue, and so whether its calls are worth recording. */
+bool hw_run_may_suspend(const hw_run *run);
+/* That of its sandbox. */
+hw_recording *hw_run_recording(hw_run *run);
+/* For the gate of its program, or of its plan. */
+hw_suspender hw_run_suspender(hw_run *run);
+
+/* Takes `saved`, which `continues` gives back. `key` is "program" or "task". */
+void hw_run_save(hw_run *run, const char *key, hw_json *saved);
+const hw_json *hw_run_saved(const hw_run *run, const char *key);
+
+/* Stores it as suspended, with what those two have saved. `facts` and `parts` are as at an end. */
+int hw_run_store_suspension(hw_run *run, hw_stored_run *facts, const char *const *parts,
+                            hw_error *err);
+/* Makes it ready to be carried out again. -ENOENT if it is suspended no longer. */
+int hw_run_load_suspension(hw_run *run, hw_error *err);
