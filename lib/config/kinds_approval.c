@@ -1,6 +1,12 @@
-/* The settings `approval.rules`, `approval.handler` and `approval.redact`. */
+/* The settings `rules`, `reviewers`, `handler` and `redact` of `approval`. */
+#include <string.h>
+#include <sys/param.h>
+
 #include "config/fields.h"
+#include "config/groups.h"
 #include "config/settings.h"
+
+#define GROUP_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 static int read_rules(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
 {
@@ -17,6 +23,52 @@ static int read_rules(const hw_reading *r, const hw_field *field, const hw_json 
         int rc = hw_fields_read(r, field->fields, entry, rule);
         if (rc < 0)
             return rc;
+    }
+    return 0;
+}
+
+int hw_group_check(const char *name, size_t size, hw_error *err)
+{
+    if (size > 0 && size <= HW_LONGEST_GROUP && strspn(name, GROUP_CHARACTERS) >= size)
+        return 0;
+    return hw_fail(err, -EINVAL,
+                   "'%.*s' is no group's name; use 1 to %d ASCII letters, digits and . _ -",
+                   (int)MIN(size, HW_LONGEST_GROUP), name, HW_LONGEST_GROUP);
+}
+
+static int read_groups(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    int rc = hw_kind_texts.read(r, field, value, out);
+    if (rc < 0)
+        return rc;
+    HW_JSON_EACH (group, value) {
+        hw_error why;
+        if (hw_group_check(hw_json_text(group), strlen(hw_json_text(group)), &why) < 0)
+            return hw_refuse(r, group, "%s", why.message);
+    }
+    return 0;
+}
+
+static int read_reviewers(const hw_reading *r, const hw_field *field, const hw_json *value,
+                          void *out)
+{
+    if (!hw_json_is(value, HW_JSON_ARRAY))
+        return hw_refuse_type(r, value, "a list of entries, each starting with '- '");
+    hw_approval_config *approval = out;
+    hw_reviewers_config *entries = hw_arena_alloc(r->arena, hw_json_count(value), sizeof *entries);
+    if (!entries)
+        return hw_fail_memory(r->err);
+    approval->reviewers = entries;
+    HW_JSON_EACH (definition, value) {
+        hw_reviewers_config *entry = &entries[approval->reviewers_count++];
+        entry->definition = definition;
+        int rc = hw_fields_read(r, field->fields, definition, entry);
+        if (rc < 0)
+            return rc;
+        /* An empty list, or an unset variable, must not come to mean anyone. */
+        const hw_json *groups = hw_json_get(definition, "groups");
+        if (groups && !hw_json_first(entry->groups))
+            return hw_refuse(r, groups, "names no group; leave it out to mean any reviewer");
     }
     return 0;
 }
@@ -81,5 +133,7 @@ static int read_redact(const hw_reading *r, const hw_field *field, const hw_json
 }
 
 const hw_field_kind hw_kind_rules = { .read = read_rules };
+const hw_field_kind hw_kind_reviewers = { .read = read_reviewers };
+const hw_field_kind hw_kind_groups = { .read = read_groups, .lifts_text = true };
 const hw_field_kind hw_kind_handler = { .read = read_handler };
 const hw_field_kind hw_kind_redact = { .read = read_redact, .lifts_text = true };

@@ -36,7 +36,8 @@ static int import_tokens(const import *im, hw_error *err)
         if (rc == 0)
             rc = hw_sql_query(
                 im->to,
-                "INSERT OR IGNORE INTO tokens SELECT ?1, ?2, ?3, ?4, ?1 "
+                "INSERT OR IGNORE INTO tokens (name, hash, roles, created_ms, submitter) "
+                "SELECT ?1, ?2, ?3, ?4, ?1 "
                 "WHERE ?1 NOT IN (SELECT submitter FROM revocations)",
                 HW_BIND(HW_TEXT(hw_row_text(row, "name")), HW_TEXT(hw_row_text(row, "hash")),
                         HW_INT(hw_row_int(row, "roles")), HW_INT(hw_row_int(row, "created_ms"))),

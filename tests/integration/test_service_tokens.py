@@ -1,13 +1,18 @@
 """What ends with a token, and what outlasts a rotation or a wrong clock."""
 
+import json
+import sqlite3
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from datetime import datetime
+
+import pytest
 
 from harness.clock import set_clock
 from harness.host import PLAIN_BUILD, wait_until
 from harness.service import serving
-from harness.tools import PAUSE, REFUND
+from harness.tools import ECHO, PAUSE, REFUND
 
 ALLOW = {"rules": [{"tool": "refund", "action": "allow"}]}
 
@@ -43,6 +48,82 @@ def test_rotating_keeps_runs_and_keys(cli):
         rita.decide(rita.approval(), approved=True)
         rotated.finish(run_id).expect("ok")
     assert len(cli.logged("refunds")) == 1
+
+
+def test_a_token_expires_and_a_rotation_keeps_its_terms(cli):
+    with serving(cli) as service:
+        flags = "--role=approve", "--group=finance,eu", "--group=finance", "--group=ops", "--json"
+        made = cli.command("token", "create", "fay", "--expires=90d", *flags).expect(0).json()
+        assert made["groups"] == ["finance", "eu", "ops"]
+        left = datetime.fromisoformat(made["expires_at"]).timestamp() - time.time()
+        assert round(left / 86400, 2) == 90
+        rotated = cli.command("token", "rotate", "fay", "--json").expect(0).json()
+        assert rotated == made | {"token": rotated["token"]}
+        fay = replace(service.stranger, token=rotated["token"])
+        me = fay.get("/v1/me").expect(200).json()
+        assert (me["groups"], me["expires_at"]) == (made["groups"], made["expires_at"])
+        listed = cli.command("token", "list").expect(0).stdout
+        assert "finance,eu,ops" in listed
+        assert made["expires_at"][:10] in listed
+
+        with fay.stream("/v1/approvals/events") as events:
+            assert events.next("approvals") == []
+            with closing(sqlite3.connect(cli.home / "state/state.db")) as database, database:
+                database.execute("UPDATE tokens SET expires_ms = expires_ms - 90 * 86400000")
+            assert list(events) == []
+        fay.get("/v1/me").expect(401, "expired")
+        assert cli.command("token", "list", "--json").json()[0]["expired"]
+        cli.command("token", "rotate", "fay").expect(2, "--expires")
+        renewed = cli.command("token", "rotate", "fay", "--expires=never").expect(0).stdout.strip()
+        me = replace(fay, token=renewed).get("/v1/me").expect(200).json()
+        assert (me["groups"], me["expires_at"]) == (made["groups"], None)
+
+
+@pytest.mark.parametrize(
+    ("flag", "words"),
+    [
+        ("--expires=soon", "soon"),
+        ("--expires=0", "1s"),
+        ("--expires=9999d", "3650d"),
+        ("--group=a b", "a b"),
+        ("--group=a,,b", "group"),
+        ("--group=" + "g" * 65, "64"),
+        ("--group=" + ",".join(f"{n:064}" for n in range(17)), "16"),
+    ],
+    ids=range(7),
+)
+def test_bad_terms_make_no_token(cli, flag, words):
+    cli.command("token", "create", "fay", "--role=approve", flag).expect(2, words)
+    assert not (cli.home / "state/state.db").exists()
+
+
+def test_groups_are_only_for_reviewers(cli):
+    cli.command("token", "create", "fay", "--group=finance").expect(2, "approve")
+
+
+def test_an_auditor_reads_the_journal_and_nothing_else(cli):
+    with serving(cli, tools={"echo": ECHO}, state={"journal_file_size": "256KiB"}) as service:
+        otto = service.client("otto", "audit")
+        assert otto.get("/v1/audit/records").json() == {"records": [], "next": None}
+        for _ in range(3):
+            service.operator.run("for n in range(12): echo('x ' * 7000)").expect("ok")
+        files = sorted((cli.home / "state").glob("journal*.jsonl"))
+        written = [json.loads(line) for path in files for line in path.read_text().splitlines()]
+        assert len(files) > 1
+
+        for after in range(len(written) + 2):
+            page = otto.get(f"/v1/audit/records?after={after}&limit=3").expect(200).json()
+            assert page["records"] == written[after : after + 3]
+            assert page["next"] == (after + 3 if after + 3 < len(written) else None)
+        otto.get("/v1/audit/records?limit=1001").expect(400)
+        service.client("rita", "run,approve").get("/v1/audit/records").expect(403)
+
+        allowed = set()
+        for path, methods in otto.get("/openapi.json").json()["paths"].items():
+            for method in (method for method in methods if path.startswith(("/v1", "/m"))):
+                if otto.request(method.upper(), path.replace("{id}", "0" * 16)).status != 403:
+                    allowed.add(f"{method} {path}")
+        assert allowed == {"get /v1/audit", "get /v1/audit/records", "get /v1/me"}
 
 
 def test_a_clock_that_jumps_ahead_expires_no_key(cli):

@@ -32,9 +32,11 @@ static int conduct_on_existing(cli_console *console, const cli_arguments *argume
 static int create_token(hw_store *store, const cli_arguments *arguments, hw_json **out,
                         hw_error *err)
 {
-    unsigned roles = 0;
-    int rc = hw_roles_parse(arguments->values[CLI_OPTION_ROLE] ?: "run", &roles, err);
-    return rc < 0 ? rc : hw_token_create(store, arguments->operand, roles, out, err);
+    hw_token_terms terms = { .lifetime = arguments->values[CLI_OPTION_EXPIRES] };
+    int rc = hw_roles_parse(arguments->values[CLI_OPTION_ROLE] ?: "run", &terms.roles, err);
+    for (size_t i = 0; rc == 0 && i < arguments->group_count; i++)
+        rc = hw_groups_add(&terms.groups, arguments->groups[i].value, err);
+    return rc < 0 ? rc : hw_token_create(store, arguments->operand, &terms, out, err);
 }
 
 static void describe_created(hw_buf *out, const cli_stream *stream, const hw_json *token)
@@ -52,7 +54,8 @@ static int create(cli_console *console, const cli_arguments *arguments)
 static int rotate_token(hw_store *store, const cli_arguments *arguments, hw_json **out,
                         hw_error *err)
 {
-    return hw_token_rotate(store, arguments->operand, out, err);
+    return hw_token_rotate(store, arguments->operand, arguments->values[CLI_OPTION_EXPIRES], out,
+                           err);
 }
 
 static int rotate(cli_console *console, const cli_arguments *arguments)
@@ -67,15 +70,27 @@ static int list_tokens(hw_store *store, const cli_arguments *arguments, hw_json 
     return hw_token_list(store, out, err);
 }
 
+static void add_names(hw_buf *out, const hw_json *names)
+{
+    HW_JSON_EACH (name, names)
+        hw_buf_printf(out, "%s%s", hw_json_text(name), hw_json_next(name) ? "," : "");
+}
+
 static void describe_list(hw_buf *out, const cli_stream *stream, const hw_json *tokens)
 {
     (void)stream;
     HW_JSON_EACH (token, tokens) {
         HW_AUTO_BUF hw_buf roles = { 0 };
-        HW_JSON_EACH (role, hw_json_get(token, "roles"))
-            hw_buf_printf(&roles, "%s%s", roles.size ? "," : "", hw_json_text(role));
-        hw_buf_printf(out, "%-24s  %-20s  created %.10s\n", hw_json_get_text(token, "name", ""),
+        add_names(&roles, hw_json_get(token, "roles"));
+        hw_buf_printf(out, "%-24s  %-20s  created %.10s", hw_json_get_text(token, "name", ""),
                       hw_buf_text(&roles), hw_json_get_text(token, "created_at", ""));
+        hw_buf_printf(out, "  %s %-10.10s",
+                      hw_json_is_true(hw_json_get(token, "expired")) ? "EXPIRED" : "expires",
+                      hw_json_get_text(token, "expires_at", "never"));
+        if (hw_json_first(hw_json_get(token, "groups")))
+            hw_buf_add_text(out, "  groups ");
+        add_names(out, hw_json_get(token, "groups"));
+        hw_buf_add_char(out, '\n');
     }
     if (!hw_json_first(tokens))
         hw_buf_add_text(out, "There are no tokens. To make one:  hatchway token create NAME\n");
@@ -111,14 +126,18 @@ const cli_verb cli_verb_token_create = {
     .subverb = "create",
     .operand = "NAME",
     .needs_operand = true,
-    .options = CLI_OPTIONS_ROLE | CLI_OPTIONS_STATE,
+    .options = CLI_OPTIONS_ROLE | CLI_OPTIONS_EXPIRY | CLI_OPTIONS_STATE,
     .summary = "make a bearer token for the service",
     .details = "Prints a new token, once. NAME is its caller in budgets and the journal. Roles:\n"
                "\n"
                "  run       starts runs and sessions, and sees its own\n"
                "  delegate  the same, and may name their caller and context\n"
                "  approve   decides the requests of other tokens' runs\n"
-               "  admin     all of those, and sees and cancels every run",
+               "  audit     reads the journal, and nothing else\n"
+               "  admin     all of those, and sees and cancels every run\n"
+               "\n"
+               "A reviewer's groups are those that approval.reviewers names. Give each person one\n"
+               "token: a name counts once towards a quorum.",
     .main = create,
 };
 
@@ -126,8 +145,8 @@ const cli_verb cli_verb_token_list = {
     .name = "token",
     .subverb = "list",
     .options = CLI_OPTIONS_STATE,
-    .summary = "show the tokens' names and roles",
-    .details = "Shows each token's name, roles and date. The tokens themselves are not kept.",
+    .summary = "show the tokens' names, roles, groups and expiry",
+    .details = "Shows each token's name, roles, dates and groups. The secrets are not kept.",
     .main = list,
 };
 
@@ -136,11 +155,12 @@ const cli_verb cli_verb_token_rotate = {
     .subverb = "rotate",
     .operand = "NAME",
     .needs_operand = true,
-    .options = CLI_OPTIONS_STATE,
+    .options = CLI_OPTIONS_EXPIRY | CLI_OPTIONS_STATE,
     .summary = "replace a token's secret, and keep its runs",
     .details =
         "Prints a new secret, once; the old one is refused from now on. The token keeps its\n"
-        "roles, runs, sessions, plans and idempotency keys. Exits with 1 if there is none.",
+        "roles, groups, votes, runs, sessions, plans and idempotency keys, and its expiry\n"
+        "unless --expires gives a new one. Exits with 1 if there is none.",
     .main = rotate,
 };
 

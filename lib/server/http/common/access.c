@@ -25,7 +25,9 @@ static int look_up(const http_service *service, const hw_digest *hash, hw_identi
 {
     if (!hw_secrets_equal(hash, &service->page_hash, sizeof *hash))
         return hw_token_find(service->tokens, hash, out, err);
-    *out = (hw_identity){ HW_PAGE_TOKEN, HW_PAGE_TOKEN, HW_ROLES_ALL, *hash };
+    *out = (hw_identity){
+        .name = HW_PAGE_TOKEN, .submitter = HW_PAGE_TOKEN, .roles = HW_ROLES_ALL, .hash = *hash
+    };
     return 0;
 }
 

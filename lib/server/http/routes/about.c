@@ -1,6 +1,7 @@
 /* What the service says of itself. */
 #include "base/embedded.h"
 #include "base/os/deadline.h"
+#include "journal/page.h"
 #include "server/http/common/log.h"
 #include "server/http/routes.h"
 
@@ -49,6 +50,10 @@ int http_get_page(http_request *request, hw_error *err)
 
 /* ---- What the service says of itself ---- */
 
+#define RECORDS_PER_PAGE 100
+#define MOST_RECORDS_PER_PAGE 1000
+#define LAST_SEQ INT64_C(1000000000000000)
+
 extern const hw_embedded http_description[];
 
 int http_get_me(http_request *request, hw_error *err)
@@ -56,6 +61,10 @@ int http_get_me(http_request *request, hw_error *err)
     HW_AUTO(hw_json) *me = hw_json_new_object();
     hw_json_put_text(me, "name", request->who.name);
     hw_json_put(me, "roles", hw_roles_describe(request->who.roles));
+    hw_json_put(me, "groups", hw_groups_describe(&request->who.groups));
+    hw_json_put_text(me, "expires_at",
+                     request->who.expires_ms ? hw_timestamp_of(request->who.expires_ms).text
+                                             : NULL);
     hw_json_put_text(me, "version", hw_version());
     hw_json_put_int(me, "max_body", request->service->settings->max_body_bytes);
     hw_json_put_text(me, "now", hw_timestamp_of(hw_wall_ms()).text);
@@ -75,6 +84,23 @@ int http_get_audit(http_request *request, hw_error *err)
     HW_AUTO(hw_json) *state = http_audit_describe(request->service->audit);
     http_conceal(request->service, state);
     return http_reply_json(request, 200, state, err);
+}
+
+int http_get_audit_records(http_request *request, hw_error *err)
+{
+    int64_t after = 0;
+    int64_t limit = RECORDS_PER_PAGE;
+    int rc =
+        http_number_read("after", http_request_query(request, "after"), 0, LAST_SEQ, &after, err);
+    if (rc == 0)
+        rc = http_number_read("limit", http_request_query(request, "limit"), 1,
+                              MOST_RECORDS_PER_PAGE, &limit, err);
+    if (rc < 0)
+        return rc;
+    HW_AUTO(hw_json) *page = NULL;
+    if (hw_journal_page(request->service->folder, after, limit, &page, err) < 0)
+        return -EIO;
+    return http_reply_json(request, 200, page, err);
 }
 
 int http_get_metrics(http_request *request, hw_error *err)
