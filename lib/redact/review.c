@@ -190,26 +190,31 @@ static hw_json *masked_arguments(masking *m, const hw_registry *registry, const 
                       true);
 }
 
-static hw_json *masked_calls(masking *m, const hw_registry *registry, const hw_json *calls)
+static void mask_calls(masking *m, const hw_registry *registry, hw_json *request, const char *key)
 {
+    const hw_json *calls = hw_json_get(request, key);
+    if (!calls)
+        return;
     hw_json *masked = hw_json_new_array();
     size_t index = 0;
     HW_JSON_EACH (call, calls) {
         hw_buf_resize(&m->path, 0);
-        hw_buf_printf(&m->path, "$calls[%zu]", index++);
+        hw_buf_printf(&m->path, "$%s[%zu]", key, index++);
         hw_json *copy = hw_json_append(masked, hw_json_copy(call));
         hw_json_put(copy, "arguments", masked_arguments(m, registry, call));
+        /* That of a refused call is whatever the program said. */
+        hw_json_put(copy, "tool", mask_scalar(m, hw_json_get(call, "tool")));
     }
-    return masked;
+    hw_json_put(request, key, masked);
 }
 
-/* What is hidden among the arguments must not stand in the program beside them. */
-static void mask_program(hw_json *request, const hw_json *masks)
+/* What is hidden among the arguments must not stand in the program or task beside them. */
+static void mask_source(hw_json *request, const char *key, const hw_json *masks)
 {
     size_t count = 0;
     HW_JSON_EACH (real, masks) {
-        const char *value = hw_json_text(real) ?: "";
-        const char *rest = hw_json_get_text(request, "program", "");
+        const char *value = hw_json_text(real) ?: hw_json_digits(real) ?: "";
+        const char *rest = hw_json_get_text(request, key, "");
         if (strlen(value) < HW_SHORTEST_SECRET / 2 || strchr(value, '\n') ||
             count++ >= MOST_IN_PROGRAM || !strstr(rest, value))
             continue;
@@ -219,14 +224,14 @@ static void mask_program(hw_json *request, const hw_json *masks)
              rest = found + strlen(value))
             hw_buf_printf(&text, "%.*s" HW_MASK_OPENING "]", (int)(found - rest), rest);
         hw_buf_add_text(&text, rest);
-        hw_json_put(request, "program", text.failed ? NULL : hw_json_new_text(text.data));
+        hw_json_put(request, key, text.failed ? NULL : hw_json_new_text(text.data));
     }
 }
 
 int hw_request_mask(const hw_redactor *redactor, const hw_registry *registry, hw_json *request,
                     hw_json *masks, hw_error *err)
 {
-    static const char *const others[] = { "context", "program", "reason" };
+    static const char *const others[] = { "context", "program", "reason", "task", "description" };
     __attribute__((cleanup(masking_clear))) masking m = {
         .redactor = redactor,
         .request_id = hw_json_get_text(request, "request_id", ""),
@@ -236,16 +241,19 @@ int hw_request_mask(const hw_redactor *redactor, const hw_registry *registry, hw
     if (hw_json_get(request, "arguments"))
         hw_json_put(request, "arguments", masked_arguments(&m, registry, request));
     m.masks = NULL;
-    if (hw_json_get(request, "calls"))
-        hw_json_put(request, "calls", masked_calls(&m, registry, hw_json_get(request, "calls")));
+    mask_calls(&m, registry, request, "calls");
+    mask_calls(&m, registry, request, "earlier_calls");
     m.trusted = true;
     for (size_t i = 0; i < HW_COUNT(others); i++) {
+        if (!hw_json_get(request, others[i]))
+            continue;
         hw_buf_resize(&m.path, 0);
         hw_buf_printf(&m.path, "$%s", others[i]);
         hw_json_put(request, others[i],
                     mask_value(&m, hw_json_get(request, others[i]), NULL, true));
     }
-    mask_program(request, masks);
+    mask_source(request, "program", masks);
+    mask_source(request, "task", masks);
     hw_json_put(request, "redacted", HW_TAKE(m.places));
     if (m.place_count > MOST_PLACES)
         return hw_fail(err, -E2BIG, "more than %d values would be hidden from the reviewer",

@@ -1,10 +1,15 @@
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
 #include "cmd/hatchway/output/answer.h"
 #include "cmd/hatchway/output/console.h"
+
+#define TOKEN "HATCHWAY_TOKEN"
+/* Of a task, a description or a line. --json has them whole. */
+#define LONGEST_EVIDENCE 400
 
 static void add_time_left(hw_buf *out, const char *expires_at)
 {
@@ -33,16 +38,138 @@ static void add_heading(hw_buf *out, const cli_stream *stream, const hw_json *re
     hw_buf_add_char(out, '\n');
 }
 
+static void start_fact(hw_buf *line, const char *label)
+{
+    hw_buf_printf(line, "  %s:%*s", label, MAX(11 - (int)strlen(label), 1), "");
+}
+
+static void add_evidence(hw_buf *out, const cli_stream *stream, const char *label, const char *text)
+{
+    if (!text || !*text)
+        return;
+    HW_AUTO_BUF hw_buf line = { 0 };
+    start_fact(&line, label);
+    cli_add_clipped(&line, text, LONGEST_EVIDENCE);
+    cli_add_wrapped(out, stream, &line);
+}
+
+static void add_calling_line(hw_buf *out, const cli_stream *stream, const hw_json *request)
+{
+    int64_t number = hw_json_int(hw_json_get(request, "line"), 0);
+    const char *line = hw_json_get_text(request, "program", "");
+    for (int64_t i = 1; i < number && *line; i++) {
+        line += strcspn(line, "\n");
+        line += *line == '\n';
+    }
+    line += strspn(line, " \t");
+    /* It may spell out a value that is too short to be masked there. */
+    if (hw_json_first(hw_json_get(request, "redacted")))
+        line = "(not shown beside hidden values)";
+    HW_AUTO_FREE char *text = number > 0 ? strndup(line, strcspn(line, "\r\n")) : NULL;
+    char label[32];
+    (void)snprintf(label, sizeof label, "line %" PRId64, number);
+    add_evidence(out, stream, label, text);
+}
+
+static void add_earlier_calls(hw_buf *out, const cli_stream *stream, const hw_json *request)
+{
+    int64_t left_out = hw_json_int(hw_json_get(request, "earlier_calls_left_out"), 0);
+    if (left_out > 0) {
+        start_fact(out, "before");
+        cli_add_count(out, left_out, "call");
+        hw_buf_add_text(out, " not shown, then\n");
+    }
+    HW_JSON_EACH (call, hw_json_get(request, "earlier_calls")) {
+        HW_AUTO_BUF hw_buf line = { 0 };
+        start_fact(&line, "before");
+        hw_buf_add_char(&line, '[');
+        cli_add_plain(&line, hw_json_get(call, "outcome"));
+        hw_buf_add_text(&line, "] ");
+        cli_add_plain(&line, hw_json_get(call, "tool"));
+        hw_buf_add_char(&line, '(');
+        cli_add_arguments(&line, hw_json_get(call, "arguments"));
+        hw_buf_add_char(&line, ')');
+        cli_add_wrapped(out, stream, &line);
+    }
+}
+
+static void add_totals(hw_buf *out, const cli_stream *stream, const hw_json *totals)
+{
+    HW_JSON_EACH (total, totals) {
+        HW_AUTO_BUF hw_buf line = { 0 };
+        start_fact(&line, "total");
+        cli_add_plain(&line, hw_json_get(total, "count"));
+        hw_buf_add_text(&line, " x ");
+        cli_add_plain(&line, hw_json_get(total, "tool"));
+        if (hw_json_first(hw_json_get(total, "sums")))
+            hw_buf_add_text(&line, ", ");
+        cli_add_arguments(&line, hw_json_get(total, "sums"));
+        cli_add_wrapped(out, stream, &line);
+    }
+}
+
+static void add_names(hw_buf *line, const hw_json *names, const char *between)
+{
+    HW_JSON_EACH (name, names) {
+        cli_add_plain(line, name);
+        hw_buf_add_text(line, hw_json_next(name) ? between : "");
+    }
+}
+
+static void add_quorum(hw_buf *out, const cli_stream *stream, const hw_json *request)
+{
+    HW_JSON_EACH (requirement, hw_json_get(request, "reviewers")) {
+        const hw_json *groups = hw_json_get(requirement, "groups");
+        HW_AUTO_BUF hw_buf line = { 0 };
+        start_fact(&line, "needs");
+        cli_add_plain(&line, hw_json_get(requirement, "quorum"));
+        hw_buf_add_text(&line, hw_json_first(groups) ? " of " : " of any group");
+        add_names(&line, groups, " or ");
+        cli_add_wrapped(out, stream, &line);
+    }
+    HW_JSON_EACH (vote, hw_json_get(request, "votes")) {
+        const hw_json *groups = hw_json_get(vote, "groups");
+        HW_AUTO_BUF hw_buf line = { 0 };
+        start_fact(&line, "approved");
+        cli_add_plain(&line, hw_json_get(vote, "reviewer_id"));
+        hw_buf_add_text(&line, hw_json_first(groups) ? ", of " : "");
+        add_names(&line, groups, ", ");
+        cli_add_wrapped(out, stream, &line);
+    }
+}
+
+static void add_edit(hw_buf *out, const cli_stream *stream, const hw_json *request)
+{
+    if (!hw_json_get(request, "revision"))
+        return;
+    HW_AUTO_BUF hw_buf line = { 0 };
+    start_fact(&line, "edited");
+    hw_buf_add_text(&line, "by ");
+    cli_add_plain(&line, hw_json_get(request, "edited_by"));
+    hw_buf_add_text(&line, ", so approve with --revision ");
+    cli_add_plain(&line, hw_json_get(request, "revision"));
+    hw_buf_add_text(&line, "; the program asked for ");
+    cli_add_arguments(&line, hw_json_get(request, "requested_arguments"));
+    cli_add_wrapped(out, stream, &line);
+}
+
 static void describe_queue(hw_buf *out, const cli_stream *stream, const hw_json *requests)
 {
     HW_JSON_EACH (request, requests) {
         add_heading(out, stream, request);
         cli_add_argument_lines(out, stream, hw_json_get(request, "arguments"));
         cli_add_call_table(out, stream, hw_json_get(request, "calls"));
+        add_totals(out, stream, hw_json_get(request, "totals"));
+        add_edit(out, stream, request);
+        add_quorum(out, stream, request);
         cli_add_fact(out, stream, "hidden", hw_json_get(request, "redacted"));
         cli_add_fact(out, stream, "why", hw_json_get(request, "reason"));
         cli_add_fact(out, stream, "caller", hw_json_get(request, "caller"));
         cli_add_fact(out, stream, "context", hw_json_get(request, "context"));
+        add_evidence(out, stream, "task", hw_json_get_text(request, "task", NULL));
+        add_evidence(out, stream, "tool", hw_json_get_text(request, "description", NULL));
+        add_calling_line(out, stream, request);
+        add_earlier_calls(out, stream, request);
         cli_add_fact(out, stream, "run", hw_json_get(request, "run_id"));
         hw_buf_add_char(out, '\n');
     }
@@ -63,7 +190,7 @@ static int list(cli_console *console, const cli_arguments *arguments)
     return cli_answer_print(console, arguments, requests, describe_queue, NULL);
 }
 
-static int compose_decision(const cli_arguments *arguments, bool approved, char **out,
+static int compose_decision(const cli_arguments *arguments, bool approved, hw_json **out,
                             hw_error *err)
 {
     HW_AUTO(hw_json) *decision = hw_json_new_object();
@@ -81,33 +208,58 @@ static int compose_decision(const cli_arguments *arguments, bool approved, char 
                            hw_json_type_name(hw_json_type_of(edit)));
         hw_json_put(decision, "modified_arguments", HW_TAKE(edit));
     }
-    *out = hw_json_print(decision);
-    return *out ? 0 : hw_fail_memory(err);
+    const char *revision = arguments->values[CLI_OPTION_REVISION];
+    if (revision) {
+        if (revision[strspn(revision, "0123456789")])
+            return hw_fail(err, -EINVAL, "--revision must be a whole number");
+        hw_json_put_int(decision, "revision", strtoll(revision, NULL, 10));
+    }
+    *out = HW_TAKE(decision);
+    return 0;
+}
+
+/* The token goes to the library, and never into what is printed. */
+static int submit(const char *request_id, const hw_json *decision, hw_error *err)
+{
+    HW_AUTO(hw_json) *with_token = hw_json_copy(decision);
+    const char *token = getenv(TOKEN);
+    if (token && *token)
+        hw_json_put_text(with_token, "token", token);
+    HW_AUTO_FREE char *text = hw_json_print(with_token);
+    return text ? hw_approvals_decide(NULL, request_id, text, err) : hw_fail_memory(err);
 }
 
 static void describe_decision(hw_buf *out, const cli_stream *stream, const hw_json *decision)
 {
     bool approved = hw_json_is_true(hw_json_get(decision, "approved"));
-    cli_add_styled(out, stream, approved ? CLI_GOOD : CLI_NOTICE,
-                   approved ? "approved " : "denied ");
+    bool waits = hw_json_is_true(hw_json_get(decision, "waiting"));
+    if (waits)
+        cli_add_styled(out, stream, CLI_NOTICE, "voted for ");
+    else
+        cli_add_styled(out, stream, approved ? CLI_GOOD : CLI_NOTICE,
+                       approved ? "approved " : "denied ");
     cli_add_plain(out, hw_json_get(decision, "request_id"));
-    hw_buf_add_char(out, '\n');
+    hw_buf_add_text(out, waits ? "; it waits for other reviewers\n" : "\n");
     cli_add_argument_lines(out, stream, hw_json_get(decision, "modified_arguments"));
 }
 
 static int decide(cli_console *console, const cli_arguments *arguments, bool approved)
 {
-    HW_AUTO_FREE char *decision = NULL;
+    HW_AUTO(hw_json) *decision = NULL;
     hw_error err;
     int rc = compose_decision(arguments, approved, &decision, &err);
     if (rc == 0)
         rc = hw_state_check(NULL, &err);
     if (rc == 0)
-        rc = hw_approvals_decide(NULL, arguments->operand, decision, &err);
-    if (rc == 0)
-        return cli_answer_print(console, arguments, decision, describe_decision, NULL);
-    int exit_code = cli_console_fail(console, rc, &err);
-    return rc == -ENOENT || rc == -EALREADY ? CLI_EXIT_ERROR : exit_code;
+        rc = submit(arguments->operand, decision, &err);
+    if (rc > 0)
+        hw_json_put_bool(decision, "waiting", true);
+    HW_AUTO_FREE char *text = rc < 0 ? NULL : hw_json_print(decision);
+    if (text)
+        return cli_answer_print(console, arguments, text, describe_decision, NULL);
+    int exit_code = cli_console_fail(console, rc < 0 ? rc : hw_fail_memory(&err), &err);
+    return rc == -ENOENT || rc == -EALREADY || rc == -EPERM || rc == -ESTALE ? CLI_EXIT_ERROR
+                                                                             : exit_code;
 }
 
 static int approve(cli_console *console, const cli_arguments *arguments)
@@ -120,7 +272,11 @@ static int deny(cli_console *console, const cli_arguments *arguments)
     return decide(console, arguments, false);
 }
 
-#define FIRST_WINS "The first decision wins: exits with 1 if ID is decided, expired or unknown."
+#define FIRST_WINS                                                                                 \
+    "The first decision wins: exits with 1 if ID is decided, expired or unknown.\n"                \
+    "\n"                                                                                           \
+    "Under approval.reviewers you are the token in $HATCHWAY_TOKEN, and a yes is one\n"            \
+    "vote. Exits with 1 if the request is not yours to decide."
 
 const cli_verb cli_verb_approvals_list = {
     .name = "approvals",
@@ -128,7 +284,8 @@ const cli_verb cli_verb_approvals_list = {
     .options = CLI_OPTIONS_STATE,
     .summary = "show the requests that wait for a decision",
     .details = "Shows the requests in the queue, oldest first: each with its id, the time left,\n"
-               "every argument in full, what was hidden, why it is asked, and the caller.\n"
+               "every argument in full, who must approve and who has, what was hidden, why it\n"
+               "is asked, the caller, the task, the calling line and the run's earlier calls.\n"
                "--json also has the program's text.",
     .main = list,
 };

@@ -163,6 +163,46 @@ static int compile_rule(hw_policy *policy, rule *r, hw_error *err)
     return 0;
 }
 
+static void rule_clear(rule *r)
+{
+    for (size_t i = 0; i < r->condition_count; i++)
+        hw_schema_free(r->conditions[i].schema);
+    free(r->conditions);
+}
+
+/* An entry says who decides, and not whether anyone is asked, which is easily overlooked. */
+static int warn_if_unasked(hw_policy *policy, const hw_reviewers_config *entry, hw_error *err)
+{
+    const hw_tool *allowed = NULL;
+    for (size_t i = 0; i < policy->registry->count; i++) {
+        const hw_tool *tool = &policy->registry->tools[i];
+        if (!names(entry->tool, HW_ACTION_ASK, tool))
+            continue;
+        if (strcmp(hw_policy_summarize(policy, tool), hw_action_name(HW_ACTION_ALLOW)) != 0)
+            return 0;
+        allowed = tool;
+    }
+    if (!allowed)
+        return 0;
+    hw_error why;
+    hw_error_set(
+        &why,
+        "calls to '%s' are allowed, and so reach no reviewer; list it under approval.tools too",
+        entry->tool);
+    hw_config_locate(policy->config, entry->definition, &why);
+    return hw_json_append(policy->warnings, hw_json_new_text(why.message)) ? 0
+                                                                           : hw_fail_memory(err);
+}
+
+/* As a rule that asks. Nothing is kept, since a process without the policy must match it too. */
+static int check_reviewers(hw_policy *policy, const hw_reviewers_config *entry, hw_error *err)
+{
+    hw_rule_config config = { entry->definition, entry->tool, entry->when, HW_ACTION_ASK, NULL };
+    __attribute__((cleanup(rule_clear))) rule r = { .config = &config };
+    int rc = compile_rule(policy, &r, err);
+    return rc < 0 ? rc : warn_if_unasked(policy, entry, err);
+}
+
 static int compile(hw_policy *policy, hw_error *err)
 {
     const hw_approval_config *approval = &policy->config->approval;
@@ -171,6 +211,8 @@ static int compile(hw_policy *policy, hw_error *err)
         policy->rules[policy->rule_count++].config = &approval->rules[i];
         rc = compile_rule(policy, &policy->rules[i], err);
     }
+    for (size_t i = 0; rc == 0 && i < approval->reviewers_count; i++)
+        rc = check_reviewers(policy, &approval->reviewers[i], err);
     HW_JSON_EACH (glob, approval->tools)
         if (rc == 0)
             rc = check_glob(policy, hw_json_text(glob), HW_ACTION_ASK, glob, err);
@@ -213,11 +255,8 @@ void hw_policy_free(hw_policy *policy)
 {
     if (!policy)
         return;
-    for (size_t i = 0; i < policy->rule_count; i++) {
-        for (size_t j = 0; j < policy->rules[i].condition_count; j++)
-            hw_schema_free(policy->rules[i].conditions[j].schema);
-        free(policy->rules[i].conditions);
-    }
+    for (size_t i = 0; i < policy->rule_count; i++)
+        rule_clear(&policy->rules[i]);
     hw_json_free(policy->warnings);
     free(policy->rules);
     free(policy);
@@ -320,4 +359,21 @@ const char *hw_policy_summarize(const hw_policy *policy, const hw_tool *tool)
     hw_ruling ruling;
     hw_policy_judge(policy, tool, NULL, &ruling);
     return hw_action_name(ruling.action);
+}
+
+hw_json *hw_policy_reviewers(const hw_policy *policy, const hw_tool *tool)
+{
+    const hw_approval_config *approval = &policy->config->approval;
+    hw_json *entries = hw_json_new_array();
+    for (size_t i = 0; i < approval->reviewers_count; i++) {
+        const hw_reviewers_config *config = &approval->reviewers[i];
+        if (!names(config->tool, HW_ACTION_ASK, tool))
+            continue;
+        hw_json *entry = hw_json_append(entries, hw_json_new_object());
+        hw_json_put(entry, "when", hw_json_copy(config->when));
+        hw_json_put(entry, "groups",
+                    config->groups ? hw_json_copy(config->groups) : hw_json_new_array());
+        hw_json_put_int(entry, "quorum", config->quorum);
+    }
+    return entries;
 }

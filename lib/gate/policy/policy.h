@@ -14,7 +14,7 @@ int hw_policy_new_lenient(const hw_config *config, const hw_registry *registry, 
 void hw_policy_free(hw_policy *policy);
 HW_DEFINE_CLEANUP(hw_policy, hw_policy_free)
 
-/* A list of texts, which only a lenient policy has. */
+/* A list of texts. */
 const hw_json *hw_policy_warnings(const hw_policy *policy);
 
 typedef struct hw_ruling {
@@ -28,3 +28,6 @@ void hw_policy_judge(const hw_policy *policy, const hw_tool *tool, const hw_json
 
 /* "allow", "ask", "deny", or "by rule" where the arguments decide. */
 const char *hw_policy_summarize(const hw_policy *policy, const hw_tool *tool);
+
+/* The entries of approval.reviewers that name this tool, as policy/reviewers.h takes them. */
+hw_json *hw_policy_reviewers(const hw_policy *policy, const hw_tool *tool);

@@ -60,6 +60,12 @@ const char *hw_decision_refusal(const hw_decision *decision)
     return decision->reason && *decision->reason ? decision->reason : "the reviewer said no";
 }
 
+void hw_decision_drop_votes(hw_decision *decision)
+{
+    hw_json_free(hw_json_take(decision->source, "votes"));
+    hw_json_free(hw_json_take(decision->source, "edited_by"));
+}
+
 void hw_decision_clear(hw_decision *decision)
 {
     hw_json_free(decision->source);

@@ -2,15 +2,20 @@
  * Lays out a request for a terminal. Each line that the program had a hand in starts with a margin
  * and is wrapped here, so that no value can pose as a line of ours or as another argument.
  */
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "gate/review/review.h"
+#include "gate/review/quorum.h"
 #include "redact/redact.h"
 
 #define PROMPT_COLUMNS 80
 #define MARGIN "  | "
+#define CALLING_MARGIN "> | "
+/* Evidence is cut to this, so that it cannot push what is to be decided off the screen. */
+#define BRIEF_BYTES 160
+#define BRIEF_CALLS 3
 #define CONTINUATION "  |     ... "
 
 static void add_line(hw_buf *out, const char *margin, const char *text, size_t size, size_t columns)
@@ -113,6 +118,86 @@ static void add_fact(hw_buf *out, const char *label, const char *text, size_t co
     add_line(out, label, text, strlen(text), columns);
 }
 
+static void add_evidence(hw_buf *out, const char *label, const char *text, size_t size,
+                         size_t limit, size_t columns)
+{
+    if (size == 0)
+        return;
+    HW_AUTO_BUF hw_buf line = { 0 };
+    hw_buf_add(&line, text, size > limit ? hw_utf8_whole_size(text, limit) : size);
+    if (size > limit)
+        hw_buf_printf(&line, " [%zu more bytes]", size - line.size);
+    out->failed |= line.failed;
+    add_line(out, label, line.data, line.size, columns);
+}
+
+static void add_purpose(hw_buf *out, const hw_json *request, size_t limit, size_t columns)
+{
+    const char *task = hw_json_get_text(request, "task", "");
+    const char *description = hw_json_get_text(request, "description", "");
+    add_evidence(out, "  task:    ", task, strlen(task), limit, columns);
+    add_evidence(out, "  tool:    ", description, strlen(description), limit, columns);
+}
+
+static void add_calling_line(hw_buf *out, const hw_json *request, size_t columns)
+{
+    int64_t number = hw_json_int(hw_json_get(request, "line"), 0);
+    const char *line = hw_json_get_text(request, "program", "");
+    for (int64_t i = 1; i < number && *line; i++) {
+        line += strcspn(line, "\n");
+        line += *line == '\n';
+    }
+    line += strspn(line, " \t");
+    /* It may spell out a value that is too short to be masked there. */
+    if (hw_json_first(hw_json_get(request, "redacted")))
+        line = "(not shown beside hidden values)";
+    char label[32];
+    (void)snprintf(label, sizeof label, "  line %" PRId64 ":%s", number, number < 10 ? "  " : " ");
+    if (number > 0)
+        add_evidence(out, label, line, strcspn(line, "\r\n"), BRIEF_BYTES, columns);
+}
+
+/* The last `most` of them. */
+static void add_earlier_calls(hw_buf *out, const hw_json *request, size_t most, size_t limit,
+                              size_t columns)
+{
+    const hw_json *calls = hw_json_get(request, "earlier_calls");
+    size_t left = hw_json_count(calls);
+    size_t unshown = (size_t)hw_json_int(hw_json_get(request, "earlier_calls_left_out"), 0) +
+                     (left > most ? left - most : 0);
+    if (unshown > 0)
+        hw_buf_printf(out, "  before:  %zu call%s not shown, then\n", unshown,
+                      unshown == 1 ? "" : "s");
+    HW_JSON_EACH (call, calls) {
+        if (left-- > most)
+            continue;
+        HW_AUTO_BUF hw_buf line = { 0 };
+        hw_buf_printf(&line, "[%s] %s", hw_json_get_text(call, "outcome", ""),
+                      hw_json_get_text(call, "tool", ""));
+        HW_JSON_EACH (argument, hw_json_get(call, "arguments")) {
+            hw_buf_add_char(&line, ' ');
+            add_argument(&line, argument, "=");
+        }
+        out->failed |= line.failed;
+        add_evidence(out, "  before:  ", line.data, line.size, limit, columns);
+    }
+}
+
+static void add_totals(hw_buf *out, const hw_json *totals, size_t columns)
+{
+    HW_JSON_EACH (total, totals) {
+        HW_AUTO_BUF hw_buf line = { 0 };
+        hw_buf_printf(&line, "%" PRId64 " x %s", hw_json_int(hw_json_get(total, "count"), 0),
+                      hw_json_get_text(total, "tool", ""));
+        HW_JSON_EACH (sum, hw_json_get(total, "sums")) {
+            hw_buf_add_text(&line, hw_json_digits(sum) ? ", " : ", no sum: ");
+            add_argument(&line, sum, "=");
+        }
+        out->failed |= line.failed;
+        add_fact(out, "  total:   ", hw_buf_text(&line), columns);
+    }
+}
+
 /* The places are named by the program's keys, so they too go behind the margin. */
 static void add_hidden(hw_buf *out, const hw_json *request, size_t columns)
 {
@@ -137,6 +222,7 @@ void hw_prompt_describe(hw_buf *out, const hw_json *request, size_t columns)
         add_call(out, request, columns);
     else if (hw_json_get(request, "calls"))
         add_table(out, hw_json_get(request, "calls"), columns);
+    add_totals(out, hw_json_get(request, "totals"), columns);
     add_fact(out, "  why:     ", hw_json_get_text(request, "reason", ""), columns);
     add_fact(out, "  caller:  ", hw_json_get_text(request, "caller", ""), columns);
 
@@ -144,15 +230,22 @@ void hw_prompt_describe(hw_buf *out, const hw_json *request, size_t columns)
     HW_AUTO_FREE char *text = hw_json_print(context);
     if (text && strcmp(text, "{}") != 0)
         add_fact(out, "  context: ", text, columns);
+    add_purpose(out, request, BRIEF_BYTES, columns);
+    add_calling_line(out, request, columns);
+    add_earlier_calls(out, request, BRIEF_CALLS, BRIEF_BYTES, columns);
     add_hidden(out, request, columns);
 }
 
 void hw_prompt_show_program(hw_buf *out, const hw_json *request, size_t columns)
 {
+    add_purpose(out, request, SIZE_MAX, columns);
+    add_earlier_calls(out, request, SIZE_MAX, SIZE_MAX, columns);
+    int64_t until_call = hw_json_int(hw_json_get(request, "line"), 0);
     const char *line = hw_json_get_text(request, "program", "");
     for (size_t size = 0; *line; line += size + (line[size] == '\n')) {
         size = strcspn(line, "\n");
-        add_line(out, MARGIN, line, size - (size > 0 && line[size - 1] == '\r'), columns);
+        add_line(out, --until_call == 0 ? CALLING_MARGIN : MARGIN, line,
+                 size - (size > 0 && line[size - 1] == '\r'), columns);
     }
     hw_buf_add_char(out, '\n');
 }
@@ -165,7 +258,8 @@ void hw_review_announce(const hw_review *review)
         [HW_HANDLER_COMMAND] = "command",
         [HW_HANDLER_WEBHOOK] = "webhook",
     };
-    hw_handler_kind kind = review->gate->shared->config->approval.handler.kind;
+    hw_handler_kind kind =
+        hw_quorum_route(review->gate->shared->config->approval.handler.kind, review->request);
     HW_AUTO(hw_json) *event = hw_review_event(review->request);
     hw_json_put_text(event, "handler", names[kind]);
     hw_json_put_bool(event, "queued", kind != HW_HANDLER_COMMAND);

@@ -88,6 +88,7 @@ static const struct field {
     { "reason", ANY_TYPE, HTTP_FOR_DECISION, false, NULL },
     { "modified_arguments", ANY_TYPE, HTTP_FOR_DECISION, false, NULL },
     { "request_id", HW_JSON_STRING, HTTP_FOR_DECISION, false, NULL },
+    { "revision", HW_JSON_NUMBER, HTTP_FOR_DECISION, false, NULL },
     { "reviewer_id", HW_JSON_STRING, HTTP_FOR_DECISION, false, NULL },
 
     { "result", ANY_TYPE, HTTP_FOR_ANSWER, false, NULL },

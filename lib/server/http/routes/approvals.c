@@ -1,6 +1,9 @@
 /* The state folder's queue of approvals, which also has those of runs from outside the service. */
+#include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "api/approvals.h"
 #include "base/os/deadline.h"
 #include "server/http/common/request.h"
 #include "server/http/routes.h"
@@ -8,53 +11,76 @@
 
 /* Nobody announces that a request has expired, or that its process has died. */
 #define LOOK_EVERY_MS 1000
+/* On a busy service something changes all the time, and each look reads a whole page. */
+#define REST_PER_WORK 10
+#define LARGEST_PAGE 200
 
-static bool is_own(const hw_json *approval, const hw_identity *who)
+/* Which part of the queue a client asks for. */
+typedef struct window {
+    hw_id after; /* empty for the start */
+    int64_t limit;
+} window;
+
+static int read_window(const http_request *request, window *out, hw_error *err)
 {
-    return !hw_identity_is_operator(who) &&
-           (strcmp(hw_json_get_text(approval, "submitter", ""), who->submitter) == 0 ||
-            strcmp(hw_json_get_text(approval, "caller", ""), who->name) == 0);
+    const char *after = http_request_query(request, "after");
+    *out = (window){ .limit = LARGEST_PAGE };
+    size_t size = sizeof out->after.text - 1;
+    if (after && (strlen(after) != size || strspn(after, "0123456789abcdef") != size))
+        return hw_fail(err, -EINVAL, "after must be the id of a request");
+    (void)snprintf(out->after.text, sizeof out->after.text, "%s", after ?: "");
+    return http_number_read("limit", http_request_query(request, "limit"), 1, LARGEST_PAGE,
+                            &out->limit, err);
 }
 
-static int list(const http_service *service, const hw_identity *who, hw_json **out, hw_error *err)
+static int list(const http_service *service, const hw_identity *who, const window *part,
+                hw_json **out, hw_error *err)
 {
-    HW_AUTO_FREE char *text = NULL;
-    if (hw_approvals_list(service->folder, &text, err) < 0 || hw_result_parse(text, out, err) < 0)
-        return -EIO;
-    HW_JSON_EACH (approval, *out)
-        hw_json_put_bool(approval, "own", is_own(approval, who));
-    return 0;
+    const char *after = part->after.text[0] ? part->after.text : NULL;
+    return hw_approvals_page(service->runtime->store, after, part->limit, who, out, err);
 }
 
 int http_get_approvals(http_request *request, hw_error *err)
 {
     HW_AUTO(hw_json) *approvals = NULL;
-    int rc = list(request->service, &request->who, &approvals, err);
+    window part;
+    int rc = read_window(request, &part, err);
+    if (rc == 0)
+        rc = list(request->service, &request->who, &part, &approvals, err);
     return rc < 0 ? rc : http_reply_json(request, 200, approvals, err);
 }
 
 typedef struct watcher {
     http_service *service;
     hw_identity who;
+    window part;
     hw_watch changes;
-    hw_deadline next_look;
+    hw_deadline next_look, rested;
     char *sent;
 } watcher;
 
 static bool next_list(void *context, hw_buf *out, int64_t wait_ms)
 {
     watcher *w = context;
+    if (w->sent && hw_deadline_check(w->rested) == 0) {
+        (void)hw_poll(NULL, 0, hw_deadline_within(w->rested, wait_ms));
+        return true;
+    }
     if (w->sent && hw_watch_wait(&w->changes, -1, hw_deadline_in(wait_ms, -1)) < 0 &&
         hw_deadline_check(w->next_look) == 0)
         return true;
     w->next_look = hw_deadline_in(LOOK_EVERY_MS, -1);
+    int64_t began_ns = hw_now_ns();
 
     HW_AUTO(hw_json) *approvals = NULL;
-    char *text = list(w->service, &w->who, &approvals, NULL) < 0 ? NULL : hw_json_print(approvals);
+    char *text =
+        list(w->service, &w->who, &w->part, &approvals, NULL) < 0 ? NULL : hw_json_print(approvals);
     if (text && !(w->sent && strcmp(text, w->sent) == 0))
         http_event_write(out, "approvals", text);
     free(w->sent);
     w->sent = text;
+    int64_t rest_ms = REST_PER_WORK * (hw_now_ns() - began_ns) / HW_NS_PER_MS;
+    w->rested = hw_deadline_in(MIN(rest_ms, LOOK_EVERY_MS), -1);
     return text;
 }
 
@@ -68,43 +94,38 @@ static void watcher_free(void *context)
 
 int http_get_approval_events(http_request *request, hw_error *err)
 {
+    /* While a status can still say that the place to start from is unknown. */
+    HW_AUTO(hw_json) *first = NULL;
+    window part;
+    int rc = read_window(request, &part, err);
+    if (rc == 0 && part.after.text[0])
+        rc = list(request->service, &request->who, &(window){ part.after, 1 }, &first, err);
+    if (rc < 0)
+        return rc;
     watcher *w = malloc(sizeof *w);
     if (!w)
         return hw_fail_memory(err);
-    *w = (watcher){ .service = request->service, .who = request->who, .next_look.cancel_fd = -1 };
-    int rc = hw_watch_start(&w->changes, request->service->runtime->store->changes, err);
+    *w = (watcher){
+        .service = request->service, .who = request->who, .part = part, .next_look.cancel_fd = -1
+    };
+    rc = hw_watch_start(&w->changes, request->service->runtime->store->changes, err);
     if (rc < 0)
         watcher_free(w);
     return rc < 0 ? rc
                   : http_reply_stream(request, (http_source){ next_list, watcher_free, w }, err);
 }
 
-/* Whoever knows an id has seen its request queued, so one that is not listed now is over. */
-static int check_decider(const http_request *request, bool *listed, hw_error *err)
+static int explain(int rc, hw_error *err)
 {
-    HW_AUTO(hw_json) *approvals = NULL;
-    int rc = list(request->service, &request->who, &approvals, err);
-    HW_JSON_EACH (approval, approvals) {
-        if (strcmp(hw_json_get_text(approval, "request_id", ""), request->parameters[0]) != 0)
-            continue;
-        if (is_own(approval, &request->who))
-            return hw_fail(err, -EPERM, "the request is this token's own; another must decide it");
-        *listed = true;
-    }
-    return rc;
+    return rc == -ENOENT ? hw_fail(err, rc, "there is no such request") : rc;
 }
 
-static int decide(const http_request *request, const hw_json *decision, hw_error *err)
+int http_get_approval(http_request *request, hw_error *err)
 {
-    bool listed = false;
-    HW_AUTO_FREE char *text = hw_json_print(decision);
-    int rc = text ? check_decider(request, &listed, err) : hw_fail_memory(err);
-    if (rc < 0)
-        return rc;
-    /* For one that was not checked, {} gets the library's reason and can decide nothing. */
-    rc = hw_approvals_decide(request->service->folder, request->parameters[0], listed ? text : "{}",
-                             err);
-    return rc == -ENOENT ? hw_fail(err, rc, "there is no such request") : rc;
+    HW_AUTO(hw_json) *approval = NULL;
+    int rc = hw_approvals_show(request->service->runtime->store, request->parameters[0],
+                               &request->who, &approval, err);
+    return rc < 0 ? explain(rc, err) : http_reply_json(request, 200, approval, err);
 }
 
 int http_post_decision(http_request *request, hw_error *err)
@@ -113,14 +134,16 @@ int http_post_decision(http_request *request, hw_error *err)
     int rc = http_fields_read(request, HTTP_FOR_DECISION, &decision, err);
     if (rc < 0)
         return rc;
-    if (!hw_identity_is_operator(&request->who))
-        hw_json_put_text(decision, "reviewer_id", request->who.name);
-    rc = decide(request, decision, err);
+    bool approved = hw_json_is_true(hw_json_get(decision, "approved"));
+    rc = hw_approvals_answer(request->service->runtime->store, request->parameters[0],
+                             HW_TAKE(decision), &request->who, err);
     if (rc < 0)
-        return rc;
+        return explain(rc, err);
 
     HW_AUTO(hw_json) *body = hw_json_new_object();
     hw_json_put_text(body, "request_id", request->parameters[0]);
-    hw_json_put(body, "approved", hw_json_take(decision, "approved"));
+    hw_json_put_bool(body, "approved", approved);
+    if (rc > 0)
+        hw_json_put_bool(body, "waiting", true);
     return http_reply_json(request, 200, body, err);
 }
