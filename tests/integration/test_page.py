@@ -3,17 +3,24 @@
 import json
 import textwrap
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
+from harness.backlog import multiply
 from harness.browser import DESKTOP, PHONE, Browser, Tab
+from harness.model import ModelServer
 from harness.service import serving
-from harness.tools import REFUND, recorder
+from harness.tools import ECHO, REFUND, recorder
 
 # One worker, so one browser.
 pytestmark = pytest.mark.xdist_group("page")
 
-TOOLS = {"refund": REFUND, "send": recorder("sent", effect="irreversible")}
+TOOLS = {
+    "refund": REFUND | {"description": "Pays <b>money</b> back."},
+    "send": recorder("sent", effect="irreversible"),
+    "echo": ECHO,
+}
 APPROVE = "footer button.primary"
 
 # The pairs of text and ground that fall short of WCAG's 4.5 to 1.
@@ -306,6 +313,7 @@ def test_a_plan_is_one_decision_and_an_own_request_none(cli, serve, tab):
     tab.see(".pane h2", "Plan of 30 calls")
     assert tab.texts("thead th") == ["#", "Tool", "order", "amount"]
     assert tab.texts("tbody tr:last-child > *") == ["30", "refund", '"O-29"', "29.5"]
+    assert tab.texts(".totals .tool, .totals dd") == ["30 × refund", "450"]  # noqa: RUF001
     assert tab.texts("footer button") == ["Deny", "Approve 30 calls"]
     tab.emulate(PHONE)
     assert tab.texts(".pane") == []
@@ -331,11 +339,99 @@ def test_an_escalation_says_why_and_for_whom(cli, serve, tab):
     run = service.operator.start("refund('O-1', 1); refund('O-2', 2)", context={"tenant": 7.0})
     tab.see(".pane h2", "Let the run go on?")
     tab.see(".facts", "max_irreversible_per_run")
-    assert tab.texts(".arguments dd") == ['"O-2"', "2", "7.0"]
+    assert tab.texts(".arguments dd") == ['"O-2"', "2", "7.0", '"O-1"', "1"]
     assert tab.texts("footer button") == ["Deny", "Approve"]
     tab.click(APPROVE)
     service.operator.finish(run).expect("ok")
     assert len(cli.logged("refunds")) == 2
+
+
+def test_a_quorum_is_read_with_its_evidence_and_follows_an_edit(cli, serve, tab):
+    entries = [{"tool": "refund", "groups": ["finance"], "quorum": 2}]
+    with ModelServer("```python\necho('seen')\nrefund('O-1', 900)\n```", key=None) as model:
+        service = serve(approval={"reviewers": entries}, model=model.settings())
+        made = (
+            cli.command("token", "create", n, "--role=approve", "--group=finance") for n in "ab"
+        )
+        ann, bob = (replace(service.stranger, token=token.stdout.strip()) for token in made)
+        asked = service.operator.post("/v1/ask", {"task": "Refund <i>O-1", "wait": False})
+        request = bob.approval()
+
+        sign_in(tab, service)
+        tab.see(".status", "own token")
+        assert tab.texts("footer button") == ["Deny"]
+        tab.open(f"{ann.address}/#token={ann.token}")
+        tab.see("#me", "a (finance)")
+        tab.see(".counts", "0 of 2")
+        assert tab.texts(".task, .description") == ["Refund <i>O-1", "Pays <b>money</b> back."]
+        assert tab.texts(".program [aria-current]") == ["refund('O-1', 900)"]
+        assert tab.texts(".timeline dd") == ['"seen"']
+        tab.click(APPROVE)
+        tab.see(".status", "waits for other")
+        tab.see(".counts", "1 of 2")
+        assert tab.texts(APPROVE) == []
+
+        raised = {"order": "O-1", "amount": 5000}
+        bob.decide(request, approved=True, modified_arguments=raised).expect(200)
+        tab.see(".note", "b has changed")
+        assert tab.texts("section > .arguments dd") == ['"O-1"', "5000", '"O-1"', "900"]
+        assert tab.texts(".votes strong") == ["b"]
+        check_looks(tab)
+        tab.click(APPROVE)
+        tab.see(".status", "You approved this")
+        service.operator.finish(asked.json()["run_id"]).expect("ok")
+    assert cli.logged("refunds") == [raised]
+
+
+def test_a_link_opens_one_of_ten_thousand_requests(cli, serve, tab):
+    service = serve()
+    rita = service.client("rita", "approve")
+    submit(service, "refund('O-1', 1)")
+    first = rita.approval()
+    ids = [first["request_id"], *multiply(cli, first, 10_000)]
+
+    def is_open(request_id):
+        marked = tab.each(".row[aria-current]", "e.hash")
+        pane = tab.each(".pane", "e.dataset.request")
+        return (marked, pane) == ([f"#/approvals/{request_id}"], [request_id])
+
+    tab.open(f"{rita.address}/#request={ids[7000]}")
+    tab.see("#sign-in")
+    tab.type(rita.token)
+    tab.press("Enter")
+    tab.wait(lambda: is_open(ids[7000]), "the request")
+    assert len(tab.texts(".row")) == 101
+    assert 0 < tab.boxes(".row[aria-current]")[0]["top"] < DESKTOP[1]
+    rita.post(f"/v1/approvals/{ids[7000]}", {"approved": False}).expect(200)
+    tab.see(".status", "no longer waits")
+
+    tab.click("#later")
+    tab.wait(lambda: is_open(ids[100]), "the second page")
+    tab.click(APPROVE)
+    tab.see(".status", "You approved")
+    tab.click("#earlier")
+    tab.wait(lambda: is_open(ids[0]), "the first page")
+    tab.open(f"{rita.address}/#request={ids[100]}")
+    tab.see("#request", "already approved")
+
+    tab.open(f"{rita.address}/#request={ids[50]}")
+    tab.wait(lambda: is_open(ids[50]), "the request")
+    tab.click("#sign-out")
+    tab.see("#sign-in")
+    tab.evaluate(
+        f"new Promise((on) => [onhashchange, location.hash] = [on, 'request={ids[9000]}'])"
+    )
+    tab.open(service.sign_in_link())
+    tab.wait(lambda: is_open(ids[9000]), "the request, after a sign-in link")
+
+
+def test_an_auditor_has_only_the_journal(serve, tab):
+    service = serve()
+    service.operator.finish(submit(service, "1"))
+    otto = service.client("otto", "audit")
+    tab.open(f"{otto.address}/#token={otto.token}")
+    tab.see("#journal h2", "intact")
+    assert [name.strip() for name in tab.texts("nav a")] == ["Journal"]
 
 
 def test_a_request_that_expires_says_so(serve, tab):

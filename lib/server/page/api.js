@@ -53,8 +53,7 @@ export async function identify() {
 }
 
 // EventSource cannot send a token.
-async function readEvents(path, name, onEvent) {
-  const stop = new AbortController();
+async function readEvents(path, name, onEvent, stop) {
   let timer = setTimeout(() => stop.abort(), CONNECT_MS);
   const response = await send(path, { signal: stop.signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -71,17 +70,28 @@ async function readEvents(path, name, onEvent) {
   }
 }
 
-// Follows a stream that starts with the whole state. `onLost` is called when an attempt to open it
-// has brought nothing.
-export async function watch(path, name, onEvent, onLost) {
-  for (let failures = 0; ; failures++) {
-    let heard = false;
-    await readEvents(path, name, (data) => {
-      onEvent(data);
-      heard = true;
-    }).catch(() => null);
-    if (heard) failures = 0;
-    else onLost();
-    await pause(RETRY_MS[Math.min(failures, RETRY_MS.length - 1)]);
+// Follows a stream that starts with the whole state. `onLost` gets the failure, if any, of an
+// attempt to open it that has brought nothing. Returns the function that ends it.
+export function watch(path, name, onEvent, onLost) {
+  let attempt = null;
+  let isOver = false;
+  async function follow() {
+    for (let failures = 0; ; failures++) {
+      if (isOver) return;
+      let heard = false;
+      attempt = new AbortController();
+      const failure = await readEvents(path, name, (data) => {
+        if (!isOver) onEvent(data);
+        heard = true;
+      }, attempt).catch((error) => error);
+      if (heard) failures = 0;
+      else if (!isOver) onLost(failure);
+      await pause(RETRY_MS[Math.min(failures, RETRY_MS.length - 1)]);
+    }
   }
+  follow();
+  return () => {
+    isOver = true;
+    attempt.abort();
+  };
 }

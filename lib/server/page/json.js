@@ -108,7 +108,7 @@ export function print(value, margin = null, quote = JSON.stringify) {
   return isMap ? `{${body}}` : `[${body}]`;
 }
 
-const KEPT_EXACT = new Set(["arguments", "requested_arguments", "context", "value"]);
+const KEPT_EXACT = new Set(["arguments", "requested_arguments", "context", "value", "sums"]);
 
 function relax(value) {
   if (value instanceof Numeral) return Number(value.text);

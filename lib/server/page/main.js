@@ -8,23 +8,28 @@ import * as runs from "./runs.js";
 
 const VIEWS = [
   { name: "approvals", role: "approve", module: approvals },
-  { name: "runs", module: runs },
-  { name: "journal", role: "approve", module: journal },
+  { name: "runs", role: ["run", "approve"], module: runs },
+  { name: "journal", role: ["approve", "audit"], module: journal },
 ];
 const FAREWELL = "hatchway.farewell";
+const REQUEST_LINK = /#request=([0-9a-f]{16})$/;
 const TOKEN_SHAPE = /^[!-~]+$/;
 
 let views = null; // those of the token's roles, once it is accepted
 
 function route() {
+  const linked = REQUEST_LINK.exec(location.hash)?.[1];
+  if (linked) history.replaceState(null, "", `#/approvals/${linked}`);
   const [, name, id] = /^#\/([a-z]+)(?:\/([0-9a-f]{16}))?$/.exec(location.hash) ?? [];
   const current = views.find((view) => view.name === name) ?? views[0];
   for (const view of views) {
     byId(view.name).hidden = view !== current;
     byId(`${view.name}-tab`).setAttribute("aria-current", view === current && "page");
   }
-  byId(current.name).classList.toggle("is-open", Boolean(id));
-  current.module.show(id ?? null);
+  // An id means nothing to the view that stands in for one which this token lacks.
+  const wanted = (current.name === name && id) || null;
+  byId(current.name).classList.toggle("is-open", wanted !== null);
+  current.module.show(wanted);
 }
 
 function setConnected(isConnected) {
@@ -48,9 +53,9 @@ function signOut(farewell) {
 }
 
 function enter(me) {
-  views = VIEWS.filter(({ role }) => !role || me.roles.includes(role));
+  views = VIEWS.filter(({ role }) => !role || [role].flat().some((r) => me.roles.includes(r)));
   addEventListener("tokenrefused", () => signOut("Your token is no longer valid."), { once: true });
-  fill(byId("me"), me.name);
+  fill(byId("me"), me.name, me.groups.length > 0 && ` (${me.groups.join(", ")})`);
   byId("token").value = "";
   byId("sign-in").hidden = true;
   byId("app").hidden = false;
@@ -68,16 +73,17 @@ async function signIn() {
   } catch (error) {
     if (error.status === 401) forgetToken();
     askForToken(error.status === 401
-      ? "That token is not valid. It may be revoked, or from before the service restarted."
+      ? "That token is not valid. It may be expired, revoked, or from before the service restarted."
       : `Signing in failed: ${error.message}.`);
   }
 }
 
-// Moves a sign-in link's token out of the address, where Back or a glance would find it.
-function takeLinkToken() {
+// Moves a sign-in link's token out of the address, where Back or a glance would find it. A
+// request's link that was waiting for the sign-in takes its place.
+function takeLinkToken(previous = "") {
   const token = /^#token=(.*)/.exec(location.hash)?.[1];
   if (token === undefined) return false;
-  history.replaceState(null, "", location.pathname);
+  history.replaceState(null, "", location.pathname + (REQUEST_LINK.exec(previous)?.[0] ?? ""));
   keepToken(token);
   return true;
 }
@@ -91,8 +97,8 @@ function moveInList(event) {
   rows[to].focus();
 }
 
-addEventListener("hashchange", () => {
-  if (takeLinkToken()) location.reload();
+addEventListener("hashchange", (event) => {
+  if (takeLinkToken(event.oldURL)) location.reload();
   else if (views) route();
 });
 for (const list of document.querySelectorAll(".list")) list.addEventListener("keydown", moveInList);

@@ -6,7 +6,8 @@ import { el, fill } from "./dom.js";
 import { newEditor } from "./editor.js";
 import { print } from "./json.js";
 import {
-  badgeOf, describeBackground, describeOrigin, describeSubject, titleOf,
+  badgeOf, describeBackground, describeOrigin, describeSubject, describeTask, describeVotes,
+  titleOf,
 } from "./request.js";
 import { scroller, section, showArguments, showLine } from "./values.js";
 import { count, toneOf } from "./words.js";
@@ -23,19 +24,21 @@ const ENDINGS = {
 };
 
 export class Review {
-  // `queue` has decided(ending) and next().
+  // `queue` has decided(ending), voted() and next().
   constructor(request, clock, queue) {
     this.request = request;
     this.queue = queue;
     this.heading = el("h2", { tabindex: -1 }, showLine(titleOf(request)));
     this.heading.classList.toggle("tool", request.kind === "call");
     this.subject = el("div", describeSubject(request));
+    this.votes = el("div", describeVotes(request));
     this.unread = el("p.unread");
     this.problem = el("p.problem", { role: "alert" });
     this.actions = el("div.actions");
     const end = el("div.end");
     const body = scroller(el("div.sheet",
-      describeOrigin(request), this.subject, end, describeBackground(request)));
+      describeOrigin(request), describeTask(request), this.subject, end, this.votes,
+      describeBackground(request)));
     this.element = el("article.pane", { "data-request": request.request_id },
       el("header", el("div.sheet",
         el("a.back", { href: "#/approvals", "aria-label": "All requests" }),
@@ -50,6 +53,16 @@ export class Review {
       this.runsOn = !entries.at(-1).isIntersecting;
       this.noteUnread();
     }, { root: body, rootMargin: "10000000px 0px 0px" }).observe(end);
+    this.offerChoice();
+  }
+
+  // The same revision, so what is to be decided is as it was.
+  recount(request) {
+    const hadVoted = this.request.voted;
+    this.request = request;
+    fill(this.votes, describeVotes(request));
+    if (request.voted === hadVoted) return;
+    fill(this.subject, describeSubject(request));
     this.offerChoice();
   }
 
@@ -90,13 +103,24 @@ export class Review {
   }
 
   offerChoice() {
-    const { kind, own, calls, arguments: given } = this.request;
+    const { kind, own, voted, calls, arguments: given } = this.request;
     if (own) return this.offer(el("p.status", "This is your own request. Another must decide it."));
+    const deny =
+      this.request.may_deny && this.button(".deny", "Deny", "d", () => this.offerDenial());
+    if (!this.request.may_approve) {
+      return this.offer(el("p.status", deny
+        ? "Approving this takes a reviewer's own token."
+        : "This is for reviewers of another group."), deny);
+    }
+    const edit =
+      kind === "call" && given.size > 0 && this.button("", "Edit", "e", () => this.offerEdit());
+    if (voted) {
+      return this.offer(el("p.status.good", "You approved. It waits for other reviewers."),
+        edit, deny, this.button("", "Next request", "n", () => this.queue.next()));
+    }
     const toMake = calls?.filter((call) => call.state !== "done");
     const label = kind === "plan" ? `Approve ${count(toMake.length, "call")}` : "Approve";
-    return this.offer(
-      kind === "call" && given.size > 0 && this.button("", "Edit", "e", () => this.offerEdit()),
-      this.button(".deny", "Deny", "d", () => this.offerDenial()),
+    return this.offer(edit, deny,
       this.button(".primary", label, "a", () => this.send("approved", [["approved", true]])));
   }
 
@@ -142,8 +166,10 @@ export class Review {
     const fail = (error) => fill(this.problem, error.status
       ? `Your decision was not taken: ${error.message}.`
       : "The service did not answer, so your decision may not have reached it.");
-    this.sending = post(`approvals/${id}`, print(new Map([["request_id", id], ...members])))
-      .then(() => this.queue.decided(ending), fail)
+    const read = [["request_id", id], ["revision", this.request.revision ?? 0]];
+    this.sending = post(`approvals/${id}`, print(new Map([...read, ...members])))
+      .then((response) => response.json())
+      .then(({ waiting }) => (waiting ? this.queue.voted() : this.queue.decided(ending)), fail)
       .finally(() => (this.sending = null));
   }
 
@@ -162,6 +188,7 @@ export class Review {
     else if (this.subject.querySelector(".editor"))
       fill(this.subject, describeSubject(this.request));
     if (isMine) fill(this.problem);
+    fill(this.votes); // the last count that was heard of is not the final one
     fill(this.actions, status, next);
     this.noteUnread();
     // Someone who was typing a reason may type on: their letters are not shortcuts.

@@ -11,7 +11,7 @@ export const KINDS = {
   run: "Run", step: "Session step", ask: "Task", plan: "Planning", apply: "Applied plan",
 };
 
-function describeCall(call) {
+export function describeCall(call, requestId) {
   const verdict = [call.reviewer_id && `Reviewed by ${call.reviewer_id}`, call.reason];
   const remarks = [verdict.filter(Boolean).join(": "), call.note];
   if (call.arguments_truncated) remarks.push("The arguments were too long to keep whole");
@@ -20,7 +20,7 @@ function describeCall(call) {
       el("code.tool", showLine(call.tool ?? "(malformed)")),
       badge(call.outcome),
       call.duration_ms !== undefined && el("span.quiet", duration(call.duration_ms))),
-    call.arguments?.size !== 0 && showArguments(call.arguments),
+    call.arguments?.size !== 0 && showArguments(call.arguments, requestId),
     remarks.filter(Boolean).map((remark) => el("p.quiet", showLine(remark))),
     call.requested_arguments &&
       [el("p.quiet", "The program had asked for"), showArguments(call.requested_arguments)]);
@@ -58,17 +58,28 @@ function describeFacts(run) {
   );
 }
 
+function describeSuspension({ approvals = [] }) {
+  const link = ({ request_id: id, tool, kind }) =>
+    el("li", el("a", { href: `#/approvals/${id}` }, showLine(tool ?? kind), " ", el("code", id)));
+  return [
+    el("p.note.wary", "This run waits for a decision, and holds no sandbox meanwhile. ",
+      "It continues from the call that is decided, and repeats no earlier one."),
+    approvals.length > 0 && section("Waits for", longList(el("ul"), approvals, "request", link)),
+  ];
+}
+
 export function describeRun(run) {
   return [
     describeFacts(run),
+    run.status === "suspended" && describeSuspension(run),
     run.view === "review" && el("p.note",
       "As a reviewer you see this run's calls. Its program, output and files are its caller's."),
     run.error && describeError(run.error),
     (run.value ?? null) !== null && section("Value", showValue(run.value)),
     run.unknown_calls?.length > 0 && section("May or may not have happened",
-      longList(el("ol.timeline"), run.unknown_calls, "call", describeCall)),
+      longList(el("ol.timeline"), run.unknown_calls, "call", (call) => describeCall(call))),
     section("Calls", run.calls.length
-      ? longList(el("ol.timeline"), run.calls, "call", describeCall)
+      ? longList(el("ol.timeline"), run.calls, "call", (call) => describeCall(call))
       : el("p.quiet", run.finished_at ? "It called no tool." : "None has been settled yet.")),
     describeFiles(run),
     run.stdout && section("Output", showOutput(run.stdout)),

@@ -101,12 +101,14 @@ export function showOutput(text) {
 }
 
 // The numbers tell a line that wrapped from a new one.
-export function showProgram(text, requestId) {
+export function showProgram(text, requestId, markedLine = 0) {
   const box = el("ol.block.program", el("li"));
-  const draw = (piece) =>
+  const draw = (piece) => {
     piece.split("\n").forEach((line, i) => {
       add(i ? box.appendChild(el("li")) : box.lastChild, withMasks(line, requestId));
     });
+    box.children[markedLine - 1]?.setAttribute("aria-current", "true");
+  };
   return longText(box, text.replaceAll("\r\n", "\n").replace(/\n$/, ""), BLOCK, draw);
 }
 

@@ -6,7 +6,7 @@ const TONES = {
   good: ["ok", "done", "approved", "verified"],
   bad: ["error", "failed", "denied", "invalid", "out_of_memory", "unresolved",
     "irreversible", "broken"],
-  wary: ["stopped", "timeout", "over_budget", "unknown", "write", "escalation"],
+  wary: ["stopped", "timeout", "over_budget", "unknown", "write", "escalation", "suspended"],
   busy: ["queued", "running", "planned", "plan"],
 };
 
@@ -20,6 +20,7 @@ export const count = (n, unit) => `${n.toLocaleString("en")} ${unit}${n === 1 ? 
 export function span(ms) {
   const seconds = Math.max(0, Math.floor(ms / 1000));
   const minutes = Math.floor(seconds / 60);
+  if (minutes >= 1440) return `${Math.floor(minutes / 1440)} d ${Math.floor(minutes / 60) % 24} h`;
   if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
   return minutes ? `${minutes} min ${seconds % 60} s` : `${seconds} s`;
 }
