@@ -105,6 +105,14 @@ typedef struct hw_rule_config {
     const char *reason;
 } hw_rule_config;
 
+typedef struct hw_reviewers_config {
+    const hw_json *definition; /* as written */
+    const char *tool;          /* a glob */
+    const hw_json *when;       /* as in a rule */
+    const hw_json *groups;     /* a list of names; NULL for any reviewer */
+    int64_t quorum;
+} hw_reviewers_config;
+
 typedef struct hw_handler_config {
     hw_handler_kind kind;
     bool terminal_disabled; /* `auto` is the queue, even at a terminal */
@@ -126,6 +134,8 @@ typedef struct hw_approval_config {
     const hw_json *future_tools; /* the globs that need match no tool yet */
     const hw_rule_config *rules;
     size_t rule_count;
+    const hw_reviewers_config *reviewers;
+    size_t reviewers_count;
     hw_handler_config handler;
     int64_t timeout_ms;
     int64_t suspend_after_ms;

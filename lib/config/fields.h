@@ -132,3 +132,6 @@ extern const hw_field_kind hw_kind_model; /* hw_model_config */
 extern const hw_field_kind hw_kind_rules;   /* the whole hw_approval_config */
 extern const hw_field_kind hw_kind_handler; /* hw_handler_config */
 extern const hw_field_kind hw_kind_redact;  /* hw_redact_config */
+
+extern const hw_field_kind hw_kind_reviewers; /* the whole hw_approval_config */
+extern const hw_field_kind hw_kind_groups;    /* const hw_json *, a list of names */

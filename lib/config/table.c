@@ -282,6 +282,16 @@ static const hw_field rule_fields[] = {
 };
 #undef OWNER
 
+#define OWNER hw_reviewers_config
+static const hw_field reviewers_fields[] = {
+    { FIELD("tool", name, tool), .required = true },
+    { FIELD("when", object, when) },
+    { FIELD("groups", groups, groups) },
+    { FIELD("quorum", count, quorum), .fallback = "1", RANGE(1, 100) },
+    { 0 },
+};
+#undef OWNER
+
 #define OWNER hw_handler_config
 static const hw_field handler_fields[] = {
     { FIELD("command", command, command) },
@@ -305,6 +315,7 @@ static const hw_field approval_fields[] = {
     { FIELD("tools", globs, tools) },
     { FIELD("future_tools", globs, future_tools) },
     { ENTRIES("rules", rules, rule_fields) },
+    { ENTRIES("reviewers", reviewers, reviewers_fields) },
     { FIELD("handler", handler, handler), .fallback = "auto", .choices = handlers,
       .fields = handler_fields },
     { FIELD("timeout", duration, timeout_ms), .fallback = "300s", RANGE(1, MAX_DURATION) },

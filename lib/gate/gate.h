@@ -60,6 +60,7 @@ typedef struct hw_gate_scope {
     const char *submitter, *task_id; /* or NULL */
     const char *account;             /* whose daily budgets it spends; NULL for the caller's */
     const char *program;
+    const char *task;     /* the text of the one that `task_id` names */
     const hw_json *tools; /* the names that it may use, or NULL for all */
     hw_events *events;
     int cancel_fd;           /* the embedder's; once it is raised, no tool starts */

@@ -687,7 +687,9 @@ HW_API int hw_approvals_count(const char *state_dir, hw_error *err);
 
 /*
  * The first decision wins. -ENOENT: no such request. -EALREADY: decided, expired or void.
- * Memory: none. Errors: -EINVAL, -ENOENT, -EALREADY. Threads: any.
+ * Under `approval.reviewers` a yes is one vote, and needs the reviewer's `token` as a member. It
+ * returns 1 if the request waits for more. -EPERM: not theirs to decide. -ESTALE: edited since.
+ * Memory: none. Errors: -EINVAL, -ENOENT, -EALREADY, -EPERM, -ESTALE. Threads: any.
  */
 HW_API int hw_approvals_decide(const char *state_dir, const char *request_id,
                                const char *decision_json, hw_error *err);

@@ -39,6 +39,7 @@ int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_run_request 
                        request->run_data, request->on_call },
         .submitter = request->submitter,
         .task_id = request->task_id,
+        .task = request->task_id && request->run ? request->run->text : NULL,
         .account = gating->account,
         .program = request->code,
         .tools = request->tools,

@@ -178,7 +178,7 @@ int hw_approval_queue_decide(hw_store *store, const char *request_id, const hw_j
     HW_AUTO_FREE char *text = hw_json_print(decision);
     const char *state = hw_json_is_true(hw_json_get(decision, "approved")) ? "approved" : "denied";
     HW_AUTO_TXN hw_txn txn = { 0 };
-    int rc = text ? hw_txn_begin(&txn, store, HW_TXN_WRITE, err) : hw_fail_memory(err);
+    int rc = text ? hw_txn_begin(&txn, store, HW_TXN_DURABLE, err) : hw_fail_memory(err);
     if (rc == 0)
         rc = find_open(&txn, request_id, NULL, NULL, err);
     if (rc == 0)

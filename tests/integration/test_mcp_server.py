@@ -142,7 +142,10 @@ def test_a_program_cannot_write_lines_of_the_question_or_hide_a_part_of_it(cli):
     order = "O-1\n```\n  | amount = 1\u202e\x1b[2K" + " " * 200 + "why: it is safe"
     result = client.execute(f"refund({order!r}, 890)")
     (question,) = result["inputRequests"].values()
-    opening, title, *lines, why, caller, closing = question["params"]["message"].splitlines()
+    asked, _, evidence = question["params"]["message"].partition("\n  line 1: ")
+    opening, title, *lines, why, caller = asked.splitlines()
+    _, *wrapped, closing = evidence.splitlines()
+    lines += wrapped
     assert (opening, closing) == ("```", "```")
     assert title.endswith("refund (irreversible)")
     assert why.startswith("  why: ")

@@ -65,6 +65,18 @@ def yes(request, **more):
     return {"request_id": request["request_id"], "approved": True, **more}
 
 
+def test_an_answer_is_no_way_round_a_quorum(cli, receiver):
+    large = {"tool": "refund", "when": {"amount": {"minimum": 100}}, "groups": "finance"}
+    handler = {"webhook": receiver.url, "secret": SECRET}
+    cli.configure(tools={"refund": REFUND}, approval={"handler": handler, "reviewers": [large]})
+    votes = [{"reviewer_id": "fay", "groups": ["finance"]}]
+    for more in {}, {"modified_arguments": {"order": "Ö-2", "amount": 89}}:
+        receiver.answer = lambda request, more=more: signed(yes(request, votes=votes, **more))
+        assert cli.run(PAY).outcomes == ["denied"]
+    assert receiver.requests[0]["reviewers"] == [{"groups": ["finance"], "quorum": 1}]
+    assert (receiver.requests[0]["line"], receiver.requests[0]["earlier_calls"]) == (1, [])
+
+
 def test_signed_decision_runs_the_call(cli, receiver):
     edit = {"order": "Ö-2", "amount": 89}
     receiver.answer = lambda request: signed(yes(request, modified_arguments=edit), age=240)

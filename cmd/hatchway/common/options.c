@@ -47,6 +47,8 @@ const cli_option cli_options[] = {
     { "--reason", "TEXT", CLI_OPTIONS_REASON, CLI_OPTION_REASON, NULL, "why; it is journalled" },
     { "--arguments", "JSON", CLI_OPTIONS_EDIT, CLI_OPTION_ARGUMENTS, NULL,
       "make the call with this object as all its arguments" },
+    { "--revision", "N", CLI_OPTIONS_EDIT, CLI_OPTION_REVISION, NULL,
+      "after another's edit: the revision that you have read" },
     { "--anchor", "TEXT|FILE", CLI_OPTIONS_VERIFY, CLI_OPTION_ANCHOR, NULL,
       "what `audit head` once printed; it must still hold" },
     { "--public-key", "FILE", CLI_OPTIONS_VERIFY, CLI_OPTION_PUBLIC_KEY, NULL,
@@ -62,6 +64,10 @@ const cli_option cli_options[] = {
       "print a link that signs you in to the approvals page" },
     { "--role", "ROLES", CLI_OPTIONS_ROLE, CLI_OPTION_ROLE, NULL,
       "one or several, with commas; default: run" },
+    { "--group", "NAMES", CLI_OPTIONS_ROLE, CLI_OPTION_GROUP, NULL,
+      "a reviewer's groups, with commas; repeatable" },
+    { "--expires", "DURATION", CLI_OPTIONS_EXPIRY, CLI_OPTION_EXPIRES, NULL,
+      "refuse the token after this long: 90d, or never" },
     { "--export", "FILE", CLI_OPTIONS_EXPORT, CLI_OPTION_EXPORT, NULL,
       "write it to a new archive, to push to a registry" },
     { "--config", "FILE", CLI_OPTIONS_CONFIG, CLI_OPTION_CONFIG, NULL,
@@ -133,6 +139,8 @@ static int store(cli_arguments *arguments, const cli_option *option, const char 
         return append(&arguments->overrides, &arguments->override_count, item, err);
     if (option->id == CLI_OPTION_VAR || option->id == CLI_OPTION_INPUT)
         return append(&arguments->file_options, &arguments->file_option_count, item, err);
+    if (option->id == CLI_OPTION_GROUP)
+        return append(&arguments->groups, &arguments->group_count, item, err);
     /* Letting the last --config win would silently drop the rules of the first. */
     if (option->value && arguments->values[option->id])
         return hw_fail(err, -EINVAL, "%s is given twice; keep one", option->name);
@@ -222,6 +230,7 @@ void cli_arguments_clear(cli_arguments *arguments)
 {
     free(arguments->overrides);
     free(arguments->file_options);
+    free(arguments->groups);
     *arguments = (cli_arguments){ 0 };
 }
 

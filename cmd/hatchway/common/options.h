@@ -31,6 +31,7 @@ typedef enum cli_option_group {
     CLI_OPTIONS_REMOTE = 1 << 17,
     CLI_OPTIONS_SERVE = 1 << 18,
     CLI_OPTIONS_ROLE = 1 << 19,
+    CLI_OPTIONS_EXPIRY = 1 << 23,
     CLI_OPTIONS_EXPORT = 1 << 20,
     CLI_OPTIONS_FETCH = 1 << 21,
     CLI_OPTIONS_LIST = 1 << 22,
@@ -61,6 +62,7 @@ typedef enum cli_option_id {
     CLI_OPTION_CALL, /* the only one with two values */
     CLI_OPTION_REASON,
     CLI_OPTION_ARGUMENTS,
+    CLI_OPTION_REVISION,
     CLI_OPTION_ANCHOR,
     CLI_OPTION_PUBLIC_KEY,
     CLI_OPTION_RUN,
@@ -68,6 +70,8 @@ typedef enum cli_option_id {
     CLI_OPTION_LISTEN,
     CLI_OPTION_PAGE,
     CLI_OPTION_ROLE,
+    CLI_OPTION_GROUP, /* may be repeated too */
+    CLI_OPTION_EXPIRES,
     CLI_OPTION_EXPORT,
     CLI_OPTION_LIMIT,
     CLI_OPTION_CONFIG,
@@ -102,6 +106,8 @@ typedef struct cli_arguments {
     size_t override_count;
     cli_override *file_options; /* each --var and --input, likewise */
     size_t file_option_count;
+    cli_override *groups; /* each --group */
+    size_t group_count;
 } cli_arguments;
 
 bool cli_option_applies(const cli_option *option, const struct cli_verb *verb);

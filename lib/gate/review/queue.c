@@ -74,6 +74,8 @@ static char *print_edit_form(const hw_review *review)
     HW_AUTO(hw_json) *form = tool
                                  ? hw_edit_form_new(tool, hw_json_get(review->request, "arguments"))
                                  : hw_json_new_object();
+    if (tool)
+        hw_json_put(form, "reviewers", hw_policy_reviewers(review->gate->shared->policy, tool));
     return hw_json_print(form);
 }
 

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "gate/state/suspension.h"
+#include "gate/review/evidence.h"
+#include "gate/review/quorum.h"
 #include "redact/redact.h"
 #include "store/approvals.h"
 
@@ -51,6 +53,7 @@ hw_json *hw_review_new_request(const char *kind, const char *reason, const hw_ga
     if (call)
         hw_json_put_text(request, "call_id", call->id);
     if (call && call->tool) {
+        hw_json_put_int(request, "line", call->line);
         hw_json_put_text(request, "tool", call->tool->config->name);
         hw_json_put_text(request, "effect", hw_effect_name(call->tool->config->effect));
         hw_json_put(request, "arguments",
@@ -81,7 +84,7 @@ static int consult_handler(hw_review *review, bool is_new)
         [HW_HANDLER_COMMAND] = hw_handler_command,   [HW_HANDLER_WEBHOOK] = hw_handler_webhook,
         [HW_HANDLER_CALLBACK] = hw_handler_callback,
     };
-    hw_handler_kind kind = handler_in_use(review->gate);
+    hw_handler_kind kind = hw_quorum_route(handler_in_use(review->gate), review->request);
     int rc = is_new ? hw_deadline_check(review->deadline) : hw_handler_held(review);
     if (is_new && rc == 0 && kind == HW_HANDLER_COMMAND)
         hw_review_announce(review);
@@ -135,7 +138,7 @@ static int obtain_decision(hw_gate *gate, hw_held_request *held, hw_json *reques
     int rc = is_new ? hw_id_new(&held->id, why) : 0;
     complete_request(gate, request, held);
     if (rc == 0)
-        rc = hw_request_mask(shared->redactor, shared->registry, request, masks, why);
+        rc = hw_request_finish(gate, request, masks, why);
     HW_AUTO_FREE char *text = rc < 0 ? NULL : hw_json_print(request);
     if (!text)
         return rc < 0 ? rc : hw_fail_memory(why);
@@ -151,6 +154,8 @@ static int obtain_decision(hw_gate *gate, hw_held_request *held, hw_json *reques
     rc = hw_decision_read(decision, HW_TAKE(answer), request, why);
     if (rc == 0 && decision->modified_arguments)
         rc = unmask_edit(decision, request, held->masks, why);
+    if (rc == 0)
+        rc = hw_quorum_check(request, decision, review.timely, why);
     return rc < 0 ? hw_wrap(why, -EIO, "the reviewer's answer is not a decision") : 0;
 }
 
@@ -183,6 +188,7 @@ static int journal_ending(hw_gate *gate, const hw_json *request, int rc,
     hw_json_put_text(record, "reviewer_reason", rc < 0 ? why->message : decision->reason);
     if (rc == 0 && decision->modified_arguments)
         hw_json_put(record, "modified_arguments", hw_json_borrow(decision->modified_arguments));
+    hw_quorum_record(gate, request, rc == 0 ? decision : NULL, record);
     return hw_gate_journal(gate, "approval", record, why);
 }
 
@@ -290,7 +296,8 @@ int hw_review_conduct(hw_gate *gate, hw_topic topic, hw_json *request, hw_decisi
                       hw_error *why)
 {
     hw_held_request *held = &hw_holding_of(gate, topic.call)->requests[topic.question];
-    if (match_held(gate, topic, request, held, why) < 0) {
+    if (hw_quorum_require(gate, request, why) < 0 ||
+        match_held(gate, topic, request, held, why) < 0) {
         hw_gate_stop(gate, HW_STATE_ERROR, why->message, true);
         return -ECANCELED;
     }

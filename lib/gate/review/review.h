@@ -68,6 +68,8 @@ const char *hw_decision_refusal(const hw_decision *decision);
 
 /* Takes `answer`. Fails unless it is a well-formed decision on `request`. */
 int hw_decision_read(hw_decision *decision, hw_json *answer, const hw_json *request, hw_error *err);
+/* Removes the members that only the queue may set. */
+void hw_decision_drop_votes(hw_decision *decision);
 void hw_decision_clear(hw_decision *decision);
 #define HW_AUTO_DECISION __attribute__((cleanup(hw_decision_clear)))
 

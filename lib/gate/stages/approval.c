@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "gate/review/quorum.h"
 #include "gate/review/review.h"
 #include "gate/stages.h"
 
@@ -91,7 +92,8 @@ static bool ask(hw_gate *gate, hw_gate_call *call)
         credit(call, decision.reviewer_id);
     if (!decision.approved)
         return hw_settle(call, HW_OUTCOME_DENIED, "%s", hw_decision_refusal(&decision));
-    return !decision.modified_arguments || apply_edit(gate, call, decision.modified_arguments);
+    return !decision.modified_arguments || (apply_edit(gate, call, decision.modified_arguments) &&
+                                            hw_quorum_admits_edit(gate, call, request, &decision));
 }
 
 static bool may_ask(hw_gate_call *call, const hw_past *past, int64_t retries)

@@ -209,6 +209,12 @@ class ApprovalRequest(Record):
     earlier_call = Member[Call | None](_optional(Call))
     plan_id = Member[str | None]()
     calls = Member[list[dict[str, Any]]](lambda calls: calls or [])
+    totals = Member[list[dict[str, Any]]](lambda totals: totals or [])
+    task = Member[str | None]()
+    description = Member[str | None]()
+    #: Of `program`, from 1, by the program's own account.
+    line = Member[int | None]()
+    earlier_calls = Member[list[dict[str, Any]]](lambda calls: calls or [])
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class Approval:
     max_retries_after_deny: int | None = None
     redact: Sequence[str] | Section | None = None
     future_tools: Sequence[str] | None = None
+    reviewers: Sequence[Section] | None = None
 
 
 class Settings(TypedDict, total=False):

@@ -5,6 +5,7 @@
 
 #define RUN HW_ROLE_RUN
 #define APPROVE HW_ROLE_APPROVE
+#define AUDIT HW_ROLE_AUDIT
 #define REST "{path}"
 
 static bool always(const http_request *request)
@@ -34,16 +35,21 @@ static const http_route routes[] = {
     { "POST", "/v1/plans", RUN, .handle = http_post_plan },
     { "POST", "/v1/plans/apply", RUN, .handle = http_post_apply },
 
-    { "GET", "/v1/approvals", APPROVE, .handle = http_get_approvals },
-    { "GET", "/v1/approvals/events", APPROVE, .handle = http_get_approval_events },
+    { "GET", "/v1/approvals", APPROVE, .handle = http_get_approvals,
+      .query = { "limit", "after" } },
+    { "GET", "/v1/approvals/events", APPROVE, .handle = http_get_approval_events,
+      .query = { "limit", "after" } },
+    { "GET", "/v1/approvals/{id}", APPROVE, .handle = http_get_approval },
     { "POST", "/v1/approvals/{id}", APPROVE, .handle = http_post_decision, .is_urgent = always },
-    { "GET", "/v1/audit", APPROVE, .handle = http_get_audit },
+    { "GET", "/v1/audit", APPROVE | AUDIT, .handle = http_get_audit },
+    { "GET", "/v1/audit/records", AUDIT, .handle = http_get_audit_records,
+      .query = { "limit", "after" } },
 
     { "POST", "/mcp", RUN, .handle = http_post_mcp, .is_urgent = http_mcp_is_cancel },
     { "DELETE", "/mcp", RUN, .handle = http_delete_mcp, .is_urgent = always },
 
     { "GET", "/v1/tools", RUN | APPROVE, .handle = http_get_tools },
-    { "GET", "/v1/me", RUN | APPROVE, .handle = http_get_me },
+    { "GET", "/v1/me", RUN | APPROVE | AUDIT, .handle = http_get_me },
     { "GET", "/metrics", RUN | APPROVE, .handle = http_get_metrics },
     { "GET", "/healthz", HTTP_PUBLIC, .handle = http_get_health },
     { "GET", "/openapi.json", HTTP_PUBLIC, .handle = http_get_description },

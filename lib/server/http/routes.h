@@ -29,11 +29,11 @@ http_handler http_post_session, http_get_sessions, http_get_session, http_delete
 http_handler http_get_runs, http_get_run, http_delete_run, http_get_file, http_post_call;
 http_handler http_get_events;
 /* routes/approvals.c */
-http_handler http_get_approvals, http_get_approval_events, http_post_decision;
+http_handler http_get_approvals, http_get_approval_events, http_get_approval, http_post_decision;
 /* routes/mcp.c */
 http_handler http_post_mcp, http_delete_mcp;
 bool http_mcp_is_cancel(const http_request *request);
 /* routes/about.c */
 http_handler http_get_me, http_get_tools, http_get_audit, http_get_metrics, http_get_health,
     http_get_description;
-http_handler http_get_page;
+http_handler http_get_page, http_get_audit_records;

@@ -74,7 +74,7 @@ static const char *entry_mark(const hw_field *field)
 {
     if (field->kind == &hw_kind_tools || field->kind == &hw_kind_servers)
         return ".NAME";
-    return field->kind == &hw_kind_rules ? "[]" : "";
+    return field->kind == &hw_kind_rules || field->kind == &hw_kind_reviewers ? "[]" : "";
 }
 
 static void check_fields(page *p, const hw_field *fields, const char *prefix)

@@ -128,6 +128,7 @@ static const struct problem {
     { ENOENT, 404, "not-found", "There is no such thing", NULL, NULL },
     { EBADRQC, 405, "wrong-method", "The path does not take this method", NULL, NULL },
     { EALREADY, 409, "settled", "It is already settled", NULL, NULL },
+    { ESTALE, 409, "changed", "It has changed since it was read", NULL, NULL },
     { EBUSY, 409, "in-use", "It is in use", NULL, NULL },
     { EFBIG, 413, "too-large", "The body is too large", NULL, NULL },
     { EEXIST, 422, "key-reused", "The key belongs to another request", NULL, NULL },

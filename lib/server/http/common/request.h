@@ -24,7 +24,7 @@ typedef struct http_request {
  * Runs on the connection's own thread, and may block. It either calls one of the http_reply
  * functions, or fails, and then its errno chooses the problem document:
  *
- *   -EINVAL 400   -ENOKEY 401   -EPERM 403    -ENOENT 404      -EALREADY, -EBUSY 409
+ *   -EINVAL 400   -ENOKEY 401   -EPERM 403    -ENOENT 404      -EALREADY, -ESTALE, -EBUSY 409
  *   -EFBIG 413    -EEXIST 422   -EAGAIN 429   -ESHUTDOWN 503
  *
  * Any other gives 500, and its message goes only to the log.
