@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/os/deadline.h"
 #include "store/query.h"
 
 const char *hw_progress_name(hw_progress progress)
@@ -75,7 +76,35 @@ int hw_plans_mark(hw_store *store, const char *id, size_t position, hw_progress 
     return hw_store_query(
         store, HW_TXN_DURABLE,
         "INSERT INTO calls (lineage, position, state) VALUES (?, ?, ?3) "
-        "ON CONFLICT DO UPDATE SET state = ?3",
+        "ON CONFLICT DO UPDATE SET state = ?3, arguments = iif(?3 = 'unknown', arguments, NULL)",
         HW_BIND(HW_TEXT(id), HW_INT((int64_t)position), HW_TEXT(hw_progress_name(progress))), NULL,
         err);
+}
+
+int hw_plans_begin_try(hw_store *store, const char *id, size_t position, const hw_plan_try *try,
+                       hw_error *err)
+{
+    HW_AUTO_FREE char *arguments = hw_json_print(try->arguments);
+    HW_AUTO(hw_json) *rows = NULL;
+    if (!arguments)
+        return hw_fail_memory(err);
+    int rc = hw_store_query(
+        store, HW_TXN_DURABLE,
+        "INSERT INTO calls (lineage, position, state, tool, arguments, made_ms, tried_by, "
+        "plan_caller, plan_submitter) VALUES (?1, ?2, 'unknown', ?3, ?4, ?5, ?6, ?7, ?8) "
+        "ON CONFLICT DO UPDATE SET state = 'unknown', tool = ?3, arguments = ?4, made_ms = ?5, "
+        "tried_by = ?6, plan_caller = ?7, plan_submitter = ifnull(plan_submitter, ?8) "
+        "WHERE state != 'done' RETURNING id",
+        HW_BIND(HW_TEXT(id), HW_INT((int64_t)position), HW_TEXT(try->tool), HW_TEXT(arguments),
+                HW_INT(hw_wall_ms()), HW_TEXT(try->run_id), HW_TEXT(try->caller),
+                HW_TEXT(try->submitter)),
+        &rows, err);
+    return rc == 0 && !hw_json_first(rows) ? hw_fail(err, -EALREADY, "the call is done") : rc;
+}
+
+void hw_plans_explain(hw_store *store, const char *id, size_t position, const char *reason)
+{
+    (void)hw_store_query(
+        store, HW_TXN_WRITE, "UPDATE calls SET reason = ? WHERE lineage = ? AND position = ?",
+        HW_BIND(HW_TEXT(reason), HW_TEXT(id), HW_INT((int64_t)position)), NULL, NULL);
 }
