@@ -3,8 +3,8 @@
 
 #include <sys/queue.h>
 
+#include "run/supply.h"
 #include "run/toolbox.h"
-#include "sandbox/pool.h"
 #include "store/runs.h"
 
 /* Which runs may go on now, which wait for a slot, and which are refused. Thread-safe. */
@@ -68,22 +68,63 @@ typedef struct hw_serving {
     void *context;
 } hw_serving;
 
+/*
+ * One generation of a runtime: its settings as they were read once, and what is made of them. A
+ * reload adds another. The first is the handle that its owner keeps, and lasts to the end.
+ */
 struct hw_runtime {
+    /* Its own. Use them through a reference: a handle's may be out of date, or gone. */
     hw_config *config;
     hw_redactor *redactor;
+    hw_toolbox *toolbox;
+    hw_supply *supply;
+    hw_sandbox_host *sandboxes; /* the supply's, like the next */
+    hw_pool *pool;
+    atomic_int references;
+
+    /* The same in all of them, as are the sections `server`, `sessions` and `state`. */
+    hw_runtime *first;
+    struct hw_generations *generations;
     hw_store *store;
     hw_journal *journal;
-    hw_long_lock terminal;
-    hw_toolbox *toolbox;
-    hw_sandbox_host sandboxes;
-    hw_pool *pool;
-
+    hw_long_lock terminal; /* only the first's is used */
     hw_serving serving;
     hw_queue *queue;
     struct hw_run_table *runs;
     struct hw_session_table *sessions;
     struct hw_maintenance *maintenance;
 };
+
+/* ---- Generations. Thread-safe. ---- */
+
+/* A reference to the one that new work is to use. `runtime` is the handle, or any reference. */
+hw_runtime *hw_runtime_current(const hw_runtime *runtime);
+/* Another reference, for one who has one. */
+hw_runtime *hw_runtime_hold(hw_runtime *generation);
+/* Never waits. After the last, what only this generation has used goes. */
+void hw_runtime_release(hw_runtime *generation);
+/* For HW_AUTO: a reference. */
+typedef hw_runtime hw_generation;
+HW_DEFINE_CLEANUP(hw_generation, hw_runtime_release)
+
+/* Of all generations. */
+int64_t hw_runtime_count_sandboxes(const hw_runtime *runtime);
+
+/* Makes the first from its `config`, and the parts that all share. Stop it even after a failure. */
+int hw_generations_start(hw_runtime *first, hw_error *err);
+/* No reference may be left. Returns once all their MCP servers and sandboxes are gone. */
+void hw_generations_stop(hw_runtime *first);
+
+/*
+ * A reload has two steps, and only one may be under way. This gives a reference to a generation
+ * whose MCP servers have answered, and whose sandboxes start.
+ */
+int hw_generation_prepare(hw_runtime *runtime, const hw_settings *settings, int cancel_fd,
+                          hw_runtime **out, hw_error *err);
+/* Makes it the current one. */
+void hw_generation_adopt(hw_runtime *next);
+/* A list of the settings that it would change, and that only a restart can. */
+hw_json *hw_generation_list_ignored(const hw_runtime *generation);
 
 /* Slow work that no run waits for: removing what has expired, and what dead processes have left. */
 
@@ -93,7 +134,7 @@ int hw_maintenance_new(hw_runtime *runtime, hw_maintenance **out, hw_error *err)
 /* Waits for one batch of deletions, and briefly for a sweep that is under way. */
 void hw_maintenance_free(hw_maintenance *maintenance);
 
-/* Once the state folder is in use: from now on it is tidied in the background. */
+/* Once the state folder is in use: from now on it is tidied, and notifications are sent. */
 void hw_maintenance_start(hw_maintenance *maintenance);
 /* Sweeps in the background, at most once a minute, and without a word. */
 void hw_maintenance_start_sweep(hw_maintenance *maintenance);

@@ -1,8 +1,17 @@
 #include "run/toolbox.h"
 
+#include <string.h>
+
+/* How many boxes have a server, and the settings that it was made from. */
+typedef struct server_use {
+    atomic_int boxes;
+    hw_config *config;
+} server_use;
+
 struct hw_toolbox {
     hw_gate_shared shared;
     hw_mcp_server **servers;
+    server_use **uses; /* of each */
     size_t server_count;
     hw_toolset *own;
 
@@ -112,7 +121,53 @@ static int toolset_new(const hw_toolbox *box, bool with_servers, bool strict, hw
     return 0;
 }
 
-int hw_toolbox_new(const hw_gate_shared *shared, hw_toolbox **out, hw_error *err)
+static bool are_same_texts(const char *const *a, const char *const *b)
+{
+    for (; a && b && *a && *b; a++, b++)
+        if (strcmp(*a, *b) != 0)
+            return false;
+    return !(a && *a) && !(b && *b);
+}
+
+/* A server may hold a user's state, or a port that a second one could not have. */
+static bool share_server(hw_toolbox *box, const hw_toolbox *earlier)
+{
+    const hw_config *ours = box->shared.config;
+    const hw_config *theirs = earlier->shared.config;
+    const hw_server_config *wanted = &ours->servers[box->server_count];
+    if (strcmp(ours->folder, theirs->folder) != 0 ||
+        ours->sandbox.max_message_bytes != theirs->sandbox.max_message_bytes)
+        return false;
+    for (size_t i = 0; i < earlier->server_count; i++) {
+        const hw_server_config *known = &theirs->servers[i];
+        if (strcmp(wanted->name, known->name) != 0 || !are_same_texts(wanted->env, known->env) ||
+            hw_json_equal(wanted->definition, known->definition) != 1)
+            continue;
+        earlier->uses[i]->boxes++;
+        box->uses[box->server_count] = earlier->uses[i];
+        box->servers[box->server_count++] = earlier->servers[i];
+        return true;
+    }
+    return false;
+}
+
+static int add_server(hw_toolbox *box, hw_error *err)
+{
+    const hw_config *config = box->shared.config;
+    size_t i = box->server_count;
+    HW_AUTO_FREE server_use *use = malloc(sizeof *use);
+    if (!use)
+        return hw_fail_memory(err);
+    int rc = hw_mcp_server_new(config, &config->servers[i], &box->servers[i], err);
+    if (rc < 0)
+        return rc;
+    *use = (server_use){ 1, hw_config_hold(config) };
+    box->uses[box->server_count++] = HW_TAKE(use);
+    return 0;
+}
+
+int hw_toolbox_new(const hw_gate_shared *shared, const hw_toolbox *earlier, hw_toolbox **out,
+                   hw_error *err)
 {
     const hw_config *config = shared->config;
     HW_AUTO(hw_toolbox) *box = malloc(sizeof *box);
@@ -121,14 +176,14 @@ int hw_toolbox_new(const hw_gate_shared *shared, hw_toolbox **out, hw_error *err
     *box = (hw_toolbox){
         .shared = *shared,
         .servers = calloc(config->server_count + 1, sizeof(hw_mcp_server *)),
+        .uses = calloc(config->server_count + 1, sizeof(server_use *)),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
-    int rc = box->servers ? toolset_new(box, false, config->server_count == 0, &box->own, err)
-                          : hw_fail_memory(err);
-    for (size_t i = 0; rc == 0 && i < config->server_count; i++) {
-        rc = hw_mcp_server_new(config, &config->servers[i], &box->servers[i], err);
-        box->server_count += rc == 0;
-    }
+    int rc = box->servers && box->uses
+                 ? toolset_new(box, false, config->server_count == 0, &box->own, err)
+                 : hw_fail_memory(err);
+    while (rc == 0 && box->server_count < config->server_count)
+        rc = earlier && share_server(box, earlier) ? 0 : add_server(box, err);
     if (rc == 0)
         *out = HW_TAKE(box);
     return rc;
@@ -138,13 +193,23 @@ void hw_toolbox_free(hw_toolbox *box)
 {
     if (!box)
         return;
-    for (size_t i = 0; i < box->server_count; i++)
-        hw_mcp_server_hang_up(box->servers[i]);
-    for (size_t i = 0; i < box->server_count; i++)
+    for (size_t i = 0; i < box->server_count; i++) {
+        if (--box->uses[i]->boxes == 0)
+            hw_mcp_server_hang_up(box->servers[i]);
+        else
+            box->servers[i] = NULL;
+    }
+    for (size_t i = 0; i < box->server_count; i++) {
+        if (!box->servers[i])
+            continue;
         hw_mcp_server_free(box->servers[i]);
+        hw_config_free(box->uses[i]->config);
+        free(box->uses[i]);
+    }
     hw_toolset_release(box->latest);
     hw_toolset_release(box->own);
     free(box->servers);
+    free(box->uses);
     free(box);
 }
 

@@ -30,9 +30,13 @@ int hw_toolset_check_vars(const hw_toolset *toolset, const hw_json *vars, hw_err
 
 typedef struct hw_toolbox hw_toolbox;
 
-/* Checks all that can be checked without a server. `shared` lacks its registry and policy. */
-int hw_toolbox_new(const hw_gate_shared *shared, hw_toolbox **out, hw_error *err);
-/* Returns once the servers are gone. */
+/*
+ * Checks all that can be checked without a server. `shared` lacks its registry and policy. The
+ * servers of `earlier`, which may be NULL, are shared where their settings are the same.
+ */
+int hw_toolbox_new(const hw_gate_shared *shared, const hw_toolbox *earlier, hw_toolbox **out,
+                   hw_error *err);
+/* Returns once the servers that only it had are gone. */
 void hw_toolbox_free(hw_toolbox *box);
 HW_DEFINE_CLEANUP(hw_toolbox, hw_toolbox_free)
 

@@ -65,15 +65,12 @@ static int apply_override(hw_settings *settings, const cli_override *override, h
     return key ? hw_settings_set(settings, key, equals + 1, err) : hw_fail_memory(err);
 }
 
-static int open_runtime(const cli_arguments *arguments, bool lasting, cli_config_search search,
-                        hw_runtime **out, hw_error *err)
+static int read_settings(const cli_arguments *arguments, bool lasting, cli_config_search search,
+                         hw_settings **out, hw_error *err)
 {
     HW_AUTO(hw_settings) *settings = NULL;
     int rc = hw_settings_new(&settings, err);
     if (rc == 0 && lasting) {
-        /* Else glibc raises this by itself, and each thread keeps its largest buffers for good. */
-        (void)mallopt(M_MMAP_THRESHOLD, MAPPED_FROM_BYTES);
-        (void)mallopt(M_TRIM_THRESHOLD, 2 * MAPPED_FROM_BYTES);
         hw_settings_disable_terminal(settings);
         rc = hw_settings_set(settings, "sandbox.pool", SERVER_POOL, err);
     } else {
@@ -85,7 +82,22 @@ static int open_runtime(const cli_arguments *arguments, bool lasting, cli_config
         rc = apply_override(settings, &arguments->overrides[i], err);
     if (rc < 0) /* a file that cannot be read is wrong usage too */
         return rc == -ENOMEM ? rc : -EINVAL;
-    return hw_runtime_new(settings, out, err);
+    *out = HW_TAKE(settings);
+    return 0;
+}
+
+static int open_runtime(const cli_arguments *arguments, bool lasting, cli_config_search search,
+                        hw_runtime **out, hw_error *err)
+{
+    HW_AUTO(hw_settings) *settings = NULL;
+    int rc = read_settings(arguments, lasting, search, &settings, err);
+    return rc < 0 ? rc : hw_runtime_new(settings, out, err);
+}
+
+int cli_settings_read_lasting(const cli_arguments *arguments, cli_config_search search,
+                              hw_settings **out, hw_error *err)
+{
+    return read_settings(arguments, true, search, out, err);
 }
 
 int cli_runtime_open(const cli_arguments *arguments, hw_runtime **out, hw_error *err)
@@ -96,6 +108,9 @@ int cli_runtime_open(const cli_arguments *arguments, hw_runtime **out, hw_error 
 int cli_runtime_open_lasting(const cli_arguments *arguments, cli_config_search search,
                              hw_runtime **out, hw_error *err)
 {
+    /* Else glibc raises this by itself, and each thread keeps its largest buffers for good. */
+    (void)mallopt(M_MMAP_THRESHOLD, MAPPED_FROM_BYTES);
+    (void)mallopt(M_TRIM_THRESHOLD, 2 * MAPPED_FROM_BYTES);
     return open_runtime(arguments, true, search, out, err);
 }
 

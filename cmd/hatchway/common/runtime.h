@@ -18,6 +18,9 @@ int cli_runtime_open(const cli_arguments *arguments, hw_runtime **out, hw_error 
 /* The same for a server, which has no terminal, and a pool unless the settings say otherwise. */
 int cli_runtime_open_lasting(const cli_arguments *arguments, cli_config_search search,
                              hw_runtime **out, hw_error *err);
+/* Only the settings of that, as they are now. */
+int cli_settings_read_lasting(const cli_arguments *arguments, cli_config_search search,
+                              hw_settings **out, hw_error *err);
 
 /* Adds --caller, --context and the options for files to `options`, and prints it. */
 int cli_runtime_options(const cli_arguments *arguments, hw_json *options, char **out,

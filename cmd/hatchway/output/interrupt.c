@@ -11,6 +11,7 @@
 static hw_cancel *cancel;
 static int flag_fd = -1;
 static atomic_int shutdown_fd = -1;
+static int reload_fd = -1;
 static atomic_bool raised;
 static _Atomic int64_t first_sigint_ns;
 
@@ -69,7 +70,7 @@ int cli_interrupt_watch(hw_cancel **out, hw_error *err)
     struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
     (void)sigaction(SIGINT, &action, NULL);
     (void)sigaction(SIGTERM, &action, NULL);
-    if (!is_ignored(SIGHUP)) /* as it is under nohup */
+    if (reload_fd < 0 && !is_ignored(SIGHUP)) /* as it is under nohup */
         (void)sigaction(SIGHUP, &action, NULL);
     *out = cancel;
     return 0;
@@ -84,4 +85,23 @@ int cli_interrupt_watch_fd(int *out, hw_error *err)
     if (rc == 0)
         *out = flag_fd;
     return rc;
+}
+
+static void on_reload(int number)
+{
+    (void)number;
+    int saved = errno;
+    hw_flag_raise(reload_fd);
+    errno = saved;
+}
+
+int cli_reload_watch_fd(int *out, hw_error *err)
+{
+    int rc = hw_flag_new(&reload_fd, err);
+    if (rc < 0)
+        return rc;
+    (void)sigaction(SIGHUP, &(struct sigaction){ .sa_handler = on_reload, .sa_flags = SA_RESTART },
+                    NULL);
+    *out = reload_fd;
+    return 0;
 }

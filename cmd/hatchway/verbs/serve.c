@@ -23,6 +23,11 @@ static int check_settings(hw_runtime *runtime, hw_error *err)
     return rc;
 }
 
+static int read_settings(const void *arguments, hw_settings **out, hw_error *err)
+{
+    return cli_settings_read_lasting(arguments, CLI_CONFIG_ALSO_HERE, out, err);
+}
+
 static int open_and_serve(cli_console *console, const cli_arguments *arguments, hw_error *err)
 {
     HW_AUTO(cli_reply) *folder = NULL;
@@ -32,9 +37,13 @@ static int open_and_serve(cli_console *console, const cli_arguments *arguments, 
         .listen = arguments->values[CLI_OPTION_LISTEN],
         .show_link = arguments->values[CLI_OPTION_PAGE] ? show_link : NULL,
         .context = console,
+        .read_settings = read_settings,
+        .settings_context = arguments,
     };
     /* Before the runtime, whose pool starts sandboxes at once. */
-    int rc = cli_interrupt_watch_fd(&options.stop_fd, err);
+    int rc = cli_reload_watch_fd(&options.reload_fd, err);
+    if (rc == 0)
+        rc = cli_interrupt_watch_fd(&options.stop_fd, err);
     if (rc == 0)
         rc = hw_state_path(&folder, err);
     if (rc == 0)
@@ -63,6 +72,7 @@ const cli_verb cli_verb_serve = {
                "every request needs a token: see `hatchway token create`. /openapi.json describes\n"
                "the routes, and the log is JSON on standard error.\n"
                "\n"
+               "SIGHUP reloads the settings; if they are at fault, the old ones stay in force.\n"
                "SIGTERM or Ctrl-C admits no more runs, and gives the others server.drain_timeout.",
     .main = serve,
 };

@@ -15,6 +15,7 @@
 #include "server/http/continuer.h"
 #include "server/http/exchange.h"
 #include "server/http/mcp/peers.h"
+#include "server/http/reload.h"
 #include "store/changes.h"
 
 #define LOCK_FILE "service.lock"
@@ -130,10 +131,11 @@ static void http_listener_stop(http_listener *listener)
 
 typedef struct http_maintenance {
     http_service *service;
+    const http_service_options *options;
     hw_cancel *cancel;
     int stop_fd;
     hw_watch changes;
-    pthread_t threads[2];
+    pthread_t threads[3];
     size_t thread_count;
 } http_maintenance;
 
@@ -168,7 +170,8 @@ static void *prepare(void *argument)
     hw_error why;
     report(maintenance, hw_runtime_gc(maintenance->service->runtime, &hooks, &removed, &why),
            "sweep_failed", &why);
-    int rc = hw_runtime_warm(maintenance->service->runtime, &hooks, &why);
+    HW_AUTO(hw_generation) *current = hw_runtime_current(maintenance->service->runtime);
+    int rc = hw_runtime_warm(current, &hooks, &why);
     report(maintenance, rc, "pool_failed", &why);
     if (rc == 0) {
         hw_json *entry = http_log_entry("info", "warm");
@@ -197,14 +200,22 @@ static void *heed_revocations(void *argument)
     return NULL;
 }
 
-/* Once, removes what a crash left and waits for the pool. Ever after, heeds revocations. */
-static int http_maintenance_start(http_service *service, http_maintenance **out, hw_error *err)
+static void *heed_reloads(void *argument)
 {
-    static void *(*const works[])(void *) = { prepare, heed_revocations };
+    const http_maintenance *maintenance = argument;
+    http_reload_on_demand(maintenance->options, maintenance->stop_fd);
+    return NULL;
+}
+
+/* Once, removes what a crash left and waits for the pool. Ever after, heeds the operator. */
+static int http_maintenance_start(http_service *service, const http_service_options *options,
+                                  http_maintenance **out, hw_error *err)
+{
+    static void *(*const works[])(void *) = { prepare, heed_revocations, heed_reloads };
     HW_AUTO(http_maintenance) *maintenance = malloc(sizeof *maintenance);
     if (!maintenance)
         return hw_fail_memory(err);
-    *maintenance = (http_maintenance){ .service = service, .stop_fd = -1 };
+    *maintenance = (http_maintenance){ .service = service, .options = options, .stop_fd = -1 };
     int rc = hw_watch_start(&maintenance->changes, service->runtime->store->changes, err);
     if (rc == 0)
         rc = hw_cancel_new(&maintenance->cancel, err);
@@ -449,7 +460,7 @@ int http_service_run(const http_service_options *options, hw_error *err)
         return rc;
     rc = start_listening(&s, options, err);
     if (rc == 0)
-        rc = http_maintenance_start(&s.service, &maintenance, err);
+        rc = http_maintenance_start(&s.service, options, &maintenance, err);
     if (rc == 0)
         rc = http_continuer_start(&s.service, &continuer, err);
     while (rc == 0 &&

@@ -10,6 +10,9 @@ typedef struct http_service_options {
     const char *folder; /* the runtime's state folder, claimed */
     const char *listen; /* in place of `server.listen`, or NULL */
     int stop_fd;        /* starts the drain by becoming readable */
+    int reload_fd;      /* a flag, after which the settings are read again with this: */
+    int (*read_settings)(const void *context, hw_settings **out, hw_error *err);
+    const void *settings_context;
     /* If set, there is a loopback address, and this gets a link that signs in as an admin. */
     void (*show_link)(void *context, const char *link);
     void *context;

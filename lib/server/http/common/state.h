@@ -44,8 +44,8 @@ http_traffic http_connections_count(http_connections *all);
 bool http_client_is_gone(int fd);
 
 typedef struct http_service {
-    hw_runtime *runtime;
-    const char *folder; /* the state folder */
+    hw_runtime *runtime; /* the handle: hw_runtime_current() has the settings in force */
+    const char *folder;  /* the state folder */
     const hw_service_config *settings;
     hw_digest page_hash;  /* of the sign-in link's token; empty if there is none */
     atomic_bool stopping; /* every run has ended, and streams are to end too */

@@ -1,0 +1,49 @@
+/* A run keeps the settings that it started with, but what a reload has since denied is denied. */
+#include <stdio.h>
+#include <string.h>
+
+#include "gate/stages.h"
+
+static bool is_still_defined(const hw_config *config, const hw_tool *tool)
+{
+    const char *name = tool->config->name;
+    for (size_t i = 0; tool->offer && i < config->server_count; i++) {
+        size_t size = strlen(config->servers[i].name);
+        if (strncmp(name, config->servers[i].name, size) == 0 && name[size] == '.')
+            return true;
+    }
+    for (size_t i = 0; i < config->tool_count; i++)
+        if (strcmp(name, config->tools[i].name) == 0)
+            return true;
+    return tool->config->is_own;
+}
+
+/* Over the run's own registry, which has its caller's tools and needs no word from a server. */
+static bool judge(const hw_config *config, const hw_gate *gate, hw_gate_call *call)
+{
+    HW_AUTO(hw_policy) *policy = NULL;
+    hw_error why;
+    if (hw_policy_new_lenient(config, gate->shared->registry, &policy, &why) < 0)
+        return hw_settle(call, HW_OUTCOME_DENIED,
+                         "the settings have been reloaded, and their rules do not fit the tools "
+                         "of this run; run it again");
+    hw_ruling ruling;
+    hw_policy_judge(policy, call->tool, call->arguments, &ruling);
+    if (ruling.action != HW_ACTION_DENY)
+        return true;
+    call->ruling = ruling;
+    return hw_settle(call, HW_OUTCOME_DENIED, "%s", ruling.reason.message);
+}
+
+bool hw_stage_reloaded(hw_gate *gate, hw_gate_call *call)
+{
+    const hw_gate_shared *shared = gate->shared;
+    HW_AUTO(hw_config) *config =
+        shared->hold_current_config ? shared->hold_current_config(shared->runtime) : NULL;
+    if (!config || config == shared->config)
+        return true;
+    bool was_reviewed = call->ruling.action == HW_ACTION_ASK || gate->scope.plan_reviewer;
+    if (was_reviewed && !is_still_defined(config, call->tool))
+        return hw_settle(call, HW_OUTCOME_DENIED, "the tool has been removed from the settings");
+    return judge(config, gate, call);
+}
