@@ -324,10 +324,9 @@ static int add_tool(hw_redactor *redactor, const hw_tool_config *tool, hw_error 
     return rc < 0 ? rc : add_list(redactor, "http", tool->http.keys, true, err);
 }
 
-static int add_webhook_secret(hw_redactor *redactor, const hw_config *config, hw_error *err)
+static int add_webhook_secret(hw_redactor *redactor, const hw_config *config, const char *setting,
+                              const char *secret, hw_error *err)
 {
-    static const char setting[] = "approval.handler.secret";
-    const char *secret = config->approval.handler.secret;
     if (!secret)
         return 0;
     int rc = hw_webhook_check_secret(secret, err);
@@ -336,9 +335,30 @@ static int add_webhook_secret(hw_redactor *redactor, const hw_config *config, hw
     return rc < 0 ? rc : add_secret(redactor, setting, hw_webhook_key_text(secret), true, err);
 }
 
+/* Whoever has the URL of a chat's webhook can post there. Its path alone may be ordinary words. */
+static int add_notify_url(hw_redactor *redactor, const char *url, hw_error *err)
+{
+    static const char setting[] = "approval.notify.url";
+    const char *host = url ? strstr(url, "://") : NULL;
+    if (!host)
+        return 0;
+    host += strlen("://");
+    int rc = add_secret(redactor, setting, url, true, err);
+    if (rc == 0)
+        rc = add_secret(redactor, setting, host + strcspn(host, "/?"), false, err);
+    return rc < 0 ? rc : add_url_password(redactor, setting, url, err);
+}
+
 static int gather_secrets(hw_redactor *redactor, const hw_config *config, hw_error *err)
 {
-    int rc = add_webhook_secret(redactor, config, err);
+    const hw_approval_config *approval = &config->approval;
+    int rc = add_webhook_secret(redactor, config, "approval.handler.secret",
+                                approval->handler.secret, err);
+    if (rc == 0)
+        rc = add_webhook_secret(redactor, config, "approval.notify.secret", approval->notify.secret,
+                                err);
+    if (rc == 0)
+        rc = add_notify_url(redactor, approval->notify.url, err);
     for (size_t i = 0; rc == 0 && i < config->server_count; i++)
         rc = add_server(redactor, &config->servers[i], err);
     if (rc == 0)

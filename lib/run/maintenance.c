@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "journal/audit.h"
+#include "run/notifier.h"
 #include "sandbox/transport/files.h"
 #include "store/runs.h"
 
@@ -29,14 +30,16 @@ struct hw_maintenance {
     pthread_t tidier, sweeper;
     bool has_tidier, has_sweeper;
     int64_t sweep_due_ns;
+    hw_notifier *notifier; /* NULL until settings ask for it */
 };
 
 /* ---- Containers and workspaces ---- */
 
 int hw_sweep(hw_runtime *runtime, hw_control control, hw_sweep_counts *counts, hw_error *err)
 {
+    HW_AUTO(hw_generation) *current = hw_runtime_current(runtime);
     /* Containers first, so that no guest is still writing to a folder while it goes. */
-    hw_backend *backend = runtime->sandboxes.backend;
+    hw_backend *backend = current->sandboxes->backend;
     int rc = backend->ops->sweep(backend, control, &counts->containers, err);
     int folders_rc = hw_folder_sweep(&counts->workspaces, rc < 0 ? NULL : err);
     return rc < 0 ? rc : folders_rc;
@@ -135,10 +138,13 @@ static void *keep_tidy(void *argument)
 
 void hw_maintenance_start(hw_maintenance *m)
 {
+    HW_AUTO(hw_generation) *current = hw_runtime_current(m->runtime);
     HW_LOCK(&m->mutex);
     /* It connects here: later, it might take the descriptors that a run has set aside. */
     if (!m->has_tidier && hw_uptime_load(m->store, &(hw_uptime){ 0 }, NULL) == 0)
         m->has_tidier = hw_thread_start(keep_tidy, m, &m->tidier, NULL) == 0;
+    if (!m->notifier && current->config->approval.notify.url)
+        (void)hw_notifier_new(m->runtime, &m->notifier, NULL); /* the next run tries again */
 }
 
 void hw_maintenance_note_stored(hw_maintenance *m, int64_t bytes)
@@ -174,6 +180,7 @@ void hw_maintenance_free(hw_maintenance *m)
 {
     if (!m)
         return;
+    hw_notifier_free(m->notifier);
     if (m->has_sweeper)
         (void)hw_poll_one(m->swept_fd, POLLIN, hw_deadline_in(SWEEP_GRACE_MS, -1));
     hw_flag_raise(m->stop_fd);

@@ -1,0 +1,45 @@
+"""The examples of resolving a call, and of notifications."""
+
+import json
+
+from harness.receiver import receiving
+from harness.tools import shell
+from manual.examples import example, shape
+from manual.mocks import pending_request
+
+
+@example("docs/resume.md", commands="calls resolve")
+def test_resolving(reader, sh, commands):
+    reader.configure(tools={"pay": shell("kill -9 $$")})
+    runs = [reader.run(f"pay(n={n})").expect("error") for n in (1, 2)]
+    first, second = (run.unknown_calls[0]["call_id"] for run in runs)
+    assert first in sh.run(commands.next()).stdout
+    sh.run(commands.next({"CALL_ID": first}))
+    sh.run(commands.next({"CALL_ID": second}))
+    assert reader.value_of("pay(n=1)", "--resume", runs[0].run_id) == {"id": "R-7"}
+
+
+@example(
+    "docs/notifications.md",
+    settings="format: slack",
+    message='"blocks"',
+    summary='"event"',
+)
+def test_notifications(shop, settings, message, summary):
+    page = {"https://hatchway.example.com": "http://127.0.0.1:1"}
+    with open(shop.folder / "hatchway.yaml") as file:
+        tools = file.read().partition("\napproval:")[0]
+    shop.write("hatchway.yaml", f"{tools}\n{settings.text(page)}")
+    with receiving() as slack:
+        shop.env["SLACK_WEBHOOK_URL"] = slack.url
+        for count, flags in enumerate([[], ["--set=approval.notify.format=json"]], 1):
+            process = shop.start("issue_refund('O-1002', 890)", *flags)
+            slack.wait_for(count)
+            request = pending_request(shop)
+            shop.command("approvals", "deny", request["request_id"]).expect(0)
+            process.finish()
+            if count == 1:
+                real = {"5f0c2a9e41d7b386": request["request_id"]}
+                real["2026-03-02T09:30:00.000Z"] = request["expires_at"]
+                assert slack.posts[0].json() == json.loads(message.text(page | real))
+    assert shape(slack.posts[1].json()) == shape(summary.json(page))
