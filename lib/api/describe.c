@@ -16,8 +16,9 @@ int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err
 
 int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err)
 {
+    HW_AUTO(hw_generation) *current = hw_runtime_current(runtime);
     HW_AUTO(hw_toolset) *set = NULL;
-    int rc = hw_toolbox_acquire(runtime->toolbox, NULL, -1, &set, err);
+    int rc = hw_toolbox_acquire(current->toolbox, NULL, -1, &set, err);
     if (rc < 0)
         return rc;
     HW_AUTO(hw_json) *tools = hw_json_copy(set->registry->descriptions);
@@ -136,9 +137,10 @@ int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arg
 
 int hw_runtime_status(hw_runtime *runtime, char **status_json, hw_error *err)
 {
+    HW_AUTO(hw_generation) *current = hw_runtime_current(runtime);
     HW_AUTO(hw_json) *status = hw_json_new_object();
-    hw_json_put_int(status, "sandboxes", runtime->sandboxes.count);
+    hw_json_put_int(status, "sandboxes", hw_runtime_count_sandboxes(runtime));
     hw_json_put_int(status, "sessions", hw_session_table_count(runtime->sessions));
-    hw_json_put(status, "pool", hw_pool_status(runtime->pool));
+    hw_json_put(status, "pool", hw_pool_status(current->pool));
     return hw_operation_return(status, status_json, err);
 }

@@ -38,7 +38,7 @@ static hw_json *expectations(const hw_sandbox_host *host)
 static int run_probe(hw_runtime *runtime, int cancel_fd, hw_json **result, hw_error *err)
 {
     /* Objects, lists, strings and integers are written the same in JSON and in Python. */
-    HW_AUTO(hw_json) *expected = expectations(&runtime->sandboxes);
+    HW_AUTO(hw_json) *expected = expectations(runtime->sandboxes);
     HW_AUTO(hw_json) *modules = hw_json_new_object();
     for (const hw_embedded *file = hw_probe_modules; file->name; file++)
         hw_json_put_text(modules, file->name, file->text);
@@ -69,9 +69,9 @@ static void explain_transport(hw_runtime *runtime, const char *name, hw_json *ch
         hw_error_set(&why, "over an exec session, which the node does not log");
     else if (runtime->config->sandbox.transport != HW_TRANSPORT_AUTO)
         hw_error_set(&why, "sandbox.transport says so");
-    else if (runtime->sandboxes.backend->ops->open_call_pipes)
+    else if (runtime->sandboxes->backend->ops->open_call_pipes)
         hw_error_set(&why, "the sandbox inherits its descriptors, and no daemon is in between");
-    else if (!hw_sharing_is_ruled_out(&runtime->sandboxes.sharing, runtime->sandboxes.backend,
+    else if (!hw_sharing_is_ruled_out(&runtime->sandboxes->sharing, runtime->sandboxes->backend,
                                       &why))
         hw_error_set(&why, "the container sees the host's folder, and may write to it");
     hw_error_prepend(&why, "%s", name);
@@ -81,10 +81,10 @@ static void explain_transport(hw_runtime *runtime, const char *name, hw_json *ch
 /* Which runtime works is known only once one has. */
 static void explain_runtime(hw_runtime *runtime, const hw_json *result, hw_json *checks)
 {
-    const hw_backend *backend = runtime->sandboxes.backend;
+    const hw_backend *backend = runtime->sandboxes->backend;
     const char *name = hw_json_get_text(hw_json_get(result, "protections"), "runtime", "");
     hw_error why = { "sandbox.runtime says so" };
-    if (!runtime->config->sandbox.runtime && !hw_sandbox_host_fell_back(&runtime->sandboxes, &why))
+    if (!runtime->config->sandbox.runtime && !hw_sandbox_host_fell_back(runtime->sandboxes, &why))
         hw_error_set(&why, "the first of crun and runc that is installed");
     hw_error_prepend(&why, "%s", name);
     if (backend->kind == HW_BACKEND_OCI)
@@ -100,7 +100,7 @@ static int check_sandbox(hw_runtime *runtime, hw_control control, hw_json *check
     HW_AUTO(hw_json) *result = NULL;
     hw_events_say(control.events, "progress", "probing a sandbox");
     if (runtime->config->sandbox.transport == HW_TRANSPORT_AUTO)
-        hw_sharing_forget(&runtime->sandboxes.sharing, runtime->sandboxes.backend);
+        hw_sharing_forget(&runtime->sandboxes->sharing, runtime->sandboxes->backend);
     int rc = run_probe(runtime, control.cancel_fd, &result, why);
     if (rc < 0)
         return rc;
@@ -121,7 +121,7 @@ static int check_sandbox(hw_runtime *runtime, hw_control control, hw_json *check
 
 static int check_engine(hw_runtime *runtime, hw_control control, hw_json *checks, hw_error *why)
 {
-    hw_backend *backend = runtime->sandboxes.backend;
+    hw_backend *backend = runtime->sandboxes->backend;
     hw_error_set(why, "%s: %s", hw_backend_kind_name(backend->kind), backend->why_chosen);
     hw_check_add(checks, "backend", "ok", why->message, NULL);
     return backend->ops->inspect(backend, control, checks, why);
@@ -130,8 +130,8 @@ static int check_engine(hw_runtime *runtime, hw_control control, hw_json *checks
 static int check_image(hw_runtime *runtime, hw_control control, hw_json *checks, hw_error *why)
 {
     HW_AUTO(hw_json) *image = hw_json_new_object();
-    int rc = runtime->sandboxes.backend->ops->prepare_image(runtime->sandboxes.backend, control,
-                                                            image, why);
+    int rc = runtime->sandboxes->backend->ops->prepare_image(runtime->sandboxes->backend, control,
+                                                             image, why);
     if (rc == 0)
         hw_check_add(checks, "image", "ok", hw_json_get_text(image, "image", ""), NULL);
     return rc;

@@ -11,8 +11,8 @@ int hw_runtime_build_image(hw_runtime *runtime, const hw_hooks *hooks, char **im
     HW_AUTO(hw_json) *report = hw_json_new_object();
     int rc = hw_control_init(&control, hooks, err);
     if (rc == 0)
-        rc = runtime->sandboxes.backend->ops->prepare_image(runtime->sandboxes.backend, control,
-                                                            report, err);
+        rc = runtime->sandboxes->backend->ops->prepare_image(runtime->sandboxes->backend, control,
+                                                             report, err);
     return rc < 0 ? rc : hw_operation_return(report, image_json, err);
 }
 

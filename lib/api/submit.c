@@ -61,9 +61,10 @@ static int check(const hw_runtime *runtime, hw_submission *submission, hw_error 
 
 int hw_submit(hw_runtime *runtime, hw_submission *submission, hw_run **out, hw_error *err)
 {
-    int rc = check(runtime, submission, err);
+    HW_AUTO(hw_generation) *current = hw_runtime_current(runtime);
+    int rc = check(current, submission, err);
     if (rc == 0)
-        rc = hw_run_submit(runtime, submission, out, err);
+        rc = hw_run_submit(current, submission, out, err);
     hw_json_free(HW_TAKE(submission->options));
     return rc;
 }
@@ -81,8 +82,9 @@ int hw_submit_session(hw_runtime *runtime, hw_json *options, const hw_session_sp
                       hw_session **out, hw_error *err)
 {
     HW_AUTO(hw_json) *owned = options;
-    int rc = hw_options_check(runtime, HW_FOR_SESSION, options, err);
-    return rc < 0 ? rc : hw_session_open(runtime, HW_TAKE(owned), spec, out, err);
+    HW_AUTO(hw_generation) *current = hw_runtime_current(runtime);
+    int rc = hw_options_check(current, HW_FOR_SESSION, options, err);
+    return rc < 0 ? rc : hw_session_open(current, HW_TAKE(owned), spec, out, err);
 }
 
 /* ---- The public functions ---- */

@@ -1,5 +1,6 @@
 #include "config/config.h"
 
+#include <stdatomic.h>
 #include <sys/param.h>
 
 #include "config/settings.h"
@@ -12,12 +13,20 @@ typedef struct owner {
     hw_config config;
     hw_json *tree;
     hw_arena *arena;
+    atomic_int further_references;
 } owner;
+
+hw_config *hw_config_hold(const hw_config *config)
+{
+    owner *self = (owner *)config;
+    self->further_references++;
+    return &self->config;
+}
 
 void hw_config_free(hw_config *config)
 {
     owner *self = (owner *)config;
-    if (!self)
+    if (!self || self->further_references-- > 0)
         return;
     hw_json_free(self->tree);
     hw_arena_free(self->arena);

@@ -123,6 +123,20 @@ typedef struct hw_handler_config {
     void *callback_data;
 } hw_handler_config;
 
+typedef enum hw_notify_format {
+    HW_NOTIFY_JSON,
+    HW_NOTIFY_SLACK,
+} hw_notify_format;
+
+typedef struct hw_notify_config {
+    const char *url; /* NULL if nobody is notified */
+    const char *secret;
+    hw_notify_format format;
+    const char *page; /* the address of the service's page, for links */
+    int64_t remind_before_ms;
+    int64_t timeout_ms;
+} hw_notify_config;
+
 typedef struct hw_redact_config {
     const hw_json *names;    /* a list of globs */
     const hw_json *patterns; /* a list of regular expressions, not yet compiled */
@@ -143,6 +157,7 @@ typedef struct hw_approval_config {
     int64_t max_pending;
     int64_t max_retries_after_deny;
     hw_redact_config redact;
+    hw_notify_config notify;
 } hw_approval_config;
 
 /* What a budget counts. */
@@ -418,6 +433,8 @@ typedef struct hw_config {
 
 /* Fails with -EINVAL, and "file:line: key: cause" with the cure or the nearest valid key. */
 int hw_config_new(const hw_settings *settings, hw_config **out, hw_error *err);
+/* Another reference, which hw_config_free() gives back. Thread-safe. */
+hw_config *hw_config_hold(const hw_config *config);
 void hw_config_free(hw_config *config);
 HW_DEFINE_CLEANUP(hw_config, hw_config_free)
 

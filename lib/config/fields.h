@@ -125,6 +125,9 @@ extern const hw_field_kind hw_kind_headers; /* const hw_json * */
 /* Sets `secrets`, from `url` and `headers`. */
 int hw_http_find_secrets(const hw_reading *r, hw_http_config *http);
 
+/* notify.c */
+extern const hw_field_kind hw_kind_notify; /* hw_notify_config */
+
 /* kinds_model.c */
 extern const hw_field_kind hw_kind_model; /* hw_model_config */
 

@@ -301,6 +301,25 @@ static const hw_field handler_fields[] = {
 };
 #undef OWNER
 
+static const hw_choice notify_formats[] = {
+    { "json", HW_NOTIFY_JSON },
+    { "slack", HW_NOTIFY_SLACK },
+    { 0 },
+};
+
+#define OWNER hw_notify_config
+static const hw_field notify_fields[] = {
+    { FIELD("url", url, url), .required = true },
+    { FIELD("secret", name, secret) },
+    { FIELD("format", choice, format), .fallback = "json", .choices = notify_formats },
+    { FIELD("page", url, page) },
+    { FIELD("remind_before", duration, remind_before_ms), .fallback = "1h",
+      RANGE(1, MAX_DURATION) },
+    { FIELD("timeout", duration, timeout_ms), .fallback = "10s", RANGE(1, HW_HOUR_MS) },
+    { 0 },
+};
+#undef OWNER
+
 #define OWNER hw_redact_config
 static const hw_field redact_fields[] = {
     { FIELD("names", texts, names) },
@@ -326,6 +345,7 @@ static const hw_field approval_fields[] = {
     { FIELD("max_retries_after_deny", count, max_retries_after_deny), .fallback = "3",
       RANGE(0, MAX_COUNT) },
     { FIELD("redact", redact, redact), .fields = redact_fields },
+    { FIELD("notify", notify, notify), .fields = notify_fields },
     { 0 },
 };
 #undef OWNER

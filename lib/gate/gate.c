@@ -76,6 +76,8 @@ int hw_gate_new(const hw_gate_shared *shared, const hw_gate_scope *scope, hw_gat
         rc = hw_health_new(&shared->config->health, &gate->health, err);
     if (rc == 0 && !gate->memory)
         rc = hw_gate_memory_new(shared->config, &gate->memory, err);
+    if (rc == 0 && scope->memory) /* a session's may be older than these settings */
+        hw_budget_set_limits(scope->memory->budget, &shared->config->budget);
     if (rc == 0 && scope->journal)
         hw_credentials_watch(gate->memory->credentials, hw_journal_text_of(scope->journal));
     if (rc == 0 && scope->ledger)

@@ -19,6 +19,9 @@ typedef struct hw_gate_shared {
     hw_store *store;
     hw_journal *journal;
     hw_long_lock *terminal; /* whoever holds it may prompt */
+    /* Optional: the settings in force, which differ from `config` after a reload. */
+    hw_config *(*hold_current_config)(void *runtime);
+    void *runtime;
 } hw_gate_shared;
 
 /*
@@ -145,6 +148,9 @@ bool hw_gate_end_turn(hw_gate *gate, const hw_gate_turn *turn, int64_t tokens);
 
 /* What the stages that have no side effect make of a call; see hw_runtime_check_call(). */
 hw_json *hw_gate_advise(hw_gate *gate, const char *tool, const hw_json *arguments);
+
+/* As the ledger keeps them, for people: short, and without secrets. NULL when out of memory. */
+hw_json *hw_gate_show_arguments(const hw_gate *gate, const hw_json *arguments);
 
 /* Masks a member of what is about to be journalled of the run. */
 void hw_gate_mask_credentials(hw_gate *gate, hw_json *object, const char *key);

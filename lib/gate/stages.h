@@ -145,6 +145,7 @@ typedef bool hw_stage(hw_gate *gate, hw_gate_call *call);
     ROW(plan, false)                                                                               \
     ROW(budget, true)                                                                              \
     ROW(approval, true)                                                                            \
+    ROW(reloaded, false)                                                                           \
     ROW(intent, false)                                                                             \
     ROW(ledger, false)                                                                             \
     ROW(execute, false)
@@ -166,6 +167,8 @@ hw_epilogue hw_epilogue_plan;
 int hw_health_new(const hw_health_config *config, struct hw_health **out, hw_error *err);
 void hw_health_free(struct hw_health *health);
 int hw_budget_new(const hw_budget_config *config, struct hw_budget **out, hw_error *err);
+/* Between runs. What has been spent stays. */
+void hw_budget_set_limits(struct hw_budget *budget, const hw_budget_config *config);
 void hw_budget_free(struct hw_budget *budget);
 
 /* Journals a record of this run, redacted. If that fails, the run is halted. */

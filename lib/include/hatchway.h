@@ -674,6 +674,23 @@ HW_API int hw_runs_list(const char *state_dir, int limit, char **runs_json, hw_e
 HW_API int hw_runs_get(const char *state_dir, const char *run_id, hw_run **out, hw_error *err);
 
 /*
+ * The calls of programs and plans that may or may not have had their effects, oldest first: a JSON
+ * array. `outcome` is "unknown" or NULL.
+ * Memory: hw_free(). Errors: -EINVAL, and the state folder's. Threads: any.
+ */
+HW_API int hw_calls_list(const char *state_dir, const char *outcome, char **calls_json,
+                         hw_error *err);
+
+/*
+ * Records what became of such a call, for good: {"happened": true or false}, and any of "result",
+ * "reason" and "resolved_by". `call_json` may be NULL. -ENOENT: no such call is in doubt. -EBUSY:
+ * its tool is still running.
+ * Memory: hw_free(). Errors: -EINVAL, -ENOENT, -EBUSY, and the state folder's. Threads: any.
+ */
+HW_API int hw_calls_resolve(const char *state_dir, const char *call_id, const char *resolution_json,
+                            char **call_json, hw_error *err);
+
+/*
  * The requests that wait in the queue, oldest first: a JSON array.
  * Memory: hw_free(). Errors: the state folder's. Threads: any.
  */

@@ -54,7 +54,8 @@ void hw_link_describe(const hw_link *link, hw_json *object)
 
 static bool needs_seal(const char *type)
 {
-    return strcmp(type, "run_end") == 0 || strcmp(type, "recovery") == 0;
+    return strcmp(type, "run_end") == 0 || strcmp(type, "recovery") == 0 ||
+           strcmp(type, "resolved") == 0;
 }
 
 /* ---- Writing ---- */

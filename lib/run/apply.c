@@ -20,6 +20,7 @@ typedef struct application {
     int64_t expires_ms;
     size_t count;          /* of the plan's calls */
     hw_progress *progress; /* of each; it is ours to change while we hold the lease */
+    size_t resolved;       /* how many an operator has found to be done, during this apply */
     hw_lease lease;
     char *reviewer;
     hw_gating gating;
@@ -196,17 +197,45 @@ static bool mark(application *a, size_t position, hw_progress progress)
     return true;
 }
 
+static bool begin_try(application *a, size_t position, const hw_json *call)
+{
+    const hw_run_request *request = &a->run->request;
+    HW_AUTO(hw_json) *shown =
+        hw_gate_show_arguments(a->gating.gate, hw_json_get(call, "arguments"));
+    hw_plan_try try = { tool_of(call), shown, a->gating.id.text, request->caller,
+                        request->submitter };
+    hw_error why;
+    int rc = hw_plans_begin_try(&a->run->cancellable, a->plan.id, position, &try, &why);
+    if (rc < 0 && rc != -EALREADY)
+        return end_with(a, HW_STATUS_FAILED, HW_STATE_ERROR,
+                        "cannot record the progress of call %zu of the plan: %s", position + 1,
+                        why.message);
+    a->progress[position] = rc == 0 ? HW_PROGRESS_UNKNOWN : HW_PROGRESS_DONE;
+    a->resolved += rc != 0;
+    return true;
+}
+
+static void explain(application *a, size_t position, const hw_json *response)
+{
+    HW_AUTO(hw_json) *reason = hw_redact_text(a->runtime->redactor, reason_of(response));
+    hw_plans_explain(&a->run->cancellable, a->plan.id, position, hw_json_text(reason));
+}
+
 static bool make_call(application *a, size_t position, const hw_json *call)
 {
     hw_progress before = a->progress[position];
-    if (!mark(a, position, HW_PROGRESS_UNKNOWN))
+    if (!begin_try(a, position, call))
         return false;
+    if (a->progress[position] == HW_PROGRESS_DONE)
+        return true;
     hw_applied_call made;
     HW_AUTO(hw_json) *response =
         hw_gate_answer_planned(a->gating.gate, tool_of(call), hw_json_get(call, "arguments"),
                                key_of(a, position).text, &made);
     if (made.outcome == HW_OUTCOME_OK)
         return mark(a, position, HW_PROGRESS_DONE);
+    if (made.outcome == HW_OUTCOME_UNKNOWN)
+        explain(a, position, response);
     if (made.outcome == HW_OUTCOME_UNKNOWN)
         return end_with(a, HW_STATUS_ERROR, "ToolError",
                         "call %zu of the plan, to %s, may or may not have had its effect: %s",
@@ -407,6 +436,6 @@ int hw_apply_perform(hw_run *run, hw_json **result, hw_error *err)
     size_t done_before = count_calls(&a, HW_PROGRESS_DONE);
     if (rc == 0)
         start_and_carry_out(&a, wake_fd);
-    *result = result_of(&a, done_before);
+    *result = result_of(&a, done_before + a.resolved);
     return *result ? 0 : hw_fail_memory(err);
 }

@@ -166,6 +166,8 @@ static void execute(program *p, hw_sandbox *sandbox)
 {
     hw_json *protections = hw_json_put(p->facts, "protections", protections_of(sandbox));
     hw_json_put_text(p->facts, "image", hw_json_get_text(protections, "image", NULL));
+    /* A session's sandbox may be older than the settings. */
+    hw_json_put_text(p->facts, "backend", hw_backend_kind_name(sandbox->host->backend->kind));
     hw_json_put_text(p->facts, "transport", sandbox->transport->ops->name);
     HW_AUTO(hw_json) *tools = tools_for_guest(p);
     hw_execution execution = {
@@ -340,7 +342,7 @@ static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_sandbo
     for (size_t i = 0; i < HW_STREAM_COUNT; i++)
         p.captures[i].shown =
             (size_t)hw_json_int(hw_json_get(request->continues, p.captures[i].name), 0);
-    hw_json_put_text(p.facts, "backend", hw_backend_kind_name(runtime->sandboxes.backend->kind));
+    hw_json_put_text(p.facts, "backend", hw_backend_kind_name(runtime->sandboxes->backend->kind));
     if (config->network == HW_NETWORK_FULL)
         hw_events_say(
             control.events, "warning",
@@ -391,6 +393,8 @@ static int perform_step(hw_run *run, hw_json **result, hw_error *err)
 {
     hw_session *session = run->session;
     hw_run_request request = run->request;
+    if (session)
+        hw_supply_follow(&session->supply, &session->slot, run->runtime->supply);
     run->slot.pool = run->runtime->pool;
     request.slot = session ? &session->slot : &run->slot;
     request.session_id = run->facts.session_id;

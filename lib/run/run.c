@@ -329,7 +329,7 @@ static int prepare(hw_run *run, hw_runtime *runtime, hw_submission *submission, 
 {
     const hw_session *session = submission->session;
     run->is_ours = run->has_log = true;
-    run->runtime = runtime;
+    run->runtime = hw_runtime_hold(runtime);
     run->began_ns = hw_now_ns();
     run->perform = submission->perform;
     run->hooks = submission->hooks;
@@ -356,7 +356,7 @@ static int prepare(hw_run *run, hw_runtime *runtime, hw_submission *submission, 
     if (rc == 0)
         rc = combine_cancels(run, submission->cancel_on, err);
     if (rc == 0)
-        hw_fd_limit_make_room(run->flag_fd, runtime->sandboxes.count);
+        hw_fd_limit_make_room(run->flag_fd, (int)hw_runtime_count_sandboxes(runtime));
     run->cancellable = hw_store_cancellable(run->store, run->control.cancel_fd);
     if (rc == 0 && !session)
         rc = hw_gate_memory_new(runtime->config, &run->memory, err);
@@ -415,6 +415,8 @@ void hw_run_release(hw_run *run)
     hw_suspended_run_clear(&run->suspension.last);
     hw_json_free(HW_TAKE(run->suspension.next));
     hw_share_release(&run->share);
+    HW_AUTO(hw_generation) *generation = run->runtime;
+    run->runtime = generation->first;
 }
 
 /* A process's first run must first load OpenSSL and open its state, while a container mostly waits.

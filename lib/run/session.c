@@ -28,6 +28,7 @@ void hw_session_release(hw_session *session)
     if (!session || --session->references > 0)
         return;
     (void)hw_sandbox_slot_empty(&session->slot, NULL); /* a later sweep gets what is left */
+    hw_supply_release(session->supply);
     hw_gate_memory_free(session->memory);
     hw_recording_clear(&session->recording);
     hw_json_free(session->options);
@@ -229,7 +230,7 @@ int hw_session_open(hw_runtime *runtime, hw_json *options, const hw_session_spec
     if (!session)
         return hw_fail_memory(err);
     *session = (hw_session){
-        .runtime = runtime,
+        .runtime = runtime->first,
         .options = HW_TAKE(owned),
         .request = hw_run_request_of("", options, options),
         .name = spec->name ? strdup(spec->name) : NULL,
@@ -238,6 +239,7 @@ int hw_session_open(hw_runtime *runtime, hw_json *options, const hw_session_spec
         .references = 1,
         .slot.pool = runtime->pool,
         .recording = HW_RECORDING_INIT,
+        .supply = hw_supply_hold(runtime->supply),
     };
     session->account = hw_run_request_account(&session->request);
     (void)snprintf(session->fingerprint.hex, sizeof(hw_digest), "%s", spec->fingerprint ?: "");

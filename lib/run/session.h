@@ -6,7 +6,7 @@
 
 struct hw_session {
     /* These never change. */
-    hw_runtime *runtime;
+    hw_runtime *runtime; /* the handle: each step has the generation that is current then */
     hw_id id;
     hw_json *options;       /* which hold for every step */
     hw_run_request request; /* as far as those go */
@@ -19,6 +19,7 @@ struct hw_session {
 
     /* These belong to the step that has entered it. */
     hw_sandbox_slot slot;
+    hw_supply *supply; /* of its sandbox */
     hw_gate_memory *memory;
     hw_recording recording;
     int64_t steps;

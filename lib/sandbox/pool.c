@@ -99,7 +99,7 @@ static void start_one(hw_pool *pool)
     pool->starting--;
     if (rc == 0) {
         pool->retry_ms = 0;
-        add_ready(pool, sandbox);
+        (pool->size > 0 ? add_ready : add_used)(pool, sandbox);
         return;
     }
     pool->failures++;
@@ -212,15 +212,23 @@ int hw_pool_new(hw_sandbox_host *host, size_t size, hw_pool **out, hw_error *err
     return rc;
 }
 
-static void give_up_ready(hw_pool *pool)
+void hw_pool_close(hw_pool *pool)
 {
     HW_LOCK(&pool->mutex);
-    pool->stopping = true;
+    pool->size = 0;
     while (pool->ready_count > 0) {
         hw_sandbox *sandbox = TAILQ_FIRST(&pool->ready);
         remove_ready(pool, sandbox);
         add_used(pool, sandbox);
     }
+    hw_cond_broadcast(&pool->progressed);
+}
+
+static void give_up_ready(hw_pool *pool)
+{
+    hw_pool_close(pool);
+    HW_LOCK(&pool->mutex);
+    pool->stopping = true;
     pthread_cond_broadcast(&pool->changed);
     while (pool->used_count > 0)
         destroy_one(pool);

@@ -10,6 +10,8 @@ typedef struct hw_pool hw_pool;
 
 /* Starts filling at once. A size of 0 takes no thread. */
 int hw_pool_new(hw_sandbox_host *host, size_t size, hw_pool **out, hw_error *err);
+/* From now on it keeps none started. Never waits. */
+void hw_pool_close(hw_pool *pool);
 /* Returns once all its sandboxes are gone. */
 void hw_pool_free(hw_pool *pool);
 

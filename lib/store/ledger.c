@@ -7,6 +7,7 @@
 #include "base/os/deadline.h"
 #include "store/approvals.h"
 #include "store/query.h"
+#include "store/unknown.h"
 
 /* Until then, the same call again is taken for part of a correction. */
 #define RECENT_MS (INT64_C(3600) * 1000)
@@ -179,6 +180,9 @@ static int delete_expired(hw_store *store, const hw_json *ids, hw_error *err)
 {
     HW_AUTO_TXN hw_txn txn = { 0 };
     int rc = hw_txn_begin(&txn, store, HW_TXN_WRITE, err);
+    HW_JSON_EACH (id, ids)
+        if (rc == 0)
+            rc = hw_unknown_keep(&txn, hw_json_text(id), err);
     HW_JSON_EACH (id, ids)
         if (rc == 0)
             rc = hw_txn_query(
@@ -497,11 +501,15 @@ int hw_ledger_put(hw_ledger *ledger, hw_ledger_entry *entry, const hw_json *argu
     hw_txn_mode mode = entry->state == HW_LEDGER_UNKNOWN ? HW_TXN_DURABLE : HW_TXN_WRITE;
     int rc = text ? hw_txn_begin(&txn, &ledger->store, mode, err) : hw_fail_memory(err);
     if (rc == 0 && id)
+        rc = hw_unknown_check_open(&txn, id, err);
+    if (rc == 0 && id)
         rc = adopt(ledger, &txn, &id, err);
     if (rc == 0)
         rc = write_entry(ledger, &txn, entry, text, reason, &id, err);
     if (rc == 0 && entry->spends.text[0])
         rc = hw_approval_queue_spend(&txn, entry->spends.text, err);
+    if (rc == 0 && entry->state == HW_LEDGER_UNKNOWN)
+        rc = hw_unknown_begin_try(&txn, id, entry->run_id, entry->packs_result, err);
     if (rc == 0)
         rc = hw_txn_commit(&txn, err);
     if (rc == 0)
@@ -528,7 +536,8 @@ int hw_ledger_settle(hw_ledger *ledger, const hw_ledger_entry *entry, const hw_j
     hw_ledger_own(ledger, entry);
     return hw_store_query(
         &ledger->store, HW_TXN_WRITE,
-        "UPDATE calls SET state = ?, result = ?, reason = coalesce(?, reason) WHERE id = ?",
+        "UPDATE calls SET state = ?, result = ?, reason = coalesce(?, reason), try_ended = 1 "
+        "WHERE id = ?",
         HW_BIND(HW_TEXT(state_names[entry->state]), HW_TEXT(text), HW_TEXT(reason),
                 HW_INT(entry->id)),
         NULL, err);

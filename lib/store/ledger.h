@@ -92,6 +92,8 @@ typedef struct hw_ledger_entry {
     char call_id[48];          /* as the tool saw it */
     bool approved;             /* by a reviewer */
     hw_id spends;              /* a request that hw_ledger_put() is to close; or empty */
+    const char *run_id; /* that is about to try it; only for hw_ledger_put(), like the next */
+    bool packs_result;
     size_t result_bytes;
     char subjects[264]; /* see gate/state/precedents.h */
 } hw_ledger_entry;
@@ -115,7 +117,8 @@ int hw_ledger_replay(hw_ledger *ledger, hw_ledger_entry *entry, hw_json **result
 
 /*
  * Stores a new entry, or makes an earlier one this run's, and sets its `id`. If its state is
- * unknown, it is on disk on return. A NULL `reason` leaves the earlier one.
+ * unknown, it is on disk on return. A NULL `reason` leaves the earlier one. -EALREADY if the
+ * earlier one has since been resolved as having happened.
  */
 int hw_ledger_put(hw_ledger *ledger, hw_ledger_entry *entry, const hw_json *arguments,
                   const char *reason, hw_error *err);
@@ -133,7 +136,7 @@ void hw_ledger_own(hw_ledger *ledger, const hw_ledger_entry *entry);
  */
 int hw_ledger_confirm(hw_ledger *ledger, hw_error *err);
 
-/* Which plans were made here, and how far each has been applied. It holds no arguments. */
+/* Which plans were made here, and how far each has been applied. */
 
 typedef enum hw_progress {
     HW_PROGRESS_PENDING,
@@ -155,3 +158,16 @@ int hw_plans_load(hw_store *store, const char *id, size_t count, hw_progress *pr
 /* On disk when it returns. */
 int hw_plans_mark(hw_store *store, const char *id, size_t position, hw_progress progress,
                   hw_error *err);
+
+/* What people are shown of a call for as long as it is unknown. */
+typedef struct hw_plan_try {
+    const char *tool;
+    const hw_json *arguments; /* masked */
+    const char *run_id, *caller, *submitter;
+} hw_plan_try;
+
+/* Marks it unknown, likewise. -EALREADY if it has been resolved as having happened. */
+int hw_plans_begin_try(hw_store *store, const char *id, size_t position, const hw_plan_try *try,
+                       hw_error *err);
+/* Why it has stayed unknown. A failure loses only that. */
+void hw_plans_explain(hw_store *store, const char *id, size_t position, const char *reason);

@@ -36,6 +36,7 @@ extern const cli_verb cli_verb_serve, cli_verb_token_create, cli_verb_token_list
 extern const cli_verb cli_verb_runs_list, cli_verb_runs_show, cli_verb_runs_files,
     cli_verb_runs_cancel, cli_verb_runs_continue;
 extern const cli_verb cli_verb_approvals_list, cli_verb_approvals_approve, cli_verb_approvals_deny;
+extern const cli_verb cli_verb_calls_list, cli_verb_calls_resolve;
 extern const cli_verb cli_verb_audit_verify, cli_verb_audit_show, cli_verb_audit_head,
     cli_verb_audit_export, cli_verb_audit_erase;
 

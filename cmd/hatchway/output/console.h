@@ -91,6 +91,8 @@ void cli_add_count(hw_buf *out, int64_t count, const char *noun);
 int cli_interrupt_watch(hw_cancel **out, hw_error *err);
 /* The same, as a descriptor that becomes readable. */
 int cli_interrupt_watch_fd(int *out, hw_error *err);
+/* Before either: SIGHUP only raises this flag, even under nohup. */
+int cli_reload_watch_fd(int *out, hw_error *err);
 /* The switch, once either has been called. */
 hw_cancel *cli_interrupt_switch(void);
 /* Cancels as a signal would. */

@@ -19,6 +19,8 @@ const cli_verb *const cli_verbs[] = {
     &cli_verb_token_list,
     &cli_verb_token_rotate,
     &cli_verb_token_revoke,
+    &cli_verb_calls_list,
+    &cli_verb_calls_resolve,
     &cli_verb_approvals_list,
     &cli_verb_approvals_approve,
     &cli_verb_approvals_deny,

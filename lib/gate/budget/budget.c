@@ -1,5 +1,6 @@
 #include "gate/budget/budget.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "config/units.h"
@@ -26,21 +27,25 @@ typedef struct account {
 } account;
 
 struct hw_budget {
-    const int64_t *limits[HW_PERIOD_COUNT];
+    int64_t limits[HW_PERIOD_COUNT][HW_METER_COUNT];
     pthread_mutex_t mutex; /* held across a transaction, so that run and day change as one */
     account run;
     hw_limits upheld;
 };
+
+void hw_budget_set_limits(hw_budget *budget, const hw_budget_config *config)
+{
+    memcpy(budget->limits[HW_PERIOD_RUN], config->per_run, sizeof config->per_run);
+    memcpy(budget->limits[HW_PERIOD_DAY], config->per_day, sizeof config->per_day);
+}
 
 int hw_budget_new(const hw_budget_config *config, hw_budget **out, hw_error *err)
 {
     hw_budget *budget = malloc(sizeof *budget);
     if (!budget)
         return hw_fail_memory(err);
-    *budget = (hw_budget){
-        .limits = { [HW_PERIOD_RUN] = config->per_run, [HW_PERIOD_DAY] = config->per_day },
-        .mutex = PTHREAD_MUTEX_INITIALIZER,
-    };
+    *budget = (hw_budget){ .mutex = PTHREAD_MUTEX_INITIALIZER };
+    hw_budget_set_limits(budget, config);
     *out = budget;
     return 0;
 }

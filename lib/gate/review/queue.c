@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "gate/review/notify.h"
 #include "gate/review/review.h"
 #include "gate/state/suspension.h"
 #include "store/approvals.h"
@@ -97,6 +98,7 @@ int hw_review_enqueue(hw_review *review)
     if (rc < 0)
         return hw_wrap(review->why, rc, "the request cannot be queued");
     hw_review_announce(review);
+    hw_notify_schedule(review->gate, entry.request_id, entry.expires_ms);
     return 0;
 }
 

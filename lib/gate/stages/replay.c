@@ -123,12 +123,16 @@ static hw_ledger_entry new_entry(const hw_gate_call *call, hw_ledger_state state
     return entry;
 }
 
-/* They are only ever shown, so they are stored short and without secrets. */
+hw_json *hw_gate_show_arguments(const hw_gate *gate, const hw_json *arguments)
+{
+    HW_AUTO(hw_json) *shorter = hw_record_shorten(arguments);
+    return hw_redact_for_log(gate->shared->redactor, shorter);
+}
+
 static int put_entry(hw_gate *gate, hw_ledger_entry *entry, const hw_json *arguments,
                      const char *reason, hw_error *err)
 {
-    HW_AUTO(hw_json) *shorter = hw_record_shorten(arguments);
-    HW_AUTO(hw_json) *masked = hw_redact_for_log(gate->shared->redactor, shorter);
+    HW_AUTO(hw_json) *masked = hw_gate_show_arguments(gate, arguments);
     return hw_ledger_put(gate->scope.ledger, entry, masked, reason, err);
 }
 
@@ -150,6 +154,17 @@ static int identify_edit(const hw_gate_call *call, hw_ledger_entry *entry, hw_er
     return 0;
 }
 
+/* The earlier try was resolved as having happened after this run had read the ledger. */
+static bool replay_resolved(hw_gate *gate, hw_gate_call *call)
+{
+    hw_ledger_entry *same = &call->finding.same;
+    same->state = HW_LEDGER_DONE;
+    if (hw_precedents_note(gate->precedents, same, same->id, &call->reason) < 0)
+        return hw_gate_refuse_for_state(gate, call);
+    hw_json_free(HW_TAKE(call->modified)); /* a reviewer's edit of this try has not run */
+    return replay(gate, call);
+}
+
 bool hw_stage_ledger(hw_gate *gate, hw_gate_call *call)
 {
     if (!gate->precedents || !has_effect(call))
@@ -158,10 +173,14 @@ bool hw_stage_ledger(hw_gate *gate, hw_gate_call *call)
     entry.id = call->finding.same.id;
     entry.spends = call->spends;
     entry.approved = call->ruling.action == HW_ACTION_ASK || call->finding.same.approved;
-    if (identify_edit(call, &entry, &call->reason) < 0 ||
-        put_entry(gate, &entry, call->modified ? call->modified : call->requested, NULL,
-                  &call->reason) < 0)
-        return hw_gate_refuse_for_state(gate, call);
+    entry.run_id = gate->scope.principal.run_id;
+    entry.packs_result = call->tool->offer;
+    int rc = identify_edit(call, &entry, &call->reason);
+    if (rc == 0)
+        rc = put_entry(gate, &entry, call->modified ? call->modified : call->requested, NULL,
+                       &call->reason);
+    if (rc < 0)
+        return rc == -EALREADY ? replay_resolved(gate, call) : hw_gate_refuse_for_state(gate, call);
     call->entry = entry;
     return true;
 }

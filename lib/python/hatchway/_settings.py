@@ -33,6 +33,7 @@ class Approval:
     redact: Sequence[str] | Section | None = None
     future_tools: Sequence[str] | None = None
     reviewers: Sequence[Section] | None = None
+    notify: Section | None = None
 
 
 class Settings(TypedDict, total=False):

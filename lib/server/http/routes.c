@@ -6,6 +6,7 @@
 #define RUN HW_ROLE_RUN
 #define APPROVE HW_ROLE_APPROVE
 #define AUDIT HW_ROLE_AUDIT
+#define ADMIN HW_ROLE_ADMIN
 #define REST "{path}"
 
 static bool always(const http_request *request)
@@ -44,6 +45,9 @@ static const http_route routes[] = {
     { "GET", "/v1/audit", APPROVE | AUDIT, .handle = http_get_audit },
     { "GET", "/v1/audit/records", AUDIT, .handle = http_get_audit_records,
       .query = { "limit", "after" } },
+
+    { "GET", "/v1/calls", ADMIN, .handle = http_get_calls, .query = { "outcome", "limit" } },
+    { "POST", "/v1/calls/{call_id}", ADMIN, .handle = http_post_resolution },
 
     { "POST", "/mcp", RUN, .handle = http_post_mcp, .is_urgent = http_mcp_is_cancel },
     { "DELETE", "/mcp", RUN, .handle = http_delete_mcp, .is_urgent = always },

@@ -30,6 +30,8 @@ http_handler http_get_runs, http_get_run, http_delete_run, http_get_file, http_p
 http_handler http_get_events;
 /* routes/approvals.c */
 http_handler http_get_approvals, http_get_approval_events, http_get_approval, http_post_decision;
+/* routes/calls.c */
+http_handler http_get_calls, http_post_resolution;
 /* routes/mcp.c */
 http_handler http_post_mcp, http_delete_mcp;
 bool http_mcp_is_cancel(const http_request *request);

@@ -2,6 +2,7 @@
 
 import { forgetToken, hasToken, identify, keepToken } from "./api.js";
 import * as approvals from "./approvals.js";
+import * as calls from "./calls.js";
 import { byId, fill } from "./dom.js";
 import * as journal from "./journal.js";
 import * as runs from "./runs.js";
@@ -9,6 +10,7 @@ import * as runs from "./runs.js";
 const VIEWS = [
   { name: "approvals", role: "approve", module: approvals },
   { name: "runs", role: ["run", "approve"], module: runs },
+  { name: "calls", role: ["admin"], module: calls },
   { name: "journal", role: ["approve", "audit"], module: journal },
 ];
 const FAREWELL = "hatchway.farewell";
@@ -20,7 +22,7 @@ let views = null; // those of the token's roles, once it is accepted
 function route() {
   const linked = REQUEST_LINK.exec(location.hash)?.[1];
   if (linked) history.replaceState(null, "", `#/approvals/${linked}`);
-  const [, name, id] = /^#\/([a-z]+)(?:\/([0-9a-f]{16}))?$/.exec(location.hash) ?? [];
+  const [, name, id] = /^#\/([a-z]+)(?:\/([0-9a-f]{16}(?:-e?\d+(?:\.\d+)?)?))?$/.exec(location.hash) ?? [];
   const current = views.find((view) => view.name === name) ?? views[0];
   for (const view of views) {
     byId(view.name).hidden = view !== current;
