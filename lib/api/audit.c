@@ -142,10 +142,12 @@ int hw_audit_erase(const char *state_dir, const char *run_id, char **report_json
         rc = found == -ENOENT ? 0 : found;
     if (rc == 0)
         rc = hw_journal_erase(dir, run_id, &count, err);
+    if (rc == -ENOENT && run) /* its records were pruned, or it never started */
+        rc = 0;
     if (rc == 0 && run) /* its result and its events may quote the program */
         rc = hw_runs_strip(run->store, hw_run_id(run), err);
     if (rc == 0 && run)
-        rc = hw_store_empty_log(run->store, err);
+        rc = hw_store_erase_log(run->store, err);
     if (rc < 0)
         return rc;
     HW_AUTO(hw_json) *report = hw_json_new_object();

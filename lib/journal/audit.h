@@ -1,6 +1,7 @@
 /* Checks, shows and exports a state folder's journal, or an export. Nothing changes its chain. */
 #pragma once
 
+#include "base/os/deadline.h"
 #include "journal/fault.h"
 #include "journal/snapshot.h"
 
@@ -27,6 +28,23 @@ int hw_journal_find_task(const char *dir, const char *run_id, hw_buf *task_id, h
 /* Gives how many texts there were to erase. -ENOENT if there is no such run. */
 int hw_journal_erase(const char *dir, const char *run_id, int64_t *count, hw_error *err);
 
+typedef struct hw_caller_erasure {
+    int64_t texts;     /* that were erased */
+    int64_t records;   /* of theirs, which stay */
+    hw_timestamp last; /* the time of the last of those */
+} hw_caller_erasure;
+
+/* Erases the texts of all that caller's runs. */
+int hw_journal_erase_caller(const char *dir, const char *caller, hw_caller_erasure *out,
+                            hw_error *err);
+
+/*
+ * Removes the records from before that time, but none since the start of a run that is open. The
+ * report is that of hw_audit_prune(). One process at a time may do it.
+ */
+int hw_journal_prune(const char *dir, int64_t before_ms, const char *by, hw_json **report,
+                     hw_error *err);
+
 /* ---- A journal, opened for reading, with the keys that are at hand to check it ---- */
 
 typedef struct hw_view {
@@ -34,12 +52,22 @@ typedef struct hw_view {
     hw_keys *keys;
     bool pinned; /* its public keys came from the user, not from the folder */
     hw_snapshot files;
+    hw_journal_dir markers; /* locked, so that no file is pruned meanwhile; an export has none */
+    hw_journal_dir_lock reading;
+    bool has_checkpoint;
+    hw_buf checkpoint; /* that file, unverified */
 } hw_view;
 
-#define HW_VIEW_INIT ((hw_view){ .folder = HW_JOURNAL_DIR_INIT, .files = HW_SNAPSHOT_INIT })
+#define HW_VIEW_INIT                                                                               \
+    ((hw_view){ .folder = HW_JOURNAL_DIR_INIT,                                                     \
+                .files = HW_SNAPSHOT_INIT,                                                         \
+                .markers = HW_JOURNAL_DIR_INIT })
 
 /* A folder that does not exist yet holds an empty journal. `view` must not move afterwards. */
 int hw_view_open(hw_view *view, const char *dir, const char *public_key, hw_error *err);
+/* The same, and visits the marker of each run that is open at that moment. Writers wait for it. */
+int hw_view_open_listing(hw_view *view, const char *dir, hw_journal_dir_visit_fn *visit,
+                         void *context, hw_error *err);
 void hw_view_close(hw_view *view);
 #define HW_AUTO_VIEW __attribute__((cleanup(hw_view_close)))
 
@@ -59,11 +87,14 @@ typedef struct hw_verification {
     void *context;
 
     hw_json *report; /* the caller's to free */
+    hw_link pruned;  /* the last record that the checkpoint stands for; else the origin */
     hw_link last;
     bool end_is_proven; /* by a MAC, a seal or a signed head, and so is all before it */
 } hw_verification;
 
 int hw_view_verify(const hw_view *view, hw_verification *verification, hw_error *err);
+/* The same with no report: -EBADMSG at a fault. */
+int hw_view_require_sound(const hw_view *view, hw_verification *verification, hw_error *err);
 
 /*
  * Where each run's records lie in a rotated file, so that finding them does not read the journal.
@@ -78,6 +109,9 @@ typedef struct hw_extent {
 /* Covers every record, in that rotated file, of the runs and tasks that are the keys of `ids`. */
 int hw_index_find(const hw_snapshot *snapshot, size_t file, const hw_json *ids, hw_extent *out,
                   hw_error *err);
+
+/* Removes those of the files that ended in, or before, that record. */
+void hw_index_remove_through(const hw_journal_dir *folder, int64_t last_seq);
 
 /* Makes those that a state folder lacks, until `cancel_fd` is raised. */
 void hw_index_complete(const char *dir, int cancel_fd);

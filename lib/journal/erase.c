@@ -1,4 +1,5 @@
-/* Erases the text of a run, or those of a task and its programs. The chain is not touched. */
+/* Erases the texts of a run, of a task, or of a caller. The chain is not touched. */
+#include <stdio.h>
 #include <string.h>
 
 #include "journal/audit.h"
@@ -6,7 +7,8 @@
 
 typedef struct erasure {
     const hw_journal_dir *folder;
-    int64_t runs, erased, in_chain;
+    int64_t runs, erased, in_chain, records;
+    hw_timestamp last;
 } erasure;
 
 static int erase(erasure *e, const hw_text_place *place, hw_error *err)
@@ -28,6 +30,11 @@ static int visit(void *context, hw_json *record, const char *line, hw_error *err
     (void)line;
     erasure *e = context;
     hw_text_place place;
+    if (hw_json_get_text(record, "run_id", NULL)) {
+        e->records++;
+        (void)snprintf(e->last.text, sizeof e->last.text, "%s",
+                       hw_json_get_text(record, "time", ""));
+    }
     if (strcmp(hw_json_get_text(record, "type", ""), "run_start") != 0)
         return 0;
     e->runs++;
@@ -36,17 +43,34 @@ static int visit(void *context, hw_json *record, const char *line, hw_error *err
     return hw_text_place_read(record, &place) ? erase(e, &place, err) : 0;
 }
 
-int hw_journal_erase(const char *dir, const char *run_id, int64_t *count, hw_error *err)
+static int erase_matching(const char *dir, const char *key, const char *value, erasure *e,
+                          hw_error *err)
 {
     HW_AUTO_VIEW hw_view view = HW_VIEW_INIT;
     HW_AUTO(hw_json) *filter = hw_json_new_object();
-    hw_json_put_text(filter, "run_id", run_id);
-    erasure e = { .folder = &view.folder };
+    hw_json_put_text(filter, key, value);
+    e->folder = &view.folder;
     int rc = hw_json_is_whole(filter) ? hw_view_open(&view, dir, NULL, err) : hw_fail_memory(err);
     if (rc == 0)
-        rc = hw_view_each(&view, filter, visit, &e, err);
-    if (rc == 0 && e.erased > 0)
-        rc = hw_texts_sync(&view.folder, err);
+        rc = hw_view_each(&view, filter, visit, e, err);
+    e->folder = NULL;
+    return rc == 0 && e->erased > 0 ? hw_texts_sync(&view.folder, err) : rc;
+}
+
+int hw_journal_erase_caller(const char *dir, const char *caller, hw_caller_erasure *out,
+                            hw_error *err)
+{
+    erasure e = { 0 };
+    int rc = erase_matching(dir, "caller", caller, &e, err);
+    if (rc == 0)
+        *out = (hw_caller_erasure){ e.erased, e.records, e.last };
+    return rc;
+}
+
+int hw_journal_erase(const char *dir, const char *run_id, int64_t *count, hw_error *err)
+{
+    erasure e = { 0 };
+    int rc = erase_matching(dir, "run_id", run_id, &e, err);
     if (rc < 0)
         return rc;
     if (e.runs == 0)

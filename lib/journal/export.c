@@ -13,6 +13,7 @@ typedef struct staging {
     const char *target;
     hw_journal_dir folder;
     bool published;
+    int64_t records;
     int journal_fd;
     hw_buf batch;
 } staging;
@@ -20,7 +21,7 @@ typedef struct staging {
 static void staging_clear(staging *stage)
 {
     static const char *const files[] = { HW_LIVE_FILE, HW_HEAD_FILE, HW_PUBLIC_KEYS_FILE,
-                                         HW_TEXTS_FILE };
+                                         HW_TEXTS_FILE, HW_CHECKPOINT_FILE };
     if (stage->folder.path && !stage->published) {
         for (size_t i = 0; i < HW_COUNT(files); i++)
             (void)unlinkat(stage->folder.fd, files[i], 0);
@@ -87,6 +88,7 @@ static int copy_line(void *context, const char *line, size_t size, hw_error *err
     staging *stage = context;
     hw_buf_add(&stage->batch, line, size);
     hw_buf_add_char(&stage->batch, '\n');
+    stage->records++;
     return stage->batch.size >= BATCH_BYTES ? flush(stage, err) : 0;
 }
 
@@ -99,13 +101,9 @@ static int copy_text(void *context, const hw_text_place *place, const hw_buf *en
 static int copy_verified(const hw_view *view, staging *stage, hw_link *last, hw_error *err)
 {
     hw_verification verification = { .on_line = copy_line, .on_text = copy_text, .context = stage };
-    int rc = hw_view_verify(view, &verification, err);
+    int rc = hw_view_require_sound(view, &verification, err);
     if (rc < 0)
-        return rc;
-    HW_AUTO(hw_json) *report = verification.report;
-    if (!hw_json_is_true(hw_json_get(report, "ok")))
-        return hw_fail(err, -EBADMSG, "the journal does not verify, so it is not exported: %s",
-                       hw_json_get_text(hw_json_get(report, "fault"), "message", "no memory"));
+        return rc == -EBADMSG ? hw_wrap(err, rc, "nothing is exported") : rc;
     if (!verification.end_is_proven)
         return hw_fail(err, -EINVAL, "the unsealed tail needs its key; set HATCHWAY_MAC_KEY");
     *last = verification.last;
@@ -170,6 +168,8 @@ int hw_journal_export(const char *dir, const char *target, hw_json **report, hw_
         rc = begin_staging(&stage, err);
     if (rc == 0)
         rc = copy_verified(&view, &stage, &last, err);
+    if (rc == 0 && view.has_checkpoint)
+        rc = put_file(&stage, HW_CHECKPOINT_FILE, &view.checkpoint, err);
     if (rc == 0)
         rc = publish(&stage, &last, view.keys, err);
     if (rc < 0)
@@ -178,7 +178,7 @@ int hw_journal_export(const char *dir, const char *target, hw_json **report, hw_
     hw_json *json = hw_json_new_object();
     if (!json)
         return hw_fail_memory(err);
-    hw_json_put_int(json, "records", last.seq);
+    hw_json_put_int(json, "records", stage.records);
     hw_json_put_text(json, "key", hw_keys_signing_id(view.keys));
     hw_json_put_text(json, "anchor", hw_anchor_of(&last).text);
     *report = json;

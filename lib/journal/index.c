@@ -122,6 +122,16 @@ void hw_index_complete(const char *dir, int cancel_fd)
     }
 }
 
+void hw_index_remove_through(const hw_journal_dir *folder, int64_t last_seq)
+{
+    static const char opening[] = "journal.";
+    HW_AUTO(DIR) *indexes = hw_tree_open(folder->fd, FOLDER);
+    for (const char *name; indexes && (name = hw_tree_next(indexes));)
+        if (strncmp(name, opening, strlen(opening)) == 0 &&
+            strtoll(name + strlen(opening), NULL, 10) <= last_seq)
+            (void)unlinkat(dirfd(indexes), name, 0);
+}
+
 /* ---- Looking up ---- */
 
 /* In the file `fd`, or with -1 in `held`. False if that cannot be read. */

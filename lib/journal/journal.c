@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/os/file.h"
+#include "journal/replace.h"
 #include "journal/writer.h"
 
 /* What an abridged record keeps, so that it fits in the room that was promised to it. */
@@ -16,10 +17,10 @@ struct hw_journal {
 
     pthread_mutex_t keys_mutex; /* of its own, so that a MAC never waits for the disk */
     hw_keys *keys;
+    hw_journal_dir folder; /* opened before the keys are read */
 
     pthread_mutex_t mutex; /* guards the rest, and the journal's runs */
     bool opened;
-    hw_journal_dir folder;
     hw_journal_dir markers;
     hw_writer writer;
 };
@@ -73,7 +74,9 @@ static int need_keys(hw_journal *journal, hw_error *err)
     if (journal->keys)
         return 0;
     HW_AUTO(hw_keys) *keys = NULL;
-    int rc = hw_keys_new(&keys, err);
+    int rc = journal->folder.fd < 0 ? hw_folder_use(&journal->folder, journal->dir, err) : 0;
+    if (rc == 0)
+        rc = hw_keys_new(&keys, err);
     if (rc == 0)
         rc = hw_keys_provide(keys, journal->dir, err);
     if (rc == 0)
@@ -94,8 +97,6 @@ static int open_folders(hw_journal *journal, hw_error *err)
     int rc = markers ? need_keys(journal, err) : hw_fail_memory(err);
     if (rc == 0)
         rc = hw_dir_create(markers, err);
-    if (rc == 0 && journal->folder.fd < 0)
-        rc = hw_journal_dir_open(&journal->folder, journal->dir, err);
     if (rc == 0)
         rc = hw_journal_dir_open(&journal->markers, markers, err);
     if (rc < 0)
@@ -141,20 +142,29 @@ int hw_journal_recover(hw_journal *journal, hw_error *err)
 
 HW_DEFINE_CLEANUP(hw_journal, hw_journal_free)
 
-int hw_journal_note(const char *state_dir, const char *type, const char *run_id, const char *caller,
-                    const hw_json *fields, hw_error *err)
+int hw_journal_note_line(const char *state_dir, const hw_note *note, hw_buf *line, hw_error *err)
 {
     HW_AUTO(hw_journal) *journal = NULL;
-    HW_AUTO_FREE char *origin = hw_record_origin(run_id, caller);
-    /* The next run moves on to a new file, if its settings say that one is due. */
-    int rc = origin ? hw_journal_new(state_dir, INT64_MAX, &journal, err) : hw_fail_memory(err);
+    HW_AUTO_FREE char *origin = hw_record_origin(note->run_id, note->caller);
+    /* Otherwise the next run moves on to a new file, if its settings say that one is due. */
+    int64_t file_bytes = note->starts_file ? 1 : INT64_MAX;
+    int rc = origin ? hw_journal_new(state_dir, file_bytes, &journal, err) : hw_fail_memory(err);
     if (rc < 0)
         return rc;
     HW_LOCK(&journal->mutex);
     HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
     rc = enter(journal, &(hw_journal_dir_wait){ .cancel_fd = -1 }, &lock, true, err);
-    hw_append append = { { type, origin, fields }, true, 0 };
-    return rc < 0 ? rc : hw_writer_append(&journal->writer, &append, err);
+    hw_append append = { { note->type, origin, note->fields }, true, 0 };
+    if (rc == 0)
+        rc = hw_writer_append(&journal->writer, &append, err);
+    return rc < 0 || !line ? rc : hw_snapshot_read_last(&journal->writer.files, line, err);
+}
+
+int hw_journal_note(const char *state_dir, const char *type, const char *run_id, const char *caller,
+                    const hw_json *fields, hw_error *err)
+{
+    return hw_journal_note_line(state_dir, &(hw_note){ type, run_id, caller, fields, false }, NULL,
+                                err);
 }
 
 /* ---- Runs ---- */

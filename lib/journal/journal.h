@@ -45,6 +45,15 @@ int hw_journal_end_run(hw_journal_run *run, const hw_json *fields, hw_error *err
 int hw_journal_note(const char *state_dir, const char *type, const char *run_id, const char *caller,
                     const hw_json *fields, hw_error *err);
 
+typedef struct hw_note {
+    const char *type, *run_id, *caller;
+    const hw_json *fields;
+    bool starts_file; /* the live file is rotated first */
+} hw_note;
+
+/* The same, and appends the record to `line` unless that is NULL. */
+int hw_journal_note_line(const char *state_dir, const hw_note *note, hw_buf *line, hw_error *err);
+
 /* HMAC-SHA-256 under a key that is derived for `purpose` from the journal's. */
 int hw_journal_mac(hw_journal *journal, const char *purpose, const void *data, size_t size,
                    hw_digest *out, hw_error *err);

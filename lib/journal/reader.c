@@ -43,8 +43,11 @@ int hw_reader_seek(hw_reader *reader, int64_t seq, int64_t live_bytes, hw_error 
     while (reader->next_file < snapshot->rotated_count &&
            snapshot->rotated[reader->next_file] < seq_in_file)
         reader->next_file++;
+    /* Pruning may have taken the start off the first file. */
+    bool has_moved =
+        reader->next_file == 0 && faccessat(snapshot->folder->fd, HW_CHECKPOINT_FILE, F_OK, 0) == 0;
     int rc = open_next_file(reader, err);
-    reader->offset = live_bytes;
+    reader->offset = has_moved ? 0 : live_bytes;
     return rc;
 }
 

@@ -29,7 +29,10 @@ hw_reader hw_reader_of(const hw_snapshot *snapshot);
 void hw_reader_clear(hw_reader *reader);
 #define HW_AUTO_READER __attribute__((cleanup(hw_reader_clear)))
 
-/* Skips to where the journal ended when its last record was `seq` and its live file that long. */
+/*
+ * Skips to where the journal ended when its last record was `seq` and its live file that long. In
+ * a pruned journal it may stop short of that.
+ */
 int hw_reader_seek(hw_reader *reader, int64_t seq, int64_t live_bytes, hw_error *err);
 
 /* Reads no more than those bytes of one file, which is numbered as `next_file` is. */
@@ -69,6 +72,8 @@ int hw_text_append(const hw_journal_dir *folder, const hw_buf *entry, hw_text_pl
                    hw_error *err);
 int hw_text_overwrite(const hw_journal_dir *folder, const hw_text_place *place, const hw_buf *entry,
                       hw_error *err);
+/* Erases every text before that offset, and frees their room. It needs the lock too. */
+int hw_texts_erase_before(const hw_journal_dir *folder, int64_t offset, hw_error *err);
 int hw_texts_sync(const hw_journal_dir *folder, hw_error *err);
 
 /* Leaves `entry` empty if it has been erased. */

@@ -78,6 +78,21 @@ static bool parse_marker_name(const char *name, crashed_run *run)
     return true;
 }
 
+static int lower_to_marker(void *lowest, const char *name, hw_error *err)
+{
+    (void)err;
+    crashed_run run = { 0 };
+    if (parse_marker_name(name, &run) && run.after_seq < *(int64_t *)lowest)
+        *(int64_t *)lowest = run.after_seq;
+    return 0;
+}
+
+int hw_markers_find_oldest(const hw_journal_dir *markers, int64_t *after_seq, hw_error *err)
+{
+    *after_seq = INT64_MAX;
+    return hw_journal_dir_each(markers, lower_to_marker, after_seq, err);
+}
+
 static void track_call(crashed_run *run, const hw_record *record, const hw_json *json)
 {
     const char *call_id = hw_json_get_text(json, "call_id", "");
@@ -100,7 +115,8 @@ static int examine(crashed_run *run, const hw_reader *reader, const hw_keys *key
     hw_record record;
     HW_AUTO(hw_json) *json = NULL;
     int rc = hw_record_parse(reader->line, reader->size, &record, err);
-    if (rc < 0 || hw_record_check_mac(&record, keys) == HW_PROOF_BAD)
+    if (rc < 0 || record.link.seq <= run->after_seq ||
+        hw_record_check_mac(&record, keys) == HW_PROOF_BAD)
         return rc == -EBADMSG ? 0 : rc;
     rc = hw_json_parse(reader->line, reader->size, HW_JSON_FOREIGN, &json, err);
     if (rc < 0 || strcmp(hw_json_get_text(json, "run_id", ""), run->run_id) != 0)

@@ -247,7 +247,7 @@ static int read_line_before(int fd, int64_t end, hw_buf *line, hw_error *err)
     return rc < 0 ? rc : read_range(fd, start, newline, line, err);
 }
 
-static int read_last_line(const hw_snapshot *snapshot, hw_buf *line, hw_error *err)
+int hw_snapshot_read_last(const hw_snapshot *snapshot, hw_buf *line, hw_error *err)
 {
     if (snapshot->whole_bytes > 0)
         return read_line_before(snapshot->live_fd, snapshot->whole_bytes, line, err);
@@ -321,7 +321,7 @@ int hw_snapshot_find_end(const hw_snapshot *snapshot, const hw_keys *keys, hw_li
     HW_AUTO_BUF hw_buf line = { 0 };
     hw_record last = { .link = hw_link_origin() };
     if (snapshot->whole_bytes > 0 || snapshot->rotated_count > 0) {
-        int rc = read_last_line(snapshot, &line, err);
+        int rc = hw_snapshot_read_last(snapshot, &line, err);
         if (rc == 0)
             rc = hw_record_parse(hw_buf_text(&line), line.size, &last, err);
         if (rc == -EBADMSG)

@@ -42,6 +42,8 @@ int hw_head_format_signed(const hw_link *last, const hw_keys *keys, hw_buf *out,
 bool hw_head_excuses(const hw_head *head, int64_t seq);
 
 #define HW_LIVE_FILE "journal.jsonl"
+/* A copy of the latest record of type "checkpoint", which says where a pruned journal begins. */
+#define HW_CHECKPOINT_FILE "checkpoint.json"
 
 /* A rotated file is named after its last record. */
 typedef struct hw_file_name {
@@ -67,6 +69,9 @@ int hw_snapshot_take(hw_snapshot *snapshot, const hw_journal_dir *folder, const 
                      int access, hw_error *err);
 int hw_snapshot_list_rotated(hw_snapshot *snapshot, hw_error *err);
 void hw_snapshot_clear(hw_snapshot *snapshot);
+
+/* Appends the last whole line, of a journal that has one. */
+int hw_snapshot_read_last(const hw_snapshot *snapshot, hw_buf *line, hw_error *err);
 
 /* The torn line. It needs the lock, because recovery writes over it. */
 int hw_snapshot_read_torn(const hw_snapshot *snapshot, hw_buf *out, hw_error *err);

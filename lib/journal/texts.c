@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/os/file.h"
 
@@ -92,6 +93,21 @@ int hw_text_overwrite(const hw_journal_dir *folder, const hw_text_place *place, 
     if (rc == 0 && lseek(fd, place->offset, SEEK_SET) < 0)
         return hw_fail_errno(err, "cannot write %s/" HW_TEXTS_FILE, folder->path);
     return rc < 0 ? rc : write_at(folder, fd, entry, err);
+}
+
+int hw_texts_erase_before(const hw_journal_dir *folder, int64_t offset, hw_error *err)
+{
+    static const char zeros[4096];
+    HW_AUTO_FD int fd = -1;
+    int rc = offset > 0 ? hw_journal_dir_open_file(folder, HW_TEXTS_FILE, O_WRONLY, &fd, err) : 0;
+    if (fd < 0)
+        return rc == -ENOENT ? 0 : rc;
+    if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, offset) < 0)
+        for (int64_t left = offset; rc == 0 && left > 0; left -= (int64_t)sizeof zeros)
+            rc = hw_fd_write_all(fd, zeros, (size_t)MIN(left, (int64_t)sizeof zeros));
+    if (rc < 0 || fsync(fd) < 0)
+        return hw_fail_errno(err, "cannot write %s/" HW_TEXTS_FILE, folder->path);
+    return 0;
 }
 
 int hw_texts_sync(const hw_journal_dir *folder, hw_error *err)

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "journal/audit.h"
 #include "journal/fault.h"
@@ -111,7 +112,13 @@ typedef struct walk {
     int64_t proven_seq;
     bool any_seal;
     hw_key_id head_mac_key; /* of the record that the head names */
+
+    bool has_begun;
+    hw_link checkpoint; /* that record's own place; seq 0 without one */
+    hw_link pruned;     /* what it stands for */
 } walk;
+
+static const hw_place checkpoint_place = { { HW_CHECKPOINT_FILE }, 0 };
 
 static const hw_place head_place = { { HW_HEAD_FILE }, 0 };
 
@@ -163,6 +170,56 @@ static void advance(walk *state, const hw_line *line)
     if (state->head->proof != HW_PROOF_BAD)
         compare_with(state, &state->head->last, "the stored head");
     compare_with(state, state->asked->anchor, "the anchor");
+    compare_with(state, &state->pruned, "the checkpoint");
+    compare_with(state, &state->checkpoint, HW_CHECKPOINT_FILE);
+}
+
+/* ---- The start: the origin, or a checkpoint ---- */
+
+/* Only a seal will do, so that the public key alone is enough. */
+static int read_checkpoint(walk *state, hw_error *err)
+{
+    const hw_buf *file = &state->view->checkpoint;
+    size_t size = strcspn(hw_buf_text(file), "\n");
+    hw_reader reader = { .line = hw_buf_text(file),
+                         .size = size,
+                         .broken = size + 1 != file->size };
+    hw_line line;
+    HW_AUTO(hw_json) *json = NULL;
+    int rc = inspect(&reader, state->view->keys, &line, &json, err);
+    if (rc < 0)
+        return rc;
+    const char *pruned = hw_json_text(hw_json_get_path(json, "pruned.anchor"));
+    if (line.flaw || reader.line[size] != '\n' || !hw_record_is(&line.record, "checkpoint") ||
+        !pruned || !hw_link_parse(pruned, &state->pruned))
+        hw_fault_set(&state->fault, "checkpoint", 1, &checkpoint_place,
+                     "the checkpoint was forged or edited, so records may have been deleted");
+    else if (line.seal_unknown)
+        hw_fault_set(
+            &state->fault, "key", 1, &checkpoint_place,
+            "the checkpoint is sealed by the key %s, which is not among the trusted public "
+            "keys",
+            line.record.key.hex);
+    if (state->fault.kind) {
+        state->pruned = hw_link_origin();
+        return 0;
+    }
+    state->checkpoint = line.record.link;
+    state->good.record.link = state->pruned;
+    state->good.proven = true;
+    state->proven_seq = state->pruned.seq;
+    return 0;
+}
+
+/* A prune that was killed leaves records from before its checkpoint. They must lead up to it. */
+static void begin_at(walk *state, const hw_line *first)
+{
+    int64_t seq = first->record.link.seq;
+    state->has_begun = true;
+    if (first->flaw || seq < 1 || seq > state->pruned.seq)
+        return;
+    state->good.record.link = (hw_link){ seq - 1, first->record.prev };
+    state->proven_seq = seq - 1;
 }
 
 static int step(walk *state, hw_reader *reader, hw_error *err)
@@ -172,10 +229,14 @@ static int step(walk *state, hw_reader *reader, hw_error *err)
     int rc = inspect(reader, state->view->keys, &line, &json, err);
     if (rc < 0)
         return rc;
+    if (!state->has_begun)
+        begin_at(state, &line);
     if (line.flaw || line.seal_unknown ||
         !hw_record_follows(&line.record, &state->good.record.link))
         return hw_fault_diagnose(&state->fault, &state->good, &line, reader, err);
     advance(state, &line);
+    if (line.record.link.seq <= state->pruned.seq)
+        return 0;
     hw_notes_observe(state->notes, &line.record, json);
     const hw_verification *asked = state->asked;
     rc = asked->on_line ? asked->on_line(asked->context, reader->line, reader->size, err) : 0;
@@ -204,6 +265,24 @@ static void check_anchor(walk *state)
     const hw_link *anchor = state->asked->anchor;
     if (anchor && anchor->seq > state->good.record.link.seq)
         report_cut(state, anchor->seq, "the anchor");
+}
+
+static void check_checkpoint(walk *state)
+{
+    if (state->checkpoint.seq > state->good.record.link.seq)
+        report_cut(state, state->checkpoint.seq, "the checkpoint");
+}
+
+/* No pass: whoever holds the keys could otherwise prune their way past any anchor. */
+static void check_anchor_age(walk *state)
+{
+    const hw_link *anchor = state->asked->anchor;
+    if (anchor && anchor->seq > 0 && anchor->seq < state->pruned.seq)
+        hw_fault_set(&state->fault, "pruned", anchor->seq, &checkpoint_place,
+                     "the anchor is older than the checkpoint, and cannot be checked: the records "
+                     "up to %" PRId64 " were pruned. The rest has no fault; give a later anchor, "
+                     "or verify an export from before",
+                     state->pruned.seq);
 }
 
 /* What is wrong with the head itself, or NULL. */
@@ -280,14 +359,20 @@ static void check_pin(walk *state)
 
 static void conclude(walk *state)
 {
-    static void (*const checks[])(walk *) = { check_anchor, check_head, check_export_end,
-                                              check_loose_tail, check_pin };
+    static void (*const checks[])(walk *) = { check_anchor,     check_head,       check_export_end,
+                                              check_checkpoint, check_loose_tail, check_pin,
+                                              check_anchor_age };
     for (size_t i = 0; i < HW_COUNT(checks) && !state->fault.kind; i++)
         checks[i](state);
     if (state->fault.kind)
         return;
 
     const hw_head *head = state->head;
+    if (state->pruned.seq > 0)
+        hw_notes_add(state->notes,
+                     "the records up to %" PRId64 " were pruned; record %" PRId64
+                     " is their checkpoint",
+                     state->pruned.seq, state->checkpoint.seq);
     hw_notes_conclude(state->notes, state->good.record.link.seq);
     if (state->view->files.torn_bytes > 0)
         hw_notes_add(state->notes,
@@ -315,9 +400,11 @@ static hw_json *describe(walk *state)
 {
     hw_json *report = hw_json_new_object();
     hw_json_put_bool(report, "ok", !state->fault.kind);
-    hw_json_put_int(report, "records",
-                    state->fault.kind && state->fault.seq > 0 ? state->fault.seq - 1
-                                                              : state->good.record.link.seq);
+    int64_t sound_seq = state->fault.kind && state->fault.seq > 0 ? state->fault.seq - 1
+                                                                  : state->good.record.link.seq;
+    hw_json_put_int(report, "records", MAX(sound_seq - state->pruned.seq, 0));
+    if (state->pruned.seq > 0)
+        hw_link_describe(&state->pruned, hw_json_put(report, "checkpoint", hw_json_new_object()));
     hw_json_put(report, "fault", hw_fault_describe(&state->fault));
     hw_json_put(report, "notes", hw_notes_take(state->notes));
     return report;
@@ -338,7 +425,10 @@ int hw_view_verify(const hw_view *view, hw_verification *verification, hw_error 
         .notes = notes,
         .texts = &texts,
         .good = { .place.file = reader.file, .record.link = hw_link_origin() },
+        .pruned = hw_link_origin(),
     };
+    if (rc == 0 && view->has_checkpoint)
+        rc = read_checkpoint(&state, err);
     compare_with(&state, verification->anchor, "the anchor");
     while (rc == 0 && !state.fault.kind && (rc = hw_reader_next(&reader, err)) > 0)
         rc = step(&state, &reader, err);
@@ -348,9 +438,20 @@ int hw_view_verify(const hw_view *view, hw_verification *verification, hw_error 
     rc = state.fault.kind ? 0 : text_check_conclude(&texts, &state.fault, err);
     if (rc < 0)
         return rc;
+    verification->pruned = state.pruned;
     verification->last = state.good.record.link;
     verification->report = describe(&state);
     return verification->report ? 0 : hw_fail_memory(err);
+}
+
+int hw_view_require_sound(const hw_view *view, hw_verification *verification, hw_error *err)
+{
+    int rc = hw_view_verify(view, verification, err);
+    HW_AUTO(hw_json) *report = HW_TAKE(verification->report);
+    if (rc < 0 || hw_json_is_true(hw_json_get(report, "ok")))
+        return rc;
+    return hw_fail(err, -EBADMSG, "the journal does not verify: %s",
+                   hw_json_get_text(hw_json_get(report, "fault"), "message", "no memory"));
 }
 
 int hw_journal_verify(const char *dir, const hw_audit_options *options, hw_json **report,

@@ -4,9 +4,34 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/os/file.h"
 #include "journal/reader.h"
+#include "journal/replace.h"
+#include "journal/writer.h"
 
-int hw_view_open(hw_view *view, const char *dir, const char *public_key, hw_error *err)
+#define LARGEST_CHECKPOINT 16384
+
+static int hold_files(hw_view *view, hw_error *err)
+{
+    HW_AUTO_FREE char *path = hw_path_join(view->folder.path, HW_MARKERS_FOLDER);
+    int rc = path ? hw_journal_dir_open(&view->markers, path, err) : hw_fail_memory(err);
+    if (rc < 0) /* an auditor may be let in to the journal's files alone */
+        return rc == -ENOENT || rc == -EACCES ? 0 : rc;
+    return hw_journal_dir_lock_take(&view->reading, &view->markers, LOCK_SH, err);
+}
+
+static int read_checkpoint(hw_view *view, hw_error *err)
+{
+    HW_AUTO_FD int fd = -1;
+    int rc = hw_journal_dir_open_file(&view->folder, HW_CHECKPOINT_FILE, O_RDONLY, &fd, err);
+    view->has_checkpoint = rc == 0;
+    if (rc == 0)
+        rc = hw_fd_read_all(fd, HW_CHECKPOINT_FILE, LARGEST_CHECKPOINT, &view->checkpoint, err);
+    return rc == -ENOENT || rc == -EFBIG ? 0 : rc; /* verifying finds that a part is no record */
+}
+
+static int open_view(hw_view *view, const char *dir, const char *public_key,
+                     hw_journal_dir_visit_fn *visit, void *context, hw_error *err)
 {
     view->files.head.last = hw_link_origin();
     view->pinned = public_key != NULL;
@@ -20,19 +45,41 @@ int hw_view_open(hw_view *view, const char *dir, const char *public_key, hw_erro
 
     /* Keys are on disk before any record names them, so those read under the lock are enough. */
     HW_AUTO_JOURNAL_DIR_LOCK hw_journal_dir_lock lock = { 0 };
-    rc = hw_journal_dir_lock_take(&lock, &view->folder, LOCK_SH, err);
+    rc = hw_folder_finish_replacing(&view->folder, err);
+    if (rc == 0)
+        rc = hold_files(view, err);
+    if (rc == 0)
+        rc = hw_journal_dir_lock_take(&lock, &view->folder, LOCK_SH, err);
+    if (rc == 0)
+        rc = read_checkpoint(view, err);
     if (rc == 0)
         rc = hw_keys_load_mac(view->keys, dir, err);
     if (rc == 0 && !view->pinned)
         rc = hw_keys_load_public(view->keys, dir, err);
     if (rc == 0)
         rc = hw_snapshot_take(&view->files, &view->folder, view->keys, O_RDONLY, err);
+    if (rc == 0 && visit && view->markers.fd >= 0)
+        rc = hw_journal_dir_each(&view->markers, visit, context, err);
     return rc < 0 ? rc : hw_snapshot_list_rotated(&view->files, err);
+}
+
+int hw_view_open(hw_view *view, const char *dir, const char *public_key, hw_error *err)
+{
+    return open_view(view, dir, public_key, NULL, NULL, err);
+}
+
+int hw_view_open_listing(hw_view *view, const char *dir, hw_journal_dir_visit_fn *visit,
+                         void *context, hw_error *err)
+{
+    return open_view(view, dir, NULL, visit, context, err);
 }
 
 void hw_view_close(hw_view *view)
 {
     hw_snapshot_clear(&view->files);
+    hw_buf_clear(&view->checkpoint);
+    hw_journal_dir_lock_release(&view->reading);
+    hw_journal_dir_close(&view->markers);
     hw_keys_free(HW_TAKE(view->keys));
     hw_journal_dir_close(&view->folder);
 }

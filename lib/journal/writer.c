@@ -140,6 +140,9 @@ static int create_head(const hw_writer *writer, hw_error *err)
 {
     HW_AUTO_FREE char *path = hw_path_join(writer->folder->path, HW_HEAD_FILE);
     HW_AUTO_BUF hw_buf text = { 0 };
+    /* It belongs to a journal that was moved away. */
+    (void)renameat(writer->folder->fd, HW_CHECKPOINT_FILE, writer->folder->fd,
+                   HW_CHECKPOINT_FILE ".old");
     int rc =
         path ? hw_head_format(&writer->files.head, writer->keys, &text, err) : hw_fail_memory(err);
     return rc < 0 ? rc : hw_file_replace(path, text.data, text.size, err);

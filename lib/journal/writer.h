@@ -56,6 +56,9 @@ void hw_marker_remove(const hw_marker *marker, const hw_journal_dir *markers);
 /* Unless the marker was removed, this leaves the run to be recovered. */
 void hw_marker_close(hw_marker *marker);
 
+/* The last record before any run that is still open; INT64_MAX if none is. It needs no lock. */
+int hw_markers_find_oldest(const hw_journal_dir *markers, int64_t *after_seq, hw_error *err);
+
 /* The room that is set aside for one outcome, or for the end, of the run with this origin. */
 int64_t hw_promise_bytes(const char *origin);
 

@@ -4,11 +4,14 @@
 
 #include "base/digest.h"
 #include "base/fork.h"
+#include "base/os/deadline.h"
 #include "base/os/file.h"
 #include "store/store.h"
 
 /* 60 bits of the name's hash choose the byte. */
 #define OFFSET_DIGITS 15
+/* Nothing announces that a lease is free. */
+#define RETRY_MS 10
 
 static int prepare(const char *dir, const char *name, int *fd, struct flock *range, hw_error *err)
 {
@@ -42,6 +45,16 @@ int hw_lease_take(hw_lease *lease, const char *dir, const char *name, hw_error *
                                : hw_fail_errno(err, "cannot lock %s", name);
     *lease = (hw_lease){ .held = true, .fd = hw_fd_take(&fd) };
     return 0;
+}
+
+int hw_lease_await(hw_lease *lease, const char *dir, const char *name, int64_t ms, hw_error *err)
+{
+    hw_deadline deadline = hw_deadline_in(ms, -1);
+    int rc;
+    while ((rc = hw_lease_take(lease, dir, name, err)) == -EBUSY &&
+           hw_deadline_check(deadline) == 0)
+        (void)hw_poll(NULL, 0, hw_deadline_within(deadline, RETRY_MS));
+    return rc;
 }
 
 void hw_lease_release(hw_lease *lease)

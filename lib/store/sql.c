@@ -140,6 +140,38 @@ int hw_sql_checkpoint(hw_sql *db, hw_error *err)
     return code == SQLITE_OK || code == SQLITE_BUSY ? 0 : explain(db, err);
 }
 
+int hw_sql_truncate_log(hw_sql *db, hw_error *err)
+{
+    /* SQLite does not wait for another checkpoint, and keeps writers out while it waits at all. */
+    hw_deadline deadline = hw_deadline_in(db->patience_ms, db->wait.cancel_fd);
+    db->patience_ms = MIN(db->patience_ms, CHECKPOINT_PATIENCE_MS);
+    int code;
+    while ((code = sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
+                                             NULL)) == SQLITE_BUSY &&
+           hw_deadline_check(deadline) == 0)
+        (void)hw_poll(NULL, 0, hw_deadline_within(deadline, 4 * LONGEST_PAUSE_MS));
+    return code == SQLITE_OK ? 0 : explain(db, err);
+}
+
+int hw_sql_copy(hw_sql *from, hw_sql *to, hw_error *err)
+{
+    sqlite3_backup *copy = sqlite3_backup_init(to->handle, "main", from->handle, "main");
+    int code = copy ? sqlite3_backup_step(copy, -1) : SQLITE_ERROR;
+    if (sqlite3_backup_finish(copy) != SQLITE_OK || !copy)
+        return explain(to, err);
+    return code == SQLITE_DONE ? 0 : hw_fail(err, -EIO, "%s: %s", from->path, sqlite3_errstr(code));
+}
+
+int hw_sql_check(hw_sql *db, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_sql_query(db, "PRAGMA quick_check(1)", NULL, &rows, err);
+    const char *verdict = hw_row_text(hw_json_first(rows), "quick_check");
+    if (rc == 0 && strcmp(verdict, "ok") != 0)
+        return hw_fail(err, -EIO, "%s is damaged: %s", db->path, verdict);
+    return rc;
+}
+
 /* ---- Opening ---- */
 
 int hw_sql_version(hw_sql *db, int newest, hw_error *err)

@@ -59,6 +59,17 @@ void hw_sql_rollback(hw_sql *db);
 /* Empties the write-ahead log, unless another connection is in the way. */
 int hw_sql_checkpoint(hw_sql *db, hw_error *err);
 
+/* The same, but it waits for other connections, and fails if they stay in the way. */
+int hw_sql_truncate_log(hw_sql *db, hw_error *err);
+
+/* Fails if the folder's state.db is behind its mark; see store.c. Outside any transaction. */
+int hw_mark_check(hw_sql *db, const char *folder, hw_error *err);
+
+/* Makes `to` a copy of `from` as it is at one moment. It keeps no writer of `from` waiting. */
+int hw_sql_copy(hw_sql *from, hw_sql *to, hw_error *err);
+/* Reads all of it, and fails if it is damaged. */
+int hw_sql_check(hw_sql *db, hw_error *err);
+
 static inline int64_t hw_row_int(const hw_json *row, const char *column)
 {
     return hw_json_int(hw_json_get(row, column), 0);

@@ -11,6 +11,7 @@
 #include "base/fork.h"
 #include "base/os/deadline.h"
 #include "base/os/file.h"
+#include "journal/replace.h"
 #include "store/changes.h"
 #include "store/query.h"
 #include "store/sql.h"
@@ -77,8 +78,7 @@ static int compare(hw_sql *db, const char *path, bool *behind, hw_error *err)
     return rc;
 }
 
-/* Fails if the database is behind the note. Outside any transaction. */
-static int mark_check(hw_sql *db, const char *folder, hw_error *err)
+int hw_mark_check(hw_sql *db, const char *folder, hw_error *err)
 {
     HW_AUTO_FREE char *path = hw_path_join(folder, MARK_FILE);
     bool behind = false;
@@ -104,6 +104,7 @@ typedef struct hw_connection {
     atomic_bool has_restarted_log;
 
     pthread_mutex_t mutex;       /* held for the length of a transaction */
+    hw_journal_dir folder;       /* open from its first use on, which keeps a restore out */
     hw_sql *db;                  /* from the first one on, until a fork */
     hw_txn_mode last_write_mode; /* of `db`; HW_TXN_READ before any */
     int64_t stalled_until_ns;
@@ -161,6 +162,7 @@ int hw_store_new(const char *state_dir, hw_store **out, hw_error *err)
         .references = 1,
         .before_fork = { .call = disconnect, .context = connection },
         .checkpoint_fd = -1,
+        .folder = HW_JOURNAL_DIR_INIT,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
     HW_AUTO(hw_store) *store = &connection->store;
@@ -191,6 +193,7 @@ void hw_store_free(hw_store *store)
     hw_fork_hook_remove(&connection->before_fork);
     disconnect(connection);
     hw_fd_close(&connection->checkpoint_fd);
+    hw_journal_dir_close(&connection->folder);
     free((char *)store->dir);
     free(connection);
 }
@@ -208,13 +211,27 @@ static void leave(hw_connection *connection)
     pthread_mutex_unlock(&connection->mutex);
 }
 
+static int use_folder(const hw_store *store, hw_error *err)
+{
+    hw_journal_dir *folder = &store->connection->folder;
+    return folder->fd < 0 ? hw_folder_use(folder, store->dir, err) : 0;
+}
+
+int hw_store_use(hw_store *store, hw_error *err)
+{
+    HW_LOCK(&store->connection->mutex);
+    return use_folder(store, err);
+}
+
 static int open_database(const hw_store *store, hw_error *err)
 {
     hw_connection *connection = store->connection;
     HW_AUTO(hw_sql) *db = NULL;
-    int rc = hw_upgrade_and_open(store->dir, store->cancel_fd, &db, err);
+    int rc = use_folder(store, err);
     if (rc == 0)
-        rc = mark_check(db, store->dir, err);
+        rc = hw_upgrade_and_open(store->dir, store->cancel_fd, &db, err);
+    if (rc == 0)
+        rc = hw_mark_check(db, store->dir, err);
     if (rc < 0)
         return rc;
     if (connection->checkpoint_fd >= 0)
@@ -324,14 +341,38 @@ int hw_store_query(hw_store *store, hw_txn_mode mode, const char *sql, const hw_
     return rc != 0 ? rc : hw_txn_commit(&txn, err);
 }
 
-int hw_store_empty_log(hw_store *store, hw_error *err)
+static int with_database(hw_store *store, int (*act)(hw_sql *db, hw_error *err), hw_error *err)
 {
     int rc = enter(store, err);
     if (rc < 0)
         return rc;
-    rc = hw_sql_checkpoint(store->connection->db, err);
+    rc = act(store->connection->db, err);
     leave(store->connection);
     return rc;
+}
+
+int hw_store_empty_log(hw_store *store, hw_error *err)
+{
+    return with_database(store, hw_sql_checkpoint, err);
+}
+
+int hw_store_erase_log(hw_store *store, hw_error *err)
+{
+    return with_database(store, hw_sql_truncate_log, err);
+}
+
+int hw_store_copy(hw_store *store, const char *folder, hw_error *err)
+{
+    HW_DELAY_FORKS;
+    HW_AUTO(hw_sql) *copy = NULL;
+    int rc = hw_sql_open(folder, "state.db", &copy, err);
+    if (rc == 0)
+        rc = enter(store, err);
+    if (rc != 0)
+        return rc;
+    rc = hw_sql_copy(store->connection->db, copy, err);
+    leave(store->connection);
+    return rc < 0 ? rc : hw_sql_check(copy, err);
 }
 
 /* One page, with its header and the log's. */

@@ -52,8 +52,15 @@ void hw_txn_rollback(hw_txn *txn);
 void hw_store_defer_checkpoints(hw_store *store, int flag_fd);
 /* What is deleted stays readable in state.db-wal until this. It syncs, and holds up writers. */
 int hw_store_empty_log(hw_store *store, hw_error *err);
-/* The same, and takes on itself the sync with which SQLite starts a new log. */
+/* The same, but where that gives way to other processes, this waits for them or fails. */
+int hw_store_erase_log(hw_store *store, hw_error *err);
+/* As hw_store_empty_log(), and takes on itself the sync with which SQLite starts a new log. */
 int hw_store_restart_log(hw_store *store, hw_error *err);
+
+/* For work on the folder's other files: as any transaction does, it keeps a restore out. */
+int hw_store_use(hw_store *store, hw_error *err);
+/* Writes the database, as it is at one moment, into another folder. */
+int hw_store_copy(hw_store *store, const char *folder, hw_error *err);
 
 /* ---- An exclusive claim on a name, which ends with its process at the latest ---- */
 
@@ -65,6 +72,8 @@ typedef struct hw_lease {
 
 /* Never waits: -EBUSY if anyone, in this process or another, holds it in that state folder. */
 int hw_lease_take(hw_lease *lease, const char *dir, const char *name, hw_error *err);
+/* The same, but tries for that long. */
+int hw_lease_await(hw_lease *lease, const char *dir, const char *name, int64_t ms, hw_error *err);
 void hw_lease_release(hw_lease *lease);
 #define HW_AUTO_LEASE __attribute__((cleanup(hw_lease_release)))
 /* 1, 0 or a negative errno. A run holds the lease on its id for as long as it lives. */

@@ -13,10 +13,12 @@ from pathlib import Path
 import pytest
 
 from harness.host import output_of
-from harness.tools import APPROVE, ECHO, PAUSE, REFUND
+from harness.service import serving
+from harness.tools import APPROVE, ECHO, PAUSE, REFUND, REFUSE
 
 PROGRAM = "echo('né\\0\\n'); refund('O-1', 890.0)"
 SETTINGS = {"tools": {"echo": ECHO, "refund": REFUND}, "approval": {"handler": APPROVE}}
+SEALED = {"run_end", "recovery", "pause", "unpause", "backup", "restore", "erase", "checkpoint"}
 
 
 class Rejected(Exception):
@@ -50,20 +52,27 @@ class Outsider:
     def verify(self, folder):
         """Returns the anchor of the export's last record."""
         *lines, rest = (folder / "journal.jsonl").read_bytes().split(b"\n")
-        previous = "0" * 64
-        for seq, line in enumerate(lines, 1):
+        seq, previous = 0, "0" * 64
+        if (folder / "checkpoint.json").exists():
+            line = (folder / "checkpoint.json").read_bytes().removesuffix(b"\n")
+            checkpoint = json.loads(line)
+            if line not in lines or checkpoint["type"] != "checkpoint":
+                raise Rejected("no checkpoint")
+            seq, previous = checkpoint["pruned"]["seq"], checkpoint["pruned"]["hash"]
+        for line in lines:
+            seq += 1
             record = json.loads(line)
             if (record["v"], record["seq"], record["prev"]) != (1, seq, previous):
                 raise Rejected(f"broken chain at {seq}")
-            if record["type"] in ("run_end", "recovery"):
+            if record["type"] in SEALED:
                 self.check_seal(line)
             previous = hashlib.sha256(line).hexdigest()
         head_line = (folder / "head.json").read_bytes().removesuffix(b"\n")
         self.check_seal(head_line)
         head = json.loads(head_line)
-        if rest or (head["seq"], head["hash"]) != (len(lines), previous):
+        if rest or (head["seq"], head["hash"]) != (seq, previous):
             raise Rejected("wrong end")
-        return f"{len(lines)}:{previous}"
+        return f"{seq}:{previous}"
 
 
 def state_of(cli):
@@ -230,3 +239,78 @@ def test_one_run_is_shown_without_reading_the_other_files(cli):
     os.utime(first, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert audit(cli, "show", ids[-1]) == own[ids[-1]]
     cli.command("audit", "verify").expect(1)
+
+
+def holding(cli, text):
+    """The names of the state folder's files that hold it."""
+    files = (path for path in state_of(cli).rglob("*") if path.is_file())
+    return {path.name for path in files if text.encode() in path.read_bytes()}
+
+
+def test_pruning_while_a_run_goes_on(cli, tmp_path):
+    cli.configure(**SETTINGS | {"tools": SETTINGS["tools"] | {"pause": PAUSE}})
+    cli.run("'older'").expect("ok")
+    older = audit(cli, "head")["anchor"]
+    old = cli.run(PROGRAM).expect("ok")
+    for age in "90", "soon", "-1d":
+        cli.command("audit", "prune", f"--older-than={age}").expect(2, "90d")
+    assert audit(cli, "prune", "--older-than=1d") == {"pruned": 0, "checkpoint": None}
+    with cli.paused("pause(); 'recent'") as process:
+        recent = audit(cli, "head")["anchor"]
+        report = audit(cli, "prune", "--older-than=0s")
+    run_id = process.finish().result().expect("ok").run_id
+    assert report["pruned"] == report["checkpoint"]["seq"] == 9
+    assert audit(cli, "show", old.run_id) == []
+    assert "recent" in audit(cli, "show", run_id)[0]["program"]
+    assert {name for name in holding(cli, "890.0") if not name.startswith("state.db")} == set()
+    assert audit(cli, "verify", "--anchor", recent)["checkpoint"] == report["checkpoint"]
+    assert fault_of(cli, "--anchor", older) == ("pruned", 2)
+
+    exported = audit(cli, "export", "out")
+    (public,) = (state_of(cli) / "keys").glob("*.pub")
+    assert Outsider(public.read_text(), tmp_path).verify(cli.folder / "out") == exported["anchor"]
+    assert (
+        audit(cli, "verify", "out", "--public-key", public)["records"] == exported["records"] == 5
+    )
+    other = cli.write("other.pem", supply_keys(cli, "other"))
+    assert fault_of(cli, "out", "--public-key", other) == ("key", 1)
+    del cli.env["HATCHWAY_SIGNING_KEY"], cli.env["HATCHWAY_MAC_KEY"]
+
+    audit(cli, "prune", "--older-than=0s")
+    assert list(state_of(cli).glob("index/*")) == list(state_of(cli).glob("journal.*.jsonl")) == []
+    assert audit(cli, "erase", old.run_id) == {"erased": 0}
+
+
+def test_erasing_a_caller_leaves_only_the_chain_and_repeats_nothing(cli):
+    tools = {"refund": REFUND | {"effect": "write"}, "pause": PAUSE}
+    approval = {"rules": [{"tool": "*", "action": "allow"}], "handler": REFUSE}
+    keyed = {"code": "refund('ARGUMENT-2', 2)", "caller": "eve"}, {"Idempotency-Key": "k"}
+    failing = "print('OUTPUT' * 9000); open('f', 'w').write('FILE'); refund('ARGUMENT', 1); 1 / 0"
+    with serving(cli, tools=tools, approval=approval) as service:
+        client = service.operator
+        kept = client.run("'KEPT'", caller="ada").expect("ok")
+        failed = client.run(failing, caller="eve", conversation="chat").expect("error")
+        client.post("/v1/runs", *keyed).result().expect("ok")
+        with cli.paused("pause()", "--caller=eve") as process:
+            cli.command("audit", "erase", "--caller=eve").expect(125, "has not ended")
+        process.finish()
+        cli.command("audit", "erase", "--caller=eva").expect(2, "eva")
+        cli.command("audit", "erase", kept.run_id, "--caller=eve").expect(2, "either")
+
+        report = audit(cli, "erase", "--caller=eve")
+        assert (report["erased"], report["runs"], report["calls"]) == (3, 3, 2)
+        assert report["kept"]["records"] == 12
+        assert holding(cli, "OUTPUT") == holding(cli, "FILE") == set()
+        assert holding(cli, "ARGUMENT") == {"journal.jsonl"}
+        assert client.get(f"/v1/runs/{kept.run_id}").json()["value"] == "KEPT"
+        assert audit(cli, "show")[-1]["type"] == "erase"
+        assert audit(cli, "verify")["ok"]
+        audit(cli, "prune", "--older-than=0s")
+        assert holding(cli, "ARGUMENT") == set()
+        assert audit(cli, "verify")["ok"]
+
+        client.post("/v1/runs", *keyed)
+        again = {"code": "refund('ARGUMENT', 1)", "caller": "eve"}
+        client.post("/v1/runs", again | {"resume": failed.run_id}).expect(400)
+        assert client.run(**again, conversation="chat").outcomes == ["denied"]
+        assert len(cli.logged("refunds")) == 2

@@ -226,14 +226,70 @@ static void describe_erasure(hw_buf *out, const cli_stream *stream, const hw_jso
     hw_buf_add_char(out, '\n');
 }
 
+static void describe_caller_erasure(hw_buf *out, const cli_stream *stream, const hw_json *report)
+{
+    hw_buf_add_text(out, "erased ");
+    cli_add_count(out, hw_json_int(hw_json_get(report, "erased"), 0), "text");
+    hw_buf_add_text(out, ", and the values of ");
+    cli_add_count(out, hw_json_int(hw_json_get(report, "runs"), 0), "run");
+    hw_buf_add_text(out, " and ");
+    cli_add_count(out, hw_json_int(hw_json_get(report, "calls"), 0), "call");
+    hw_buf_add_char(out, '\n');
+    const hw_json *kept = hw_json_get(report, "kept");
+    int64_t records = hw_json_int(hw_json_get(kept, "records"), 0);
+    if (records > 0) {
+        hw_buf_add_text(out, "The journal keeps ");
+        cli_add_count(out, records, "record");
+        hw_buf_add_text(
+            out, " of theirs, with context, arguments and messages,\nuntil `audit prune` reaches ");
+        cli_add_plain(out, hw_json_get(kept, "until"));
+        hw_buf_add_text(out, ".\n");
+    }
+    hw_buf_add_text(out, "Backups, exports and plans are not changed.\n");
+    HW_JSON_EACH (folder, hw_json_get(kept, "folders"))
+        cli_add_fact(out, stream, "nor is", folder);
+}
+
 static int erase(cli_console *console, const cli_arguments *arguments)
 {
     HW_AUTO(cli_reply) *report = NULL;
     hw_error err;
-    int rc = hw_audit_erase(NULL, arguments->operand, &report, &err);
+    const char *caller = arguments->values[CLI_OPTION_CALLER];
+    int rc = 0;
+    if (!caller == !arguments->operand)
+        rc = hw_fail(&err, -EINVAL, "audit erase needs either RUN_ID or --caller");
+    else
+        rc = caller ? hw_audit_erase_caller(NULL, caller, &report, &err)
+                    : hw_audit_erase(NULL, arguments->operand, &report, &err);
     if (rc < 0)
         return fail(console, rc, &err);
-    return cli_answer_print(console, arguments, report, describe_erasure, NULL);
+    return cli_answer_print(console, arguments, report,
+                            caller ? describe_caller_erasure : describe_erasure, NULL);
+}
+
+/* ---- prune ---- */
+
+static void describe_pruning(hw_buf *out, const cli_stream *stream, const hw_json *report)
+{
+    hw_buf_add_text(out, "pruned ");
+    cli_add_count(out, hw_json_int(hw_json_get(report, "pruned"), 0), "record");
+    hw_buf_add_char(out, '\n');
+    if (cli_is_empty(hw_json_get(report, "checkpoint")))
+        return;
+    hw_buf_add_text(out, "  checkpoint: ");
+    describe_head(out, stream, hw_json_get(report, "checkpoint"));
+}
+
+static int prune(cli_console *console, const cli_arguments *arguments)
+{
+    HW_AUTO(cli_reply) *report = NULL;
+    hw_error err;
+    const char *age = arguments->values[CLI_OPTION_OLDER_THAN];
+    int rc = age ? hw_audit_prune(NULL, age, &report, &err)
+                 : hw_fail(&err, -EINVAL, "audit prune needs --older-than, such as 90d");
+    if (rc < 0)
+        return fail(console, rc, &err);
+    return cli_answer_print(console, arguments, report, describe_pruning, NULL);
 }
 
 const cli_verb cli_verb_audit_verify = {
@@ -289,10 +345,22 @@ const cli_verb cli_verb_audit_erase = {
     .name = "audit",
     .subverb = "erase",
     .operand = "RUN_ID",
-    .needs_operand = true,
-    .options = CLI_OPTIONS_STATE,
-    .summary = "erase a program's text from the journal",
+    .options = CLI_OPTIONS_OF_CALLER | CLI_OPTIONS_STATE,
+    .summary = "erase a program's text, or a caller's stored values",
     .details = "Erases the text of that run's program, or of that task and all its programs.\n"
-               "The records of its calls stay, and `audit verify` still passes.",
+               "With --caller, it erases all that is stored of that caller's runs, and cancels\n"
+               "those that are suspended. The journal's records of the calls stay until they are\n"
+               "pruned, and `audit verify` still passes.",
     .main = erase,
+};
+
+const cli_verb cli_verb_audit_prune = {
+    .name = "audit",
+    .subverb = "prune",
+    .options = CLI_OPTIONS_PRUNE | CLI_OPTIONS_STATE,
+    .summary = "remove the journal's old records",
+    .details = "Verifies the journal, signs a checkpoint, and removes the records from before it\n"
+               "with their programs. Runs may go on meanwhile, and `audit verify` still passes.\n"
+               "An anchor from before the checkpoint can no longer be checked.",
+    .main = prune,
 };

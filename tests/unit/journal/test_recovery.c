@@ -1,9 +1,6 @@
-#include <signal.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
 
-#include "fixture.h"
 #include "journal/writer.h"
+#include "killing.h"
 
 #define TORN "{\"v\":1,\"seq\":5,\"ti"
 #define RECOVERIES "{\"type\":\"recovery\"}"
@@ -101,44 +98,10 @@ static void test_a_power_failure_excuses_only_what_was_not_synced(void **state)
     assert_sound("record 5…6 lost");
 }
 
-/* Only a system call changes a file. All count but these, which are many and change none. */
-static bool is_at_a_step(pid_t child)
+/* It rotates at every chance. */
+static int run_to_be_killed(void)
 {
-    static const uint64_t idle[] = { SYS_mmap,    SYS_munmap,  SYS_madvise,    SYS_read,
-                                     SYS_pread64, SYS_close,   SYS_fstat,      SYS_newfstatat,
-                                     SYS_flock,   SYS_geteuid, SYS_getdents64, SYS_prlimit64,
-                                     SYS_fcntl,   SYS_getpid };
-    struct __ptrace_syscall_info info = { 0 };
-    assert_true(ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof info, &info) > 0);
-    for (size_t i = 0; i < HW_COUNT(idle); i++)
-        if (info.entry.nr == idle[i])
-            return false;
-    return info.op == PTRACE_SYSCALL_INFO_ENTRY;
-}
-
-/* Kills a run that rotates at every chance, at its nth step. False if it has fewer. */
-static bool kill_at_step(int step)
-{
-    pid_t child = fork();
-    if (child == 0) {
-        if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0 || raise(SIGSTOP) != 0)
-            _exit(1);
-        _exit(try_run(1, "killed", 2, NULL) < 0);
-    }
-    int status = 0;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(ptrace(PTRACE_SETOPTIONS, child, NULL, PTRACE_O_TRACESYSGOOD), 0);
-    for (; step > 0; step -= is_at_a_step(child)) {
-        assert_int_equal(ptrace(PTRACE_SYSCALL, child, NULL, NULL), 0);
-        assert_int_equal(waitpid(child, &status, 0), child);
-        if (!WIFSTOPPED(status)) {
-            assert_int_equal(status, 0);
-            return false;
-        }
-    }
-    assert_int_equal(kill(child, SIGKILL), 0);
-    assert_int_equal(waitpid(child, &status, 0), child);
-    return true;
+    return try_run(1, "killed", 2, NULL);
 }
 
 static void assert_every_run_is_closed_once(void)
@@ -171,7 +134,7 @@ static void test_kill_at_every_step(void **state)
             crashed_run("earlier");
             add_text(LIVE, TORN);
         }
-        killed = kill_at_step(++step);
+        killed = kill_at_step(run_to_be_killed, ++step);
         assert_sound("");
         whole_run("later", 0);
         assert_every_run_is_closed_once();
