@@ -7,6 +7,7 @@
 
 typedef struct reading {
     const hw_link *since;
+    const char *since_time;
     bool has_met; /* that record, or the one that follows it */
     bool has_gap; /* an earlier restore has taken records out of this chain */
     char until[sizeof(hw_aftermath){ 0 }.until];
@@ -73,14 +74,14 @@ static int see_line(void *context, const char *line, size_t size, hw_error *err)
         rc = hw_json_parse(line, size, HW_JSON_FOREIGN, &record, err);
     if (rc < 0)
         return rc;
-    bool is_since = envelope.link.seq > r->since->seq;
     r->has_met |= hw_link_equal(&envelope.link, r->since) || hw_record_follows(&envelope, r->since);
-    if (is_since && !r->has_met)
-        return 0;
+    const char *time = hw_json_get_text(record, "time", "");
+    /* A journal that was pruned or begun since then still shows some of what was done. */
+    bool is_since = r->has_met || strcmp(time, r->since_time) >= 0;
     if (is_since && hw_record_is(&envelope, "restore"))
         see_restore(r, record);
     if (r->has_met && !r->has_gap)
-        (void)snprintf(r->until, sizeof r->until, "%s", hw_json_get_text(record, "time", ""));
+        (void)snprintf(r->until, sizeof r->until, "%s", time);
 
     if (hw_record_is(&envelope, "intent"))
         see_intent(r, record);
@@ -94,11 +95,12 @@ static int see_line(void *context, const char *line, size_t size, hw_error *err)
     return 0;
 }
 
-int hw_aftermath_read(const char *dir, const hw_link *since, hw_aftermath *out, hw_error *err)
+int hw_aftermath_read(const char *dir, const hw_link *since, const char *since_time,
+                      hw_aftermath *out, hw_error *err)
 {
     HW_AUTO(hw_json) *calls = hw_json_new_object();
     HW_AUTO(hw_json) *erased = hw_json_new_object();
-    reading r = { .since = since, .calls = calls, .erased = erased };
+    reading r = { .since = since, .since_time = since_time, .calls = calls, .erased = erased };
     HW_AUTO_VIEW hw_view view = HW_VIEW_INIT;
     hw_verification verification = { .on_line = see_line, .context = &r };
     int rc = hw_view_open(&view, dir, NULL, err);
@@ -114,7 +116,7 @@ int hw_aftermath_read(const char *dir, const hw_link *since, hw_aftermath *out, 
         .erased = hw_json_new_array(),
     };
     memcpy(out->until, r.until, sizeof out->until);
-    HW_JSON_EACH (call, r.has_met ? calls : NULL)
+    HW_JSON_EACH (call, calls)
         hw_json_append(out->calls, hw_json_copy(call));
     HW_JSON_EACH (caller, erased)
         hw_json_append(out->erased, hw_json_new_text(hw_json_key(caller)));

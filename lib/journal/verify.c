@@ -176,7 +176,7 @@ static void advance(walk *state, const hw_line *line)
 
 /* ---- The start: the origin, or a checkpoint ---- */
 
-/* Only a seal will do, so that the public key alone is enough. */
+/* It needs a seal, so that the public key alone is enough, and must turn up in the chain. */
 static int read_checkpoint(walk *state, hw_error *err)
 {
     const hw_buf *file = &state->view->checkpoint;
@@ -191,7 +191,8 @@ static int read_checkpoint(walk *state, hw_error *err)
         return rc;
     const char *pruned = hw_json_text(hw_json_get_path(json, "pruned.anchor"));
     if (line.flaw || reader.line[size] != '\n' || !hw_record_is(&line.record, "checkpoint") ||
-        !pruned || !hw_link_parse(pruned, &state->pruned))
+        !pruned || !hw_link_parse(pruned, &state->pruned) ||
+        line.record.link.seq <= state->pruned.seq)
         hw_fault_set(&state->fault, "checkpoint", 1, &checkpoint_place,
                      "the checkpoint was forged or edited, so records may have been deleted");
     else if (line.seal_unknown)

@@ -89,7 +89,9 @@ static int add_state(hw_backup_writer *writer, hw_store *store, const char *stag
 {
     HW_AUTO_JOURNAL_DIR hw_journal_dir folder = HW_JOURNAL_DIR_INIT;
     HW_AUTO_JOURNAL_DIR hw_journal_dir staging = HW_JOURNAL_DIR_INIT;
-    int rc = hw_store_copy(store, staging_path, err);
+    int rc = hw_continuity_identify(store, err);
+    if (rc == 0)
+        rc = hw_store_copy(store, staging_path, err);
     if (rc == 0)
         rc = hw_journal_dir_open(&folder, store->dir, err);
     if (rc == 0)
@@ -156,13 +158,13 @@ static int unpack_and_verify(const char *path, const char *staged, hw_json **man
 
 /* The backup's own journal is a little ahead of its database, and may be all that there is. */
 static int find_aftermath(const char *dir, const char *staged, const hw_link *since,
-                          hw_aftermath *out, hw_error *err)
+                          const char *since_time, hw_aftermath *out, hw_error *err)
 {
     HW_AUTO_AFTERMATH hw_aftermath own = { 0 };
-    int rc = hw_aftermath_read(dir, since, out, err);
+    int rc = hw_aftermath_read(dir, since, since_time, out, err);
     if (rc < 0 || out->is_whole)
         return rc;
-    rc = hw_aftermath_read(staged, since, &own, err);
+    rc = hw_aftermath_read(staged, since, since_time, &own, err);
     if (rc < 0 || strcmp(own.until, out->until) <= 0)
         return rc;
     memcpy(out->until, own.until, sizeof out->until);
@@ -230,7 +232,8 @@ static int stage(const hw_journal_dir *folder, const char *path, const char *by,
     hw_link since = { 0 };
     int rc = staged ? unpack_and_verify(path, staged, &manifest, &since, err) : hw_fail_memory(err);
     if (rc == 0)
-        rc = find_aftermath(folder->path, staged, &since, &aftermath, err);
+        rc = find_aftermath(folder->path, staged, &since,
+                            hw_json_get_text(manifest, "created_at", ""), &aftermath, err);
     if (rc == 0)
         rc = hw_continuity_restore(staged, folder->path, &database, err);
     if (rc == 0)

@@ -52,6 +52,13 @@ int hw_continuity_release_tokens(hw_store *store, hw_error *err)
                           err);
 }
 
+int hw_continuity_identify(hw_store *store, hw_error *err)
+{
+    return hw_store_query(store, HW_TXN_DURABLE,
+                          "UPDATE continuity SET id = lower(hex(randomblob(16))) WHERE id = ''",
+                          NULL, NULL, err);
+}
+
 /* ---- Restoring ---- */
 
 static int query_standing(hw_sql *db, hw_json **rows, hw_error *err)
@@ -108,12 +115,11 @@ static const char take_from_newer[] =
     "UPDATE continuity SET doubt_until_ms = (SELECT doubt_until_ms FROM newer.continuity);"
     "UPDATE commits SET count = (SELECT count FROM newer.commits);";
 
-/* With a new id, since from here on it is no longer a later state of any backup. */
+/* It loses its id, since from here on it is no longer a later state of any backup. */
 static int do_without_newer(hw_sql *db, hw_error *err)
 {
-    int rc = hw_sql_query(
-        db, "UPDATE continuity SET id = lower(hex(randomblob(16))), doubt_until_ms = ?",
-        HW_BIND(HW_INT(hw_wall_ms() + RETRIES_WITHIN_MS)), NULL, err);
+    int rc = hw_sql_query(db, "UPDATE continuity SET id = '', doubt_until_ms = ?",
+                          HW_BIND(HW_INT(hw_wall_ms() + RETRIES_WITHIN_MS)), NULL, err);
     return rc < 0 ? rc
                   : hw_sql_execute(
                         db, "UPDATE tokens SET hash = 'held:' || hash WHERE NOT " IS_HELD, err);
@@ -167,7 +173,7 @@ int hw_continuity_restore(const char *dir, const char *newer, hw_continuity_repo
         rc = hw_sql_execute(db, "COMMIT", err);
     int64_t until_ms = hw_row_int(hw_json_first(after), "doubt_until_ms");
     if (rc == 0)
-        *out = (hw_continuity_report){ has_newer, until_ms > hw_wall_ms() ? until_ms : 0,
+        *out = (hw_continuity_report){ until_ms > hw_wall_ms() ? until_ms : 0,
                                        hw_row_int(hw_json_first(after), "held"),
                                        (int64_t)hw_json_count(voided) };
     return rc;

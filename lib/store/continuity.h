@@ -12,8 +12,10 @@ typedef struct hw_continuity_query {
 /* 1 if earlier calls of this work may have been forgotten, else 0; or a negative errno. */
 int hw_continuity_is_broken(hw_store *store, const hw_continuity_query *query, hw_error *err);
 
+/* Before a backup, so that its restore can tell a later state of this database from another. */
+int hw_continuity_identify(hw_store *store, hw_error *err);
+
 typedef struct hw_continuity_report {
-    bool has_newer; /* keys, tokens, budgets and conversations were taken from the newer database */
     int64_t doubt_until_ms; /* 0 unless retries go to a reviewer */
     int64_t held_tokens, voided_decisions;
 } hw_continuity_report;

@@ -151,6 +151,14 @@ def test_a_damaged_folder_is_restored_and_not_backed_up(cli):
     assert report["unknown_since"] >= report["forgotten"][0]["time"]
     assert answer(cli, "audit", "verify")["checkpoint"]["seq"] == 2
 
+    # A journal that no longer reaches back to the backup still shows what it has.
+    answer(cli, "unpause")
+    answer(cli, "audit", "prune", "--older-than=0s")
+    cli.run("refund('O-3', 3)").expect("ok")
+    report = answer(cli, "restore", "state.bak")
+    assert not report["exact"]
+    assert [call["arguments"]["order"] for call in report["forgotten"]] == ["O-3"]
+
 
 def repacked(original, change):
     with tarfile.open(fileobj=io.BytesIO(original)) as source:

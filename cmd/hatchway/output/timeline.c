@@ -145,7 +145,8 @@ static void add_members(hw_buf *out, const hw_json *record)
 static void add_column(hw_buf *out, const hw_json *value, int width)
 {
     HW_AUTO_BUF hw_buf safe = { 0 };
-    cli_add_plain(&safe, value);
+    if (!cli_is_empty(value))
+        cli_add_plain(&safe, value);
     hw_buf_printf(out, "%-*s  ", width, safe.size > 0 ? safe.data : "-");
 }
 

@@ -135,6 +135,35 @@ static void test_nothing_else_that_is_signed_is_a_checkpoint(void **state)
     }
 }
 
+/* By someone who can add a public key to the folder, but cannot read its own keys. */
+static void test_a_checkpoint_must_be_in_the_chain(void **state)
+{
+    (void)state;
+    whole_run("hidden", 0);
+    hw_link cut = end_now();
+    whole_run("later", 0);
+    HW_AUTO_FREE char *lines = text_of(LIVE);
+    put_text(LIVE, strstr(lines, "{\"v\":1,\"seq\":3,"));
+
+    HW_AUTO(hw_keys) *keys = NULL;
+    HW_AUTO_BUF hw_buf pem = { 0 };
+    assert_ok(hw_keys_new(&keys, &err));
+    assert_ok(hw_keys_provide(keys, "other", &err));
+    hw_keys_write_public(keys, &pem);
+    put_text(STATE "/keys/other.pub", pem.data);
+    HW_AUTO(hw_json) *fields = hw_json_new_object();
+    hw_link_describe(&cut, hw_json_put(fields, "pruned", hw_json_new_object()));
+    for (hw_link after = hw_link_origin(); after.seq <= 4; after.seq++) {
+        HW_AUTO_BUF hw_buf line = { 0 };
+        assert_ok(hw_record_format(&(hw_journal_entry){ "checkpoint", "", fields }, &after, keys,
+                                   &line, &err));
+        hw_buf_add_char(&line, '\n');
+        put_text(CHECKPOINT, line.data);
+        HW_AUTO(hw_json) *report = verify(STATE, (hw_audit_options){ 0 });
+        assert_false(hw_json_is_true(hw_json_get(report, "ok")));
+    }
+}
+
 static void test_more_cannot_be_removed_under_a_checkpoint(void **state)
 {
     (void)state;
@@ -167,6 +196,7 @@ int main(void)
         JOURNAL_TEST(test_anchors),
         JOURNAL_TEST(test_no_change_to_the_checkpoint_passes),
         JOURNAL_TEST(test_nothing_else_that_is_signed_is_a_checkpoint),
+        JOURNAL_TEST(test_a_checkpoint_must_be_in_the_chain),
         JOURNAL_TEST(test_more_cannot_be_removed_under_a_checkpoint),
         JOURNAL_TEST(test_a_new_journal_does_not_inherit_the_checkpoint),
     };
