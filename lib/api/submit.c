@@ -72,7 +72,8 @@ int hw_submit(hw_runtime *runtime, hw_submission *submission, hw_run **out, hw_e
 int hw_submit_continuation(hw_runtime *runtime, const char *id, hw_submission *submission,
                            hw_run **out, hw_error *err)
 {
-    int rc = hw_run_revive(runtime, id, submission, out, err);
+    HW_AUTO(hw_generation) *current = hw_runtime_current(runtime);
+    int rc = hw_run_revive(current, id, submission, out, err);
     if (rc == 0)
         (*out)->perform = kinds[(*out)->facts.kind].perform;
     return rc;

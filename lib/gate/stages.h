@@ -141,13 +141,16 @@ typedef bool hw_stage(hw_gate *gate, hw_gate_call *call);
     ROW(catch_up, false)                                                                           \
     ROW(health, true)                                                                              \
     ROW(replay, false)                                                                             \
+    ROW(pause, false)                                                                              \
     ROW(rules, false)                                                                              \
+    ROW(forgotten, false)                                                                          \
     ROW(plan, false)                                                                               \
     ROW(budget, true)                                                                              \
     ROW(approval, true)                                                                            \
     ROW(reloaded, false)                                                                           \
     ROW(intent, false)                                                                             \
     ROW(ledger, false)                                                                             \
+    ROW(pause_again, false)                                                                        \
     ROW(execute, false)
 
 #define ROW(name, awaits_reviewer) hw_stage hw_stage_##name;

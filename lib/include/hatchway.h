@@ -712,6 +712,46 @@ HW_API int hw_approvals_decide(const char *state_dir, const char *request_id,
                                const char *decision_json, hw_error *err);
 
 /*
+ * Denies calls in every process that uses the state folder, until hw_unpause(). `options_json` is
+ * NULL or an object with any of `tool` (a glob; all by default), `caller`, `reason` and `by` (the
+ * user's name by default). Gives the pause: {"tool", "caller", "reason", "by", "since"}.
+ * Memory: hw_free(). Errors: -EINVAL, and the state folder's. Threads: any.
+ */
+HW_API int hw_pause(const char *state_dir, const char *options_json, char **pause_json,
+                    hw_error *err);
+
+/*
+ * Lifts the pause that was made with the same `tool` and `caller`; with neither, every pause. The
+ * options are those of hw_pause(). Gives {"lifted": [pause], "remaining": [pause]}.
+ * Memory: hw_free(). Errors: -EINVAL, -ENOENT if it has no such pause, the state folder's.
+ * Threads: any.
+ */
+HW_API int hw_unpause(const char *state_dir, const char *options_json, char **report_json,
+                      hw_error *err);
+
+/*
+ * An array of the pauses in force, oldest first.
+ * Memory: hw_free(). Errors: the state folder's. Threads: any.
+ */
+HW_API int hw_pauses_list(const char *state_dir, char **pauses_json, hw_error *err);
+
+/*
+ * Writes the state folder, which may be in use, to a new file that only its owner can read:
+ * {"path", "bytes", "created_at", "anchor"}.
+ * Memory: hw_free(). Errors: -EEXIST, -EBADMSG if the journal does not verify, those of either
+ * folder. Threads: any.
+ */
+HW_API int hw_backup(const char *state_dir, const char *path, char **report_json, hw_error *err);
+
+/*
+ * Puts a backup in place of what the state folder holds, and pauses every call. docs/backup.md
+ * describes the report, whose `forgotten` lists the changes that were made after the backup.
+ * Memory: hw_free(). Errors: -EINVAL for a file that is no sound backup, -EBUSY while any runtime
+ * uses the folder, the state folder's. Threads: any.
+ */
+HW_API int hw_restore(const char *state_dir, const char *path, char **report_json, hw_error *err);
+
+/*
  * Where the journal ends now: {"seq", "hash", "anchor"}. Keep `anchor` somewhere else.
  * Memory: hw_free(). Errors: the state folder's. Threads: any.
  */
@@ -740,6 +780,25 @@ HW_API int hw_audit_export(const char *state_dir, const char *folder, char **rep
  * Memory: hw_free(). Errors: -ENOENT, -EBUSY until it has ended, the state folder's. Threads: any.
  */
 HW_API int hw_audit_erase(const char *state_dir, const char *run_id, char **report_json,
+                          hw_error *err);
+
+/*
+ * Erases all that is stored of one caller's runs, and cancels those that are suspended:
+ * {"caller", "erased": texts, "runs", "calls", "kept": {"records", "until", "folders"}}. `kept`
+ * is what still holds values of theirs; docs/audit.md says which.
+ * Memory: hw_free(). Errors: -EINVAL, -ENOENT, -EBUSY while a run of theirs is under way, the state
+ * folder's. Threads: any.
+ */
+HW_API int hw_audit_erase_caller(const char *state_dir, const char *caller, char **report_json,
+                                 hw_error *err);
+
+/*
+ * Removes the records that are older than a duration with its unit, such as "90d", and signs a
+ * checkpoint in their place: {"pruned": how many, "checkpoint": null or {"seq", "hash", "anchor"}}.
+ * Memory: hw_free(). Errors: -EINVAL, -EBADMSG if the journal does not verify, the state folder's.
+ * Threads: any.
+ */
+HW_API int hw_audit_prune(const char *state_dir, const char *older_than, char **report_json,
                           hw_error *err);
 
 /* Runs on the calling thread. Returns nonzero to stop. */

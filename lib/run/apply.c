@@ -9,6 +9,7 @@
 #include "run/gating.h"
 #include "run/suspension.h"
 #include "store/changes.h"
+#include "store/continuity.h"
 #include "store/ledger.h"
 
 typedef struct application {
@@ -114,6 +115,10 @@ static char *new_reason(const application *a)
     if (count_calls(a, HW_PROGRESS_FAILED) > 0)
         hw_buf_add_text(&text, "; the first call listed was made before and its tool failed, "
                                "perhaps after it had acted, so it could repeat its effect");
+    if (hw_continuity_is_broken(&a->run->cancellable,
+                                &(hw_continuity_query){ .lineage = a->plan.id }, NULL) != 0)
+        hw_buf_add_text(&text, "; the state was restored from a backup, so its calls may have been "
+                               "made already");
     if (stale > 0)
         hw_buf_printf(&text, "; %zu of its reads did not reflect the calls planned before", stale);
     if (hw_json_first(a->plan.reads) && (!a->recheck || has_begun(a)))

@@ -11,6 +11,8 @@
 #define FILE_OVERHEAD 4096
 /* After a continuation that could not start. */
 #define RETRY_MS 10000
+/* Between looks at a run that a pause holds back. An unpause does not wait for that. */
+#define PAUSED_MS 60000
 
 /* ---- Storing a result ---- */
 
@@ -225,18 +227,37 @@ static bool suspend(hw_run *run, hw_json *result)
 
 /* ---- Continuing ---- */
 
+/* An approval would be lost on a call that a pause denies, so the run waits for the pause to end.
+ */
+static bool is_paused(hw_run *run, bool *has_said)
+{
+    hw_error why;
+    if (hw_suspensions_check_pauses(run->store, &run->facts, &why) == 0)
+        return false;
+    if (!*has_said)
+        hw_events_say(run->control.events, "warning", "the run stays suspended: %s", why.message);
+    *has_said = true;
+    return true;
+}
+
 /* -EINPROGRESS if it is not due, and nobody here waits for that. */
 static int await_due(hw_run *run, hw_error *err)
 {
     HW_AUTO_WATCH hw_watch watch = { 0 };
+    bool has_said = false;
     int rc = hw_watch_start(&watch, run->store->changes, err);
     while (rc == 0 || rc == -ETIMEDOUT) {
         int64_t due_ms = 0;
         if (hw_flag_is_raised(run->control.cancel_fd))
             return -ECANCELED;
         rc = hw_suspensions_due(run->store, run->facts.id.text, &due_ms, err);
-        if (rc < 0 || due_ms <= hw_wall_ms())
+        bool is_due = due_ms <= hw_wall_ms();
+        if (rc < 0 || (is_due && !is_paused(run, &has_said)))
             return rc;
+        if (is_due)
+            due_ms = hw_wall_ms() + PAUSED_MS;
+        if (is_due && run->runtime->serving.is_service)
+            (void)hw_suspensions_put_off(run->store, run->facts.id.text, due_ms, NULL);
         if (!run->suspension.is_attended || run->suspension.is_urgent)
             return -EINPROGRESS;
         rc = hw_watch_wait(&watch, -1,
@@ -256,8 +277,14 @@ static int return_to_queue(hw_run *run, hw_error *err)
     return rc;
 }
 
-/* Once it is due and has a slot, and in place of `perform`. It fails with the run still suspended.
- */
+/* The settings may have been reloaded while it waited. */
+static void adopt_current_settings(hw_run *run)
+{
+    HW_AUTO(hw_generation) *earlier = run->runtime;
+    run->runtime = hw_runtime_current(earlier);
+}
+
+/* Waits until it is due and has a slot. If this fails, the run is still suspended. */
 static int continue_run(hw_run *run, hw_json **result, hw_error *err)
 {
     const char *id = run->facts.id.text;
@@ -270,6 +297,7 @@ static int continue_run(hw_run *run, hw_json **result, hw_error *err)
         rc = hw_suspensions_claim(run->store, id, err);
     if (rc < 0)
         return rc;
+    adopt_current_settings(run);
     set_status(run, HW_STATUS_RUNNING);
     post(run, "continued");
     rc = run->perform(run, result, err);

@@ -74,6 +74,7 @@ int hw_gating_open_ledger(hw_gating *gating, hw_error *err)
         .reads_lineage = request->resumes || request->kind == HW_RUN_TASK ||
                          (request->continues && !request->task_id),
         .conversation = request->conversation,
+        .is_named = request->conversation && request->conversation != request->session_id,
     };
     int rc = request->task_id && !request->continues
                  ? hw_lineage_add_run(&run->lineage, &run->cancellable, gating->id.text, err)

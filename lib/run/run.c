@@ -329,7 +329,6 @@ static int prepare(hw_run *run, hw_runtime *runtime, hw_submission *submission, 
 {
     const hw_session *session = submission->session;
     run->is_ours = run->has_log = true;
-    run->runtime = hw_runtime_hold(runtime);
     run->began_ns = hw_now_ns();
     run->perform = submission->perform;
     run->hooks = submission->hooks;
@@ -460,6 +459,7 @@ static int submit_new(hw_runtime *runtime, hw_submission *submission, hw_run **o
     HW_AUTO(hw_run) *run = run_new(runtime->store);
     if (!run)
         return hw_fail_memory(err);
+    run->runtime = hw_runtime_hold(runtime);
     int rc = prepare(run, runtime, submission, err);
     if (rc == 0)
         rc = admit(run, submission->session, err);
@@ -541,7 +541,7 @@ int hw_run_revive(hw_runtime *runtime, const char *id, hw_submission *submission
     HW_AUTO(hw_run) *run = run_new(runtime->store);
     if (!run)
         return hw_fail_memory(err);
-    run->runtime = runtime;
+    run->runtime = hw_runtime_hold(runtime);
     int rc = hw_lease_take(&run->lease, run->store->dir, id, err);
     if (rc == 0)
         rc = hw_runs_find(run->store, id, &run->facts, err);

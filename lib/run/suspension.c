@@ -12,9 +12,10 @@
 
 bool hw_run_may_suspend(const hw_run *run)
 {
-    hw_handler_kind kind = run->runtime->config->approval.handler.kind;
+    const hw_approval_config *approval = &run->runtime->config->approval;
+    hw_handler_kind kind = approval->handler.kind;
     return kind == HW_HANDLER_AUTO || kind == HW_HANDLER_QUEUE || kind == HW_HANDLER_WEBHOOK ||
-           run->facts.has_waited;
+           approval->reviewers_count > 0 || run->facts.has_waited;
 }
 
 hw_recording *hw_run_recording(hw_run *run)

@@ -132,6 +132,7 @@ static int doubt_all(hw_sql *db, hw_json **voided, hw_error *err)
         db,
         "INSERT OR IGNORE INTO doubted_lineages SELECT id FROM lineages;"
         "UPDATE runs SET started = 1 WHERE expiry_ms IS NULL;"
+        "DELETE FROM approval_votes;"
         "UPDATE approval_requests SET request = json_set(request, '$.reason', "
         "'the state was restored from a backup, so this may have been decided and done already; ' "
         "|| ifnull(json_extract(request, '$.reason'), '')) "

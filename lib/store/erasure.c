@@ -45,8 +45,9 @@ static int end_runs(hw_store *store, const hw_json *unfinished, hw_error *err)
 }
 
 /*
- * Without its lineage a run cannot be resumed, and a plan's lineage holds no values. A conversation
- * goes on without any, so one that loses calls is doubted for as long as it would have known them.
+ * Without its lineage a run cannot be resumed. A plan keeps its own, or could be applied again. A
+ * conversation goes on without any, so one that loses calls is doubted for as long as it would have
+ * known them.
  */
 static int erase_ledger(hw_store *store, const char *caller, hw_json **runs, int64_t *calls,
                         hw_error *err)
@@ -62,6 +63,8 @@ static int erase_ledger(hw_store *store, const char *caller, hw_json **runs, int
         "ON CONFLICT DO UPDATE SET until_ms = max(until_ms, excluded.until_ms)",
 
         "DELETE FROM lineages WHERE caller = ?1",
+
+        "UPDATE calls SET arguments = NULL, reason = NULL, result = NULL WHERE plan_caller = ?1",
     };
     const hw_sql_value *values = HW_BIND(HW_TEXT(caller));
     HW_AUTO_TXN hw_txn txn = { 0 };

@@ -6,6 +6,7 @@
 
 #include "base/os/deadline.h"
 #include "store/approvals.h"
+#include "store/continuity.h"
 #include "store/query.h"
 #include "store/unknown.h"
 
@@ -217,7 +218,7 @@ int hw_lineage_purge_batch(hw_store *store, int64_t *passed, hw_error *err)
 struct hw_ledger {
     hw_store store;
     hw_id lineage;
-    bool reads_lineage;
+    bool reads_lineage, is_named;
     hw_digest key;
     const char *conversation; /* `key`, or NULL */
     hw_json *tools;           /* its keys are the names in the entries that were loaded */
@@ -252,6 +253,7 @@ int hw_ledger_open(hw_store *store, const hw_ledger_claim *claim, hw_ledger **ou
         .store = *store,
         .lineage = claim->lineage,
         .reads_lineage = claim->reads_lineage,
+        .is_named = claim->is_named,
         .tools = hw_json_new_object(),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .unconfirmed = hw_json_new_array(),
@@ -274,6 +276,12 @@ void hw_ledger_close(hw_ledger *ledger)
 bool hw_ledger_reads_lineage(const hw_ledger *ledger)
 {
     return ledger->reads_lineage;
+}
+
+int hw_ledger_has_forgotten(hw_ledger *ledger, hw_error *err)
+{
+    hw_continuity_query query = { ledger->lineage.text, ledger->conversation, ledger->is_named };
+    return hw_continuity_is_broken(&ledger->store, &query, err);
 }
 
 /* ---- Reading ---- */

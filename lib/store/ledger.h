@@ -55,6 +55,7 @@ typedef struct hw_ledger_claim {
     const hw_json *context;
     bool reads_lineage;       /* it is to know of the calls of its lineage */
     const char *conversation; /* or NULL; another caller, submitter or context has another one */
+    bool is_named;            /* by its caller, so it may be older than this process */
 } hw_ledger_claim;
 
 /* It keeps a copy of `store`. */
@@ -63,6 +64,8 @@ void hw_ledger_close(hw_ledger *ledger);
 HW_DEFINE_CLEANUP(hw_ledger, hw_ledger_close)
 
 bool hw_ledger_reads_lineage(const hw_ledger *ledger);
+/* 1 if it may lack earlier calls, after a restore or an erasure; 0; or a negative errno. */
+int hw_ledger_has_forgotten(hw_ledger *ledger, hw_error *err);
 
 /* The first three are in the order of the doubt that they leave. */
 typedef enum hw_ledger_state {

@@ -10,6 +10,7 @@
 #include "journal/journal.h"
 #include "store/changes.h"
 #include "store/continuity.h"
+#include "store/query.h"
 
 #define PAUSES_FILE "pauses.json"
 #define EVERY_TOOL "*"
@@ -222,6 +223,15 @@ static int journal_lifting(const char *dir, const hw_pause_order *order, const h
     return hw_journal_note(dir, "unpause", NULL, order->caller, fields, err);
 }
 
+/* The service looks at those only now and then while a pause holds them back. */
+static void make_decided_runs_due(hw_store *store)
+{
+    (void)hw_store_query(store, HW_TXN_WRITE,
+                         "UPDATE suspensions SET due_ms = 0 WHERE due_ms > 0 AND run_id IN (SELECT "
+                         "run_id FROM approval_requests WHERE held = 1 AND state != 'waiting')",
+                         NULL, NULL, NULL);
+}
+
 /* The journal first: nothing is let through off the record. */
 int hw_pauses_lift(hw_store *store, const hw_pause_order *order, hw_json **out, hw_error *err)
 {
@@ -257,6 +267,7 @@ int hw_pauses_lift(hw_store *store, const hw_pause_order *order, hw_json **out, 
         rc = write_file(store->dir, remaining, err);
     if (rc < 0)
         return hw_wrap(err, -EIO, "no pause is lifted");
+    make_decided_runs_due(store);
     hw_changes_announce(store->changes);
     *out = HW_TAKE(report);
     return 0;

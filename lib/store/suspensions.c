@@ -7,6 +7,7 @@
 #include "base/os/file.h"
 #include "journal/journal.h"
 #include "store/changes.h"
+#include "store/pauses.h"
 #include "store/query.h"
 
 /* A run whose continuing kills the process must not do so for ever. */
@@ -303,6 +304,21 @@ int hw_suspensions_put_off(hw_store *store, const char *id, int64_t due_ms, hw_e
     return hw_store_query(store, HW_TXN_WRITE,
                           "UPDATE suspensions SET due_ms = ?1 WHERE run_id = ?2 AND due_ms <= ?3",
                           HW_BIND(HW_INT(due_ms), HW_TEXT(id), HW_INT(hw_wall_ms())), NULL, err);
+}
+
+int hw_suspensions_check_pauses(hw_store *store, const hw_stored_run *run, hw_error *why)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_pauses_check(store, NULL, run->caller, why);
+    if (rc == 0)
+        rc = hw_store_query(store, HW_TXN_READ,
+                            "SELECT DISTINCT json_extract(request, '$.tool') AS tool "
+                            "FROM approval_requests WHERE run_id = ? AND held AND request != ''",
+                            HW_BIND(HW_TEXT(run->id.text)), &rows, why);
+    HW_JSON_EACH (row, rows)
+        if (rc == 0)
+            rc = hw_pauses_check(store, hw_json_get_text(row, "tool", NULL), run->caller, why);
+    return rc;
 }
 
 int hw_suspensions_use_up(hw_store *store, const char *id, hw_error *err)

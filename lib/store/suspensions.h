@@ -48,6 +48,9 @@ int hw_suspensions_put_back(hw_store *store, const char *id, bool has_run, hw_er
 /* For one that is due, but cannot be continued now. */
 int hw_suspensions_put_off(hw_store *store, const char *id, int64_t due_ms, hw_error *err);
 
+/* As hw_pauses_check(), for its caller and for each tool that it has asked about. */
+int hw_suspensions_check_pauses(hw_store *store, const hw_stored_run *run, hw_error *why);
+
 /* From now on, a run that is being continued cannot go back to its last suspension. */
 int hw_suspensions_use_up(hw_store *store, const char *id, hw_error *err);
 

@@ -38,7 +38,9 @@ extern const cli_verb cli_verb_runs_list, cli_verb_runs_show, cli_verb_runs_file
 extern const cli_verb cli_verb_approvals_list, cli_verb_approvals_approve, cli_verb_approvals_deny;
 extern const cli_verb cli_verb_calls_list, cli_verb_calls_resolve;
 extern const cli_verb cli_verb_audit_verify, cli_verb_audit_show, cli_verb_audit_head,
-    cli_verb_audit_export, cli_verb_audit_erase;
+    cli_verb_audit_export, cli_verb_audit_erase, cli_verb_audit_prune;
+extern const cli_verb cli_verb_pause, cli_verb_unpause, cli_verb_pauses, cli_verb_backup,
+    cli_verb_restore;
 
 /* In the order of the help. NULL ends it. */
 extern const cli_verb *const cli_verbs[];

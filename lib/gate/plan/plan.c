@@ -17,7 +17,8 @@
 
 static bool would_pass(hw_gate *gate, hw_gate_call *call)
 {
-    if (!hw_stage_known_tool(gate, call) || !hw_stage_arguments(gate, call))
+    if (!hw_stage_known_tool(gate, call) || !hw_stage_arguments(gate, call) ||
+        !hw_stage_pause(gate, call))
         return false;
     hw_policy_judge(gate->shared->policy, call->tool, call->arguments, &call->ruling);
     return call->ruling.action != HW_ACTION_DENY ||

@@ -49,6 +49,10 @@ static const http_route routes[] = {
     { "GET", "/v1/calls", ADMIN, .handle = http_get_calls, .query = { "outcome", "limit" } },
     { "POST", "/v1/calls/{call_id}", ADMIN, .handle = http_post_resolution },
 
+    { "GET", "/v1/pauses", ADMIN, .handle = http_get_pauses },
+    { "POST", "/v1/pause", ADMIN, .handle = http_post_pause, .is_urgent = always },
+    { "POST", "/v1/unpause", ADMIN, .handle = http_post_unpause },
+
     { "POST", "/mcp", RUN, .handle = http_post_mcp, .is_urgent = http_mcp_is_cancel },
     { "DELETE", "/mcp", RUN, .handle = http_delete_mcp, .is_urgent = always },
 

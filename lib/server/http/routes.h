@@ -32,6 +32,8 @@ http_handler http_get_events;
 http_handler http_get_approvals, http_get_approval_events, http_get_approval, http_post_decision;
 /* routes/calls.c */
 http_handler http_get_calls, http_post_resolution;
+/* routes/pauses.c */
+http_handler http_get_pauses, http_post_pause, http_post_unpause;
 /* routes/mcp.c */
 http_handler http_post_mcp, http_delete_mcp;
 bool http_mcp_is_cancel(const http_request *request);

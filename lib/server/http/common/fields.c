@@ -84,6 +84,10 @@ static const struct field {
     { "answer_schema", HW_JSON_OBJECT, HTTP_FOR_ASK, false, NULL },
     { "recheck", HW_JSON_BOOLEAN, HTTP_FOR_APPLY, false, NULL },
 
+    { "tool", HW_JSON_STRING, HTTP_FOR_PAUSE, false, NULL },
+    { "caller", HW_JSON_STRING, HTTP_FOR_PAUSE, false, NULL },
+    { "reason", HW_JSON_STRING, HTTP_FOR_PAUSE, false, NULL },
+
     { "approved", HW_JSON_BOOLEAN, HTTP_FOR_DECISION, true, NULL },
     { "reason", ANY_TYPE, HTTP_FOR_DECISION, false, NULL },
     { "modified_arguments", ANY_TYPE, HTTP_FOR_DECISION, false, NULL },

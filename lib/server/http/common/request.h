@@ -93,6 +93,7 @@ typedef enum http_purpose {
     HTTP_FOR_PLAN = 1 << 3,
     HTTP_FOR_APPLY = 1 << 4,
     HTTP_FOR_SESSION = 1 << 5,
+    HTTP_FOR_PAUSE = 1 << 12,
     HTTP_FOR_DECISION = 1 << 6,
     HTTP_FOR_ANSWER = 1 << 7,
 } http_purpose;
