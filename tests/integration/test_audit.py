@@ -18,7 +18,17 @@ from harness.tools import APPROVE, ECHO, PAUSE, REFUND, REFUSE
 
 PROGRAM = "echo('né\\0\\n'); refund('O-1', 890.0)"
 SETTINGS = {"tools": {"echo": ECHO, "refund": REFUND}, "approval": {"handler": APPROVE}}
-SEALED = {"run_end", "recovery", "pause", "unpause", "backup", "restore", "erase", "checkpoint", "resolved"}
+SEALED = {
+    "run_end",
+    "recovery",
+    "pause",
+    "unpause",
+    "backup",
+    "restore",
+    "erase",
+    "checkpoint",
+    "resolved",
+}
 
 
 class Rejected(Exception):

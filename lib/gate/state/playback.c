@@ -24,6 +24,7 @@ typedef struct hw_playback {
     hw_holding *held;
     size_t held_count;
     hw_json *first_new; /* the first call that was not known, while some were not met */
+    bool has_stalled;   /* those that are not met are no longer waited for */
 } hw_playback;
 
 /* ---- Held requests ---- */
@@ -265,9 +266,14 @@ bool hw_playback_recall(hw_gate *gate, hw_gate_call *call, hw_json **response)
 
 /* ---- Divergence ---- */
 
-bool hw_playback_has_caught_up(const hw_gate *gate)
+static bool has_caught_up(const hw_gate *gate)
 {
     return !gate->playback || gate->playback->needed == 0;
+}
+
+bool hw_playback_is_catching_up(const hw_gate *gate)
+{
+    return !has_caught_up(gate) && !gate->playback->has_stalled;
 }
 
 /* A call that was cut short before it had a request has left no trace, and is not missed. */
@@ -307,7 +313,7 @@ void hw_playback_report(const hw_gate *gate, hw_json *result)
 
 bool hw_playback_check(const hw_gate *gate, hw_error *why)
 {
-    if (hw_playback_has_caught_up(gate))
+    if (has_caught_up(gate))
         return true;
     const hw_json *made = gate->playback->first_new;
     HW_AUTO(hw_json) *missed = describe_earlier(gate, first_unmet(gate->playback));
@@ -346,6 +352,7 @@ bool hw_stage_catch_up(hw_gate *gate, hw_gate_call *call)
     if (!call->is_alone)
         await_other_threads(gate);
     call->has_diverged = !hw_playback_check(gate, &call->reason);
+    gate->playback->has_stalled |= call->has_diverged;
     pthread_mutex_unlock(&gate->mutex);
     if (!call->has_diverged || !call->is_alone)
         return true;

@@ -16,8 +16,8 @@ void hw_playback_free(struct hw_playback *playback);
  */
 bool hw_playback_recall(hw_gate *gate, hw_gate_call *call, hw_json **response);
 
-/* With the mutex held: whether each earlier change and request has been made again. */
-bool hw_playback_has_caught_up(const hw_gate *gate);
+/* With the mutex held: whether an earlier change or request may yet be made again. */
+bool hw_playback_is_catching_up(const hw_gate *gate);
 
 /* The rest only once no call is under way. They do nothing unless the gate continues a run. */
 

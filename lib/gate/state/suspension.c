@@ -58,7 +58,7 @@ static int64_t time_of_suspension(hw_gate *gate, const hw_held_request *request,
         return due_ns;
     const hw_run_limits *limits = gate->scope.limits;
     bool is_overdue = limits && now_ns > due_ns + limits->timeout_ms * HW_NS_PER_MS;
-    bool is_busy = gate->suspension.tools > 0 || !hw_playback_has_caught_up(gate);
+    bool is_busy = gate->suspension.tools > 0 || hw_playback_is_catching_up(gate);
     if (gate->suspension.deliveries > 0 || (is_busy && !is_overdue))
         return now_ns + QUIET_NS;
     return is_overdue ? now_ns : MAX(gate->suspension.last_change_ns, since_ns) + QUIET_NS;

@@ -32,6 +32,7 @@ EXIT_CODES = {
     "stopped": 3,
     "out_of_memory": 3,
     "unresolved": 4,
+    "suspended": 75,
     "timeout": 124,
     "failed": 125,
     "cancelled": 130,
