@@ -282,6 +282,7 @@ static void adopt_current_settings(hw_run *run)
 {
     HW_AUTO(hw_generation) *earlier = run->runtime;
     run->runtime = hw_runtime_current(earlier);
+    run->slot.pool = run->runtime->pool; /* the slot is empty, and its pool may go with `earlier` */
 }
 
 /* Waits until it is due and has a slot. If this fails, the run is still suspended. */
