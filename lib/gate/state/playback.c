@@ -164,15 +164,28 @@ static int add_open(hw_playback *p, const hw_gate *gate, const hw_json *saved, h
     return rc;
 }
 
+static bool has_outcome(const hw_recorded *call, hw_outcome outcome)
+{
+    char start[32];
+    int size = snprintf(start, sizeof start, "{\"outcome\":\"%s\"", hw_outcome_name(outcome));
+    return call->size >= (size_t)size && memcmp(call->text, start, (size_t)size) == 0;
+}
+
+static bool has_succeeded(const hw_recorded *call)
+{
+    return has_outcome(call, HW_OUTCOME_OK) || has_outcome(call, HW_OUTCOME_REPLAYED);
+}
+
 /* From here on only this answers those calls, so the ledger must not replay them as well. */
 static int meet_in_ledger(const hw_playback *p, hw_precedents *precedents, hw_error *err)
 {
-    HW_AUTO_FREE int64_t *ids = calloc(p->count + 1, sizeof *ids);
-    if (!ids)
+    HW_AUTO_FREE hw_met_call *calls = calloc(p->count + 1, sizeof *calls);
+    if (!calls)
         return hw_fail_memory(err);
     for (size_t i = 0; i < p->count; i++)
-        ids[i] = p->calls[i].recorded.ledger_id;
-    return hw_precedents_meet(precedents, ids, p->count, err);
+        calls[i] =
+            (hw_met_call){ p->calls[i].recorded.ledger_id, has_succeeded(&p->calls[i].recorded) };
+    return hw_precedents_meet(precedents, calls, p->count, err);
 }
 
 int hw_playback_start(hw_gate *gate, const hw_continuation *continuation, hw_error *err)

@@ -413,24 +413,30 @@ int hw_precedents_have_denial(hw_precedents *p, const char *tool, hw_error *err)
 
 /* ---- This run's calls ---- */
 
-static int by_number(const void *a, const void *b)
+static int by_id_and_success(const void *a, const void *b)
 {
-    const int64_t *x = a;
-    const int64_t *y = b;
-    return (*x > *y) - (*x < *y);
+    const hw_met_call *x = a;
+    const hw_met_call *y = b;
+    return (x->id > y->id) - (x->id < y->id) ?: x->succeeded - y->succeeded;
 }
 
-int hw_precedents_meet(hw_precedents *p, int64_t *ids, size_t count, hw_error *err)
+static bool has_met(const hw_met_call *calls, size_t count, int64_t id, bool succeeded)
+{
+    return bsearch(&(hw_met_call){ id, succeeded }, calls, count, sizeof *calls, by_id_and_success);
+}
+
+int hw_precedents_meet(hw_precedents *p, hw_met_call *calls, size_t count, hw_error *err)
 {
     HW_LOCK(&p->mutex);
     int rc = load(p, err);
-    qsort(ids, count, sizeof *ids, by_number);
+    qsort(calls, count, sizeof *calls, by_id_and_success);
     list *const lists[] = { &p->finished, &p->open };
     for (size_t i = 0; rc == 0 && i < HW_COUNT(lists); i++) {
         for (size_t n = 0; n < lists[i]->count; n++) {
             precedent *item = &lists[i]->items[n];
             const hw_ledger_entry *entry = &item->entry;
-            item->met = bsearch(&entry->id, ids, count, sizeof *ids, by_number);
+            item->met = has_met(calls, count, entry->id, true) ||
+                        (entry->state != HW_LEDGER_DONE && has_met(calls, count, entry->id, false));
             if (item->met && entry->state == HW_LEDGER_DONE)
                 hw_json_put_int(p->unmet, entry->tool, count_unmet(p, entry->tool) - 1);
             if (item->met)

@@ -47,9 +47,17 @@ int hw_precedents_have_denial(hw_precedents *precedents, const char *tool, hw_er
 int hw_precedents_find(hw_precedents *precedents, const hw_precedent_query *query, hw_finding *out,
                        hw_error *err);
 
-/* These entries are this run's, from before a suspension, and are not to be replayed. Sorts `ids`.
+/* A call that this run made before a suspension. */
+typedef struct hw_met_call {
+    int64_t id;     /* of its entry */
+    bool succeeded; /* as far as the program was told */
+} hw_met_call;
+
+/*
+ * Those are not to be replayed, unless one has been resolved or made again since, of which the
+ * program knows nothing. Sorts `calls`.
  */
-int hw_precedents_meet(hw_precedents *precedents, int64_t *ids, size_t count, hw_error *err);
+int hw_precedents_meet(hw_precedents *precedents, hw_met_call *calls, size_t count, hw_error *err);
 
 /* What has become of a call. `replaces` is the id of its finding's `same`, or 0. */
 int hw_precedents_note(hw_precedents *precedents, const hw_ledger_entry *entry, int64_t replaces,
