@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "gate/state/suspension.h"
 #include "gate/review/evidence.h"
 #include "gate/review/quorum.h"
+#include "gate/state/suspension.h"
 #include "redact/redact.h"
 #include "store/approvals.h"
 
@@ -250,6 +250,18 @@ static int digest_topic(hw_topic topic, const hw_json *request, hw_digest *out, 
     return hw_json_digest(parts, out, err);
 }
 
+/* One that warned of an earlier try still stands once that try is known to have done nothing. */
+static bool has_lost_only_its_doubt(hw_topic topic, const hw_json *request,
+                                    const hw_held_request *held)
+{
+    if (!topic.call || topic.question != HW_QUESTION_APPROVAL || topic.detail)
+        return false;
+    hw_digest digest;
+    topic.detail = topic.call->finding.same.id;
+    return digest_topic(topic, request, &digest, NULL) == 0 &&
+           strcmp(digest.hex, held->topic.hex) == 0;
+}
+
 /* Leaves `held` only if it stands for this request. A no stands for any that the call leads to. */
 static int match_held(hw_gate *gate, hw_topic topic, const hw_json *request, hw_held_request *held,
                       hw_error *err)
@@ -260,7 +272,9 @@ static int match_held(hw_gate *gate, hw_topic topic, const hw_json *request, hw_
         HW_AUTO(hw_json) *decision = NULL;
         rc = hw_approval_queue_peek(&gate->store, held->id.text, &decision, err);
         bool is_denied = decision && !hw_json_is_true(hw_json_get(decision, "approved"));
-        if (rc == -ENOENT || (rc == 0 && !is_denied && strcmp(digest.hex, held->topic.hex) != 0))
+        bool has_changed = strcmp(digest.hex, held->topic.hex) != 0 &&
+                           !has_lost_only_its_doubt(topic, request, held);
+        if (rc == -ENOENT || (rc == 0 && !is_denied && has_changed))
             withdraw(gate, held, "what it asks has changed while the run was suspended");
         rc = rc == -ENOENT ? 0 : rc;
     }
