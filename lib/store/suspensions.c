@@ -312,8 +312,11 @@ int hw_suspensions_check_pauses(hw_store *store, const hw_stored_run *run, hw_er
     int rc = hw_pauses_check(store, NULL, run->caller, why);
     if (rc == 0)
         rc = hw_store_query(store, HW_TXN_READ,
-                            "SELECT DISTINCT json_extract(request, '$.tool') AS tool "
-                            "FROM approval_requests WHERE run_id = ? AND held AND request != ''",
+                            "WITH requests AS (SELECT request FROM approval_requests "
+                            "WHERE run_id = ? AND held AND request != '') "
+                            "SELECT json_extract(request, '$.tool') AS tool FROM requests "
+                            "UNION SELECT json_extract(value, '$.tool') " /* a plan's */
+                            "FROM requests, json_each(request, '$.calls')",
                             HW_BIND(HW_TEXT(run->id.text)), &rows, why);
     HW_JSON_EACH (row, rows)
         if (rc == 0)
