@@ -103,12 +103,14 @@ static const char take_from_newer[] =
     "INSERT OR IGNORE INTO lineages SELECT * FROM newer.lineages WHERE id IN "
     "(SELECT lineage FROM newer.calls WHERE conversation IS NOT NULL);"
     "UPDATE calls SET conversation = NULL WHERE conversation IS NOT NULL;"
-    "DELETE FROM calls WHERE (id, lineage) IN "
-    "(SELECT id, lineage FROM newer.calls WHERE conversation IS NOT NULL);"
     "CREATE TABLE open_calls AS SELECT * FROM newer.calls WHERE conversation IS NOT NULL "
     "ORDER BY id;"
-    "UPDATE open_calls SET id = NULL;"
-    "INSERT INTO calls SELECT * FROM open_calls ORDER BY rowid;"
+    /* Those that the backup has keep their ids, by which a suspended run knows its own. */
+    "UPDATE open_calls SET id = NULL WHERE NOT EXISTS "
+    "(SELECT 1 FROM main.calls WHERE calls.id = open_calls.id AND calls.lineage = "
+    "open_calls.lineage);"
+    "DELETE FROM calls WHERE id IN (SELECT id FROM open_calls);"
+    "INSERT INTO calls SELECT * FROM open_calls ORDER BY id IS NULL, rowid;"
     "DROP TABLE open_calls;"
 
     "REPLACE INTO doubted_conversations SELECT * FROM newer.doubted_conversations;"
