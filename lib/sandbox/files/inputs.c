@@ -194,35 +194,86 @@ static int send_named(sending *s, char *name, const char *path, const char *base
     return rc;
 }
 
-static int send_input(sending *s, const hw_json *input, hw_error *err)
+typedef struct named_input {
+    const char *path, *base64;
+    char *name;
+    hw_json *row; /* of the manifest, or NULL */
+    size_t position;
+} named_input;
+
+typedef struct input_list {
+    named_input *items;
+    size_t count;
+} input_list;
+
+static void input_list_clear(input_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i].name);
+    free(list->items);
+}
+
+static int add_input(input_list *list, const hw_json *input, hw_json *manifest, hw_error *err)
 {
     const char *path = hw_json_get_text(input, "path", hw_json_text(input));
     const char *base64 = hw_json_get_text(input, "base64", NULL);
     const char *given = hw_json_get_text(input, "name", NULL);
     if (!hw_json_text(input) && !(given && (path || base64) && hw_json_count(input) == 2))
         return hw_fail(err, -EINVAL, SHAPES);
-    HW_AUTO_FREE char *name = given ? strdup(given) : name_of(path);
+    char *name = given ? strdup(given) : name_of(path);
     if (!name)
         return hw_fail_memory(err);
-
-    int64_t before = s->transfer->bytes;
-    int rc = send_named(s, name, path, base64, err);
-    if (rc < 0)
-        return blame(path ? path : name, rc, err);
-    hw_json *row = hw_json_append(s->transfer->manifest, hw_json_new_object());
+    hw_json *row = hw_json_append(manifest, hw_json_new_object());
     hw_json_put_text(row, "name", name);
-    hw_json_put_int(row, "bytes", s->transfer->bytes - before);
+    list->items[list->count] = (named_input){ path, base64, name, row, list->count };
+    list->count++;
     return 0;
 }
 
+static int rank(char c)
+{
+    return c == '\0' ? 0 : c == '/' ? 1 : (unsigned char)c + 1;
+}
+
+/* As a walk of one folder that held them all would meet them. */
+static int by_path(const void *a, const void *b)
+{
+    const named_input *x = a;
+    const named_input *y = b;
+    size_t i = 0;
+    while (x->name[i] && x->name[i] == y->name[i])
+        i++;
+    return rank(x->name[i]) - rank(y->name[i])
+               ?: (x->position > y->position) - (x->position < y->position);
+}
+
+static int send_input(sending *s, const named_input *input, hw_error *err)
+{
+    int64_t before = s->transfer->bytes;
+    int rc = send_named(s, input->name, input->path, input->base64, err);
+    if (rc < 0)
+        return blame(input->path ?: input->name, rc, err);
+    hw_json_put_int(input->row, "bytes", s->transfer->bytes - before);
+    return 0;
+}
+
+/*
+ * Sorted, since a folder in the sandbox lists its entries by when they were made, and a run that is
+ * continued from a copy of its inputs must see the same order.
+ */
 int hw_inputs_send(const hw_json *inputs, hw_inputs_transfer *transfer, hw_error *err)
 {
     HW_AUTO(hw_json) *names = hw_json_new_object();
+    __attribute__((cleanup(input_list_clear)))
+    input_list list = { .items = calloc(hw_json_count(inputs) + 1, sizeof *list.items) };
+    if (!list.items)
+        return hw_fail_memory(err);
+    int rc = 0;
+    HW_JSON_EACH (input, inputs)
+        rc = rc < 0 ? rc : add_input(&list, input, transfer->manifest, err);
+    qsort(list.items, list.count, sizeof *list.items, by_path);
     sending s = { .transfer = transfer, .names = names };
-    HW_JSON_EACH (input, inputs) {
-        int rc = send_input(&s, input, err);
-        if (rc < 0)
-            return rc;
-    }
-    return 0;
+    for (size_t i = 0; rc == 0 && i < list.count; i++)
+        rc = send_input(&s, &list.items[i], err);
+    return rc;
 }
