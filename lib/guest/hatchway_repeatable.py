@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 # Of one line between two calls, and of all lines. Later ones show the real time when it runs again.
 READINGS_OF_A_LINE = 200
 READINGS_OF_A_CALL = 5000
+# Of a strand, whose name holds its parent's, and goes with each of its readings.
+LONGEST_NAME = 64
 
 _real_urandom = os.urandom
 _local = _thread._local()
@@ -48,7 +50,8 @@ class _Strand:
         return f"{self.name}/{self.calls}:{line[0]}:{line[1]}:{count}"
 
     def child(self, frame: Any) -> _Strand:
-        return _Strand(self.place(*self.visit(frame)))
+        name = self.place(*self.visit(frame))
+        return _Strand(name if len(name) <= LONGEST_NAME else _derive("/" + name, 16).hex())
 
 
 class _State:
