@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 # Of one line between two calls, and of all lines. Later ones show the real time when it runs again.
 READINGS_OF_A_LINE = 200
-READINGS_OF_A_CALL = 5000
+READINGS_OF_A_CALL = 16000
+# For lines that need more, in all. A line that stamps rows cannot be told from one that polls.
+SPARE_READINGS = 30000
 # Of a strand, whose name holds its parent's, and goes with each of its readings.
 LONGEST_NAME = 64
 
@@ -58,6 +60,7 @@ class _State:
     seed = b""
     pending: list[str] = []  # noqa: RUF012
     room = 0
+    spare = SPARE_READINGS
     earlier: dict[str, str] = {}  # noqa: RUF012
     is_seeded = False
     has_forked = False
@@ -107,12 +110,16 @@ class _WallClock(_Wrapper):
     def read(self, now: Any, frame: Any) -> Any:
         strand = _strand()
         line, count = strand.visit(frame)
-        if count > READINGS_OF_A_LINE:
+        if count > READINGS_OF_A_CALL:
             return now
+        is_spare = count > READINGS_OF_A_LINE
         place = strand.place(line, count)
         if place in _State.earlier:
+            _State.spare -= is_spare
             return wire.decode(_State.earlier[place].encode())
-        if len(_State.pending) < _State.room:
+        taken = len(_State.pending)
+        if (_State.spare > 0 and taken < _State.room * 3 // 4) if is_spare else taken < _State.room:
+            _State.spare -= is_spare
             _State.pending.append(f"{place} {now!r}\n")
         return now
 
