@@ -36,12 +36,13 @@ _replaced: list[object] = []
 
 
 class _Strand:
-    """A thread, a process, or a task of a thread pool. It has the same name in every execution."""
+    """A thread, a process, or a task of a pool or of asyncio. Each execution names it the same."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.calls = 0
         self.counts: dict[tuple[str, int], int] = {}
+        self.generator: Any = None
 
     def visit(self, frame: Any) -> tuple[tuple[str, int], int]:
         line = frame.f_code.co_name, frame.f_lineno
@@ -52,6 +53,9 @@ class _Strand:
         return f"{self.name}/{self.calls}:{line[0]}:{line[1]}:{count}"
 
     def child(self, frame: Any) -> _Strand:
+        # By the program's line, since asyncio also makes tasks of its own, as many as it needs.
+        while str(frame.f_globals.get("__name__")).startswith("asyncio.") and frame.f_back:
+            frame = frame.f_back
         name = self.place(*self.visit(frame))
         return _Strand(name if len(name) <= LONGEST_NAME else _derive("/" + name, 16).hex())
 
@@ -64,9 +68,24 @@ class _State:
     earlier: dict[str, str] = {}  # noqa: RUF012
     is_seeded = False
     has_forked = False
+    has_branched = False
+    shares_generator = False
+    main: _Strand | None = None
+    events: Any = None  # asyncio's module of that name, once it has made a task
 
 
 def _strand() -> _Strand:
+    strand = _thread_strand()
+    loop = _State.events and _State.events._get_running_loop()
+    if not loop:
+        return strand
+    task = sys.modules["asyncio.tasks"].current_task(loop)
+    # After a fork, or in a later step, the task's own would give values that it has given before.
+    maker, own = getattr(task, "_hatchway_strands", (None, None))
+    return own if own and maker is strand else strand
+
+
+def _thread_strand() -> _Strand:
     try:
         return _local.strand  # type: ignore[no-any-return]
     except AttributeError:
@@ -212,9 +231,39 @@ class _Urandom(_Wrapper):
 def _seed_generators(name: str) -> None:
     seed = int.from_bytes(_derive(name, 16), "big")
     if hasattr(sys.modules.get("random"), "_inst"):
-        sys.modules["random"].seed(seed)
+        sys.modules["random"]._inst.seed(seed)
     if not name and "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed(seed % 2**32)
+
+
+class _Draw(_Wrapper):
+    """From a generator of the strand's own, so that the order of threads and tasks changes none."""
+
+    def __call__(self, *args: object) -> Any:
+        strand = _strand()
+        if strand is _State.main or _State.shares_generator or not _State.seed:
+            return self.__wrapped__(*args)
+        if strand.generator is None:
+            seed = int.from_bytes(_derive("random " + strand.name, 16), "big")
+            strand.generator = sys.modules["_random"].Random(seed)
+        return getattr(strand.generator, self.__name__)(*args)
+
+
+class _OfSharedGenerator(_Wrapper):
+    """A program that sets or reads the generator's state expects all to draw from that."""
+
+    def __call__(self, *args: object, **kwargs: object) -> Any:
+        _State.shares_generator = True
+        return self.__wrapped__(*args, **kwargs)
+
+
+def _split_generator(module: Any) -> None:
+    """Only for threads and tasks, since it slows each draw. The other functions use these two."""
+    if isinstance(getattr(module, "seed", None), _OfSharedGenerator):
+        for name in "random", "getrandbits":
+            draw = vars(module._inst)[name] = _Draw(getattr(module._inst, name), "random")
+            if type(getattr(module, name)) is type(draw.__wrapped__):  # unless it is mocked
+                setattr(module, name, draw)
 
 
 def _patch_random(module: Any) -> None:
@@ -223,12 +272,15 @@ def _patch_random(module: Any) -> None:
     def seed(self: Any, a: object = None, version: int = 2) -> None:
         real(self, int.from_bytes(_fresh_bytes(32), "big") if a is None else a, version)
 
-    module.Random.seed = seed
-    module.seed, module._urandom = module._inst.seed, os.urandom
+    module.Random.seed, module._urandom = seed, os.urandom
+    for name in "seed", "getstate", "setstate":
+        setattr(module, name, _OfSharedGenerator(getattr(module._inst, name), "random"))
+    if _State.has_branched:
+        _split_generator(module)
     # After the module's own, which draws from the system.
     os.register_at_fork(after_in_child=lambda: _State.seed and _seed_generators(_strand().name))
     if _State.seed:
-        module.seed(int.from_bytes(_derive("random", 16), "big"))
+        module._inst.seed(int.from_bytes(_derive("random", 16), "big"))
 
 
 def _patch_uuid(module: Any) -> None:
@@ -241,14 +293,30 @@ def _patch_uuid(module: Any) -> None:
 # ---- Threads, tasks and processes ----
 
 
+def _branch(frame: Any) -> _Strand:
+    """For a thread or a task. A process has a generator of its own anyway."""
+    if _State.seed and not _State.has_branched:
+        _State.has_branched = True
+        _split_generator(sys.modules.get("random"))
+    return _strand().child(frame)
+
+
+def _replace(kind: type, method: Any) -> None:
+    """Under the name of the one that it replaces, by which pickle finds it."""
+    real = getattr(kind, method.__name__)
+    for fact in "__module__", "__qualname__", "__doc__":
+        setattr(method, fact, getattr(real, fact))
+    setattr(kind, method.__name__, method)
+
+
 def _patch_threading(module: Any) -> None:
     real = module.Thread.start
 
     def start(self: Any) -> None:
-        self._hatchway_strand = _strand().child(sys._getframe(1))
+        self._hatchway_strand = _branch(sys._getframe(1))
         real(self)
 
-    module.Thread.start = start
+    _replace(module.Thread, start)
 
 
 def _run_as(strand: _Strand, function: Any, /, *args: object, **kwargs: object) -> object:
@@ -260,9 +328,25 @@ def _patch_pool(module: Any) -> None:
     real = module.ThreadPoolExecutor.submit
 
     def submit(self: Any, fn: Any, /, *args: object, **kwargs: object) -> object:
-        return real(self, _run_as, _strand().child(sys._getframe(1)), fn, *args, **kwargs)
+        return real(self, _run_as, _branch(sys._getframe(1)), fn, *args, **kwargs)
 
-    module.ThreadPoolExecutor.submit = submit
+    _replace(module.ThreadPoolExecutor, submit)
+
+
+def _patch_asyncio(module: Any) -> None:
+    real = module.BaseEventLoop.create_task
+
+    def create_task(self: Any, *args: object, **kwargs: object) -> object:
+        strands = _thread_strand(), _branch(sys._getframe(1))
+        task = real(self, *args, **kwargs)
+        try:  # noqa: SIM105
+            task._hatchway_strands = strands
+        except AttributeError:  # of a task factory's own kind
+            pass
+        _State.events = module.events
+        return task
+
+    _replace(module.BaseEventLoop, create_task)
 
 
 def _before_fork() -> None:
@@ -282,6 +366,7 @@ _PATCHES = {
     "uuid": _patch_uuid,
     "threading": _patch_threading,
     "concurrent.futures.thread": _patch_pool,
+    "asyncio.base_events": _patch_asyncio,
 }
 
 
@@ -334,7 +419,7 @@ def begin_step(message: Any, max_message: int) -> None:
     _State.room = min(READINGS_OF_A_CALL, max_message // 1024)
     readings = (line.rpartition(" ") for line in message.get("clock", "").splitlines())
     _State.earlier = {place: value for place, _, value in readings}
-    _local.strand = _Strand(str(message["step"]))
+    _local.strand = _State.main = _Strand(str(message["step"]))
     if _State.seed and not _State.is_seeded and "random" in sys.modules:
         _seed_generators("")
     _State.is_seeded = True
