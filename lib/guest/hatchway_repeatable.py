@@ -112,7 +112,7 @@ class _Wrapper:
         self.__module__, self.__doc__ = module, real.__doc__
 
     def __reduce__(self) -> str:
-        return self.__name__
+        return str(self.__name__)
 
     def __repr__(self) -> str:
         return repr(self.__wrapped__)
@@ -236,6 +236,11 @@ def _seed_generators(name: str) -> None:
         sys.modules["numpy.random"].seed(seed % 2**32)
 
 
+def _seed_child() -> None:
+    if _State.seed:
+        _seed_generators(_strand().name)
+
+
 class _Draw(_Wrapper):
     """From a generator of the strand's own, so that the order of threads and tasks changes none."""
 
@@ -278,7 +283,7 @@ def _patch_random(module: Any) -> None:
     if _State.has_branched:
         _split_generator(module)
     # After the module's own, which draws from the system.
-    os.register_at_fork(after_in_child=lambda: _State.seed and _seed_generators(_strand().name))
+    os.register_at_fork(after_in_child=_seed_child)
     if _State.seed:
         module._inst.seed(int.from_bytes(_derive("random", 16), "big"))
 
