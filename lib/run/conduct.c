@@ -176,12 +176,12 @@ static void set_status(hw_run *run, hw_status status)
     run->facts.status = status;
 }
 
-static void post(hw_run *run, const char *type)
+static hw_json *event_about(const hw_run *run)
 {
-    HW_AUTO(hw_json) *event = hw_json_new_object();
+    hw_json *event = hw_json_new_object();
     hw_json_put_text(event, "run_id", run->facts.id.text);
     hw_json_put_text(event, "kind", hw_run_kind_name(run->facts.kind));
-    hw_events_post_json(run->control.events, type, event);
+    return event;
 }
 
 /* The journal's last word is that it was suspended. */
@@ -208,7 +208,8 @@ static bool suspend(hw_run *run, hw_json *result)
     __attribute__((cleanup(stored_parts_clear))) stored_parts parts = { 0 };
     HW_AUTO(hw_json) *spoilt = hw_json_copy(result);
     hw_error why;
-    post(run, "suspended");
+    HW_AUTO(hw_json) *event = event_about(run);
+    hw_events_post_json(run->control.events, "suspended", event);
     make_parts(run, spoilt, &parts);
     int rc = hw_run_store_suspension(run, &parts.facts, parts.texts, &why);
     if (rc < 0) {
@@ -299,7 +300,8 @@ static int continue_run(hw_run *run, hw_json **result, hw_error *err)
         return rc;
     adopt_current_settings(run);
     set_status(run, HW_STATUS_RUNNING);
-    post(run, "continued");
+    HW_AUTO(hw_json) *event = event_about(run);
+    hw_events_post_json(run->control.events, "continued", event);
     rc = run->perform(run, result, err);
 
     const hw_run_suspension *s = &run->suspension;

@@ -179,11 +179,17 @@ def test_a_file_that_is_no_sound_backup_changes_nothing(cli):
     good = (cli.folder / "state.bak").read_bytes()
     link = tarfile.TarInfo("runs")
     link.type, link.linkname = tarfile.SYMTYPE, str(cli.folder)
-    half = len(good) // 2
+
+    def flip_a_bit(members):
+        """Not of the compressed bytes, where one in a run of zeros may change nothing."""
+        at = next(n for n, (member, _) in enumerate(members) if member.name == "state.db")
+        member, data = members[at]
+        members[at] = member, data[:-1] + bytes([data[-1] ^ 1])
+
     bad = [
         b"",
-        good[:half],
-        good[:half] + bytes([good[half] ^ 1]) + good[half + 1 :],
+        good[: len(good) // 2],
+        repacked(good, flip_a_bit),
         repacked(good, lambda members: members.pop(0)),
         repacked(good, lambda members: members.pop(-2)),
         repacked(good, lambda members: members.pop()),

@@ -36,7 +36,7 @@ def test_defaults_tokens_and_the_sign_in_link(cli):
     backend = service.client("backend", "delegate")
     assert backend.get("/v1/me").json()["roles"] == ["run", "delegate"]
     (listed,) = cli.command("token", "list", "--json").json()
-    assert listed.keys() == {"name", "roles", "created_at"}
+    assert listed.keys() == {"name", "roles", "groups", "created_at", "expires_at", "expired"}
     cli.command("token", "create", "backend").expect(2, "already")
     cli.command("token", "create", "operator").expect(2, "another name")
     cli.command("token", "create", "a b").expect(2, "letters")
@@ -212,8 +212,11 @@ def test_after_a_crash_and_a_drain_that_runs_out(cli):
 
         waiting = operator.send("POST", "/v1/runs", body)
         operator.approval()
+        sleeping = operator.send("POST", "/v1/runs", {"code": "import time; time.sleep(600)"})
+        wait_until(lambda: len(operator.runs()) == 3, "the last run")
         service.process.terminate()
-        receive(waiting).result().expect("cancelled")
+        receive(waiting).result().expect("suspended")
+        receive(sleeping).result().expect("cancelled")
     assert cli.logged("refunds") == []
 
 

@@ -16,13 +16,14 @@ typedef struct detail {
 /* What follows the call, if the record has one. A member that is absent or empty is left out. */
 static const struct form {
     const char *type;
-    detail details[9];
+    detail details[10];
 } forms[] = {
     { "run_start",
       { { "kind", "", "" },
         { "caller", ", caller ", "" },
         { "backend", ", on ", "" },
         { "resumes", ", resumes ", "" },
+        { "continues", ", continued: ", "" },
         { "plan_id", ", plan ", "" },
         { "task_id", ", for task ", "" },
         { "pattern", ", ", "" },

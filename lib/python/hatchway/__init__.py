@@ -16,7 +16,6 @@ from ._errors import (
 from ._operation import Cancel
 from ._records import (
     ApprovalRequest,
-    Approval,
     AskResult,
     Call,
     Decision,
@@ -25,6 +24,7 @@ from ._records import (
     File,
     ModelReply,
     ModelRequest,
+    PendingApproval,
     Result,
     StepResult,
     ToolInfo,
@@ -39,7 +39,6 @@ __version__: str = _native.version().decode()
 __all__ = [
     "Approval",
     "ApprovalRequest",
-    "Approval",
     "AskResult",
     "BusyError",
     "Call",
@@ -56,6 +55,7 @@ __all__ = [
     "ModelRequest",
     "NotFoundError",
     "OutcomeUnknown",
+    "PendingApproval",
     "Result",
     "Run",
     "RunError",

@@ -104,7 +104,7 @@ class File(Record):
     data = Member[bytes | None](_optional(base64.b64decode), key="base64")
 
 
-class Approval(Record):
+class PendingApproval(Record):
     """A request that a suspended run waits for."""
 
     _shown = ("request_id", "tool", "arguments")
@@ -146,7 +146,7 @@ class Result(Record):
     files = Member[list[File]](_each(File))
     timing = Member[dict[str, float]]()
     plan = Member[dict[str, Any] | None]()
-    approvals = Member[list[Approval]](_each(Approval))
+    approvals = Member[list[PendingApproval]](_each(PendingApproval))
     #: Where its program took another path when it was continued: `expected` and `made`.
     diverged = Member[dict[str, Any] | None]()
 

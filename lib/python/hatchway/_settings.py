@@ -27,6 +27,7 @@ class Approval:
     default: Literal["auto", "allow", "ask", "deny"] | None = None
     handler: Reviewer | Literal["auto", "terminal", "queue"] | Section | None = None
     timeout: float | str | timedelta | None = None
+    suspend_after: float | str | timedelta | None = None
     on_timeout: Literal["deny", "stop"] | None = None
     max_pending: int | None = None
     max_retries_after_deny: int | None = None

@@ -1,11 +1,11 @@
-"""The examples of resolving a call, and of notifications."""
+"""The examples of resolving a call, of notifications and of suspended runs."""
 
 import json
 
 from harness.receiver import receiving
 from harness.tools import shell
 from manual.examples import example, shape
-from manual.mocks import pending_request
+from manual.mocks import pending_request, refunded
 
 
 @example("docs/resume.md", commands="calls resolve")
@@ -43,3 +43,16 @@ def test_notifications(shop, settings, message, summary):
                 real["2026-03-02T09:30:00.000Z"] = request["expires_at"]
                 assert slack.posts[0].json() == json.loads(message.text(page | real))
     assert shape(slack.posts[1].json()) == shape(summary.json(page))
+
+
+@example("docs/suspending.md", settings="suspend_after", commands="runs continue")
+def test_suspending(shop, sh, settings, commands):
+    tools = (shop.folder / "hatchway.yaml").read_text().partition("\napproval:")[0]
+    shop.write("hatchway.yaml", f"{tools}\n{settings.text()}")
+    said = sh.run(commands.next(), code=75).stderr
+    request = pending_request(shop)
+    assert request["request_id"] in said
+    assert request["run_id"] in said
+    sh.run(commands.next({"REQUEST_ID": request["request_id"]}))
+    sh.run(commands.next({"RUN_ID": request["run_id"]}))
+    assert refunded(shop) == {"O-1002": 890}

@@ -8,9 +8,9 @@ import re
 
 from compatibility import surface
 
+from harness import suspended
 from harness.host import CHECKOUT
 from harness.operator import EXIT_CODES
-from harness.tools import ECHO
 from manual import pages
 
 # Options of other programs, which the manual mentions in its prose.
@@ -100,10 +100,12 @@ def test_exit_codes():
 
 
 def test_members_of_a_result(cli):
-    cli.configure(tools={"echo": ECHO})
+    cli.configure(**suspended.settings())
     result = cli.run("echo(1)", "--output=out").expect("ok")
+    waiting = suspended.detach(cli, suspended.UNREPEATABLE + "refund(luck, 1)")
+    diverged = suspended.approve_and_go_on(cli, waiting)
     section = pages.section("docs/programs.md", "The result")
-    assert pages.first_column(section, "Member") == set(vars(result))
+    assert pages.first_column(section, "Member") == {*vars(result), *vars(waiting), *vars(diverged)}
     call = surface.openapi()["components"]["schemas"]["Call"]["properties"]
     of_calls = {*result.calls[0], *call, *call["outcome"]["enum"], *result.timing}
     assert of_calls - set(pages.code_in(section)) == set()
