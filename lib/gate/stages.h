@@ -44,7 +44,6 @@ typedef struct hw_gate_call {
     const char *tool_name;
     const char *fault;
     int64_t line;             /* of the program, by its own account; or 0 */
-    bool is_alone;            /* likewise: it has no other thread or process */
     const hw_json *requested; /* as the program sent them */
 
     const hw_tool *tool;
@@ -55,9 +54,9 @@ typedef struct hw_gate_call {
     hw_finding finding; /* what earlier calls mean for it */
     hw_ruling ruling;
     char *reviewer_id;
-    bool overruled;       /* a reviewer did not let it run as it was */
     int64_t reserved_day; /* the budget day that it is charged to, if `reserved` */
     bool reserved;
+    bool overruled;        /* a reviewer did not let it run as it was */
     hw_ledger_entry entry; /* its `id` is 0 until its intent is in the ledger */
     bool intended;         /* its intent is in the journal */
     bool ran;              /* the tool was started */
@@ -66,6 +65,7 @@ typedef struct hw_gate_call {
 
     hw_digest key; /* of the request as it was made; empty unless calls are recorded */
     hw_holding held;
+    bool is_alone;     /* by the program's own account, it has no other thread or process */
     bool is_suspended; /* it is not settled, and will be made again */
     bool has_diverged; /* the program has not made the same calls as before its suspension */
     hw_id spends;      /* the held request that has approved it, or empty */

@@ -55,8 +55,8 @@ void hw_link_describe(const hw_link *link, hw_json *object)
 static bool needs_seal(const char *type)
 {
     /* No run's end follows what an operator does, so those records seal themselves. */
-    static const char *const sealed[] = { "run_end", "recovery", "pause", "unpause",
-                                          "backup",  "restore",  "erase", "checkpoint", "resolved" };
+    static const char *const sealed[] = { "run_end", "recovery", "pause",      "unpause", "backup",
+                                          "restore", "erase",    "checkpoint", "resolved" };
     for (size_t i = 0; i < HW_COUNT(sealed); i++)
         if (strcmp(type, sealed[i]) == 0)
             return true;

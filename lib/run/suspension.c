@@ -99,14 +99,14 @@ const hw_json *hw_run_saved(const hw_run *run, const char *key)
 static hw_json *options_to_store(const hw_run *run)
 {
     hw_json *options = hw_json_new_object();
-    const hw_json *const sources[] = { run->options, run->session ? run->session->options : NULL };
-    for (size_t i = 0; i < HW_COUNT(sources); i++)
-        HW_JSON_EACH (option, sources[i]) {
-            const char *key = hw_json_key(option);
-            bool is_standing = i == 1 && strcmp(key, "conversation") != 0;
-            if (strcmp(key, "inputs") != 0 && (is_standing || !hw_json_get(options, key)))
-                hw_json_put(options, key, hw_json_borrow(option));
-        }
+    HW_JSON_EACH (option, run->options)
+        hw_json_put(options, hw_json_key(option), hw_json_borrow(option));
+    HW_JSON_EACH (option, run->session ? run->session->options : NULL) {
+        const char *key = hw_json_key(option);
+        if (strcmp(key, "conversation") != 0 || !hw_json_get(options, key))
+            hw_json_put(options, key, hw_json_borrow(option));
+    }
+    hw_json_free(hw_json_take(options, "inputs"));
     HW_AUTO_FREE char *here = run->request.output ? getcwd(NULL, 0) : NULL;
     if (here)
         hw_json_put(options, "output", hw_json_adopt_text(hw_path_join(here, run->request.output)));

@@ -50,7 +50,7 @@ int hw_run_read_events(hw_run *run, size_t *offset, hw_buf *out, hw_error *err);
 /* Its line in a list. `table` may be NULL, and knows better than the store of one that is in it. */
 hw_json *hw_run_summarize(hw_run_table *table, const hw_stored_run *stored);
 /* The same, with its calls: masked, unless it is `whole`, which adds the program and the result. */
-int hw_run_show(hw_run *run, bool whole, hw_json **out, hw_error *err);
+int hw_run_show(hw_run *given, bool whole, hw_json **out, hw_error *err);
 
 /* The files that were kept with a run that has ended, as its result lists them. */
 int hw_run_list_files(hw_run *run, hw_json **files, hw_error *err);

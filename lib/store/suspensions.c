@@ -120,24 +120,29 @@ int hw_suspensions_have_room(hw_store *store, const hw_stored_run *run, int64_t 
                         (!run->served || hw_row_int(row, "theirs") + bytes <= limit / 2);
 }
 
+static int hold_each(hw_txn *txn, const hw_json *ids, bool are_awaited, hw_error *err)
+{
+    int rc = 0;
+    for (const hw_json *id = hw_json_first(ids); id && rc == 0; id = hw_json_next(id))
+        rc = hw_txn_query(
+            txn,
+            "UPDATE approval_requests SET held = iif(? OR state = 'waiting' "
+            "AND expires_ms > ?, 1, 2) WHERE id = ?",
+            HW_BIND(HW_INT(are_awaited), HW_INT(hw_wall_ms()), HW_TEXT(hw_json_text(id))), NULL,
+            err);
+    return rc;
+}
+
 static int hold_requests(hw_txn *txn, const hw_suspension *s, hw_error *err)
 {
-    const char *id = s->run->id.text;
+    const hw_sql_value *run = HW_BIND(HW_TEXT(s->run->id.text));
     int rc = hw_txn_query(txn, "UPDATE approval_requests SET held = 0 WHERE run_id = ? AND held",
-                          HW_BIND(HW_TEXT(id)), NULL, err);
-    const hw_json *const lists[] = { s->kept, s->awaited };
-    for (size_t is_awaited = 0; is_awaited < HW_COUNT(lists); is_awaited++)
-        HW_JSON_EACH (request, lists[is_awaited])
-            if (rc == 0)
-                rc = hw_txn_query(txn,
-                                  "UPDATE approval_requests SET held = iif(? OR state = 'waiting' "
-                                  "AND expires_ms > ?, 1, 2) WHERE id = ?",
-                                  HW_BIND(HW_INT((int64_t)is_awaited), HW_INT(hw_wall_ms()),
-                                          HW_TEXT(hw_json_text(request))),
-                                  NULL, err);
-    return rc < 0
-               ? rc
-               : hw_txn_query(txn, CLOSE_REQUESTS " AND NOT held", HW_BIND(HW_TEXT(id)), NULL, err);
+                          run, NULL, err);
+    if (rc == 0)
+        rc = hold_each(txn, s->kept, false, err);
+    if (rc == 0)
+        rc = hold_each(txn, s->awaited, true, err);
+    return rc < 0 ? rc : hw_txn_query(txn, CLOSE_REQUESTS " AND NOT held", run, NULL, err);
 }
 
 static int update_run(hw_txn *txn, const hw_stored_run *run, const char *const *columns,

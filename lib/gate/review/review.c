@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "gate/state/suspension.h"
 #include "gate/review/evidence.h"
 #include "gate/review/quorum.h"
+#include "gate/state/suspension.h"
 #include "redact/redact.h"
 #include "store/approvals.h"
 

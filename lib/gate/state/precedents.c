@@ -425,8 +425,8 @@ int hw_precedents_meet(hw_precedents *p, int64_t *ids, size_t count, hw_error *e
     HW_LOCK(&p->mutex);
     int rc = load(p, err);
     qsort(ids, count, sizeof *ids, by_number);
-    list *const lists[] = { &p->finished, &p->open };
-    for (size_t i = 0; rc == 0 && i < HW_COUNT(lists); i++) {
+    list *const lists[] = { &p->finished, &p->open, NULL };
+    for (size_t i = 0; rc == 0 && lists[i]; i++) {
         for (size_t n = 0; n < lists[i]->count; n++) {
             precedent *item = &lists[i]->items[n];
             const hw_ledger_entry *entry = &item->entry;

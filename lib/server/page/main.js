@@ -14,6 +14,7 @@ const VIEWS = [
   { name: "journal", role: ["approve", "audit"], module: journal },
 ];
 const FAREWELL = "hatchway.farewell";
+const VIEW_LINK = /^#\/([a-z]+)(?:\/([0-9a-f]{16}(?:-e?\d+(?:\.\d+)?)?))?$/;
 const REQUEST_LINK = /#request=([0-9a-f]{16})$/;
 const TOKEN_SHAPE = /^[!-~]+$/;
 
@@ -22,7 +23,7 @@ let views = null; // those of the token's roles, once it is accepted
 function route() {
   const linked = REQUEST_LINK.exec(location.hash)?.[1];
   if (linked) history.replaceState(null, "", `#/approvals/${linked}`);
-  const [, name, id] = /^#\/([a-z]+)(?:\/([0-9a-f]{16}(?:-e?\d+(?:\.\d+)?)?))?$/.exec(location.hash) ?? [];
+  const [, name, id] = VIEW_LINK.exec(location.hash) ?? [];
   const current = views.find((view) => view.name === name) ?? views[0];
   for (const view of views) {
     byId(view.name).hidden = view !== current;
