@@ -430,8 +430,8 @@ int hw_precedents_meet(hw_precedents *p, hw_met_call *calls, size_t count, hw_er
     HW_LOCK(&p->mutex);
     int rc = load(p, err);
     qsort(calls, count, sizeof *calls, by_id_and_success);
-    list *const lists[] = { &p->finished, &p->open };
-    for (size_t i = 0; rc == 0 && i < HW_COUNT(lists); i++) {
+    list *const lists[] = { &p->finished, &p->open, NULL };
+    for (size_t i = 0; rc == 0 && lists[i]; i++) {
         for (size_t n = 0; n < lists[i]->count; n++) {
             precedent *item = &lists[i]->items[n];
             const hw_ledger_entry *entry = &item->entry;
