@@ -324,7 +324,8 @@ static hw_json *new_vote(const voting *v)
 
 static int decide(const voting *v, hw_error *err)
 {
-    return hw_approval_queue_decide(v->store, v->request_id, v->decision.source, err);
+    return hw_approval_queue_decide(v->store, v->request_id, v->decision.source,
+                                    v->who ? v->who->submitter : NULL, err);
 }
 
 /* With the votes, and the edit that they are for. */

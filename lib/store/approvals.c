@@ -173,7 +173,7 @@ int hw_approval_queue_find(hw_store *store, const char *request_id, hw_json **re
 }
 
 int hw_approval_queue_decide(hw_store *store, const char *request_id, const hw_json *decision,
-                             hw_error *err)
+                             const char *submitter, hw_error *err)
 {
     HW_AUTO_FREE char *text = hw_json_print(decision);
     const char *state = hw_json_is_true(hw_json_get(decision, "approved")) ? "approved" : "denied";
@@ -182,9 +182,21 @@ int hw_approval_queue_decide(hw_store *store, const char *request_id, const hw_j
     if (rc == 0)
         rc = find_open(&txn, request_id, NULL, NULL, err);
     if (rc == 0)
-        rc = hw_txn_query(&txn, "UPDATE approval_requests SET state = ?, decision = ? WHERE id = ?",
-                          HW_BIND(HW_TEXT(state), HW_TEXT(text), HW_TEXT(request_id)), NULL, err);
+        rc = hw_txn_query(
+            &txn,
+            "UPDATE approval_requests SET state = ?, decision = ?, decided_by = ? WHERE id = ?",
+            HW_BIND(HW_TEXT(state), HW_TEXT(text), HW_TEXT(submitter), HW_TEXT(request_id)), NULL,
+            err);
     return rc < 0 ? rc : commit_and_announce(&txn, err);
+}
+
+int hw_approval_queue_reopen(hw_txn *txn, const char *submitter, hw_error *err)
+{
+    return hw_txn_query(txn,
+                        "UPDATE approval_requests SET state = 'waiting', decision = NULL "
+                        "WHERE state = 'approved' AND held AND (decided_by = ?1 OR "
+                        "id IN (SELECT request_id FROM approval_votes WHERE submitter = ?1))",
+                        HW_BIND(HW_TEXT(submitter)), NULL, err);
 }
 
 static int add_if_open(const hw_store *store, const hw_json *row, hw_json *requests, hw_error *err)

@@ -35,4 +35,8 @@ int hw_approval_queue_count(hw_store *store, hw_error *err);
 int hw_approval_queue_find(hw_store *store, const char *request_id, hw_json **request,
                            hw_json **edit_form, hw_error *err);
 int hw_approval_queue_decide(hw_store *store, const char *request_id, const hw_json *decision,
-                             hw_error *err);
+                             const char *submitter, hw_error *err);
+
+/* Suspended runs lose the approvals that rest on that submitter's word, whose requests wait again.
+ */
+int hw_approval_queue_reopen(hw_txn *txn, const char *submitter, hw_error *err);

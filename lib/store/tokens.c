@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "config/units.h"
+#include "store/approvals.h"
 #include "store/changes.h"
 #include "store/query.h"
 #include "store/runs.h"
@@ -279,6 +280,8 @@ static int revoke_now(hw_store *store, const char *name, hw_json **runs, hw_erro
     const char *submitter = hw_row_text(hw_json_first(rows), "submitter");
     rc = hw_txn_query(&txn, "INSERT INTO revocations (name, submitter) VALUES (?, ?)",
                       HW_BIND(HW_TEXT(name), HW_TEXT(submitter)), NULL, err);
+    if (rc == 0)
+        rc = hw_approval_queue_reopen(&txn, submitter, err);
     if (rc == 0)
         rc = hw_txn_query(&txn,
                           "UPDATE runs SET cancelled = 1 WHERE served = 1 AND expiry_ms IS NULL "

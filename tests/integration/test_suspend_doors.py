@@ -15,6 +15,7 @@ from harness.suspended import (
     amounts,
     approve_and_go_on,
     detach,
+    go_on,
     settings,
     statuses,
     wait_for_suspension,
@@ -125,6 +126,27 @@ def test_a_quorum_a_pause_and_a_revoked_token(cli):
         cli.command("unpause").expect(0)
         app.finish(kept.run_id).expect("ok")
     assert amounts(cli) == [5]
+
+
+@pytest.mark.parametrize("leaked", ["fay", "finn"])
+def test_an_unspent_approval_goes_with_its_reviewers_token(cli, leaked):
+    def reviewer(name):
+        made = cli.command("token", "create", name, "--role=approve", "--group=finance")
+        return replace(service.stranger, token=made.expect(0).stdout.strip())
+
+    reviewers = [{"tool": "refund", "groups": ["finance"], "quorum": 2}]
+    with serving(cli, **settings({"reviewers": reviewers})) as service:
+        waiting = detach(cli, PAY)
+        for name in ("fay", "finn"):
+            reviewer(name).decide(waiting.approvals[0], approved=True)
+        assert cli.queue() == []
+        cli.command("token", "revoke", leaked).expect(0)
+        assert (go_on(cli, waiting).status, amounts(cli)) == ("suspended", [])
+        (request,) = cli.queue()
+        assert leaked not in [vote["reviewer_id"] for vote in request["votes"]]
+        for name in ["flo", "fred"][len(request["votes"]) :]:
+            reviewer(name).decide(request, approved=True)
+        go_on(cli, waiting).expect("ok")
 
 
 def test_the_command_line_as_a_client(cli):

@@ -36,7 +36,6 @@ def op(cli):
     return cli
 
 
-# @1
 def test_a_waiting_run_goes_on_in_a_sandbox_of_the_reloaded_settings(cli):
     with serving(cli, **settings({"suspend_after": "0s"})) as service:
         waiting = service.operator.send("POST", "/v1/runs", {"code": PAY})
@@ -50,7 +49,6 @@ def test_a_waiting_run_goes_on_in_a_sandbox_of_the_reloaded_settings(cli):
         assert receive(waiting).result().expect("ok").protections["pids"] == 77
 
 
-# @2
 @pytest.mark.parametrize("between", ["", PAY])
 def test_a_call_that_was_resolved_as_made_is_not_made_again(op, between):
     first = detach(op, f"{ATTEMPT}{between}\n{SEND}")
@@ -76,7 +74,6 @@ def test_a_retry_that_a_killed_continuation_made_is_not_made_again(op):
     assert ([sent["to"] for sent in op.logged("sent")], amounts(op)) == (["ada", "ada", "bob"], [5])
 
 
-# @3
 def test_an_approved_retry_runs_once_its_first_try_is_known_not_to_have_happened(op):
     first = detach(op, ATTEMPT + SEND)
     op.write("ending", "")
@@ -84,7 +81,6 @@ def test_an_approved_retry_runs_once_its_first_try_is_known_not_to_have_happened
     assert approve_and_go_on(op, first).expect("ok").outcomes == ["unknown", "ok"]
 
 
-# @4
 def test_a_pause_of_one_of_its_tools_holds_a_plan_back(op):
     op.run(f"note(1); {PAY}", "--plan=plan.json").expect("ok")
     first = op.command("apply", "plan.json", "--detach", "--json").result().expect("suspended")
@@ -95,7 +91,6 @@ def test_a_pause_of_one_of_its_tools_holds_a_plan_back(op):
     assert (amounts(op), len(op.logged("notes"))) == ([5], 1)
 
 
-# @5
 def test_after_a_restore_a_run_does_not_take_its_own_call_for_an_earlier_one(cli):
     with serving(cli, **settings()) as service:
         program = f"note(1); {PAY}; note(1)"
@@ -108,7 +103,6 @@ def test_after_a_restore_a_run_does_not_take_its_own_call_for_an_earlier_one(cli
     assert approve_and_go_on(cli, second).expect("ok").outcomes == ["ok"] * 3
 
 
-# @6
 def test_inputs_are_listed_in_the_same_order_the_second_time(cli):
     names = "k", "d/z", "a", "d.txt", "zz", "d/a", "b", "d/m"
     inputs = [{"name": name, "base64": "eA=="} for name in names]
@@ -119,7 +113,6 @@ def test_inputs_are_listed_in_the_same_order_the_second_time(cli):
         service.operator.finish(first.run_id).expect("ok")
 
 
-# @7
 def test_a_long_line_of_threads_can_still_call(op):
     program = """
         import threading, time
@@ -136,7 +129,6 @@ def test_a_long_line_of_threads_can_still_call(op):
     op.run(program).expect("ok")
 
 
-# @8
 def test_rows_that_each_have_a_time_are_the_same_the_second_time(op):
     program = """
         import datetime, time
@@ -148,7 +140,6 @@ def test_rows_that_each_have_a_time_are_the_same_the_second_time(op):
     approve_and_go_on(op, detach(op, program)).expect("ok")
 
 
-# @9
 IN_ANY_ORDER = f"""
 import asyncio, concurrent.futures, os, random, time, uuid
 

@@ -3,6 +3,9 @@ ALTER TABLE tokens ADD COLUMN expires_ms INTEGER; -- NULL for never
 
 CREATE INDEX approval_requests_by_state ON approval_requests (state);
 
+-- The submitter of the token that decided it, if one did.
+ALTER TABLE approval_requests ADD COLUMN decided_by TEXT;
+
 -- The approvals that a waiting request has so far, all of its arguments as they are now.
 CREATE TABLE approval_votes (
     request_id TEXT NOT NULL REFERENCES approval_requests (id) ON DELETE CASCADE,
