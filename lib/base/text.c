@@ -194,3 +194,12 @@ size_t hw_utf8_mark_size(const char *text)
 {
     return strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
 }
+
+const char *hw_text_from_line(const char *text, int64_t number)
+{
+    for (int64_t i = 1; i < number && *text; i++) {
+        text += strcspn(text, "\n");
+        text += *text == '\n';
+    }
+    return text;
+}

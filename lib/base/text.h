@@ -41,3 +41,6 @@ void hw_nearest_offer(hw_nearest *nearest, const char *candidate);
 
 /* 3 if it starts with a byte order mark, else 0. */
 size_t hw_utf8_mark_size(const char *text);
+
+/* The rest of it from that line on, counted from 1; empty if it has no such line. */
+const char *hw_text_from_line(const char *text, int64_t number);

@@ -5,6 +5,7 @@
 #include "redact/redactor.h"
 #include "run/ending.h"
 #include "run/suspension.h"
+#include "run/table.h"
 #include "store/changes.h"
 
 /* What a file, however small, may take of the disk beyond its size. */

@@ -180,8 +180,9 @@ void hw_run_spawn(hw_run *run);
 
 /* For that file. A run is released, then given its end, and then delisted. */
 void hw_run_release(hw_run *run);
-void hw_run_delist(hw_run_table *table, hw_run *run);
-int hw_run_table_spawn(hw_run_table *table, void (*work)(void *), hw_run *run, hw_error *err);
+/* For admission.c. */
+hw_run *hw_run_new(hw_store *store);
+void hw_run_record_event(const char *type, const char *data, size_t size, void *context);
 
 /* `table` may be NULL. A run that is not in it is read from the store. -ENOENT if there is none. */
 int hw_run_find(hw_run_table *table, hw_store *store, const char *id, hw_run **out, hw_error *err);

@@ -82,7 +82,7 @@ hw_suspender hw_run_suspender(hw_run *run)
                            run->suspension.is_possible ? prepare : NULL, run };
 }
 
-/* ---- Storing it. run.c reads this back ---- */
+/* ---- Storing it. admission.c reads this back ---- */
 
 void hw_run_save(hw_run *run, const char *key, hw_json *saved)
 {

@@ -142,11 +142,7 @@ static void add_purpose(hw_buf *out, const hw_json *request, size_t limit, size_
 static void add_calling_line(hw_buf *out, const hw_json *request, size_t columns)
 {
     int64_t number = hw_json_int(hw_json_get(request, "line"), 0);
-    const char *line = hw_json_get_text(request, "program", "");
-    for (int64_t i = 1; i < number && *line; i++) {
-        line += strcspn(line, "\n");
-        line += *line == '\n';
-    }
+    const char *line = hw_text_from_line(hw_json_get_text(request, "program", ""), number);
     line += strspn(line, " \t");
     /* It may spell out a value that is too short to be masked there. */
     if (hw_json_first(hw_json_get(request, "redacted")))
