@@ -42,21 +42,6 @@ void hw_run_free(hw_run *run)
     free(run);
 }
 
-/* In this order, since a run leaves the table only after its end is stored. */
-int hw_run_find(hw_run_table *table, hw_store *store, const char *id, hw_run **out, hw_error *err)
-{
-    HW_AUTO(hw_run) *run = table ? hw_run_table_find(table, id) : NULL;
-    if (!run && !(run = hw_run_new(store)))
-        return hw_fail_memory(err);
-    int rc = run->is_ours ? 0 : hw_runs_find(store, id, &run->facts, err);
-    if (rc < 0)
-        return rc == -ENOENT ? hw_wrap(err, rc, "%.64s", id) : rc;
-    if (!run->is_ours)
-        run->has_ended = hw_status_has_ended(run->facts.status);
-    *out = HW_TAKE(run);
-    return 0;
-}
-
 /* ---- Its events ---- */
 
 void hw_run_announce(hw_run *run, hw_run_change change)

@@ -180,7 +180,7 @@ void hw_run_spawn(hw_run *run);
 
 /* For that file. A run is released, then given its end, and then delisted. */
 void hw_run_release(hw_run *run);
-/* For admission.c. */
+/* For admission.c and table.c. */
 hw_run *hw_run_new(hw_store *store);
 void hw_run_record_event(const char *type, const char *data, size_t size, void *context);
 
