@@ -18,11 +18,19 @@ import pod_rows
 import python_rows
 import rows
 import service_rows
+import suspension_rows
 from figures import HEADING, Figure, line_for
 
-USUAL = [*rows.USUAL, mcp_call.mcp_call, *python_rows.USUAL, *service_rows.USUAL]
+USUAL = [
+    *rows.USUAL,
+    mcp_call.mcp_call,
+    *python_rows.USUAL,
+    *service_rows.USUAL,
+    *suspension_rows.USUAL,
+]
+SCALE = [*rows.SCALE, *suspension_rows.SCALE]
 ON_REQUEST = [peers.peers, service_rows.service_load, growth.growth]
-ROWS = {row.__name__: row for row in [*USUAL, *rows.SCALE, *ON_REQUEST]}
+ROWS = {row.__name__: row for row in [*USUAL, *SCALE, *ON_REQUEST]}
 
 
 def read_options() -> argparse.Namespace:
@@ -52,7 +60,7 @@ def measure(options: argparse.Namespace, build: Path) -> Iterator[Figure]:
     if options.kubernetes:
         yield from pod_rows.measure(build, options.rounds)
         return
-    chosen = USUAL + (rows.SCALE if options.scale else [])
+    chosen = USUAL + (SCALE if options.scale else [])
     chosen += [peers.peers] if options.peers else []
     if options.only:
         chosen = [ROWS[name] for name in options.only]

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from figures import Figure
 from host import Host
-from rows import BETWEEN_RUNS_SECONDS, ONE_LINE, Bench, call_times, everywhere
+from plain import timed
+from rows import BETWEEN_RUNS_SECONDS, ONE_LINE, SETTLE_SECONDS, Bench, call_times, everywhere
 
 MOST_SLOWDOWN = 1.05
 RUNS_PER_ROUND = 4
@@ -42,8 +43,23 @@ def alternate(
         return times
 
 
+def whole_run_times(b: Bench, other: Path) -> list[list[float]]:
+    times: list[list[float]] = [[], []]
+    with tempfile.TemporaryDirectory() as states:
+        for number in range(2 * b.rounds + 1):
+            for i in number % 2, 1 - number % 2:
+                hatchway = (b.build, other)[i] / "bin/hatchway"
+                command = "env", f"HATCHWAY_STATE_DIR={states}/{i}", str(hatchway), "run", "-"
+                time.sleep(SETTLE_SECONDS)
+                times[i] += [timed(*command, *b.flags, stdin=ONE_LINE, prints="42")]
+    # The first round only warms the caches.
+    return [seconds[1:] for seconds in times]
+
+
 def compare(b: Bench, other: Path) -> Iterator[Figure]:
     targets = everywhere(MOST_SLOWDOWN)
+    ours, theirs = whole_run_times(b, other)
+    yield b.compare(("whole run", "the other build"), ours, theirs, targets)
     ours, theirs = alternate(b, other, warm_run_times, RUNS_PER_ROUND * b.rounds, pool=1)
     yield b.compare(("warm run", "the other build"), ours, theirs, targets)
     for transport in ["files", "stream"] if b.has_engine else ["socket"]:

@@ -95,6 +95,26 @@ static void run(int number, const char *code)
     hw_free(result);
 }
 
+static void detach(int number, const char *code)
+{
+    (void)number;
+    hw_error err;
+    char *result = NULL;
+    require(hw_runtime_run(runtime, code, "{\"detach\": true}", NULL, &result, &err), &err);
+    puts(result);
+    hw_free(result);
+}
+
+static void continue_run(int number, const char *id)
+{
+    (void)number;
+    hw_error err;
+    char *result = NULL;
+    require(hw_runtime_continue(runtime, id, NULL, NULL, &result, &err), &err);
+    puts(result);
+    hw_free(result);
+}
+
 static void steps(int count, const char *code)
 {
     hw_error err;
@@ -160,7 +180,8 @@ static const struct {
     const char *name;
     void (*perform)(int number, const char *code);
 } verbs[] = {
-    { "warm", warm }, { "run", run }, { "steps", steps }, { "load", load }, { "crowd", crowd },
+    { "warm", warm },   { "run", run },       { "steps", steps },           { "load", load },
+    { "crowd", crowd }, { "detach", detach }, { "continue", continue_run },
 };
 
 static void open_runtime(const char *settings_json)

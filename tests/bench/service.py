@@ -68,9 +68,9 @@ class Service:
         if code != 0:
             sys.exit(f"the service exited with {code}:\n{self.log.read_text()[-4000:]}")
 
-    def token(self, name: str) -> dict[str, str]:
+    def token(self, name: str, *flags: str) -> dict[str, str]:
         """The header for a new one."""
-        command = [str(self.hatchway), "token", "create", name]
+        command = [str(self.hatchway), "token", "create", name, *flags]
         token = subprocess.check_output(command, env=self.env, text=True).strip()
         return {"Authorization": f"Bearer {token}"}
 
