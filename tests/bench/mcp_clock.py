@@ -6,7 +6,10 @@ import time
 
 RESULTS: dict[str, dict[str, object]] = {
     "server/discover": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}},
-    "tools/list": {"tools": [{"name": "now", "inputSchema": {"type": "object"}}]},
+    "tools/list": {
+        "tools": [{"name": "now", "inputSchema": {"type": "object"}}],
+        "ttlMs": 3_600_000,
+    },
 }
 
 for line in sys.stdin:
