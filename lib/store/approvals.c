@@ -220,10 +220,13 @@ int hw_approval_queue_list(hw_store *store, hw_json **requests, hw_error *err)
 int hw_approval_queue_count(hw_store *store, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
+    /* Those of suspended runs may be thousands, so they are counted in an index, unsorted. */
     int rc =
         hw_store_query(store, HW_TXN_READ,
                        "SELECT run_id, held, count(*) AS count FROM approval_requests "
-                       "WHERE expires_ms > ? AND state = 'waiting' GROUP BY iif(held, '', run_id)",
+                       "WHERE state = 'waiting' AND held = 0 AND expires_ms > ?1 GROUP BY run_id "
+                       "UNION ALL SELECT '', 1, count(*) FROM approval_requests "
+                       "WHERE state = 'waiting' AND held IN (1, 2) AND expires_ms > ?1",
                        HW_BIND(HW_INT(hw_wall_ms())), &rows, err);
     int count = 0;
     HW_JSON_EACH (row, rows) {

@@ -23,6 +23,7 @@ CREATE INDEX suspensions_by_lineage ON suspensions (lineage);
 -- 1 if a suspended run waits for it, and 2 if one only keeps its decision for later.
 ALTER TABLE approval_requests ADD COLUMN held INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX approval_requests_by_run ON approval_requests (run_id);
+CREATE INDEX approval_requests_by_holding ON approval_requests (state, held, expires_ms);
 
 CREATE TRIGGER decision_makes_run_due AFTER UPDATE OF state ON approval_requests
 WHEN new.held = 1 AND new.state != old.state
