@@ -140,7 +140,10 @@ def suspended_runs(b: Bench) -> Iterator[Figure]:
                 time.sleep(BETWEEN_RUNS_SECONDS)
                 channel = measured.connection.sock
                 times[measured] += [seconds_for(channel, measured.token["Authorization"])]
-        for run in runs[0], runs[-1]:  # they were still waiting, and can go on
+        _, metrics = exchange(caller.connection, "GET", "/metrics", caller.token)
+        if f"_approvals_pending {SUSPENDED}\n" not in metrics:
+            sys.exit(f"the service does not count {SUSPENDED} waiting requests:\n{metrics}")
+        for run in runs[0], runs[-1]:  # they can still go on
             reviewer.approve(run["approvals"][0])
             caller.value_of(run)
 
