@@ -102,7 +102,6 @@ def send_many(like: Client, count: int, body: object, status: str) -> list[Any]:
 
 def at_rest(caller: Client, sandboxes: Path) -> dict[str, float]:
     """Used sandboxes and idle threads go in the background, so this waits until nothing changes."""
-    caller.close()
     with closing(Client(caller.service, caller.token)) as client:
         client.await_pool()
     tasks = Path(f"/proc/{caller.service.process.pid}/task")
@@ -123,20 +122,20 @@ def suspended_runs(b: Bench) -> Iterator[Figure]:
     """Each really runs, in a container of its own, which only crun does soon enough."""
     if b.backend != "crun":
         return
-    with serving(b) as (caller, reviewer, sandboxes), serving(b) as (other, _, _):
+    with serving(b) as (caller, reviewer, sandboxes), serving(b) as (other, other_reviewer, _):
         for each in other, caller:
             send_many(each, WARM_UP_RUNS, {"code": ONE_LINE}, "ok")
         before = at_rest(caller, sandboxes)
         runs = send_many(caller, SUSPENDED, {"code": APPROVED_CALL, "detach": True}, "suspended")
         after = at_rest(caller, sandboxes)
 
-        other.close()
+        for each in caller, other:
+            each.connection.connect()
         times: dict[Client, list[float]] = {caller: [], other: []}
         for number in range(RUNS_PER_ROUND * b.rounds):
-            pair = (caller, other) if number % 2 else (other, caller)
-            for measured, idle in pair, pair[::-1]:
-                measured.await_pool()
-                idle.await_pool()
+            for measured in (caller, other) if number % 2 else (other, caller):
+                reviewer.await_pool()
+                other_reviewer.await_pool()
                 time.sleep(BETWEEN_RUNS_SECONDS)
                 channel = measured.connection.sock
                 times[measured] += [seconds_for(channel, measured.token["Authorization"])]
