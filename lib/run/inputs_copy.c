@@ -65,13 +65,13 @@ int hw_inputs_copy_make(hw_run *run, hw_error *err)
 
 int hw_inputs_copy_use(hw_run *run, hw_error *err)
 {
-    HW_AUTO_FREE char *path = hw_suspensions_inputs_path(run->store->dir, run->facts.id.text);
-    HW_AUTO(DIR) *folder = path ? hw_tree_open(AT_FDCWD, path) : NULL;
-    if (!folder)
+    HW_AUTO_FREE char *folder = hw_suspensions_inputs_path(run->store->dir, run->facts.id.text);
+    HW_AUTO(DIR) *listing = folder ? hw_tree_open(AT_FDCWD, folder) : NULL;
+    if (!listing)
         return hw_fail_errno(err, "cannot open the copy of its inputs");
     hw_json *inputs = hw_json_put(run->options, "inputs", hw_json_new_array());
-    for (const char *name; (name = hw_tree_next(folder));)
-        hw_json_append(inputs, hw_json_adopt_text(hw_path_join(path, name)));
+    for (const char *name; (name = hw_tree_next(listing));)
+        hw_json_append(inputs, hw_json_adopt_text(hw_path_join(folder, name)));
     run->request.inputs = inputs;
     run->suspension.has_copy_of_inputs = true;
     return inputs && hw_json_is_whole(inputs) ? 0 : hw_fail_memory(err);
