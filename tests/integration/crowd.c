@@ -53,14 +53,21 @@ static void quit(hw_call *call, void *user_data)
         usleep(1000);
 }
 
+/* The call's own arguments come before those under `earlier_calls`. */
+static int has_verdict(const hw_review *request, const char *member)
+{
+    const char *first = strstr(hw_review_request(request), "\"verdict\":\"");
+    return first && strncmp(first, member, strlen(member)) == 0;
+}
+
 static void review(hw_review *request, void *user_data)
 {
     (void)user_data;
-    const char *text = hw_review_request(request);
-    while (strstr(text, "\"verdict\":\"never\"") && !hw_review_is_void(request))
+    while (has_verdict(request, "\"verdict\":\"never\"") && !hw_review_is_void(request))
         usleep(1000);
-    hw_review_decide(request, strstr(text, "\"verdict\":\"yes\"") ? "{\"approved\": true}"
-                                                                  : "{\"approved\": false}");
+    hw_review_decide(request, has_verdict(request, "\"verdict\":\"yes\"")
+                                  ? "{\"approved\": true}"
+                                  : "{\"approved\": false}");
 }
 
 static void on_event(const char *type, const char *data, size_t size, void *user_data)
