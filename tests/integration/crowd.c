@@ -54,10 +54,10 @@ static void quit(hw_call *call, void *user_data)
 }
 
 /* The call's own arguments come before those under `earlier_calls`. */
-static int has_verdict(const hw_review *request, const char *member)
+static int has_verdict(const hw_review *request, const char *wanted)
 {
     const char *first = strstr(hw_review_request(request), "\"verdict\":\"");
-    return first && strncmp(first, member, strlen(member)) == 0;
+    return first && strncmp(first, wanted, strlen(wanted)) == 0;
 }
 
 static void review(hw_review *request, void *user_data)
