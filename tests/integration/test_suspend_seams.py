@@ -197,3 +197,22 @@ def test_a_generator_that_the_program_has_set_is_shared_and_forks_differ(op):
         [distinct, repeats, pool.submit(random.random).result()]
     """
     assert op.value_of(program) == [4, True, random.Random(42).random()]
+
+
+def test_a_call_made_after_a_killed_continuation_can_be_resolved(op):
+    program = f"{PAY}; {SEND}; send(to='bob')"
+    first = detach(op, program)
+    decide(op, first)
+    op.write("ending", "touch paused; sleep 60")
+    killed = start_continuing(op, first.run_id)
+    op.wait_for_file("paused", killed)
+    killed.kill()
+    killed.finish()
+    op.write("ending", "kill -9 $$")
+    op.command("calls", "resolve", f"{first.run_id}-2", "--happened").expect(0)
+    (unknown,) = go_on(op, first).expect("error").unknown_calls
+    assert unknown["call_id"].endswith(".1")
+    op.command("calls", "resolve", unknown["call_id"], "--happened").expect(0)
+    assert op.run(program, "--resume", first.run_id).outcomes == ["replayed"] * 3
+    assert (amounts(op), op.logged("sent")) == ([5], [{"to": "ada"}, {"to": "bob"}])
+    op.command("gc").expect(0)
