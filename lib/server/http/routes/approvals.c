@@ -62,11 +62,14 @@ typedef struct watcher {
 static bool next_list(void *context, hw_buf *out, int64_t wait_ms)
 {
     watcher *w = context;
-    if (w->sent && hw_deadline_check(w->rested) == 0) {
+    /* The stream ends at the first silence of a service that stops, so that look cannot be put off.
+     */
+    bool may_wait = w->sent && !w->service->stopping;
+    if (may_wait && hw_deadline_check(w->rested) == 0) {
         (void)hw_poll(NULL, 0, hw_deadline_within(w->rested, wait_ms));
         return true;
     }
-    if (w->sent && hw_watch_wait(&w->changes, -1, hw_deadline_in(wait_ms, -1)) < 0 &&
+    if (may_wait && hw_watch_wait(&w->changes, -1, hw_deadline_in(wait_ms, -1)) < 0 &&
         hw_deadline_check(w->next_look) == 0)
         return true;
     w->next_look = hw_deadline_in(LOOK_EVERY_MS, -1);
