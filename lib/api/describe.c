@@ -84,7 +84,11 @@ int hw_runtime_check(hw_runtime *runtime, char **report_json, hw_error *err)
     hw_json_put_text(report, "file", config->file);
     hw_json_put_int(report, "tools", (int64_t)set->registry->count);
     hw_json_put_int(report, "rules", (int64_t)config->approval.rule_count);
+    hw_json_put_int(report, "guards", (int64_t)config->guard_count);
     hw_json *warnings = hw_json_put(report, "warnings", hw_json_copy(set->warnings));
+    rc = hw_policy_advise(set->policy, warnings, err);
+    if (rc < 0)
+        return rc;
     for (size_t i = 0; i < config->server_count; i++)
         check_server(config, &config->servers[i], warnings);
 
@@ -94,45 +98,12 @@ int hw_runtime_check(hw_runtime *runtime, char **report_json, hw_error *err)
                       warnings);
     check_command(config, config->approval.handler.command, NULL,
                   hw_json_get_path(config->tree, "approval.handler"), warnings);
+    check_command(config, config->approval.policy.handler.command, NULL,
+                  hw_json_get_path(config->tree, "approval.policy"), warnings);
     if (config->sandbox.network == HW_NETWORK_FULL)
         hw_json_append(warnings, hw_json_new_text("sandbox.network is full: the program can reach "
                                                   "the network without the gate"));
     return hw_operation_return(report, report_json, err);
-}
-
-int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arguments_json,
-                          const char *options_json, char **verdict_json, hw_error *err)
-{
-    HW_AUTO(hw_json) *options = NULL;
-    HW_AUTO(hw_json) *arguments = NULL;
-    int rc = hw_options_parse(options_json, &options, err);
-    if (rc == 0)
-        rc = hw_options_check(runtime, HW_FOR_RUN, options, err);
-    if (rc < 0)
-        return rc;
-    if (hw_json_parse_text(arguments_json ? arguments_json : "{}", &arguments, err) < 0)
-        return hw_wrap(err, -EINVAL, "the call's arguments");
-    if (!tool || !hw_json_is(arguments, HW_JSON_OBJECT))
-        return hw_fail(err, -EINVAL, "a call is a tool's name and a JSON object of arguments");
-
-    hw_gate_scope scope = {
-        .principal.caller = hw_json_get_text(options, "caller", HW_DEFAULT_CALLER),
-        .principal.context = hw_json_get(options, "context"),
-        .tools = hw_json_get(options, "tools"),
-        .cancel_fd = -1,
-        .wake_fd = -1,
-    };
-    HW_AUTO(hw_toolset) *tools = NULL;
-    HW_AUTO(hw_gate) *gate = NULL;
-    rc = hw_toolbox_acquire(runtime->toolbox, NULL, -1, &tools, err);
-    if (rc == 0)
-        rc = hw_toolset_check_subset(tools, scope.tools, err);
-    if (rc == 0)
-        rc = hw_gate_new(&tools->shared, &scope, &gate, err);
-    if (rc < 0)
-        return rc;
-    HW_AUTO(hw_json) *verdict = hw_gate_advise(gate, tool, arguments);
-    return hw_operation_return(verdict, verdict_json, err);
 }
 
 int hw_runtime_status(hw_runtime *runtime, char **status_json, hw_error *err)

@@ -6,6 +6,7 @@
 #include "tools/registry.h"
 
 #define LONGEST_LABEL 1024
+#define MOST_LABELS 32
 /* It travels in a command tool's environment, where Linux allows 128 KiB a variable. */
 #define LARGEST_CONTEXT ((size_t)100 << 10)
 
@@ -136,6 +137,35 @@ static int check_steps(const hw_runtime *runtime, const hw_json *value, hw_error
     return check_tries(value, 1, err);
 }
 
+static int check_labels(const hw_runtime *runtime, const hw_json *labels, hw_error *err)
+{
+    if (!hw_json_is(labels, HW_JSON_ARRAY) || hw_json_count(labels) > MOST_LABELS)
+        return hw_fail(err, -EINVAL, "must be a list of at most %d names", MOST_LABELS);
+    const hw_json *known = runtime->config->flow.labels;
+    HW_JSON_EACH (label, labels) {
+        hw_nearest nearest = { .word = hw_json_text(label) };
+        if (hw_label_check(nearest.word, err) < 0)
+            return -EINVAL;
+        hw_nearest_offer(&nearest, HW_UNTRUSTED);
+        HW_JSON_EACH (member, known)
+            hw_nearest_offer(&nearest, hw_json_key(member));
+        /* Any other may be meant for approval.policy, but a slip would protect nothing. */
+        if (nearest.distance > 0 && nearest.distance <= strlen(nearest.best) / 4)
+            return hw_fail(err, -EINVAL, "'%s' is not under flow.labels; did you mean '%s'?",
+                           nearest.word, nearest.best);
+    }
+    return 0;
+}
+
+static int check_task(const hw_runtime *runtime, const hw_json *value, hw_error *err)
+{
+    if (check_text(runtime, value, err) < 0)
+        return -EINVAL;
+    return strlen(hw_json_text(value)) > HW_LONGEST_TASK
+               ? hw_fail(err, -EINVAL, "must be within 1MiB")
+               : 0;
+}
+
 #define MAX_NAME_SHOWN 64
 
 static int check_name(const char *name, hw_error *err)
@@ -187,6 +217,7 @@ static const struct {
     { "inline_files", check_switch, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
     { "inputs", check_list, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
     { "instructions", check_text, HW_FOR_TASK },
+    { "labels", check_labels, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION | HW_FOR_STEP },
     { "limits", check_limits, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
     { "max_repairs", check_repairs, HW_FOR_TASK },
     { "max_steps", check_steps, HW_FOR_TASK },
@@ -200,6 +231,7 @@ static const struct {
     { "resume", check_label, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
     { "run_id", check_id, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP | HW_FOR_APPLY },
     { "submitter", check_label, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION | HW_FOR_APPLY },
+    { "task", check_task, HW_FOR_RUN | HW_FOR_STEP },
     { "tools", check_tools, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION },
     { "vars", check_variables, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
 };

@@ -9,8 +9,6 @@
 #include "run/program.h"
 #include "store/changes.h"
 
-#define LONGEST_TASK ((size_t)1 << 20)
-
 static int check_program(const hw_runtime *runtime, const char *code, hw_error *err)
 {
     size_t size = strlen(code);
@@ -33,7 +31,7 @@ static int check_task(const hw_runtime *runtime, const char *task, hw_error *err
     size_t valid = hw_utf8_valid_size(task, size);
     if (valid < size)
         return hw_fail(err, -EINVAL, "the task is not valid UTF-8, at byte %zu", valid);
-    if (size > LONGEST_TASK)
+    if (size > HW_LONGEST_TASK)
         return hw_fail(err, -EINVAL, "the task is over 1MiB; give data as an input file");
     return task[strspn(task, " \t\r\n")] ? 0 : hw_fail(err, -EINVAL, "the task is empty");
 }

@@ -3,6 +3,8 @@
 
 #include "run/view.h"
 
+#define HW_LONGEST_TASK ((size_t)1 << 20)
+
 /*
  * Checks its text and its options, which it takes, and goes on as hw_run_submit(). It chooses
  * `perform` itself.

@@ -123,6 +123,12 @@ typedef struct hw_handler_config {
     void *callback_data;
 } hw_handler_config;
 
+/* `approval.policy`. The kind of its handler is HW_HANDLER_AUTO if there is none. */
+typedef struct hw_external_config {
+    hw_handler_config handler;
+    int64_t timeout_ms;
+} hw_external_config;
+
 typedef enum hw_notify_format {
     HW_NOTIFY_JSON,
     HW_NOTIFY_SLACK,
@@ -150,6 +156,7 @@ typedef struct hw_approval_config {
     size_t rule_count;
     const hw_reviewers_config *reviewers;
     size_t reviewers_count;
+    hw_external_config policy;
     hw_handler_config handler;
     int64_t timeout_ms;
     int64_t suspend_after_ms;
@@ -187,6 +194,63 @@ typedef struct hw_health_config {
     int64_t error_window;
     int64_t error_rate_milli;
 } hw_health_config;
+
+/* ---- The sections `guards` and `flow`. No name in them is checked against the tools yet ---- */
+
+typedef enum hw_mode {
+    HW_MODE_ENFORCE,
+    HW_MODE_LOG, /* it journals what it would have done */
+} hw_mode;
+
+typedef struct hw_lookup_config {
+    const hw_json *definition; /* as written; its key is the lookup's name */
+    const char *tool;
+    const hw_json *with; /* the tool's argument: a name */
+} hw_lookup_config;
+
+typedef struct hw_total_config {
+    const hw_json *definition; /* as written */
+    const char *sum;           /* a name; NULL counts calls */
+    const hw_json *per;        /* a list of names */
+    const char *max;           /* a number or a name */
+    int64_t window_ms;         /* 0 for all time */
+    hw_action otherwise;
+} hw_total_config;
+
+typedef struct hw_guard_config {
+    const hw_json *definition; /* as written */
+    const char *tool;          /* a glob */
+    const hw_lookup_config *lookups;
+    size_t lookup_count;
+    const hw_json *require; /* a name: a condition */
+    const char *reason;
+    const hw_total_config *totals;
+    size_t total_count;
+    hw_action otherwise;
+    hw_mode mode;
+} hw_guard_config;
+
+typedef struct hw_sink_config {
+    const hw_json *definition; /* as written; its key is a glob */
+    const hw_json *in;         /* an argument: a list of sets' names */
+    const hw_json *free;       /* a list of arguments */
+    const hw_json *not_after;  /* a list of labels */
+} hw_sink_config;
+
+#define HW_UNTRUSTED "untrusted"
+
+typedef struct hw_flow_config {
+    bool is_on;
+    hw_mode mode;
+    const hw_json *trusted; /* a list of globs */
+    const hw_json *labels;  /* a label: a list of globs */
+    const hw_json *sets;    /* a name: a list of sources */
+    const hw_sink_config *sinks;
+    size_t sink_count;
+} hw_flow_config;
+
+/* -EINVAL unless `name`, which may be NULL, may be a label. */
+int hw_label_check(const char *name, hw_error *err);
 
 /* ---- The sections `sandbox` and `sessions` ---- */
 
@@ -423,6 +487,9 @@ typedef struct hw_config {
     size_t server_count;
     const hw_json *effects; /* glob: effect */
     hw_approval_config approval;
+    const hw_guard_config *guards;
+    size_t guard_count;
+    hw_flow_config flow;
     hw_budget_config budget;
     hw_health_config health;
     hw_agent_config agent;

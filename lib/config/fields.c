@@ -110,7 +110,7 @@ static int refuse_unknown(const hw_reading *r, const hw_field *fields, const hw_
 }
 
 /* In the tree itself, where hw_config_locate() can find the item. */
-static hw_json *lift_to_list(hw_json *object, hw_json *member)
+hw_json *hw_member_lift(const hw_json *object, hw_json *member)
 {
     hw_json *list = hw_json_new_array();
     hw_json_set_line(list, hw_json_line(member));
@@ -118,7 +118,7 @@ static hw_json *lift_to_list(hw_json *object, hw_json *member)
         hw_json_free(list);
         return NULL;
     }
-    return hw_json_replace(object, member, list);
+    return hw_json_replace((hw_json *)object, member, list);
 }
 
 static int read_field(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
@@ -134,7 +134,7 @@ static int read_given(const hw_reading *r, const hw_field *fields, const hw_json
         if (!field)
             return refuse_unknown(r, fields, object, member);
         if (field->kind->lifts_text && hw_json_text(member))
-            member = lift_to_list((hw_json *)object, member);
+            member = hw_member_lift(object, member);
         if (!member)
             return hw_fail_memory(r->err);
         int rc = is_absent(member) ? 0 : read_field(r, field, member, out);
@@ -164,6 +164,24 @@ int hw_fields_read(const hw_reading *r, const hw_field *fields, const hw_json *o
                              : read_default(r, field, out);
     }
     return rc;
+}
+
+int hw_entries_read(const hw_reading *r, const hw_field *fields, const hw_json *entries,
+                    size_t size, void *items, size_t *count)
+{
+    char *item = hw_arena_alloc(r->arena, hw_json_count(entries), size);
+    if (!item)
+        return hw_fail_memory(r->err);
+    memcpy(items, (void *)&item, sizeof item);
+    HW_JSON_EACH (entry, entries) {
+        memcpy(item, (void *)&entry, sizeof(hw_json *));
+        int rc = hw_fields_read(r, fields, entry, item);
+        if (rc < 0)
+            return rc;
+        item += size;
+        ++*count;
+    }
+    return 0;
 }
 
 static int read_section(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)

@@ -57,6 +57,15 @@ int hw_config_new_blank(const hw_json *tree, hw_config **out, hw_reading *r);
 /* `object` may be absent or null. `out` starts zeroed. */
 int hw_fields_read(const hw_reading *r, const hw_field *fields, const hw_json *object, void *out);
 
+/*
+ * Reads each item of a list, or member of an object, into a struct of `size` bytes that starts with
+ * its `definition`. `items` is the address of a pointer to those structs.
+ */
+int hw_entries_read(const hw_reading *r, const hw_field *fields, const hw_json *entries,
+                    size_t size, void *items, size_t *count);
+/* Puts a member that stands for a list of one into that list. Returns it, or NULL. */
+hw_json *hw_member_lift(const hw_json *object, hw_json *member);
+
 /* Describes a fault of `at`, a node of the tree, with its place. Yields -EINVAL. */
 #define hw_refuse(r, at, ...) (hw_reading_complain(r, at, __VA_ARGS__), -EINVAL)
 HW_PRINTF(3, 4)
@@ -134,7 +143,17 @@ extern const hw_field_kind hw_kind_model; /* hw_model_config */
 /* kinds_approval.c */
 extern const hw_field_kind hw_kind_rules;   /* the whole hw_approval_config */
 extern const hw_field_kind hw_kind_handler; /* hw_handler_config */
+extern const hw_field_kind hw_kind_policy;  /* hw_external_config */
 extern const hw_field_kind hw_kind_redact;  /* hw_redact_config */
 
 extern const hw_field_kind hw_kind_reviewers; /* the whole hw_approval_config */
 extern const hw_field_kind hw_kind_groups;    /* const hw_json *, a list of names */
+
+/* kinds_guards.c */
+extern const hw_field_kind hw_kind_guards;  /* the whole hw_config */
+extern const hw_field_kind hw_kind_lookups; /* the whole hw_guard_config */
+extern const hw_field_kind hw_kind_totals;  /* likewise */
+extern const hw_field_kind hw_kind_flow;    /* hw_flow_config */
+extern const hw_field_kind hw_kind_sinks;   /* the whole hw_flow_config */
+extern const hw_field_kind hw_kind_lists;   /* const hw_json *, an object of lists */
+extern const hw_field_kind hw_kind_names;   /* const hw_json *, an object of lists of strings */

@@ -1,4 +1,4 @@
-/* The settings `rules`, `reviewers`, `handler` and `redact` of `approval`. */
+/* The settings `rules`, `reviewers`, `policy`, `handler` and `redact` of `approval`. */
 #include <string.h>
 #include <sys/param.h>
 
@@ -13,18 +13,8 @@ static int read_rules(const hw_reading *r, const hw_field *field, const hw_json 
     if (!hw_json_is(value, HW_JSON_ARRAY))
         return hw_refuse_type(r, value, "a list of rules, each starting with '- '");
     hw_approval_config *approval = out;
-    hw_rule_config *rules = hw_arena_alloc(r->arena, hw_json_count(value), sizeof *rules);
-    if (!rules)
-        return hw_fail_memory(r->err);
-    approval->rules = rules;
-    HW_JSON_EACH (entry, value) {
-        hw_rule_config *rule = &rules[approval->rule_count++];
-        rule->definition = entry;
-        int rc = hw_fields_read(r, field->fields, entry, rule);
-        if (rc < 0)
-            return rc;
-    }
-    return 0;
+    return hw_entries_read(r, field->fields, value, sizeof *approval->rules,
+                           (void *)&approval->rules, &approval->rule_count);
 }
 
 int hw_group_check(const char *name, size_t size, hw_error *err)
@@ -55,22 +45,15 @@ static int read_reviewers(const hw_reading *r, const hw_field *field, const hw_j
     if (!hw_json_is(value, HW_JSON_ARRAY))
         return hw_refuse_type(r, value, "a list of entries, each starting with '- '");
     hw_approval_config *approval = out;
-    hw_reviewers_config *entries = hw_arena_alloc(r->arena, hw_json_count(value), sizeof *entries);
-    if (!entries)
-        return hw_fail_memory(r->err);
-    approval->reviewers = entries;
-    HW_JSON_EACH (definition, value) {
-        hw_reviewers_config *entry = &entries[approval->reviewers_count++];
-        entry->definition = definition;
-        int rc = hw_fields_read(r, field->fields, definition, entry);
-        if (rc < 0)
-            return rc;
+    int rc = hw_entries_read(r, field->fields, value, sizeof *approval->reviewers,
+                             (void *)&approval->reviewers, &approval->reviewers_count);
+    for (size_t i = 0; rc == 0 && i < approval->reviewers_count; i++) {
         /* An empty list, or an unset variable, must not come to mean anyone. */
-        const hw_json *groups = hw_json_get(definition, "groups");
-        if (groups && !hw_json_first(entry->groups))
+        const hw_json *groups = hw_json_get(approval->reviewers[i].definition, "groups");
+        if (groups && !hw_json_first(approval->reviewers[i].groups))
             return hw_refuse(r, groups, "names no group; leave it out to mean any reviewer");
     }
-    return 0;
+    return rc;
 }
 
 static int read_named_handler(const hw_reading *r, const hw_field *field, const hw_json *value,
@@ -122,6 +105,28 @@ static int read_handler(const hw_reading *r, const hw_field *field, const hw_jso
     return rc;
 }
 
+static int read_policy(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
+{
+    hw_external_config *policy = out;
+    hw_handler_config *handler = &policy->handler;
+    bool is_bare = value && !hw_json_is(value, HW_JSON_OBJECT);
+    int rc = hw_fields_read(r, field->fields, is_bare ? NULL : value, policy);
+    if (rc == 0 && is_bare)
+        rc = hw_kind_command.read(r, field, value, (void *)&handler->command);
+    if (rc < 0)
+        return rc;
+    /* Unlike reviewers, of which one is enough, either of two policies could be the stricter. */
+    if (r->settings->policy && handler->command[0])
+        return hw_refuse(r, value, "a policy callback is set too; keep one of the two");
+    if (value && !r->settings->policy && !handler->command[0])
+        return hw_refuse(r, value, "'command' is missing");
+    handler->callback = r->settings->policy;
+    handler->callback_data = r->settings->policy_data;
+    if (value || handler->callback)
+        handler->kind = handler->callback ? HW_HANDLER_CALLBACK : HW_HANDLER_COMMAND;
+    return 0;
+}
+
 static int read_redact(const hw_reading *r, const hw_field *field, const hw_json *value, void *out)
 {
     hw_redact_config *redact = out;
@@ -137,3 +142,4 @@ const hw_field_kind hw_kind_reviewers = { .read = read_reviewers };
 const hw_field_kind hw_kind_groups = { .read = read_groups, .lifts_text = true };
 const hw_field_kind hw_kind_handler = { .read = read_handler };
 const hw_field_kind hw_kind_redact = { .read = read_redact, .lifts_text = true };
+const hw_field_kind hw_kind_policy = { .read = read_policy, .reads_absent = true };

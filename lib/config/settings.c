@@ -246,6 +246,14 @@ void hw_settings_set_reviewer(hw_settings *settings, hw_review_fn *callback, voi
     settings->reviewer_data = user_data;
 }
 
+void hw_settings_set_policy(hw_settings *settings, hw_review_fn *callback, void *user_data)
+{
+    if (!settings)
+        return;
+    settings->policy = callback;
+    settings->policy_data = user_data;
+}
+
 void hw_settings_set_model(hw_settings *settings, hw_model_fn *callback, void *user_data)
 {
     if (!settings)

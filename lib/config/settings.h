@@ -18,6 +18,8 @@ struct hw_settings {
     hw_added_tool *tools; /* in the order they were added */
     hw_review_fn *reviewer;
     void *reviewer_data;
+    hw_review_fn *policy;
+    void *policy_data;
     hw_model_fn *model;
     void *model_data;
     bool pool_disabled;

@@ -301,6 +301,14 @@ static const hw_field handler_fields[] = {
 };
 #undef OWNER
 
+#define OWNER hw_external_config
+static const hw_field policy_fields[] = {
+    { FIELD("command", command, handler.command) },
+    { FIELD("timeout", duration, timeout_ms), .fallback = "10s", RANGE(1, HW_HOUR_MS) },
+    { 0 },
+};
+#undef OWNER
+
 static const hw_choice notify_formats[] = {
     { "json", HW_NOTIFY_JSON },
     { "slack", HW_NOTIFY_SLACK },
@@ -335,6 +343,7 @@ static const hw_field approval_fields[] = {
     { FIELD("future_tools", globs, future_tools) },
     { ENTRIES("rules", rules, rule_fields) },
     { ENTRIES("reviewers", reviewers, reviewers_fields) },
+    { FIELD("policy", policy, policy), .fields = policy_fields },
     { FIELD("handler", handler, handler), .fallback = "auto", .choices = handlers,
       .fields = handler_fields },
     { FIELD("timeout", duration, timeout_ms), .fallback = "300s", RANGE(1, MAX_DURATION) },
@@ -388,6 +397,72 @@ const char *hw_action_name(hw_action action)
 {
     return hw_choice_name(default_actions, (int)action);
 }
+
+/* ---- Guards and flow ---- */
+
+static const hw_choice objections[] = {
+    { "ask", HW_ACTION_ASK },
+    { "deny", HW_ACTION_DENY },
+    { 0 },
+};
+
+static const hw_choice modes[] = {
+    { "enforce", HW_MODE_ENFORCE },
+    { "log", HW_MODE_LOG },
+    { 0 },
+};
+
+#define OWNER hw_lookup_config
+static const hw_field lookup_fields[] = {
+    { FIELD("tool", name, tool), .required = true },
+    { FIELD("with", object, with) },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_total_config
+static const hw_field total_fields[] = {
+    { FIELD("sum", name, sum) },
+    { FIELD("per", texts, per) },
+    { FIELD("max", name, max), .required = true },
+    { FIELD("window", duration, window_ms), RANGE(1, MAX_DURATION) },
+    { FIELD("else", choice, otherwise), .fallback = "ask", .choices = objections },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_guard_config
+static const hw_field guard_fields[] = {
+    { FIELD("tool", name, tool), .required = true },
+    { ENTRIES("lookup", lookups, lookup_fields) },
+    { FIELD("require", object, require) },
+    { FIELD("else", choice, otherwise), .fallback = "ask", .choices = objections },
+    { FIELD("reason", text, reason) },
+    { ENTRIES("totals", totals, total_fields) },
+    { FIELD("mode", choice, mode), .fallback = "enforce", .choices = modes },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_sink_config
+static const hw_field sink_fields[] = {
+    { FIELD("in", names, in) },
+    { FIELD("free", texts, free) },
+    { FIELD("not_after", texts, not_after) },
+    { 0 },
+};
+#undef OWNER
+
+#define OWNER hw_flow_config
+static const hw_field flow_fields[] = {
+    { FIELD("trusted", globs, trusted) },
+    { FIELD("labels", names, labels) },
+    { FIELD("sets", lists, sets) },
+    { ENTRIES("sinks", sinks, sink_fields) },
+    { FIELD("mode", choice, mode), .fallback = "enforce", .choices = modes },
+    { 0 },
+};
+#undef OWNER
 
 /* ---- The model and the agent ---- */
 
@@ -490,6 +565,8 @@ const hw_field hw_config_fields[] = {
     { ENTRIES("tools", tools, tool_fields) },
     { FIELD("effects", effects, effects), .choices = hw_effect_choices },
     { FIELD("approval", section, approval), .fields = approval_fields },
+    { ENTRIES("guards", guards, guard_fields) },
+    { FIELD("flow", flow, flow), .fields = flow_fields },
     { FIELD("budget", section, budget), .fields = budget_fields },
     { FIELD("health", section, health), .fields = health_fields },
     { FIELD("agent", section, agent), .fields = agent_fields },

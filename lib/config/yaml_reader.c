@@ -109,6 +109,8 @@ static const char *const value_keys[] = {
     "tools.*.parameters.*",
     "tools.*.returns.*",
     "approval.rules.when.*",
+    "approval.reviewers.when.*",
+    "guards.require.*",
     "agent.answer_schema.*",
     "model.extra_body.*",
     "mcpServers.*.disabled",

@@ -45,7 +45,8 @@ static const struct stage {
 };
 
 static hw_epilogue *const epilogues[] = {
-    hw_epilogue_requests, hw_epilogue_ledger, hw_epilogue_outcome,
+    hw_epilogue_requests, hw_epilogue_totals, hw_epilogue_ledger,
+    hw_epilogue_outcome,  hw_epilogue_flow,   hw_epilogue_policy,
     hw_epilogue_budget,   hw_epilogue_health, hw_epilogue_plan,
 };
 
@@ -67,9 +68,11 @@ int hw_gate_new(const hw_gate_shared *shared, const hw_gate_scope *scope, hw_gat
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .turn = PTHREAD_COND_INITIALIZER,
         .answered = PTHREAD_COND_INITIALIZER,
+        .policy_mutex = PTHREAD_MUTEX_INITIALIZER,
         .suspension.calls_cut = hw_json_new_array(),
+        .who = hw_principal_describe(&scope->principal),
     };
-    int rc = hw_flag_new(&gate->closed_fd, err);
+    int rc = gate->who ? hw_flag_new(&gate->closed_fd, err) : hw_fail_memory(err);
     if (rc == 0)
         rc = hw_flag_new(&gate->aborted_fd, err);
     if (rc == 0)
@@ -80,6 +83,11 @@ int hw_gate_new(const hw_gate_shared *shared, const hw_gate_scope *scope, hw_gat
         hw_budget_set_limits(scope->memory->budget, &shared->config->budget);
     if (rc == 0 && scope->journal)
         hw_credentials_watch(gate->memory->credentials, hw_journal_text_of(scope->journal));
+    if (rc == 0 && !gate->memory->lineage.text[0])
+        (void)snprintf(gate->memory->lineage.text, sizeof(hw_id), "%s",
+                       scope->owners.lineage ?: "");
+    if (rc == 0)
+        rc = hw_flow_begin(gate, err);
     if (rc == 0 && scope->ledger)
         rc = hw_precedents_new(scope->ledger, &gate->precedents, err);
     const hw_continuation *continuation = scope->continuation;
@@ -103,6 +111,10 @@ void hw_gate_free(hw_gate *gate)
     hw_playback_free(gate->playback);
     hw_holding_clear(&gate->suspension.own);
     hw_json_free(gate->suspension.calls_cut);
+    hw_json_free(gate->who);
+    hw_json_free(gate->task_names);
+    hw_json_free(gate->planned_sums);
+    hw_json_free(gate->fetched);
     hw_health_free(gate->health);
     hw_precedents_free(gate->precedents);
     if (!gate->scope.memory)
@@ -145,16 +157,6 @@ static hw_json *response_to(const hw_gate *gate, hw_gate_call *call)
     HW_JSON_EACH (extra, call->extras)
         hw_json_put(response, hw_json_key(extra), hw_json_copy(extra));
     return response;
-}
-
-static void call_clear(hw_gate_call *call)
-{
-    hw_json_free(call->arguments);
-    hw_json_free(call->modified);
-    hw_json_free(call->value);
-    hw_json_free(call->extras);
-    free(call->reviewer_id);
-    hw_holding_clear(&call->held);
 }
 
 static bool passes(const struct stage *stage, hw_gate *gate, hw_gate_call *call)
@@ -240,12 +242,12 @@ static hw_json *recall_or_answer(hw_gate *gate, hw_gate_call *call)
 
 hw_json *hw_gate_answer(hw_gate *gate, const hw_gate_request *request)
 {
-    __attribute__((cleanup(call_clear))) hw_gate_call call = { .tool_name = request->tool,
-                                                               .requested = request->arguments,
-                                                               .fault = request->fault,
-                                                               .line = request->line,
-                                                               .is_alone = request->is_alone,
-                                                               .shares = request->shares };
+    HW_AUTO_CALL hw_gate_call call = { .tool_name = request->tool,
+                                       .requested = request->arguments,
+                                       .fault = request->fault,
+                                       .line = request->line,
+                                       .is_alone = request->is_alone,
+                                       .shares = request->shares };
     if (!gate->scope.recording && !gate->playback)
         return answer(gate, &call);
     if (request->clock && gate->scope.recording)
@@ -259,12 +261,9 @@ hw_json *hw_gate_answer(hw_gate *gate, const hw_gate_request *request)
     return response;
 }
 
-hw_json *hw_gate_answer_planned(hw_gate *gate, const char *tool, const hw_json *arguments,
-                                const char *key, hw_applied_call *out)
+hw_json *hw_gate_answer_planned(hw_gate *gate, const hw_planned_call *planned, hw_applied_call *out)
 {
-    __attribute__((cleanup(call_clear)))
-    hw_gate_call call = { .tool_name = tool, .requested = arguments };
-    (void)snprintf(call.repeats, sizeof call.repeats, "%s", key);
+    HW_AUTO_CALL hw_gate_call call = hw_gate_call_of(planned);
     hw_json *response = answer(gate, &call);
     *out = (hw_applied_call){ response ? call.outcome : HW_OUTCOME_UNKNOWN,
                               hw_execute_failed_in_doubt(&call) };
@@ -288,35 +287,6 @@ void hw_gate_report(hw_gate *gate, hw_json *result)
 {
     hw_doubt_report(gate, result);
     hw_record_report(gate, result);
+    hw_json_put(result, "labels", hw_exposure_list(gate->memory->exposure));
     hw_playback_report(gate, result);
-}
-
-/* The setting that can deny a call to this tool before any rule does. */
-static const char *denier_of(const hw_tool *tool)
-{
-    if (tool && tool->config->kind == HW_TOOL_HTTP_REQUEST)
-        return "sandbox.allow_hosts";
-    return tool && tool->config->kind == HW_TOOL_HTTP && !tool->config->bind ? "http" : "bind";
-}
-
-hw_json *hw_gate_advise(hw_gate *gate, const char *tool, const hw_json *arguments)
-{
-    __attribute__((cleanup(call_clear)))
-    hw_gate_call call = { .tool_name = tool, .requested = arguments };
-    bool judged = hw_stage_known_tool(gate, &call) && hw_stage_arguments(gate, &call);
-    if (judged)
-        (void)hw_stage_rules(gate, &call);
-    const char *refusal = call.outcome == HW_OUTCOME_DENIED ? "deny" : "invalid";
-    const char *refuser = call.outcome == HW_OUTCOME_DENIED ? denier_of(call.tool) : "parameters";
-
-    hw_json *verdict = hw_json_new_object();
-    hw_json_put_text(verdict, "tool", tool);
-    hw_json_put_text(verdict, "effect",
-                     call.tool ? hw_effect_name(call.tool->config->effect) : NULL);
-    hw_json_put_text(verdict, "action", judged ? hw_action_name(call.ruling.action) : refusal);
-    hw_json_put_text(verdict, "decided_by", call.tool ? refuser : "tools");
-    if (judged)
-        hw_json_put_text(verdict, "decided_by", call.ruling.setting);
-    hw_json_put_text(verdict, "reason", judged ? call.ruling.reason.message : call.reason.message);
-    return verdict;
 }

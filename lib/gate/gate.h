@@ -7,6 +7,7 @@
 #include "config/settings.h"
 #include "gate/policy/policy.h"
 #include "redact/redact.h"
+#include "store/labels.h"
 #include "store/recording.h"
 #include "store/store.h"
 
@@ -26,7 +27,8 @@ typedef struct hw_gate_shared {
 
 /*
  * What the gates of a session's steps hand on, each to the next: the budget that is spent, the
- * calls that were denied, and the credentials that were passed. Together they count as one run.
+ * calls that were denied, the credentials that were passed, and the labels. Together they count as
+ * one run.
  */
 typedef struct hw_gate_memory hw_gate_memory;
 
@@ -57,13 +59,21 @@ typedef struct hw_continuation {
     int64_t attempt;      /* how many earlier ones were cut short */
 } hw_continuation;
 
+/* For a gate that only advises, and runs no call. Its owner may change it between calls. */
+typedef struct hw_rehearsal {
+    bool makes_lookups;     /* else what needs one, and is not in `lookups`, stays undecided */
+    const hw_json *lookups; /* the journal's records of those that were made for the call */
+    int64_t at_ms;          /* when a recorded call was made, whose totals are then charged; or 0 */
+    bool lacks_task;        /* it had one */
+} hw_rehearsal;
+
 /* What belongs to one run. All of it must outlive the gate. */
 typedef struct hw_gate_scope {
     hw_principal principal;
     const char *submitter, *task_id; /* or NULL */
     const char *account;             /* whose daily budgets it spends; NULL for the caller's */
     const char *program;
-    const char *task;     /* the text of the one that `task_id` names */
+    const char *task;     /* what the user asked for, or NULL */
     const hw_json *tools; /* the names that it may use, or NULL for all */
     hw_events *events;
     int cancel_fd;           /* the embedder's; once it is raised, no tool starts */
@@ -80,7 +90,14 @@ typedef struct hw_gate_scope {
     hw_suspender suspender;
     hw_recording *recording; /* gets each response */
     const hw_continuation *continuation;
+    const hw_rehearsal *rehearsal;
+    const hw_json *labels;  /* to start with: by label, words that complete "the run ..." */
+    hw_label_owners owners; /* of its labels; the lineage also keys its totals */
+    bool resumes;
 } hw_gate_scope;
+
+/* Why a run is taken to be untrusted, if nobody has noted what it read. */
+#define HW_BEFORE_FLOW "began before `flow` was in the settings"
 
 typedef struct hw_gate hw_gate;
 
@@ -128,10 +145,17 @@ typedef struct hw_applied_call {
     bool failed_in_doubt; /* an irreversible tool ran, and reported a failure */
 } hw_applied_call;
 
-/* As hw_gate_answer(), for a call of a plan. Its tool gets `key` as its id, unless that is empty.
- */
-hw_json *hw_gate_answer_planned(hw_gate *gate, const char *tool, const hw_json *arguments,
-                                const char *key, hw_applied_call *out);
+typedef struct hw_planned_call {
+    const char *tool;
+    const hw_json *arguments;
+    char key[48];         /* the id that its tool gets, unless it is empty */
+    bool was_tried;       /* by an earlier apply, and may have had its effect */
+    const hw_json *shown; /* the "objections" to it that the plan's reviewer saw, or NULL */
+} hw_planned_call;
+
+/* As hw_gate_answer(), for a call of a plan. */
+hw_json *hw_gate_answer_planned(hw_gate *gate, const hw_planned_call *planned,
+                                hw_applied_call *out);
 
 /* Counts the run itself against its caller's day. If it may not run, the gate stops or closes. */
 bool hw_gate_admit_run(hw_gate *gate);
@@ -145,9 +169,6 @@ typedef struct hw_gate_turn {
 bool hw_gate_begin_turn(hw_gate *gate, hw_gate_turn *turn);
 /* Counts its tokens in every case, since they are spent. If they were over budget, likewise. */
 bool hw_gate_end_turn(hw_gate *gate, const hw_gate_turn *turn, int64_t tokens);
-
-/* What the stages that have no side effect make of a call; see hw_runtime_check_call(). */
-hw_json *hw_gate_advise(hw_gate *gate, const char *tool, const hw_json *arguments);
 
 /* As the ledger keeps them, for people: short, and without secrets. NULL when out of memory. */
 hw_json *hw_gate_show_arguments(const hw_gate *gate, const hw_json *arguments);
@@ -173,7 +194,7 @@ hw_gate_state hw_gate_observe(hw_gate *gate);
 
 /* No call may be under way for the next three. */
 
-/* Fills in a result's "calls", their counts, "unknown_calls" and any "diverged". */
+/* Fills in a result's "calls", their counts, "unknown_calls", "labels" and any "diverged". */
 void hw_gate_report(hw_gate *gate, hw_json *result);
 /* Of a suspended run. It has "awaited" and "kept", as hw_suspensions_add() takes them. */
 hw_json *hw_gate_save(hw_gate *gate);

@@ -1,4 +1,6 @@
 /* What outlasts one gate: from step to step of a session or a task, and across a suspension. */
+#include <stdio.h>
+
 #include "gate/budget/budget.h"
 
 int hw_gate_memory_new(const hw_config *config, hw_gate_memory **out, hw_error *err)
@@ -7,6 +9,8 @@ int hw_gate_memory_new(const hw_config *config, hw_gate_memory **out, hw_error *
     int rc = memory ? hw_budget_new(&config->budget, &memory->budget, err) : hw_fail_memory(err);
     if (rc == 0)
         rc = hw_credentials_new(&memory->credentials, err);
+    if (rc == 0)
+        rc = hw_exposure_new(&memory->exposure, err);
     if (rc == 0)
         *out = HW_TAKE(memory);
     return rc;
@@ -19,6 +23,8 @@ void hw_gate_memory_free(hw_gate_memory *memory)
     hw_history_clear(memory);
     hw_budget_free(memory->budget);
     hw_credentials_free(memory->credentials);
+    hw_exposure_free(memory->exposure);
+    hw_json_free(memory->calls);
     free(memory);
 }
 
@@ -33,6 +39,10 @@ hw_json *hw_gate_memory_save(const hw_gate_memory *memory)
     hw_json_put(saved, "budget", hw_budget_save(memory->budget));
     hw_json_put(saved, "credentials", hw_credentials_save(memory->credentials));
     hw_json_put(saved, "history", hw_history_save(memory));
+    hw_json_put(saved, "exposure", hw_exposure_save(memory->exposure));
+    hw_json_put(saved, "calls", hw_json_copy(memory->calls));
+    hw_json_put_int(saved, "call_bytes", (int64_t)memory->call_bytes);
+    hw_json_put_text(saved, "lineage", memory->lineage.text);
     hw_json_put_bool(saved, "admitted", memory->admitted);
     return saved;
 }
@@ -42,5 +52,12 @@ int hw_gate_memory_restore(hw_gate_memory *memory, const hw_json *saved, hw_erro
     hw_budget_restore(memory->budget, hw_json_get(saved, "budget"));
     hw_credentials_restore(memory->credentials, hw_json_get(saved, "credentials"));
     memory->admitted = hw_json_is_true(hw_json_get(saved, "admitted"));
-    return hw_history_restore(memory, hw_json_get(saved, "history")) < 0 ? hw_fail_memory(err) : 0;
+    memory->call_bytes = (size_t)hw_json_int(hw_json_get(saved, "call_bytes"), 0);
+    (void)snprintf(memory->lineage.text, sizeof memory->lineage, "%s",
+                   hw_json_get_text(saved, "lineage", ""));
+    const hw_json *calls = hw_json_get(saved, "calls");
+    if ((hw_json_first(calls) && !(memory->calls = hw_json_copy(calls))) ||
+        hw_history_restore(memory, hw_json_get(saved, "history")) < 0)
+        return hw_fail_memory(err);
+    return hw_exposure_restore(memory->exposure, hw_json_get(saved, "exposure"), err);
 }

@@ -3,6 +3,8 @@
 
 #include "base/digest.h"
 #include "gate/gate.h"
+#include "gate/state/exposure.h"
+#include "gate/state/objections.h"
 #include "gate/state/precedents.h"
 
 const char *hw_outcome_name(hw_outcome outcome);
@@ -53,9 +55,15 @@ typedef struct hw_gate_call {
         identity; /* of the tool, and its arguments before any edit; empty until it is needed */
     hw_finding finding; /* what earlier calls mean for it */
     hw_ruling ruling;
+    hw_objections objections;
+    hw_json *lookups;     /* by name, while it is being judged */
+    const hw_json *shown; /* see hw_planned_call */
     char *reviewer_id;
     int64_t reserved_day; /* the budget day that it is charged to, if `reserved` */
     bool reserved;
+    bool is_charged;       /* to the guards' totals */
+    bool was_tried;        /* an earlier try may have had its effect, so that charge stays */
+    bool is_rejudged;      /* with the same arguments, so nothing needs journalling again */
     bool overruled;        /* a reviewer did not let it run as it was */
     hw_ledger_entry entry; /* its `id` is 0 until its intent is in the ledger */
     bool intended;         /* its intent is in the journal */
@@ -77,10 +85,18 @@ typedef struct hw_gate_call {
     hw_error reason;
 } hw_gate_call;
 
+hw_gate_call hw_gate_call_of(const hw_planned_call *planned);
+void hw_gate_call_clear(hw_gate_call *call);
+#define HW_AUTO_CALL __attribute__((cleanup(hw_gate_call_clear)))
+
 struct hw_gate_memory {
     struct hw_budget *budget;    /* with its own lock */
     hw_credentials *credentials; /* likewise */
     void *history;               /* a tsearch() tree, under the mutex of the gate that has it now */
+    hw_exposure *exposure;       /* with its own lock */
+    hw_json *calls;              /* for approval.policy, by id; under that gate's `policy_mutex` */
+    size_t call_bytes;
+    hw_id lineage; /* the first, which `per: run` means */
     bool admitted;
 };
 
@@ -121,6 +137,14 @@ struct hw_gate {
     } suspension;
     struct hw_playback *playback; /* NULL unless it continues a run */
 
+    hw_json *who;        /* see hw_principal_describe() */
+    hw_json *task_names; /* see hw_task_names(); NULL without `flow` */
+
+    pthread_mutex_t policy_mutex; /* guards these, and is held while a lookup or a policy runs */
+    hw_json *planned_sums;        /* by total, what the plan's calls so far would add */
+    hw_json *fetched;             /* as keys, the tools that the host has read for sets */
+    bool has_listed_ledger;       /* for approval.policy */
+
     hw_gate_memory *memory;    /* the scope's, else its own */
     struct hw_health *health;  /* with its own lock */
     hw_precedents *precedents; /* likewise; NULL without a ledger */
@@ -144,6 +168,11 @@ typedef bool hw_stage(hw_gate *gate, hw_gate_call *call);
     ROW(pause, false)                                                                              \
     ROW(rules, false)                                                                              \
     ROW(forgotten, false)                                                                          \
+    ROW(placeholder, false)                                                                        \
+    ROW(flow, false)                                                                               \
+    ROW(guards, false)                                                                             \
+    ROW(policy, false)                                                                             \
+    ROW(objections, false)                                                                         \
     ROW(plan, false)                                                                               \
     ROW(budget, true)                                                                              \
     ROW(approval, true)                                                                            \
@@ -161,7 +190,10 @@ HW_STAGES(ROW)
 typedef void hw_epilogue(hw_gate *gate, hw_gate_call *call);
 
 hw_epilogue hw_epilogue_requests; /* voids those from before a suspension that it did not use */
+hw_epilogue hw_epilogue_totals;   /* releases its charges, if it surely had no effect */
 hw_epilogue hw_epilogue_ledger;
+hw_epilogue hw_epilogue_flow;
+hw_epilogue hw_epilogue_policy;
 hw_epilogue hw_epilogue_outcome;
 hw_epilogue hw_epilogue_budget; /* gives back what a call reserved, unless it ran */
 hw_epilogue hw_epilogue_health;
@@ -194,6 +226,33 @@ bool hw_arguments_adopt(const hw_gate *gate, hw_gate_call *call, const hw_json *
 int hw_redact_result(const hw_redactor *redactor, hw_gate_call *call);
 /* Whether its tool said that it had failed, where a repeat of its effect could not be undone. */
 bool hw_execute_failed_in_doubt(const hw_gate_call *call);
+
+/* Whether it did not run, or is known to have changed nothing. */
+bool hw_execute_had_no_effect(const hw_gate_call *call);
+
+/* Raises an objection to the call, or only journals it. */
+void hw_object(hw_gate *gate, hw_gate_call *call, const hw_objection *objection);
+
+typedef struct hw_lookup {
+    const char *tool;
+    const hw_json *arguments;
+    const char *name;     /* in its guard; NULL if it fills a set */
+    const hw_json *facts; /* a list of the names that the guard reads of it */
+} hw_lookup;
+
+/* A read that the host makes to judge `call`. -ENODATA if a rehearsal does without it. */
+int hw_lookup_make(hw_gate *gate, const hw_gate_call *call, const hw_lookup *lookup,
+                   hw_json **result, hw_error *why);
+/* A tool's value as a tree, which may borrow from it. NULL if it is too large to be judged by. */
+hw_json *hw_lookup_read_value(const hw_json *value);
+
+/* The guards of settings that were loaded since the gate opened. */
+bool hw_guards_judge_more(hw_gate *gate, hw_gate_call *call, const hw_guards *guards);
+
+/* Gives a new gate its labels. */
+int hw_flow_begin(hw_gate *gate, hw_error *err);
+/* Has approval.policy forget a plan's previewed calls, which it is about to see made. */
+void hw_policy_forget_planned(hw_gate *gate);
 
 const char *hw_doubt_reason(hw_doubt doubt);
 /* Adds the earlier call, if one is the cause of the doubt, to a request for approval. */

@@ -264,6 +264,13 @@ HW_API void hw_settings_set_reviewer(hw_settings *settings, hw_review_fn *callba
                                      void *user_data);
 
 /*
+ * Makes `callback` the `approval.policy`; docs/guards.md lists the members of its request. It
+ * answers with hw_review_decide(), as {"action": "allow", "ask" or "deny", "reason": ...}.
+ * Memory: `user_data` must outlive the runtimes. Errors: none. Threads: one.
+ */
+HW_API void hw_settings_set_policy(hw_settings *settings, hw_review_fn *callback, void *user_data);
+
+/*
  * Makes `callback` the model, in place of `model.name`. A task that names a model still gets it.
  * Memory: `user_data` must outlive the runtimes. Errors: none. Threads: one.
  */

@@ -231,7 +231,8 @@ static void mask_source(hw_json *request, const char *key, const hw_json *masks)
 int hw_request_mask(const hw_redactor *redactor, const hw_registry *registry, hw_json *request,
                     hw_json *masks, hw_error *err)
 {
-    static const char *const others[] = { "context", "program", "reason", "task", "description" };
+    static const char *const others[] = { "context", "program", "reason",
+                                          "advice",  "task",    "description" };
     __attribute__((cleanup(masking_clear))) masking m = {
         .redactor = redactor,
         .request_id = hw_json_get_text(request, "request_id", ""),

@@ -65,6 +65,7 @@ static int prepare(hw_run *run, hw_runtime *runtime, hw_submission *submission, 
         hw_run_request_of(run->text, run->options, session ? session->options : run->options);
     request->kind =
         submission->kind == HW_RUN_PROGRAM && request->plans ? HW_RUN_PLAN : submission->kind;
+    request->task = request->kind == HW_RUN_TASK ? run->text : request->task;
     request->run = run;
     request->on_call = run->hooks.on_call;
     request->run_data = run->hooks.user_data;

@@ -60,11 +60,25 @@ static const char *tool_of(const hw_json *call)
     return hw_json_get_text(call, "tool", "");
 }
 
+/* Its tool sees the same id in every apply. */
+static hw_planned_call planned_at(const application *a, size_t position, const hw_json *call)
+{
+    hw_planned_call planned = {
+        .tool = tool_of(call),
+        .arguments = hw_json_get(call, "arguments"),
+        .was_tried = a->progress[position] != HW_PROGRESS_PENDING,
+    };
+    (void)snprintf(planned.key, sizeof planned.key, "%.16s-%zu", a->plan.id, position + 1);
+    return planned;
+}
+
 /* ---- Review ---- */
 
 static hw_json *for_display(const application *a, const hw_json *preview)
 {
     hw_json *shown = hw_json_copy(preview);
+    hw_json_free(hw_json_take(shown, "reason")); /* looked-up values are for its reviewer */
+    hw_json_free(hw_json_take(shown, "objections"));
     hw_json_put(shown, "arguments",
                 hw_redact_for_log(a->runtime->redactor, hw_json_get(preview, "arguments")));
     return shown;
@@ -79,9 +93,11 @@ static bool survey(application *a, hw_json *remaining)
     bool passable = true;
     size_t position = 0;
     HW_JSON_EACH (call, a->plan.calls) {
+        hw_planned_call planned = planned_at(a, position, call);
         hw_progress progress = a->progress[position++];
         hw_error refusal;
-        HW_AUTO(hw_json) *preview = hw_plan_preview(a->gating.gate, call, &refusal);
+        HW_AUTO(hw_json) *preview =
+            hw_plan_preview(a->gating.gate, &planned, progress == HW_PROGRESS_DONE, &refusal);
         hw_json_put_int(preview, "number", (int64_t)position);
         hw_json_put_text(preview, "state", hw_progress_name(progress));
         hw_json_append(shown, for_display(a, preview));
@@ -98,7 +114,7 @@ static bool survey(application *a, hw_json *remaining)
 }
 
 /* All that a reviewer should know beyond the calls themselves. */
-static char *new_reason(const application *a)
+static char *new_reason(const application *a, const hw_json *remaining)
 {
     size_t done = count_calls(a, HW_PROGRESS_DONE);
     size_t stale = 0;
@@ -123,13 +139,17 @@ static char *new_reason(const application *a)
         hw_buf_printf(&text, "; %zu of its reads did not reflect the calls planned before", stale);
     if (hw_json_first(a->plan.reads) && (!a->recheck || has_begun(a)))
         hw_buf_add_text(&text, "; its reads will not be checked again");
+    HW_JSON_EACH (call, remaining)
+        if (hw_json_get(call, "reason"))
+            hw_buf_printf(&text, "; call %s: %s", hw_json_digits(hw_json_get(call, "number")),
+                          hw_json_get_text(call, "reason", ""));
     return hw_buf_take(&text);
 }
 
 static bool review(application *a, const hw_json *remaining)
 {
     hw_error why;
-    HW_AUTO_FREE char *reason = new_reason(a);
+    HW_AUTO_FREE char *reason = new_reason(a, remaining);
     int rc = reason
                  ? hw_plan_review(a->gating.gate, a->plan.id, remaining, reason, &a->reviewer, &why)
                  : hw_fail_memory(&why);
@@ -142,18 +162,6 @@ static bool review(application *a, const hw_json *remaining)
 
 /* ---- Calls ---- */
 
-typedef struct call_key {
-    char text[48];
-} call_key;
-
-/* The id that the call's tool sees, in every apply. */
-static call_key key_of(const application *a, size_t position)
-{
-    call_key key;
-    (void)snprintf(key.text, sizeof key.text, "%.16s-%zu", a->plan.id, position + 1);
-    return key;
-}
-
 static const char *reason_of(const hw_json *response)
 {
     return hw_json_get_text(response, "reason", "the run was stopped");
@@ -162,8 +170,9 @@ static const char *reason_of(const hw_json *response)
 static bool recheck_read(application *a, const hw_json *read)
 {
     hw_applied_call made;
-    HW_AUTO(hw_json) *response = hw_gate_answer_planned(a->gating.gate, tool_of(read),
-                                                        hw_json_get(read, "arguments"), "", &made);
+    hw_planned_call planned = { .tool = tool_of(read),
+                                .arguments = hw_json_get(read, "arguments") };
+    HW_AUTO(hw_json) *response = hw_gate_answer_planned(a->gating.gate, &planned, &made);
     if (!response || made.outcome >= HW_OUTCOME_DENIED)
         return end_with(a, HW_STATUS_STOPPED, "PlanDenied", "%s could not be read again: %s",
                         tool_of(read), reason_of(response));
@@ -226,17 +235,17 @@ static void explain(application *a, size_t position, const hw_json *response)
     hw_plans_explain(&a->run->cancellable, a->plan.id, position, hw_json_text(reason));
 }
 
-static bool make_call(application *a, size_t position, const hw_json *call)
+static bool make_call(application *a, size_t position, const hw_json *call, const hw_json *preview)
 {
+    hw_planned_call planned = planned_at(a, position, call);
+    planned.shown = hw_json_get(preview, "objections");
     hw_progress before = a->progress[position];
     if (!begin_try(a, position, call))
         return false;
     if (a->progress[position] == HW_PROGRESS_DONE)
         return true;
     hw_applied_call made;
-    HW_AUTO(hw_json) *response =
-        hw_gate_answer_planned(a->gating.gate, tool_of(call), hw_json_get(call, "arguments"),
-                               key_of(a, position).text, &made);
+    HW_AUTO(hw_json) *response = hw_gate_answer_planned(a->gating.gate, &planned, &made);
     if (made.outcome == HW_OUTCOME_OK)
         return mark(a, position, HW_PROGRESS_DONE);
     if (made.outcome == HW_OUTCOME_UNKNOWN)
@@ -257,13 +266,16 @@ static bool make_call(application *a, size_t position, const hw_json *call)
                     position + 1, tool_of(call), reason_of(response));
 }
 
-static void make_calls(application *a)
+static void make_calls(application *a, const hw_json *remaining)
 {
+    const hw_json *preview = hw_json_first(remaining);
     size_t position = 0;
     HW_JSON_EACH (call, a->plan.calls) {
-        if (a->progress[position] != HW_PROGRESS_DONE && !make_call(a, position, call))
+        if (a->progress[position++] == HW_PROGRESS_DONE)
+            continue;
+        if (!make_call(a, position - 1, call, preview))
             return;
-        position++;
+        preview = hw_json_next(preview);
     }
 }
 
@@ -274,7 +286,7 @@ static void list_unknown(const application *a, hw_json *list)
         if (a->progress[position++] != HW_PROGRESS_UNKNOWN)
             continue;
         hw_json *unknown = hw_json_append(list, hw_json_new_object());
-        hw_json_put_text(unknown, "call_id", key_of(a, position - 1).text);
+        hw_json_put_text(unknown, "call_id", planned_at(a, position - 1, call).key);
         hw_json_put_text(unknown, "tool", tool_of(call));
         hw_json_put(unknown, "arguments",
                     hw_redact_for_log(a->runtime->redactor, hw_json_get(call, "arguments")));
@@ -304,7 +316,7 @@ static void carry_out(application *a)
     if (hw_run_start_effects(a->run, &why) < 0)
         hw_ending_set(&a->ending, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
     else if (recheck(a))
-        make_calls(a);
+        make_calls(a, remaining);
 }
 
 /* ---- The apply as a whole ---- */
@@ -430,9 +442,12 @@ int hw_apply_perform(hw_run *run, hw_json **result, hw_error *err)
     request.filename = "<plan>";
     request.code = a.plan.program;
     request.context = a.plan.context;
+    request.task = hw_json_get_text(a.plan.document, "task", NULL);
     rc = hw_flag_new(&wake_fd, err);
     if (rc == 0)
         rc = hw_gating_init(&a.gating, a.runtime, &request, a.control, err);
+    if (rc == 0)
+        rc = hw_gating_take_plan(&a.gating, &a.plan, err);
     if (rc == 0)
         rc = lock_plan(&a, err);
     if (rc < 0 && rc != -ECANCELED)

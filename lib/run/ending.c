@@ -50,7 +50,7 @@ hw_json *hw_result_new(const char *run_id)
     static const char blank[] =
         "{\"run_id\":null,\"status\":null,\"value\":null,\"error\":null,\"stdout\":\"\","
         "\"stderr\":\"\",\"truncated\":false,\"calls\":[],\"refused_calls\":0,\"edited_calls\":0,"
-        "\"unknown_calls\":[],\"files\":[],\"files_left_out\":[],\"backend\":null,"
+        "\"unknown_calls\":[],\"labels\":[],\"files\":[],\"files_left_out\":[],\"backend\":null,"
         "\"transport\":null,\"protections\":{},"
         "\"timing\":{\"start_ms\":0,\"run_ms\":0,\"waiting_ms\":0}}";
     hw_json *result = NULL;

@@ -23,23 +23,86 @@ void hw_gating_clear(hw_gating *gating)
     hw_toolset_release(gating->tools);
     hw_lease_release(&gating->lease);
     hw_json_free(gating->saved);
+    hw_json_free(gating->labels);
     free(gating->context_text);
     free(gating->account);
 }
 
-int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_run_request *request,
-                   hw_control control, hw_error *err)
+static hw_json *first_labels(const hw_config *config, const hw_run_request *request)
+{
+    hw_json *labels = hw_json_new_object();
+    HW_JSON_EACH (label, request->session_labels)
+        hw_json_put_text(labels, hw_json_text(label), "was started with that label");
+    HW_JSON_EACH (label, request->labels)
+        hw_json_put_text(labels, hw_json_text(label), "was started with that label");
+    if (hw_json_get(labels, HW_UNTRUSTED))
+        hw_json_put_text(labels, HW_UNTRUSTED, "started untrusted");
+    else if (config->flow.is_on && hw_run_request_has_data(request))
+        hw_json_put_text(labels, HW_UNTRUSTED, "was given inputs");
+    else if (config->flow.is_on && config->sandbox.network == HW_NETWORK_FULL)
+        hw_json_put_text(labels, HW_UNTRUSTED, "can reach the network");
+    return labels;
+}
+
+static hw_ledger_claim claim_of(const hw_run_request *request)
+{
+    return (hw_ledger_claim){
+        .lineage = request->run->lineage.id,
+        .caller = request->caller,
+        .submitter = request->submitter ?: "",
+        .context = request->context,
+        /* A task's steps share its lineage, and each finds its own calls in their conversation. */
+        .reads_lineage = request->resumes || request->kind == HW_RUN_TASK ||
+                         (request->continues && !request->task_id),
+        .conversation = request->conversation,
+        .is_named = request->conversation && request->conversation != request->session_id,
+    };
+}
+
+/* A run that only plans is in no lineage, and stands for one itself. */
+static int name_owners(hw_gating *gating, hw_error *err)
+{
+    const hw_run_request *request = gating->request;
+    const hw_run *run = request->run;
+    hw_label_owners *owners = &gating->scope.owners;
+    if (!run)
+        return 0;
+    owners->lineage = run->lineage.id.text[0] ? run->lineage.id.text : run->facts.id.text;
+    owners->retention_ms = gating->runtime->config->state.retention_ms;
+    if (!request->conversation)
+        return 0;
+    hw_ledger_claim claim = claim_of(request);
+    owners->conversation = gating->conversation.hex;
+    return hw_conversation_key(&claim, &gating->conversation, err);
+}
+
+int hw_gating_take_plan(hw_gating *gating, const hw_plan *plan, hw_error *err)
+{
+    const hw_json *labels = hw_json_get(plan->document, "labels");
+    gating->scope.owners.lineage = plan->id;
+    HW_JSON_EACH (label, labels)
+        hw_json_put(gating->labels, hw_json_key(label), hw_json_copy(label));
+    if (!labels && gating->runtime->config->flow.is_on)
+        hw_json_put_text(gating->labels, HW_UNTRUSTED, HW_BEFORE_FLOW);
+    return hw_json_is_whole(gating->labels) ? 0 : hw_fail_memory(err);
+}
+
+static int fill_scope(hw_gating *gating, hw_runtime *runtime, const hw_run_request *request,
+                      hw_control control, hw_error *err)
 {
     gating->runtime = runtime;
     gating->request = request;
     gating->context_text = hw_json_print(request->context);
     gating->account = hw_run_request_account(request);
+    gating->labels = first_labels(runtime->config, request);
     gating->scope = (hw_gate_scope){
         .principal = { gating->id.text, request->caller, request->context, gating->context_text,
                        request->run_data, request->on_call },
         .submitter = request->submitter,
         .task_id = request->task_id,
-        .task = request->task_id && request->run ? request->run->text : NULL,
+        .task = request->task,
+        .labels = gating->labels,
+        .resumes = request->resumes,
         .account = gating->account,
         .program = request->code,
         .tools = request->tools,
@@ -47,8 +110,25 @@ int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_run_request 
         .events = control.events,
         .cancel_fd = control.cancel_fd,
     };
-    if (!gating->context_text || !gating->account)
+    if (!gating->context_text || !gating->account || !gating->labels)
         return hw_fail_memory(err);
+    return name_owners(gating, err);
+}
+
+int hw_gating_rehearse(hw_gating *gating, hw_runtime *runtime, const hw_run_request *request,
+                       const hw_rehearsal *rehearsal, hw_error *err)
+{
+    int rc = fill_scope(gating, runtime, request, (hw_control){ .cancel_fd = -1 }, err);
+    gating->scope.rehearsal = rehearsal;
+    gating->scope.wake_fd = -1;
+    return rc < 0 ? rc : hw_id_new(&gating->id, err);
+}
+
+int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_run_request *request,
+                   hw_control control, hw_error *err)
+{
+    if (fill_scope(gating, runtime, request, control, err) < 0)
+        return -ENOMEM;
     if (request->run && !request->task_id) {
         gating->id = request->run->facts.id;
         return 0;
@@ -65,17 +145,7 @@ int hw_gating_open_ledger(hw_gating *gating, hw_error *err)
     hw_run *run = request->run;
     if (!run)
         return 0;
-    hw_ledger_claim claim = {
-        .lineage = run->lineage.id,
-        .caller = request->caller,
-        .submitter = request->submitter ?: "",
-        .context = request->context,
-        /* A task's steps share its lineage, and each finds its own calls in their conversation. */
-        .reads_lineage = request->resumes || request->kind == HW_RUN_TASK ||
-                         (request->continues && !request->task_id),
-        .conversation = request->conversation,
-        .is_named = request->conversation && request->conversation != request->session_id,
-    };
+    hw_ledger_claim claim = claim_of(request);
     int rc = request->task_id && !request->continues
                  ? hw_lineage_add_run(&run->lineage, &run->cancellable, gating->id.text, err)
                  : 0;
@@ -127,6 +197,12 @@ static int digest_policy(const hw_runtime *runtime, hw_digest *out, hw_error *er
     HW_AUTO(hw_json) *policy = hw_json_new_object();
     for (size_t i = 0; i < HW_COUNT(sections); i++)
         hw_json_add(policy, sections[i], hw_json_borrow(hw_json_get(config->tree, sections[i])));
+    static const char *const optional[] = { "guards",
+                                            "flow" }; /* so that no other digest changes */
+    for (size_t i = 0; i < HW_COUNT(optional); i++)
+        if (hw_json_get(config->tree, optional[i]))
+            hw_json_add(policy, optional[i],
+                        hw_json_borrow(hw_json_get(config->tree, optional[i])));
     hw_json *tools = hw_json_add(policy, "tools", hw_json_new_object());
     for (size_t i = 0; i < config->tool_count; i++)
         hw_json_add(tools, config->tools[i].name, hw_json_borrow(config->tools[i].definition));
@@ -172,10 +248,20 @@ static int journal_start(hw_gating *gating, const hw_json *facts, hw_error *err)
         hw_json_append(own, hw_json_new_text(hw_json_key(tool)));
     if (request->task_id)
         hw_json_put_text(fields, "task_id", request->task_id);
+    else if (request->task && request->kind != HW_RUN_TASK)
+        hw_json_put_bool(fields, "has_task", true);
+    if (hw_run_request_has_data(request))
+        hw_json_put_bool(fields, "has_data", true);
+    if (request->conversation)
+        hw_json_put_text(fields, "conversation", gating->conversation.hex);
+    if (request->delegated)
+        hw_json_put_bool(fields, "delegated", true);
     if (request->submitter)
         hw_json_put_text(fields, "submitter", request->submitter);
     if (request->resumes)
         hw_json_put_text(fields, "resumes", request->resumes);
+    if (hw_json_first(gating->labels))
+        hw_json_put(fields, "labels", hw_json_borrow(gating->labels));
     HW_JSON_EACH (fact, facts)
         hw_json_put(fields, hw_json_key(fact), hw_json_borrow(fact));
     hw_credentials_mask_member(hw_gate_memory_credentials(request->memory), fields, "program");

@@ -1,6 +1,7 @@
 /* The gate of one program, task or apply, with its ledger and its journal records. */
 #pragma once
 
+#include "gate/plan/plan.h"
 #include "run/ending.h"
 #include "run/program.h"
 
@@ -10,6 +11,8 @@ typedef struct hw_gating {
     const hw_run_request *request;
     hw_id id;
     char *context_text, *account;
+    hw_json *labels;
+    hw_digest conversation;
     hw_lease lease;      /* on `id`, unless that is the run's own */
     hw_gate_scope scope; /* may be added to until hw_gating_start() */
     hw_toolset *tools;   /* its own reference; NULL until hw_gating_take_tools() */
@@ -26,6 +29,13 @@ void hw_gating_clear(hw_gating *gating);
 /* Names the run. `request` must outlive the gating. */
 int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_run_request *request,
                    hw_control control, hw_error *err);
+
+/* In place of that, fills in the scope of a gate that only advises. */
+int hw_gating_rehearse(hw_gating *gating, hw_runtime *runtime, const hw_run_request *request,
+                       const hw_rehearsal *rehearsal, hw_error *err);
+
+/* For an apply, whose lineage and labels are its plan's. That must outlive the gating. */
+int hw_gating_take_plan(hw_gating *gating, const hw_plan *plan, hw_error *err);
 
 /* In the lineage of its run, if it has one. */
 int hw_gating_open_ledger(hw_gating *gating, hw_error *err);

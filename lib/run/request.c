@@ -18,6 +18,9 @@ hw_run_request hw_run_request_of(const char *code, const hw_json *options, const
         .resumes = hw_json_get_text(options, "resume", NULL),
         .conversation = hw_json_get_text(options, "conversation",
                                          hw_json_get_text(standing, "conversation", NULL)),
+        .task = hw_json_get_text(options, "task", NULL),
+        .labels = hw_json_get(options, "labels"),
+        .session_labels = hw_json_get(standing, "labels"),
         .output = hw_json_get_text(options, "output", NULL),
         .tools = hw_json_get(standing, "tools"),
         .own_tools = hw_json_get(standing, "own_tools"),
@@ -31,6 +34,11 @@ hw_run_request hw_run_request_of(const char *code, const hw_json *options, const
 char *hw_run_request_account(const hw_run_request *request)
 {
     return hw_format("%s%s", request->delegated ? "delegated\n" : "", request->caller);
+}
+
+bool hw_run_request_has_data(const hw_run_request *request)
+{
+    return hw_json_first(request->inputs) || hw_json_first(request->vars);
 }
 
 hw_json *hw_run_request_describe_step(const hw_run_request *request)

@@ -19,9 +19,11 @@ typedef struct hw_run_request {
 
     /* Each of the rest may be NULL. */
     const char *filename;
-    const char *submitter;    /* who sent it on the caller's behalf */
-    const char *resumes;      /* an earlier run's id */
-    const char *conversation; /* see store/ledger.h */
+    const char *submitter;                  /* who sent it on the caller's behalf */
+    const char *resumes;                    /* an earlier run's id */
+    const char *conversation;               /* see store/ledger.h */
+    const char *task;                       /* what the user asked for */
+    const hw_json *labels, *session_labels; /* lists, to start with */
     const char *output;
     const hw_json *tools; /* names; NULL for all */
     const hw_json *own_tools;
@@ -43,6 +45,9 @@ hw_run_request hw_run_request_of(const char *code, const hw_json *options, const
 
 /* The name under which its caller's budgets and limits count. NULL if memory ran out. */
 char *hw_run_request_account(const hw_run_request *request);
+
+/* Whether it is given inputs or variables. */
+bool hw_run_request_has_data(const hw_run_request *request);
 
 /* {"id", "step"}, of one that has a `session_id`. */
 hw_json *hw_run_request_describe_step(const hw_run_request *request);

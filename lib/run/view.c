@@ -190,6 +190,8 @@ static int add_approvals(const hw_run *run, hw_json *result, hw_error *err)
     HW_JSON_EACH (entry, requests) {
         hw_json *request = hw_json_get(entry, "request");
         hw_json *approval = hw_json_append(approvals, hw_json_new_object());
+        if (run->facts.served && hw_json_get(request, "advice")) /* with no looked-up value */
+            hw_json_put(request, "reason", hw_json_take(request, "advice"));
         for (size_t i = 0; i < HW_COUNT(keys); i++)
             if (hw_json_get(request, keys[i]))
                 hw_json_add(approval, keys[i], hw_json_take(request, keys[i]));

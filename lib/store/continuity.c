@@ -99,6 +99,9 @@ static const char take_from_newer[] =
     "ORDER BY seq;"
 
     "REPLACE INTO spending SELECT * FROM newer.spending;"
+    "DELETE FROM charges; INSERT INTO charges SELECT * FROM newer.charges;"
+    "DELETE FROM reservations; INSERT INTO reservations SELECT * FROM newer.reservations;"
+    "REPLACE INTO labels SELECT * FROM newer.labels;"
 
     "INSERT OR IGNORE INTO lineages SELECT * FROM newer.lineages WHERE id IN "
     "(SELECT lineage FROM newer.calls WHERE conversation IS NOT NULL);"
@@ -123,8 +126,10 @@ static int do_without_newer(hw_sql *db, hw_error *err)
     int rc = hw_sql_query(db, "UPDATE continuity SET id = '', doubt_until_ms = ?",
                           HW_BIND(HW_INT(hw_wall_ms() + RETRIES_WITHIN_MS)), NULL, err);
     return rc < 0 ? rc
-                  : hw_sql_execute(
-                        db, "UPDATE tokens SET hash = 'held:' || hash WHERE NOT " IS_HELD, err);
+                  : hw_sql_execute(db,
+                                   "DELETE FROM reservations;" /* their calls may have been made */
+                                   "UPDATE tokens SET hash = 'held:' || hash WHERE NOT " IS_HELD,
+                                   err);
 }
 
 /* Whatever was under way, or could be taken up again, may have gone on since. */

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 
 #include "base/os/file.h"
+#include "store/labels.h"
 #include "store/query.h"
+#include "store/totals.h"
 
 /* Little enough that a run never waits long for the write lock. */
 #define RUNS_AT_ONCE 100
@@ -39,6 +41,10 @@ int hw_expire_lineages(hw_store *store, hw_error *err)
     for (int64_t passed = 0;;) {
         int64_t began_ns = hw_now_ns();
         int rc = hw_lineage_purge_batch(store, &passed, err);
+        if (rc == 0)
+            rc = hw_totals_purge_batch(store, err);
+        if (rc == 0)
+            rc = hw_labels_purge_batch(store, err);
         if (rc <= 0 || (rc = pause_after(store, began_ns, err)) < 0)
             return rc;
     }

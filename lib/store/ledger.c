@@ -8,6 +8,7 @@
 #include "store/approvals.h"
 #include "store/continuity.h"
 #include "store/query.h"
+#include "store/totals.h"
 #include "store/unknown.h"
 
 /* Until then, the same call again is taken for part of a correction. */
@@ -233,15 +234,14 @@ static const char *const state_names[] = {
     [HW_LEDGER_DONE] = "done",       [HW_LEDGER_DENIED] = "denied",
 };
 
-static int name_conversation(hw_ledger *ledger, const hw_ledger_claim *claim, hw_error *err)
+int hw_conversation_key(const hw_ledger_claim *claim, hw_digest *out, hw_error *err)
 {
     HW_AUTO(hw_json) *parts = hw_json_new_array();
     hw_json_append(parts, hw_json_new_text(claim->conversation));
     hw_json_append(parts, hw_json_new_text(claim->caller));
     hw_json_append(parts, hw_json_new_text(claim->submitter));
     hw_json_append(parts, hw_json_borrow(claim->context));
-    ledger->conversation = ledger->key.hex;
-    return hw_json_digest(parts, &ledger->key, err);
+    return hw_json_digest(parts, out, err);
 }
 
 int hw_ledger_open(hw_store *store, const hw_ledger_claim *claim, hw_ledger **out, hw_error *err)
@@ -258,7 +258,8 @@ int hw_ledger_open(hw_store *store, const hw_ledger_claim *claim, hw_ledger **ou
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .unconfirmed = hw_json_new_array(),
     };
-    int rc = claim->conversation ? name_conversation(ledger, claim, err) : 0;
+    ledger->conversation = claim->conversation ? ledger->key.hex : NULL;
+    int rc = claim->conversation ? hw_conversation_key(claim, &ledger->key, err) : 0;
     if (rc == 0)
         *out = HW_TAKE(ledger);
     return rc;
@@ -392,6 +393,26 @@ int hw_ledger_load(hw_ledger *ledger, hw_ledger_entries *out, hw_error *err)
     return 0;
 }
 
+int hw_ledger_list(hw_ledger *ledger, hw_json **out, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_store_query(&ledger->store, HW_TXN_READ,
+                            "SELECT ifnull(call_id, 'e' || id) AS call_id, tool, arguments, "
+                            "CASE state WHEN 'done' THEN 'ok' WHEN 'failed' THEN 'error' "
+                            "WHEN 'refused' THEN 'error' ELSE state END AS outcome "
+                            "FROM calls WHERE lineage = ? ORDER BY id",
+                            HW_BIND(HW_TEXT(ledger->lineage.text)), &rows, err);
+    HW_JSON_EACH (row, rows) {
+        hw_json *arguments = NULL;
+        if (rc == 0)
+            rc = hw_json_parse_text(hw_json_get_text(row, "arguments", "null"), &arguments, err);
+        hw_json_put(row, "arguments", arguments);
+    }
+    if (rc == 0)
+        *out = HW_TAKE(rows);
+    return rc;
+}
+
 int hw_ledger_describe(hw_ledger *ledger, const hw_ledger_entry *entry, hw_json **out,
                        hw_error *err)
 {
@@ -516,6 +537,8 @@ int hw_ledger_put(hw_ledger *ledger, hw_ledger_entry *entry, const hw_json *argu
         rc = write_entry(ledger, &txn, entry, text, reason, &id, err);
     if (rc == 0 && entry->spends.text[0])
         rc = hw_approval_queue_spend(&txn, entry->spends.text, err);
+    if (rc == 0 && entry->is_charged)
+        rc = hw_totals_spend(&txn, entry->call_id, err);
     if (rc == 0 && entry->state == HW_LEDGER_UNKNOWN)
         rc = hw_unknown_begin_try(&txn, id, entry->run_id, entry->packs_result, err);
     if (rc == 0)

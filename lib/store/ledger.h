@@ -58,6 +58,9 @@ typedef struct hw_ledger_claim {
     bool is_named;            /* by its caller, so it may be older than this process */
 } hw_ledger_claim;
 
+/* Names the claim's conversation, which it must have, among those of all callers. */
+int hw_conversation_key(const hw_ledger_claim *claim, hw_digest *out, hw_error *err);
+
 /* It keeps a copy of `store`. */
 int hw_ledger_open(hw_store *store, const hw_ledger_claim *claim, hw_ledger **out, hw_error *err);
 void hw_ledger_close(hw_ledger *ledger);
@@ -97,6 +100,7 @@ typedef struct hw_ledger_entry {
     hw_id spends;              /* a request that hw_ledger_put() is to close; or empty */
     const char *run_id; /* that is about to try it; only for hw_ledger_put(), like the next */
     bool packs_result;
+    bool is_charged; /* to totals, which hw_ledger_put() is to spend */
     size_t result_bytes;
     char subjects[264]; /* see gate/state/precedents.h */
 } hw_ledger_entry;
@@ -109,6 +113,9 @@ typedef struct hw_ledger_entries {
 
 /* Once, before the run's first entry. */
 int hw_ledger_load(hw_ledger *ledger, hw_ledger_entries *out, hw_error *err);
+
+/* Its lineage's calls, oldest first, as {"call_id", "tool", "arguments", "outcome"}. */
+int hw_ledger_list(hw_ledger *ledger, hw_json **out, hw_error *err);
 
 /* What people are shown of an entry: {"arguments", "reason"}, each of which may be null. */
 int hw_ledger_describe(hw_ledger *ledger, const hw_ledger_entry *entry, hw_json **out,

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "base/json/decimal.h"
 #include "base/os/deadline.h"
 #include "base/os/file.h"
 
@@ -242,6 +243,18 @@ void hw_sql_defer_checkpoints(hw_sql *db, int flag_fd)
     (void)sqlite3_wal_hook(db->handle, on_commit, db);
 }
 
+/* decimal_subtract(A, B), since SQLite's own arithmetic rounds. */
+static void subtract(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    const char *a = (const char *)sqlite3_value_text(values[0]);
+    const char *b = (const char *)sqlite3_value_text(values[1]);
+    if (a && b)
+        sqlite3_result_text(context, hw_decimal_subtract(a, b).text, -1, SQLITE_TRANSIENT);
+    else
+        sqlite3_result_error_nomem(context);
+}
+
 int hw_sql_open(const char *folder, const char *file, hw_sql **out, hw_error *err)
 {
     HW_AUTO(hw_sql) *db = calloc(1, sizeof *db);
@@ -262,6 +275,8 @@ int hw_sql_open(const char *folder, const char *file, hw_sql **out, hw_error *er
     /* A checkpoint on closing would add a sync to the end of every command. */
     if (sqlite3_open_v2(db->path, &db->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ||
         sqlite3_busy_handler(db->handle, on_busy, db) ||
+        sqlite3_create_function(db->handle, "decimal_subtract", 2, SQLITE_UTF8, NULL, subtract,
+                                NULL, NULL) ||
         sqlite3_wal_autocheckpoint(db->handle, LONG_LOG_PAGES) ||
         sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL))
         return explain(db, err);

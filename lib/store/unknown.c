@@ -4,6 +4,7 @@
 
 #include "base/os/deadline.h"
 #include "store/query.h"
+#include "store/totals.h"
 
 #define KEPT_AT_A_TIME_MS (INT64_C(3600) * 1000)
 
@@ -157,6 +158,8 @@ static int mark_not_made(hw_txn *txn, const char *call_id, hw_error *err)
                           "DELETE FROM calls WHERE state = 'unknown' AND position IS NOT NULL "
                           "AND " CALL_ID " = ?",
                           HW_BIND(HW_TEXT(call_id)), NULL, err);
+    if (rc == 0)
+        rc = hw_totals_release(txn, call_id, err);
     return rc < 0 ? rc
                   : hw_txn_query(txn,
                                  "UPDATE calls SET state = 'refused', reason = NULL "

@@ -58,7 +58,7 @@ static int compile_gate(const hw_config *config, hw_error *err)
     HW_AUTO(hw_json) *arguments = fuzz_json("{\"amount\": 50, \"id\": \"a\"}");
     for (size_t i = 0; i < registry->count; i++) {
         hw_ruling ruling;
-        hw_policy_judge(policy, &registry->tools[i], arguments, &ruling);
+        hw_policy_judge(policy, &registry->tools[i], arguments, NULL, &ruling);
         CHECK(ruling.action >= HW_ACTION_ALLOW && ruling.action <= HW_ACTION_DENY);
         /* Only a rule lets an irreversible call through unasked. */
         CHECK(ruling.action != HW_ACTION_ALLOW || config->approval.rule_count > 0 ||

@@ -128,6 +128,57 @@ int hw_decimal_to_fixed(const char *number, int scale, int64_t *out)
     return 0;
 }
 
+bool hw_decimal_is_amount(const char *number)
+{
+    decimal d = take_apart(number);
+    return d.sign >= 0 && d.exponent >= -HW_AMOUNT_DIGITS &&
+           d.exponent + (int64_t)d.count <= HW_AMOUNT_DIGITS;
+}
+
+/* The digit that stands for 10^power. */
+static int digit_for(const decimal *d, int power)
+{
+    int64_t index = d->exponent + (int64_t)d->count - 1 - power;
+    return index < 0 ? 0 : digit_at(d, (size_t)index);
+}
+
+static hw_sum combine(const char *a, const char *b, int sign)
+{
+    enum {
+        PLACES = sizeof(hw_sum) - 2,
+        UNITS = HW_AMOUNT_DIGITS
+    };
+    decimal x = take_apart(a);
+    decimal y = take_apart(b);
+    char digits[PLACES]; /* from the least */
+    int lowest = UNITS, highest = UNITS, carry = 0;
+    for (int i = 0; i < PLACES; i++) {
+        int digit = digit_for(&x, i - UNITS) + sign * digit_for(&y, i - UNITS) + carry;
+        carry = (digit > 9) - (digit < 0);
+        digits[i] = (char)('0' + digit - 10 * carry);
+        lowest = digits[i] != '0' && i < lowest ? i : lowest;
+        highest = digits[i] != '0' && i > highest ? i : highest;
+    }
+    hw_sum sum = { "0" };
+    char *end = sum.text;
+    for (int i = highest; carry >= 0 && i >= lowest; i--) {
+        *end++ = digits[i];
+        if (i == UNITS && i > lowest)
+            *end++ = '.';
+    }
+    return sum;
+}
+
+hw_sum hw_decimal_add(const char *a, const char *b)
+{
+    return combine(a, b, 1);
+}
+
+hw_sum hw_decimal_subtract(const char *a, const char *b)
+{
+    return combine(a, b, -1);
+}
+
 HW_DEFINE_CLEANUP(BIGNUM, BN_free)
 HW_DEFINE_CLEANUP(BN_CTX, BN_CTX_free)
 

@@ -20,3 +20,19 @@ int hw_decimal_to_fixed(const char *number, int scale, int64_t *out);
 
 /* 1 or 0, or a negative errno for numbers too long to judge quickly. `divisor` is positive. */
 int hw_decimal_is_multiple(const char *number, const char *divisor);
+
+/* ---- Sums of amounts ---- */
+
+#define HW_AMOUNT_DIGITS 30
+
+/* Whether it is not negative, and has at most HW_AMOUNT_DIGITS on either side of its point. */
+bool hw_decimal_is_amount(const char *number);
+
+/* Without an exponent, and with no zero to spare. It has room for 10^18 amounts. */
+typedef struct hw_sum {
+    char text[2 * HW_AMOUNT_DIGITS + 20];
+} hw_sum;
+
+/* Each takes amounts, or sums of them. A difference is never below zero. */
+hw_sum hw_decimal_add(const char *a, const char *b);
+hw_sum hw_decimal_subtract(const char *a, const char *b);

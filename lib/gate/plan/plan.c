@@ -17,25 +17,27 @@
 
 static bool would_pass(hw_gate *gate, hw_gate_call *call)
 {
-    if (!hw_stage_known_tool(gate, call) || !hw_stage_arguments(gate, call) ||
-        !hw_stage_pause(gate, call))
-        return false;
-    hw_policy_judge(gate->shared->policy, call->tool, call->arguments, &call->ruling);
-    return call->ruling.action != HW_ACTION_DENY ||
-           hw_settle(call, HW_OUTCOME_DENIED, "%s", call->ruling.reason.message);
+    return hw_stage_pause(gate, call) && hw_stage_rules(gate, call) && hw_stage_flow(gate, call) &&
+           hw_stage_guards(gate, call) && hw_stage_policy(gate, call) &&
+           hw_stage_objections(gate, call);
 }
 
-hw_json *hw_plan_preview(hw_gate *gate, const hw_json *planned, hw_error *refusal)
+hw_json *hw_plan_preview(hw_gate *gate, const hw_planned_call *planned, bool is_done,
+                         hw_error *refusal)
 {
-    hw_gate_call call = {
-        .tool_name = hw_json_get_text(planned, "tool", ""),
-        .requested = hw_json_get(planned, "arguments"),
-    };
-    *refusal = would_pass(gate, &call) ? (hw_error){ 0 } : call.reason;
+    HW_AUTO_CALL hw_gate_call call = hw_gate_call_of(planned);
+    bool passes = hw_stage_known_tool(gate, &call) && hw_stage_arguments(gate, &call) &&
+                  (is_done || would_pass(gate, &call));
+    *refusal = passes ? (hw_error){ 0 } : call.reason;
     hw_json *preview = hw_json_new_object();
     hw_json_put_text(preview, "tool", call.tool_name);
-    hw_json_put_text(preview, "effect", hw_json_get_text(planned, "effect", NULL));
-    hw_json_put(preview, "arguments", call.arguments);
+    hw_json_put_text(preview, "effect",
+                     call.tool ? hw_effect_name(call.tool->config->effect) : NULL);
+    hw_json_put(preview, "arguments", HW_TAKE(call.arguments));
+    if (passes && call.objections.action == HW_ACTION_ASK) {
+        hw_json_put_text(preview, "reason", hw_buf_text(&call.objections.reason));
+        hw_json_put(preview, "objections", HW_TAKE(call.objections.raised));
+    }
     return preview;
 }
 
@@ -58,6 +60,9 @@ int hw_plan_review(hw_gate *gate, const char *plan_id, const hw_json *calls, con
     hw_json_put_text(request, "reason", reason);
     hw_json_put_text(request, "plan_id", plan_id);
     hw_json_put(request, "calls", hw_json_copy(calls));
+    HW_JSON_EACH (call, calls)
+        if (hw_json_get(call, "objections"))
+            hw_json_put_text(request, "advice", "a plan, with objections to some of its calls");
 
     HW_AUTO_DECISION hw_decision decision = { 0 };
     int rc = hw_review_conduct(gate, (hw_topic){ 0 }, request, &decision, why);
@@ -65,6 +70,7 @@ int hw_plan_review(hw_gate *gate, const char *plan_id, const hw_json *calls, con
         rc = accept_decision(&decision, reviewer, why);
     if (rc == 0)
         gate->scope.plan_reviewer = *reviewer;
+    hw_policy_forget_planned(gate);
     return rc;
 }
 
@@ -200,19 +206,23 @@ static bool admit_read(hw_gate *gate, hw_gate_call *call)
     return false;
 }
 
+bool hw_stage_placeholder(hw_gate *gate, hw_gate_call *call)
+{
+    if (!gate->scope.planner || !passes_on_placeholder(gate, call))
+        return true;
+    (void)hw_settle(call, HW_OUTCOME_INVALID,
+                    "an argument holds the placeholder of a planned call, which has no result "
+                    "until the plan is applied; split the program in two, or run it without "
+                    "--plan");
+    spoil(gate, "PlannedResultError", &call->reason);
+    return false;
+}
+
 bool hw_stage_plan(hw_gate *gate, hw_gate_call *call)
 {
     hw_planner *planner = gate->scope.planner;
     if (!planner)
         return true;
-    if (passes_on_placeholder(gate, call)) {
-        (void)hw_settle(call, HW_OUTCOME_INVALID,
-                        "an argument holds the placeholder of a planned call, which has no result "
-                        "until the plan is applied; split the program in two, or run it without "
-                        "--plan");
-        spoil(gate, "PlannedResultError", &call->reason);
-        return false;
-    }
     if (call->tool->config->effect == HW_EFFECT_READ)
         return admit_read(gate, call);
     if (keep(gate, planner->calls, new_entry(call), &call->reason) < 0) {
@@ -259,6 +269,14 @@ void hw_epilogue_plan(hw_gate *gate, hw_gate_call *call)
         spoil(gate, "PlanIncomplete", &why);
 }
 
+static hw_json *labels_of(hw_gate *gate)
+{
+    hw_json *labels = hw_exposure_labels(gate->memory->exposure);
+    if (!hw_policy_flow(gate->shared->policy))
+        hw_json_put_text(labels, HW_UNTRUSTED, HW_BEFORE_FLOW);
+    return labels;
+}
+
 int hw_planner_seal(hw_planner *planner, hw_gate *gate, hw_json **plan, hw_error *err)
 {
     if (planner->spoilt)
@@ -280,6 +298,10 @@ int hw_planner_seal(hw_planner *planner, hw_gate *gate, hw_json **plan, hw_error
     hw_json_put_text(document, "submitter", gate->scope.submitter);
     hw_json_put(document, "context", hw_json_copy(principal->context));
     hw_json_put_text(document, "program", gate->scope.program);
+    if (gate->scope.task && hw_policy_flow(gate->shared->policy))
+        hw_json_put_text(document, "task", gate->scope.task);
+    if (hw_policy_flow(gate->shared->policy) || hw_json_first(gate->scope.labels))
+        hw_json_put(document, "labels", labels_of(gate));
     hw_json_put_text(document, "expires_at", hw_timestamp_of(expires_ms).text);
     hw_json_put(document, "calls", HW_TAKE(planner->calls));
     hw_json_put(document, "reads", HW_TAKE(planner->reads));

@@ -44,14 +44,16 @@ int hw_plan_digest_answer(const hw_gate_shared *shared, const hw_json *value, co
 
 /*
  * Describes one of a plan's calls as its tool would get it: {"tool", "effect", "arguments"}, which
- * borrows from `planned`. NULL when out of memory. `refusal` is left empty unless the gate would
- * now refuse the call.
+ * borrows from `planned`. NULL when out of memory. Unless it is done, it is judged as if those
+ * previewed before it had been made. It then has "reason" and "objections" if any would ask, and
+ * `refusal` is left empty unless the gate would now refuse it.
  */
-hw_json *hw_plan_preview(hw_gate *gate, const hw_json *planned, hw_error *refusal);
+hw_json *hw_plan_preview(hw_gate *gate, const hw_planned_call *planned, bool is_done,
+                         hw_error *refusal);
 
 /*
- * Puts `calls` to the reviewer, as one request. After a yes the gate asks about nothing more, and
- * `reviewer`, which the caller frees, must outlive it. Anything else fails.
+ * Puts `calls` to the reviewer, as one request. After a yes the gate asks only about new
+ * objections, and `reviewer`, which the caller frees, must outlive it. Anything else fails.
  */
 int hw_plan_review(hw_gate *gate, const char *plan_id, const hw_json *calls, const char *reason,
                    char **reviewer, hw_error *why);

@@ -1,4 +1,4 @@
-/* The reviewer is the embedder's own C function. */
+/* The reviewer, or the policy, is the embedder's own C function. */
 #include "gate/review/review.h"
 
 const char *hw_review_request(const hw_review *review)
@@ -20,14 +20,15 @@ int hw_review_decide(hw_review *review, const char *decision_json)
 {
     hw_json_free(HW_TAKE(review->answer));
     if (hw_json_parse_text(decision_json ? decision_json : "", &review->answer, review->why) < 0)
-        return hw_wrap(review->why, -EINVAL, "the reviewer's answer is not JSON");
+        return hw_wrap(review->why, -EINVAL, "the answer is not JSON");
     return 0;
 }
 
 int hw_handler_callback(hw_review *review)
 {
-    const hw_handler_config *handler = &review->gate->shared->config->approval.handler;
-    hw_error_set(review->why, "the reviewer gave no answer");
+    const hw_handler_config *handler = review->handler;
+    bool is_reviewer = handler == &review->gate->shared->config->approval.handler;
+    hw_error_set(review->why, "the %s gave no answer", is_reviewer ? "reviewer" : "callback");
     handler->callback(review, handler->callback_data);
     return review->answer ? 0 : -EIO;
 }

@@ -1,4 +1,4 @@
-/* The reviewer is a command: the request on its standard input, the decision on its output. */
+/* The reviewer, or the policy, is a command: the request on its input, the answer on its output. */
 #include <string.h>
 
 #include "base/os/process.h"
@@ -8,13 +8,13 @@
 
 /* To the operator, not to the program or its sender: the command has the host's environment to
  * leak. */
-static void pass_on_errors(const hw_gate *gate, const hw_buf *errors)
+static void pass_on_errors(const hw_gate *gate, const char *noun, const hw_buf *errors)
 {
     HW_AUTO(hw_json) *masked = hw_redact_text(gate->shared->redactor, hw_buf_text(errors));
     const char *text = hw_json_text(masked);
     size_t size = text ? strlen(text) : 0;
     if (size > 0)
-        hw_events_say(gate->scope.events, "operator_warning", "the approval command said: %s",
+        hw_events_say(gate->scope.events, "operator_warning", "the %s command said: %s", noun,
                       text + (size > LONGEST_QUOTE ? size - LONGEST_QUOTE : 0));
 }
 
@@ -34,12 +34,13 @@ static const char **environment_without_keys(const hw_model_config *model)
 int hw_handler_command(hw_review *review)
 {
     const hw_config *config = review->gate->shared->config;
+    const char *noun = review->handler == &config->approval.handler ? "approval" : "policy";
     HW_AUTO_FREE char *input = hw_format("%s\n", review->request_text);
     HW_AUTO_FREE const char **env = environment_without_keys(&config->model);
     if (!input || !env)
         return hw_fail_memory(review->why);
     hw_process_spec spec = {
-        .argv = config->approval.handler.command,
+        .argv = review->handler->command,
         .env = env,
         .folder = config->folder,
         .input = input,
@@ -51,20 +52,20 @@ int hw_handler_command(hw_review *review)
     int rc = hw_process_run(&spec, review->deadline, &result, review->why);
     if (result.output_cut)
         return hw_fail(review->why, -EFBIG,
-                       "the approval command wrote over %s; raise sandbox.max_message",
+                       "the %s command wrote over %s; raise sandbox.max_message", noun,
                        hw_size_text((int64_t)spec.output_limit).text);
     if (rc < 0)
-        return hw_wrap(review->why, rc, "the approval command");
+        return hw_wrap(review->why, rc, "the %s command", noun);
 
     if (result.exit_code != 0) {
-        pass_on_errors(review->gate, &result.errors);
-        return result.signal ? hw_fail(review->why, -EIO, "the approval command died of signal %d",
+        pass_on_errors(review->gate, noun, &result.errors);
+        return result.signal ? hw_fail(review->why, -EIO, "the %s command died of signal %d", noun,
                                        result.signal)
-                             : hw_fail(review->why, -EIO, "the approval command exited with %d",
+                             : hw_fail(review->why, -EIO, "the %s command exited with %d", noun,
                                        result.exit_code);
     }
     rc = hw_json_parse(hw_buf_text(&result.output), result.output.size,
                        HW_JSON_WITHIN(spec.output_limit), &review->answer, review->why);
-    return rc < 0 ? hw_wrap(review->why, rc, "the approval command's answer cannot be read as JSON")
+    return rc < 0 ? hw_wrap(review->why, rc, "the %s command's answer cannot be read as JSON", noun)
                   : 0;
 }

@@ -72,6 +72,10 @@ int hw_request_finish(hw_gate *gate, hw_json *request, hw_json *masks, hw_error 
         hw_json_put_text(request, "description", tool->config->description);
     if (gate->scope.task)
         hw_json_put_text(request, "task", gate->scope.task);
+    hw_json *labels = hw_exposure_list(gate->memory->exposure);
+    if (hw_json_first(labels))
+        hw_json_put(request, "labels", HW_TAKE(labels));
+    hw_json_free(labels);
     check_line(request);
     add_earlier_calls(gate, request);
     int rc = hw_quorum_require(gate, request, err);

@@ -128,6 +128,7 @@ static int obtain_decision(hw_gate *gate, hw_held_request *held, hw_json *reques
     }
     hw_review review = {
         .gate = gate,
+        .handler = &shared->config->approval.handler,
         .request = request,
         .expires_ms = held->expires_ms,
         .deadline = hw_deadline_in(held->expires_ms - now_ms, gate->closed_fd),
@@ -175,6 +176,8 @@ static hw_json *brief_of(const hw_json *request)
     hw_json *brief = hw_json_new_object();
     for (size_t i = 0; i < HW_COUNT(keys); i++)
         hw_json_put_text(brief, keys[i], hw_json_get_text(request, keys[i], NULL));
+    if (hw_json_get(request, "objections"))
+        hw_json_put(brief, "objections", hw_json_copy(hw_json_get(request, "objections")));
     return brief;
 }
 
@@ -290,6 +293,12 @@ static int review_in_slot(hw_gate *gate, hw_topic topic, hw_held_request *held, 
     bool is_new = !held->id.text[0];
     if (is_new && hw_suspension_has_begun(gate))
         return -ERESTART;
+    if (!is_new) { /* its reviewer has seen these, and no others */
+        hw_json_free(hw_json_take(request, "objections"));
+        if (hw_json_get(held->request, "objections"))
+            hw_json_put(request, "objections",
+                        hw_json_copy(hw_json_get(held->request, "objections")));
+    }
     int rc = obtain_decision(gate, held, request, decision, why);
     if (held->is_awaited) {
         held->request = held->request ?: brief_of(request);

@@ -6,6 +6,7 @@
 
 struct hw_review {
     hw_gate *gate;
+    const hw_handler_config *handler; /* the reviewer's, or that of approval.policy */
     const hw_json *request;
     const char *request_text;
     hw_deadline deadline;

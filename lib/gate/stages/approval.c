@@ -8,19 +8,21 @@
 #include "gate/stages.h"
 
 #define LONGEST_REVIEWER_ID 256
+#define MOST_REVIEWS 3
+#define IDEMPOTENT "idempotent"
 
 /* ---- Whether a call runs, is denied, or goes to a reviewer ---- */
 
 bool hw_stage_rules(hw_gate *gate, hw_gate_call *call)
 {
     hw_ruling *ruling = &call->ruling;
-    hw_policy_judge(gate->shared->policy, call->tool, call->arguments, ruling);
+    hw_policy_judge(gate->shared->policy, call->tool, call->arguments, gate->who, ruling);
     if (ruling->action == HW_ACTION_DENY)
         return hw_settle(call, HW_OUTCOME_DENIED, "%s", ruling->reason.message);
     const hw_finding *finding = &call->finding;
     if (finding->is_harmless && finding->same.approved) { /* a reviewer has seen this very call */
         ruling->action = HW_ACTION_ALLOW;
-        (void)snprintf(ruling->setting, sizeof ruling->setting, "idempotent");
+        (void)snprintf(ruling->setting, sizeof ruling->setting, IDEMPOTENT);
     } else if (finding->doubt != HW_DOUBT_NONE) {
         ruling->action = HW_ACTION_ASK;
         (void)snprintf(ruling->setting, sizeof ruling->setting, "an earlier call");
@@ -39,6 +41,26 @@ bool hw_stage_rules(hw_gate *gate, hw_gate_call *call)
     return true;
 }
 
+bool hw_stage_objections(hw_gate *gate, hw_gate_call *call)
+{
+    (void)gate;
+    const hw_objections *objections = &call->objections;
+    hw_ruling *ruling = &call->ruling;
+    if (objections->action == HW_ACTION_AUTO ||
+        (objections->action == HW_ACTION_ASK && strcmp(ruling->setting, IDEMPOTENT) == 0))
+        return true;
+    if (objections->action == ruling->action) {
+        hw_error_set(&ruling->reason, "%s; also, %s", hw_buf_text(&objections->reason),
+                     ruling->reason.message);
+        return true;
+    }
+    ruling->action = objections->action;
+    memcpy(ruling->setting, objections->setting, sizeof ruling->setting);
+    hw_error_set(&ruling->reason, "%s", hw_buf_text(&objections->reason));
+    return ruling->action == HW_ACTION_ASK ||
+           hw_settle(call, HW_OUTCOME_DENIED, "%s", hw_buf_text(&objections->advice));
+}
+
 /* ---- Asking a reviewer ---- */
 
 /* An edit replaces the arguments. They meet the schema and the deny rules again. */
@@ -54,7 +76,7 @@ static bool apply_edit(hw_gate *gate, hw_gate_call *call, const hw_json *edit)
         return hw_settle(call, HW_OUTCOME_DENIED, "the reviewer's arguments do not fit: %s",
                          call->reason.message);
     hw_ruling ruling;
-    hw_policy_judge(gate->shared->policy, call->tool, call->arguments, &ruling);
+    hw_policy_judge(gate->shared->policy, call->tool, call->arguments, gate->who, &ruling);
     if (ruling.action == HW_ACTION_DENY)
         return hw_settle(call, HW_OUTCOME_DENIED, "the reviewer's arguments are denied: %s",
                          ruling.reason.message);
@@ -75,25 +97,61 @@ static int64_t repeated_entry(const hw_finding *finding)
                : 0;
 }
 
-static bool ask(hw_gate *gate, hw_gate_call *call)
+/* So that the program can do better than to try again. */
+static bool refuse_with_advice(hw_gate_call *call, const char *refusal)
 {
-    HW_AUTO(hw_json) *request = hw_review_new_request("call", call->ruling.reason.message, call);
+    if (call->objections.action != HW_ACTION_ASK)
+        return hw_settle(call, HW_OUTCOME_DENIED, "%s", refusal);
+    return hw_settle(call, HW_OUTCOME_DENIED, "%s (it was asked about because %s)", refusal,
+                     hw_buf_text(&call->objections.advice));
+}
+
+static bool ask(hw_gate *gate, hw_gate_call *call, hw_json *request)
+{
+    if (call->objections.action == HW_ACTION_ASK) {
+        hw_json_put_text(request, "advice", hw_buf_text(&call->objections.advice));
+        hw_json_put(request, "objections", hw_json_copy(call->objections.raised));
+    }
     HW_AUTO_DECISION hw_decision decision = { 0 };
     if (hw_doubt_explain(gate, call, request, &call->reason) < 0)
         return hw_gate_refuse_for_state(gate, call);
     hw_topic topic = { call, HW_QUESTION_APPROVAL, repeated_entry(&call->finding) };
     int rc = hw_review_conduct(gate, topic, request, &decision, &call->reason);
     call->overruled = rc != -ECANCELED && rc != -ERESTART && !decision.approved;
-    if (rc < 0) {
-        call->outcome = HW_OUTCOME_DENIED;
-        return false;
-    }
+    if (rc < 0)
+        return refuse_with_advice(call, call->reason.message);
     if (decision.reviewer_id)
         credit(call, decision.reviewer_id);
     if (!decision.approved)
-        return hw_settle(call, HW_OUTCOME_DENIED, "%s", hw_decision_refusal(&decision));
+        return refuse_with_advice(call, hw_decision_refusal(&decision));
     return !decision.modified_arguments || (apply_edit(gate, call, decision.modified_arguments) &&
                                             hw_quorum_admits_edit(gate, call, request, &decision));
+}
+
+/* Not by `flow`: what the run has read since cannot be in arguments that it had already given. */
+static bool judge_again(hw_gate *gate, hw_gate_call *call)
+{
+    hw_objections_clear(&call->objections);
+    call->is_rejudged = !call->overruled;
+    return hw_stage_guards(gate, call) && hw_stage_policy(gate, call) &&
+           (call->objections.action != HW_ACTION_DENY || hw_stage_objections(gate, call));
+}
+
+/* A yes covers the objections that its reviewer saw, and an edit is their own choice. */
+static bool ask_until_covered(hw_gate *gate, hw_gate_call *call)
+{
+    for (int round = 0; round < MOST_REVIEWS; round++) {
+        HW_AUTO(hw_json) *request =
+            hw_review_new_request("call", call->ruling.reason.message, call);
+        if (!ask(gate, call, request) || !judge_again(gate, call))
+            return false;
+        if (call->overruled ||
+            hw_objections_were_shown(&call->objections, hw_json_get(request, "objections")))
+            return true;
+        hw_error_set(&call->ruling.reason, "since it was approved: %s",
+                     hw_buf_text(&call->objections.reason));
+    }
+    return refuse_with_advice(call, "the facts changed during each review");
 }
 
 static bool may_ask(hw_gate_call *call, const hw_past *past, int64_t retries)
@@ -113,7 +171,8 @@ static bool may_ask(hw_gate_call *call, const hw_past *past, int64_t retries)
 bool hw_stage_approval(hw_gate *gate, hw_gate_call *call)
 {
     /* A plan's reviewer has seen its calls, but not the reads that are made again. */
-    if (gate->scope.plan_reviewer && call->tool->config->effect != HW_EFFECT_READ) {
+    if (gate->scope.plan_reviewer && call->tool->config->effect != HW_EFFECT_READ &&
+        hw_objections_were_shown(&call->objections, call->shown)) {
         credit(call, gate->scope.plan_reviewer);
         return true;
     }
@@ -130,7 +189,7 @@ bool hw_stage_approval(hw_gate *gate, hw_gate_call *call)
     int64_t retries = gate->shared->config->approval.max_retries_after_deny;
     past = hw_history_begin_asking(gate, call, retries);
     bool asks = may_ask(call, &past, retries);
-    bool approved = asks && ask(gate, call);
+    bool approved = asks && ask_until_covered(gate, call);
     hw_history_end_asking(gate, call, asks && !approved && !call->is_suspended);
     return approved;
 }

@@ -16,6 +16,11 @@ bool hw_execute_failed_in_doubt(const hw_gate_call *call)
            call->tool->config->effect == HW_EFFECT_IRREVERSIBLE;
 }
 
+bool hw_execute_had_no_effect(const hw_gate_call *call)
+{
+    return !call->ran || (call->outcome == HW_OUTCOME_ERROR && !hw_execute_failed_in_doubt(call));
+}
+
 bool hw_stage_execute(hw_gate *gate, hw_gate_call *call)
 {
     HW_AUTO_FREE char *arguments = hw_json_print(call->arguments);

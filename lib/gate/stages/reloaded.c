@@ -19,7 +19,7 @@ static bool is_still_defined(const hw_config *config, const hw_tool *tool)
 }
 
 /* Over the run's own registry, which has its caller's tools and needs no word from a server. */
-static bool judge(const hw_config *config, const hw_gate *gate, hw_gate_call *call)
+static bool judge(const hw_config *config, hw_gate *gate, hw_gate_call *call)
 {
     HW_AUTO(hw_policy) *policy = NULL;
     hw_error why;
@@ -28,11 +28,17 @@ static bool judge(const hw_config *config, const hw_gate *gate, hw_gate_call *ca
                          "the settings have been reloaded, and their rules do not fit the tools "
                          "of this run; run it again");
     hw_ruling ruling;
-    hw_policy_judge(policy, call->tool, call->arguments, &ruling);
-    if (ruling.action != HW_ACTION_DENY)
+    hw_policy_judge(policy, call->tool, call->arguments, gate->who, &ruling);
+    if (ruling.action == HW_ACTION_DENY) {
+        call->ruling = ruling;
+        return hw_settle(call, HW_OUTCOME_DENIED, "%s", ruling.reason.message);
+    }
+    if (hw_json_equal(hw_json_get(config->tree, "guards"),
+                      hw_json_get(gate->shared->config->tree, "guards")) == 1)
         return true;
-    call->ruling = ruling;
-    return hw_settle(call, HW_OUTCOME_DENIED, "%s", ruling.reason.message);
+    call->is_rejudged = true;
+    return hw_guards_judge_more(gate, call, hw_policy_guards(policy)) &&
+           (call->objections.action != HW_ACTION_DENY || hw_stage_objections(gate, call));
 }
 
 bool hw_stage_reloaded(hw_gate *gate, hw_gate_call *call)

@@ -107,6 +107,7 @@ bool hw_stage_replay(hw_gate *gate, hw_gate_call *call)
     if (same->id && same->state == HW_LEDGER_DONE)
         return replay(gate, call);
     memcpy(call->repeats, same->call_id, sizeof call->repeats);
+    call->was_tried = same->id && same->state != HW_LEDGER_REFUSED;
     return true;
 }
 
@@ -174,6 +175,7 @@ bool hw_stage_ledger(hw_gate *gate, hw_gate_call *call)
     entry.spends = call->spends;
     entry.approved = call->ruling.action == HW_ACTION_ASK || call->finding.same.approved;
     entry.run_id = gate->scope.principal.run_id;
+    entry.is_charged = call->is_charged;
     entry.packs_result = call->tool->offer;
     int rc = identify_edit(call, &entry, &call->reason);
     if (rc == 0)
@@ -191,7 +193,7 @@ static hw_ledger_state state_of(const hw_gate_call *call)
         return HW_LEDGER_DONE;
     if (call->outcome == HW_OUTCOME_UNKNOWN)
         return HW_LEDGER_UNKNOWN;
-    return hw_execute_failed_in_doubt(call) ? HW_LEDGER_FAILED : HW_LEDGER_REFUSED;
+    return hw_execute_had_no_effect(call) ? HW_LEDGER_REFUSED : HW_LEDGER_FAILED;
 }
 
 static int settle(hw_gate *gate, hw_gate_call *call, hw_error *err)

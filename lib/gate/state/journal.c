@@ -11,11 +11,9 @@ static const struct {
     const char *key;
     const char *digest_key; /* for those that may be shortened */
 } untrusted[] = {
-    { "arguments", "arguments_digest" },
-    { "modified_arguments", "modified_arguments_digest" },
-    { "reason", NULL },
-    { "reviewer_reason", NULL },
-    { "message", NULL },
+    { "arguments", "arguments_digest" }, { "modified_arguments", "modified_arguments_digest" },
+    { "facts", "facts_digest" },         { "reason", NULL },
+    { "reviewer_reason", NULL },         { "message", NULL },
 };
 
 static int add_arguments(const hw_gate *gate, hw_json *record, size_t row, const hw_json *value,

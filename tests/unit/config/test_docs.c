@@ -72,9 +72,13 @@ static void check_row(page *p, const hw_field *field, const char *key)
 
 static const char *entry_mark(const hw_field *field)
 {
-    if (field->kind == &hw_kind_tools || field->kind == &hw_kind_servers)
+    const hw_field_kind *kind = field->kind;
+    if (kind == &hw_kind_tools || kind == &hw_kind_servers || kind == &hw_kind_lookups ||
+        kind == &hw_kind_sinks)
         return ".NAME";
-    return field->kind == &hw_kind_rules || field->kind == &hw_kind_reviewers ? "[]" : "";
+    bool is_list = kind == &hw_kind_rules || kind == &hw_kind_reviewers ||
+                   kind == &hw_kind_guards || kind == &hw_kind_totals;
+    return is_list ? "[]" : "";
 }
 
 static void check_fields(page *p, const hw_field *fields, const char *prefix)

@@ -118,7 +118,7 @@ static void test_call(void **state)
         fail_msg("%s", err.message);
     HW_AUTO(hw_json) *arguments = parse_quoted(c->arguments);
     hw_ruling ruling;
-    hw_policy_judge(f.policy, hw_registry_find(f.registry, c->tool), arguments, &ruling);
+    hw_policy_judge(f.policy, hw_registry_find(f.registry, c->tool), arguments, NULL, &ruling);
     assert_string_equal(hw_action_name(ruling.action), c->want);
 }
 

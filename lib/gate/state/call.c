@@ -1,0 +1,49 @@
+/* The life of one call's state, and the objections that it gathers. */
+#include <string.h>
+
+#include "gate/stages.h"
+
+hw_gate_call hw_gate_call_of(const hw_planned_call *planned)
+{
+    hw_gate_call call = {
+        .tool_name = planned->tool,
+        .requested = planned->arguments,
+        .shown = planned->shown,
+        .was_tried = planned->was_tried,
+    };
+    memcpy(call.repeats, planned->key, sizeof call.repeats);
+    return call;
+}
+
+void hw_gate_call_clear(hw_gate_call *call)
+{
+    hw_json_free(call->arguments);
+    hw_json_free(call->modified);
+    hw_json_free(call->value);
+    hw_json_free(call->extras);
+    hw_json_free(call->lookups);
+    free(call->reviewer_id);
+    hw_objections_clear(&call->objections);
+    hw_holding_clear(&call->held);
+}
+
+/* One that asks is journalled with its request. */
+void hw_object(hw_gate *gate, hw_gate_call *call, const hw_objection *objection)
+{
+    hw_objections *all = &call->objections;
+    bool is_enforced = objection->mode == HW_MODE_ENFORCE && objection->action != HW_ACTION_AUTO;
+    if (is_enforced)
+        hw_objections_add(all, objection);
+    if (is_enforced ? objection->action != HW_ACTION_DENY || gate->scope.rehearsal
+                    : call->is_rejudged)
+        return;
+    HW_AUTO(hw_json) *fields = hw_objection_describe(objection);
+    if (gate->scope.rehearsal) {
+        all->unenforced = all->unenforced ?: hw_json_new_array();
+        hw_json_append(all->unenforced, HW_TAKE(fields));
+        return;
+    }
+    hw_json_put_text(fields, "call_id", call->id[0] ? call->id : call->repeats);
+    hw_json_put_text(fields, "tool", call->tool->config->name);
+    (void)hw_gate_journal(gate, "objection", fields, NULL); /* a failure halts the run */
+}

@@ -1,0 +1,221 @@
+#include "store/totals.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/os/deadline.h"
+#include "store/query.h"
+
+#define US_PER_MS 1000
+#define PURGE_BATCH 500
+
+/* ---- Releasing ---- */
+
+static int list_charges(hw_txn *txn, const char *call_id, hw_json **rows, hw_error *err)
+{
+    return hw_txn_query(txn, "SELECT total, at_us, amount FROM charges WHERE call_id = ?",
+                        HW_BIND(HW_TEXT(call_id)), rows, err);
+}
+
+static int remove_charge(hw_txn *txn, const hw_json *row, hw_error *err)
+{
+    const char *total = hw_row_text(row, "total");
+    int64_t at_us = hw_row_int(row, "at_us");
+    int rc = hw_txn_query(txn, "DELETE FROM charges WHERE total = ? AND at_us = ?",
+                          HW_BIND(HW_TEXT(total), HW_INT(at_us)), NULL, err);
+    return rc < 0 ? rc
+                  : hw_txn_query(
+                        txn,
+                        "UPDATE charges SET running = decimal_subtract(running, ?) "
+                        "WHERE total = ? AND at_us > ?",
+                        HW_BIND(HW_TEXT(hw_row_text(row, "amount")), HW_TEXT(total), HW_INT(at_us)),
+                        NULL, err);
+}
+
+static bool is_claimed(const hw_json *row, const hw_total_claim *claims, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(claims[i].total, hw_row_text(row, "total")) == 0 &&
+            hw_decimal_compare(claims[i].amount, hw_row_text(row, "amount")) == 0)
+            return true;
+    return false;
+}
+
+static int release_unclaimed(hw_txn *txn, const char *call_id, const hw_total_claim *claims,
+                             size_t count, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = list_charges(txn, call_id, &rows, err);
+    HW_JSON_EACH (row, rows)
+        if (rc == 0 && !is_claimed(row, claims, count))
+            rc = remove_charge(txn, row, err);
+    return rc;
+}
+
+int hw_totals_spend(hw_txn *txn, const char *call_id, hw_error *err)
+{
+    return hw_txn_query(txn, "DELETE FROM reservations WHERE call_id = ?",
+                        HW_BIND(HW_TEXT(call_id)), NULL, err);
+}
+
+int hw_totals_release(hw_txn *txn, const char *call_id, hw_error *err)
+{
+    int rc = release_unclaimed(txn, call_id, NULL, 0, err);
+    return rc < 0 ? rc : hw_totals_spend(txn, call_id, err);
+}
+
+/* Those of runs that were killed, or cancelled while suspended. */
+static int release_abandoned(hw_txn *txn, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_txn_query(txn,
+                          "SELECT call_id, run_id FROM reservations "
+                          "WHERE run_id NOT IN (SELECT run_id FROM suspensions)",
+                          NULL, &rows, err);
+    HW_JSON_EACH (row, rows)
+        if (rc == 0 && hw_lease_is_held(txn->store->dir, hw_row_text(row, "run_id"), NULL) == 0)
+            rc = hw_totals_release(txn, hw_row_text(row, "call_id"), err);
+    return rc;
+}
+
+/* ---- Reserving ---- */
+
+/* Where a total stands, in running sums. */
+typedef struct standing {
+    hw_sum before, end; /* its window */
+    int64_t last_us;
+} standing;
+
+static int read_standing(hw_txn *txn, const char *total, int64_t since_us, standing *out,
+                         hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_txn_query(txn,
+                          "SELECT at_us, running, (SELECT decimal_subtract(running, amount) "
+                          "FROM charges WHERE total = ?1 AND at_us > ?2 ORDER BY at_us LIMIT 1) "
+                          "AS start FROM charges WHERE total = ?1 ORDER BY at_us DESC LIMIT 1",
+                          HW_BIND(HW_TEXT(total), HW_INT(since_us)), &rows, err);
+    const hw_json *row = hw_json_first(rows);
+    const char *end = hw_json_get_text(row, "running", "0");
+    *out = (standing){ hw_decimal_add(hw_json_get_text(row, "start", end), "0"),
+                       hw_decimal_add(end, "0"), hw_row_int(row, "at_us") };
+    return rc;
+}
+
+/* Takes what the call has been charged within the window off `claim->added`. */
+static int credit(hw_txn *txn, const char *call_id, int64_t since_us, hw_total_claim *claim,
+                  standing *now, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_txn_query(txn,
+                          "SELECT amount, running FROM charges INDEXED BY charges_by_call "
+                          "WHERE call_id = ? AND total = ? AND at_us > ? ORDER BY at_us",
+                          HW_BIND(HW_TEXT(call_id), HW_TEXT(claim->total), HW_INT(since_us)), &rows,
+                          err);
+    HW_JSON_EACH (row, rows) {
+        claim->added = hw_decimal_subtract(claim->added.text, hw_row_text(row, "amount"));
+        if (strcmp(claim->added.text, "0") == 0)
+            now->end = hw_decimal_add(hw_row_text(row, "running"), "0");
+    }
+    return rc;
+}
+
+static int charge(hw_txn *txn, const hw_reservation *r, bool is_new, hw_total_claim *claim,
+                  hw_error *err)
+{
+    int64_t since_us = claim->window_ms ? (r->now_ms - claim->window_ms) * US_PER_MS : 0;
+    standing now;
+    claim->added = hw_decimal_add(claim->amount, "0");
+    int rc = read_standing(txn, claim->total, since_us, &now, err);
+    if (rc == 0 && !is_new)
+        rc = credit(txn, r->call_id, since_us, claim, &now, err);
+    if (rc < 0)
+        return rc;
+    hw_sum running = hw_decimal_add(now.end.text, claim->added.text);
+    claim->reached = hw_decimal_subtract(running.text, now.before.text);
+    if (claim->planned)
+        claim->reached = hw_decimal_add(claim->reached.text, claim->planned);
+    claim->exceeds = claim->max && hw_decimal_compare(claim->reached.text, claim->max) > 0;
+    if (strcmp(claim->added.text, "0") == 0)
+        return 0;
+    int64_t at_us = MAX(r->now_ms * US_PER_MS, now.last_us + 1);
+    return hw_txn_query(txn, "INSERT INTO charges VALUES (?, ?, ?, ?, ?, nullif(?, 0), ?)",
+                        HW_BIND(HW_TEXT(claim->total), HW_INT(at_us), HW_TEXT(r->call_id),
+                                HW_TEXT(claim->added.text), HW_TEXT(running.text),
+                                HW_INT(claim->keep_ms ? at_us / US_PER_MS + claim->keep_ms : 0),
+                                HW_TEXT(claim->lineage)),
+                        NULL, err);
+}
+
+static bool repeats_total(const hw_total_claim *claims, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (strcmp(claims[i].total, claims[index].total) == 0)
+            return true;
+    return false;
+}
+
+/* As hw_totals_reserve(); or -EAGAIN, if an excess may be owed to calls that were never made. */
+static int try_reserving(hw_store *store, const hw_reservation *r, hw_total_claim *claims,
+                         size_t count, bool sweeps, hw_error *err)
+{
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    int rc = hw_txn_begin(&txn, store, r->is_durable ? HW_TXN_DURABLE : HW_TXN_WRITE, err);
+    if (rc == 0 && sweeps)
+        rc = release_abandoned(&txn, err);
+    if (rc == 0 && r->replaces && !r->is_new)
+        rc = release_unclaimed(&txn, r->call_id, claims, count, err);
+    bool is_refused = r->is_trial;
+    for (size_t i = 0; rc == 0 && i < count; i++) {
+        rc = charge(&txn, r, r->is_new && !repeats_total(claims, i), &claims[i], err);
+        if (rc == 0 && claims[i].exceeds && !sweeps)
+            return -EAGAIN;
+        is_refused |= claims[i].exceeds && claims[i].refuses;
+    }
+    if (rc < 0 || is_refused)
+        return rc;
+    if (r->run_id)
+        rc = hw_txn_query(&txn, "REPLACE INTO reservations VALUES (?, ?)",
+                          HW_BIND(HW_TEXT(r->call_id), HW_TEXT(r->run_id)), NULL, err);
+    if (rc == 0)
+        rc = hw_txn_commit(&txn, err);
+    return rc < 0 ? rc : 1;
+}
+
+int hw_totals_reserve(hw_store *store, const hw_reservation *reservation, hw_total_claim *claims,
+                      size_t count, hw_error *err)
+{
+    int rc = try_reserving(store, reservation, claims, count, false, err);
+    return rc == -EAGAIN ? try_reserving(store, reservation, claims, count, true, err) : rc;
+}
+
+/* ---- Purging ---- */
+
+int hw_totals_purge_batch(hw_store *store, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    HW_AUTO(hw_json) *reserved = NULL;
+    int rc =
+        hw_store_query(store, HW_TXN_READ,
+                       "SELECT total, at_us FROM charges WHERE expires_ms < ? AND NOT EXISTS "
+                       "(SELECT 1 FROM lineages WHERE id = lineage) ORDER BY expires_ms LIMIT ?",
+                       HW_BIND(HW_INT(hw_wall_ms()), HW_INT(PURGE_BATCH)), &rows, err);
+    if (rc == 0)
+        rc = hw_store_query(store, HW_TXN_READ, "SELECT 1 FROM reservations LIMIT 1", NULL,
+                            &reserved, err);
+    if (rc < 0 || (!hw_json_first(rows) && !hw_json_first(reserved)))
+        return rc;
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    rc = hw_txn_begin(&txn, store, HW_TXN_WRITE, err);
+    if (rc == 0)
+        rc = release_abandoned(&txn, err);
+    HW_JSON_EACH (row, rows)
+        if (rc == 0)
+            rc = hw_txn_query(
+                &txn, "DELETE FROM charges WHERE total = ? AND at_us = ?",
+                HW_BIND(HW_TEXT(hw_row_text(row, "total")), HW_INT(hw_row_int(row, "at_us"))), NULL,
+                err);
+    if (rc == 0)
+        rc = hw_txn_commit(&txn, err);
+    return rc < 0 ? rc : hw_json_count(rows) == PURGE_BATCH;
+}
