@@ -1,4 +1,4 @@
-"""Python tools, reviewers and models as C callbacks.
+"""Python tools, reviewers, policies and models as C callbacks.
 
 ctypes drops an exception that leaves a callback, and a tool would then seem to have returned null.
 So each of these catches everything.
@@ -7,19 +7,21 @@ So each of these catches everything.
 from __future__ import annotations
 
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 from . import _native
 from ._errors import OutcomeUnknown, UsageError
 from ._operation import AbandonedError, describe, log, running
 from ._outcomes import may_have_acted
-from ._records import ApprovalRequest, Decision, ModelReply, ModelRequest
+from ._records import Action, ApprovalRequest, Decision, ModelReply, ModelRequest, PolicyRequest
 from ._tools import Implementation
 from ._values import decode, encode
 
 Reviewer = Callable[[ApprovalRequest], Decision | bool | Awaitable[Decision | bool]]
+_Verdict = Action | Mapping[str, Any]
+Policy = Callable[[PolicyRequest], _Verdict | Awaitable[_Verdict]]
 Model = Callable[[ModelRequest], ModelReply | str | Awaitable[ModelReply | str]]
 
 
@@ -130,20 +132,39 @@ def for_tool(tool: Implementation) -> object:
     return _native.Callback(serve)
 
 
-def for_reviewer(reviewer: Reviewer) -> object:
+def _for_review(
+    name: str, judge: Callable[[Any], object], kind: type, encode_answer: Callable[[object], bytes]
+) -> object:
     def serve(review: int, _: object) -> None:
         try:
-            request = ApprovalRequest(decode(_native.review_request(review)))
+            request = kind(decode(_native.review_request(review)))
             answer = running[_native.review_run_data(review)].invoke(
-                functools.partial(reviewer, request), lambda: _native.review_is_void(review)
+                functools.partial(judge, request), lambda: _native.review_is_void(review)
             )
-            _native.review_decide(review, _encode_answer(answer, Decision, bool))
+            _native.review_decide(review, encode_answer(answer))
         except AbandonedError:
             pass
         except BaseException:
-            log.exception("the reviewer failed, so the request is denied")
+            log.exception("the %s failed, so the request is denied", name)
 
     return _native.Callback(serve)
+
+
+def for_reviewer(reviewer: Reviewer) -> object:
+    return _for_review(
+        "reviewer", reviewer, ApprovalRequest, lambda answer: _encode_answer(answer, Decision, bool)
+    )
+
+
+def _encode_verdict(answer: object) -> bytes:
+    verdict = answer if isinstance(answer, Mapping) else {"action": answer}
+    if verdict.get("action") not in get_args(Action):
+        raise TypeError('it must return "allow", "ask" or "deny", alone or as a dict\'s "action"')
+    return encode(dict(verdict), "the policy's answer")
+
+
+def for_policy(policy: Policy) -> object:
+    return _for_review("policy", policy, PolicyRequest, _encode_verdict)
 
 
 def for_model(model: Model) -> object:

@@ -156,6 +156,7 @@ settings_add_tool = _fallible("settings_add_tool", c_void_p, c_char_p, c_char_p,
 settings_set_reviewer = _declare(
     _instant, "settings_set_reviewer", None, c_void_p, Callback, c_void_p
 )
+settings_set_policy = _declare(_instant, "settings_set_policy", None, c_void_p, Callback, c_void_p)
 settings_set_model = _declare(_instant, "settings_set_model", None, c_void_p, Callback, c_void_p)
 
 cancel_new = _making("cancel_new")

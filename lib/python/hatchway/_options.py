@@ -13,13 +13,21 @@ from ._values import encode
 
 StrPath = str | os.PathLike[str]
 
+# The adapters' programs start with it, since their model has read things that the gate never saw.
+UNTRUSTED = "untrusted"
+
 
 class WatchOptions(TypedDict, total=False):
     on_event: Callable[[Event], object] | None
     cancel: Cancel | None
 
 
-class _CallerOptions(TypedDict, total=False):
+class _LabelOptions(TypedDict, total=False):
+    #: To start with, such as "untrusted" for a program whose author has read untrusted text.
+    labels: Sequence[str] | None
+
+
+class _CallerOptions(_LabelOptions, total=False):
     caller: str | None
     context: Any
     tools: Sequence[str] | None
@@ -30,7 +38,7 @@ class SessionOptions(_CallerOptions, total=False):
     conversation: str | None
 
 
-class _DataOptions(WatchOptions, total=False):
+class _DataOptions(WatchOptions, _LabelOptions, total=False):
     vars: Mapping[str, Any] | None
     #: Paths; or names, each with its bytes or a path.
     inputs: Iterable[StrPath] | Mapping[str, bytes | os.PathLike[str]] | None
@@ -43,6 +51,8 @@ class _DataOptions(WatchOptions, total=False):
 
 class StepOptions(_DataOptions, total=False):
     filename: str | None
+    #: What the user asked, in their own words. Reviewers see it, and the set `task` reads it.
+    task: str | None
     resume: str | None
     conversation: str | None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 Effect = Literal["read", "write", "irreversible"]
+Action = Literal["allow", "ask", "deny"]
 Status = Literal[
     "ok",
     "unresolved",
@@ -143,6 +144,8 @@ class Result(Record):
     refused_calls = Member[int]()
     edited_calls = Member[int]()
     unknown_calls = Member[list[Call]](_each(Call))
+    #: What it started with and what its reads have set, such as "untrusted". Sorted.
+    labels = Member[list[str]](_each(str))
     files = Member[list[File]](_each(File))
     timing = Member[dict[str, float]]()
     plan = Member[dict[str, Any] | None]()
@@ -215,6 +218,41 @@ class ApprovalRequest(Record):
     #: Of `program`, from 1, by the program's own account.
     line = Member[int | None]()
     earlier_calls = Member[list[dict[str, Any]]](lambda calls: calls or [])
+    labels = Member[list[str]](_each(str))
+    #: The guards and flow rules that ask, by their settings, each with its figure or None.
+    objections = Member[dict[str, Any]](lambda objections: objections or {})
+    #: `reason` without the values that the host looked up, so that a model may read it.
+    advice = Member[str | None]()
+
+
+class PolicyRequest(Record, Mapping[str, Any]):
+    """What a policy is asked. `request.tool` and `request["tool"]` are the same."""
+
+    _shown = ("tool", "arguments", "action", "labels")
+    tool = Member[str]()
+    effect = Member[Effect]()
+    arguments = Member[dict[str, Any]]()
+    call_id = Member[str]()
+    run_id = Member[str]()
+    caller = Member[str]()
+    context = Member[Any]()
+    task = Member[str | None]()
+    #: What the rules, guards and flow have decided. A policy can only tighten it.
+    action = Member[Action]()
+    labels = Member[list[str]](_each(str))
+    #: The results of the guards' lookups, by name.
+    lookups = Member[dict[str, Any]](lambda lookups: lookups or {})
+    #: Earlier calls, each with `call_id`, `tool`, `arguments` and `outcome`.
+    calls = Member[list[dict[str, Any]]](lambda calls: calls or [])
+
+    def __getitem__(self, key: str) -> Any:
+        return self.raw[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.raw)
+
+    def __len__(self) -> int:
+        return len(self.raw)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
 from . import _callbacks, _native
-from ._callbacks import Model, Reviewer
+from ._callbacks import Model, Policy, Reviewer
 from ._errors import UsageError
 from ._tools import implement, tool
 from ._values import encode
@@ -20,7 +20,7 @@ Tools = Iterable[object] | Mapping[str, object]
 
 @dataclass(frozen=True, kw_only=True)
 class Approval:
-    """The `approval` section, whose `handler` may also be a function or a coroutine function."""
+    """The `approval` section, whose `handler` and `policy` may be functions, also async ones."""
 
     tools: Sequence[str] | None = None
     rules: Sequence[Section] | None = None
@@ -35,6 +35,7 @@ class Approval:
     future_tools: Sequence[str] | None = None
     reviewers: Sequence[Section] | None = None
     notify: Section | None = None
+    policy: Policy | Sequence[str] | Section | None = None
 
 
 class Settings(TypedDict, total=False):
@@ -48,6 +49,10 @@ class Settings(TypedDict, total=False):
     mcp_servers: Section | None
     effects: Mapping[str, str] | None
     approval: Approval | Section | None
+    #: The same as a function under `approval`'s `policy`.
+    policy: Policy | None
+    guards: Sequence[Section] | None
+    flow: Section | None
     budget: Section | None
     health: Section | None
     model: str | Model | Section | None
@@ -59,12 +64,23 @@ def _present(section: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in section.items() if value is not None}
 
 
-def _take_handler(sections: dict[str, Any], name: str) -> Any:
+def _take_function(sections: dict[str, Any], name: str, key: str = "handler") -> Any:
     section = sections.get(name)
-    if not isinstance(section, Mapping) or not callable(section.get("handler")):
+    if not isinstance(section, Mapping) or not callable(section.get(key)):
         return None
     sections[name] = dict(section)
-    return sections[name].pop("handler")
+    return sections[name].pop(key)
+
+
+def _take_policy(sections: dict[str, Any]) -> Any:
+    beside, within = sections.pop("policy", None), _take_function(sections, "approval", "policy")
+    if beside is None:
+        return within
+    if within is not None:
+        raise UsageError("policy: approval has a policy too; keep one of the two")
+    if not callable(beside):
+        raise UsageError("policy: must be a function; a command goes under approval's policy")
+    return beside
 
 
 def _as_in_the_file(settings: Settings) -> dict[str, Any]:
@@ -98,10 +114,13 @@ def _fill(native: int, tools: Tools, settings: Settings, callbacks: list[object]
             raise UsageError("config: the path has a NUL character")
         _native.settings_load(native, path)
     sections = _as_in_the_file(settings)
-    if reviewer := _take_handler(sections, "approval"):
+    if reviewer := _take_function(sections, "approval"):
         callbacks.append(_callbacks.for_reviewer(reviewer))
         _native.settings_set_reviewer(native, callbacks[-1], None)
-    if model := _take_handler(sections, "model"):
+    if (policy := _take_policy(sections)) is not None:
+        callbacks.append(_callbacks.for_policy(policy))
+        _native.settings_set_policy(native, callbacks[-1], None)
+    if model := _take_function(sections, "model"):
         callbacks.append(_callbacks.for_model(model))
         _native.settings_set_model(native, callbacks[-1], None)
     functions, entries = split_tools(tools)

@@ -15,6 +15,7 @@ except ModuleNotFoundError as cause:
 
 from . import _report
 from ._errors import UsageError
+from ._options import UNTRUSTED
 from ._records import Result, ToolInfo
 from ._runtime import Hatchway, Session
 from ._settings import Settings, Tools
@@ -49,7 +50,8 @@ class HatchwayTool(BaseTool):
     """Takes the arguments of Hatchway, or an open Hatchway or Session in place of `tools`.
 
     The model gets the result in words, and the ToolMessage's `artifact` is its JSON document.
-    Options for one run, such as `caller`, go in the config, under `configurable["hatchway"]`.
+    Options for one run, such as `caller` and `task`, go in the config, under
+    `configurable["hatchway"]`. Every program starts with the label "untrusted".
     """
 
     runner: Hatchway | Session = Field(exclude=True)
@@ -97,6 +99,10 @@ class HatchwayTool(BaseTool):
     def _options(self, config: RunnableConfig) -> dict[str, Any]:
         given = config.get("configurable", {})
         options = dict(given.get("hatchway", {}))
+        labels = options.get("labels") or ()
+        if isinstance(labels, str):
+            raise UsageError(f"labels: must be a list, as in [{labels!r}]")
+        options["labels"] = sorted({*labels, UNTRUSTED})
         if isinstance(self.runner, Hatchway):  # a session is a conversation already
             thread = str(given.get("thread_id", self.conversation))
             options.setdefault(

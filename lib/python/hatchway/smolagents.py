@@ -20,6 +20,7 @@ from . import _report
 from ._agents import refuse_host_code
 from ._errors import SessionExpiredError
 from ._operation import log
+from ._options import UNTRUSTED
 from ._records import Call, StepResult
 from ._runtime import Hatchway, Session
 from ._settings import Settings, Tools, split_tools
@@ -41,6 +42,9 @@ class HatchwayExecutor(PythonExecutor):
 
     It takes the arguments of Hatchway. Any `tools` join the agent's, and replace those of the same
     name. `results` has the result of each step, with its calls and files.
+
+    Every step has the label "untrusted". smolagents does not tell an executor what the user asked,
+    so set `task` to that before each `agent.run`.
     """
 
     def __init__(
@@ -49,12 +53,16 @@ class HatchwayExecutor(PythonExecutor):
         *,
         caller: str | None = None,
         context: Any = None,
+        task: str | None = None,
         max_print_outputs_length: int = DEFAULT_MAX_LEN_OUTPUT,
         **settings: Unpack[Settings],
     ) -> None:
         functions, entries = split_tools(tools)
         self._own_tools = {implement(each).name: each for each in functions} | entries
         self._settings, self._caller, self._context = settings, caller, context
+        self.task = task
+        # The agent's memory outlives a session and a conversation, so what it has read does too.
+        self._labels = {UNTRUSTED}
         self._max_logs = max_print_outputs_length
         self._agent_tools: dict[str, Any] = {}
         self._hatchway: Hatchway | None = None
@@ -145,6 +153,8 @@ class HatchwayExecutor(PythonExecutor):
                 filename=f"<step {len(self.results) + 1}>",
                 resume=self._rejected,
                 conversation=self._conversation,
+                labels=sorted(self._labels),
+                task=self.task,
             )
 
         session = self._open()
@@ -159,6 +169,7 @@ class HatchwayExecutor(PythonExecutor):
         if result.final or result.ok:
             self._rejected = result.run_id if result.final else None
         self._unknown = _report.still_unknown(self._unknown, result)
+        self._labels.update(result.labels)
         self.results.append(result)
         return result
 
