@@ -24,6 +24,10 @@ const cli_option cli_options[] = {
       "write its files to a folder, a .zip or a .tar.gz" },
     { "--overwrite", NULL, CLI_OPTIONS_FILES | CLI_OPTIONS_FETCH, CLI_OPTION_OVERWRITE, NULL,
       "let --output replace what is there" },
+    { "--task", "TEXT", CLI_OPTIONS_TASK, CLI_OPTION_TASK, NULL,
+      "what the user asked; for reviewers and flow rules" },
+    { "--label", "NAME", CLI_OPTIONS_RUN, CLI_OPTION_LABEL, NULL,
+      "start with this label, such as untrusted; repeatable" },
     { "--plan", "FILE", CLI_OPTIONS_RUN, CLI_OPTION_PLAN, NULL,
       "make only the reads; save the other calls for `apply`" },
     { "--resume", "RUN_ID", CLI_OPTIONS_RUN, CLI_OPTION_RESUME, NULL,
@@ -40,6 +44,10 @@ const cli_option cli_options[] = {
       "verify that service against these CAs alone" },
     { "--call", "TOOL JSON", CLI_OPTIONS_CALL, CLI_OPTION_CALL, NULL,
       "say what the gate would do with this call" },
+    { "--against", "JOURNAL|RUN_ID", CLI_OPTIONS_CALL, CLI_OPTION_AGAINST, NULL,
+      "judge the calls of a journal or a run by these settings" },
+    { "--lookups", NULL, CLI_OPTIONS_CALL, CLI_OPTION_LOOKUPS, NULL,
+      "make the reads that guards and flow need" },
     { "--caller", "ID", CLI_OPTIONS_CALLER, CLI_OPTION_CALLER, NULL,
       "on whose behalf it runs; tools and reviewers see it" },
     { "--context", "JSON", CLI_OPTIONS_CONTEXT, CLI_OPTION_CONTEXT, NULL,
@@ -155,6 +163,8 @@ static int store(cli_arguments *arguments, const cli_option *option, const char 
         return append(&arguments->file_options, &arguments->file_option_count, item, err);
     if (option->id == CLI_OPTION_GROUP)
         return append(&arguments->groups, &arguments->group_count, item, err);
+    if (option->id == CLI_OPTION_LABEL)
+        return append(&arguments->labels, &arguments->label_count, item, err);
     /* Letting the last --config win would silently drop the rules of the first. */
     if (option->value && arguments->values[option->id])
         return hw_fail(err, -EINVAL, "%s is given twice; keep one", option->name);
@@ -245,6 +255,7 @@ void cli_arguments_clear(cli_arguments *arguments)
     free(arguments->overrides);
     free(arguments->file_options);
     free(arguments->groups);
+    free(arguments->labels);
     *arguments = (cli_arguments){ 0 };
 }
 

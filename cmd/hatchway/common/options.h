@@ -41,6 +41,7 @@ typedef enum cli_option_group {
     CLI_OPTIONS_FETCH = 1 << 21,
     CLI_OPTIONS_LIST = 1 << 22,
     CLI_OPTIONS_CONTINUE = 1 << 24,
+    CLI_OPTIONS_TASK = 1 << 30,
 
     /* For the verbs that open a runtime, and for those that need only the state folder. */
     CLI_OPTIONS_COMMON = CLI_OPTIONS_CONFIG | CLI_OPTIONS_JSON,
@@ -57,6 +58,8 @@ typedef enum cli_option_id {
     CLI_OPTION_OVERWRITE,
     CLI_OPTION_CALLER,
     CLI_OPTION_CONTEXT,
+    CLI_OPTION_LABEL, /* may be repeated too */
+    CLI_OPTION_TASK,
     CLI_OPTION_PLAN,
     CLI_OPTION_RESUME,
     CLI_OPTION_NO_RECHECK,
@@ -65,6 +68,8 @@ typedef enum cli_option_id {
     CLI_OPTION_SERVER,
     CLI_OPTION_SERVER_CA,
     CLI_OPTION_CALL, /* the only one with two values */
+    CLI_OPTION_AGAINST,
+    CLI_OPTION_LOOKUPS,
     CLI_OPTION_OUTCOME,
     CLI_OPTION_HAPPENED,
     CLI_OPTION_DID_NOT_HAPPEN,
@@ -118,6 +123,8 @@ typedef struct cli_arguments {
     size_t file_option_count;
     cli_override *groups; /* each --group */
     size_t group_count;
+    cli_override *labels; /* each --label */
+    size_t label_count;
 } cli_arguments;
 
 bool cli_option_applies(const cli_option *option, const struct cli_verb *verb);

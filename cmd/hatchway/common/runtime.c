@@ -117,6 +117,11 @@ int cli_runtime_open_lasting(const cli_arguments *arguments, cli_config_search s
 int cli_runtime_options(const cli_arguments *arguments, hw_json *options, char **out, hw_error *err)
 {
     cli_arguments_put(arguments, CLI_OPTION_CALLER, options, "caller");
+    cli_arguments_put(arguments, CLI_OPTION_TASK, options, "task");
+    hw_json *labels =
+        arguments->label_count > 0 ? hw_json_put(options, "labels", hw_json_new_array()) : NULL;
+    for (size_t i = 0; i < arguments->label_count; i++)
+        hw_json_append(labels, hw_json_new_text(arguments->labels[i].value));
     if (arguments->values[CLI_OPTION_DETACH])
         hw_json_put_bool(options, "detach", true);
     const char *context = arguments->values[CLI_OPTION_CONTEXT];

@@ -129,8 +129,8 @@ static int cli_order_check(cli_submission submission, const hw_json *options, co
 static int cli_order_fill(hw_json *order, cli_submission submission, hw_json *options,
                           const hw_hooks *hooks, hw_error *err)
 {
-    static const char *const passed_on[] = { "caller", "context", "filename", "recheck",
-                                             "resume", "vars",    "detach" };
+    static const char *const passed_on[] = { "caller", "context", "filename", "recheck", "resume",
+                                             "vars",   "detach",  "labels",   "task" };
     for (size_t i = 0; i < HW_COUNT(passed_on); i++)
         if (hw_json_get(options, passed_on[i]))
             hw_json_put(order, passed_on[i], hw_json_take(options, passed_on[i]));

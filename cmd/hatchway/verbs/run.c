@@ -37,8 +37,8 @@ const cli_verb cli_verb_run = {
     .name = "run",
     .operand = "PROGRAM|-",
     .needs_operand = true,
-    .options = CLI_OPTIONS_RUN | CLI_OPTIONS_FILES | CLI_OPTIONS_CAP | CLI_OPTIONS_CALLER |
-               CLI_OPTIONS_CONTEXT | CLI_OPTIONS_REMOTE | CLI_OPTIONS_COMMON,
+    .options = CLI_OPTIONS_RUN | CLI_OPTIONS_TASK | CLI_OPTIONS_FILES | CLI_OPTIONS_CAP |
+               CLI_OPTIONS_CALLER | CLI_OPTIONS_CONTEXT | CLI_OPTIONS_REMOTE | CLI_OPTIONS_COMMON,
     .summary = "run a Python program in a fresh sandbox",
     .details = "Runs a Python program, from a file or standard input, in a fresh sandbox. Its\n"
                "output is passed on as it comes. The run's id, each tool call, the program's\n"
