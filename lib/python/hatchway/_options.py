@@ -22,12 +22,7 @@ class WatchOptions(TypedDict, total=False):
     cancel: Cancel | None
 
 
-class _LabelOptions(TypedDict, total=False):
-    #: To start with, such as "untrusted" for a program whose author has read untrusted text.
-    labels: Sequence[str] | None
-
-
-class _CallerOptions(_LabelOptions, total=False):
+class _CallerOptions(TypedDict, total=False):
     caller: str | None
     context: Any
     tools: Sequence[str] | None
@@ -36,9 +31,10 @@ class _CallerOptions(_LabelOptions, total=False):
 class SessionOptions(_CallerOptions, total=False):
     #: Any name. Runs and steps that share it replay the changes that a failed one has finished.
     conversation: str | None
+    labels: Sequence[str] | None
 
 
-class _DataOptions(WatchOptions, _LabelOptions, total=False):
+class _DataOptions(WatchOptions, total=False):
     vars: Mapping[str, Any] | None
     #: Paths; or names, each with its bytes or a path.
     inputs: Iterable[StrPath] | Mapping[str, bytes | os.PathLike[str]] | None
@@ -47,6 +43,8 @@ class _DataOptions(WatchOptions, _LabelOptions, total=False):
     inline_files: bool
     #: Any of `timeout`, `max_tool_calls` and `max_output`, each no looser than its setting.
     limits: Mapping[str, float | str] | None
+    #: To start with, such as "untrusted" for a program whose author has read untrusted text.
+    labels: Sequence[str] | None
 
 
 class StepOptions(_DataOptions, total=False):

@@ -114,12 +114,12 @@ def test_the_readme_in_python(reader, program):
     assert run_python(reader, program.text() + report) == "error denied\n"
 
 
-@example("docs/python.md", program="with Hatchway(")
-def test_a_tool_and_a_reviewer_in_python(reader, program):
-    source = program.text()
-    shown = [line.partition("  # ")[2] for line in source.splitlines() if "print(" in line]
-    printed = run_python(reader, source)
-    assert looks_like(printed, "\n".join(shown)), printed
+@example("docs/python.md", reviewer="with Hatchway([issue_refund]", policy="policy=policy")
+def test_a_reviewer_and_a_policy_in_python(reader, reviewer, policy):
+    for source in reviewer.text(), policy.text():
+        shown = [line.partition("  # ")[2] for line in source.splitlines() if "print(" in line]
+        printed = run_python(reader, source)
+        assert looks_like(printed, "\n".join(shown)), printed
 
 
 @pytest.mark.long

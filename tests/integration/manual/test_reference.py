@@ -213,7 +213,7 @@ def test_python_keywords():
 
     settings = pages.first_column(pages.prose("docs/configuration.md"), "Setting")
     sections = {key.partition(".")[0] for key in settings} - {"server", "servers", "inputs"}
-    assert keywords("Hatchway") == sections - {"mcpServers"} | {"mcp_servers", "config"}
+    assert keywords("Hatchway") == sections - {"mcpServers"} | {"mcp_servers", "config", "policy"}
     of_approval = {re.split(r"\W", key)[1] for key in settings if key.startswith("approval.")}
     assert keywords("Approval") == of_approval
 
