@@ -97,6 +97,17 @@ def check_looks(tab):
                 assert node["name"]["value"], node
 
 
+def test_a_reviewer_sees_the_labels(serve, tab):
+    service = serve()
+    sign_in(tab, service)
+    run_id = service.operator.start("refund('O-1', 5)", labels=["untrusted", "eu"])
+    tab.see(".pane .facts", "eu, untrusted")
+    service.operator.decide(service.operator.approval(), approved=True).expect(200)
+    service.operator.finish(run_id).expect("ok")
+    tab.click(f"a[href='#/runs/{run_id}']")
+    tab.see("#runs .facts", "eu, untrusted")
+
+
 def test_signing_in_and_out(cli, serve, tab):
     service = serve()
     tab.open(service.sign_in_link())

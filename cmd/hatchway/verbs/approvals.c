@@ -113,6 +113,16 @@ static void add_names(hw_buf *line, const hw_json *names, const char *between)
     }
 }
 
+static void add_labels(hw_buf *out, const cli_stream *stream, const hw_json *labels)
+{
+    if (!hw_json_first(labels))
+        return;
+    HW_AUTO_BUF hw_buf line = { 0 };
+    start_fact(&line, "labels");
+    add_names(&line, labels, ", ");
+    cli_add_wrapped(out, stream, &line);
+}
+
 static void add_quorum(hw_buf *out, const cli_stream *stream, const hw_json *request)
 {
     HW_JSON_EACH (requirement, hw_json_get(request, "reviewers")) {
@@ -161,6 +171,7 @@ static void describe_queue(hw_buf *out, const cli_stream *stream, const hw_json 
         add_quorum(out, stream, request);
         cli_add_fact(out, stream, "hidden", hw_json_get(request, "redacted"));
         cli_add_fact(out, stream, "why", hw_json_get(request, "reason"));
+        add_labels(out, stream, hw_json_get(request, "labels"));
         cli_add_fact(out, stream, "caller", hw_json_get(request, "caller"));
         cli_add_fact(out, stream, "context", hw_json_get(request, "context"));
         add_evidence(out, stream, "task", hw_json_get_text(request, "task", NULL));
@@ -282,8 +293,8 @@ const cli_verb cli_verb_approvals_list = {
     .summary = "show the requests that wait for a decision",
     .details = "Shows the requests in the queue, oldest first: each with its id, the time left,\n"
                "every argument in full, who must approve and who has, what was hidden, why it\n"
-               "is asked, the caller, the task, the calling line and the run's earlier calls.\n"
-               "--json also has the program's text.",
+               "is asked, the run's labels, the caller, the task, the calling line and the run's\n"
+               "earlier calls. --json also has the program's text.",
     .main = list,
 };
 

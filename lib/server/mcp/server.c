@@ -129,6 +129,9 @@ int mcp_peer_new(mcp_server *server, const hw_json *options, mcp_peer **out, hw_
     /* Whichever connection or session a model's corrected program comes through. */
     if (!hw_json_get(peer->options, "conversation"))
         hw_json_put_text(peer->options, "conversation", "mcp");
+    /* The client's model has read things that the gate never saw. */
+    hw_json_put(peer->options, "labels",
+                hw_json_new_texts((const char *const[]){ HW_UNTRUSTED, NULL }));
     peer->owner = hw_json_get_text(peer->options, "submitter", NULL)
                       ?: hw_json_get_text(peer->options, "caller", "default");
     peer->questions = hw_json_new_object();

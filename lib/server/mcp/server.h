@@ -31,7 +31,8 @@ void mcp_server_free(mcp_server *server);
 HW_DEFINE_CLEANUP(mcp_server, mcp_server_free)
 /*
  * A connection, or under the stateless revision as little as one request. `options` is an object
- * with any of a run's `caller`, `submitter`, `context` and `tools`; it is copied.
+ * with any of a run's `caller`, `submitter`, `context` and `tools`; it is copied. All of the
+ * peer's programs start with the label `untrusted`.
  */
 int mcp_peer_new(mcp_server *server, const hw_json *options, mcp_peer **out, hw_error *err);
 /* Before its first message: its user is no reviewer, whatever its client offers. */

@@ -3,7 +3,7 @@
 import { el } from "./dom.js";
 import { describeCall as describeEarlierCall } from "./run.js";
 import {
-  facts, longList, section, showArguments, showLine, showProgram, showValue,
+  facts, longList, section, showArguments, showLabels, showLine, showProgram, showValue,
 } from "./values.js";
 import { badge, count, moment } from "./words.js";
 
@@ -114,6 +114,7 @@ export function describeOrigin(request) {
     ["Sent by", submitter && submitter !== caller && showLine(submitter)],
     ["Run", submitter ? el("a", { href: `#/runs/${run}` }, el("code", run)) : el("code", run)],
     ["Why it is asked", reason && showLine(reason, id)],
+    ["Labels", showLabels(request.labels)],
   );
 }
 

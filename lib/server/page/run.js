@@ -3,7 +3,8 @@
 import { el } from "./dom.js";
 import { showFiles } from "./files.js";
 import {
-  facts, longList, section, showArguments, showLine, showOutput, showProgram, showValue,
+  facts, longList, section, showArguments, showLabels, showLine, showOutput, showProgram,
+  showValue,
 } from "./values.js";
 import { badge, duration, moment, toneOf } from "./words.js";
 
@@ -55,6 +56,7 @@ function describeFacts(run) {
     ["Ran for", run.timing?.run_ms > 0 && duration(run.timing.run_ms)],
     ["Waited for reviewers", run.timing?.waiting_ms > 0 && duration(run.timing.waiting_ms)],
     ["Sandbox", run.backend],
+    ["Labels", showLabels(run.labels)],
   );
 }
 

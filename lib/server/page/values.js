@@ -96,6 +96,8 @@ export function showArguments(values, requestId) {
   );
 }
 
+export const showLabels = (labels = []) => labels.length > 0 && showLine(labels.join(", "));
+
 export function showOutput(text) {
   return longText(el("pre.block"), text, BLOCK, String);
 }

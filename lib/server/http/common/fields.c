@@ -67,6 +67,7 @@ static const struct field {
 } fields[] = {
     { "code", HW_JSON_STRING, PROGRAMS, true, NULL },
     { "task", HW_JSON_STRING, HTTP_FOR_ASK, true, NULL },
+    { "task", HW_JSON_STRING, PROGRAMS, false, NULL },
     { "plan", HW_JSON_OBJECT, HTTP_FOR_APPLY, true, NULL },
     { "wait", HW_JSON_BOOLEAN, SANDBOXED | HTTP_FOR_APPLY, false, NULL },
     { "detach", HW_JSON_BOOLEAN, HTTP_FOR_RUN | HTTP_FOR_ASK | HTTP_FOR_APPLY, false, NULL },
@@ -77,6 +78,7 @@ static const struct field {
     { "filename", HW_JSON_STRING, PROGRAMS, false, NULL },
     { "resume", HW_JSON_STRING, HTTP_FOR_RUN | HTTP_FOR_ASK, false, NULL },
     { "conversation", HW_JSON_STRING, HTTP_FOR_RUN | HTTP_FOR_SESSION, false, NULL },
+    { "labels", HW_JSON_ARRAY, SANDBOXED | HTTP_FOR_SESSION, false, NULL },
     { "vars", HW_JSON_OBJECT, SANDBOXED, false, NULL },
     { "inputs", HW_JSON_ARRAY, SANDBOXED, false, check_inputs },
     { "limits", HW_JSON_OBJECT, SANDBOXED, false, check_no_null },
