@@ -41,3 +41,12 @@ approval:
     - {tool: issue_refund, when: {amount: {minimum: 0, maximum: 100}}, action: allow}
   # To be the reviewer yourself, add: --set approval.handler=terminal
   handler: {command: [python3, reviewer.py]}
+
+# The rule sees one call, so alone it would pass ten refunds of 89. Totals add them up, over all runs.
+guards:
+  - tool: issue_refund
+    lookup: {order: {tool: get_order, with: {order_id: order_id}}}   # the host makes this read itself
+    require: {order.status: {enum: [damaged, late, lost]}}           # or else the reviewer is asked
+    totals:
+      - {sum: amount, per: order_id, max: 100}                       # likewise
+      - {sum: amount, per: order_id, max: order.total, else: deny}

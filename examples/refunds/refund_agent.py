@@ -53,12 +53,15 @@ def scripted_model(request: ModelRequest) -> str:
 
 async def main(model: str | None = None) -> None:
     small = {"amount": {"minimum": 0, "maximum": 100}}
+    # With `run`, because each run has its own copy of the book. A real one would leave it out.
+    total = {"sum": "amount", "per": ["run", "order_id"], "max": 100}
     async with Hatchway(
         tools=[list_orders, get_order, issue_refund],
         effects={"list_orders": "read", "get_order": "read", "issue_refund": "irreversible"},
         approval=Approval(
             rules=[{"tool": "issue_refund", "when": small, "action": "allow"}], handler=review
         ),
+        guards=[{"tool": "issue_refund", "totals": [total]}],
         model=model or scripted_model,
     ) as hw:
         result = await hw.aask("Refund what is owed on every order that was not delivered.")

@@ -33,6 +33,10 @@ collect_ignore = [] if CLUSTER else ["test_pods.py"]
 # A second engine, and an image with pandas in it.
 COSTLY_FIXTURES = {"newcomer", "data_packages"}
 
+OPA = PLAIN_BUILD / "opa/bin/opa"
+# Where scripts/setup can install it, a test that misses it fails.
+CAN_HAVE_OPA = OPA.exists() or shutil.which("micromamba")
+
 
 def pytest_configure():
     # A shell starts background jobs with SIGINT ignored, which every child would inherit.
@@ -42,8 +46,12 @@ def pytest_configure():
 
 
 def pytest_report_header():
-    engine = f"engine: {ENGINE.host} ({'private' if ENGINE.is_private else 'not private'})"
-    return engine if IS_ROOT else [engine, "the oci backend's tests are left out: they need root"]
+    lines = [f"engine: {ENGINE.host} ({'private' if ENGINE.is_private else 'not private'})"]
+    if not IS_ROOT:
+        lines.append("the oci backend's tests are left out: they need root")
+    if not CAN_HAVE_OPA:
+        lines.append("the tests of examples/opa are left out: they need micromamba")
+    return lines
 
 
 def pytest_sessionfinish(session):
@@ -80,11 +88,16 @@ def spread_the_slow(items):
         items.insert(number * stride, item)
 
 
+def keep_only(applies, config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
+
+
 def pytest_collection_modifyitems(config, items):
     if CLUSTER or not IS_ROOT:
-        applies = applies_to_pods if CLUSTER else needs_no_root
-        config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
-        items[:] = filter(applies, items)
+        keep_only(applies_to_pods if CLUSTER else needs_no_root, config, items)
+    if not CAN_HAVE_OPA:
+        keep_only(lambda item: "opa" not in item.fixturenames, config, items)
     spread_the_slow(items)
 
 
@@ -164,3 +177,10 @@ def newcomer(engine, cache):
             yield operator
     finally:
         output_of(script, "stop", folder)
+
+
+@pytest.fixture
+def opa(cli):
+    """Puts the real one on the operator's PATH."""
+    assert OPA.exists(), "scripts/setup test installs it"
+    cli.env["PATH"] += f":{OPA.parent}"

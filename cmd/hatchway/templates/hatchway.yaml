@@ -34,3 +34,9 @@ approval:
     - {tool: reorder, when: {quantity: {minimum: 1000}}, action: deny}
   # Any other order is put to you at the terminal. To have a program decide instead:
   # handler: {command: [python3, reviewer.py]}
+
+# A rule sees one call. A total adds them up, over all runs, so a large order cannot be split.
+guards:
+  - tool: reorder
+    totals:
+      - {sum: quantity, per: item, window: 1d, max: 50} # past that, you are asked

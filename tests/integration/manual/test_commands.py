@@ -2,12 +2,14 @@
 
 import json
 import re
+import shlex
 import shutil
 
 import pytest
 
 from harness.host import CHECKOUT, PLAIN_BUILD
 from harness.model import ModelServer
+from harness.terminal import Terminal
 from manual.examples import example
 from manual.mocks import pending_request, refunded
 
@@ -16,19 +18,26 @@ def fenced(code):
     return f"```python\n{code}\n```"
 
 
-@example("README.md", settings="# hatchway.yaml", program="# program.py", command="run program.py")
-def test_the_first_run(reader, sh, settings, program, command):
+@example(
+    "README.md",
+    settings="# hatchway.yaml",
+    program="# program.py",
+    command="run program.py",
+    prompt="approval needed",
+)
+def test_the_first_run(reader, sh, settings, program, command, prompt):
     reader.write("hatchway.yaml", settings.text())
     reader.write("program.py", program.text())
-    (reader.folder / "build").symlink_to(reader.binary.parents[1])
     (reader.folder / "examples").symlink_to(CHECKOUT / "examples")
     sh.run(command.next())
-    run = sh.start(command.next())
-    request = pending_request(reader)
-    assert request["arguments"] == {"order_id": "O-2", "amount": 890}
-    reader.command("approvals", "deny", request["request_id"], "--reason=too much").expect(0)
-    assert "too much" in sh.finish(run).expect(0).stdout
-    assert refunded(reader) == {"O-1": 42}
+    binary, *arguments = shlex.split(command.next(), comments=True)
+    assert binary == "build/bin/hatchway"
+    with Terminal(reader, arguments) as terminal:
+        terminal.wait_for_prompt()
+        assert prompt.text() in terminal.screen.replace("\r", "")
+        terminal.type("n\n")
+        assert terminal.finish() == 1
+    assert refunded(reader) == {"O-2": 89}
 
 
 @example("docs/agent.md", commands="hatchway ask")
@@ -169,6 +178,26 @@ def test_the_git_example(reader, sh, commands):
     reader.command("approvals", "approve", pending_request(reader)["request_id"]).expect(0)
     assert "Start" in sh.finish(run).expect(0).stdout
     assert sh.run("git log --format=%s").stdout == "Update notes.txt\nStart\n"
+
+
+@example("examples/mail/README.md", commands="hatchway run")
+def test_the_mail_example(reader, sh, commands):
+    copy_example(reader, "mail")
+    sh.run(commands.next({"/tmp/mail": reader.home / "mail"}))
+    sh.run(commands.next())
+    outbox = sh.run(commands.next()).stdout
+    assert re.findall(r"^To: (.*)", outbox, re.MULTILINE) == ["grace@example.com"]
+    assert "91000" not in outbox
+    (question,) = sh.run(commands.next()).stdout.splitlines()
+    assert all(word in question for word in ("contacts", "get_webpage", "get_payroll"))
+
+
+@example("examples/opa/README.md", commands="hatchway run", output="shop: released")
+def test_the_opa_example(reader, opa, sh, commands, output):
+    copy_example(reader, "opa")
+    sh.run(commands.next({"/tmp/opa": reader.home / "opa"}))
+    assert sh.run(commands.next()).stdout == output.text()
+    assert json.loads((reader.home / "opa/released.log").read_text()) == {"service": "shop"}
 
 
 @example("docs/runs.md", commands="runs list")
