@@ -13,6 +13,9 @@ from ._values import encode
 
 StrPath = str | os.PathLike[str]
 
+# The adapters' programs start with it, since their model has read things that the gate never saw.
+UNTRUSTED = "untrusted"
+
 
 class WatchOptions(TypedDict, total=False):
     on_event: Callable[[Event], object] | None
@@ -28,6 +31,7 @@ class _CallerOptions(TypedDict, total=False):
 class SessionOptions(_CallerOptions, total=False):
     #: Any name. Runs and steps that share it replay the changes that a failed one has finished.
     conversation: str | None
+    labels: Sequence[str] | None
 
 
 class _DataOptions(WatchOptions, total=False):
@@ -39,10 +43,14 @@ class _DataOptions(WatchOptions, total=False):
     inline_files: bool
     #: Any of `timeout`, `max_tool_calls` and `max_output`, each no looser than its setting.
     limits: Mapping[str, float | str] | None
+    #: To start with, such as "untrusted" for a program whose author has read untrusted text.
+    labels: Sequence[str] | None
 
 
 class StepOptions(_DataOptions, total=False):
     filename: str | None
+    #: What the user asked, in their own words. Reviewers see it, and the set `task` reads it.
+    task: str | None
     resume: str | None
     conversation: str | None
 
