@@ -46,14 +46,17 @@ static hw_json *describe(hw_gate_call *call, bool has_passed)
                    is_denied ? denier_of(call->tool) : "parameters", call->reason.message);
 
     HW_JSON_EACH (other, call->objections.unenforced) {
-        if (strcmp(hw_json_get_text(other, "mode", ""), "log") == 0)
-            hw_json_append(hw_json_get(verdict, "logged")
-                               ?: hw_json_put(verdict, "logged", hw_json_new_array()),
+        bool is_logged = strcmp(hw_json_get_text(other, "mode", ""), "log") == 0;
+        const char *key = is_logged ? "logged" : "undecided";
+        if (is_logged || has_passed)
+            hw_json_append(hw_json_get(verdict, key)
+                               ?: hw_json_put(verdict, key, hw_json_new_array()),
                            hw_json_copy(other));
-        else if (has_passed)
-            put_ruling(verdict, "undecided", hw_json_get_text(other, "decided_by", ""),
-                       hw_json_get_text(other, "reason", ""));
     }
+    const hw_json *open = hw_json_first(hw_json_get(verdict, "undecided"));
+    if (open && ruling->action == HW_ACTION_ALLOW)
+        put_ruling(verdict, "undecided", hw_json_get_text(open, "decided_by", ""),
+                   hw_json_get_text(open, "reason", ""));
     return verdict;
 }
 

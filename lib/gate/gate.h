@@ -140,6 +140,8 @@ typedef enum hw_outcome {
     HW_OUTCOME_INVALID,
 } hw_outcome;
 
+const char *hw_outcome_name(hw_outcome outcome);
+
 typedef struct hw_applied_call {
     hw_outcome outcome;   /* unknown too if the gate halted, and so gave no response */
     bool failed_in_doubt; /* an irreversible tool ran, and reported a failure */

@@ -7,8 +7,6 @@
 #include "gate/state/objections.h"
 #include "gate/state/precedents.h"
 
-const char *hw_outcome_name(hw_outcome outcome);
-
 /* What a reviewer is asked. A call may have one request of each kind, and so may the run itself. */
 typedef enum hw_question {
     HW_QUESTION_APPROVAL, /* of a call or a plan */

@@ -425,11 +425,22 @@ HW_API void hw_runtime_shut_down(hw_runtime *runtime);
 /*
  * Says what the gate would do with a call, without making it or asking anyone:
  * {"tool", "effect", "action": "allow" | "ask" | "deny" | "invalid", "decided_by", "reason"}.
- * `options_json` is as for hw_runtime_run().
- * Memory: hw_free(). Errors: -EINVAL. Threads: any.
+ * `options_json` is as for hw_runtime_run(). Unless it has "lookups": true, the reads that guards
+ * need are not made, and "action" may be "undecided".
+ * Memory: hw_free(). Errors: -EINVAL, -EIO. Threads: any.
  */
 HW_API int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arguments_json,
                                  const char *options_json, char **verdict_json, hw_error *err);
+
+/*
+ * The same for each call of a journal, or of one run: `source` is a state folder, an export or a
+ * run's id. The only option is "lookups". Gives {"runs", "counts", "changed", "calls",
+ * "calls_left_out"}; docs/guards.md describes them.
+ * Memory: hw_free(). Errors: -EINVAL, -ECANCELED, -EBADMSG, -EIO. Threads: any.
+ */
+HW_API int hw_runtime_check_against(hw_runtime *runtime, const char *source,
+                                    const char *options_json, const hw_hooks *hooks,
+                                    char **report_json, hw_error *err);
 
 /*
  * Waits until the pool is full, and fails with the cause if a sandbox cannot start.

@@ -15,3 +15,5 @@ int hw_store_query(hw_store *store, hw_txn_mode mode, const char *sql, const hw_
 
 /* Changes nothing if a process of an earlier release has a database open. Safe to kill. */
 int hw_upgrade_and_open(const char *dir, int cancel_fd, hw_sql **out, hw_error *err);
+/* A temporary database of that layout. */
+int hw_upgrade_open_scratch(hw_sql **out, hw_error *err);

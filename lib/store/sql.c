@@ -255,6 +255,19 @@ static void subtract(sqlite3_context *context, int count, sqlite3_value **values
         sqlite3_result_error_nomem(context);
 }
 
+static int connect_to(hw_sql *db, const char *path, hw_error *err)
+{
+    /* A checkpoint on closing would add a sync to the end of every command. */
+    if (sqlite3_open_v2(path, &db->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ||
+        sqlite3_busy_handler(db->handle, on_busy, db) ||
+        sqlite3_create_function(db->handle, "decimal_subtract", 2, SQLITE_UTF8, NULL, subtract,
+                                NULL, NULL) ||
+        sqlite3_wal_autocheckpoint(db->handle, LONG_LOG_PAGES) ||
+        sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL))
+        return explain(db, err);
+    return hw_sql_execute(db, "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON", err);
+}
+
 int hw_sql_open(const char *folder, const char *file, hw_sql **out, hw_error *err)
 {
     HW_AUTO(hw_sql) *db = calloc(1, sizeof *db);
@@ -272,15 +285,18 @@ int hw_sql_open(const char *folder, const char *file, hw_sql **out, hw_error *er
     if (mknod(db->path, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
         return hw_fail_errno(err, "cannot create %s", db->path);
 
-    /* A checkpoint on closing would add a sync to the end of every command. */
-    if (sqlite3_open_v2(db->path, &db->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ||
-        sqlite3_busy_handler(db->handle, on_busy, db) ||
-        sqlite3_create_function(db->handle, "decimal_subtract", 2, SQLITE_UTF8, NULL, subtract,
-                                NULL, NULL) ||
-        sqlite3_wal_autocheckpoint(db->handle, LONG_LOG_PAGES) ||
-        sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL))
-        return explain(db, err);
-    rc = hw_sql_execute(db, "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON", err);
+    rc = connect_to(db, db->path, err);
+    if (rc == 0)
+        *out = HW_TAKE(db);
+    return rc;
+}
+
+int hw_sql_open_temporary(hw_sql **out, hw_error *err)
+{
+    HW_AUTO(hw_sql) *db = calloc(1, sizeof *db);
+    if (!db || !(db->path = strdup("a temporary database")))
+        return hw_fail_memory(err);
+    int rc = connect_to(db, "", err);
     if (rc == 0)
         *out = HW_TAKE(db);
     return rc;

@@ -14,6 +14,8 @@ typedef struct hw_sql hw_sql;
 
 /* Creates the folder and the file, if need be. */
 int hw_sql_open(const char *folder, const char *file, hw_sql **out, hw_error *err);
+/* One that has no name, and goes when it is closed. */
+int hw_sql_open_temporary(hw_sql **out, hw_error *err);
 void hw_sql_close(hw_sql *db);
 HW_DEFINE_CLEANUP(hw_sql, hw_sql_close)
 

@@ -102,6 +102,7 @@ typedef struct hw_connection {
     hw_fork_hook before_fork;
     int checkpoint_fd;
     atomic_bool has_restarted_log;
+    bool is_scratch;
 
     pthread_mutex_t mutex;       /* held for the length of a transaction */
     hw_journal_dir folder;       /* open from its first use on, which keeps a restore out */
@@ -149,7 +150,8 @@ int hw_state_dir_check(const char *given, hw_error *err)
 static void disconnect(void *context)
 {
     hw_connection *connection = context;
-    hw_sql_close(HW_TAKE(connection->db));
+    if (!connection->is_scratch) /* which takes no locks, and would be lost */
+        hw_sql_close(HW_TAKE(connection->db));
 }
 
 int hw_store_new(const char *state_dir, hw_store **out, hw_error *err)
@@ -177,6 +179,20 @@ int hw_store_new(const char *state_dir, hw_store **out, hw_error *err)
     return rc;
 }
 
+int hw_store_new_scratch(const hw_store *like, hw_store **out, hw_error *err)
+{
+    HW_AUTO(hw_store) *store = NULL;
+    int rc = hw_store_new(like->dir, &store, err);
+    if (rc < 0)
+        return rc;
+    HW_DELAY_FORKS;
+    store->connection->is_scratch = true;
+    rc = hw_upgrade_open_scratch(&store->connection->db, err);
+    if (rc == 0)
+        *out = HW_TAKE(store);
+    return rc;
+}
+
 hw_store *hw_store_hold(hw_store *store)
 {
     store->connection->references++;
@@ -191,7 +207,7 @@ void hw_store_free(hw_store *store)
     hw_changes_free(store->changes);
     HW_DELAY_FORKS;
     hw_fork_hook_remove(&connection->before_fork);
-    disconnect(connection);
+    hw_sql_close(connection->db);
     hw_fd_close(&connection->checkpoint_fd);
     hw_journal_dir_close(&connection->folder);
     free((char *)store->dir);

@@ -20,6 +20,8 @@ typedef struct hw_store {
 
 /* Touches no file until it is used. `state_dir` is as for hw_state_dir(). */
 int hw_store_new(const char *state_dir, hw_store **out, hw_error *err);
+/* An empty database that goes with it, for transactions that are not durable. */
+int hw_store_new_scratch(const hw_store *like, hw_store **out, hw_error *err);
 /* Another reference, which hw_store_free() gives back. */
 hw_store *hw_store_hold(hw_store *store);
 void hw_store_free(hw_store *store);

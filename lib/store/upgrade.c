@@ -260,3 +260,14 @@ int hw_upgrade_and_open(const char *dir, int cancel_fd, hw_sql **out, hw_error *
         *out = HW_TAKE(db);
     return rc;
 }
+
+int hw_upgrade_open_scratch(hw_sql **out, hw_error *err)
+{
+    HW_AUTO(hw_sql) *db = NULL;
+    int rc = hw_sql_open_temporary(&db, err);
+    if (rc == 0)
+        rc = hw_sql_migrate(db, VERSION, hw_store_migrations, err);
+    if (rc == 0)
+        *out = HW_TAKE(db);
+    return rc;
+}

@@ -26,7 +26,7 @@ const cli_option cli_options[] = {
       "let --output replace what is there" },
     { "--task", "TEXT", CLI_OPTIONS_TASK, CLI_OPTION_TASK, NULL,
       "what the user asked; for reviewers and flow rules" },
-    { "--label", "NAME", CLI_OPTIONS_RUN, CLI_OPTION_LABEL, NULL,
+    { "--label", "NAME", CLI_OPTIONS_RUN | CLI_OPTIONS_CALL, CLI_OPTION_LABEL, NULL,
       "start with this label, such as untrusted; repeatable" },
     { "--plan", "FILE", CLI_OPTIONS_RUN, CLI_OPTION_PLAN, NULL,
       "make only the reads; save the other calls for `apply`" },

@@ -37,9 +37,10 @@ static int take_stored_labels(hw_gate *gate, hw_error *err)
 {
     const hw_gate_scope *scope = &gate->scope;
     HW_AUTO(hw_json) *labels = hw_json_new_object();
-    int is_on_record = scope->resumes || scope->owners.conversation
-                           ? hw_labels_load(&gate->store, &scope->owners, labels, err)
-                           : 1;
+    int is_on_record =
+        scope->resumes || scope->owners.conversation || (scope->rehearsal && scope->owners.lineage)
+            ? hw_labels_load(&gate->store, &scope->owners, labels, err)
+            : 1;
     if (is_on_record < 0)
         return is_on_record;
     if ((scope->resumes && !is_on_record) || hw_exposure_has_lost_track(gate->memory->exposure))
