@@ -13,14 +13,20 @@
     "ifnull(nullif(call_id, ''), "                                                                 \
     "substr(lineage, 1, 16) || '-' || ifnull(position + 1, 'e' || calls.id))"
 #define UNRESOLVED "state = 'unknown' AND NOT superseded"
+#define BY_STATE "INDEXED BY unknown_calls"
+/* Its irreversible tool said so, and may be wrong. Only a person can take it out of its totals. */
+#define FAILED_BUT_CHARGED                                                                         \
+    "state = 'failed' AND " CALL_ID " = ?1 AND EXISTS (SELECT 1 FROM charges WHERE call_id = ?1) " \
+    "AND NOT EXISTS (SELECT 1 FROM calls WHERE call_id = ?1 AND state = 'done')"
+#define IN_DOUBT "state IN ('unknown', 'failed')"
 /* A row for each call. With one max(), SQLite takes the other columns from the latest copy. */
-#define SELECT_CALLS(condition)                                                                    \
+#define SELECT_CALLS(index, condition)                                                             \
     "SELECT " CALL_ID " AS name, max(made_ms) AS made_ms, tool, arguments, reason, lineage, "      \
     "position, tried_by, ifnull(plan_caller, caller) AS caller, "                                  \
     "ifnull(plan_submitter, submitter) AS submitter, "                                             \
     "json_group_array(iif(try_ended, NULL, tried_by)) AS triers "                                  \
-    "FROM calls INDEXED BY unknown_calls JOIN lineages ON lineages.id = lineage "                  \
-    "WHERE " UNRESOLVED condition " GROUP BY name ORDER BY 2, name"
+    "FROM calls " index " JOIN lineages ON lineages.id = lineage "                                 \
+    "WHERE " condition " GROUP BY name ORDER BY 2, name"
 
 /* 1, 0 or a negative errno. */
 static int may_be_running(const hw_store *store, const hw_json *row, hw_error *err)
@@ -68,7 +74,7 @@ static int describe(const hw_json *row, hw_json **out, hw_error *err)
 
 static int read_calls(hw_store *store, hw_json **rows, hw_error *err)
 {
-    return hw_store_query(store, HW_TXN_READ, SELECT_CALLS(""), NULL, rows, err);
+    return hw_store_query(store, HW_TXN_READ, SELECT_CALLS(BY_STATE, UNRESOLVED), NULL, rows, err);
 }
 
 /* One may have finished between the reading of its row and the look at its run's lease. */
@@ -108,8 +114,13 @@ int hw_unknown_list(hw_store *store, int64_t limit, hw_json **out, hw_error *err
 static int find(hw_txn *txn, const char *call_id, hw_json **out, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = hw_txn_query(txn, SELECT_CALLS(" AND " CALL_ID " = ?"), HW_BIND(HW_TEXT(call_id)),
+    int rc = hw_txn_query(txn, SELECT_CALLS(BY_STATE, UNRESOLVED " AND " CALL_ID " = ?"),
+                          HW_BIND(HW_TEXT(call_id)), &rows, err);
+    if (rc == 0 && !hw_json_first(rows)) {
+        hw_json_free(HW_TAKE(rows));
+        rc = hw_txn_query(txn, SELECT_CALLS("", FAILED_BUT_CHARGED), HW_BIND(HW_TEXT(call_id)),
                           &rows, err);
+    }
     const hw_json *row = hw_json_first(rows);
     if (rc == 0 && !row)
         return hw_fail(err, -ENOENT,
@@ -146,7 +157,7 @@ static int mark_done(hw_txn *txn, const char *call_id, const hw_json *result, hw
         "UPDATE calls SET state = 'done', made_ms = ?3, reason = NULL, "
         "result = iif(position IS NULL, iif(packs_result, '{\"value\":' || ?2 || '}', ?2), NULL), "
         "arguments = iif(position IS NULL, arguments, NULL) WHERE id IN ("
-        "SELECT id FROM calls WHERE state = 'unknown' AND " CALL_ID " = ?1 UNION "
+        "SELECT id FROM calls WHERE " IN_DOUBT " AND " CALL_ID " = ?1 UNION "
         "SELECT id FROM calls WHERE call_id = ?1 AND state != 'done' AND state != 'denied')",
         HW_BIND(HW_TEXT(call_id), HW_TEXT(text), HW_INT(hw_wall_ms())), NULL, err);
 }
@@ -155,7 +166,7 @@ static int mark_done(hw_txn *txn, const char *call_id, const hw_json *result, hw
 static int mark_not_made(hw_txn *txn, const char *call_id, hw_error *err)
 {
     int rc = hw_txn_query(txn,
-                          "DELETE FROM calls WHERE state = 'unknown' AND position IS NOT NULL "
+                          "DELETE FROM calls WHERE " IN_DOUBT " AND position IS NOT NULL "
                           "AND " CALL_ID " = ?",
                           HW_BIND(HW_TEXT(call_id)), NULL, err);
     if (rc == 0)
@@ -163,7 +174,7 @@ static int mark_not_made(hw_txn *txn, const char *call_id, hw_error *err)
     return rc < 0 ? rc
                   : hw_txn_query(txn,
                                  "UPDATE calls SET state = 'refused', reason = NULL "
-                                 "WHERE state = 'unknown' AND " CALL_ID " = ?",
+                                 "WHERE " IN_DOUBT " AND " CALL_ID " = ?",
                                  HW_BIND(HW_TEXT(call_id)), NULL, err);
 }
 

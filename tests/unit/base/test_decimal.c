@@ -84,9 +84,32 @@ static void test_a_huge_dividend_is_not_judged(void **state)
     assert_int_equal(hw_decimal_is_multiple(digits, "7"), -ERANGE);
 }
 
+static const struct sum_case {
+    const char *name, *a, *b, *sum, *difference;
+} sums[] = {
+    { "tenths", "0.2", "0.1", "0.3", "0.1" },
+    { "zeros", "0", "-0.0", "0", "0" },
+    { "a carry", "99.99", "1E-2", "100", "99.98" },
+    { "a borrow", "1e3", "0.001", "1000.001", "999.999" },
+    { "below zero", "1", "2.50", "3.5", "0" },
+    { "both ends", "9e29", "1e-30", "900000000000000000000000000000.000000000000000000000000000001",
+      "899999999999999999999999999999.999999999999999999999999999999" },
+};
+
+static void test_sum(void **state)
+{
+    const struct sum_case *c = *state;
+    assert_true(hw_decimal_is_amount(c->a) && hw_decimal_is_amount(c->b));
+    hw_sum sum = hw_decimal_add(c->a, c->b);
+    hw_sum difference = hw_decimal_subtract(c->a, c->b);
+    assert_string_equal(sum.text, c->sum);
+    assert_string_equal(difference.text, c->difference);
+}
+
 int main(void)
 {
     const struct CMUnitTest others[] = { cmocka_unit_test(test_a_huge_dividend_is_not_judged) };
     return RUN_TABLE(test_order, orders) + RUN_TABLE(test_multiple, multiples) +
-           RUN_TABLE(test_form, forms) + cmocka_run_group_tests(others, NULL, NULL);
+           RUN_TABLE(test_form, forms) + RUN_TABLE(test_sum, sums) +
+           cmocka_run_group_tests(others, NULL, NULL);
 }
