@@ -9,7 +9,6 @@
 
 #define LONGEST_REVIEWER_ID 256
 #define MOST_REVIEWS 3
-#define IDEMPOTENT "idempotent"
 
 /* ---- Whether a call runs, is denied, or goes to a reviewer ---- */
 
@@ -22,7 +21,7 @@ bool hw_stage_rules(hw_gate *gate, hw_gate_call *call)
     const hw_finding *finding = &call->finding;
     if (finding->is_harmless && finding->same.approved) { /* a reviewer has seen this very call */
         ruling->action = HW_ACTION_ALLOW;
-        (void)snprintf(ruling->setting, sizeof ruling->setting, IDEMPOTENT);
+        (void)snprintf(ruling->setting, sizeof ruling->setting, "idempotent");
     } else if (finding->doubt != HW_DOUBT_NONE) {
         ruling->action = HW_ACTION_ASK;
         (void)snprintf(ruling->setting, sizeof ruling->setting, "an earlier call");
@@ -46,8 +45,7 @@ bool hw_stage_objections(hw_gate *gate, hw_gate_call *call)
     (void)gate;
     const hw_objections *objections = &call->objections;
     hw_ruling *ruling = &call->ruling;
-    if (objections->action == HW_ACTION_AUTO ||
-        (objections->action == HW_ACTION_ASK && strcmp(ruling->setting, IDEMPOTENT) == 0))
+    if (objections->action == HW_ACTION_AUTO)
         return true;
     if (objections->action == ruling->action) {
         hw_error_set(&ruling->reason, "%s; also, %s", hw_buf_text(&objections->reason),
