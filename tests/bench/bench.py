@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import builds
+import dojo
 import growth
 import mcp_call
 import peers
@@ -29,7 +30,7 @@ USUAL = [
     *suspension_rows.USUAL,
 ]
 SCALE = [*rows.SCALE, *suspension_rows.SCALE]
-ON_REQUEST = [peers.peers, service_rows.service_load, growth.growth]
+ON_REQUEST = [peers.peers, service_rows.service_load, growth.growth, dojo.agentdojo]
 ROWS = {row.__name__: row for row in [*USUAL, *SCALE, *ON_REQUEST]}
 
 

@@ -25,12 +25,17 @@ from rows import (
 HERE = Path(__file__).resolve().parent
 
 
-def python_host(b: Bench, **sandbox: object) -> Host:
+def python_command(b: Bench, python: str | Path, script: str) -> list[str]:
+    """Runs a script of this folder with the checkout's package and the build's library."""
     variables = [
         f"PYTHONPATH={HERE.parents[1] / 'lib/python'}",
         f"HATCHWAY_LIBRARY={b.build / 'lib/libhatchway.so'}",
     ]
-    command = ["env", *variables, sys.executable, str(HERE / "python_host.py")]
+    return ["env", *variables, str(python), str(HERE / script)]
+
+
+def python_host(b: Bench, **sandbox: object) -> Host:
+    command = python_command(b, sys.executable, "python_host.py")
     return Host(b.build, b.settings(**sandbox), command)
 
 
