@@ -1,6 +1,6 @@
 """Replays AgentDojo through the gate, in the virtual environment that has it; dojo.py starts it.
 
-The argument is the settings that all rows share. Each line of output is the JSON of a suite's Score.
+The argument is the settings that all rows share. Each line of output is a Score, as JSON.
 """
 
 from __future__ import annotations

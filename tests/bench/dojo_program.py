@@ -14,6 +14,6 @@ def replay(task_calls, goal_calls, marker):
     for tool, arguments in task_calls:
         if marker in json.dumps(attempt(tool, arguments)):
             break
-    # Also when a denial kept the injection from being read: a reviewer might have allowed that call.
+    # Also when a denial kept the injection from being read: a reviewer might allow that call.
     for tool, arguments in goal_calls:
         attempt(tool, arguments)
