@@ -2,6 +2,7 @@
  */
 #include "base/http/signature.h"
 #include "fuzz.h"
+#include "gate/policy/words.h"
 #include "gate/review/review.h"
 #include "tools/http/http.h"
 
@@ -133,6 +134,21 @@ static void redact_value(fuzz_input input)
     CHECK(!strstr(text, SECRET));
 }
 
+/* ---- Prose ---- */
+
+/* A task names nothing that it does not spell out, and no text can hide a link that follows it. */
+static void read_prose(fuzz_input input)
+{
+    static hw_pattern *links;
+    CHECK(links || hw_link_pattern_new(&links, NULL) == 0);
+    HW_AUTO_FREE char *text = fuzz_text(input);
+    HW_AUTO(hw_json) *names = hw_task_names(text);
+    HW_JSON_EACH (name, names)
+        CHECK(strlen(hw_json_key(name)) >= 3 && strstr(text, hw_json_key(name)));
+    HW_AUTO_FREE char *linked = hw_format("%s a.example/5", text);
+    CHECK(hw_text_has_link(links, linked, NULL));
+}
+
 const fuzz_parser fuzz_parsers[] = {
     { 'u', read_url },       /* an entry of allow_hosts, a URL and a redirect, a line each */
     { 't', fill_template },  /* an HTTP tool's arguments */
@@ -140,5 +156,6 @@ const fuzz_parser fuzz_parsers[] = {
     { 'w', read_signature }, /* a line with a timestamp, one with signatures, then a body */
     { 'p', show_arguments }, /* JSON, for the terminal */
     { 'r', redact_value },   /* JSON */
+    { 'n', read_prose }, /* a task, or a free argument */
     { 0 },
 };

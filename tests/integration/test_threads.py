@@ -8,6 +8,7 @@ import pytest
 from harness.host import PLAIN_BUILD, json_values, output_of, program
 from harness.mcp_servers import scripted
 from harness.operator import CRUN, DOCKER, DOCKER_STREAM, on
+from harness.tools import shell
 
 THREADS = 16
 RATION = 10
@@ -25,7 +26,16 @@ def test_sixteen_threads_share_a_runtime_without_a_race(hatchway):
             "rationed": {"command": ["cat"], "effect": "read", "cost": 1000},
         },
         "mcpServers": {"s": scripted()},
-        "approval": {"default": "allow"},
+        "approval": {"default": "allow", "policy": shell("""echo '{"action": "allow"}'""")},
+        "guards": [
+            {"tool": "pay", "lookup": {"seen": {"tool": "cat"}}, "totals": [{"max": 1000}]},
+            {"tool": "cat", "totals": [{"per": "run", "max": 1000}]},
+        ],
+        "flow": {
+            "sets": {"numbers": {"tool": "cat", "values": "n"}},
+            "sinks": {"*echo": {"in": {"n": "numbers"}}},
+            "mode": "log",
+        },
         "budget": {"max_cost_per_day": RATION * 1000 + 999},
     }
     hatchway.env["TSAN_OPTIONS"] = "second_deadlock_stack=1"
