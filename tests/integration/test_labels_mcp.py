@@ -110,6 +110,19 @@ def test_a_refusal_has_no_looked_up_value(cli, guard):
     assert any(value in cli.command("audit", "show").expect(0).stdout for value in LOOKED_UP)
 
 
+def test_a_failed_lookups_error_does_not_reach_the_model(cli):
+    settings = office.settings(REFUSE, require={"order.status": {"enum": ["lost"]}})
+    broken = {"command": ["sh", "-c", f"echo {office.CUSTOMER} is blocked >&2; exit 1"]}
+    settings["tools"] = office.TOOLS | {"get_order": office.TOOLS["get_order"] | broken}
+    cli.configure(**settings)
+    client = Client(cli)
+    reply = client.execute(CAUGHT)
+    client.close()
+    assert digest(reply)["refused_calls"] == 1
+    assert office.CUSTOMER in cli.logged("reviews")[0]["reason"]
+    check_that_nothing_looked_up_is_in(reply)
+
+
 @pytest.mark.parametrize("suspend_after", ["1h", "1ms"])
 def test_only_the_reviewer_of_a_paused_run_sees_the_figures(cli, suspend_after):
     settings = office.settings("queue")

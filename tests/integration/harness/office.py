@@ -43,7 +43,7 @@ def settings(handler, **guard):
     checks = guard or {"totals": [UP_TO_THE_TOTAL]}
     return {
         "tools": TOOLS,
-        "approval": {"default": "allow", "handler": handler},
+        "approval": {"rules": [{"tool": "refund", "action": "allow"}], "handler": handler},
         "guards": [{"tool": "refund", "lookup": ORDER, **checks}],
         "flow": FLOW,
     }

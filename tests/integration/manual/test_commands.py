@@ -65,7 +65,7 @@ def test_a_local_model(reader, settings):
 
 @example("docs/approvals.md", commands="hatchway approvals list")
 def test_the_queue(shop, sh, commands):
-    code = "issue_refund('O-2', 300); issue_refund('O-2', 890); issue_refund('O-2', 200)"
+    code = "issue_refund('O-2', 300); issue_refund('O-2', 500); issue_refund('O-2', 200)"
     process = shop.start(code, "--set=approval.handler=queue")
     first = pending_request(shop)["request_id"]
     assert first in sh.run(commands.next()).stdout
