@@ -76,7 +76,7 @@ def test_flags():
 
 def test_settings_that_other_pages_name():
     keys = pages.first_column(pages.prose("docs/configuration.md"), "Setting")
-    sections = {key.partition(".")[0] for key in keys if "NAME" not in key and "." in key}
+    sections = {re.split(r"\W", key)[0] for key in keys if "NAME" not in key and "." in key}
     named = set(re.findall(rf"(?<![\w./-])(?:{'|'.join(sections)})(?:\.[a-z_]+)+", " ".join(SPANS)))
     files = {name for name in named if name.endswith((".c", ".h", ".db", ".py", ".md"))}
     assert len(named) > 30
@@ -212,7 +212,7 @@ def test_python_keywords():
         return {m[1] for f in facts if (m := re.fullmatch(rf"hatchway\.{owner}: keyword (\w+)", f))}
 
     settings = pages.first_column(pages.prose("docs/configuration.md"), "Setting")
-    sections = {key.partition(".")[0] for key in settings} - {"server", "servers", "inputs"}
+    sections = {re.split(r"\W", key)[0] for key in settings} - {"server", "servers", "inputs"}
     assert keywords("Hatchway") == sections - {"mcpServers"} | {"mcp_servers", "config", "policy"}
     of_approval = {re.split(r"\W", key)[1] for key in settings if key.startswith("approval.")}
     assert keywords("Approval") == of_approval
