@@ -12,6 +12,7 @@ from pathlib import Path
 
 import builds
 import growth
+import guard_rows
 import mcp_call
 import peers
 import pod_rows
@@ -28,7 +29,7 @@ USUAL = [
     *service_rows.USUAL,
     *suspension_rows.USUAL,
 ]
-SCALE = [*rows.SCALE, *suspension_rows.SCALE]
+SCALE = [*rows.SCALE, *suspension_rows.SCALE, guard_rows.guards]
 ON_REQUEST = [peers.peers, service_rows.service_load, growth.growth]
 ROWS = {row.__name__: row for row in [*USUAL, *SCALE, *ON_REQUEST]}
 

@@ -115,14 +115,28 @@ static void continue_run(int number, const char *id)
     hw_free(result);
 }
 
-static void steps(int count, const char *code)
+static hw_session *the_session(void)
 {
     hw_error err;
     if (!session)
         require(hw_session_new(runtime, NULL, &session, &err), &err);
+    return session;
+}
+
+static void steps(int count, const char *code)
+{
     for (int i = 0; i < count; i++)
-        printf("%s%.9f", i ? "," : "[", timed(session, code, NULL));
+        printf("%s%.9f", i ? "," : "[", timed(the_session(), code, NULL));
     puts("]");
+}
+
+static void step(int number, const char *code)
+{
+    (void)number;
+    char *result = NULL;
+    (void)timed(the_session(), code, &result);
+    puts(result);
+    hw_free(result);
 }
 
 typedef struct crew {
@@ -181,7 +195,7 @@ static const struct {
     void (*perform)(int number, const char *code);
 } verbs[] = {
     { "warm", warm },   { "run", run },       { "steps", steps },           { "load", load },
-    { "crowd", crowd }, { "detach", detach }, { "continue", continue_run },
+    { "crowd", crowd }, { "detach", detach }, { "continue", continue_run }, { "step", step },
 };
 
 static void open_runtime(const char *settings_json)
@@ -189,11 +203,15 @@ static void open_runtime(const char *settings_json)
     static const char numbered[] =
         "{\"effect\": \"read\", \"parameters\": {\"type\": \"object\","
         " \"properties\": {\"number\": {\"type\": \"integer\"}}, \"required\": [\"number\"]}}";
+    static const char payment[] =
+        "{\"effect\": \"write\", \"parameters\": {\"type\": \"object\", \"properties\": {"
+        "\"order\": {}, \"customer\": {}, \"amount\": {}, \"to\": {}, \"note\": {}}}}";
     hw_error err;
     hw_settings *settings = NULL;
     require(hw_settings_new(&settings, &err) || hw_settings_merge(settings, settings_json, &err) ||
                 hw_settings_add_tool(settings, "echo", numbered, echo, NULL, &err) ||
                 hw_settings_add_tool(settings, "nap", numbered, nap, NULL, &err) ||
+                hw_settings_add_tool(settings, "pay", payment, echo, NULL, &err) ||
                 hw_settings_add_tool(settings, "meet", "{\"effect\": \"read\", \"timeout\": 600}",
                                      meet, NULL, &err) ||
                 hw_runtime_new(settings, &runtime, &err),
