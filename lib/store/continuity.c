@@ -101,6 +101,7 @@ static const char take_from_newer[] =
     "REPLACE INTO spending SELECT * FROM newer.spending;"
     "DELETE FROM charges; INSERT INTO charges SELECT * FROM newer.charges;"
     "DELETE FROM reservations; INSERT INTO reservations SELECT * FROM newer.reservations;"
+    "DELETE FROM new_charges; INSERT INTO new_charges SELECT * FROM newer.new_charges;"
     "REPLACE INTO labels SELECT * FROM newer.labels;"
 
     "INSERT OR IGNORE INTO lineages SELECT * FROM newer.lineages WHERE id IN "
@@ -128,6 +129,7 @@ static int do_without_newer(hw_sql *db, hw_error *err)
     return rc < 0 ? rc
                   : hw_sql_execute(db,
                                    "DELETE FROM reservations;" /* their calls may have been made */
+                                   "UPDATE new_charges SET reserved_by = NULL;"
                                    "UPDATE tokens SET hash = 'held:' || hash WHERE NOT " IS_HELD,
                                    err);
 }

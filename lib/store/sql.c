@@ -14,6 +14,7 @@
 #define LONG_LOG_PAGES 512
 /* While it waits for a reader, it keeps every writer out. */
 #define CHECKPOINT_PATIENCE_MS 500
+#define STATEMENT_SLOTS 509
 
 struct hw_sql {
     char *path;
@@ -21,6 +22,7 @@ struct hw_sql {
     int64_t patience_ms;
     hw_deadline wait; /* for a lock */
     int checkpoint_fd;
+    sqlite3_stmt *by_address[STATEMENT_SLOTS]; /* of the text that last asked for each */
 };
 
 /* What it cannot create, SQLite tries to read, and then recalls only that the file is missing. */
@@ -66,12 +68,23 @@ static void put_away(sqlite3_stmt *statement)
 }
 HW_DEFINE_CLEANUP(sqlite3_stmt, put_away)
 
-static int prepare(sqlite3 *handle, const char *text, sqlite3_stmt **out)
+static int find_or_prepare(sqlite3 *handle, const char *text, sqlite3_stmt **out)
 {
     for (*out = sqlite3_next_stmt(handle, NULL); *out; *out = sqlite3_next_stmt(handle, *out))
         if (strcmp(sqlite3_sql(*out), text) == 0)
             return SQLITE_OK;
     return sqlite3_prepare_v2(handle, text, -1, out, NULL);
+}
+
+/* Nearly every text is a literal, so its address spares the search. */
+static int prepare(hw_sql *db, const char *text, sqlite3_stmt **out)
+{
+    sqlite3_stmt **slot = &db->by_address[(uintptr_t)text % STATEMENT_SLOTS];
+    int code = *slot && strcmp(sqlite3_sql(*slot), text) == 0
+                   ? SQLITE_OK
+                   : find_or_prepare(db->handle, text, slot);
+    *out = *slot;
+    return code;
 }
 
 static int bind_values(sqlite3_stmt *statement, const hw_sql_value *values)
@@ -99,7 +112,7 @@ int hw_sql_query(hw_sql *db, const char *statement, const hw_sql_value *values, 
                  hw_error *err)
 {
     HW_AUTO(sqlite3_stmt) *prepared = NULL;
-    if (prepare(db->handle, statement, &prepared) || bind_values(prepared, values))
+    if (prepare(db, statement, &prepared) || bind_values(prepared, values))
         return explain(db, err);
 
     HW_AUTO(hw_json) *found = hw_json_new_array();

@@ -8,6 +8,37 @@
 
 #define US_PER_MS 1000
 #define PURGE_BATCH 500
+/* As many of the usual size as a page holds. More would only be slower. */
+#define MOST_NEW_CHARGES 27
+
+/* ---- New charges ---- */
+
+/*
+ * Into `charges` and `reservations`, where they can be found by call and by expiry. A failure ends
+ * the transaction, so OR FAIL loses nothing, and spares SQLite a copy of each page that it changes.
+ */
+static int move_new_charges(hw_txn *txn, hw_error *err)
+{
+    static const char *const steps[] = {
+        ("INSERT OR FAIL INTO charges "
+         "SELECT total, at_us, call_id, amount, running, expires_ms, lineage FROM new_charges"),
+        ("REPLACE INTO reservations SELECT call_id, reserved_by FROM new_charges "
+         "WHERE reserved_by NOT NULL"),
+        "DELETE FROM new_charges",
+    };
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < HW_COUNT(steps); i++)
+        rc = hw_txn_query(txn, steps[i], NULL, NULL, err);
+    return rc;
+}
+
+static int make_room(hw_txn *txn, size_t count, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_txn_query(txn, "SELECT count(*) AS count FROM new_charges", NULL, &rows, err);
+    bool is_full = hw_row_int(hw_json_first(rows), "count") + (int64_t)count > MOST_NEW_CHARGES;
+    return rc == 0 && is_full ? move_new_charges(txn, err) : rc;
+}
 
 /* ---- Releasing ---- */
 
@@ -45,7 +76,9 @@ static int release_unclaimed(hw_txn *txn, const char *call_id, const hw_total_cl
                              size_t count, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = list_charges(txn, call_id, &rows, err);
+    int rc = move_new_charges(txn, err);
+    if (rc == 0)
+        rc = list_charges(txn, call_id, &rows, err);
     HW_JSON_EACH (row, rows)
         if (rc == 0 && !is_claimed(row, claims, count))
             rc = remove_charge(txn, row, err);
@@ -54,8 +87,13 @@ static int release_unclaimed(hw_txn *txn, const char *call_id, const hw_total_cl
 
 int hw_totals_spend(hw_txn *txn, const char *call_id, hw_error *err)
 {
-    return hw_txn_query(txn, "DELETE FROM reservations WHERE call_id = ?",
-                        HW_BIND(HW_TEXT(call_id)), NULL, err);
+    const hw_sql_value *values = HW_BIND(HW_TEXT(call_id));
+    int rc =
+        hw_txn_query(txn, "UPDATE OR FAIL new_charges SET reserved_by = NULL WHERE call_id = ?",
+                     values, NULL, err);
+    return rc < 0
+               ? rc
+               : hw_txn_query(txn, "DELETE FROM reservations WHERE call_id = ?", values, NULL, err);
 }
 
 int hw_totals_release(hw_txn *txn, const char *call_id, hw_error *err)
@@ -68,7 +106,9 @@ int hw_totals_release(hw_txn *txn, const char *call_id, hw_error *err)
 static int release_abandoned(hw_txn *txn, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = hw_txn_query(txn,
+    int rc = move_new_charges(txn, err);
+    if (rc == 0)
+        rc = hw_txn_query(txn,
                           "SELECT call_id, run_id FROM reservations "
                           "WHERE run_id NOT IN (SELECT run_id FROM suspensions)",
                           NULL, &rows, err);
@@ -86,15 +126,24 @@ typedef struct standing {
     int64_t last_us;
 } standing;
 
+#define LAST_IN(table)                                                                             \
+    "SELECT * FROM (SELECT at_us, running FROM " table " WHERE total = ?1 "                        \
+    "ORDER BY at_us DESC LIMIT 1)"
+#define START_IN(table)                                                                            \
+    "(SELECT decimal_subtract(running, amount) FROM " table " WHERE total = ?1 AND at_us > ?2 "    \
+    "ORDER BY at_us LIMIT 1)"
+
+static const char standing_query[] =
+    "SELECT at_us, running, ifnull(" START_IN("charges") ", " START_IN(
+        "new_charges") ") AS start "
+                       "FROM (" LAST_IN("new_charges") " UNION ALL " LAST_IN("charges") " LIMIT 1)";
+
 static int read_standing(hw_txn *txn, const char *total, int64_t since_us, standing *out,
                          hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
-    int rc = hw_txn_query(txn,
-                          "SELECT at_us, running, (SELECT decimal_subtract(running, amount) "
-                          "FROM charges WHERE total = ?1 AND at_us > ?2 ORDER BY at_us LIMIT 1) "
-                          "AS start FROM charges WHERE total = ?1 ORDER BY at_us DESC LIMIT 1",
-                          HW_BIND(HW_TEXT(total), HW_INT(since_us)), &rows, err);
+    int rc =
+        hw_txn_query(txn, standing_query, HW_BIND(HW_TEXT(total), HW_INT(since_us)), &rows, err);
     const hw_json *row = hw_json_first(rows);
     const char *end = hw_json_get_text(row, "running", "0");
     *out = (standing){ hw_decimal_add(hw_json_get_text(row, "start", end), "0"),
@@ -108,8 +157,10 @@ static int credit(hw_txn *txn, const char *call_id, int64_t since_us, hw_total_c
 {
     HW_AUTO(hw_json) *rows = NULL;
     int rc = hw_txn_query(txn,
-                          "SELECT amount, running FROM charges INDEXED BY charges_by_call "
-                          "WHERE call_id = ? AND total = ? AND at_us > ? ORDER BY at_us",
+                          "SELECT at_us, amount, running FROM charges INDEXED BY charges_by_call "
+                          "WHERE call_id = ?1 AND total = ?2 AND at_us > ?3 UNION ALL "
+                          "SELECT at_us, amount, running FROM new_charges "
+                          "WHERE call_id = ?1 AND total = ?2 AND at_us > ?3 ORDER BY at_us",
                           HW_BIND(HW_TEXT(call_id), HW_TEXT(claim->total), HW_INT(since_us)), &rows,
                           err);
     HW_JSON_EACH (row, rows) {
@@ -139,11 +190,11 @@ static int charge(hw_txn *txn, const hw_reservation *r, bool is_new, hw_total_cl
     if (strcmp(claim->added.text, "0") == 0)
         return 0;
     int64_t at_us = MAX(r->now_ms * US_PER_MS, now.last_us + 1);
-    return hw_txn_query(txn, "INSERT INTO charges VALUES (?, ?, ?, ?, ?, nullif(?, 0), ?)",
+    return hw_txn_query(txn, "INSERT INTO new_charges VALUES (?, ?, ?, ?, ?, nullif(?, 0), ?, ?)",
                         HW_BIND(HW_TEXT(claim->total), HW_INT(at_us), HW_TEXT(r->call_id),
                                 HW_TEXT(claim->added.text), HW_TEXT(running.text),
                                 HW_INT(claim->keep_ms ? at_us / US_PER_MS + claim->keep_ms : 0),
-                                HW_TEXT(claim->lineage)),
+                                HW_TEXT(claim->lineage), HW_TEXT(r->is_new ? r->run_id : NULL)),
                         NULL, err);
 }
 
@@ -165,6 +216,8 @@ static int try_reserving(hw_store *store, const hw_reservation *r, hw_total_clai
         rc = release_abandoned(&txn, err);
     if (rc == 0 && r->replaces && !r->is_new)
         rc = release_unclaimed(&txn, r->call_id, claims, count, err);
+    if (rc == 0 && !r->is_trial)
+        rc = r->is_new ? make_room(&txn, count, err) : move_new_charges(&txn, err);
     bool is_refused = r->is_trial;
     for (size_t i = 0; rc == 0 && i < count; i++) {
         rc = charge(&txn, r, r->is_new && !repeats_total(claims, i), &claims[i], err);
@@ -174,7 +227,7 @@ static int try_reserving(hw_store *store, const hw_reservation *r, hw_total_clai
     }
     if (rc < 0 || is_refused)
         return rc;
-    if (r->run_id)
+    if (r->run_id && !r->is_new) /* which covers its earlier charges too */
         rc = hw_txn_query(&txn, "REPLACE INTO reservations VALUES (?, ?)",
                           HW_BIND(HW_TEXT(r->call_id), HW_TEXT(r->run_id)), NULL, err);
     if (rc == 0)
@@ -191,24 +244,29 @@ int hw_totals_reserve(hw_store *store, const hw_reservation *reservation, hw_tot
 
 /* ---- Purging ---- */
 
+#define EXPIRED_IN(table)                                                                          \
+    "SELECT total, at_us, expires_ms FROM " table " WHERE expires_ms < ?1 "                        \
+    "AND NOT EXISTS (SELECT 1 FROM lineages WHERE id = lineage)"
+
 int hw_totals_purge_batch(hw_store *store, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
     HW_AUTO(hw_json) *reserved = NULL;
-    int rc =
-        hw_store_query(store, HW_TXN_READ,
-                       "SELECT total, at_us FROM charges WHERE expires_ms < ? AND NOT EXISTS "
-                       "(SELECT 1 FROM lineages WHERE id = lineage) ORDER BY expires_ms LIMIT ?",
-                       HW_BIND(HW_INT(hw_wall_ms()), HW_INT(PURGE_BATCH)), &rows, err);
+    int rc = hw_store_query(store, HW_TXN_READ,
+                            EXPIRED_IN("charges") " UNION ALL " EXPIRED_IN(
+                                "new_charges") " ORDER BY expires_ms LIMIT ?2",
+                            HW_BIND(HW_INT(hw_wall_ms()), HW_INT(PURGE_BATCH)), &rows, err);
     if (rc == 0)
-        rc = hw_store_query(store, HW_TXN_READ, "SELECT 1 FROM reservations LIMIT 1", NULL,
-                            &reserved, err);
+        rc = hw_store_query(store, HW_TXN_READ,
+                            "SELECT 1 FROM reservations UNION ALL "
+                            "SELECT 1 FROM new_charges WHERE reserved_by NOT NULL LIMIT 1",
+                            NULL, &reserved, err);
     if (rc < 0 || (!hw_json_first(rows) && !hw_json_first(reserved)))
         return rc;
     HW_AUTO_TXN hw_txn txn = { 0 };
     rc = hw_txn_begin(&txn, store, HW_TXN_WRITE, err);
     if (rc == 0)
-        rc = release_abandoned(&txn, err);
+        rc = release_abandoned(&txn, err); /* after which all are in `charges` */
     HW_JSON_EACH (row, rows)
         if (rc == 0)
             rc = hw_txn_query(

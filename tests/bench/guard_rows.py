@@ -14,9 +14,10 @@ from pathlib import Path
 import guard_history
 from figures import Figure, Reading
 from host import Host
-from rows import Bench
+from rows import Bench, everywhere
 
 MOST_ADDED_US = 50
+MOST_GROWTH = 1.05  # as between two builds
 HISTORIES = 1000, 1_000_000
 CALLS_PER_KEY = 4
 CALLS_PER_TURN = 20
@@ -39,7 +40,7 @@ TOTALS: list[dict[str, object]] = [
 # By name: the tool that is called, and the settings. A tool's first is the baseline of the rest.
 CASES: dict[str, tuple[str, dict[str, object]]] = {
     "a read": ("echo", {}),
-    "a read, with flow": ("echo", {"flow": FLOW}),
+    "a read with flow": ("echo", {"flow": FLOW}),
     "a write": ("pay", {}),
     "require and a sink": ("pay", {"flow": FLOW, "guards": [{"tool": "pay", "require": REQUIRE}]}),
     "one total": ("pay", {"guards": [{"tool": "pay", "totals": TOTALS[:1]}]}),
@@ -72,6 +73,7 @@ class Side:
     tool: str
     keys: int
     turns: list[list[float]] = field(default_factory=list)
+    processor_seconds: float = 0
 
     def take_turn(self, chance: random.Random) -> None:
         each = [
@@ -80,17 +82,24 @@ class Side:
             else {"number": number}
             for number in range(CALLS_PER_TURN)
         ]
+        before = self.host.processor_seconds
         self.turns += [self.host.do("step", f"timed({self.tool}, {each!r})")["value"]]
+        self.processor_seconds += self.host.processor_seconds - before
 
     @property
     def seconds(self) -> list[float]:
         return [seconds for turn in self.turns for seconds in turn]
 
 
-def added_us(side: Side, baseline: Side) -> list[float]:
-    """For each turn, since the machine's speed drifts by more than the difference."""
+def added_us(side: Side, baseline: Side) -> float:
+    """Turn by turn, since the machine's speed drifts by more than the difference."""
     pairs = zip(side.turns, baseline.turns, strict=True)
-    return [1e6 * (statistics.median(ours) - statistics.median(theirs)) for ours, theirs in pairs]
+    return 1e6 * statistics.median(statistics.median(a) - statistics.median(b) for a, b in pairs)
+
+
+def added_processor_us(side: Side, baseline: Side) -> float:
+    """The mean, which unlike a median has the work that only some calls do."""
+    return 1e6 * (side.processor_seconds - baseline.processor_seconds) / len(side.seconds)
 
 
 def check_history(b: Bench, folder: Path, count: int, keys: int) -> None:
@@ -124,8 +133,11 @@ def report(b: Bench, history: str, sides: dict[str, Side]) -> Iterator[Figure]:
         baseline = sides[BASELINES[side.tool]]
         if side is not baseline:
             yield b.compare((name, "neither"), side.seconds, baseline.seconds)
-            added = statistics.median(added_us(side, baseline))
-            yield Reading(b.backend, f"µs added by {name}, {history}", added, MOST_ADDED_US)
+            subject = f"µs added by {name}, {history}"
+            yield Reading(b.backend, subject, added_us(side, baseline), MOST_ADDED_US)
+            yield Reading(
+                b.backend, f"mean processor {subject}", added_processor_us(side, baseline)
+            )
 
 
 def guards(b: Bench) -> Iterator[Figure]:
@@ -144,3 +156,6 @@ def guards(b: Bench) -> Iterator[Figure]:
                     side.take_turn(chance)
         for count, sides in zip(HISTORIES, (few, many), strict=True):
             yield from report(b, f"after {count:,} calls on {spread}", sides)
+        for name in CASES:
+            names = name, f"after 1,000, {spread}"
+            yield b.compare(names, many[name].seconds, few[name].seconds, everywhere(MOST_GROWTH))

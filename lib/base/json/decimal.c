@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <openssl/bn.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/cleanup.h"
 
@@ -152,7 +153,10 @@ static hw_sum combine(const char *a, const char *b, int sign)
     decimal y = take_apart(b);
     char digits[PLACES]; /* from the least */
     int lowest = UNITS, highest = UNITS, carry = 0;
-    for (int i = 0; i < PLACES; i++) {
+    /* Only the places that either has, the units, and one more for a carry. */
+    int64_t least = MIN(MIN(x.exponent, y.exponent), 0);
+    int64_t most = MAX(MAX(x.exponent + (int64_t)x.count, y.exponent + (int64_t)y.count), 0);
+    for (int i = (int)MAX(UNITS + least, 0); i < PLACES && i <= UNITS + most; i++) {
         int digit = digit_for(&x, i - UNITS) + sign * digit_for(&y, i - UNITS) + carry;
         carry = (digit > 9) - (digit < 0);
         digits[i] = (char)('0' + digit - 10 * carry);

@@ -18,3 +18,17 @@ CREATE TABLE reservations (
     call_id TEXT PRIMARY KEY,
     run_id TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+-- The latest rows of both tables above, until there are enough to move together. They fit in one
+-- page, and have no index, so a commit writes that page alone however many totals a call has.
+CREATE TABLE new_charges (
+    total TEXT NOT NULL,
+    at_us INTEGER NOT NULL, -- later than any of this total in `charges`
+    call_id TEXT NOT NULL,
+    amount TEXT NOT NULL,
+    running TEXT NOT NULL,
+    expires_ms INTEGER,
+    lineage TEXT,
+    reserved_by TEXT, -- the `run_id` of its reservation, if it has one
+    PRIMARY KEY (total, at_us)
+) STRICT, WITHOUT ROWID;
