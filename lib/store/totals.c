@@ -126,17 +126,17 @@ typedef struct standing {
     int64_t last_us;
 } standing;
 
-#define LAST_IN(table)                                                                             \
-    "SELECT * FROM (SELECT at_us, running FROM " table " WHERE total = ?1 "                        \
-    "ORDER BY at_us DESC LIMIT 1)"
-#define START_IN(table)                                                                            \
-    "(SELECT decimal_subtract(running, amount) FROM " table " WHERE total = ?1 AND at_us > ?2 "    \
-    "ORDER BY at_us LIMIT 1)"
-
+/* A total for all time starts at 0. Each part runs only if the one before it has found nothing. */
 static const char standing_query[] =
-    "SELECT at_us, running, ifnull(" START_IN("charges") ", " START_IN(
-        "new_charges") ") AS start "
-                       "FROM (" LAST_IN("new_charges") " UNION ALL " LAST_IN("charges") " LIMIT 1)";
+    "SELECT at_us, running, coalesce(iif(?2 = 0, '0', NULL), "
+    "(SELECT decimal_subtract(running, amount) FROM charges "
+    "WHERE total = ?1 AND at_us > ?2 ORDER BY at_us LIMIT 1), "
+    "(SELECT decimal_subtract(running, amount) FROM new_charges "
+    "WHERE total = ?1 AND at_us > ?2 ORDER BY at_us LIMIT 1)) AS start FROM ("
+    "SELECT * FROM (SELECT at_us, running FROM new_charges "
+    "WHERE total = ?1 ORDER BY at_us DESC LIMIT 1) UNION ALL "
+    "SELECT * FROM (SELECT at_us, running FROM charges "
+    "WHERE total = ?1 ORDER BY at_us DESC LIMIT 1) LIMIT 1)";
 
 static int read_standing(hw_txn *txn, const char *total, int64_t since_us, standing *out,
                          hw_error *err)
@@ -216,6 +216,7 @@ static int try_reserving(hw_store *store, const hw_reservation *r, hw_total_clai
         rc = release_abandoned(&txn, err);
     if (rc == 0 && r->replaces && !r->is_new)
         rc = release_unclaimed(&txn, r->call_id, claims, count, err);
+    /* Or a later move would put an earlier try's run in place of this one's. */
     if (rc == 0 && !r->is_trial)
         rc = r->is_new ? make_room(&txn, count, err) : move_new_charges(&txn, err);
     bool is_refused = r->is_trial;
@@ -247,14 +248,13 @@ int hw_totals_reserve(hw_store *store, const hw_reservation *reservation, hw_tot
 #define EXPIRED_IN(table)                                                                          \
     "SELECT total, at_us, expires_ms FROM " table " WHERE expires_ms < ?1 "                        \
     "AND NOT EXISTS (SELECT 1 FROM lineages WHERE id = lineage)"
+#define EXPIRED EXPIRED_IN("charges") " UNION ALL " EXPIRED_IN("new_charges")
 
 int hw_totals_purge_batch(hw_store *store, hw_error *err)
 {
     HW_AUTO(hw_json) *rows = NULL;
     HW_AUTO(hw_json) *reserved = NULL;
-    int rc = hw_store_query(store, HW_TXN_READ,
-                            EXPIRED_IN("charges") " UNION ALL " EXPIRED_IN(
-                                "new_charges") " ORDER BY expires_ms LIMIT ?2",
+    int rc = hw_store_query(store, HW_TXN_READ, EXPIRED " ORDER BY expires_ms LIMIT ?2",
                             HW_BIND(HW_INT(hw_wall_ms()), HW_INT(PURGE_BATCH)), &rows, err);
     if (rc == 0)
         rc = hw_store_query(store, HW_TXN_READ,

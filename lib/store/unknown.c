@@ -16,7 +16,8 @@
 #define BY_STATE "INDEXED BY unknown_calls"
 /* Its irreversible tool said so, and may be wrong. Only a person can take it out of its totals. */
 #define FAILED_BUT_CHARGED                                                                         \
-    "state = 'failed' AND " CALL_ID " = ?1 AND EXISTS (SELECT 1 FROM charges WHERE call_id = ?1) " \
+    "state = 'failed' AND " CALL_ID " = ?1 AND EXISTS (SELECT 1 FROM charges WHERE call_id = ?1 "  \
+    "UNION ALL SELECT 1 FROM new_charges WHERE call_id = ?1) "                                     \
     "AND NOT EXISTS (SELECT 1 FROM calls WHERE call_id = ?1 AND state = 'done')"
 #define IN_DOUBT "state IN ('unknown', 'failed')"
 /* A row for each call. With one max(), SQLite takes the other columns from the latest copy. */

@@ -94,7 +94,8 @@ def test_all_of_a_calls_totals_are_charged_or_none(cli):
 
 def move_back(cli, hours):
     with closing(sqlite3.connect(cli.home / "state/state.db")) as database, database:
-        database.execute("UPDATE charges SET at_us = at_us - ?", [hours * 3600 * 10**6])
+        for table in "charges", "new_charges":
+            database.execute(f"UPDATE {table} SET at_us = at_us - ?", [hours * 3600 * 10**6])
 
 
 def test_a_window_slides_and_totals_share_their_calls(cli):

@@ -1,5 +1,6 @@
 /* The running sums agree with adding every charge up, whatever is released and however time moves.
  */
+#include "base/os/deadline.h"
 #include "seeded.h"
 #include "store/totals.h"
 #include "unit.h"
@@ -68,8 +69,66 @@ static void test_sums_match_a_model(void **state)
     assert_in_range(refusals, 1, CALLS / 2);
 }
 
+static hw_sum charge_one(hw_store *store, const hw_reservation *reservation, int64_t keep_ms)
+{
+    hw_total_claim claim = { .total = "a", .amount = "1", .keep_ms = keep_ms };
+    assert_int_equal(hw_totals_reserve(store, reservation, &claim, 1, NULL),
+                     !reservation->is_trial);
+    return claim.reached;
+}
+
+static void spend(hw_store *store, const char *call_id)
+{
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    assert_int_equal(hw_txn_begin(&txn, store, HW_TXN_WRITE, NULL), 0);
+    assert_int_equal(hw_totals_spend(&txn, call_id, NULL), 0);
+    assert_int_equal(hw_txn_commit(&txn, NULL), 0);
+}
+
+/* Every other call is made, `lag` calls after its reservation. Then the run ends. */
+static int64_t left_after_purge(int calls, int lag, int64_t keep_ms)
+{
+    HW_AUTO(hw_store) *store = NULL;
+    assert_int_equal(hw_store_new_scratch(&(hw_store){ .dir = "/nonexistent" }, &store, NULL), 0);
+    int64_t then_ms = hw_wall_ms() - 60000;
+    for (int i = 0; i < calls + lag; i++) {
+        char id[24];
+        (void)snprintf(id, sizeof id, "call-%d", i);
+        if (i < calls)
+            charge_one(store, &(hw_reservation){ id, "run", then_ms, .is_new = true }, keep_ms);
+        (void)snprintf(id, sizeof id, "call-%d", i - lag);
+        if (i >= lag && (i - lag) % 2 == 0)
+            spend(store, id);
+    }
+    assert_int_equal(hw_totals_purge_batch(store, NULL), 0);
+    hw_reservation trial = { "trial", .now_ms = then_ms, .is_new = true, .is_trial = true };
+    return strtoll(charge_one(store, &trial, 0).text, NULL, 10) - 1;
+}
+
+/* The counts lie on both sides of those at which new charges are moved. */
+static void test_only_unmade_calls_are_released_however_recent(void **state)
+{
+    (void)state;
+    static const int counts[] = { 1, 2, 27, 28, 100 };
+    for (size_t i = 0; i < HW_COUNT(counts); i++)
+        for (int lag = 0; lag <= 30; lag += 15)
+            assert_int_equal(left_after_purge(counts[i], lag, 0), (counts[i] + 1) / 2);
+}
+
+static void test_expired_charges_go_however_recent(void **state)
+{
+    (void)state;
+    assert_int_equal(left_after_purge(1, 0, 1000), 0);
+    assert_int_equal(left_after_purge(100, 0, 1000), 0);
+    assert_int_equal(left_after_purge(1, 0, 3600000), 1);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = { cmocka_unit_test(test_sums_match_a_model) };
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_sums_match_a_model),
+        cmocka_unit_test(test_only_unmade_calls_are_released_however_recent),
+        cmocka_unit_test(test_expired_charges_go_however_recent),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
