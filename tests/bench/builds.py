@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+import guard_rows
 from figures import Figure
 from host import Host
 from plain import timed
@@ -56,6 +58,21 @@ def whole_run_times(b: Bench, other: Path) -> list[list[float]]:
     return [seconds[1:] for seconds in times]
 
 
+def write_times(b: Bench, other: Path) -> list[list[float]]:
+    """Our bench_host with each build's library, since an older one has no tool that writes."""
+    with ExitStack() as stack:
+        sides = []
+        for build in b.build, other:
+            state = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            host = guard_rows.open_host(b, state, {}, f"LD_LIBRARY_PATH={build / 'lib'}")
+            stack.enter_context(host).seconds_for(ONE_LINE)
+            if str(build / "lib") not in Path(f"/proc/{host.process.pid}/maps").read_text():
+                sys.exit(f"bench_host has not loaded the library in {build / 'lib'}")
+            sides += [guard_rows.Side(host, "pay", keys=1)]
+        guard_rows.take_turns(b, sides)
+        return [side.seconds for side in sides]
+
+
 def compare(b: Bench, other: Path) -> Iterator[Figure]:
     targets = everywhere(MOST_SLOWDOWN)
     ours, theirs = whole_run_times(b, other)
@@ -65,3 +82,5 @@ def compare(b: Bench, other: Path) -> Iterator[Figure]:
     for transport in ["files", "stream"] if b.has_engine else ["socket"]:
         ours, theirs = alternate(b, other, call_times, b.rounds, transport=transport)
         yield b.compare((f"call over {transport}", "the other build"), ours, theirs, targets)
+    ours, theirs = write_times(b, other)
+    yield b.compare(("call that writes", "the other build"), ours, theirs, targets)

@@ -59,8 +59,9 @@ def payment(key: int, amount: float) -> dict[str, object]:
     }
 
 
-def open_host(b: Bench, folder: Path, settings: dict[str, object]) -> Host:
-    command = "env", f"HATCHWAY_STATE_DIR={folder}", str(b.build / "tests/bench/bench_host")
+def open_host(b: Bench, folder: Path, settings: dict[str, object], *variables: str) -> Host:
+    program = str(b.build / "tests/bench/bench_host")
+    command = "env", f"HATCHWAY_STATE_DIR={folder}", *variables, program
     allowed = {"rules": [{"tool": "pay", "action": "allow"}]}
     return Host(b.build, {**b.settings(), "approval": allowed, **settings}, command)
 
@@ -102,6 +103,15 @@ def added_processor_us(side: Side, baseline: Side) -> float:
     return 1e6 * (side.processor_seconds - baseline.processor_seconds) / len(side.seconds)
 
 
+def take_turns(b: Bench, sides: list[Side]) -> None:
+    chance = random.Random(0)
+    for side in sides:
+        side.host.do("step", f"{PROGRAM}\necho(0)")
+    for _ in range(TURNS_PER_ROUND * b.rounds):
+        for side in chance.sample(sides, len(sides)):
+            side.take_turn(chance)
+
+
 def check_history(b: Bench, folder: Path, count: int, keys: int) -> None:
     """Each total must refuse a call just past what was recorded, and allow one that reaches it."""
     for total in TOTALS:
@@ -120,12 +130,10 @@ def prepare(b: Bench, stack: ExitStack, count: int, keys: int) -> dict[str, Side
         host.seconds_for("1")
     guard_history.record(folder, count, keys)
     check_history(b, folder, count, keys)
-    sides = {}
-    for name, (tool, settings) in CASES.items():
-        host = stack.enter_context(open_host(b, folder, settings))
-        host.do("step", f"{PROGRAM}\necho(0)")
-        sides[name] = Side(host, tool, keys)
-    return sides
+    return {
+        name: Side(stack.enter_context(open_host(b, folder, settings)), tool, keys)
+        for name, (tool, settings) in CASES.items()
+    }
 
 
 def report(b: Bench, history: str, sides: dict[str, Side]) -> Iterator[Figure]:
@@ -143,17 +151,13 @@ def report(b: Bench, history: str, sides: dict[str, Side]) -> Iterator[Figure]:
 def guards(b: Bench) -> Iterator[Figure]:
     if b.backend != "crun":
         return
-    chance = random.Random(0)
     for spread in "one key", "many keys":
         with ExitStack() as stack:
             few, many = (
                 prepare(b, stack, count, 1 if spread == "one key" else count // CALLS_PER_KEY)
                 for count in HISTORIES
             )
-            everyone = [*few.values(), *many.values()]
-            for _ in range(TURNS_PER_ROUND * b.rounds):
-                for side in chance.sample(everyone, len(everyone)):
-                    side.take_turn(chance)
+            take_turns(b, [*few.values(), *many.values()])
         for count, sides in zip(HISTORIES, (few, many), strict=True):
             yield from report(b, f"after {count:,} calls on {spread}", sides)
         for name in CASES:
