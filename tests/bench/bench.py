@@ -13,6 +13,7 @@ from pathlib import Path
 import builds
 import dojo
 import growth
+import guard_rows
 import mcp_call
 import peers
 import pod_rows
@@ -29,7 +30,7 @@ USUAL = [
     *service_rows.USUAL,
     *suspension_rows.USUAL,
 ]
-SCALE = [*rows.SCALE, *suspension_rows.SCALE]
+SCALE = [*rows.SCALE, *suspension_rows.SCALE, guard_rows.guards]
 ON_REQUEST = [peers.peers, service_rows.service_load, growth.growth, dojo.agentdojo]
 ROWS = {row.__name__: row for row in [*USUAL, *SCALE, *ON_REQUEST]}
 
