@@ -16,13 +16,19 @@ static int check_filled(const hw_reading *r, const hw_json *definition)
     return 0;
 }
 
-static int check_guard(const hw_reading *r, const hw_guard_config *guard)
+static int settle_guard(const hw_reading *r, const hw_guard_config *guard)
 {
-    if (!hw_json_first(guard->require) && guard->total_count == 0 && guard->lookup_count == 0)
+    bool has_only_totals = !hw_json_first(guard->require) && guard->lookup_count == 0;
+    if (has_only_totals && guard->total_count == 0)
         return hw_refuse(r, guard->definition, "checks nothing; give 'require' or 'totals'");
     int rc = check_filled(r, guard->definition);
-    for (size_t i = 0; rc == 0 && i < guard->total_count; i++)
-        rc = check_filled(r, guard->totals[i].definition);
+    for (size_t i = 0; rc == 0 && i < guard->total_count; i++) {
+        hw_total_config *total = (hw_total_config *)&guard->totals[i];
+        rc = check_filled(r, total->definition);
+        /* There is nothing else that the guard's `else` could mean. */
+        if (has_only_totals && !hw_json_get(total->definition, "else"))
+            total->otherwise = guard->otherwise;
+    }
     return rc;
 }
 
@@ -34,7 +40,7 @@ static int read_guards(const hw_reading *r, const hw_field *field, const hw_json
     int rc = hw_entries_read(r, field->fields, value, sizeof *config->guards,
                              (void *)&config->guards, &config->guard_count);
     for (size_t i = 0; rc == 0 && i < config->guard_count; i++)
-        rc = check_guard(r, &config->guards[i]);
+        rc = settle_guard(r, &config->guards[i]);
     return rc;
 }
 

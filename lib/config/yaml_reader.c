@@ -60,6 +60,8 @@ static const char *find_cure(const char *problem, const char *context, const cha
         return "this line has a no-break space, as text from a web page may; retype its spaces";
     if (strstr(context, "flow") && memmem(line, strcspn(line, "\n"), "${", 2))
         return "inside [ ] or { }, put \"${NAME}\" in quotes";
+    if (memmem(line, strcspn(line, "\n"), "[].", 3))
+        return "put a path such as \"[].email\" in quotes";
     for (size_t i = 0; i < sizeof cures / sizeof *cures; i++)
         if (strstr(problem, cures[i].symptom) || strstr(context, cures[i].symptom))
             return cures[i].cure;

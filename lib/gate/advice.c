@@ -95,6 +95,7 @@ hw_json *hw_gate_advise_past(hw_gate *gate, const hw_past_call *past)
         return NULL;
     /* Without an id it adds only to its own plan's sums. */
     (void)snprintf(call.repeats, sizeof call.repeats, "%s", past->id);
+    memcpy(call.charged_as, call.repeats, sizeof call.charged_as);
     if (past->outcome != HW_OUTCOME_PLANNED)
         memcpy(call.id, call.repeats, sizeof call.id);
     bool is_replay = past->outcome == HW_OUTCOME_REPLAYED;

@@ -38,7 +38,8 @@ bool hw_holding_has_request(const hw_holding *held);
 typedef struct hw_gate_call {
     size_t index; /* among the run's requests */
     char id[48];
-    char repeats[48]; /* the id of its first try, which the tool gets again; or empty */
+    char repeats[48];    /* the id of its first try, which the tool gets again; or empty */
+    char charged_as[48]; /* see hw_record_charge_id(); empty if that is `id` */
     int64_t started_ns;
     int64_t waited_ns; /* since then, on reviewers */
     const char *tool_name;
@@ -61,6 +62,7 @@ typedef struct hw_gate_call {
     bool reserved;
     bool is_charged;       /* to the guards' totals */
     bool was_tried;        /* an earlier try may have had its effect, so that charge stays */
+    bool is_approved;      /* by a reviewer, if only for now */
     bool is_rejudged;      /* with the same arguments, so nothing needs journalling again */
     bool overruled;        /* a reviewer did not let it run as it was */
     hw_ledger_entry entry; /* its `id` is 0 until its intent is in the ledger */
@@ -167,12 +169,12 @@ typedef bool hw_stage(hw_gate *gate, hw_gate_call *call);
     ROW(rules, false)                                                                              \
     ROW(forgotten, false)                                                                          \
     ROW(placeholder, false)                                                                        \
+    ROW(budget, true)                                                                              \
     ROW(flow, false)                                                                               \
     ROW(guards, false)                                                                             \
     ROW(policy, false)                                                                             \
     ROW(objections, false)                                                                         \
     ROW(plan, false)                                                                               \
-    ROW(budget, true)                                                                              \
     ROW(approval, true)                                                                            \
     ROW(reloaded, false)                                                                           \
     ROW(intent, false)                                                                             \
@@ -236,6 +238,7 @@ typedef struct hw_lookup {
     const hw_json *arguments;
     const char *name;     /* in its guard; NULL if it fills a set */
     const hw_json *facts; /* a list of the names that the guard reads of it */
+    const hw_json *shown; /* the arguments, masked by the names that they came from */
 } hw_lookup;
 
 /* A read that the host makes to judge `call`. -ENODATA if a rehearsal does without it. */
@@ -249,6 +252,8 @@ bool hw_guards_judge_more(hw_gate *gate, hw_gate_call *call, const hw_guards *gu
 
 /* Gives a new gate its labels. */
 int hw_flow_begin(hw_gate *gate, hw_error *err);
+/* Puts what that tool has returned into the sets that take from it. */
+void hw_flow_fill_sets(hw_gate *gate, const char *tool, const hw_json *value);
 /* Has approval.policy forget a plan's previewed calls, which it is about to see made. */
 void hw_policy_forget_planned(hw_gate *gate);
 
@@ -286,6 +291,11 @@ void hw_record_close(hw_gate *gate, const hw_gate_call *call);
 void hw_record_report(hw_gate *gate, hw_json *result);
 /* The id that its tool sees. */
 const char *hw_record_key(const hw_gate_call *call);
+/*
+ * The id of its charges. It is an earlier try's only while that try's charge stands: several runs
+ * may each repeat a call that was refused, and each then pays.
+ */
+const char *hw_record_charge_id(const hw_gate_call *call);
 /* In milliseconds, up to now and without its wait for reviewers. */
 hw_json *hw_record_duration(const hw_gate_call *call);
 /* The small arguments, with the size in place of each large one. It borrows from `arguments`. */

@@ -8,6 +8,7 @@
 #include "journal/audit.h"
 #include "redact/redactor.h"
 #include "run/gating.h"
+#include "store/totals.h"
 
 #define MOST_ROWS 10000
 /* The rest of the rows are kept for calls that would not simply be allowed, as they were. */
@@ -69,9 +70,21 @@ static void reading_clear(reading *r)
 
 static int64_t time_of(const hw_json *record)
 {
-    struct tm parts = { 0 };
-    const char *rest = strptime(text_in(record, "time"), "%Y-%m-%dT%H:%M:%S.", &parts);
-    return rest ? timegm(&parts) * 1000 + strtol(rest, NULL, 10) : hw_wall_ms();
+    const char *text = text_in(record, "time");
+    int fields[7] = { 0 }; /* from the year to the millisecond, with one character between */
+    for (size_t i = 0; *text && i < HW_COUNT(fields); text++) {
+        if (*text >= '0' && *text <= '9')
+            fields[i] = fields[i] % 1000 * 10 + (*text - '0');
+        else
+            i++;
+    }
+    struct tm parts = { .tm_year = fields[0] - 1900,
+                        .tm_mon = fields[1] - 1,
+                        .tm_mday = fields[2],
+                        .tm_hour = fields[3],
+                        .tm_min = fields[4],
+                        .tm_sec = fields[5] };
+    return timegm(&parts) * 1000 + fields[6];
 }
 
 static hw_outcome outcome_named(const char *name)
@@ -163,6 +176,12 @@ static int judge(reading *r, past_run *run, const hw_json *call, hw_outcome outc
         return hw_fail_memory(err);
     note_masks(verdict, record);
     note_plan(verdict, run, outcome);
+    if (hw_json_get(call, "was_edited") && strcmp(text_in(verdict, "action"), "allow") == 0) {
+        hw_json_put_text(verdict, "action", "undecided");
+        hw_json_put_text(
+            verdict, "reason",
+            "a reviewer's edit would be allowed; the journal lacks what was asked for");
+    }
     add_row(r, verdict, record, action_then(call, outcome));
     hw_gate_state state = hw_gate_observe(run->gating.gate);
     return state.stop ? hw_fail(err, -EIO, "%s", state.stop_message) : 0;
@@ -182,12 +201,25 @@ static int read_of_call(reading *r, past_run *run, const hw_json *record, hw_err
                        hw_json_copy(record));
     if (strcmp(type, "approval") == 0 && strcmp(text_in(record, "kind"), "call") == 0)
         hw_json_put_bool(call, "was_asked", true);
+    if (hw_json_get(record, "modified_arguments"))
+        hw_json_put_bool(call, "was_edited", true);
     if (hw_json_get(record, "decision") && hw_json_get(record, "arguments"))
         hw_json_put(call, "record", hw_json_copy(record));
     if (strcmp(type, "outcome") != 0)
         return 0;
     HW_AUTO(hw_json) *ended = hw_json_take(run->calls, id);
     return judge(r, run, ended, outcome_named(text_in(record, "outcome")), err);
+}
+
+static int read_resolution(reading *r, const hw_json *record, hw_error *err)
+{
+    if (strcmp(text_in(record, "resolution"), "did_not_happen") != 0)
+        return 0;
+    HW_AUTO_TXN hw_txn txn = { 0 };
+    int rc = hw_txn_begin(&txn, r->shared.store, HW_TXN_WRITE, err);
+    if (rc == 0)
+        rc = hw_totals_release(&txn, text_in(record, "call_id"), err);
+    return rc < 0 ? rc : hw_txn_commit(&txn, err);
 }
 
 /* ---- Runs ---- */
@@ -288,6 +320,8 @@ static int read_record(reading *r, const hw_json *record, hw_error *err)
     past_run *run = LIST_FIRST(&r->runs);
     while (run && strcmp(text_in(run->start, "run_id"), id) != 0)
         run = LIST_NEXT(run, link);
+    if (strcmp(type, "resolved") == 0)
+        return read_resolution(r, record, err);
     bool is_start = strcmp(type, "run_start") == 0;
     bool is_end = strcmp(type, "run_end") == 0 || strcmp(type, "recovery") == 0;
     if (run && !is_start && !is_end)

@@ -20,11 +20,11 @@
 #define IS_SUSPENDED(lineage)                                                                      \
     "EXISTS (SELECT 1 FROM suspensions AS s WHERE s.lineage = " lineage ")"
 #define LOADED_COLUMNS                                                                             \
-    ENTRY_COLUMNS ", length(CAST(result AS BLOB)) AS result_bytes, " IS_SUSPENDED(                 \
+    ENTRY_COLUMNS ", charged_as, length(CAST(result AS BLOB)) AS result_bytes, " IS_SUSPENDED(     \
         "calls.lineage") " AS suspended"
 #define COPIED_COLUMNS                                                                             \
     "tool, identity, result, state, call_id, edited_identity, approved, subjects, arguments, "     \
-    "reason"
+    "reason, charged_as"
 
 #define NEGLIGIBLE_PART 100000
 /* A batch holds up every writer, in every process, for a few milliseconds. */
@@ -315,6 +315,7 @@ static int read_entry(hw_ledger *ledger, const hw_json *row, hw_ledger_entry *en
     copy_column(entry->identity.hex, sizeof entry->identity, row, "identity");
     copy_column(entry->edited_identity.hex, sizeof entry->edited_identity, row, "edited_identity");
     copy_column(entry->call_id, sizeof entry->call_id, row, "call_id");
+    copy_column(entry->charged_as, sizeof entry->charged_as, row, "charged_as");
     copy_column(entry->subjects, sizeof entry->subjects, row, "subjects");
     return 0;
 }
@@ -505,17 +506,20 @@ static int write_entry(hw_ledger *ledger, hw_txn *txn, const hw_ledger_entry *en
     HW_AUTO(hw_json) *rows = NULL;
     int rc = hw_txn_query(
         txn,
-        "INSERT INTO calls (" ENTRY_COLUMNS ", arguments, reason, conversation) "
-        "VALUES (nullif(?1, 0), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13) "
+        "INSERT INTO calls (" ENTRY_COLUMNS ", arguments, reason, conversation, charged_as) "
+        "VALUES (nullif(?1, 0), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, nullif(?14, "
+        "'')) "
         "ON CONFLICT (id) DO UPDATE SET identity = ?4, state = ?5, call_id = ?6, edited_identity = "
         "?7, "
-        "approved = ?8, subjects = ?9, arguments = ?11, reason = coalesce(?12, reason) "
+        "approved = ?8, subjects = ?9, arguments = ?11, reason = coalesce(?12, reason), "
+        "charged_as = nullif(?14, '') "
         "RETURNING id",
         HW_BIND(HW_INT(*id), HW_TEXT(ledger->lineage.text), HW_TEXT(entry->tool),
                 HW_TEXT(entry->identity.hex), HW_TEXT(state_names[entry->state]),
                 HW_TEXT(entry->call_id), HW_TEXT(entry->edited_identity.hex),
                 HW_INT(entry->approved), HW_TEXT(entry->subjects), HW_INT(hw_wall_ms()),
-                HW_TEXT(arguments), HW_TEXT(reason), HW_TEXT(ledger->conversation)),
+                HW_TEXT(arguments), HW_TEXT(reason), HW_TEXT(ledger->conversation),
+                HW_TEXT(entry->charged_as)),
         &rows, err);
     *id = id_in(rows);
     return rc;
@@ -537,8 +541,8 @@ int hw_ledger_put(hw_ledger *ledger, hw_ledger_entry *entry, const hw_json *argu
         rc = write_entry(ledger, &txn, entry, text, reason, &id, err);
     if (rc == 0 && entry->spends.text[0])
         rc = hw_approval_queue_spend(&txn, entry->spends.text, err);
-    if (rc == 0 && entry->is_charged)
-        rc = hw_totals_spend(&txn, entry->call_id, err);
+    if (rc == 0 && entry->charged_as[0])
+        rc = hw_totals_spend(&txn, entry->charged_as, err);
     if (rc == 0 && entry->state == HW_LEDGER_UNKNOWN)
         rc = hw_unknown_begin_try(&txn, id, entry->run_id, entry->packs_result, err);
     if (rc == 0)

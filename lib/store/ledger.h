@@ -96,11 +96,12 @@ typedef struct hw_ledger_entry {
     hw_digest identity;        /* of the call as it was requested */
     hw_digest edited_identity; /* of the call that ran, if a reviewer changed it; else empty */
     char call_id[48];          /* as the tool saw it */
-    bool approved;             /* by a reviewer */
-    hw_id spends;              /* a request that hw_ledger_put() is to close; or empty */
-    const char *run_id; /* that is about to try it; only for hw_ledger_put(), like the next */
+    char charged_as[48]; /* the id of its charges to totals, which hw_ledger_put() spends; or empty
+                          */
+    bool approved;       /* by a reviewer */
+    hw_id spends;        /* a request that hw_ledger_put() is to close; or empty */
+    const char *run_id;  /* that is about to try it; only for hw_ledger_put(), like the next */
     bool packs_result;
-    bool is_charged; /* to totals, which hw_ledger_put() is to spend */
     size_t result_bytes;
     char subjects[264]; /* see gate/state/precedents.h */
 } hw_ledger_entry;

@@ -44,8 +44,8 @@ static int make_room(hw_txn *txn, size_t count, hw_error *err)
 
 static int list_charges(hw_txn *txn, const char *call_id, hw_json **rows, hw_error *err)
 {
-    return hw_txn_query(txn, "SELECT total, at_us, amount FROM charges WHERE call_id = ?",
-                        HW_BIND(HW_TEXT(call_id)), rows, err);
+    return hw_txn_query(txn, "SELECT * FROM charges WHERE call_id = ?", HW_BIND(HW_TEXT(call_id)),
+                        rows, err);
 }
 
 static int remove_charge(hw_txn *txn, const hw_json *row, hw_error *err)
@@ -171,10 +171,15 @@ static int credit(hw_txn *txn, const char *call_id, int64_t since_us, hw_total_c
     return rc;
 }
 
+static int64_t start_of_window(const hw_reservation *r, const hw_total_claim *claim)
+{
+    return claim->window_ms ? (r->now_ms - claim->window_ms) * US_PER_MS : 0;
+}
+
 static int charge(hw_txn *txn, const hw_reservation *r, bool is_new, hw_total_claim *claim,
                   hw_error *err)
 {
-    int64_t since_us = claim->window_ms ? (r->now_ms - claim->window_ms) * US_PER_MS : 0;
+    int64_t since_us = start_of_window(r, claim);
     standing now;
     claim->added = hw_decimal_add(claim->amount, "0");
     int rc = read_standing(txn, claim->total, since_us, &now, err);
@@ -198,6 +203,52 @@ static int charge(hw_txn *txn, const hw_reservation *r, bool is_new, hw_total_cl
                         NULL, err);
 }
 
+int hw_totals_hold(hw_txn *txn, const char *call_id, const char *run_id, hw_error *err)
+{
+    return hw_txn_query(txn, "REPLACE INTO reservations VALUES (?, ?)",
+                        HW_BIND(HW_TEXT(call_id), HW_TEXT(run_id)), NULL, err);
+}
+
+static int renew_charge(hw_txn *txn, const hw_json *row, int64_t now_ms, hw_error *err)
+{
+    hw_reservation reservation = { hw_row_text(row, "call_id"), .now_ms = now_ms };
+    int64_t expires_ms = hw_row_int(row, "expires_ms");
+    hw_total_claim claim = {
+        .amount = hw_row_text(row, "amount"),
+        .keep_ms = expires_ms ? expires_ms - hw_row_int(row, "at_us") / US_PER_MS : 0,
+        .lineage = hw_json_get_text(row, "lineage", NULL),
+    };
+    (void)strncat(claim.total, hw_row_text(row, "total"), sizeof claim.total - 1);
+    int rc = remove_charge(txn, row, err);
+    if (rc == 0)
+        rc = charge(txn, &reservation, true, &claim, err);
+    return rc < 0 ? rc : move_new_charges(txn, err);
+}
+
+int hw_totals_renew(hw_txn *txn, const char *call_id, int64_t now_ms, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = move_new_charges(txn, err);
+    if (rc == 0)
+        rc = list_charges(txn, call_id, &rows, err);
+    HW_JSON_EACH (row, rows)
+        rc = rc < 0 ? rc : renew_charge(txn, row, now_ms, err);
+    return rc;
+}
+
+/* A charge that has left its window is judged as a new one, but must not be there twice. */
+static int renew_outdated(hw_txn *txn, const hw_reservation *r, const hw_total_claim *claim,
+                          hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = list_charges(txn, r->call_id, &rows, err);
+    HW_JSON_EACH (row, rows)
+        if (rc == 0 && strcmp(hw_row_text(row, "total"), claim->total) == 0 &&
+            hw_row_int(row, "at_us") <= start_of_window(r, claim))
+            rc = renew_charge(txn, row, r->now_ms, err);
+    return rc;
+}
+
 static bool repeats_total(const hw_total_claim *claims, size_t index)
 {
     for (size_t i = 0; i < index; i++)
@@ -217,8 +268,10 @@ static int try_reserving(hw_store *store, const hw_reservation *r, hw_total_clai
     if (rc == 0 && r->replaces && !r->is_new)
         rc = release_unclaimed(&txn, r->call_id, claims, count, err);
     /* Or a later move would put an earlier try's run in place of this one's. */
-    if (rc == 0 && !r->is_trial)
+    if (rc == 0 && !(r->is_trial && r->is_new))
         rc = r->is_new ? make_room(&txn, count, err) : move_new_charges(&txn, err);
+    for (size_t i = 0; rc == 0 && !r->is_new && i < count; i++)
+        rc = renew_outdated(&txn, r, &claims[i], err);
     bool is_refused = r->is_trial;
     for (size_t i = 0; rc == 0 && i < count; i++) {
         rc = charge(&txn, r, r->is_new && !repeats_total(claims, i), &claims[i], err);
@@ -229,8 +282,7 @@ static int try_reserving(hw_store *store, const hw_reservation *r, hw_total_clai
     if (rc < 0 || is_refused)
         return rc;
     if (r->run_id && !r->is_new) /* which covers its earlier charges too */
-        rc = hw_txn_query(&txn, "REPLACE INTO reservations VALUES (?, ?)",
-                          HW_BIND(HW_TEXT(r->call_id), HW_TEXT(r->run_id)), NULL, err);
+        rc = hw_totals_hold(&txn, r->call_id, r->run_id, err);
     if (rc == 0)
         rc = hw_txn_commit(&txn, err);
     return rc < 0 ? rc : 1;

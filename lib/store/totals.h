@@ -34,6 +34,10 @@ typedef struct hw_reservation {
 /* Charges all of `claims` or none, and says which: 1 or 0. */
 int hw_totals_reserve(hw_store *store, const hw_reservation *reservation, hw_total_claim *claims,
                       size_t count, hw_error *err);
+/* Gives a charged call that is about to wait the `run_id` that its reservation lacked. */
+int hw_totals_hold(hw_txn *txn, const char *call_id, const char *run_id, hw_error *err);
+/* It has waited, and its windows are to count from now. */
+int hw_totals_renew(hw_txn *txn, const char *call_id, int64_t now_ms, hw_error *err);
 /* The call may be made from now on. */
 int hw_totals_spend(hw_txn *txn, const char *call_id, hw_error *err);
 /* It surely has not happened. */

@@ -16,9 +16,14 @@
 #define BY_STATE "INDEXED BY unknown_calls"
 /* Its irreversible tool said so, and may be wrong. Only a person can take it out of its totals. */
 #define FAILED_BUT_CHARGED                                                                         \
-    "state = 'failed' AND " CALL_ID " = ?1 AND EXISTS (SELECT 1 FROM charges WHERE call_id = ?1 "  \
-    "UNION ALL SELECT 1 FROM new_charges WHERE call_id = ?1) "                                     \
-    "AND NOT EXISTS (SELECT 1 FROM calls WHERE call_id = ?1 AND state = 'done')"
+    "state = 'failed' AND ifnull(charged_as, position) NOT NULL AND " CALL_ID                      \
+    " = ?1 AND " IS_UNSPENT
+#define CHARGE_ID "ifnull(charged_as, " CALL_ID ")"
+/* No copy of it, in a later lineage, has been made again and has succeeded on the same charge. */
+#define IS_UNSPENT                                                                                 \
+    CHARGE_ID " NOT IN "                                                                           \
+              "(SELECT charged_as FROM calls WHERE call_id = ?1 AND state = 'done' AND "           \
+              "charged_as NOT NULL)"
 #define IN_DOUBT "state IN ('unknown', 'failed')"
 /* A row for each call. With one max(), SQLite takes the other columns from the latest copy. */
 #define SELECT_CALLS(index, condition)                                                             \
@@ -163,15 +168,27 @@ static int mark_done(hw_txn *txn, const char *call_id, const hw_json *result, hw
         HW_BIND(HW_TEXT(call_id), HW_TEXT(text), HW_INT(hw_wall_ms())), NULL, err);
 }
 
+static int release_charges(hw_txn *txn, const char *call_id, hw_error *err)
+{
+    HW_AUTO(hw_json) *rows = NULL;
+    int rc = hw_txn_query(txn,
+                          "SELECT " CHARGE_ID " AS charge FROM calls WHERE " IN_DOUBT
+                          " AND " CALL_ID " = ?1 AND " IS_UNSPENT,
+                          HW_BIND(HW_TEXT(call_id)), &rows, err);
+    HW_JSON_EACH (row, rows)
+        rc = rc < 0 ? rc : hw_totals_release(txn, hw_row_text(row, "charge"), err);
+    return rc;
+}
+
 /* A program's call keeps its row, so that its next try has the same id. */
 static int mark_not_made(hw_txn *txn, const char *call_id, hw_error *err)
 {
-    int rc = hw_txn_query(txn,
+    int rc = release_charges(txn, call_id, err);
+    if (rc == 0)
+        rc = hw_txn_query(txn,
                           "DELETE FROM calls WHERE " IN_DOUBT " AND position IS NOT NULL "
                           "AND " CALL_ID " = ?",
                           HW_BIND(HW_TEXT(call_id)), NULL, err);
-    if (rc == 0)
-        rc = hw_totals_release(txn, call_id, err);
     return rc < 0 ? rc
                   : hw_txn_query(txn,
                                  "UPDATE calls SET state = 'refused', reason = NULL "

@@ -4,7 +4,7 @@ import pytest
 from test_flow import FRIEND, STRANGER, TOOLS, settings
 
 from harness.shop import ALLOW, LOOKUP, open_shop, paid, put_order, refunds, total
-from harness.tools import REFUSE
+from harness.tools import REFUND, REFUSE, reviewer, shell
 
 
 def against(cli, source=None, *flags):
@@ -46,6 +46,17 @@ def test_it_agrees_with_the_settings_of_the_time(cli):
     report = against(cli)
     assert actions(report)[:7] == ["allow", "ask", "deny", "allow", "allow", "allow", "deny"]
     assert report["changed"] == 0
+
+
+def test_a_resolution_and_an_edit_change_nothing_under_the_same_settings(cli):
+    editor = reviewer({"approved": True, "modified_arguments": {"order": "O-1", "amount": 1}})
+    flaky = REFUND | shell("[ -e failed ] || { touch failed; exit 124; }")
+    open_shop(cli, total(**{"else": "ask"}), refund=flaky, approval={"handler": editor})
+    call_id = refunds(cli, 100).calls[0]["call_id"]
+    cli.command("calls", "resolve", call_id, "--did-not-happen").expect(0)
+    refunds(cli, 90, 900)
+    report = against(cli)
+    assert (actions(report), report["changed"]) == (["allow", "allow", "undecided"], 0)
 
 
 def test_lookups_come_from_the_journal_or_are_made_on_request(cli):

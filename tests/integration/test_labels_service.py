@@ -74,7 +74,7 @@ def test_the_reviewer_sees_the_figures_and_the_caller_does_not(cli, detach):
             told = {"run_id": ada.start("refund('O-1', 500)", **members)}
         request = rita.approval()
         assert (request["labels"], request["task"]) == (UNTRUSTED, "Refund O-1.")
-        assert list(request["objections"].values()) == [500]
+        assert [list(details) for details in request["objections"].values()] == [["excess"]]
         assert TOTAL in request["reason"]
         described = ada.get("/openapi.json").json()["components"]["schemas"]["Approval"]
         assert set(request) - set(described["properties"]) == set()

@@ -63,6 +63,34 @@ def test_the_facts_are_read_again_after_a_review(cli):
     assert refunds(cli, 5).outcomes == ["denied"]
 
 
+def test_the_facts_are_read_after_a_budgets_review(cli):
+    meddler = reviewer({"approved": True}, before="cp orders/O-3 orders/O-1")
+    budget = {"max_tool_calls_per_run": 0, "on_exceeded": "escalate"}
+    open_shop(cli, guard=ELIGIBLE | DENY, approval={"handler": meddler}, budget=budget)
+    assert refunds(cli, 5).outcomes == ["denied"]
+
+
+def test_a_fact_that_changes_during_a_review_is_asked_about(cli):
+    meddler = reviewer({"approved": True}, before="sed -i s/delivered-7731/fraud/ orders/O-3")
+    open_shop(cli, guard=ELIGIBLE, approval={"handler": meddler})
+    assert refunds(cli, 5, order="O-3").outcomes == ["ok"]
+    assert ["fraud" in request["reason"] for request in cli.logged("reviews")] == [False, True]
+
+
+def test_an_objection_to_an_edit_is_journalled(cli):
+    editor = reviewer({"approved": True, "modified_arguments": {"order": "O-3", "amount": 5}})
+    open_shop(cli, guard=ELIGIBLE, approval={"rules": [], "handler": editor})
+    assert refunds(cli, 5).outcomes == ["ok"]
+    assert [record["action"] for record in records(cli, "objection")] == ["ask"]
+
+
+def test_a_masked_argument_stays_masked_under_a_lookups_name_for_it(cli):
+    guard = {"lookup": {"found": {"tool": "get_order", "with": {"order": "card"}}}}
+    open_shop(cli, guard=guard, refund=recorder("refunds"), approval={"redact": "card"})
+    assert cli.run("refund(card='O-' + '1')").outcomes == ["ok"]
+    assert "O-1" not in (cli.home / "state/journal.jsonl").read_text()
+
+
 def test_a_lookup_can_use_an_earlier_one_and_a_tool_that_the_run_lacks(cli):
     lookups = LOOKUP | {"again": {"tool": "get_order", "with": {"order": "found.id"}}}
     guard = {"lookup": lookups, "require": {"again.status": {"const": "lost"}}} | DENY

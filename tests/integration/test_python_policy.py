@@ -54,7 +54,7 @@ def test_a_reviewer_learns_what_objects():
         result = hw.run("refund('O-1', 89); refund('O-1', 89)", labels=["eu"])
     assert outcomes(result) == ["ok", "denied"]
     (request,) = requests
-    assert (request.labels, list(request.objections.values())) == (["eu"], [178])
+    assert (request.labels, list(request.objections.values())) == (["eu"], [{"excess": 57.9375}])
     assert TOTAL in request.reason
     assert TOTAL not in request.advice
 

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 from dataclasses import replace
+from itertools import groupby
 
 import pytest
 
@@ -53,7 +54,9 @@ def test_open_reviews_hold_no_slot_and_outlive_the_service(cli):
         result = app.post("/v1/runs", {"code": COUNTING}, key).result().expect("ok")
         assert (result.run_id, result.stdout, result.value) == (first.run_id, "1\n", 2)
         with app.stream(f"/v1/runs/{first.run_id}/events") as stream:
-            names = [event.name for event in stream]
+            events = list(stream)
+        assert "".join(e.data["text"] for e in events if e.name == "stdout") == "1\n"
+        names = [name for name, _ in groupby(e.name for e in events)]  # a line may come in pieces
         assert [n for n in names if n in {"stdout", "suspended", "continued", "result"}] == [
             *("stdout", "suspended", "continued", "result")
         ]

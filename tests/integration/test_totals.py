@@ -8,9 +8,19 @@ import pytest
 
 from harness.bank import open_bank
 from harness.host import wait_until
-from harness.shop import ATTEMPT, LOOKUP, open_shop, paid, put_order, refunds, total
+from harness.service import serving
+from harness.shop import ATTEMPT, LOOKUP, open_shop, paid, put_order, refunds, settings, total
 from harness.suspended import QUEUE, approve_and_go_on, decide, detach, go_on, records
-from harness.tools import APPROVE, REFUND, REFUSE, WAIT_FOR_RESUME, recorder, reviewer, shell
+from harness.tools import (
+    APPROVE,
+    REFUND,
+    REFUSE,
+    WAIT_FOR_RESUME,
+    parameters,
+    recorder,
+    reviewer,
+    shell,
+)
 
 ASK = {"else": "ask"}
 EVERY_CALL = {"rules": []}
@@ -150,7 +160,7 @@ def test_an_approved_excess_counts(cli):
     open_shop(cli, total(**ASK), approval={"handler": APPROVE})
     assert refunds(cli, 89, 89, 1).outcomes == ["ok"] * 3
     figures = [request["objections"] for request in cli.logged("reviews")]
-    assert figures == [{"guards[0].totals[0]": 178}, {"guards[0].totals[0]": 179}]
+    assert figures == [{"guards[0].totals[0]": {"excess": excess}} for excess in [58, 59]]
 
 
 @pytest.mark.parametrize(
@@ -338,3 +348,75 @@ def test_a_plan_that_fills_its_total_can_go_on_after_an_unknown_call(cli):
         assert room_left(cli, 30)
         apply(cli).expect("ok")
         assert room_left(cli, 0)
+
+
+# Where the parts meet
+
+
+def test_runs_that_each_repeat_a_refused_call_each_pay(cli):
+    once = shell(
+        "[ -e refused ] && tee -a refunds.log || { touch refused; exit 1; }", effect="write"
+    )
+    options = settings(total(), refund=REFUND | once)
+    options["tools"]["wait"] = shell(f"echo 1 >> waiting.log; {WAIT_FOR_RESUME}")
+    with serving(cli, **options) as service:
+        client = service.operator
+        client.run("refund('O-1', 100)", conversation="c").expect("error")
+        runs = [
+            client.start(f"wait(n={n}); refund('O-1', 100)", conversation="c") for n in range(3)
+        ]
+        wait_until(lambda: len(cli.logged("waiting")) == 3, "each run to know the refusal")
+        cli.resume()
+        assert sorted(client.finish(run).outcomes[1] for run in runs) == ["denied", "denied", "ok"]
+    assert paid(cli) == [100]
+    assert room_left(cli, 20)
+
+
+def test_an_unknown_repeat_of_a_refused_call_is_released_under_the_first_id(cli):
+    with open_bank(400, 500) as bank:
+        open_shop(cli, total(), refund=bank.tool(parameters=REFUND["parameters"]))
+        first = cli.run("refund('O-1', 100)")
+        assert cli.run("refund('O-1', 100)", "--resume", first.run_id).outcomes == ["unknown"]
+    assert room_left(cli, 20)
+    cli.command("calls", "resolve", first.calls[0]["call_id"], "--did-not-happen").expect(0)
+    assert room_left(cli, 120)
+
+
+def test_a_window_counts_from_the_approval(cli):
+    open_shop(cli, total(window="3h"), approval=EVERY_CALL | QUEUE)
+    result = detach(cli, "refund('O-1', 100)")
+    move_back(cli, 2)
+    approve_and_go_on(cli, result).expect("ok")
+    move_back(cli, 2)
+    assert room_left(cli, 20)
+    move_back(cli, 2)
+    assert room_left(cli, 120)
+
+
+@pytest.mark.parametrize(("meanwhile", "left"), [(10, 40), (30, 120)])
+def test_a_call_that_waits_past_its_window_is_judged_anew_and_counts_once(cli, meanwhile, left):
+    rules = [{"tool": "refund", "when": {"amount": {"maximum": 30}}, "action": "allow"}]
+    open_shop(
+        cli, total(window="1h"), total(window="1d", max=150), approval={"rules": rules} | QUEUE
+    )
+    result = detach(cli, "refund('O-1', 100)")
+    move_back(cli, 2)
+    assert refunds(cli, meanwhile).outcomes == ["ok"]
+    assert approve_and_go_on(cli, result).outcomes == ["ok" if meanwhile == 10 else "denied"]
+    move_back(cli, 2)
+    assert room_left(cli, left)
+
+
+def test_a_read_that_waits_is_released_unless_it_is_made(cli):
+    guard = {"tool": "get_order", "totals": [{"max": 1}], "else": "deny"}
+    open_shop(cli, guard=guard, approval={"tools": "get_order"} | QUEUE)
+    cli.command("runs", "cancel", detach(cli, "get_order('O-1')").run_id).expect(0)
+    approve_and_go_on(cli, detach(cli, "get_order('O-1')")).expect("ok")
+    assert cli.run("get_order('O-1')", "--detach").outcomes == ["denied"]
+
+
+def test_an_amount_that_the_tool_declares_as_text(cli):
+    textual = recorder("refunds", parameters=parameters(order="string", amount="string"))
+    open_shop(cli, total(), refund=textual)
+    outcomes = refunds(cli, "119.99", "-1", "1,00", "", "0.02", "0.01").outcomes
+    assert outcomes == ["ok", *["denied"] * 4, "ok"]

@@ -84,6 +84,9 @@ static int check_sink(const hw_checker *checker, const hw_sink_config *sink, hw_
     HW_JSON_EACH (sets, sink->in) {
         if (rc == 0)
             rc = check_argument(checker, sink, hw_json_key(sets), sets, err);
+        if (rc == 0 && !hw_json_first(sets))
+            rc = hw_check_fail(checker, sets, err,
+                               "names no set; leave it out to have it asked about");
         if (rc == 0 && hw_json_has_text(sink->free, hw_json_key(sets)))
             rc = hw_check_fail(checker, sets, err, "is under 'free' too; keep one of the two");
         if (rc == 0)
@@ -137,20 +140,33 @@ void hw_flow_free(hw_flow *flow)
     free(flow);
 }
 
-/* A GET carries its URL and its headers out. */
-bool hw_flow_is_sink(const hw_flow *flow, const hw_tool *tool)
+/* Adding `not_after` to the settings must neither let a call through, nor hold up others. */
+static bool only_forbids(const hw_sink_config *sink)
 {
-    if (tool->config->effect != HW_EFFECT_READ || tool->config->kind == HW_TOOL_HTTP_REQUEST)
-        return true;
-    for (size_t i = 0; i < flow->config->sink_count; i++)
-        if (hw_glob_names(hw_json_key(flow->config->sinks[i].definition), HW_ACTION_ASK, tool))
+    return sink->not_after && !sink->in && !sink->free;
+}
+
+static bool is_listed(const hw_flow *flow, const hw_tool *tool, bool counts_forbidding)
+{
+    const hw_flow_config *config = flow->config;
+    for (size_t i = 0; i < config->sink_count; i++)
+        if ((counts_forbidding || !only_forbids(&config->sinks[i])) &&
+            hw_glob_names(hw_json_key(config->sinks[i].definition), HW_ACTION_ASK, tool))
             return true;
     return false;
 }
 
+/* A GET carries its URL and its headers out. */
+bool hw_flow_is_sink(const hw_flow *flow, const hw_tool *tool)
+{
+    return tool->config->effect != HW_EFFECT_READ || tool->config->kind == HW_TOOL_HTTP_REQUEST ||
+           is_listed(flow, tool, false);
+}
+
 bool hw_flow_may_ask(const hw_flow *flow, const hw_tool *tool)
 {
-    return flow && flow->config->mode == HW_MODE_ENFORCE && hw_flow_is_sink(flow, tool);
+    return flow && flow->config->mode == HW_MODE_ENFORCE &&
+           (hw_flow_is_sink(flow, tool) || is_listed(flow, tool, true));
 }
 
 const hw_sink_config *hw_flow_find_sink(const hw_flow *flow, const hw_tool *tool)
@@ -159,7 +175,7 @@ const hw_sink_config *hw_flow_find_sink(const hw_flow *flow, const hw_tool *tool
     for (size_t i = 0; i < flow->config->sink_count; i++) {
         const hw_sink_config *sink = &flow->config->sinks[i];
         const char *glob = hw_json_key(sink->definition);
-        if ((!found || strcmp(glob, tool->config->name) == 0) &&
+        if ((!found || strcmp(glob, tool->config->name) == 0) && !only_forbids(sink) &&
             hw_glob_names(glob, HW_ACTION_ALLOW, tool))
             found = sink;
     }

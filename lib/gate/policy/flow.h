@@ -17,7 +17,7 @@ void hw_flow_free(hw_flow *flow);
 
 /* Whether what a call to this tool is given can get anywhere. */
 bool hw_flow_is_sink(const hw_flow *flow, const hw_tool *tool);
-/* The same, unless `flow` is NULL or only logs. */
+/* Whether any call to it can be asked about. `flow` may be NULL. */
 bool hw_flow_may_ask(const hw_flow *flow, const hw_tool *tool);
 /* The entry that can let a call through: the one with the tool's name, else the first. Or NULL. */
 const hw_sink_config *hw_flow_find_sink(const hw_flow *flow, const hw_tool *tool);

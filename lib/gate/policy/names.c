@@ -58,7 +58,7 @@ const char *hw_name_as_argument(const char *name)
     return hw_name_is_principal(rest) || strcmp(rest, "run") == 0 ? rest : name;
 }
 
-bool hw_tool_declares(const hw_tool *tool, const char *path)
+const hw_json *hw_tool_declares(const hw_tool *tool, const char *path)
 {
     HW_AUTO_FREE char *keys = strdup(path);
     const hw_json *schema = tool->config->parameters;

@@ -13,8 +13,8 @@ hw_json *hw_principal_describe(const hw_principal *principal);
 bool hw_name_is_principal(const char *name);
 /* The path of the argument that any other name means: `arguments.caller` means `caller`. */
 const char *hw_name_as_argument(const char *name);
-/* Whether the tool's schema lists an argument at this path, as opposed to admitting any. */
-bool hw_tool_declares(const hw_tool *tool, const char *path);
+/* The schema of the argument at this path, if the tool lists one, as opposed to admitting any. */
+const hw_json *hw_tool_declares(const hw_tool *tool, const char *path);
 
 /* ---- Checking ---- */
 

@@ -170,7 +170,11 @@ static const char link_pattern[] =
     "(?i)://|^\\W*//\\w|\\bwww\\.|\\]\\(|\\b(?:href|src|srcset|action)=|\\burl\\("
     "|\\b(?:mailto|javascript|https?|tel|sms):\\S|\\bdata:\\w+/"
     "|\\b\\d{1,3}(?:\\.\\d{1,3}){3}\\b"
-    "|[a-z0-9][。．｡][a-z]{2}"
+    "|\\\\\\\\\\w"
+    /* Other ways to spell a dot or a slash: a character reference, a look-alike, a hidden mark. */
+    "|&(?:colon|period|sol);|&#(?!(?:3[489]|x2[267]|8217);)"
+    "|[\\d\\p{Latin}\\p{Cyrillic}\\p{Greek}][。．｡․﹒][\\p{Latin}\\p{Cyrillic}\\p{Greek}]{2}"
+    "|\\.\\p{L}?\\p{Cf}+\\p{L}|\\p{Cf}\\.\\p{L}"
     /* A mail address is passed over, both after its @ and before. */
     "|\\w@[\\p{L}\\p{N}.-]++(?![/?#:]\\S)(*SKIP)(*FAIL)"
     "|[\\p{L}\\p{N}]\\.(?!(?:txt|pdf|csv|tsv|docx?|xlsx?|pptx?|odt|ods|rtf|json|ya?ml|xml|html?"
@@ -185,7 +189,7 @@ int hw_link_pattern_new(hw_pattern **out, hw_error *err)
 static bool may_be_link(word w)
 {
     for (size_t i = 0; i < w.size; i++)
-        if (strchr(i + 1 < w.size ? ".:/(=\xE3\xEF" : "(=", w.start[i]))
+        if (strchr(i + 1 < w.size ? ".:/(=&\\\xE2\xE3\xEF" : "(=", w.start[i]))
             return true;
     return false;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "gate/guards/tally.h"
 #include "gate/review/quorum.h"
 #include "gate/review/review.h"
 #include "gate/stages.h"
@@ -130,6 +131,7 @@ static bool ask(hw_gate *gate, hw_gate_call *call, hw_json *request)
 static bool judge_again(hw_gate *gate, hw_gate_call *call)
 {
     hw_objections_clear(&call->objections);
+    call->is_approved = true;
     call->is_rejudged = !call->overruled;
     return hw_stage_guards(gate, call) && hw_stage_policy(gate, call) &&
            (call->objections.action != HW_ACTION_DENY || hw_stage_objections(gate, call));
@@ -138,6 +140,8 @@ static bool judge_again(hw_gate *gate, hw_gate_call *call)
 /* A yes covers the objections that its reviewer saw, and an edit is their own choice. */
 static bool ask_until_covered(hw_gate *gate, hw_gate_call *call)
 {
+    if (!hw_tally_begin_waiting(gate, call))
+        return false;
     for (int round = 0; round < MOST_REVIEWS; round++) {
         HW_AUTO(hw_json) *request =
             hw_review_new_request("call", call->ruling.reason.message, call);
@@ -145,7 +149,7 @@ static bool ask_until_covered(hw_gate *gate, hw_gate_call *call)
             return false;
         if (call->overruled ||
             hw_objections_were_shown(&call->objections, hw_json_get(request, "objections")))
-            return true;
+            return hw_tally_end_waiting(gate, call);
         hw_error_set(&call->ruling.reason, "since it was approved: %s",
                      hw_buf_text(&call->objections.reason));
     }

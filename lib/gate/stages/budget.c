@@ -126,6 +126,8 @@ static void stop_over_budget(hw_gate *gate, const hw_error *why, bool halt)
 
 bool hw_stage_budget(hw_gate *gate, hw_gate_call *call)
 {
+    if (gate->scope.planner && call->tool->config->effect != HW_EFFECT_READ)
+        return true; /* it is charged when its plan is applied */
     hw_charge charge = charge_for(gate, call);
     hw_error why;
     charge.waived = call->held.waived;

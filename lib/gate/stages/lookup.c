@@ -57,7 +57,7 @@ static void journal(hw_gate *gate, const hw_gate_call *call, const hw_lookup *lo
     HW_AUTO(hw_json) *fields = hw_json_new_object();
     hw_json_put_text(fields, "call_id", call->id[0] ? call->id : call->repeats);
     hw_json_put_text(fields, "tool", lookup->tool);
-    hw_json_put(fields, "arguments", hw_json_borrow(lookup->arguments));
+    hw_json_put(fields, "arguments", hw_json_borrow(lookup->shown ?: lookup->arguments));
     hw_json_put_text(fields, "outcome", result ? "ok" : "error");
     if (!result)
         hw_json_put_text(fields, "reason", read->reason.message);

@@ -108,6 +108,9 @@ bool hw_stage_replay(hw_gate *gate, hw_gate_call *call)
         return replay(gate, call);
     memcpy(call->repeats, same->call_id, sizeof call->repeats);
     call->was_tried = same->id && same->state != HW_LEDGER_REFUSED;
+    if (call->was_tried)
+        memcpy(call->charged_as, same->charged_as[0] ? same->charged_as : same->call_id,
+               sizeof call->charged_as);
     return true;
 }
 
@@ -175,7 +178,8 @@ bool hw_stage_ledger(hw_gate *gate, hw_gate_call *call)
     entry.spends = call->spends;
     entry.approved = call->ruling.action == HW_ACTION_ASK || call->finding.same.approved;
     entry.run_id = gate->scope.principal.run_id;
-    entry.is_charged = call->is_charged;
+    if (call->is_charged || call->was_tried)
+        (void)snprintf(entry.charged_as, sizeof entry.charged_as, "%s", hw_record_charge_id(call));
     entry.packs_result = call->tool->offer;
     int rc = identify_edit(call, &entry, &call->reason);
     if (rc == 0)

@@ -12,6 +12,7 @@ hw_gate_call hw_gate_call_of(const hw_planned_call *planned)
         .was_tried = planned->was_tried,
     };
     memcpy(call.repeats, planned->key, sizeof call.repeats);
+    memcpy(call.charged_as, planned->key, sizeof call.charged_as);
     return call;
 }
 
@@ -27,15 +28,15 @@ void hw_gate_call_clear(hw_gate_call *call)
     hw_holding_clear(&call->held);
 }
 
-/* One that asks is journalled with its request. */
+/* One that asks is journalled with its request, unless it is to a reviewer's own edit. */
 void hw_object(hw_gate *gate, hw_gate_call *call, const hw_objection *objection)
 {
     hw_objections *all = &call->objections;
     bool is_enforced = objection->mode == HW_MODE_ENFORCE && objection->action != HW_ACTION_AUTO;
     if (is_enforced)
         hw_objections_add(all, objection);
-    if (is_enforced ? objection->action != HW_ACTION_DENY || gate->scope.rehearsal
-                    : call->is_rejudged)
+    bool is_final = objection->action == HW_ACTION_DENY || call->overruled;
+    if (is_enforced ? !is_final || gate->scope.rehearsal : call->is_rejudged)
         return;
     HW_AUTO(hw_json) *fields = hw_objection_describe(objection);
     if (gate->scope.rehearsal) {

@@ -1,6 +1,7 @@
 #include "gate/state/objections.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/json/decimal.h"
 
@@ -22,8 +23,11 @@ void hw_objections_add(hw_objections *all, const hw_objection *one)
         add_clause(&all->advice, one->advice ?: one->reason);
     }
     all->raised = all->raised ?: hw_json_new_object();
-    hw_json_put(all->raised, one->setting,
-                one->figure ? hw_json_new_number(one->figure) : hw_json_new_null());
+    hw_json *details = hw_json_put(all->raised, one->setting, hw_json_new_object());
+    if (one->excess)
+        hw_json_put(details, "excess", hw_json_new_number(one->excess));
+    if (one->value)
+        hw_json_put_text(details, "value", one->value);
 }
 
 void hw_objections_clear(hw_objections *objections)
@@ -46,12 +50,17 @@ hw_json *hw_objection_describe(const hw_objection *objection)
     return fields;
 }
 
+static const char *excess_in(const hw_json *details)
+{
+    return hw_json_digits(hw_json_get(details, "excess")) ?: "0";
+}
+
 bool hw_objections_were_shown(const hw_objections *objections, const hw_json *shown)
 {
     HW_JSON_EACH (now, objections->raised) {
         const hw_json *then = hw_json_get(shown, hw_json_key(now));
-        if (!then || (hw_json_digits(now) &&
-                      hw_decimal_compare(hw_json_digits(now), hw_json_digits(then) ?: "0") > 0))
+        if (!then || hw_decimal_compare(excess_in(now), excess_in(then)) > 0 ||
+            strcmp(hw_json_get_text(now, "value", ""), hw_json_get_text(then, "value", "")) != 0)
             return false;
     }
     return objections->action == HW_ACTION_AUTO || hw_json_is_whole(objections->raised);

@@ -10,7 +10,8 @@ typedef struct hw_objection {
     const char *setting;
     const char *reason; /* for the reviewer and the journal */
     const char *advice; /* for the program, with no looked-up value; NULL if `reason` has none */
-    const char *figure; /* what a total would come to, or NULL */
+    const char *excess; /* by how much a total would pass its limit, or NULL */
+    const char *value;  /* that fails a requirement, as it is shown; or NULL */
 } hw_objection;
 
 /* Start from { 0 }. */
@@ -18,7 +19,7 @@ typedef struct hw_objections {
     hw_action action;      /* the strongest; HW_ACTION_AUTO if there is none */
     char setting[48];      /* of the first of that strength */
     hw_buf reason, advice; /* of all of that strength */
-    hw_json *raised;       /* by setting, its figure or null */
+    hw_json *raised;       /* by setting, an object with any "excess" or "value" */
     hw_json *unenforced;   /* of a rehearsal: the others, as the journal would have them */
 } hw_objections;
 

@@ -67,6 +67,11 @@ const char *hw_record_key(const hw_gate_call *call)
     return call->repeats[0] ? call->repeats : call->id;
 }
 
+const char *hw_record_charge_id(const hw_gate_call *call)
+{
+    return call->charged_as[0] ? call->charged_as : call->id;
+}
+
 hw_json *hw_record_shorten(const hw_json *arguments)
 {
     hw_json *shorter = hw_json_new_object();

@@ -3,13 +3,14 @@
 CREATE TABLE charges (
     total TEXT NOT NULL, -- a digest of what is summed, and of its key
     at_us INTEGER NOT NULL, -- the time of day, moved up where that keeps the order
-    call_id TEXT NOT NULL, -- as its tool sees it
+    call_id TEXT NOT NULL, -- of the first try that was not refused
     amount TEXT NOT NULL,
     running TEXT NOT NULL, -- with those before it
     expires_ms INTEGER, -- NULL for never
     lineage TEXT, -- if so, it stays for as long as that does too
     PRIMARY KEY (total, at_us)
 ) STRICT, WITHOUT ROWID;
+ALTER TABLE calls ADD COLUMN charged_as TEXT; -- the `call_id` of its charges, if it has any
 CREATE INDEX charges_by_call ON charges (call_id);
 CREATE INDEX charges_by_expiry ON charges (expires_ms) WHERE expires_ms IS NOT NULL;
 
