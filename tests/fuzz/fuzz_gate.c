@@ -156,6 +156,6 @@ const fuzz_parser fuzz_parsers[] = {
     { 'w', read_signature }, /* a line with a timestamp, one with signatures, then a body */
     { 'p', show_arguments }, /* JSON, for the terminal */
     { 'r', redact_value },   /* JSON */
-    { 'n', read_prose }, /* a task, or a free argument */
+    { 'n', read_prose },     /* a task, or a free argument */
     { 0 },
 };

@@ -41,7 +41,7 @@ def test_it_agrees_with_the_settings_of_the_time(cli):
     refunds(cli, 100, 30, 500)
     failed = cli.run("refund('O-2', 100); 1 / 0")
     refunds(cli, 100, 20, 201, order="O-2", flags=["--resume", failed.run_id])
-    refunds(cli, 20)
+    refunds(cli, 20, *[1] * 6)
     refunds(cli, 60, 61, order="O-3", flags=["--plan=p.json"])
     report = against(cli)
     assert actions(report)[:7] == ["allow", "ask", "deny", "allow", "allow", "allow", "deny"]

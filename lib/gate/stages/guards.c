@@ -117,6 +117,8 @@ static void judgement_clear(judgement *j)
 static int run_check(hw_guarding *c, hw_tally *t)
 {
     const hw_guard_config *config = c->guard->config;
+    if (config->lookup_count > 0 && hw_gate_is_closed(c->gate))
+        return -ECANCELED;
     c->lookups = hw_json_new_object();
     make_lookups(c);
     size_t index = 0;
@@ -162,7 +164,8 @@ static bool judge(hw_gate *gate, hw_gate_call *call, const hw_guards *guards, bo
         rc = run_check(&j.checks[j.count++], t);
     }
     if (rc < 0)
-        return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
+        return hw_settle(call, HW_OUTCOME_DENIED, "%s",
+                         rc == -ECANCELED ? "the run had ended" : "the host ran out of memory");
     if (gate->shared->config->approval.policy.handler.kind != HW_HANDLER_AUTO)
         keep_lookups(&j, call);
     if (t->count == 0 || call->objections.action == HW_ACTION_DENY)

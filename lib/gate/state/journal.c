@@ -144,6 +144,8 @@ void hw_epilogue_outcome(hw_gate *gate, hw_gate_call *call)
     HW_AUTO(hw_json) *fields = about(call);
     if (!call->intended)
         add_decision(fields, call, hw_outcome_name(call->outcome));
+    if (!call->intended && call->ruling.action == HW_ACTION_ASK)
+        hw_json_put_bool(fields, "needed_review", true);
     hw_json_put_text(fields, "outcome", hw_outcome_name(call->outcome));
     if (call->outcome != HW_OUTCOME_OK)
         hw_json_put_text(fields, "reason", call->reason.message);
