@@ -126,28 +126,41 @@ typedef struct standing {
     int64_t last_us;
 } standing;
 
-/* A total for all time starts at 0. Each part runs only if the one before it has found nothing. */
-static const char standing_query[] =
-    "SELECT at_us, running, coalesce(iif(?2 = 0, '0', NULL), "
-    "(SELECT decimal_subtract(running, amount) FROM charges "
-    "WHERE total = ?1 AND at_us > ?2 ORDER BY at_us LIMIT 1), "
-    "(SELECT decimal_subtract(running, amount) FROM new_charges "
-    "WHERE total = ?1 AND at_us > ?2 ORDER BY at_us LIMIT 1)) AS start FROM ("
-    "SELECT * FROM (SELECT at_us, running FROM new_charges "
-    "WHERE total = ?1 ORDER BY at_us DESC LIMIT 1) UNION ALL "
-    "SELECT * FROM (SELECT at_us, running FROM charges "
-    "WHERE total = ?1 ORDER BY at_us DESC LIMIT 1) LIMIT 1)";
+#define LAST_IN(table)                                                                             \
+    "SELECT at_us, running FROM " table " WHERE total = ? ORDER BY at_us DESC LIMIT 1"
+#define START_IN(table)                                                                            \
+    "SELECT amount, running FROM " table " WHERE total = ? AND at_us > ? ORDER BY at_us LIMIT 1"
+
+/* Gives the rows of `second` if `first` has none. */
+static int query_either(hw_txn *txn, const char *first, const char *second,
+                        const hw_sql_value *values, hw_json **rows, hw_error *err)
+{
+    int rc = hw_txn_query(txn, first, values, rows, err);
+    if (rc < 0 || hw_json_first(*rows))
+        return rc;
+    hw_json_free(HW_TAKE(*rows));
+    return hw_txn_query(txn, second, values, rows, err);
+}
 
 static int read_standing(hw_txn *txn, const char *total, int64_t since_us, standing *out,
                          hw_error *err)
 {
-    HW_AUTO(hw_json) *rows = NULL;
-    int rc =
-        hw_txn_query(txn, standing_query, HW_BIND(HW_TEXT(total), HW_INT(since_us)), &rows, err);
-    const hw_json *row = hw_json_first(rows);
-    const char *end = hw_json_get_text(row, "running", "0");
-    *out = (standing){ hw_decimal_add(hw_json_get_text(row, "start", end), "0"),
-                       hw_decimal_add(end, "0"), hw_row_int(row, "at_us") };
+    HW_AUTO(hw_json) *lasts = NULL;
+    HW_AUTO(hw_json) *firsts = NULL;
+    int rc = query_either(txn, LAST_IN("new_charges"), LAST_IN("charges"), HW_BIND(HW_TEXT(total)),
+                          &lasts, err);
+    const hw_json *last = hw_json_first(lasts);
+    *out = (standing){ .before = { "0" },
+                       .end = hw_decimal_add(hw_json_get_text(last, "running", "0"), "0"),
+                       .last_us = hw_row_int(last, "at_us") };
+    if (rc < 0 || !last || since_us == 0) /* a total for all time starts at 0 */
+        return rc;
+    rc = query_either(txn, START_IN("charges"), START_IN("new_charges"),
+                      HW_BIND(HW_TEXT(total), HW_INT(since_us)), &firsts, err);
+    const hw_json *first = hw_json_first(firsts);
+    out->before =
+        first ? hw_decimal_subtract(hw_row_text(first, "running"), hw_row_text(first, "amount"))
+              : out->end;
     return rc;
 }
 
