@@ -183,7 +183,7 @@ int hw_store_new_scratch(const hw_store *like, hw_store **out, hw_error *err)
 {
     HW_AUTO(hw_store) *store = NULL;
     int rc = hw_store_new(like->dir, &store, err);
-    if (rc < 0)
+    if (rc != 0)
         return rc;
     HW_DELAY_FORKS;
     store->connection->is_scratch = true;

@@ -151,7 +151,7 @@ static hw_sum combine(const char *a, const char *b, int sign)
     };
     decimal x = take_apart(a);
     decimal y = take_apart(b);
-    char digits[PLACES]; /* from the least */
+    char digits[PLACES] = { 0 }; /* from the least */
     int lowest = UNITS, highest = UNITS, carry = 0;
     /* Only the places that either has, the units, and one more for a carry. */
     int64_t least = MIN(MIN(x.exponent, y.exponent), 0);

@@ -37,8 +37,8 @@ static const struct {
 
 static bool drop_start(word *w, const char *mark)
 {
-    size_t size = mark ? strlen(mark) : SIZE_MAX;
-    if (size > w->size || memcmp(w->start, mark, size) != 0)
+    size_t size = strlen(mark ?: "");
+    if (!mark || size > w->size || memcmp(w->start, mark, size) != 0)
         return false;
     *w = (word){ w->start + size, w->size - size };
     return true;

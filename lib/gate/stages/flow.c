@@ -12,16 +12,16 @@ typedef struct fitting {
     hw_gate_call *call;
     const hw_sink_config *sink;
     hw_buf path;
-    hw_json *misfits[2]; /* as keys, what is said of each: of the targets, and then of the rest */
-    hw_json *strangers;  /* as keys, the paths of those targets */
+    hw_json *targets, *others; /* as keys, what is said of each that does not fit */
+    hw_json *strangers;        /* as keys, the paths of those targets */
     hw_verdict verdict;
 } fitting;
 
 static void fitting_clear(fitting *f)
 {
     hw_buf_clear(&f->path);
-    hw_json_free(f->misfits[0]);
-    hw_json_free(f->misfits[1]);
+    hw_json_free(f->targets);
+    hw_json_free(f->others);
     hw_json_free(f->strangers);
 }
 
@@ -114,7 +114,7 @@ static hw_verdict sets_have(const fitting *f, const hw_json *names, const char *
 /* The words are the settings' alone, or a program could speak for the host in a question. */
 static void note_misfit(fitting *f, bool is_target, hw_verdict verdict, char *words)
 {
-    hw_json **misfits = &f->misfits[!is_target];
+    hw_json **misfits = is_target ? &f->targets : &f->others;
     *misfits = *misfits ?: hw_json_new_object();
     if (words)
         hw_json_put_bool(*misfits, words, true);
@@ -256,9 +256,10 @@ static void check_sink(hw_gate *gate, hw_gate_call *call, const hw_flow *flow)
     if (f.verdict == HW_HOLDS)
         return;
     HW_AUTO_BUF hw_buf reason = { 0 };
-    for (size_t i = 0; i < HW_COUNT(f.misfits); i++)
-        HW_JSON_EACH (words, f.misfits[i])
-            hw_buf_printf(&reason, "%s, ", hw_json_key(words));
+    HW_JSON_EACH (words, f.targets)
+        hw_buf_printf(&reason, "%s, ", hw_json_key(words));
+    HW_JSON_EACH (words, f.others)
+        hw_buf_printf(&reason, "%s, ", hw_json_key(words));
     hw_buf_printf(&reason, "and the run %s", cause.message);
     hw_object(gate, call,
               &(hw_objection){ f.verdict == HW_FAILS ? HW_ACTION_ASK : HW_ACTION_AUTO,

@@ -23,7 +23,7 @@ typedef struct hw_objections {
     hw_json *unenforced;   /* of a rehearsal: the others, as the journal would have them */
 } hw_objections;
 
-void hw_objections_add(hw_objections *objections, const hw_objection *objection);
+void hw_objections_add(hw_objections *all, const hw_objection *one);
 void hw_objections_clear(hw_objections *objections);
 
 /* {"mode", "action", "decided_by", "reason"} */
