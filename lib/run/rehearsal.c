@@ -98,7 +98,8 @@ static hw_outcome outcome_named(const char *name)
 /* What the settings of the time made of it. */
 static const char *action_then(const hw_json *call, hw_outcome outcome)
 {
-    bool is_unreviewed = hw_json_get_path(call, "record.needed_review") && outcome != HW_OUTCOME_PLANNED;
+    bool is_unreviewed =
+        hw_json_get_path(call, "record.needed_review") && outcome != HW_OUTCOME_PLANNED;
     if (hw_json_get(call, "was_asked") || is_unreviewed ||
         strcmp(text_in(hw_json_get(call, "record"), "decision"), "approved") == 0)
         return "ask";
