@@ -229,7 +229,8 @@ void hw_prompt_describe(hw_buf *out, const hw_json *request, size_t columns)
     HW_AUTO_BUF hw_buf labels = { 0 };
     HW_JSON_EACH (label, hw_json_get(request, "labels"))
         hw_buf_printf(&labels, "%s%s", hw_json_text(label) ?: "", hw_json_next(label) ? ", " : "");
-    add_evidence(out, "  labels:  ", labels.data, labels.size, BRIEF_BYTES, columns);
+    if (hw_json_get(request, "objections")) /* else they have decided nothing */
+        add_evidence(out, "  labels:  ", labels.data, labels.size, BRIEF_BYTES, columns);
     add_purpose(out, request, BRIEF_BYTES, columns);
     add_calling_line(out, request, columns);
     add_earlier_calls(out, request, BRIEF_CALLS, BRIEF_BYTES, columns);
