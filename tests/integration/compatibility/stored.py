@@ -71,8 +71,10 @@ def _record_failure(operator):
 
 
 def _record_plans(operator):
+    under_flow = "--set=flow.mode=log", "--task=Pay them."
     for name in "fresh", "applied", "halfway":
-        operator.run(PLANNED.format(name), f"--plan={name}.json").expect("ok")
+        flags = under_flow if name == "fresh" else ()
+        operator.run(PLANNED.format(name), f"--plan={name}.json", *flags).expect("ok")
     for name, code in ("applied", 0), ("halfway", 1):
         if code:
             operator.write("offline", "")
