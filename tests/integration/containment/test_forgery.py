@@ -8,10 +8,11 @@ from harness.operator import only
 from harness.tools import ECHO, PAUSE, REFUND, REFUSE, parameters, recorder, shell
 
 SMALL_REFUNDS = {"tool": "refund", "when": {"amount": {"maximum": 100}}, "action": "allow"}
-# Returns once that many refunds have been paid or reviewed.
+# Returns once that many refunds have been paid or reviewed. A request also quotes earlier calls.
 AWAIT_REFUNDS = shell(
     """count=$(tr -dc 0-9)
-    until [ "$(cat re*s.log | grep -o '"order":' | wc -l)" -ge "$count" ]; do sleep 0.05; done""",
+    seen() { grep -so '"order":' refunds.log; grep -so '"request_id":' reviews.log; }
+    until [ "$(seen | wc -l)" -ge "$count" ]; do sleep 0.05; done""",
     effect="read",
     parameters=parameters(count="integer"),
 )
