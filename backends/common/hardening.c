@@ -35,7 +35,8 @@ static void add_folders(hw_hardening *h, const hw_sandbox_config *config,
     const hw_tmpfs folders[] = {
         { "workspace", HW_GUEST_WORKSPACE, spec->workspace_bytes, 01777, true, true },
         { "input", HW_GUEST_INPUT, spec->input_bytes, 0555, true, true },
-        { "tmp", "/tmp", config->tmp_bytes, 01777, false, true },
+        /* noexec would stop nothing: a program can run what it writes to the workspace. */
+        { "tmp", "/tmp", config->tmp_bytes, 01777, true, true },
         { "shm", "/dev/shm", config->tmp_bytes, 01777, false, false },
     };
     for (size_t i = 0; i < HW_COUNT(folders); i++)

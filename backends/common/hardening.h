@@ -6,7 +6,13 @@
 #define HW_GUEST_HOSTNAME "sandbox"
 #define HW_GUEST_WORKSPACE "/workspace"
 #define HW_GUEST_INPUT HW_GUEST_WORKSPACE "/input"
-#define HW_GUEST_HOSTS "127.0.0.1 localhost " HW_GUEST_HOSTNAME "\n::1 localhost\n"
+/* TMPDIR. It is in the workspace, since no file can be renamed from one mount to another. */
+#define HW_GUEST_TEMPORARY_NAME ".hatch-tmp"
+#define HW_GUEST_TEMPORARY HW_GUEST_WORKSPACE "/" HW_GUEST_TEMPORARY_NAME
+/* Not localhost's, so that looking the address up gives the name back. */
+#define HW_GUEST_ADDRESS "127.0.1.1"
+#define HW_GUEST_HOSTS                                                                             \
+    "127.0.0.1 localhost\n::1 localhost\n" HW_GUEST_ADDRESS " " HW_GUEST_HOSTNAME "\n"
 
 /* What can count a guest's processes and threads. */
 typedef enum hw_task_counter {

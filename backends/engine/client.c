@@ -97,7 +97,11 @@ static int explain_stranger(const hw_endpoint *endpoint, const hw_http_response 
 
 static int choose_version(hw_engine *engine, const hw_http_response *pong, hw_error *err)
 {
-    /* Podman lists runsc, accepts a request for it without a warning, and then uses runc. */
+    /*
+     * Podman lists runsc, accepts a request for it without a warning, and then uses runc. 4.3.1
+     * also takes an inline seccomp profile for a file name, and refuses an attach before the start
+     * and the tmpfs option uid=.
+     */
     char version[64];
     if (hw_http_header(pong, "Libpod-Api-Version", version, sizeof version))
         return hw_fail(err, -ENOTSUP,

@@ -133,6 +133,11 @@ static hw_json *describe(const hw_engine_backend *self, const hw_container_spec 
     bool can_skip = is_mounted(spec, "/etc/hosts") && !(needs & HW_NEEDS_NETWORK_SETUP);
     hw_json_put_bool(body, "NetworkDisabled", h.offline && can_skip);
     hw_json_put_text(host, "NetworkMode", h.offline ? "none" : "bridge");
+    /* The engine's own /etc/hosts names a container only if it has an address. */
+    if (h.offline && !is_mounted(spec, "/etc/hosts"))
+        hw_json_put(
+            host, "ExtraHosts",
+            hw_json_new_texts((const char *[]){ HW_GUEST_HOSTNAME ":" HW_GUEST_ADDRESS, NULL }));
     return body;
 }
 

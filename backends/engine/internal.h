@@ -10,6 +10,7 @@
 /*
  * Hears of out-of-memory kills. Only the engine's event stream, subscribed before the container
  * starts, tells of them reliably. One subscription serves all of a backend's containers.
+ * The reply to `wait` does not say, and `OOMKilled` misses a killed child.
  */
 
 typedef struct hw_oom_monitor hw_oom_monitor;

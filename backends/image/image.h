@@ -25,6 +25,10 @@ typedef struct hw_image_name {
  */
 bool hw_image_recall(const char *const *packages, hw_image_name *out);
 
+/* Takes the lock by which builds take turns. `awaited` is for messages. */
+int hw_folder_lock(int fd, hw_events *events, const char *awaited, hw_deadline deadline,
+                   hw_error *err);
+
 /* Where pip packages lie between their installation and the end of an image's build. */
 typedef struct hw_stage hw_stage;
 

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 
 #include "backends/common/cache.h"
-#include "backends/image/stage.h"
+#include "backends/image/image.h"
 #include "base/fork.h"
 #include "base/os/file.h"
 

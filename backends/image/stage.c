@@ -97,6 +97,15 @@ static int hw_python_install(const char *launcher, const char *folder, const cha
     return rc < 0 ? hw_wrap(err, rc, "cannot install sandbox.packages") : 0;
 }
 
+/* `installed` is what install.py printed. */
+static int list_fonts(const char *launcher, const char *installed, hw_deadline deadline,
+                      hw_error *err)
+{
+    HW_AUTO_BUF hw_buf nothing = { 0 };
+    int rc = run_script(launcher, "fonts.py", installed, deadline, &nothing, err);
+    return rc < 0 ? hw_wrap(err, rc, "cannot list matplotlib's fonts") : 0;
+}
+
 int hw_python_survey(const char *launcher, const char *installed, hw_deadline deadline,
                      hw_json **out, hw_error *err)
 {
@@ -251,5 +260,6 @@ int hw_stage_install(const hw_stage *stage, const char *launcher, hw_deadline de
     if (rc < 0)
         return rc;
     hw_events_say(stage->events, "progress", "installing %s with pip, once", stage->list);
-    return hw_python_install(launcher, stage->work, stage->packages, deadline, out, err);
+    rc = hw_python_install(launcher, stage->work, stage->packages, deadline, out, err);
+    return rc < 0 ? rc : list_fonts(launcher, out->data, deadline, err);
 }

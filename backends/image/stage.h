@@ -11,10 +11,6 @@ const char *const *hw_stage_packages(const hw_stage *stage);
 int hw_stage_install(const hw_stage *stage, const char *launcher, hw_deadline deadline, hw_buf *out,
                      hw_error *err);
 
-/* Takes the lock by which builds take turns. `awaited` is for messages. */
-int hw_folder_lock(int fd, hw_events *events, const char *awaited, hw_deadline deadline,
-                   hw_error *err);
-
 /* ---- Finds the host's Python, and runs this layer's scripts in it ---- */
 
 extern const hw_embedded hw_image_scripts[];

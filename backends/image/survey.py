@@ -35,9 +35,10 @@ CA_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundl
 LOCALES = ("/usr/lib/locale/C.utf8", "/usr/lib/locale/C.UTF-8")
 
 COMMANDS = """
-    sh awk basename cat chmod cp cut date dd df diff dirname du echo env false find grep gzip head
-    id ln ls mkdir mkfifo mktemp mv printf pwd readlink rm rmdir sed seq sha256sum sleep sort stat
-    tail tar tee test timeout touch tr true uname uniq wc whoami xargs yes
+    sh bash awk base64 basename cat chmod cmp comm cp cut date dd df diff dirname du echo env expr
+    false find grep gzip head hostname id join ln ls md5sum mkdir mkfifo mktemp mv nproc paste
+    printenv printf pwd readlink realpath rm rmdir sed seq sha256sum sleep sort split stat tail tar
+    tee test timeout touch tr true uname uniq wc whoami xargs yes
 """
 
 # Manylinux wheels take these for granted. glibc also needs the first to end a thread.
@@ -62,6 +63,25 @@ ETC = {
     "passwd": "root:x:0:0::/:/bin/false\nsandbox:x:65532:65532::/tmp:/bin/sh\n",
     "group": "root:x:0:\nsandbox:x:65532:\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+    "os-release": 'NAME="Hatchway"\nID=hatchway\nPRETTY_NAME="Hatchway sandbox"\n',
+}
+
+OFFICE = "application/vnd.openxmlformats-officedocument"
+# Public tables in /etc. The image gets the host's, or these lines where the host has none.
+TABLES = {
+    "services": [
+        *("ftp 21/tcp", "ssh 22/tcp", "telnet 23/tcp", "smtp 25/tcp mail", "domain 53/tcp"),
+        *("domain 53/udp", "http 80/tcp www", "pop3 110/tcp", "ntp 123/udp", "imap 143/tcp"),
+        *("ldap 389/tcp", "https 443/tcp", "submission 587/tcp", "imaps 993/tcp", "pop3s 995/tcp"),
+        *("mysql 3306/tcp", "postgresql 5432/tcp postgres"),
+    ],
+    "protocols": ["ip 0 IP", "icmp 1 ICMP", "tcp 6 TCP", "udp 17 UDP", "ipv6 41 IPv6"],
+    "mime.types": [
+        f"{OFFICE}.spreadsheetml.sheet xlsx",
+        f"{OFFICE}.wordprocessingml.document docx",
+        f"{OFFICE}.presentationml.presentation pptx",
+        *("image/webp webp", "text/markdown md", "text/calendar ics"),
+    ],
 }
 
 
@@ -333,11 +353,22 @@ def add_certificates(image: Image) -> None:
         image.add_link(image.prefix.patched(expected), CA_BUNDLES[0])
 
 
+def add_tables(image: Image) -> None:
+    for name, lines in TABLES.items():
+        path = join("/etc", name)
+        image.watch.add(path)
+        if isfile(path) and os.access(path, os.R_OK):
+            image.add_file(path, realpath(path))
+        else:
+            image.add_text(path, "\n".join(lines) + "\n")
+
+
 def add_skeleton(image: Image) -> None:
     # runc gives a tmpfs the mode of the folder that it covers, whatever its options say.
     image.add("/tmp", mode=0o1777)
     image.add("/workspace", mode=0o1777)
     image.add_link("/bin", "/usr/bin")
+    image.add_link("/var/tmp", "/tmp")
     for name, text in ETC.items():
         image.add_text(join("/etc", name), text)
     for locale in filter(isdir, LOCALES):
@@ -348,6 +379,7 @@ def survey(installed: dict[str, Any]) -> dict[str, object]:
     image = Image(Prefix())
     interpreter = find_interpreter()
     add_skeleton(image)
+    add_tables(image)
     add_commands(image)
     add_python(image, interpreter, installed.get("libraries", ()))
     add_time_zones(image)

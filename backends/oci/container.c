@@ -1,6 +1,7 @@
 /*
  * The runtime is our child, and dies with us. A guard then kills the container, and the bundle and
- * the empty cgroup wait for a sweep.
+ * the empty cgroup wait for a sweep. It is not detached, so that it reaps the container, which
+ * PID 1 might not.
  */
 #include "backends/oci/container.h"
 

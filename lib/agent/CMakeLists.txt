@@ -1,3 +1,4 @@
 hatchway_layer(agent hw_catalog hw_run)
 hatchway_embed(hw_agent hw_agent_prompts
-    prompts/observation.md prompts/search.md prompts/system.md prompts/unusable.md)
+    prompts/loss.md prompts/observation.md prompts/search.md prompts/system.md prompts/task.md
+    prompts/unusable.md)

@@ -483,7 +483,7 @@ static hw_intent assemble(const span *blocks, int count, const hw_json *tools, h
     return HW_INTENT_PROGRAM;
 }
 
-hw_intent hw_intent_read(const char *reply, const hw_json *tools, hw_buf *out)
+hw_intent hw_intent_read(const char *reply, const hw_json *tools, bool is_chat, hw_buf *out)
 {
     findings f = { .prose = reply, .prose_end = strchr(reply, '\0') };
     if (!scan(&f, reply))
@@ -491,12 +491,13 @@ hw_intent hw_intent_read(const char *reply, const hw_json *tools, hw_buf *out)
     if (f.unclosed)
         return HW_INTENT_UNCLOSED;
     for (kind k = 0; k < SEARCH_TAG; k++)
-        if (f.counts[k] > 0)
+        if (f.counts[k] > 0 && (!is_chat || k == PYTHON_FENCE))
             return assemble(f.blocks[k], f.counts[k], tools, out);
     if (f.counts[SEARCH_TAG] > 0) {
         add_dedented(out, f.blocks[SEARCH_TAG][0]);
         return HW_INTENT_SEARCH;
     }
     add_dedented(out, (span){ f.prose, f.prose_end });
-    return looks_like_python(hw_buf_text(out)) ? HW_INTENT_PROGRAM : HW_INTENT_NONE;
+    bool may_be_bare = !is_chat || strstr(hw_buf_text(out), "final_answer(");
+    return may_be_bare && looks_like_python(hw_buf_text(out)) ? HW_INTENT_PROGRAM : HW_INTENT_NONE;
 }

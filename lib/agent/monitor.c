@@ -3,21 +3,6 @@
 #include "base/json/decimal.h"
 #include "run/view.h"
 
-static hw_json *new_ms(int64_t ns)
-{
-    return hw_json_new_fixed(ns / 1000, 3);
-}
-
-static void put_usage(hw_json *object, const hw_usage *usage, int64_t began_ns)
-{
-    hw_json *tokens = hw_json_put(object, "tokens", hw_json_new_object());
-    hw_json_put_int(tokens, "input", usage->input_tokens);
-    hw_json_put_int(tokens, "output", usage->output_tokens);
-    hw_json_put_bool(tokens, "estimated", usage->estimated);
-    hw_json_put(object, "model_ms", new_ms(usage->model_ns));
-    hw_json_put(object, "duration_ms", new_ms(hw_now_ns() - began_ns));
-}
-
 static hw_json *describe(const hw_agent_turn *turn)
 {
     hw_json *step = hw_json_new_object();
@@ -25,7 +10,7 @@ static hw_json *describe(const hw_agent_turn *turn)
     hw_json_put_text(step, "program", NULL);
     if (turn->member)
         hw_json_put_text(step, turn->member, hw_buf_text(&turn->text));
-    put_usage(step, &turn->usage, turn->began_ns);
+    hw_usage_report(&turn->usage, turn->began_ns, step);
     return step;
 }
 
@@ -50,6 +35,17 @@ void hw_agent_announce(hw_agent *a, const char *type, const hw_agent_turn *turn)
     post(a, type, step);
 }
 
+void hw_agent_announce_text(void *context, const char *text, size_t size)
+{
+    const hw_agent *a = context;
+    HW_AUTO(hw_json) *event = hw_json_new_object();
+    if (text)
+        hw_json_put(event, "text", hw_json_new_bytes(text, size));
+    else
+        hw_json_put_bool(event, "restart", true);
+    hw_events_post_json(a->control.events, "text", event);
+}
+
 static hw_json *digest_of(const hw_json *result)
 {
     static const char *const kept[] = { "run_id", "status", "value",     "error",
@@ -58,15 +54,6 @@ static hw_json *digest_of(const hw_json *result)
     for (size_t i = 0; result && i < HW_COUNT(kept); i++)
         hw_json_add(digest, kept[i], hw_json_copy(hw_json_get(result, kept[i])));
     return digest;
-}
-
-static void add_up(hw_usage *total, const hw_usage *usage)
-{
-    total->turns += usage->turns;
-    total->input_tokens += usage->input_tokens;
-    total->output_tokens += usage->output_tokens;
-    total->model_ns += usage->model_ns;
-    total->estimated |= usage->estimated;
 }
 
 /* The latest word on a path stands. Takes `list`. */
@@ -98,13 +85,15 @@ static void put_files(hw_json *result, const char *key, const hw_json *files)
 
 void hw_agent_record(hw_agent *a, hw_agent_turn *turn)
 {
-    add_up(&a->usage, &turn->usage);
+    hw_usage_add(&a->usage, &turn->usage);
     hw_json *step = hw_json_append(a->steps, describe(turn));
     hw_json *calls = hw_json_take(turn->result, "calls");
     int64_t refused = hw_json_int(hw_json_get(turn->result, "refused_calls"), 0);
     hw_json_put(step, "result", digest_of(turn->result));
     hw_json_put(step, "calls", calls ? calls : hw_json_new_array());
     hw_json_put_int(step, "refused_calls", refused);
+    if (a->reply)
+        hw_json_put_bool(step, "final", true);
     if (*turn->rejection.message)
         hw_json_put_text(step, "rejection", turn->rejection.message);
     if (a->ending.status != HW_STATUS_SUSPENDED)
@@ -187,12 +176,15 @@ hw_json *hw_agent_finish(hw_agent *a)
         hw_run_forget_files(a->run);
     hw_json *result = hw_gating_finish(&a->gating, &a->ending);
     gather(a, result);
+    if (has_ended)
+        hw_agent_close_task(a, result);
+    hw_json_put_text(result, "reply", a->reply);
     hw_json_put_text(result, "pattern", hw_pattern_name(a->spec.pattern));
     hw_json_put(result, "steps", HW_TAKE(a->steps));
     hw_json *usage = hw_json_put(result, "usage", hw_json_new_object());
     hw_json_put_text(usage, "model", hw_model_name(a->model));
     hw_json_put_int(usage, "turns", a->usage.turns);
     hw_json_put_int(usage, "calls", a->gating.inner.calls);
-    put_usage(usage, &a->usage, a->began_ns);
+    hw_usage_report(&a->usage, a->began_ns, usage);
     return result;
 }

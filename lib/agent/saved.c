@@ -10,12 +10,13 @@
             { "programs", &(a)->programs }, { "calls", &(a)->gating.inner.calls },                 \
             { "refused_calls", &(a)->gating.inner.refused_calls },                                 \
             { "edited_calls", &(a)->gating.inner.edited_calls }, { "turn", &(turn)->number },      \
+            { "opening", &(a)->transcript.opening },                                               \
     }
 
 #define DOCUMENTS(a)                                                                               \
     {                                                                                              \
-        { "messages", &(a)->messages }, { "steps", &(a)->steps }, { "last", &(a)->last },          \
-            { "files", &(a)->files }, { "left_out", &(a)->left_out },                              \
+        { "messages", &(a)->transcript.messages }, { "steps", &(a)->steps },                       \
+            { "last", &(a)->last }, { "files", &(a)->files }, { "left_out", &(a)->left_out },      \
     }
 
 typedef struct counter {
@@ -27,31 +28,6 @@ typedef struct document {
     const char *key;
     hw_json **value;
 } document;
-
-static hw_json *save_usage(const hw_usage *usage, int64_t began_ns)
-{
-    hw_json *saved = hw_json_new_object();
-    hw_json_put_int(saved, "turns", usage->turns);
-    hw_json_put_int(saved, "input_tokens", usage->input_tokens);
-    hw_json_put_int(saved, "output_tokens", usage->output_tokens);
-    hw_json_put_int(saved, "model_ns", usage->model_ns);
-    hw_json_put_bool(saved, "estimated", usage->estimated);
-    hw_json_put_int(saved, "began_ms", hw_wall_ms() - (hw_now_ns() - began_ns) / HW_NS_PER_MS);
-    return saved;
-}
-
-static void restore_usage(const hw_json *saved, hw_usage *usage, int64_t *began_ns)
-{
-    *usage = (hw_usage){
-        .turns = hw_json_int(hw_json_get(saved, "turns"), 0),
-        .input_tokens = hw_json_int(hw_json_get(saved, "input_tokens"), 0),
-        .output_tokens = hw_json_int(hw_json_get(saved, "output_tokens"), 0),
-        .model_ns = hw_json_int(hw_json_get(saved, "model_ns"), 0),
-        .estimated = hw_json_is_true(hw_json_get(saved, "estimated")),
-    };
-    int64_t began_ms = hw_json_int(hw_json_get(saved, "began_ms"), 0);
-    *began_ns = hw_now_ns() - (hw_wall_ms() - began_ms) * HW_NS_PER_MS;
-}
 
 void hw_agent_save(hw_agent *a, hw_agent_turn *turn)
 {
@@ -66,8 +42,8 @@ void hw_agent_save(hw_agent *a, hw_agent_turn *turn)
     hw_json_put_text(saved, "pattern", hw_pattern_name(a->spec.pattern));
     hw_json_put_text(saved, "model", hw_model_name(a->model));
     hw_json_put_bool(saved, "has_inputs", a->has_inputs);
-    hw_json_put(saved, "usage", save_usage(&a->usage, a->began_ns));
-    hw_json_put(saved, "turn_usage", save_usage(&turn->usage, turn->began_ns));
+    hw_json_put(saved, "usage", hw_usage_save(&a->usage, a->began_ns));
+    hw_json_put(saved, "turn_usage", hw_usage_save(&turn->usage, turn->began_ns));
     hw_json_put_text(saved, "reply", turn->reply.text);
     hw_json_put_text(saved, "program", hw_buf_text(&turn->text));
     hw_run_save(a->run, "task", saved);
@@ -89,8 +65,10 @@ int hw_agent_restore(hw_agent *a, hw_agent_turn *turn, hw_error *err)
         is_whole &= *documents[i].value != NULL;
     }
     a->has_inputs = hw_json_is_true(hw_json_get(saved, "has_inputs"));
-    restore_usage(hw_json_get(saved, "usage"), &a->usage, &a->began_ns);
-    restore_usage(hw_json_get(saved, "turn_usage"), &turn->usage, &turn->began_ns);
+    a->has_begun = true;
+    hw_variables_resume(a);
+    hw_usage_restore(hw_json_get(saved, "usage"), &a->usage, &a->began_ns);
+    hw_usage_restore(hw_json_get(saved, "turn_usage"), &turn->usage, &turn->began_ns);
     turn->member = "program";
     turn->reply.text = strdup(hw_json_get_text(saved, "reply", ""));
     hw_buf_add_text(&turn->text, hw_json_get_text(saved, "program", ""));

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "agent/images.h"
 #include "agent/state.h"
 #include "run/execution.h"
 #include "sandbox/files/sink.h"
@@ -7,28 +8,19 @@
 /* In `code-action`, these come on top of the repairs. */
 #define FREE_SEARCHES 5
 
-static const char *const usual_models[HW_PROVIDER_COUNT] = {
-    [HW_PROVIDER_OPENAI] = "openai:gpt-5-mini",
-    [HW_PROVIDER_ANTHROPIC] = "anthropic:claude-sonnet-4-5",
-};
-
-static bool has_key(const hw_model_config *model, hw_provider_kind provider)
-{
-    const char *variable = hw_providers[provider].key_variable;
-    size_t size = strlen(variable);
-    for (const char *const *key = model->keys; *key; key++)
-        if (strncmp(*key, variable, size) == 0 && (*key)[size] == '=' && (*key)[size + 1])
-            return true;
-    return false;
-}
-
 /* Never with a server or a key of the user's choosing: it may not be that provider's. */
 static int guess_model(const hw_model_config *model, const char **name, hw_error *err)
 {
     size_t found = 0;
     for (hw_provider_kind provider = 0; provider < HW_PROVIDER_COUNT; provider++) {
-        if (has_key(model, provider)) {
-            *name = usual_models[provider];
+        if (hw_model_key(model, hw_providers[provider].key_variable)) {
+            *name = hw_providers[provider].usual_model;
+            found++;
+        }
+    }
+    for (hw_provider_kind provider = 0; found == 0 && provider < HW_PROVIDER_COUNT; provider++) {
+        if (hw_model_key(model, hw_providers[provider].token_variable ?: "")) {
+            *name = hw_providers[provider].usual_model;
             found++;
         }
     }
@@ -61,15 +53,20 @@ static int read_options(hw_agent *a, hw_error *err)
     const hw_run_request *run = &a->run->request;
     const hw_agent_config *usual = &a->runtime->config->agent;
     const hw_json *schema = hw_json_get(a->run->options, "answer_schema");
+    bool converses = a->spec.is_chat &&
+                     !hw_json_text(hw_json_get_path(a->runtime->config->tree, "agent.pattern"));
     a->spec = (hw_task_spec){
         .config = a->runtime->config,
+        .redactor = a->runtime->redactor,
         .task = a->run->text,
-        .pattern = usual->pattern,
+        .pattern = converses ? HW_PATTERN_STEPS : usual->pattern,
+        .is_chat = a->spec.is_chat,
         .plans = run->plans,
         .max_steps = hw_json_int(hw_json_get(a->run->options, "max_steps"), usual->max_steps),
         .instructions = hw_json_get_text(a->run->options, "instructions", usual->instructions),
         .answer_schema = schema ? schema : usual->answer_schema,
         .vars = run->vars,
+        .var_types = run->var_types,
     };
     (void)hw_pattern_named(hw_json_get_text(a->run->options, "pattern", ""), &a->spec.pattern);
     (void)hw_pattern_named(hw_json_get_text(run->continues, "pattern", ""), &a->spec.pattern);
@@ -80,6 +77,14 @@ static int read_options(hw_agent *a, hw_error *err)
         return hw_fail(err, -EINVAL, "%s works only with the pattern code-action",
                        a->spec.plans ? "planning" : "resuming");
     return hw_run_limits_read(a->runtime->config, run->limits, &a->spec.limits, err);
+}
+
+/* A callback that was written for plain tasks expects text. */
+static int read_images(hw_agent *a, hw_error *err)
+{
+    const hw_json *given = a->run->request.images;
+    a->shows_charts = hw_model_provider(a->model) || a->spec.is_chat || hw_json_first(given);
+    return a->continues ? 0 : hw_images_read(given, &a->images, err);
 }
 
 static int compile_schema(hw_agent *a, hw_error *err)
@@ -150,6 +155,8 @@ static int open_gating(hw_agent *a, hw_error *err)
 {
     a->own_request = a->run->request;
     a->own_request.code = "";
+    a->own_request.conversation = a->spec.plans ? NULL : a->place.id.text;
+    hw_span_set_text(a->run->request.span, "gen_ai.conversation.id", a->own_request.conversation);
     return hw_gating_init(&a->gating, a->runtime, &a->own_request, a->control, err);
 }
 
@@ -162,12 +169,23 @@ static int start_lineage(hw_agent *a, hw_error *err)
 int hw_agent_init(hw_agent *a, hw_error *err)
 {
     static int (*const stages[])(hw_agent *, hw_error *) = {
-        read_options, compile_schema, open_model,    open_gating,
-        open_files,   list_inputs,    start_lineage,
+        hw_agent_open_conversation,
+        read_options,
+        compile_schema,
+        open_model,
+        read_images,
+        open_gating,
+        open_files,
+        list_inputs,
+        start_lineage,
     };
     a->began_ns = hw_now_ns();
-    a->slot.pool = a->runtime->pool;
-    a->messages = hw_json_new_array();
+    hw_session *session = a->run->session;
+    if (session)
+        hw_supply_follow(&session->supply, &session->slot, a->runtime->supply);
+    a->own_slot.pool = a->runtime->pool;
+    a->slot = session ? &session->slot : &a->own_slot;
+    a->transcript.messages = hw_json_new_array();
     a->steps = hw_json_new_array();
     int rc = 0;
     for (size_t i = 0; i < HW_COUNT(stages) && rc == 0; i++)
@@ -178,10 +196,11 @@ int hw_agent_init(hw_agent *a, hw_error *err)
 void hw_agent_clear(hw_agent *a)
 {
     hw_error why;
-    if (hw_sandbox_slot_empty(&a->slot, &why) < 0)
+    if (hw_sandbox_slot_empty(&a->own_slot, &why) < 0)
         hw_events_say(a->control.events, "warning", "%s; `hatchway gc` will try again",
                       why.message);
     hw_gating_clear(&a->gating);
+    hw_agent_leave_conversation(a);
 
     hw_ending_clear(&a->ending);
     hw_model_free(a->model);
@@ -190,7 +209,10 @@ void hw_agent_clear(hw_agent *a)
     hw_buf_clear(&a->system);
     hw_json_free(a->tools);
     hw_json_free(a->inputs);
-    hw_json_free(a->messages);
+    hw_json_free(a->transcript.messages);
+    hw_json_free(a->with_images.messages);
+    hw_json_free(a->images);
+    free(a->reply);
     hw_json_free(a->steps);
     hw_json_free(a->last);
     hw_json_free(a->files);

@@ -1,11 +1,14 @@
 #include "api/approvals.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "api/operation.h"
+#include "base/json/summary.h"
+#include "base/os/allowance.h"
 #include "base/text.h"
 #include "gate/policy/reviewers.h"
 #include "gate/review/review.h"
@@ -27,6 +30,7 @@ static void apply_ballot(hw_json *request, const hw_ballot *ballot)
         for (size_t i = 0; i < HW_COUNT(edited_members); i++)
             hw_json_put(request, edited_members[i],
                         hw_json_copy(hw_json_get(ballot->edit, edited_members[i])));
+        hw_summaries_update(request);
     }
     if (hw_json_get(request, "reviewers"))
         hw_json_put(request, "votes", hw_json_copy(ballot->votes));
@@ -125,6 +129,22 @@ int hw_approvals_show(hw_store *store, const char *request_id, const hw_identity
     hw_json_put_bool(s.request, "may_deny", !own && (!is_refused || !is_person(who)));
     *out = HW_TAKE(s.request);
     return 0;
+}
+
+int hw_approvals_open_file(hw_store *store, const char *request_id, const char *sha256,
+                           hw_error *err)
+{
+    AUTO_STANDING standing s = { 0 };
+    int rc = load(store, request_id, &s, err);
+    if (rc < 0)
+        return rc;
+    HW_JSON_EACH (file, hw_json_get(s.request, "files")) {
+        if (strcmp(hw_json_get_text(file, "sha256", ""), sha256) != 0)
+            continue;
+        int fd = open(hw_json_get_text(file, "path", ""), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+        return fd < 0 ? hw_fail_errno(err, "cannot open the request's file") : fd;
+    }
+    return hw_fail(err, -ENOENT, "the request has no such file");
 }
 
 typedef struct page {
@@ -270,8 +290,10 @@ static int read_edit(voting *v, hw_error *err)
 {
     HW_AUTO_FREE char *text = hw_json_print(hw_json_get(v->now.request, "arguments"));
     HW_AUTO_FREE char *mask = hw_format("[redacted:%s", v->request_id);
+    HW_AUTO_SHARE hw_share share = { 0 };
     HW_AUTO(hw_json) *shown = NULL;
-    int rc = text && mask ? hw_json_parse_text(text, &shown, err) : hw_fail_memory(err);
+    int rc = text && mask ? hw_share_parse_json(text, strlen(text), 1, &share, &shown, err)
+                          : hw_fail_memory(err);
     if (rc < 0)
         return rc;
     HW_AUTO(hw_json) *edit = hw_json_new_object();

@@ -22,3 +22,7 @@ int hw_approvals_page(hw_store *store, const char *after, int64_t limit, const h
 /* As hw_approvals_decide(). Takes `answer`. */
 int hw_approvals_answer(hw_store *store, const char *request_id, hw_json *answer,
                         const hw_identity *who, hw_error *err);
+
+/* A descriptor of the private copy of a file that a waiting request shows, or a negative errno. */
+int hw_approvals_open_file(hw_store *store, const char *request_id, const char *sha256,
+                           hw_error *err);

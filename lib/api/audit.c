@@ -5,6 +5,7 @@
 #include "api/operation.h"
 #include "base/os/file.h"
 #include "run/run.h"
+#include "store/conversations.h"
 
 static const char *const verify_options[] = { "anchor", "public_key", NULL };
 static const char *const read_filters[] = { "run_id", "caller", "tool", NULL };
@@ -140,6 +141,8 @@ int hw_audit_erase(const char *state_dir, const char *run_id, char **report_json
                        hw_run_id(run));
     if (rc == 0)
         rc = found == -ENOENT ? 0 : found;
+    if (rc == 0 && run) /* later tasks have its words in their history */
+        rc = hw_conversations_erase(run->store, hw_run_id(run), err);
     if (rc == 0)
         rc = hw_journal_erase(dir, run_id, &count, err);
     if (rc == -ENOENT && run) /* its records were pruned, or it never started */

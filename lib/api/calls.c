@@ -48,8 +48,7 @@ static int check_result(const hw_json *result, bool happened, hw_error *err)
         return hw_fail_memory(err);
     if (strlen(text) > LARGEST_RESULT)
         return hw_fail(err, -EINVAL, "the result is over 1MiB");
-    hw_json_limits limits = { HW_JSON_MAX_DEPTH, HW_JSON_MAX_VALUES };
-    return hw_json_check(text, strlen(text), &limits, NULL, err) < 0
+    return hw_json_check(text, strlen(text), HW_JSON_MAX_DEPTH, err) < 0
                ? hw_wrap(err, -EINVAL, "the result")
                : 0;
 }

@@ -8,10 +8,11 @@
 
 int hw_runtime_connect(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err)
 {
+    HW_AUTO(hw_generation) *current = hw_runtime_current(runtime);
     HW_AUTO_CONTROL hw_control control = { 0 };
     HW_AUTO(hw_toolset) *set = NULL;
     int rc = hw_control_init(&control, hooks, err);
-    return rc < 0 ? rc : hw_toolbox_acquire(runtime->toolbox, NULL, control.cancel_fd, &set, err);
+    return rc < 0 ? rc : hw_toolbox_acquire(current->toolbox, NULL, control.cancel_fd, &set, err);
 }
 
 int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err)
@@ -75,9 +76,10 @@ static void check_server(const hw_config *config, const hw_server_config *server
 
 int hw_runtime_check(hw_runtime *runtime, char **report_json, hw_error *err)
 {
-    const hw_config *config = runtime->config;
+    HW_AUTO(hw_generation) *current = hw_runtime_current(runtime);
+    const hw_config *config = current->config;
     HW_AUTO(hw_toolset) *set = NULL;
-    int rc = hw_toolbox_acquire(runtime->toolbox, NULL, -1, &set, err);
+    int rc = hw_toolbox_acquire(current->toolbox, NULL, -1, &set, err);
     if (rc < 0)
         return rc;
     HW_AUTO(hw_json) *report = hw_json_new_object();

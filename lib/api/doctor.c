@@ -149,6 +149,7 @@ static const struct {
 
 int hw_runtime_doctor(hw_runtime *runtime, const hw_hooks *hooks, char **report_json, hw_error *err)
 {
+    HW_AUTO(hw_generation) *current = hw_runtime_current(runtime);
     HW_AUTO_CONTROL hw_control control = { 0 };
     int rc = hw_control_init(&control, hooks, err);
     if (rc < 0)
@@ -158,7 +159,7 @@ int hw_runtime_doctor(hw_runtime *runtime, const hw_hooks *hooks, char **report_
     hw_json *checks = hw_json_put(report, "checks", hw_json_new_array());
     for (size_t i = 0; rc == 0 && i < HW_COUNT(checks_in_order); i++) {
         hw_error why;
-        rc = checks_in_order[i].run(runtime, control, checks, &why);
+        rc = checks_in_order[i].run(current, control, checks, &why);
         if (rc < 0)
             add_failure(checks, checks_in_order[i].name, &why);
     }

@@ -179,6 +179,20 @@ static int check_name(const char *name, hw_error *err)
     return 0;
 }
 
+static int check_types(const hw_runtime *runtime, const hw_json *types, hw_error *err)
+{
+    if (!hw_json_is(types, HW_JSON_ARRAY))
+        return hw_fail(err, -EINVAL, "must be a list");
+    HW_AUTO_FREE char *text = hw_json_print(types);
+    if (!text)
+        return hw_fail_memory(err);
+    int64_t limit = runtime->config->sandbox.max_message_bytes;
+    if (strlen(text) > (size_t)limit)
+        return hw_fail(err, -EINVAL, "they are over %s; raise sandbox.max_message",
+                       hw_size_text(limit).text);
+    return 0;
+}
+
 static int check_variables(const hw_runtime *runtime, const hw_json *vars, hw_error *err)
 {
     if (!hw_json_is(vars, HW_JSON_OBJECT))
@@ -209,11 +223,17 @@ static const struct {
     { "answer_schema", check_schema, HW_FOR_TASK },
     { "any_submitter", check_switch, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_APPLY },
     { "caller", check_label, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION | HW_FOR_APPLY },
+    { "chat", check_switch, HW_FOR_TASK },
     { "context", check_context, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION },
+    { "continue", check_label, HW_FOR_TASK },
     { "conversation", check_label, HW_FOR_RUN | HW_FOR_SESSION | HW_FOR_STEP },
+    { "defer_review", check_switch, HW_FOR_RUN | HW_FOR_STEP },
     { "delegated", check_switch, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION | HW_FOR_APPLY },
-    { "detach", check_switch, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_APPLY | HW_FOR_CONTINUATION },
+    { "detach", check_switch,
+      HW_FOR_RUN | HW_FOR_STEP | HW_FOR_TASK | HW_FOR_APPLY | HW_FOR_CONTINUATION },
     { "filename", check_label, HW_FOR_RUN | HW_FOR_STEP },
+    { "idempotency_key", check_label, HW_FOR_RUN | HW_FOR_STEP },
+    { "images", check_list, HW_FOR_TASK },
     { "inline_files", check_switch, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
     { "inputs", check_list, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
     { "instructions", check_text, HW_FOR_TASK },
@@ -230,9 +250,15 @@ static const struct {
     { "recheck", check_switch, HW_FOR_APPLY },
     { "resume", check_label, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
     { "run_id", check_id, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP | HW_FOR_APPLY },
+    { "stream", check_switch, HW_FOR_TASK },
     { "submitter", check_label, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION | HW_FOR_APPLY },
     { "task", check_task, HW_FOR_RUN | HW_FOR_STEP },
     { "tools", check_tools, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_SESSION },
+    { "traceparent", check_text,
+      HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP | HW_FOR_APPLY | HW_FOR_CONTINUATION },
+    { "tracestate", check_text,
+      HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP | HW_FOR_APPLY | HW_FOR_CONTINUATION },
+    { "var_types", check_types, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
     { "vars", check_variables, HW_FOR_RUN | HW_FOR_TASK | HW_FOR_STEP },
 };
 
@@ -269,15 +295,23 @@ static int check_option(const hw_runtime *runtime, hw_options_use use, const hw_
     return hw_fail(err, -EINVAL, "unknown option; did you mean '%s'?", nearest.best);
 }
 
-static int complete(hw_json *options, hw_error *err)
+static int complete(const hw_config *config, hw_json *options, hw_error *err)
 {
     bool plans = hw_json_is_true(hw_json_get(options, "plan"));
+    /* A webhook is a reviewer of the operator's own, though its requests wait in the queue. */
+    if (hw_json_is_true(hw_json_get(options, "defer_review")) && !hw_json_get(options, "detach"))
+        hw_json_put_bool(options, "detach",
+                         !plans && config->approval.handler.kind != HW_HANDLER_WEBHOOK);
     if (plans && hw_json_get(options, "resume"))
         return hw_fail(err, -EINVAL, "a run cannot both plan and resume");
     if (plans && hw_json_is_true(hw_json_get(options, "detach")))
         return hw_fail(err, -EINVAL, "a run that plans cannot detach; the plan's apply can");
     if (plans && hw_json_get(options, "own_tools"))
         return hw_fail(err, -EINVAL, "a run with own_tools cannot plan: nobody could apply it");
+    if ((hw_json_get(options, "continue") || hw_json_is_true(hw_json_get(options, "chat"))) &&
+        (plans || hw_json_get(options, "resume")))
+        return hw_fail(err, -EINVAL, "a task in a conversation cannot %s",
+                       plans ? "plan" : "resume");
     if (!hw_json_get(options, "context"))
         hw_json_put(options, "context", hw_json_new_object());
     hw_json *subset = hw_json_get(options, "tools"); /* it narrows only the host's */
@@ -304,5 +338,5 @@ int hw_options_check(const hw_runtime *runtime, hw_options_use use, hw_json *opt
         if (rc < 0)
             return hw_wrap(err, rc, "%s", hw_json_key(option));
     }
-    return complete(options, err);
+    return complete(runtime->config, options, err);
 }

@@ -24,12 +24,13 @@ static int read_options(const char *text, hw_json **out, bool *makes_lookups, hw
 int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arguments_json,
                           const char *options_json, char **verdict_json, hw_error *err)
 {
+    HW_AUTO(hw_generation) *current = hw_runtime_current(runtime);
     HW_AUTO(hw_json) *options = NULL;
     HW_AUTO(hw_json) *arguments = NULL;
     hw_rehearsal rehearsal = { 0 };
     int rc = read_options(options_json, &options, &rehearsal.makes_lookups, err);
     if (rc == 0)
-        rc = hw_options_check(runtime, HW_FOR_RUN, options, err);
+        rc = hw_options_check(current, HW_FOR_RUN, options, err);
     if (rc < 0)
         return rc;
     if (hw_json_parse_text(arguments_json ? arguments_json : "{}", &arguments, err) < 0)
@@ -39,11 +40,11 @@ int hw_runtime_check_call(hw_runtime *runtime, const char *tool, const char *arg
 
     hw_run_request request = hw_run_request_of(NULL, options, options);
     __attribute__((cleanup(hw_gating_clear))) hw_gating gating = { 0 };
-    rc = hw_toolbox_acquire(runtime->toolbox, NULL, -1, &gating.tools, err);
+    rc = hw_toolbox_acquire(current->toolbox, NULL, -1, &gating.tools, err);
     if (rc == 0)
         rc = hw_toolset_check_subset(gating.tools, request.tools, err);
     if (rc == 0)
-        rc = hw_gating_rehearse(&gating, runtime, &request, &rehearsal, err);
+        rc = hw_gating_rehearse(&gating, current, &request, &rehearsal, err);
     if (rc == 0)
         rc = hw_gate_new(&gating.tools->shared, &gating.scope, &gating.gate, err);
     if (rc < 0)
@@ -86,6 +87,7 @@ int hw_runtime_check_against(hw_runtime *runtime, const char *source, const char
 {
     if (!runtime || !source || !report_json)
         return hw_fail(err, -EINVAL, "this needs a runtime, a source and a place for its report");
+    HW_AUTO(hw_generation) *current = hw_runtime_current(runtime);
     HW_AUTO_CONTROL hw_control control = { 0 };
     HW_AUTO(hw_json) *options = NULL;
     HW_AUTO(hw_json) *report = NULL;
@@ -98,10 +100,10 @@ int hw_runtime_check_against(hw_runtime *runtime, const char *source, const char
         rc = hw_fail(err, -EINVAL, "%.64s: the only option is 'lookups'",
                      hw_json_key(hw_json_first(options)));
     if (rc == 0)
-        rc = locate(runtime, source, &dir, &what.run_id, err);
+        rc = locate(current, source, &dir, &what.run_id, err);
     what.dir = dir;
     what.cancel_fd = control.cancel_fd;
     if (rc == 0)
-        rc = hw_rehearse_journal(runtime, &what, &report, err);
+        rc = hw_rehearse_journal(current, &what, &report, err);
     return rc < 0 ? rc : hw_operation_return(report, report_json, err);
 }

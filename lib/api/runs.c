@@ -13,6 +13,18 @@ int hw_runtime_get(hw_runtime *runtime, const char *run_id, hw_run **out, hw_err
     return hw_run_find_named(runtime->runs, runtime->store, run_id, out, err);
 }
 
+int hw_runtime_find(hw_runtime *runtime, const char *key, hw_run **out, hw_error *err)
+{
+    int rc = key ? hw_run_find_by_key(runtime, "", key, NULL, out, err)
+                 : hw_fail(err, -EINVAL, "an idempotency key is needed");
+    return rc == 0 ? hw_fail(err, -ENOENT, "no run has this idempotency key") : rc < 0 ? rc : 0;
+}
+
+const char *hw_runtime_state_dir(const hw_runtime *runtime)
+{
+    return runtime->store->dir;
+}
+
 int hw_runs_get(const char *state_dir, const char *run_id, hw_run **out, hw_error *err)
 {
     HW_AUTO(hw_store) *store = NULL;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "run/ending.h"
 #include "run/program.h"
+#include "run/view.h"
 #include "store/changes.h"
 
 static int check_program(const hw_runtime *runtime, const char *code, hw_error *err)
@@ -88,7 +89,24 @@ int hw_submit_session(hw_runtime *runtime, hw_json *options, const hw_session_sp
 
 /* ---- The public functions ---- */
 
-/* `submission` has its kind, its text and any session. */
+/* A key must not give its result to another caller, or as that of other work. */
+static int take_fingerprint(const char *code, const hw_json *options, const hw_json *standing,
+                            hw_digest *out, hw_error *err)
+{
+    static const char *const keys[] = { "context", "vars", "plan" };
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_buf_printf(&text, "%s\n", hw_json_get_text(standing, "caller", HW_DEFAULT_CALLER));
+    for (size_t i = 0; i < HW_COUNT(keys); i++) {
+        const hw_json *part = hw_json_get(options, keys[i]) ?: hw_json_get(standing, keys[i]);
+        if (part)
+            hw_json_canonical(&text, part);
+        hw_buf_add(&text, "\n", 1);
+    }
+    hw_buf_add(&text, code, strlen(code));
+    return text.failed ? hw_fail_memory(err) : hw_sha256(text.data, text.size, out, err);
+}
+
+/* `submission` has its kind, its text and any session. Returns 1 with a run that has its key. */
 static int submit_for_embedder(hw_runtime *runtime, hw_submission submission,
                                const char *options_json, const hw_hooks *hooks, hw_run **out,
                                hw_error *err)
@@ -106,8 +124,18 @@ static int submit_for_embedder(hw_runtime *runtime, hw_submission submission,
         return hw_fail(err, -EINVAL, "own_tools needs hooks with an on_call to answer their calls");
     struct pollfd cancel = { hw_hooks_cancel_fd(&submission.hooks), POLLIN, 0 };
     submission.cancel_on = cancel.fd >= 0 ? &cancel : NULL;
+    hw_digest fingerprint;
+    submission.key = hw_json_get_text(options, "idempotency_key", NULL);
+    submission.fingerprint = submission.key ? fingerprint.hex : NULL;
+    if (submission.key &&
+        (rc = take_fingerprint(submission.text, options, standing, &fingerprint, err)) < 0)
+        return rc;
     submission.options = HW_TAKE(options);
-    return hw_submit(runtime, &submission, out, err);
+    rc = hw_submit(runtime, &submission, out, err);
+    return rc == -EEXIST ? hw_fail(err, -EINVAL,
+                                   "idempotency_key: it was used with another program, caller, "
+                                   "context, vars or plan")
+                         : rc;
 }
 
 /* A run that the state folder could not take has a result too, like any other that never starts. */
@@ -138,6 +166,18 @@ static int take_result(hw_run *run, char **result_json, hw_error *err)
     return 0;
 }
 
+/* Of the run that has a key already, once that has ended or is suspended. */
+static int take_earlier_result(hw_runtime *runtime, hw_run **run, const hw_hooks *hooks,
+                               char **result_json, hw_error *err)
+{
+    hw_hooks read = { 0 };
+    int rc = hw_hooks_read(hooks, &read, err);
+    if (rc == 0)
+        rc = hw_run_await_result(runtime->runs, run, true,
+                                 hw_deadline_never(hw_hooks_cancel_fd(&read)), err);
+    return rc < 0 ? rc : take_result(*run, result_json, err);
+}
+
 static int run_to_end(hw_runtime *runtime, hw_submission submission, const char *options_json,
                       const hw_hooks *hooks, char **result_json, hw_error *err)
 {
@@ -145,6 +185,8 @@ static int run_to_end(hw_runtime *runtime, hw_submission submission, const char 
     hw_error why;
     int rc = submit_for_embedder(runtime, submission, options_json, hooks,
                                  result_json ? &run : NULL, &why);
+    if (rc == 1 && run)
+        return take_earlier_result(runtime, &run, hooks, result_json, err);
     bool is_refusal =
         rc == -EINVAL || rc == -ENOTSUP || rc == -EBUSY || rc == -ESTALE || rc == -ENOMEM;
     if (rc != 0)
@@ -166,6 +208,13 @@ int hw_runtime_ask(hw_runtime *runtime, const char *task, const char *options_js
 {
     hw_submission submission = { .kind = HW_RUN_TASK, .text = task };
     return run_to_end(runtime, submission, options_json, hooks, result_json, err);
+}
+
+int hw_submit_task(hw_session *session, const char *task, const char *options_json,
+                   const hw_hooks *hooks, char **result_json, hw_error *err)
+{
+    hw_submission submission = { .kind = HW_RUN_TASK, .text = task, .session = session };
+    return run_to_end(session->runtime, submission, options_json, hooks, result_json, err);
 }
 
 int hw_runtime_apply(hw_runtime *runtime, const char *plan_json, const char *options_json,
@@ -191,7 +240,8 @@ int hw_runtime_start(hw_runtime *runtime, const char *code, const char *options_
     int rc = submit_for_embedder(runtime, submission, options_json, hooks, out ? &run : NULL, err);
     if (rc < 0)
         return rc;
-    hw_run_spawn(run);
+    if (rc == 0)
+        hw_run_spawn(run);
     rc = hw_run_promise(run, err);
     if (rc == 0)
         *out = HW_TAKE(run);
@@ -231,14 +281,15 @@ static int try_continuing(hw_runtime *runtime, const char *run_id, hw_submission
     return take_result(run, result_json, err);
 }
 
-int hw_runtime_continue(hw_runtime *runtime, const char *run_id, const char *options_json,
-                        const hw_hooks *hooks, char **result_json, hw_error *err)
+static int continue_in(hw_runtime *runtime, hw_session *session, const char *run_id,
+                       const char *options_json, const hw_hooks *hooks, char **result_json,
+                       hw_error *err)
 {
     if (!runtime || !run_id || !result_json)
         return hw_fail(err, -EINVAL, "this needs a runtime, a run's id and a place for its result");
     HW_AUTO(hw_json) *options = NULL;
     HW_AUTO_WATCH hw_watch watch = { 0 };
-    hw_submission submission = { 0 };
+    hw_submission submission = { .session = session };
     int rc = hw_hooks_read(hooks, &submission.hooks, err);
     if (rc == 0)
         rc = hw_options_parse(options_json, &options, err);
@@ -257,6 +308,19 @@ int hw_runtime_continue(hw_runtime *runtime, const char *run_id, const char *opt
         if (hw_watch_wait(&watch, -1, hw_deadline_never(cancel.fd)) < 0)
             return hw_fail(err, -ECANCELED, "run %s goes on in another process", run_id);
     return rc;
+}
+
+int hw_runtime_continue(hw_runtime *runtime, const char *run_id, const char *options_json,
+                        const hw_hooks *hooks, char **result_json, hw_error *err)
+{
+    return continue_in(runtime, NULL, run_id, options_json, hooks, result_json, err);
+}
+
+int hw_session_continue(hw_session *session, const char *run_id, const char *options_json,
+                        const hw_hooks *hooks, char **result_json, hw_error *err)
+{
+    return continue_in(session ? session->runtime : NULL, session, run_id, options_json, hooks,
+                       result_json, err);
 }
 
 void hw_runtime_shut_down(hw_runtime *runtime)

@@ -19,6 +19,10 @@ int hw_submit_continuation(hw_runtime *runtime, const char *id, hw_submission *s
 int hw_submit_session(hw_runtime *runtime, hw_json *options, const hw_session_spec *spec,
                       hw_session **out, hw_error *err);
 
+/* As hw_runtime_ask(), in the session's sandbox. */
+int hw_submit_task(hw_session *session, const char *task, const char *options_json,
+                   const hw_hooks *hooks, char **result_json, hw_error *err);
+
 /* ---- The options of a run or a session, as an embedder or a server gives them ---- */
 
 /* Each takes some of the options. */

@@ -125,15 +125,14 @@ bool hw_base64_decode(hw_buf *out, const char *text)
     if (text[size + padding] != '\0' || size % 4 == 1 || padding > (4 - size % 4) % 4)
         return false;
     /* OpenSSL takes whole groups only, and counts their padding as bytes. */
-    for (size_t at = 0; at < size; at += 4) {
-        size_t digits = size - at < 4 ? size - at : 4;
-        unsigned char group[] = "AAAA";
-        unsigned char bytes[3];
-        memcpy(group, text + at, digits);
-        if (EVP_DecodeBlock(bytes, group, 4) < 0)
-            return false;
-        hw_buf_add(out, bytes, digits - 1);
-    }
+    size_t whole = size - size % 4;
+    unsigned char last[] = "AAAA";
+    memcpy(last, text + whole, size % 4);
+    unsigned char *room = size > INT_MAX ? NULL : (void *)hw_buf_reserve(out, whole / 4 * 3 + 3);
+    if (!room || EVP_DecodeBlock(room, (const unsigned char *)text, (int)whole) < 0 ||
+        EVP_DecodeBlock(room + whole / 4 * 3, last, 4) < 0)
+        return false;
+    hw_buf_resize(out, out->size + size * 3 / 4);
     return !out->failed;
 }
 

@@ -43,6 +43,8 @@ typedef struct hw_provider {
     const char *base_url;
     const char *key_variable;
     const char *url_variable;
+    const char *token_variable; /* of a bearer token, used if there is no key; or NULL */
+    const char *usual_model;    /* for when only its key is set */
 } hw_provider;
 
 extern const hw_provider hw_providers[HW_PROVIDER_COUNT];
@@ -51,21 +53,44 @@ extern const hw_provider hw_providers[HW_PROVIDER_COUNT];
 int hw_model_name_split(const char *name, hw_provider_kind *provider, const char **id,
                         hw_error *err);
 
+typedef enum hw_model_api {
+    HW_API_AUTO,
+    HW_API_CHAT,
+    HW_API_RESPONSES,
+} hw_model_api;
+
+/* For a million tokens, in millionths. */
+typedef struct hw_price_config {
+    const hw_json *definition; /* its key is the model's name */
+    int64_t input, output;
+    int64_t cached, cache_write;
+} hw_price_config;
+
 typedef struct hw_model_config {
     const char *name;
     const char *base_url;
     const char *api_key_env;
-    const char *const *keys;   /* "NAME=value", of `api_key_env` and the providers' own, if set */
+    const char *const *keys;    /* "NAME=value", of `api_key_env` and the providers' own, if set */
+    const char *const *headers; /* "Name: value" */
+    const char *const *secrets; /* the parts of those, and of the URL's query, not to be shown */
+    const char *const *credentials; /* those of them that are surely no one's data */
+    hw_model_api api;
+    bool stream, cache;
+    const hw_price_config *prices;
+    size_t price_count;
     int64_t max_tokens;        /* or HW_NO_LIMIT */
+    int64_t context_window;    /* in tokens */
     int64_t temperature_milli; /* negative if absent */
     const hw_json *extra_body;
-    int64_t timeout_ms;
+    int64_t timeout_ms, idle_timeout_ms;
     int64_t max_retries;
     hw_model_fn *callback;
     void *callback_data;
 } hw_model_config;
 
-/* Whether `variable`, a "NAME=value" of the host's environment, is one of `keys`. */
+/* The key in this variable; NULL if that is not among `keys`, or is blank. */
+const char *hw_model_key(const hw_model_config *model, const char *variable);
+/* Whether `variable`, a "NAME=value" of the host's environment, has a key or a secret. */
 bool hw_model_holds_key(const hw_model_config *model, const char *variable);
 
 /* ---- The sections `approval`, `budget` and `health` ---- */
@@ -290,6 +315,7 @@ typedef struct hw_files_config {
     int64_t max_input_bytes;  /* of a sandbox's whole life */
     int64_t max_output_bytes; /* of one step; by default the workspace's size */
     int64_t max_inline_bytes;
+    int64_t max_transfer_bytes;
 } hw_files_config;
 
 typedef struct hw_requests_config {
@@ -413,6 +439,7 @@ typedef struct hw_tool_config {
     bool is_own;               /* a caller brought it along, and answers its calls */
     hw_tool_fn *callback;
     void *callback_data;
+    hw_handler_config policy; /* its own; that has a `callback`, or there is none */
 } hw_tool_config;
 
 typedef enum hw_server_type {

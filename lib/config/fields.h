@@ -138,7 +138,8 @@ int hw_http_find_secrets(const hw_reading *r, hw_http_config *http);
 extern const hw_field_kind hw_kind_notify; /* hw_notify_config */
 
 /* kinds_model.c */
-extern const hw_field_kind hw_kind_model; /* hw_model_config */
+extern const hw_field_kind hw_kind_model;  /* hw_model_config */
+extern const hw_field_kind hw_kind_prices; /* the whole hw_model_config */
 
 /* kinds_approval.c */
 extern const hw_field_kind hw_kind_rules;   /* the whole hw_approval_config */

@@ -208,6 +208,7 @@ static int choose_kind(const hw_reading *r, hw_tool_config *tool)
         tool->kind = HW_TOOL_CALLBACK;
         tool->callback = added->callback;
         tool->callback_data = added->user_data;
+        tool->policy = added->policy;
     }
     for (const struct tool_key *row = tool_keys; row < tool_keys + HW_COUNT(tool_keys); row++) {
         const hw_json *given = hw_json_get(tool->definition, row->key);

@@ -226,6 +226,22 @@ int hw_settings_add_tool(hw_settings *settings, const char *name, const char *de
     return 0;
 }
 
+int hw_settings_set_tool_policy(hw_settings *settings, const char *name, hw_review_fn *callback,
+                                void *user_data, hw_error *err)
+{
+    if (!settings || !name || !callback)
+        return hw_fail(err, -EINVAL, "hw_settings_set_tool_policy: an argument is NULL");
+    for (hw_added_tool *tool = settings->tools; tool; tool = tool->next) {
+        if (strcmp(tool->name, name) != 0)
+            continue;
+        tool->policy = (hw_handler_config){ .kind = HW_HANDLER_CALLBACK,
+                                            .callback = callback,
+                                            .callback_data = user_data };
+        return 0;
+    }
+    return hw_fail(err, -EINVAL, "no tool named '%s' has been added", name);
+}
+
 void hw_settings_disable_pool(hw_settings *settings)
 {
     if (settings)
@@ -236,6 +252,15 @@ void hw_settings_disable_terminal(hw_settings *settings)
 {
     if (settings)
         settings->terminal_disabled = true;
+}
+
+void hw_settings_export_spans(hw_settings *settings, hw_warning_fn *warn, void *user_data)
+{
+    if (!settings)
+        return;
+    settings->exports_spans = true;
+    settings->export_warning = warn;
+    settings->export_data = user_data;
 }
 
 void hw_settings_set_reviewer(hw_settings *settings, hw_review_fn *callback, void *user_data)

@@ -9,6 +9,7 @@ typedef struct hw_added_tool {
     hw_json *definition;
     hw_tool_fn *callback;
     void *user_data;
+    hw_handler_config policy;
 } hw_added_tool;
 
 struct hw_settings {
@@ -22,6 +23,9 @@ struct hw_settings {
     void *policy_data;
     hw_model_fn *model;
     void *model_data;
+    bool exports_spans;
+    hw_warning_fn *export_warning;
+    void *export_data;
     bool pool_disabled;
     bool terminal_disabled;
 };

@@ -46,6 +46,8 @@ static const hw_field files_fields[] = {
     { FIELD("max_count", count, max_count), .fallback = "10000", RANGE(1, 1000000) },
     { FIELD("max_input", size, max_input_bytes), .fallback = "512MiB", RANGE(HW_KIB, MAX_SIZE) },
     { FIELD("max_output", size, max_output_bytes), RANGE(HW_KIB, MAX_SIZE) },
+    { FIELD("max_transfer", size, max_transfer_bytes), .fallback = "1GiB",
+      RANGE(HW_KIB, MAX_SIZE) },
     { FIELD("max_inline", size, max_inline_bytes), .fallback = "64MiB", RANGE(HW_KIB, HW_GIB) },
     { 0 },
 };
@@ -487,15 +489,42 @@ static const hw_field agent_fields[] = {
 };
 #undef OWNER
 
+#define MAX_PRICE (INT64_C(1000000) * 1000000)
+
+#define OWNER hw_price_config
+static const hw_field price_fields[] = {
+    { FIELD("input", cost, input), .required = true, RANGE(0, MAX_PRICE) },
+    { FIELD("output", cost, output), .required = true, RANGE(0, MAX_PRICE) },
+    { FIELD("cached", cost_limit, cached), RANGE(0, MAX_PRICE) },
+    { FIELD("cache_write", cost_limit, cache_write), RANGE(0, MAX_PRICE) },
+    { 0 },
+};
+#undef OWNER
+
+static const hw_choice apis[] = {
+    { "auto", HW_API_AUTO },
+    { "chat", HW_API_CHAT },
+    { "responses", HW_API_RESPONSES },
+    { 0 },
+};
+
 #define OWNER hw_model_config
 static const hw_field model_fields[] = {
     { FIELD("name", name, name) },
     { FIELD("base_url", url, base_url) },
     { FIELD("api_key_env", name, api_key_env) },
+    { FIELD("headers", server_headers, headers) },
+    { FIELD("api", choice, api), .fallback = "auto", .choices = apis },
+    { FIELD("stream", switch, stream) },
+    { FIELD("cache", switch, cache) },
+    { ENTRIES("prices", prices, price_fields) },
     { FIELD("max_tokens", limit, max_tokens), RANGE(1, MAX_COUNT) },
+    { FIELD("context_window", count, context_window), .fallback = "128000",
+      RANGE(1024, MAX_COUNT) },
     { FIELD("temperature", milli, temperature_milli), RANGE(0, 2000) },
     { FIELD("extra_body", object, extra_body) },
-    { FIELD("timeout", duration, timeout_ms), .fallback = "10m", RANGE(1, MAX_DURATION) },
+    { FIELD("timeout", duration, timeout_ms), .fallback = "1h", RANGE(1, MAX_DURATION) },
+    { FIELD("idle_timeout", duration, idle_timeout_ms), .fallback = "10m", RANGE(1, MAX_DURATION) },
     { FIELD("max_retries", count, max_retries), .fallback = "3", RANGE(0, 100) },
     { 0 },
 };

@@ -115,6 +115,8 @@ static const char *const value_keys[] = {
     "guards.require.*",
     "agent.answer_schema.*",
     "model.extra_body.*",
+    "model.stream",
+    "model.cache",
     "mcpServers.*.disabled",
     "mcpServers.*.trust_annotations",
     "servers.*.disabled",

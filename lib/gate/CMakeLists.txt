@@ -1,1 +1,1 @@
-hatchway_layer(gate hw_redact hw_store)
+hatchway_layer(gate hw_redact hw_store hw_trace)

@@ -2,10 +2,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "gate/files/files.h"
 #include "gate/gate.h"
+#include "gate/guards/tally.h"
 #include "gate/review/review.h"
 #include "gate/stages.h"
 #include "gate/state/playback.h"
+#include "gate/state/spans.h"
 #include "gate/state/suspension.h"
 
 static void *watch_for_cancel(void *argument)
@@ -83,9 +86,8 @@ int hw_gate_new(const hw_gate_shared *shared, const hw_gate_scope *scope, hw_gat
         hw_budget_set_limits(scope->memory->budget, &shared->config->budget);
     if (rc == 0 && scope->journal)
         hw_credentials_watch(gate->memory->credentials, hw_journal_text_of(scope->journal));
-    if (rc == 0 && !gate->memory->lineage.text[0])
-        (void)snprintf(gate->memory->lineage.text, sizeof(hw_id), "%s",
-                       scope->owners.lineage ?: "");
+    if (rc == 0)
+        rc = hw_tally_name_run(gate, err);
     if (rc == 0)
         rc = hw_flow_begin(gate, err);
     if (rc == 0 && scope->ledger)
@@ -134,7 +136,12 @@ bool hw_stage_cap(hw_gate *gate, hw_gate_call *call)
     (void)hw_settle(
         call, HW_OUTCOME_OVER_BUDGET,
         "the program asked for more than %" PRId64 " tool calls; max_tool_calls raises that", cap);
-    hw_gate_stop(gate, "BudgetExceeded", call->reason.message, false);
+    HW_LOCK(&gate->mutex);
+    if (!gate->stop) {
+        gate->stop = "BudgetExceeded";
+        gate->stop_message = call->reason;
+        gate->is_capped = true;
+    }
     return false;
 }
 
@@ -174,16 +181,19 @@ static hw_json *answer(hw_gate *gate, hw_gate_call *call)
     call->started_ns = hw_now_ns();
     if (!hw_record_open(gate, call))
         return NULL;
+    hw_call_span_start(gate, call, gate->scope.span);
     for (size_t i = 0; i < HW_COUNT(stages) && passes(&stages[i], gate, call); i++)
         continue;
     if (call->is_suspended) {
         hw_epilogue_budget(gate, call); /* it is charged anew, on the day that it runs */
         hw_suspension_keep(gate, call);
+        hw_call_span_end(call);
         return NULL;
     }
     for (size_t i = 0; i < HW_COUNT(epilogues); i++)
         epilogues[i](gate, call);
     hw_record_close(gate, call);
+    hw_call_span_end(call);
 
     hw_json *response = response_to(gate, call);
     if (!response)
@@ -191,14 +201,42 @@ static hw_json *answer(hw_gate *gate, hw_gate_call *call)
     return response;
 }
 
-/* Not its identity, which needs its tool, and so would change with the settings. */
-static int identify_request(hw_gate_call *call)
+/* A tool that asks for approval has done nothing, so its call starts over, to be reviewed. */
+static hw_json *answer_request(hw_gate *gate, hw_gate_call *call)
+{
+    hw_json *response = answer(gate, call);
+    if (!response || !call->ran || call->ending != HW_TOOL_ASKED)
+        return response;
+    hw_json_free(response);
+    hw_error asked = call->reason;
+    hw_gate_call_restart(call);
+    call->asked_by_tool = asked.message;
+    response = answer(gate, call);
+    call->asked_by_tool = NULL;
+    return response;
+}
+
+static int digest_request(const hw_gate_call *call, const hw_json *arguments, hw_digest *out)
 {
     HW_AUTO_BUF hw_buf text = { 0 };
     hw_buf_printf(&text, "%s\n%s\n", call->tool_name ?: "", call->fault ? "malformed" : "");
-    if (call->requested)
-        hw_json_canonical(&text, call->requested);
-    return text.failed ? -ENOMEM : hw_sha256(text.data, text.size, &call->key, NULL);
+    if (arguments)
+        hw_json_canonical(&text, arguments);
+    return text.failed ? -ENOMEM : hw_sha256(text.data, text.size, out, NULL);
+}
+
+/* Not its identity, which needs its tool, and so would change with the settings. */
+static int identify_request(hw_gate_call *call)
+{
+    int rc = digest_request(call, call->requested, &call->key);
+    if (rc < 0 || call->files.count == 0)
+        return rc;
+    HW_AUTO(hw_json) *named = hw_references_name(call->requested);
+    hw_digest by_names;
+    rc = hw_json_is_whole(named) ? digest_request(call, named, &by_names) : -ENOMEM;
+    if (rc == 0)
+        memcpy(call->key.hex, by_names.hex, HW_KEY_BY_NAMES);
+    return rc;
 }
 
 /* Takes `response`, and returns it printed, as the bridge would have to anyway. */
@@ -236,35 +274,47 @@ static hw_json *recall_or_answer(hw_gate *gate, hw_gate_call *call)
         hw_gate_stop(gate, HW_DIVERGED, "it made a call that it had not made before", true);
         return NULL;
     }
-    response = answer(gate, call);
+    response = answer_request(gate, call);
     return response ? record(gate, call, response) : NULL;
+}
+
+static hw_json *answer_and_record(hw_gate *gate, hw_gate_call *call, const char *clock)
+{
+    if (!gate->scope.recording && !gate->playback)
+        return answer_request(gate, call);
+    if (clock && gate->scope.recording)
+        hw_recording_add(
+            gate->scope.recording,
+            &(hw_recorded){ .kind = HW_RECORDED_CLOCK, .text = clock, .size = strlen(clock) });
+    if (!hw_suspension_enter(gate))
+        return NULL;
+    hw_json *response = recall_or_answer(gate, call);
+    hw_suspension_leave(gate);
+    return response;
 }
 
 hw_json *hw_gate_answer(hw_gate *gate, const hw_gate_request *request)
 {
     HW_AUTO_CALL hw_gate_call call = { .tool_name = request->tool,
                                        .requested = request->arguments,
+                                       .types = request->types,
+                                       .accepts_arrow = request->accepts_arrow,
                                        .fault = request->fault,
                                        .line = request->line,
                                        .is_alone = request->is_alone,
                                        .shares = request->shares };
-    if (!gate->scope.recording && !gate->playback)
-        return answer(gate, &call);
-    if (request->clock && gate->scope.recording)
-        hw_recording_add(gate->scope.recording, &(hw_recorded){ .kind = HW_RECORDED_CLOCK,
-                                                                .text = request->clock,
-                                                                .size = strlen(request->clock) });
-    if (!hw_suspension_enter(gate))
-        return NULL;
-    hw_json *response = recall_or_answer(gate, &call);
-    hw_suspension_leave(gate);
+    hw_files_claim(gate, &call);
+    hw_json *response = answer_and_record(gate, &call, request->clock);
+    hw_files_remove(gate, &call);
     return response;
 }
 
 hw_json *hw_gate_answer_planned(hw_gate *gate, const hw_planned_call *planned, hw_applied_call *out)
 {
     HW_AUTO_CALL hw_gate_call call = hw_gate_call_of(planned);
+    hw_files_fetch_planned(gate, &call, planned->plan_id);
     hw_json *response = answer(gate, &call);
+    hw_files_remove(gate, &call);
     *out = (hw_applied_call){ response ? call.outcome : HW_OUTCOME_UNKNOWN,
                               hw_execute_failed_in_doubt(&call) };
     return response;

@@ -10,6 +10,12 @@
 #include "store/labels.h"
 #include "store/recording.h"
 #include "store/store.h"
+#include "store/transfers.h"
+#include "trace/span.h"
+
+/* Where a program finds the files that tools have given it, each as ID/NAME. */
+#define HW_RESULTS_FOLDER ".tools"
+#define HW_GUEST_RESULTS "/workspace/input/" HW_RESULTS_FOLDER
 
 /* What all the runs of a runtime share. */
 typedef struct hw_gate_shared {
@@ -42,6 +48,11 @@ void hw_gate_memory_uphold_denials(hw_gate_memory *memory);
 /* Both between runs. What is saved has real values. */
 hw_json *hw_gate_memory_save(const hw_gate_memory *memory);
 int hw_gate_memory_restore(hw_gate_memory *memory, const hw_json *saved, hw_error *err);
+/* What the next task of a conversation restores: no budget, denial or credential. */
+hw_json *hw_gate_memory_hand_on(const hw_gate_memory *memory, const hw_redactor *redactor,
+                                const char *task);
+/* Names the lineage that `per: run` means, where nothing was handed on. */
+void hw_gate_memory_count_with(hw_gate_memory *memory, hw_id lineage);
 
 /* How a run that waits for a decision from the queue comes to be suspended. */
 typedef struct hw_suspender {
@@ -87,13 +98,16 @@ typedef struct hw_gate_scope {
     const char *plan_reviewer;
 
     /* Each of the rest may be 0. */
+    hw_span *span; /* the parent of its calls' */
     hw_suspender suspender;
     hw_recording *recording; /* gets each response */
+    hw_transfers *transfers; /* the files of calls; NULL for a gate that only advises */
     const hw_continuation *continuation;
     const hw_rehearsal *rehearsal;
     const hw_json *labels;  /* to start with: by label, words that complete "the run ..." */
     hw_label_owners owners; /* of its labels; the lineage also keys its totals */
     bool resumes;
+    bool defers_review; /* its caller puts the queue's requests to a reviewer */
 } hw_gate_scope;
 
 /* Why a run is taken to be untrusted, if nobody has noted what it read. */
@@ -118,8 +132,10 @@ typedef struct hw_gate_request {
 
     /* By the program's own account. Each may be 0. */
     int64_t line;
-    bool is_alone;     /* it has no other thread or process */
-    const char *clock; /* what it has read from its clocks since its last request */
+    bool is_alone;        /* it has no other thread or process */
+    const char *clock;    /* what it has read from its clocks since its last request */
+    const hw_json *types; /* of the arguments */
+    bool accepts_arrow;
 } hw_gate_request;
 
 /*
@@ -150,6 +166,9 @@ typedef struct hw_applied_call {
 typedef struct hw_planned_call {
     const char *tool;
     const hw_json *arguments;
+    const hw_json *types; /* of those, or NULL */
+    bool accepts_arrow;
+    const char *plan_id;  /* whose files it takes */
     char key[48];         /* the id that its tool gets, unless it is empty */
     bool was_tried;       /* by an earlier apply, and may have had its effect */
     const hw_json *shown; /* the "objections" to it that the plan's reviewer saw, or NULL */
@@ -182,12 +201,15 @@ void hw_gate_mask_credentials(hw_gate *gate, hw_json *object, const char *key);
 void hw_gate_close(hw_gate *gate);
 /* The same, and tools that are running are killed. */
 void hw_gate_abort(hw_gate *gate);
+/* A flag that either raises. */
+int hw_gate_closed_fd(const hw_gate *gate);
 
 typedef struct hw_gate_state {
     bool waiting;       /* for an approval, which stops the program's clock */
     int64_t waiting_ns; /* in all */
     const char *stop;   /* the error's type, if the run's status is to be `stopped` */
     const char *stop_message;
+    bool is_capped; /* the cap on a program's calls is its only cause */
     bool halted;    /* the program must be killed now */
     bool suspended; /* and that is why; no call is under way */
 } hw_gate_state;

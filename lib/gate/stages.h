@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/digest.h"
+#include "gate/files/references.h"
 #include "gate/gate.h"
 #include "gate/state/exposure.h"
 #include "gate/state/objections.h"
@@ -35,6 +36,9 @@ void hw_held_request_clear(hw_held_request *request);
 void hw_holding_clear(hw_holding *held);
 bool hw_holding_has_request(const hw_holding *held);
 
+/* So many digits of a call's `key` do not depend on the contents of its files. */
+#define HW_KEY_BY_NAMES 32
+
 typedef struct hw_gate_call {
     size_t index; /* among the run's requests */
     char id[48];
@@ -42,17 +46,22 @@ typedef struct hw_gate_call {
     char charged_as[48]; /* see hw_record_charge_id(); empty if that is `id` */
     int64_t started_ns;
     int64_t waited_ns; /* since then, on reviewers */
+    hw_span *span;     /* or NULL */
     const char *tool_name;
     const char *fault;
     int64_t line;             /* of the program, by its own account; or 0 */
     const hw_json *requested; /* as the program sent them */
+    const hw_json *types;     /* its notes on those, which only the tool reads; or NULL */
+    hw_file_list files;       /* its own copies of those that it refers to */
+    hw_error file_fault;      /* `fault` may point here */
 
     const hw_tool *tool;
     hw_json *modified;  /* the reviewer's, if any */
     hw_json *arguments; /* what the tool gets: either of those, plus the bound ones */
     hw_digest
         identity; /* of the tool, and its arguments before any edit; empty until it is needed */
-    hw_finding finding; /* what earlier calls mean for it */
+    hw_finding finding;        /* what earlier calls mean for it */
+    const char *asked_by_tool; /* why, if its tool has turned it away for lack of an approval */
     hw_ruling ruling;
     hw_objections objections;
     hw_json *lookups;     /* by name, while it is being judged */
@@ -73,10 +82,13 @@ typedef struct hw_gate_call {
 
     hw_digest key; /* of the request as it was made; empty unless calls are recorded */
     hw_holding held;
-    bool is_alone;     /* by the program's own account, it has no other thread or process */
-    bool is_suspended; /* it is not settled, and will be made again */
-    bool has_diverged; /* the program has not made the same calls as before its suspension */
-    hw_id spends;      /* the held request that has approved it, or empty */
+    bool is_alone;           /* by the program's own account, it has no other thread or process */
+    bool is_suspended;       /* it is not settled, and will be made again */
+    bool has_diverged;       /* the program has not made the same calls as before its suspension */
+    bool has_restored_files; /* from before then */
+    bool accepts_arrow;
+    bool is_lookup; /* the host makes it, with the `files` of the call that it judges */
+    hw_id spends;   /* the held request that has approved it, or empty */
 
     hw_outcome outcome;
     hw_call_shares shares; /* that of the result covers the next two */
@@ -87,6 +99,8 @@ typedef struct hw_gate_call {
 
 hw_gate_call hw_gate_call_of(const hw_planned_call *planned);
 void hw_gate_call_clear(hw_gate_call *call);
+/* Makes a call that has been settled a new one, with the same request. */
+void hw_gate_call_restart(hw_gate_call *call);
 #define HW_AUTO_CALL __attribute__((cleanup(hw_gate_call_clear)))
 
 struct hw_gate_memory {
@@ -96,7 +110,8 @@ struct hw_gate_memory {
     hw_exposure *exposure;       /* with its own lock */
     hw_json *calls;              /* for approval.policy, by id; under that gate's `policy_mutex` */
     size_t call_bytes;
-    hw_id lineage; /* the first, which `per: run` means */
+    hw_json *named; /* by the earlier tasks of its conversation, latest first; or NULL */
+    hw_id lineage;  /* the first, which `per: run` means */
     bool admitted;
 };
 
@@ -113,6 +128,7 @@ struct hw_gate {
     bool escalating;         /* past a budget */
     bool closed;
     bool halted;
+    bool is_capped;
     const char *stop;
     hw_error stop_message;
 

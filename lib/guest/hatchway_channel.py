@@ -1,4 +1,4 @@
-"""Control messages over the container's standard streams; docs/bridge.md has the format."""
+"""Control messages over the container's standard streams; the host's channel.h has the format."""
 
 from __future__ import annotations
 

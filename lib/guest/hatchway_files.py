@@ -37,10 +37,11 @@ class Client:
         self.sleepers: dict[str, LockType] = {}
         self.last_sent = 0.0
 
-    def exchange(self, request: bytes) -> bytes:
+    def exchange(self, request: bytes, bare: bytes = b"") -> bytes:
         """Sends a JSON object and returns the host's answer. Safe in any thread or process."""
         name = f"{self.prefix}-{next(self.numbers)}"
-        self._post(name, request[:-1] + b',"ack":' + self._acknowledgements() + b"}")
+        request = request[:-1] + b',"ack":' + self._acknowledgements() + b"}"
+        self._post(name, request + b"\0" + bare if bare else request)
         self.last_sent = monotonic()
         response = self._spin(name) or self._wait(name)
         if len(response) < READ_SIZE:

@@ -1,4 +1,4 @@
-"""The `stream` transport, in the container's first process; docs/bridge.md has the protocol.
+"""The `stream` transport, in the container's first process; see the host's stream.c.
 
 Every caller talks to this one relay, so no thread or process that dies halfway can tear the stream.
 """

@@ -15,6 +15,7 @@ import sys
 import time
 
 import hatchway_wire as wire
+from hatchway_imports import after_import
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -375,46 +376,11 @@ _PATCHES = {
 }
 
 
-def _patch(module: Any) -> None:
-    try:  # noqa: SIM105
-        _PATCHES[module.__name__](module)
-    except (AttributeError, KeyError, ValueError):  # a program's own module of that name
-        pass
-
-
-class _PatchingLoader:
-    def __init__(self, loader: Any) -> None:
-        self.loader = loader
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.loader, name)
-
-    def exec_module(self, module: Any) -> None:
-        module.__loader__ = module.__spec__.loader = self.loader
-        self.loader.exec_module(module)
-        _patch(module)
-
-
-class _ImportWatch:
-    """So that a program pays only for the modules that it imports."""
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> object:
-        for finder in sys.meta_path if name in _PATCHES else ():
-            spec: Any = None if finder is self else finder.find_spec(name, path, target)  # type: ignore[comparison-overlap]
-            if spec and spec.loader:
-                spec.loader = _PatchingLoader(spec.loader)
-                return spec
-        return None
-
-
 def install() -> None:
     _patch_time()
     os.urandom = _Urandom(_real_urandom, "os")
     os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
-    sys.meta_path.insert(0, _ImportWatch())  # type: ignore[arg-type]
-    for name in _PATCHES:
-        if name in sys.modules:
-            _patch(sys.modules[name])
+    after_import(_PATCHES)
 
 
 def begin_step(message: Any, max_message: int) -> None:
@@ -428,6 +394,11 @@ def begin_step(message: Any, max_message: int) -> None:
     if _State.seed and not _State.is_seeded and "random" in sys.modules:
         _seed_generators("")
     _State.is_seeded = True
+
+
+def note_process() -> None:
+    """For one that was started without a fork."""
+    _State.has_forked = True
 
 
 def is_alone() -> bool:

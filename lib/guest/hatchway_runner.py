@@ -1,17 +1,23 @@
-"""Runs each step that the host sends, in one namespace, and reports its result."""
+"""Runs each step that the host sends, in one namespace, and reports its result.
+
+It avoids `json`, `signal` and `ctypes`, which would cost more than the interpreter's own start.
+"""
 
 from __future__ import annotations
 
-import _ast
 import _thread
 import io
 import os
 import sys
 
+import hatchway_habits as habits
 import hatchway_repeatable as repeatable
+import hatchway_surroundings as surroundings
 import hatchway_wire as wire
 import hatchway_workspace as workspace
-from hatchway_tools import EXCEPTIONS, Tools
+from hatchway_calls import Calls
+from hatchway_source import evaluate, remember
+from hatchway_tools import Tools
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +30,6 @@ UNWIND_SECONDS = 1
 GVISOR_BUILD = "Sun Jan 10 15:06:54 PST 2016"
 
 _signal = __import__("_signal")  # `signal` would import `enum`
-_sources: dict[str, str] = {}
 
 
 class _Finished(BaseException):
@@ -50,35 +55,34 @@ def _unbuffer_output() -> None:
         setattr(sys, f"__{name}__", stream)
 
 
+def _reopen_streams() -> None:
+    """After a step that has closed one, as `with sys.stdout as file` does."""
+    if getattr(sys.stdin, "closed", False):
+        sys.stdin = open(os.devnull)  # noqa: SIM115
+    if getattr(sys.stdout, "closed", False) or getattr(sys.stderr, "closed", False):
+        _unbuffer_output()
+
+
 def _on_thread_error(failure: Any) -> None:
     if not isinstance(failure.exc_value, (_Finished, SystemExit)):
         from hatchway_errors import print_thread_error
 
-        print_thread_error(failure.exc_value, _sources)
+        print_thread_error(failure.exc_value)
 
 
-def _refuse_unused_map(statements: list[Any], filename: str, *, is_top: bool = True) -> None:
-    """Written for its effects, it has none. On the last line, it is refused as the value."""
-    for node in statements[:-1] if is_top and isinstance(statements[-1], _ast.Expr) else statements:
-        call = node.value if isinstance(node, _ast.Expr) else None
-        if isinstance(call, _ast.Call) and getattr(call.func, "id", None) == "map":
-            where = (filename, node.lineno, node.col_offset + 1, None)
-            raise SyntaxError("map() is lazy, so nothing in it would run; use a for loop", where)
-        for part in "body", "orelse", "finalbody", "handlers":
-            _refuse_unused_map(getattr(node, part, []), filename, is_top=False)
+def _on_ignored_error(failure: Any) -> None:
+    """From a `__del__` or an exit handler."""
+    if failure.exc_value is not None and not isinstance(failure.exc_value, _Finished):
+        from hatchway_errors import print_ignored_error
+
+        print_ignored_error(failure.exc_value, failure.err_msg, failure.object)
 
 
-def _evaluate(source: str, filename: str, namespace: dict[str, object]) -> object:
-    """Runs a program, and returns the value of its last statement if that is an expression."""
-    tree: Any = compile(source, filename, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
-    if tree.body and "map(" in source:
-        _refuse_unused_map(tree.body, filename)
-    last = None
-    if tree.body and isinstance(tree.body[-1], _ast.Expr):
-        expression = _ast.Expression(tree.body.pop().value)
-        last = compile(expression, filename, "eval", dont_inherit=True)
-    exec(compile(tree, filename, "exec", dont_inherit=True), namespace)
-    return eval(last, namespace) if last else None
+def _if_loaded(module: str, function: str, **arguments: bool) -> Any:
+    """Most programs never need that module."""
+    if hasattr(sys.modules.get(module), function):
+        return getattr(sys.modules[module], function)(**arguments)
+    return None
 
 
 def _wind_down() -> None:
@@ -105,15 +109,22 @@ class Step:
         self.thread = _thread.get_ident()
         self.answer: bytes | None = None
         self.running = False
+        self.has_tasks = False
+        self.was_alone = True
         self.spare_fd = os.dup(0)
         self.reporting = _thread.allocate_lock()
 
-    def final_answer(self, value: object = None) -> NoReturn:
+    def final_answer(self, value: object = None, **named: object) -> NoReturn:
         """Ends the program, with this as its value."""
+        if named:
+            if value is not None or len(named) > 1 or not named.keys() & {"answer", "result"}:
+                raise TypeError("final_answer() takes one value; put several in a dict")
+            (value,) = named.values()
         if os.getpid() != self.pid:
             raise RuntimeError("final_answer() works only in the program's first process")
         self.stop_if_answered()
-        self.answer = wire.encode(value, allow_nan=False)
+        _if_loaded("hatchway_awaited", "settle")
+        self.answer = wire.encode_answer(value)
         if _thread.get_ident() == self.thread:
             self._unwind()
         if self.message["last"]:
@@ -140,16 +151,25 @@ class Step:
     def _value_of(self, source: str, filename: str, namespace: dict[str, object]) -> bytes:
         try:
             self.running = True
-            value = _evaluate(source, filename, namespace)
-            return wire.encode(value, lenient=True, allow_nan=False)
+            namespace.update(
+                wire.with_types(self.message.get("vars", ()), self.message.get("var_types"))
+            )
+            try:
+                value = evaluate(source, filename, namespace)
+            except SystemExit as request:
+                if not request.code:
+                    _if_loaded("hatchway_awaited", "settle")
+                raise
+            _if_loaded("hatchway_awaited", "settle")
+            return wire.encode_answer(value, lenient=True)
         finally:
             self.running = False
 
     def run(self, namespace: dict[str, object]) -> None:
         filename = self.message["filename"]
-        source = _sources[filename] = self.message["code"].replace("\r\n", "\n").replace("\r", "\n")
+        source = remember(filename, self.message["code"])
         sys.argv = [filename]
-        namespace["__file__"] = filename
+        namespace["__file__"] = habits.begin_step(self.message)
         error: BaseException | None = None
         value = b"null"
         if not self.message["last"]:
@@ -163,10 +183,23 @@ class Step:
         if os.getpid() != self.pid:  # a fork that ran off the end of the program
             code = getattr(error, "code", 1) if error is not None else 0
             os._exit(code if isinstance(code, int) else 1)
+        self._end_tasks(error)
         if self.message["last"] and error is None:
+            self.was_alone = repeatable.is_alone()  # as a step, it would have ended here
             _wind_down()
         _signal.alarm(0)
         self.report(value, error)
+
+    def _end_tasks(self, error: BaseException | None) -> None:
+        has_failed = error is not None and self.answer is None
+        keep = not self.message["last"] and self.answer is None
+        _if_loaded("hatchway_awaited", "drop_queued")
+        try:  # noqa: SIM105
+            self.has_tasks = _if_loaded("hatchway_loop", "finish_step", keep=keep, fail=has_failed)
+        except BaseException:  # from a task that is being cancelled
+            pass
+        _if_loaded("hatchway_awaited", "finish_step")
+        _if_loaded("hatchway_magics", "finish_step")
 
     def _describe(self, error: BaseException, limit: int) -> dict[str, str]:
         """The program may have used up its descriptors, or written a `traceback.py`."""
@@ -175,7 +208,7 @@ class Step:
             sys.path = [entry for entry in path if entry not in ("", "/workspace")]
             from hatchway_errors import describe
 
-            return describe(error, _sources, limit)
+            return describe(error, limit)
         except BaseException:
             return {"type": type(error).__name__, "message": "(it could not be described)"}
         finally:
@@ -189,7 +222,9 @@ class Step:
         if self.answer is not None:
             value, error = self.answer, None
         if len(value) > limit:
-            error = ValueError(f"the value takes {len(value)} bytes; raise sandbox.max_message")
+            error = ValueError(
+                f"the value takes {len(value)} bytes; write a file, or raise sandbox.max_message"
+            )
         described = None
         if error is not None:
             value, described = b"null", self._describe(error, limit)
@@ -200,8 +235,9 @@ class Step:
             "busy": self.running,
             "error": described,
         }
-        if not self.message["last"]:
-            facts.update(alone=repeatable.is_alone(), clock=repeatable.take_readings())
+        if not self.message["last"] or "seed" in self.message:
+            is_alone = self.was_alone and repeatable.is_alone() and not self.has_tasks
+            facts.update(alone=is_alone, clock=repeatable.take_readings())
         head = wire.encode(
             {"type": "result", "step": self.message["step"], "files": files, **facts}
         )
@@ -225,12 +261,12 @@ def _preload(modules: list[str]) -> None:
             os._exit(1)
 
 
-def _warm_up(tools: Tools) -> None:
+def _warm_up(calls: Calls, tools: Tools) -> None:
     """While nobody waits: what a first step would import, and the pages that it would touch."""
     __import__("hatchway_errors")
-    tools.connect()
+    calls.connect()
     tools.functions([{"name": "f", "function": "f", "signature": "()", "doc": "", "arguments": []}])
-    wire.decode(wire.encode(_evaluate("x = [str(1), {}]\nx", "<warm-up>", {})))
+    wire.decode(wire.encode(evaluate("x = [str(1), {}]\nx", "<warm-up>", {})))
 
 
 def _read_status(path: str) -> bytes:
@@ -252,7 +288,8 @@ def _observe() -> dict[str, object]:
 
 def serve(channel: Channel) -> NoReturn:
     main = sys.modules["__main__"] = type(sys)("__main__")
-    tools = Tools(channel)
+    calls = Calls(channel)
+    tools = Tools(calls.call_tool)
     seen = _observe()
     _unbuffer_output()
     _prefer_fork()
@@ -260,25 +297,21 @@ def serve(channel: Channel) -> NoReturn:
     _thread.__dict__["_excepthook"] = _on_thread_error
     if "threading" in sys.modules:
         sys.modules["threading"].__dict__["excepthook"] = _on_thread_error
+    sys.unraisablehook = _on_ignored_error
     workspace.watch_imports()
     repeatable.install()
+    surroundings.install()
+    habits.install(channel.setup)
     _preload(channel.setup["preload"])
     if channel.setup["spare"]:
-        _warm_up(tools)
+        _warm_up(calls, tools)
     channel.send({"type": "ready", "seen": seen})
     while True:
         message = channel.receive()
         step = Step(channel, message)
         repeatable.begin_step(message, channel.setup["max_message"])
-        tools.before_call = step.stop_if_answered
-        tools.begin_step(
-            message["step"], message["filename"], after_failure=message["after_failure"]
-        )
-        main.__dict__.update(
-            tools.functions(message["tools"]),
-            **{exception.__name__: exception for exception in EXCEPTIONS},
-            call_tool=tools.call_tool,
-            final_answer=step.final_answer,
-        )
-        main.__dict__.update(message.get("vars", ()))
+        calls.before_call = step.stop_if_answered
+        calls.begin_step(message)
+        _reopen_streams()
+        main.__dict__.update(tools.globals(message["tools"], step.final_answer))
         step.run(main.__dict__)

@@ -1,4 +1,4 @@
-"""The guest's side of the `socket` transport; docs/bridge.md has the protocol."""
+"""The guest's side of the `socket` transport; the host's socket.c has the protocol."""
 
 from __future__ import annotations
 
@@ -11,11 +11,14 @@ import hatchway_stream
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from hatchway_channel import Channel
 
 # With its header, this fits in one frame.
 LARGEST_REQUEST = 4000
 DESCRIPTOR_SIZE = 4
+GO_AHEAD = b"{}\n"
 
 
 def obtain(channel: Channel) -> tuple[int, ...]:
@@ -53,15 +56,33 @@ class Client:
             return self.relayed(request)
         try:
             self.send_frame(b"Q", request, self.requests)
-            parts = [os.read(self.responses, hatchway_stream.READ_SIZE)]
-            while not parts[-1].endswith(b"\n"):
-                if not parts[-1]:
-                    raise ConnectionResetError("the bridge has gone")
-                parts.append(os.read(self.responses, hatchway_stream.READ_SIZE))
+            response = self._read_line()
         except BaseException:
             self._abandon()
             raise
         self.in_use.release()
+        return response
+
+    def pipe(self, request: bytes, parts: Iterable[bytes]) -> bytes:
+        """The same for a request that bare bytes follow. Gives nothing if the pipe is in use."""
+        if len(request) > self.largest or not self.in_use.acquire(blocking=False):
+            return b""
+        self.send_frame(b"Q", request, self.requests)
+        response = self._read_line()
+        if response == GO_AHEAD:
+            for part in parts:
+                while part:
+                    part = part[os.write(self.requests, part) :]
+            response = self._read_line()
+        self.in_use.release()  # not after a failure: a request would be taken for data
+        return response
+
+    def _read_line(self) -> bytes:
+        parts = [os.read(self.responses, hatchway_stream.READ_SIZE)]
+        while not parts[-1].endswith(b"\n"):
+            if not parts[-1]:
+                raise ConnectionResetError("the bridge has gone")
+            parts.append(os.read(self.responses, hatchway_stream.READ_SIZE))
         return b"".join(parts)
 
     def _abandon(self) -> None:

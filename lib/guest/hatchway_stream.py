@@ -51,7 +51,8 @@ class Client:
         except IndexError:
             connection = Connection()
         connection.uses += 1
-        if connection.uses == 2:  # a name costs a round trip, and saves half of one on each call
+        # A name costs a round trip, and saves half of one on each call.
+        if connection.uses == 2 and self.channel.stdout >= 0:
             connection.name = connection.ask(ASK_FOR_NAME).strip()
         if connection.name and len(request) <= LARGEST_DIRECT_REQUEST:
             self.channel.send_frame(b"Q", connection.name + b" " + request)

@@ -1,135 +1,33 @@
-"""The functions and exceptions that a program finds among its globals."""
+"""The tools as functions, which a program finds among its globals."""
 
 from __future__ import annotations
 
-import sys
-
-import hatchway_repeatable as repeatable
-import hatchway_wire as wire
+from hatchway_calls import EXCEPTIONS
+from hatchway_modules import modules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from hatchway_channel import Channel
-
-
-class ToolError(Exception):
-    """A tool call failed. `tool` and `outcome` say which, and how; `data` is the tool's own."""
-
-    tool: str | None = None
-    outcome: str | None = None
-    data: Any = None
-
-
-class ToolDenied(ToolError):
-    """A rule or a reviewer refused the call, and the tool did not run."""
-
-
-class ToolArgumentError(ToolError, TypeError):
-    """The call named no tool, or did not fit its parameters; the tool did not run."""
-
-
-class BudgetExceeded(Exception):
-    """The run may make no more calls. Not a ToolError: trying again cannot help."""
-
-
-EXCEPTIONS = (ToolError, ToolDenied, ToolArgumentError, BudgetExceeded)
-_RAISED = {"denied": ToolDenied, "invalid": ToolArgumentError}
-
-
-def _connect(channel: Channel) -> Callable[[bytes], bytes]:
-    if channel.setup["transport"] == "socket":
-        import hatchway_socket
-
-        return hatchway_socket.Client(channel).exchange
-    if channel.setup["transport"] == "stream":
-        import hatchway_stream
-
-        return hatchway_stream.Client(channel).exchange
-    import hatchway_files
-
-    return hatchway_files.Client(channel.setup["max_message"]).exchange
-
-
-def _is_idle(frame: Any) -> bool:
-    """Whether it is a worker of a thread pool that has nothing in hand, and nothing queued."""
-    if not frame or frame.f_globals.get("__name__") != "concurrent.futures.thread":
-        return False
-    queue = frame.f_locals.get("work_queue")
-    return queue is not None and queue.empty() and "work_item" not in frame.f_locals
-
-
-def _calling_line(filename: str) -> int:
-    """The innermost line of the step that led here; 0 in a thread that only runs a tool."""
-    frame: Any = sys._getframe(2)
-    while frame and frame.f_code.co_filename != filename:
-        frame = frame.f_back
-    return int(frame.f_lineno or 0) if frame else 0
-
 
 class Tools:
-    def __init__(self, channel: Channel) -> None:
-        self.channel = channel
-        self.before_call: Callable[[], None] = lambda: None
-        self.step = 0
-        self.filename = ""
-        #: Threads that a failed step left behind. What is queued for them must not happen later.
-        self._barred: list[object] = []
-        self._exchange: Callable[[bytes], bytes] | None = None
+    def __init__(self, call: Callable[[str, Any], Any]) -> None:
+        def call_tool(name: str, arguments: dict[str, Any] | None = None, **named: Any) -> Any:
+            """Calls any tool by its exact name."""
+            return call(name, {**(arguments or {}), **named} if named else arguments)
+
+        call_tool.__module__, call_tool.__qualname__ = "__main__", "call_tool"  # for pickle
+        self.call_tool = call_tool
         self._made: tuple[list[Any], dict[str, object]] = [], {}
-        if channel.pipes:
-            self.connect()
 
-    def connect(self) -> Callable[[bytes], bytes]:
-        self._exchange = self._exchange or _connect(self.channel)
-        return self._exchange
-
-    def begin_step(self, step: int, filename: str, *, after_failure: bool) -> None:
-        if after_failure and "threading" in sys.modules:
-            threading = sys.modules["threading"]
-            frames = sys._current_frames()
-            self._barred = [
-                thread
-                for thread in threading.enumerate()
-                if thread is not threading.main_thread() and not _is_idle(frames.get(thread.ident))
-            ]
-        self.step, self.filename = step, filename
-
-    def call_tool(self, name: str, arguments: dict[str, Any] | None = None) -> Any:
-        """Calls any tool by its exact name."""
-        self.before_call()
-        request: dict[str, object] = {
-            "tool": name,
-            "arguments": {} if arguments is None else arguments,
-            "line": _calling_line(self.filename),
-        }
-        # Read first: once the step has moved on, the threads are barred already.
-        request["step"] = self.step
-        if self._barred and sys.modules["threading"].current_thread() in self._barred:
-            raise ToolDenied(
-                f"{name}: this thread was still busy when an earlier step failed; start a new one"
-            )
-        text = wire.encode(request, for_tool=True)  # first, since that may raise
-        response = wire.decode(self.connect()(text[:-1] + repeatable.note_call() + b"}"))
-        outcome = response["outcome"]
-        if "files" in response:
-            import hatchway_attachments
-
-            hatchway_attachments.save(response["files"])
-        if "value" in response:
-            return response["value"]
-        if outcome == "planned":
-            from hatchway_planned import PlannedResult
-
-            return PlannedResult(name, response["reason"])
-        if outcome == "over_budget":
-            raise BudgetExceeded(response["reason"])
-        message = response.get("message", response["reason"])
-        error = _RAISED.get(outcome, ToolError)(f"{name}: {message}")
-        error.tool, error.outcome, error.data = name, outcome, response.get("data")
-        raise error
+    def globals(self, tools: list[Any], final_answer: object) -> dict[str, object]:
+        """All that a step starts with. It may also import them."""
+        own: dict[str, object] = {exception.__name__: exception for exception in EXCEPTIONS}
+        own.update(call_tool=self.call_tool, final_answer=final_answer)
+        functions = self.functions(tools)
+        modules.begin_step(tools, functions, own)
+        return {**functions, **own}
 
     def functions(self, tools: list[Any]) -> dict[str, object]:
         """A session's steps mostly have the same tools."""

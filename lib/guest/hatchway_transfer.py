@@ -1,4 +1,4 @@
-"""Files in and out over the `stream` transport, as tar; docs/bridge.md has the protocol.
+"""Files in and out over the `stream` transport, as tar; see the host's tar_transfer.c.
 
 This runs in the container's first process, so it still works when the program has died or is stuck.
 The host judges everything again: the limits here only save sending what it would refuse.
@@ -12,6 +12,7 @@ import sys
 import time
 
 import hatchway_wire as wire
+from hatchway_surroundings import NOT_OUTPUTS
 from hatchway_workspace import WORKSPACE
 
 TYPE_CHECKING = False
@@ -50,6 +51,16 @@ def _set_folder_modes(mode: int) -> None:
             os.chmod(folder, mode)
 
 
+def _remove_old(path: str) -> None:
+    """SQLite would apply the log of an old database to the one that takes its place."""
+    os.unlink(path)
+    try:
+        os.unlink(path + "-shm")
+        os.unlink(path + "-wal")
+    except OSError:
+        pass
+
+
 def _unpack(source: Any) -> None:
     import shutil
     import tarfile
@@ -60,7 +71,7 @@ def _unpack(source: Any) -> None:
             if os.path.isdir(path) and not os.path.islink(path):
                 shutil.rmtree(path)
             elif os.path.lexists(path):
-                os.unlink(path)
+                _remove_old(path)
             contents = archive.extractfile(member)
             if contents is None:
                 os.mkdir(path)
@@ -91,7 +102,7 @@ def _walk(folder: str, depth: int) -> Iterator[tuple[str, os.stat_result | None]
     """Gives no status for what cannot be read."""
     for name in sorted(os.listdir(os.path.join(WORKSPACE, folder))):
         path = os.path.join(folder, name)
-        if path == "input":
+        if path in NOT_OUTPUTS:
             continue
         try:
             status = os.lstat(os.path.join(WORKSPACE, path))

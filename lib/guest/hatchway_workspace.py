@@ -7,6 +7,8 @@ import os
 import select
 import sys
 
+from hatchway_surroundings import NOT_OUTPUTS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -70,8 +72,10 @@ def finish_step(*, draw: bool) -> bool:
     """Returns whether the workspace may hold files. An interrupted step has no time to `draw`."""
     try:
         if draw and "hatchway_figures" in sys.modules:
-            sys.modules["hatchway_figures"].show()
-        if not HOST_SEES_WORKSPACE and os.listdir(WORKSPACE) == ["input"]:
+            sys.modules["hatchway_figures"].finish_step()
+        if "hatchway_own_file" in sys.modules:
+            sys.modules["hatchway_own_file"].finish_step()
+        if not HOST_SEES_WORKSPACE and NOT_OUTPUTS.issuperset(os.listdir(WORKSPACE)):
             return False
         if _holds_a_file_open():
             _flush_open_files()

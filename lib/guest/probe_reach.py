@@ -19,8 +19,8 @@ from probe_observe import (
     size_text,
 )
 
-OWN_VARIABLES = {"HOME", "HOSTNAME", "LANG", "LC_CTYPE", "PATH", "USER"}
-OWN_VARIABLES |= {"HATCHWAY_IMAGE", "LOKY_MAX_CPU_COUNT", "OMP_NUM_THREADS"}
+OWN_VARIABLES = {"HOME", "HOSTNAME", "LANG", "LC_CTYPE", "PATH", "TMPDIR", "USER"}
+OWN_VARIABLES |= {"HATCHWAY_IMAGE", "LOKY_MAX_CPU_COUNT", "OMP_NUM_THREADS", "PYTHON_CPU_COUNT"}
 # A loaded tunnel module puts one of these, down and with no address, in every network namespace.
 IDLE_TUNNELS = {"erspan0", "gre0", "gretap0", "sit0", "tunl0"}
 IDLE_TUNNELS |= {"ip6_vti0", "ip6gre0", "ip6tnl0", "ip_vti0"}

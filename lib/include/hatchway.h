@@ -100,6 +100,18 @@ HW_API const char *hw_call_context(const hw_call *call);
 HW_API const char *hw_call_id(const hw_call *call);
 
 /*
+ * The W3C `traceparent` for the tool's own spans and requests; empty outside a trace.
+ * Memory: the call's. Errors: none. Threads: any.
+ */
+HW_API const char *hw_call_traceparent(const hw_call *call);
+
+/*
+ * The `tracestate` that goes with it, or empty.
+ * Memory: the call's. Errors: none. Threads: any.
+ */
+HW_API const char *hw_call_tracestate(const hw_call *call);
+
+/*
  * The `user_data` of the run's hw_hooks.
  * Memory: yours. Errors: none. Threads: any.
  */
@@ -118,6 +130,39 @@ HW_API int hw_call_is_cancelled(const hw_call *call);
 HW_API int hw_call_return(hw_call *call, const char *json);
 
 /*
+ * An empty private folder that is removed when the call ends, for the files of its result
+ * (docs/files.md). A file that is left there is moved, and not copied.
+ * Memory: borrowed. Errors: NULL if it cannot be made. Threads: one.
+ */
+HW_API const char *hw_call_folder(hw_call *call);
+
+/*
+ * A JSON object whose keys are the paths of the private copies among the arguments. Any other text
+ * there is the program's own, whatever a note says of it.
+ * Memory: borrowed. Errors: none. Threads: any.
+ */
+HW_API const char *hw_call_files(const hw_call *call);
+
+/*
+ * For a binding to a language with richer values than JSON's (docs/bridge.md): the program's notes
+ * on the types of the arguments, as a JSON list that nobody has checked or reviewed.
+ * Memory: borrowed. Errors: none. Threads: any.
+ */
+HW_API const char *hw_call_types(const hw_call *call);
+
+/*
+ * Nonzero if the result may be a table in an Arrow file, which the program says that it can read.
+ * Memory: none. Errors: none. Threads: any.
+ */
+HW_API int hw_call_accepts_arrow(const hw_call *call);
+
+/*
+ * After hw_call_return(): such notes on the result. Unless they are a list, the outcome is unknown.
+ * Memory: copied. Errors: -EINVAL. Threads: one.
+ */
+HW_API int hw_call_return_types(hw_call *call, const char *json);
+
+/*
  * Refuses the call: the program gets a ToolError with this message. Only for a call that surely has
  * had no effect.
  * Memory: copied. Errors: none. Threads: one.
@@ -129,6 +174,19 @@ HW_API void hw_call_fail(hw_call *call, const char *message);
  * Memory: copied. Errors: none. Threads: one.
  */
 HW_API void hw_call_fail_unknown(hw_call *call, const char *message);
+
+/*
+ * For a tool that has done nothing yet: has a reviewer asked about the call, for `reason`. After a
+ * yes the tool is called again. A call that has been approved already fails instead.
+ * Memory: copied. Errors: none. Threads: one.
+ */
+HW_API void hw_call_needs_approval(hw_call *call, const char *reason);
+
+/*
+ * Nonzero if a reviewer has approved this call, or the plan that it is part of.
+ * Memory: none. Errors: none. Threads: any.
+ */
+HW_API int hw_call_is_approved(const hw_call *call);
 
 /* ---- Reviewers written in C --------------------------------------------------------------- */
 
@@ -198,8 +256,8 @@ HW_API int hw_turn_is_cancelled(const hw_turn *turn);
 
 /*
  * Answers with a JSON string, or with {"text"} and any of `input_tokens`, `output_tokens` (else
- * estimated) and `finish` ("complete", "cut_off" or "refused"). Anything else fails the turn, with
- * -EINVAL.
+ * estimated), their parts `cached_tokens`, `cache_write_tokens` and `reasoning_tokens`, and
+ * `finish` ("complete", "cut_off" or "refused"). Anything else fails the turn, with -EINVAL.
  * Memory: copied. Errors: -EINVAL. Threads: one.
  */
 HW_API int hw_turn_reply(hw_turn *turn, const char *reply_json);
@@ -271,6 +329,14 @@ HW_API void hw_settings_set_reviewer(hw_settings *settings, hw_review_fn *callba
 HW_API void hw_settings_set_policy(hw_settings *settings, hw_review_fn *callback, void *user_data);
 
 /*
+ * Gives a tool from hw_settings_add_tool() a policy of its own, which answers as the one above, and
+ * is asked before it. Its request has `tool` and `arguments`. No rule or default loosens its
+ * answer. Memory: `user_data` must outlive the runtimes. Errors: -EINVAL. Threads: one.
+ */
+HW_API int hw_settings_set_tool_policy(hw_settings *settings, const char *name,
+                                       hw_review_fn *callback, void *user_data, hw_error *err);
+
+/*
  * Makes `callback` the model, in place of `model.name`. A task that names a model still gets it.
  * Memory: `user_data` must outlive the runtimes. Errors: none. Threads: one.
  */
@@ -287,6 +353,41 @@ HW_API void hw_settings_disable_pool(hw_settings *settings);
  * Memory: none. Errors: none. Threads: one.
  */
 HW_API void hw_settings_disable_terminal(hw_settings *settings);
+
+/* ---- Tracing (docs/tracing.md) ------------------------------------------------------------ */
+
+/* Runs on any thread, until hw_runtime_free() returns. */
+typedef void hw_warning_fn(const char *message, void *user_data);
+
+/*
+ * Has a runtime send its spans to a collector, if OpenTelemetry's environment variables ask for
+ * that. `warn`, which may be NULL, hears of variables that are wrong, and of spans that are lost.
+ * Memory: `user_data` must outlive the runtimes. Errors: none. Threads: one.
+ */
+HW_API void hw_settings_export_spans(hw_settings *settings, hw_warning_fn *warn, void *user_data);
+
+/* A task, a model request, a run, a call or a review. Its address is the same at start and end. */
+typedef struct hw_span hw_span;
+
+/*
+ * For an embedder with a tracer of its own, in place of that export. It is called as a span starts,
+ * and again once it has ended, on the thread that runs the span's tool, reviewer or model.
+ */
+typedef void hw_span_fn(hw_span *span, void *user_data);
+
+/*
+ * {"name", "kind", "context", "start_ns", "attributes"}, with any "parent" and "link", and at the
+ * end "end_ns" and any "error". A context is {"traceparent"}, with any "tracestate".
+ * Memory: valid until the callback returns. Errors: NULL if memory ran out. Threads: one.
+ */
+HW_API const char *hw_span_describe(hw_span *span);
+
+/*
+ * At its start: the context that your tracer has given it, which its children and tools then get.
+ * With NULL, they get its parent's.
+ * Memory: copied. Errors: none. Threads: one.
+ */
+HW_API void hw_span_set_context(hw_span *span, const char *traceparent, const char *tracestate);
 
 /* ---- Watching and cancelling -------------------------------------------------------------- */
 
@@ -333,10 +434,11 @@ typedef struct hw_hooks {
     hw_check_fn *check_answer; /* only hw_runtime_ask() has an answer */
     hw_tool_fn *on_call;       /* answers the calls to the option `own_tools`, with `user_data` */
     const char *event_types; /* the only ones that `on_event` gets, with spaces between; or NULL */
+    hw_span_fn *on_span;
 } hw_hooks;
 
 /* clang-format off */
-#define HW_HOOKS_INIT { sizeof(hw_hooks), NULL, NULL, NULL, NULL, NULL, NULL }
+#define HW_HOOKS_INIT { sizeof(hw_hooks), NULL, NULL, NULL, NULL, NULL, NULL, NULL }
 /* clang-format on */
 
 /* ---- The runtime -------------------------------------------------------------------------- */
@@ -371,8 +473,11 @@ HW_API void hw_runtime_free(hw_runtime *runtime);
  * for this run alone. Runs with one `conversation` replay what a failed one has finished, as a
  * model's corrections must; see docs/library.md.
  *
+ * `traceparent` and `tracestate` name the caller's span, for any kind of run; see docs/tracing.md.
+ *
  * With `detach`, a run that has to wait for a decision from the queue gives a result at once, whose
- * status is "suspended", for hw_runtime_continue(). A task and an apply take that too.
+ * status is "suspended", for hw_runtime_continue(). A task and an apply take that too. A second run
+ * with one `idempotency_key` gives the first one's result. docs/library.md has `defer_review`.
  *
  * For data (docs/files.md) there are also `vars` (an object of globals), `inputs` (a list of paths,
  * {"name", "path"} and {"name", "base64"}), `output` (a folder or an archive), `overwrite` and
@@ -387,9 +492,10 @@ HW_API int hw_runtime_run(hw_runtime *runtime, const char *code, const char *opt
  *
  * `options_json` has those of hw_runtime_run() but `filename`, and any of `pattern` ("code-action"
  * or "steps"), `model`, `max_repairs`, `max_steps`, `instructions` and `answer_schema`, which stand
- * in for the settings. The result is shaped like a run's, with the calls of all its programs, and
- * also has `pattern`, `steps` and `usage`; see docs/agent.md. The event "task" gives its
- * `run_id`. Having no model gives -EINVAL, while a model that fails still gives a result.
+ * in for the settings, and `chat`, `continue`, `images` and `stream`. The result is shaped like a
+ * run's, with the calls of all its programs, and also has `pattern`, `reply`, `steps` and `usage`;
+ * see docs/agent.md. The event "task" gives its `run_id`. Having no model gives -EINVAL, while a
+ * model that fails still gives a result.
  * Memory: hw_free(). Errors: -EINVAL. Threads: any.
  */
 HW_API int hw_runtime_ask(hw_runtime *runtime, const char *task, const char *options_json,
@@ -449,6 +555,14 @@ HW_API int hw_runtime_check_against(hw_runtime *runtime, const char *source,
 HW_API int hw_runtime_warm(hw_runtime *runtime, const hw_hooks *hooks, hw_error *err);
 
 /*
+ * Gives later runs and steps other settings, such as more tools. Sessions keep their variables. The
+ * sections `server`, `sessions` and `state` stay as they were, and after a failure all do.
+ * Memory: as hw_runtime_new(). Errors: -EINVAL, -ECANCELED. Threads: any, one reload at a time.
+ */
+HW_API int hw_runtime_reload(hw_runtime *runtime, const hw_settings *settings,
+                             const hw_hooks *hooks, hw_error *err);
+
+/*
  * {"sandboxes", "sessions", "pool": {"size", "ready", "warm_starts", "cold_starts"}}.
  * Memory: hw_free(). Errors: -ENOMEM. Threads: any.
  */
@@ -473,6 +587,23 @@ HW_API int hw_runtime_settings(hw_runtime *runtime, char **settings_json, hw_err
  * Memory: hw_free(). Errors: an MCP server's. Threads: any.
  */
 HW_API int hw_runtime_tools(hw_runtime *runtime, char **tools_json, hw_error *err);
+
+/*
+ * The same as text for a model: each tool as a Python function, with its effect, its docstring and
+ * the shapes of its data. `options_json` is NULL or has `tools`, the names of a subset.
+ * Memory: hw_free(). Errors: -EINVAL, and an MCP server's. Threads: any.
+ */
+HW_API int hw_runtime_describe(hw_runtime *runtime, const char *options_json, char **text,
+                               hw_error *err);
+
+/*
+ * A result of any kind as text for the model that wrote its program. `options_json` is NULL or has
+ * any of `max_bytes` (20000), which the output, the error and the value share, and `parts`: some of
+ * "output", "error", "value", "calls", "files" and "session". It has no edit of a reviewer.
+ * Memory: hw_free(). Errors: -EINVAL. Threads: any.
+ */
+HW_API int hw_result_for_model(const char *result_json, const char *options_json, char **text,
+                               hw_error *err);
 
 /*
  * Looks for likely mistakes in the settings: {"warnings": [text, ...], ...}.
@@ -530,6 +661,16 @@ HW_API int hw_runtime_start(hw_runtime *runtime, const char *code, const char *o
  * Memory: hw_run_free(). Errors: -ENOENT. Threads: any.
  */
 HW_API int hw_runtime_get(hw_runtime *runtime, const char *run_id, hw_run **out, hw_error *err);
+/*
+ * The same, for the run with no `submitter` that was given this `idempotency_key`.
+ * Memory: hw_run_free(). Errors: -ENOENT. Threads: any.
+ */
+HW_API int hw_runtime_find(hw_runtime *runtime, const char *key, hw_run **out, hw_error *err);
+/*
+ * Its state folder, for the functions that take one.
+ * Memory: the runtime's. Errors: none. Threads: any.
+ */
+HW_API const char *hw_runtime_state_dir(const hw_runtime *runtime);
 /*
  * Another handle of the same run, for another owner.
  * Memory: hw_run_free(). Errors: none. Threads: any.
@@ -618,6 +759,49 @@ HW_API int hw_session_has_expired(hw_session *session);
  */
 HW_API int hw_session_run(hw_session *session, const char *code, const char *options_json,
                           const hw_hooks *hooks, char **result_json, hw_error *err);
+
+/*
+ * As hw_runtime_continue(), for a step of this session or of another with the same caller, context
+ * and tools. The session then has that step's variables in place of its own.
+ * Memory: hw_free(). Errors: as there; -EAGAIN during another step; -ESTALE. Threads: any.
+ */
+HW_API int hw_session_continue(hw_session *session, const char *run_id, const char *options_json,
+                               const hw_hooks *hooks, char **result_json, hw_error *err);
+
+/* ---- Conversations ------------------------------------------------------------------------ */
+
+/*
+ * Tasks that share the model's history and the programs' variables. Each continues the last, as by
+ * the option `continue`, but the sandbox is kept between them for `sessions.idle_timeout`.
+ */
+typedef struct hw_conversation hw_conversation;
+
+/*
+ * Does not wait: the sandbox starts in the background. `options_json` is NULL or has those of
+ * hw_runtime_ask() but `detach`, `plan`, `resume` and `run_id`. They hold for every task, except
+ * that `continue`, `vars`, `var_types`, `inputs` and `images` are the first one's. -EAGAIN at
+ * `sessions.max`.
+ * Memory: hw_conversation_free(), before the runtime. Errors: -EINVAL, -EAGAIN. Threads: any.
+ */
+HW_API int hw_conversation_new(hw_runtime *runtime, const char *options_json, hw_conversation **out,
+                               hw_error *err);
+
+/*
+ * Destroys its sandbox. No task may still be running. The latest can still be continued by its id.
+ * Memory: takes `conversation`. Errors: none. Threads: one.
+ */
+HW_API void hw_conversation_free(hw_conversation *conversation);
+
+/*
+ * As hw_runtime_ask(). These options stand in for the conversation's, but cannot be `continue`,
+ * `detach`, `plan`, `resume`, `caller`, `context`, `tools` or `own_tools`. If the model answers in
+ * words, the result is `ok` and has them in `reply`. A cancel ends only this task. -EBUSY during
+ * another.
+ * Memory: hw_free(). Errors: -EINVAL, -EBUSY, -EAGAIN. Threads: any, one task at a time.
+ */
+HW_API int hw_conversation_ask(hw_conversation *conversation, const char *text,
+                               const char *options_json, const hw_hooks *hooks, char **result_json,
+                               hw_error *err);
 
 /* ---- Files of a run on another machine ---------------------------------------------------- */
 

@@ -29,10 +29,12 @@ bool hw_folder_replaces(const char *name)
 {
     /* Not the files that are only there to be locked, nor any that the user keeps there. */
     static const char *const globs[] = {
-        "state.db",        "state.db-*", "service.db", "service.db-*",    "journal.jsonl",
-        "journal.*.jsonl", ".journal.*", "head.json",  "checkpoint.json", "programs.txt",
-        "pauses.json",     "keys",       "runs",       "open-runs",       "index",
-        "backup.tmp",
+        "state.db",     "state.db-*",    "service.db",
+        "service.db-*", "journal.jsonl", "journal.*.jsonl",
+        ".journal.*",   "head.json",     "checkpoint.json",
+        "programs.txt", "pauses.json",   "keys",
+        "runs",         "kept",          "open-runs",
+        "index",        "backup.tmp",
     };
     for (size_t i = 0; i < HW_COUNT(globs); i++)
         if (hw_fnmatch(globs[i], name, 0) == 0)

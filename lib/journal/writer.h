@@ -1,4 +1,12 @@
-/* Private to the journal: appending to it, and mending it after a crash. */
+/*
+ * Private to the journal: appending to it, and mending it after a crash.
+ *
+ * Each open run holds a lock in open-runs/, so a live one is never recovered. head.json has a MAC
+ * in place of a seal, and is written after each record, so a crash may leave it behind. A power
+ * failure may leave it ahead: that is no fault if the machine has restarted since and no synced
+ * record is missing. Each intent sets disk aside for its outcome, which a copy-on-write file
+ * system, or one without fallocate(), may not honour.
+ */
 #pragma once
 
 #include "journal/snapshot.h"

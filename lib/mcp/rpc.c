@@ -13,9 +13,10 @@
 #define CHUNK_SIZE ((size_t)65536)
 
 static const hw_mcp_revision revisions[] = {
-    { "2026-07-28", .stateless = true, .structured_content = true, .elicitation = true },
-    { "2025-11-25", .structured_content = true, .elicitation = true },
-    { "2025-06-18", .structured_content = true, .elicitation = true },
+    { "2026-07-28", .stateless = true, .structured_content = true, .elicitation = true,
+      .resource_links = true },
+    { "2025-11-25", .structured_content = true, .elicitation = true, .resource_links = true },
+    { "2025-06-18", .structured_content = true, .elicitation = true, .resource_links = true },
     { "2025-03-26", .batches = true },
     { .name = "2024-11-05" },
 };
@@ -171,7 +172,7 @@ bool hw_mcp_header_decode(hw_buf *out, const char *value)
 int hw_rpc_parse(const char *text, size_t size, hw_json **out, hw_error *err)
 {
     static const char *const results[] = { "structuredContent", NULL };
-    static const hw_json_unparsed large = { results, 2, SIZE_MAX };
+    static const hw_json_unparsed large = { results, 2, SIZE_MAX, NULL };
     return hw_json_parse_partly(text, size, HW_JSON_FOREIGN, size < LARGE_MESSAGE ? NULL : &large,
                                 out, err);
 }

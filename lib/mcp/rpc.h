@@ -98,6 +98,7 @@ typedef struct hw_mcp_revision {
     bool batches;
     bool structured_content;
     bool elicitation;
+    bool resource_links;
 } hw_mcp_revision;
 
 /* NULL if `name` is NULL, or is not one of ours. */

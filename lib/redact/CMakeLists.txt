@@ -1,1 +1,1 @@
-hatchway_layer(redact hw_journal hw_tools)
+hatchway_layer(redact hw_journal hw_tools PkgConfig::ARCHIVE)

@@ -2,9 +2,9 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/os/allowance.h"
 #include "redact/redactor.h"
 
-#define MASK HW_MASK_OPENING "]"
 #define SHORTEST_DEFAULT_MATCH 7
 #define SHORTEST_CARD_NUMBER 13
 
@@ -150,7 +150,7 @@ static void apply_marks(const marking *s, hw_buf *out)
         while (end < s->size && s->marks[end] == s->marks[at])
             end++;
         if (s->marks[at])
-            hw_buf_add_text(out, MASK);
+            hw_buf_add_text(out, HW_MASK);
         else
             hw_buf_add(out, s->text + at, end - at);
     }
@@ -175,7 +175,7 @@ static bool scrub(const hw_redactor *redactor, const char *text, hw_buf *masked)
     mark_card_numbers(&s);
 
     if (s.all)
-        hw_buf_add_text(masked, MASK);
+        hw_buf_add_text(masked, HW_MASK);
     else if (s.marks)
         apply_marks(&s, masked);
     bool changed = s.all || s.marks;
@@ -195,19 +195,32 @@ static void add_member(const hw_redactor *redactor, hw_json *object, const hw_js
     const char *key = hw_json_key(member);
     HW_AUTO_BUF hw_buf masked = { 0 };
     HW_AUTO(hw_json) *new_key = NULL;
-    if (!scrub(redactor, key, &masked) && strstr(key, MASK))
-        hw_buf_add_text(&masked, MASK);
+    if (!scrub(redactor, key, &masked) && strstr(key, HW_MASK))
+        hw_buf_add_text(&masked, HW_MASK);
     if (masked.size > 0 || masked.failed) {
         hw_buf_printf(&masked, " #%zu", position);
         new_key = string_of(&masked);
     }
     bool named = hw_name_is_credential(key) || hw_redactor_names(redactor, key, true);
     hw_json_add(object, masked.size > 0 || masked.failed ? hw_json_text(new_key) : key,
-                named ? hw_json_new_text(MASK) : hw_redact_for_log(redactor, member));
+                named ? hw_json_new_text(HW_MASK) : hw_redact_for_log(redactor, member));
+}
+
+/* What there is no memory to look into is hidden whole. */
+static hw_json *redact_printed(const hw_redactor *redactor, const char *text)
+{
+    HW_AUTO_SHARE hw_share share = { 0 };
+    HW_AUTO(hw_json) *tree = NULL;
+    if (hw_share_parse_json(text, strlen(text), 2, &share, &tree, NULL) < 0)
+        return hw_json_new_text(HW_MASK);
+    HW_AUTO(hw_json) *masked = hw_redact_for_log(redactor, tree);
+    return hw_json_adopt_printed(hw_json_print(masked));
 }
 
 hw_json *hw_redact_for_log(const hw_redactor *redactor, const hw_json *value)
 {
+    if (hw_json_printed(value))
+        return redact_printed(redactor, hw_json_printed(value));
     bool is_object = hw_json_is(value, HW_JSON_OBJECT);
     if (!is_object && !hw_json_is(value, HW_JSON_ARRAY)) {
         const char *text = hw_json_text(value) ? hw_json_text(value) : hw_json_digits(value);

@@ -68,3 +68,11 @@ int hw_credentials_learn(hw_credentials *credentials, const hw_redactor *redacto
 
 /* Masks the strings within a member, which must not be borrowed. `credentials` may be NULL. */
 void hw_credentials_mask_member(hw_credentials *credentials, hw_json *object, const char *key);
+
+/*
+ * Overwrites each known secret with as many asterisks, so that a binary format stays valid. -EACCES
+ * if one is in a compressed part.
+ */
+int hw_redact_file(const hw_redactor *redactor, int fd, hw_deadline deadline, hw_error *err);
+/* Changes nothing. -EACCES if it holds one anywhere. */
+int hw_redact_check_file(const hw_redactor *redactor, int fd, hw_error *err);

@@ -8,6 +8,7 @@
 
 #include "base/c_locale.h"
 #include "base/digest.h"
+#include "base/http/pairs.h"
 #include "base/http/signature.h"
 #include "base/text.h"
 
@@ -349,6 +350,26 @@ static int add_notify_url(hw_redactor *redactor, const char *url, hw_error *err)
     return rc < 0 ? rc : add_url_password(redactor, setting, url, err);
 }
 
+/* As in "authorization=Bearer%20KEY,x-tenant=shop". One that is malformed may hold a key too. */
+static int add_collector_headers(hw_redactor *redactor, const char *variable, hw_error *err)
+{
+    const char *text = getenv(variable);
+    HW_AUTO(hw_json) *headers = NULL;
+    int rc = text ? hw_pairs_parse(text, &headers, err) : 0;
+    if (rc == -EINVAL)
+        return add_secret(redactor, variable, text, true, err);
+    HW_JSON_EACH (header, headers) {
+        const char *space = strrchr(hw_json_text(header), ' ');
+        const char *value = space ? space + 1 : hw_json_text(header);
+        const char *name = hw_json_key(header);
+        bool is_key = hw_name_is_credential(name) || hw_strcasestr(name, "key") ||
+                      strlen(value) >= SHORTEST_WORDY_KEY;
+        if (rc == 0)
+            rc = add_secret(redactor, variable, value, is_key, err);
+    }
+    return rc;
+}
+
 static int gather_secrets(hw_redactor *redactor, const hw_config *config, hw_error *err)
 {
     const hw_approval_config *approval = &config->approval;
@@ -363,6 +384,14 @@ static int gather_secrets(hw_redactor *redactor, const hw_config *config, hw_err
         rc = add_server(redactor, &config->servers[i], err);
     if (rc == 0)
         rc = add_model_keys(redactor, config->model.keys, err);
+    if (rc == 0)
+        rc = add_collector_headers(redactor, "OTEL_EXPORTER_OTLP_HEADERS", err);
+    if (rc == 0)
+        rc = add_collector_headers(redactor, "OTEL_EXPORTER_OTLP_TRACES_HEADERS", err);
+    if (rc == 0)
+        rc = add_list(redactor, "model", config->model.secrets, false, err);
+    if (rc == 0)
+        rc = add_list(redactor, "model", config->model.credentials, true, err);
     if (rc == 0)
         rc = add_variables(redactor, config->sandbox.env, true, err);
     for (size_t i = 0; rc == 0 && i < config->tool_count; i++)

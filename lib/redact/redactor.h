@@ -18,6 +18,10 @@ const char *hw_spelling_find(const char *text, const char *secret, size_t *size)
 /* ---- What counts as secret ---- */
 
 #define HW_MASK_OPENING "[redacted"
+#define HW_MASK HW_MASK_OPENING "]"
+
+/* Puts that in each place that spells it. */
+void hw_secret_replace(hw_buf *text, const char *secret);
 
 /* A shorter value would mask ordinary words and numbers. */
 #define HW_SHORTEST_SECRET 8
@@ -49,3 +53,23 @@ bool hw_name_is_credential(const char *name);
 
 /* A new string, or NULL. */
 char *hw_lower_case(const char *text);
+
+/* ---- Secrets in files ---- */
+
+/* A window is longer than its step, so that some window holds each secret whole. */
+#define HW_SECRET_WINDOW_STEP ((size_t)256 << 10)
+
+typedef struct hw_secret_window {
+    char *data; /* of `room` bytes, and one more */
+    size_t room;
+} hw_secret_window;
+
+/* For a redactor that has secrets. */
+size_t hw_secret_window_room(const hw_redactor *redactor);
+/* Overwrites those in its first `size` bytes, and says whether there were any. */
+bool hw_secret_window_mask(const hw_secret_window *window, const hw_redactor *redactor,
+                           size_t size);
+
+/* -EACCES if the file is compressed and holds one. */
+int hw_redact_check_compressed(const hw_redactor *redactor, int fd, hw_secret_window window,
+                               hw_deadline deadline, hw_error *err);

@@ -6,6 +6,7 @@
 #include "run/runtime.h"
 #include "run/table.h"
 #include "sandbox/fd_limit.h"
+#include "store/conversations.h"
 
 /* Each wait of a run watches one descriptor: here an epoll set, readable when a member is. */
 static int combine_cancels(hw_run *run, const struct pollfd *other, hw_error *err)
@@ -82,9 +83,9 @@ static int prepare(hw_run *run, hw_runtime *runtime, hw_submission *submission, 
     if (rc == 0)
         hw_fd_limit_make_room(run->flag_fd, (int)hw_runtime_count_sandboxes(runtime));
     run->cancellable = hw_store_cancellable(run->store, run->control.cancel_fd);
-    if (rc == 0 && !session)
+    if (rc == 0 && (!session || request->kind == HW_RUN_TASK))
         rc = hw_gate_memory_new(runtime->config, &run->memory, err);
-    request->memory = session ? session->memory : run->memory;
+    request->memory = session && !run->memory ? session->memory : run->memory;
     return rc < 0 ? rc
                   : hw_events_new(&run->hooks, hw_run_record_event, run, &run->control.events, err);
 }
@@ -117,6 +118,20 @@ static int store_start(hw_run *run, hw_error *err)
     return rc < 0 ? rc
                   : hw_runs_add(&run->cancellable, &facts, program,
                                 request->plans || is_apply ? NULL : &claim, &run->lineage, err);
+}
+
+static int join_conversation(hw_run *run, hw_error *err)
+{
+    const hw_run_request *request = &run->request;
+    int rc =
+        request->resumes ? hw_conversations_check_resume(&run->cancellable, &run->lineage, err) : 0;
+    if (rc == 0 && request->kind == HW_RUN_TASK && !request->plans)
+        rc = hw_conversations_join(&run->cancellable, &run->facts, &run->lineage, request->context,
+                                   request->tools, hw_json_get_text(run->options, "continue", NULL),
+                                   err);
+    if (rc < 0)
+        (void)hw_runs_forget(run->store, run->facts.id.text, NULL);
+    return rc;
 }
 
 /* Gives back all that its admission took. The last events are delivered when the rest is free. */
@@ -173,6 +188,8 @@ static int admit(hw_run *run, hw_session *session, hw_error *err)
     /* Before anyone can learn of it, so that no cancel misses it. */
     hw_run_enlist(runtime->runs, run);
     rc = store_start(run, err);
+    if (rc == 0)
+        rc = join_conversation(run, err);
     if (rc < 0)
         hw_run_delist(runtime->runs, run);
     else
@@ -201,7 +218,7 @@ int hw_run_find_by_key(hw_runtime *runtime, const char *submitter, const char *k
 {
     HW_AUTO_STORED_RUN hw_stored_run first = { 0 };
     int rc = hw_runs_find_key(runtime->store, submitter, key, &first, err);
-    if (rc == 0 && strcmp(first.fingerprint, fingerprint) != 0)
+    if (rc == 0 && fingerprint && strcmp(first.fingerprint, fingerprint) != 0)
         return hw_fail(err, -EEXIST, HW_KEY_REUSED);
     if (rc == 0)
         rc = hw_run_find(runtime->runs, runtime->store, first.id.text, out, err);
@@ -214,10 +231,20 @@ int hw_run_submit(hw_runtime *runtime, hw_submission *submission, hw_run **out, 
         return submit_new(runtime, submission, out, err);
     const hw_json *standing =
         submission->session ? submission->session->options : submission->options;
+    HW_AUTO_FREE char *submitter = strdup(hw_json_get_text(standing, "submitter", ""));
+    HW_AUTO_FREE char *key = strdup(submission->key); /* which may go with the options */
+    if (!submitter || !key)
+        return hw_fail_memory(err);
     HW_LOCK(&runtime->runs->key_mutex);
-    int rc = hw_run_find_by_key(runtime, hw_json_get_text(standing, "submitter", ""),
-                                submission->key, submission->fingerprint, out, err);
-    return rc != 0 ? rc : submit_new(runtime, submission, out, err);
+    int rc = hw_run_find_by_key(runtime, submitter, key, submission->fingerprint, out, err);
+    if (rc != 0)
+        return rc;
+    rc = submit_new(runtime, submission, out, err);
+    /* Another process may have taken the key meanwhile. */
+    return rc < 0 && hw_run_find_by_key(runtime, submitter, key, submission->fingerprint, out,
+                                        NULL) == 1
+               ? 1
+               : rc;
 }
 
 /* ---- After a suspension. suspension.c has saved what is read here ---- */
@@ -239,7 +266,50 @@ static int restore(hw_run *run, const hw_json *state, hw_error *err)
     int rc = hw_suspensions_list_requests(run->store, run->facts.id.text, &requests, err);
     HW_JSON_EACH (request, requests)
         hw_json_put(run->approvals, hw_json_key(request), hw_json_take(request, "event"));
-    return rc < 0 ? rc : hw_gate_memory_restore(run->memory, hw_json_get(state, "memory"), err);
+    return rc < 0 || !run->memory
+               ? rc
+               : hw_gate_memory_restore(run->memory, hw_json_get(state, "memory"), err);
+}
+
+/* A step's variables must not reach another caller, or other tools. */
+static int check_session(const hw_run *run, const hw_session *session, hw_error *err)
+{
+    static const char *const keys[] = { "caller", "context",   "delegated",
+                                        "tools",  "own_tools", "submitter" };
+    if (run->facts.kind != HW_RUN_STEP)
+        return hw_fail(err, -EINVAL, "it is no step of a session");
+    for (size_t i = 0; i < HW_COUNT(keys); i++) {
+        const hw_json *then = hw_json_get(run->options, keys[i]);
+        const hw_json *now = hw_json_get(session->options, keys[i]);
+        if (then && now ? hw_json_equal(then, now) != 1 : then != now)
+            return hw_fail(err, -EINVAL, "its session had another `%s` than this one", keys[i]);
+    }
+    return 0;
+}
+
+/* The session gives up its sandbox for the step's. Any but the step's own takes on its budget. */
+static int join_session(hw_run *run, hw_session *session, const hw_json *state, hw_error *err)
+{
+    HW_AUTO(hw_gate_memory) *memory = NULL;
+    bool is_its_own = strcmp(run->facts.session_id ?: "", session->id.text) == 0;
+    int rc = check_session(run, session, err);
+    if (rc == 0 && !is_its_own)
+        rc = hw_gate_memory_new(run->runtime->config, &memory, err);
+    if (rc == 0 && memory)
+        rc = hw_gate_memory_restore(memory, hw_json_get(state, "memory"), err);
+    if (rc == 0)
+        rc = hw_session_enter(session, run->facts.id, run->flag_fd, err);
+    if (rc < 0)
+        return rc == -EBUSY ? -EAGAIN : rc;
+    run->session = hw_session_hold(session);
+    if (memory) {
+        hw_gate_memory_free(session->memory);
+        run->request.memory = session->memory = HW_TAKE(memory);
+    }
+    session->needs_rebuild = false;
+    if (!session->slot.is_prefetching && session->slot.sandbox && session->slot.sandbox->step > 0)
+        (void)hw_sandbox_slot_empty(&session->slot, NULL); /* a later sweep gets what is left */
+    return 0;
 }
 
 static int revive(hw_run *run, hw_runtime *runtime, hw_submission *submission, hw_error *err)
@@ -250,6 +320,8 @@ static int revive(hw_run *run, hw_runtime *runtime, hw_submission *submission, h
     again.text = hw_json_get_text(state, "text", "");
     again.options = hw_json_take(state, "options");
     hw_json_put(again.options, "detach", hw_json_copy(hw_json_get(submission->options, "detach")));
+    hw_trace_context continuer = hw_trace_context_read(submission->options);
+    hw_trace_context_put(&continuer, again.options);
     int rc = prepare(run, runtime, &again, err);
     if (rc == 0 && hw_json_is_true(hw_json_get(state, "checks_answer")) && !run->hooks.check_answer)
         rc = hw_fail(err, -EINVAL, "its task was given a check_answer; give that again");
@@ -258,6 +330,8 @@ static int revive(hw_run *run, hw_runtime *runtime, hw_submission *submission, h
         rc = hw_fail(err, -EINVAL, "it has own_tools, and needs hooks with an on_call for them");
     if (rc == 0)
         rc = restore(run, state, err);
+    if (rc == 0 && submission->session)
+        rc = join_session(run, submission->session, state, err);
     return rc < 0 ? rc : hw_run_table_watch_cancels(runtime->runs, err);
 }
 

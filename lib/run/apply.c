@@ -60,14 +60,22 @@ static const char *tool_of(const hw_json *call)
     return hw_json_get_text(call, "tool", "");
 }
 
+static hw_planned_call planned_from(const application *a, const hw_json *entry)
+{
+    return (hw_planned_call){
+        .plan_id = a->plan.id,
+        .tool = tool_of(entry),
+        .arguments = hw_json_get(entry, "arguments"),
+        .types = hw_json_get(entry, "types"),
+        .accepts_arrow = hw_json_is_true(hw_json_get(entry, "arrow")),
+    };
+}
+
 /* Its tool sees the same id in every apply. */
 static hw_planned_call planned_at(const application *a, size_t position, const hw_json *call)
 {
-    hw_planned_call planned = {
-        .tool = tool_of(call),
-        .arguments = hw_json_get(call, "arguments"),
-        .was_tried = a->progress[position] != HW_PROGRESS_PENDING,
-    };
+    hw_planned_call planned = planned_from(a, call);
+    planned.was_tried = a->progress[position] != HW_PROGRESS_PENDING;
     (void)snprintf(planned.key, sizeof planned.key, "%.16s-%zu", a->plan.id, position + 1);
     return planned;
 }
@@ -170,8 +178,7 @@ static const char *reason_of(const hw_json *response)
 static bool recheck_read(application *a, const hw_json *read)
 {
     hw_applied_call made;
-    hw_planned_call planned = { .tool = tool_of(read),
-                                .arguments = hw_json_get(read, "arguments") };
+    hw_planned_call planned = planned_from(a, read);
     HW_AUTO(hw_json) *response = hw_gate_answer_planned(a->gating.gate, &planned, &made);
     if (!response || made.outcome >= HW_OUTCOME_DENIED)
         return end_with(a, HW_STATUS_STOPPED, "PlanDenied", "%s could not be read again: %s",
@@ -179,7 +186,8 @@ static bool recheck_read(application *a, const hw_json *read)
     hw_digest answer;
     hw_error why;
     if (hw_plan_digest_answer(&a->gating.tools->shared, hw_json_get(response, "value"),
-                              reason_of(response), &answer, &why) < 0)
+                              hw_json_get(response, "transfers"), reason_of(response), &answer,
+                              &why) < 0)
         return end_with(a, HW_STATUS_FAILED, HW_STATE_ERROR, "%s", why.message);
     if (strcmp(answer.hex, hw_json_get_text(read, "answer", "")) != 0)
         return end_with(a, HW_STATUS_STOPPED, "PlanOutdated",

@@ -4,6 +4,7 @@
 
 #include "redact/redactor.h"
 #include "run/ending.h"
+#include "run/spans.h"
 #include "run/suspension.h"
 #include "run/table.h"
 #include "store/changes.h"
@@ -60,9 +61,9 @@ static void make_parts(hw_run *run, hw_json *result, stored_parts *parts)
     parts->texts[HW_PART_RESULT] = parts->reduced ?: parts->exact;
     if (stored.drops_events)
         hw_run_part_remove(run->store->dir, facts->id.text, HW_PART_EVENTS);
-    facts->bytes +=
-        run->file_bytes + (int64_t)(file_count * FILE_OVERHEAD + hw_event_log_size(&run->log) +
-                                    run->calls.size + strlen(parts->texts[HW_PART_RESULT] ?: ""));
+    facts->bytes += run->file_bytes + run->conversation_bytes +
+                    (int64_t)(file_count * FILE_OVERHEAD + hw_event_log_size(&run->log) +
+                              run->calls.size + strlen(parts->texts[HW_PART_RESULT] ?: ""));
 }
 
 /* A served run may have been continued outside the service. */
@@ -304,6 +305,7 @@ static int continue_run(hw_run *run, hw_json **result, hw_error *err)
     set_status(run, HW_STATUS_RUNNING);
     HW_AUTO(hw_json) *event = event_about(run);
     hw_events_post_json(run->control.events, "continued", event);
+    hw_run_span_start(run);
     rc = run->perform(run, result, err);
 
     const hw_run_suspension *s = &run->suspension;
@@ -366,6 +368,7 @@ static int await_slot(hw_run *run, hw_error *err)
 
 static int begin_run(hw_run *run, hw_json **result, hw_error *err)
 {
+    hw_run_span_start(run);
     int rc = run->facts.status == HW_STATUS_QUEUED ? await_slot(run, err) : 0;
     return rc < 0 ? rc : run->perform(run, result, err);
 }
@@ -378,6 +381,7 @@ static bool advance(hw_run *run)
     bool continues = run->facts.status == HW_STATUS_SUSPENDED;
     int rc = (continues ? continue_run : begin_run)(run, &result, &why);
     run->suspension.is_possible = false;
+    hw_run_span_end(run, result, rc, &why);
     if (rc < 0 && continues)
         return recover(run, rc, &why);
     if (rc == 0 && hw_status_named(hw_json_get_text(result, "status", "")) == HW_STATUS_SUSPENDED)

@@ -42,6 +42,7 @@ void hw_ending_raise(hw_ending *ending, const hw_json *error)
 void hw_ending_clear(hw_ending *ending)
 {
     hw_json_free(ending->value);
+    hw_json_free(ending->value_types);
     hw_json_free(ending->error);
 }
 
@@ -62,6 +63,8 @@ hw_json *hw_result_new(const char *run_id)
 void hw_result_end(hw_json *result, hw_ending *ending)
 {
     hw_json_put_text(result, "status", hw_status_name(ending->status));
+    if (ending->value && ending->value_types)
+        hw_json_put(result, "value_types", HW_TAKE(ending->value_types));
     if (ending->value)
         hw_json_put(result, "value", HW_TAKE(ending->value));
     if (ending->error)
@@ -78,7 +81,8 @@ hw_json *hw_result_of_failure(const char *run_id, hw_status status, const char *
 
 int hw_result_parse(const char *text, hw_json **out, hw_error *err)
 {
-    static const char *const chosen[] = { "value", "arguments", "requested_arguments", NULL };
-    static const hw_json_unparsed unparsed = { chosen, HW_JSON_DOCUMENT_DEPTH, SIZE_MAX };
+    static const char *const chosen[] = { "value", "value_types", "arguments",
+                                          "requested_arguments", NULL };
+    static const hw_json_unparsed unparsed = { chosen, HW_JSON_DOCUMENT_DEPTH, SIZE_MAX, NULL };
     return hw_json_parse_partly(text, strlen(text), NULL, &unparsed, out, err);
 }

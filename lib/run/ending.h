@@ -6,7 +6,8 @@
 
 typedef struct hw_ending {
     hw_status status;
-    hw_json *value; /* each may be NULL */
+    hw_json *value;       /* each may be NULL */
+    hw_json *value_types; /* the program's unchecked notes on it */
     hw_json *error;
     bool final; /* the value is from final_answer() */
 } hw_ending;

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "backends/backend.h"
-#include "sandbox/transport/bridge.h"
+#include "run/files/orders.h"
 
 /* How long standard error may lag behind the result. */
 #define FLUSH_TIMEOUT_MS 2000
@@ -113,6 +113,7 @@ typedef struct watch {
     hw_bridge *bridge;
     hw_program_clock *clock;
     hw_ending *ending;
+    hw_file_orders *orders;
 } watch;
 
 static hw_deadline deadline_of(const watch *w)
@@ -165,6 +166,7 @@ static void end_by_result(const watch *w)
     const hw_json *error = hw_json_get(result, "error");
     if (!hw_json_is(error, HW_JSON_OBJECT)) {
         w->ending->value = hw_json_take(result, "value");
+        w->ending->value_types = hw_json_take(result, "types");
         w->ending->final = hw_json_is_true(hw_json_get(result, "final"));
         return;
     }
@@ -267,19 +269,26 @@ static bool follow(const watch *w)
     return true;
 }
 
-static hw_json *answer(void *gate, const hw_json *message, const char *fault,
+static hw_json *answer(void *context, const hw_json *message, const char *fault,
                        const hw_call_shares *shares)
 {
     hw_gate_request request = {
         .tool = hw_json_get_text(message, "tool", NULL),
         .arguments = fault ? NULL : hw_json_get(message, "arguments"),
+        .types = hw_json_get(message, "types"),
+        .accepts_arrow = hw_json_is_true(hw_json_get(message, "arrow")),
         .fault = fault,
         .shares = *shares,
         .line = hw_json_int(hw_json_get(message, "line"), 0),
         .is_alone = hw_json_is_true(hw_json_get(message, "alone")),
         .clock = hw_json_get_text(message, "clock", NULL),
     };
-    return hw_gate_answer(gate, &request);
+    return hw_gate_answer(((const watch *)context)->execution->gate, &request);
+}
+
+static hw_json *transfer(void *context, const hw_file_order *order)
+{
+    return hw_file_orders_carry_out(((const watch *)context)->orders, order);
 }
 
 static hw_json *clock_readings_in(hw_recorded_span span)
@@ -305,9 +314,11 @@ static int send_program(const watch *w)
         hw_json_put_text(message, "seed", w->execution->seed);
     if (w->execution->earlier)
         hw_json_put(message, "clock", clock_readings_in(*w->execution->earlier));
-    const hw_json *vars = w->execution->files->request->vars;
-    if (vars)
-        hw_json_put(message, "vars", hw_json_borrow(vars));
+    const hw_run_request *request = w->execution->files->request;
+    if (request->vars)
+        hw_json_put(message, "vars", hw_json_borrow(request->vars));
+    if (request->vars && request->var_types)
+        hw_json_put(message, "var_types", hw_json_borrow(request->var_types));
     return hw_sandbox_send(w->sandbox, message, deadline_of(w));
 }
 
@@ -325,8 +336,7 @@ static int drain(const watch *w, hw_deadline deadline)
 static bool conduct(watch *w)
 {
     hw_sandbox *sandbox = w->sandbox;
-    hw_bridge_handler handler = { answer, w->execution->gate, sandbox->failed_step,
-                                  sandbox->wake_fd };
+    hw_bridge_handler handler = { answer, transfer, w, sandbox->failed_step, sandbox->wake_fd };
     hw_error why;
     int rc = send_program(w); /* first, so that the guest starts while the bridge opens */
     if (hw_bridge_open(sandbox->transport, sandbox->config->max_message_bytes, handler, &w->bridge,
@@ -399,7 +409,14 @@ int hw_execute(hw_sandbox *sandbox, const hw_execution *execution, hw_ending *en
 {
     hw_program_clock clock = program_clock_start(execution->gate, sandbox->container,
                                                  sandbox->config, execution->timeout_ms);
-    watch w = { sandbox, execution, NULL, &clock, ending };
+    __attribute__((cleanup(hw_file_orders_clear))) hw_file_orders orders = {
+        .sandbox = sandbox,
+        .transfers = execution->transfers,
+        .recording = execution->recording,
+        .cancel_fd = hw_gate_closed_fd(execution->gate),
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+    };
+    watch w = { sandbox, execution, NULL, &clock, ending, &orders };
     hw_json_free(sandbox->report.result);
     sandbox->report = (hw_guest_report){ 0 };
     sandbox->step++;
@@ -421,4 +438,23 @@ int hw_execute(hw_sandbox *sandbox, const hw_execution *execution, hw_ending *en
     hw_bridge_free(w.bridge);
     direct_output(sandbox, NULL);
     return rc;
+}
+
+hw_json *hw_execution_tools(const hw_registry *registry, const hw_json *names)
+{
+    static const char *const keys[] = { "name", "function", "signature", "doc", "arguments" };
+    HW_AUTO(hw_json) *subset = hw_json_set_of(names);
+    hw_json *tools = hw_json_new_array();
+    HW_JSON_EACH (description, registry->descriptions) {
+        const char *name = hw_json_get_text(description, "name", "");
+        if (names && !hw_json_get(subset, name))
+            continue;
+        hw_json *tool = hw_json_append(tools, hw_json_new_object());
+        for (size_t i = 0; i < HW_COUNT(keys); i++)
+            hw_json_add(tool, keys[i], hw_json_borrow(hw_json_get(description, keys[i])));
+        const hw_json *files = hw_registry_find(registry, name)->file_arguments;
+        if (files)
+            hw_json_add(tool, "files", hw_json_borrow(files));
+    }
+    return tools;
 }

@@ -13,12 +13,17 @@ typedef struct hw_execution {
     const char *seed;     /* of its random numbers, if it may have to run again; else NULL */
     const hw_recorded_span *earlier; /* if it does so now: what was recorded of it */
     struct hw_program_files *files;
+    hw_transfers *transfers;
+    hw_recording *recording; /* the gate's */
     int64_t timeout_ms;
     hw_gate *gate;
     hw_capture *captures; /* by hw_stream */
     hw_share *share;      /* grows to cover those, and the value */
     int cancel_fd;
 } hw_execution;
+
+/* What the guest needs to make its functions. `names` is NULL for all the tools. */
+hw_json *hw_execution_tools(const hw_registry *registry, const hw_json *names);
 
 /*
  * Returns when no call is under way any more. A program that neither ended by itself nor, in a

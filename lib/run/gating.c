@@ -19,6 +19,7 @@ void hw_gating_clear(hw_gating *gating)
         hw_ending_clear(&ending);
     }
     hw_gate_free(gating->gate);
+    hw_transfers_free(gating->scope.transfers);
     hw_ledger_close(gating->scope.ledger);
     hw_toolset_release(gating->tools);
     hw_lease_release(&gating->lease);
@@ -55,7 +56,8 @@ static hw_ledger_claim claim_of(const hw_run_request *request)
         .reads_lineage = request->resumes || request->kind == HW_RUN_TASK ||
                          (request->continues && !request->task_id),
         .conversation = request->conversation,
-        .is_named = request->conversation && request->conversation != request->session_id,
+        .is_named = request->conversation && request->conversation != request->session_id &&
+                    request->run->facts.kind != HW_RUN_TASK,
     };
 }
 
@@ -103,10 +105,12 @@ static int fill_scope(hw_gating *gating, hw_runtime *runtime, const hw_run_reque
         .task = request->task,
         .labels = gating->labels,
         .resumes = request->resumes,
+        .defers_review = request->defers_review,
         .account = gating->account,
         .program = request->code,
         .tools = request->tools,
         .memory = request->memory,
+        .span = request->span,
         .events = control.events,
         .cancel_fd = control.cancel_fd,
     };
@@ -124,11 +128,9 @@ int hw_gating_rehearse(hw_gating *gating, hw_runtime *runtime, const hw_run_requ
     return rc < 0 ? rc : hw_id_new(&gating->id, err);
 }
 
-int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_run_request *request,
-                   hw_control control, hw_error *err)
+static int take_id(hw_gating *gating, hw_error *err)
 {
-    if (fill_scope(gating, runtime, request, control, err) < 0)
-        return -ENOMEM;
+    const hw_run_request *request = gating->request;
     if (request->run && !request->task_id) {
         gating->id = request->run->facts.id;
         return 0;
@@ -136,7 +138,23 @@ int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_run_request 
     (void)strncat(gating->id.text, hw_json_get_text(request->continues, "id", ""),
                   sizeof gating->id.text - 1);
     int rc = request->continues ? 0 : hw_id_new(&gating->id, err);
-    return rc < 0 ? rc : hw_lease_take(&gating->lease, runtime->store->dir, gating->id.text, err);
+    return rc < 0
+               ? rc
+               : hw_lease_take(&gating->lease, gating->runtime->store->dir, gating->id.text, err);
+}
+
+int hw_gating_init(hw_gating *gating, hw_runtime *runtime, const hw_run_request *request,
+                   hw_control control, hw_error *err)
+{
+    if (fill_scope(gating, runtime, request, control, err) < 0)
+        return -ENOMEM;
+    int rc = take_id(gating, err);
+    if (rc < 0)
+        return rc;
+    const hw_files_config *limits = &runtime->config->sandbox.files;
+    const hw_id *owner = request->run ? &request->run->facts.id : &gating->id;
+    return hw_transfers_new(runtime->store->dir, owner->text, limits->max_transfer_bytes,
+                            limits->max_count, &gating->scope.transfers, err);
 }
 
 int hw_gating_open_ledger(hw_gating *gating, hw_error *err)
@@ -322,12 +340,15 @@ static void heed_unknown(const hw_json *unknown, hw_ending *ending)
 }
 
 /* After a program that succeeded, the same call is a new one. A task may yet reject an answer. */
-static void confirm_calls(const hw_gating *gating, hw_ending *ending)
+static void confirm_calls(hw_gating *gating, hw_ending *ending)
 {
+    const hw_run_request *request = gating->request;
     hw_error why;
-    if (gating->scope.ledger && ending->status == HW_STATUS_OK &&
-        !(gating->request->task_id && ending->final) &&
-        hw_ledger_confirm(gating->scope.ledger, &why) < 0)
+    if (!gating->scope.ledger || ending->status != HW_STATUS_OK)
+        return;
+    if (request->notes && (ending->final || request->resumes))
+        request->notes->unconfirmed = HW_TAKE(gating->scope.ledger);
+    else if (hw_ledger_confirm(gating->scope.ledger, &why) < 0)
         hw_ending_set(ending, HW_STATUS_STOPPED, HW_STATE_ERROR, "%s", why.message);
 }
 
@@ -398,6 +419,8 @@ hw_json *hw_gating_finish(hw_gating *gating, hw_ending *ending)
         save_or_conclude(gating, ending);
         hw_gate_report(gating->gate, result);
         heed_gate(gating->gate, ending);
+        if (gating->request->notes)
+            gating->request->notes->is_capped = hw_gate_observe(gating->gate).is_capped;
         heed_unknown(hw_json_get(result, "unknown_calls"), ending);
         hw_json_put(hw_json_get(result, "timing"), "waiting_ms",
                     hw_json_new_fixed(hw_gate_observe(gating->gate).waiting_ns / 1000, 3));

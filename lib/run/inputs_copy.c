@@ -26,7 +26,7 @@ hw_stamper hw_stamper_of(hw_sink *next)
     return (hw_stamper){ { .add = stamp }, next, HW_FINGERPRINT_START };
 }
 
-static int copy_to(const hw_run *run, const char *path, hw_error *err)
+int hw_inputs_copy_to(const hw_run *run, const char *path, int cancel_fd, hw_error *err)
 {
     int rc = hw_dir_create(path, err);
     if (rc < 0)
@@ -40,7 +40,7 @@ static int copy_to(const hw_run *run, const char *path, hw_error *err)
     hw_inputs_transfer transfer = {
         .limits = &run->runtime->config->sandbox.files,
         .sink = &stamper.sink,
-        .deadline = hw_deadline_never(run->control.cancel_fd),
+        .deadline = hw_deadline_never(cancel_fd),
     };
     if (rc == 0)
         rc = hw_inputs_send(run->request.inputs, &transfer, err);
@@ -56,23 +56,36 @@ int hw_inputs_copy_make(hw_run *run, hw_error *err)
     HW_AUTO_FREE char *path = hw_suspensions_inputs_path(run->store->dir, run->facts.id.text);
     if (!path)
         return hw_fail_memory(err);
-    int rc = copy_to(run, path, err);
+    int rc = hw_inputs_copy_to(run, path, run->control.cancel_fd, err);
     if (rc < 0)
         (void)hw_tree_remove(AT_FDCWD, path);
     run->suspension.has_copy_of_inputs = rc == 0;
     return rc < 0 ? hw_wrap(err, rc, "its inputs cannot be kept") : 0;
 }
 
-int hw_inputs_copy_use(hw_run *run, hw_error *err)
+int hw_inputs_copy_list(const char *folder, hw_json **out, hw_error *err)
 {
-    HW_AUTO_FREE char *folder = hw_suspensions_inputs_path(run->store->dir, run->facts.id.text);
     HW_AUTO(DIR) *listing = folder ? hw_tree_open(AT_FDCWD, folder) : NULL;
     if (!listing)
         return hw_fail_errno(err, "cannot open the copy of its inputs");
-    hw_json *inputs = hw_json_put(run->options, "inputs", hw_json_new_array());
+    HW_AUTO(hw_json) *inputs = hw_json_new_array();
     for (const char *name; (name = hw_tree_next(listing));)
         hw_json_append(inputs, hw_json_adopt_text(hw_path_join(folder, name)));
-    run->request.inputs = inputs;
+    if (!hw_json_is_whole(inputs))
+        return hw_fail_memory(err);
+    *out = HW_TAKE(inputs);
+    return 0;
+}
+
+int hw_inputs_copy_use(hw_run *run, hw_error *err)
+{
+    HW_AUTO_FREE char *folder = hw_suspensions_inputs_path(run->store->dir, run->facts.id.text);
+    hw_json *inputs = NULL;
+    int rc = hw_inputs_copy_list(folder, &inputs, err);
+    if (rc < 0)
+        return rc;
+    run->request.inputs = hw_json_put(run->options, "inputs", inputs);
     run->suspension.has_copy_of_inputs = true;
-    return inputs && hw_json_is_whole(inputs) ? 0 : hw_fail_memory(err);
+    run->suspension.inputs_stamp = 0;
+    return run->request.inputs ? 0 : hw_fail_memory(err);
 }

@@ -6,6 +6,7 @@
 #include "journal/audit.h"
 #include "run/notifier.h"
 #include "sandbox/transport/files.h"
+#include "store/kept_files.h"
 #include "store/runs.h"
 
 #define EVERY_MS 60000
@@ -90,7 +91,9 @@ int hw_tidy(hw_runtime *runtime, hw_store *store, hw_error *err)
         rc = hw_expire_runs_by_size(store, false, runtime->config->state.max_history_bytes, err);
     if (rc >= 0)
         rc = hw_expire_runs_by_age(store, false, hw_wall_ms(), err);
-    return rc < 0 ? rc : hw_expire_lineages(store, err);
+    if (rc >= 0)
+        rc = hw_expire_lineages(store, err);
+    return rc < 0 ? rc : hw_kept_files_sweep(store, err);
 }
 
 static void tidy(hw_maintenance *m)

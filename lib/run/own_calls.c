@@ -16,6 +16,9 @@ static char *describe(const hw_call *call)
     hw_json_put_text(event, "call_id", hw_call_id(call));
     hw_json_put_text(event, "tool", hw_call_tool(call));
     hw_json_put(event, "arguments", hw_json_new_printed(hw_call_arguments(call)));
+    hw_trace_context trace =
+        hw_trace_context_parse(hw_call_traceparent(call), hw_call_tracestate(call));
+    hw_trace_context_put(&trace, event);
     return hw_json_print(event);
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "gate/gate.h"
 #include "gate/plan/plan.h"
@@ -9,6 +10,7 @@
 #include "run/gating.h"
 #include "run/rebuild.h"
 #include "run/runtime.h"
+#include "run/spans.h"
 #include "run/suspension.h"
 
 typedef struct program {
@@ -52,22 +54,6 @@ static hw_json *protections_of(const hw_sandbox *sandbox)
     return protections;
 }
 
-/* What the guest needs to make its functions, of the tools that this run may use. */
-static hw_json *tools_for_guest(const program *p)
-{
-    static const char *const keys[] = { "name", "function", "signature", "doc", "arguments" };
-    HW_AUTO(hw_json) *subset = hw_json_set_of(p->request->tools);
-    hw_json *tools = hw_json_new_array();
-    HW_JSON_EACH (description, p->gating.tools->registry->descriptions) {
-        if (p->request->tools && !hw_json_get(subset, hw_json_get_text(description, "name", "")))
-            continue;
-        hw_json *tool = hw_json_append(tools, hw_json_new_object());
-        for (size_t i = 0; i < HW_COUNT(keys); i++)
-            hw_json_add(tool, keys[i], hw_json_borrow(hw_json_get(description, keys[i])));
-    }
-    return tools;
-}
-
 static void warn_of_leftover(hw_control control, int rc, const hw_error *why)
 {
     if (rc < 0)
@@ -96,11 +82,11 @@ static bool admit(program *p)
     return false;
 }
 
-/* If a suspension may follow. */
+/* If a suspension may follow, or another task of its conversation. */
 static int start_recording(program *p, const hw_sandbox *sandbox, hw_error *err)
 {
     hw_run *run = p->request->run;
-    if (!run || !hw_run_may_suspend(run))
+    if (!run || !(hw_run_may_suspend(run) || (p->request->task_id && !p->request->plans)))
         return 0;
     p->gating.scope.recording = hw_run_recording(run);
     if (p->request->continues) {
@@ -117,12 +103,37 @@ static int start_recording(program *p, const hw_sandbox *sandbox, hw_error *err)
     return rc;
 }
 
+/* Gives a session's new sandbox what the steps before one that has detached had left. */
+static bool rebuild_session(program *p, hw_sandbox *sandbox, const hw_execution *like)
+{
+    hw_session *session = p->request->run ? p->request->run->session : NULL;
+    if (!session || !session->needs_rebuild)
+        return true;
+    session->needs_rebuild = false;
+    HW_AUTO_BUF hw_buf text = { 0 };
+    hw_recording_copy(&session->recording, 0, &text);
+    if (text.failed) {
+        hw_ending_set(&p->ending, HW_STATUS_FAILED, HW_STATE_ERROR,
+                      "cannot read the session's calls");
+        sandbox->spent = true;
+        return false;
+    }
+    hw_recorded_span rest = { text.data, text.size };
+    bool is_rebuilt = hw_rebuild(sandbox, like, &p->gating.tools->shared, &rest, &p->ending);
+    hw_recording_restore(&session->recording,
+                         (hw_recorded_span){ text.data, text.size - rest.size });
+    return is_rebuilt;
+}
+
 /* Returns false, with the ending set, if the program must not run. */
 static bool open_gate(program *p, hw_sandbox *sandbox, hw_execution *execution)
 {
     hw_error why;
     hw_recorded_span recorded = { 0 };
+    if (execution->tools && !rebuild_session(p, sandbox, execution))
+        return false;
     int rc = execution->tools ? start_recording(p, sandbox, &why) : hw_fail_memory(&why);
+    execution->recording = p->gating.scope.recording;
     if (rc == 0 && p->request->continues) {
         recorded = p->request->run->suspension.last.recording;
         execution->earlier = &p->gating.continuation.calls;
@@ -130,10 +141,9 @@ static bool open_gate(program *p, hw_sandbox *sandbox, hw_execution *execution)
             p->ending.status == HW_STATUS_FAILED)
             return false;
     }
-    if (p->seed[0]) {
-        execution->seed = p->seed;
+    execution->seed = p->seed[0] ? p->seed : NULL;
+    if (execution->seed && hw_run_may_suspend(p->request->run))
         hw_gating_allow_suspension(&p->gating, recorded);
-    }
     if (rc == 0)
         rc = hw_gating_start(&p->gating, p->facts, sandbox->wake_fd, &why);
     if (rc < 0)
@@ -169,7 +179,7 @@ static void execute(program *p, hw_sandbox *sandbox)
     /* A session's sandbox may be older than the settings. */
     hw_json_put_text(p->facts, "backend", hw_backend_kind_name(sandbox->host->backend->kind));
     hw_json_put_text(p->facts, "transport", sandbox->transport->ops->name);
-    HW_AUTO(hw_json) *tools = tools_for_guest(p);
+    HW_AUTO(hw_json) *tools = hw_execution_tools(p->gating.tools->registry, p->request->tools);
     hw_execution execution = {
         .code = p->request->code,
         .filename = p->request->filename ? p->request->filename : "<program>",
@@ -177,6 +187,7 @@ static void execute(program *p, hw_sandbox *sandbox)
         .last = !p->request->session_id,
         .timeout_ms = p->limits.timeout_ms,
         .files = &p->files,
+        .transfers = p->gating.scope.transfers,
         .captures = p->captures,
         .share = &p->share,
         .cancel_fd = p->control.cancel_fd,
@@ -190,7 +201,8 @@ static void execute(program *p, hw_sandbox *sandbox)
     p->has_run = true;
     p->run_ns = hw_now_ns() - began_ns - hw_gate_observe(p->gating.gate).waiting_ns;
     sandbox->worked_ns += p->run_ns;
-    if (p->request->run && !sandbox->spent && p->ending.status != HW_STATUS_SUSPENDED)
+    bool has_sequel = !sandbox->spent || (p->request->task_id && execution.last);
+    if (p->request->run && has_sequel && p->ending.status != HW_STATUS_SUSPENDED)
         hw_rebuild_note_step(hw_run_recording(p->request->run), sandbox, &execution, &p->ending);
     hw_program_files_collect(&p->files, sandbox, &p->ending);
 }
@@ -309,6 +321,9 @@ static int prepare(program *p, hw_error *err)
     const hw_run_request *request = p->request;
     const hw_sandbox *sandbox = p->slot->is_prefetching ? NULL : p->slot->sandbox;
     int rc = hw_gating_init(&p->gating, p->runtime, request, p->control, err);
+    if (rc == 0 && request->continues && p->runtime->config->sandbox.network == HW_NETWORK_FULL)
+        rc = hw_fail(err, -EINVAL,
+                     "with sandbox.network: full, its program cannot safely run again");
     if (rc == 0) /* the state folder exists by now, so the output can be kept out of it */
         rc = hw_program_files_init(&p->files, p->runtime, request, sandbox, p->control, err);
     if (rc < 0)
@@ -374,12 +389,25 @@ static int conduct(hw_runtime *runtime, const hw_run_request *request, hw_sandbo
     return *result ? 0 : hw_fail_memory(err);
 }
 
+/* The run's own span is the task's. */
+static int conduct_in_task(hw_runtime *runtime, const hw_run_request *request,
+                           hw_sandbox_slot *slot, hw_control control, hw_json **result,
+                           hw_error *err)
+{
+    hw_run_request traced = *request;
+    traced.span = hw_program_span_start(request);
+    int rc = conduct(runtime, &traced, slot, control, result, err);
+    hw_program_span_end(traced.span, request, rc == 0 ? *result : NULL, rc, err);
+    return rc;
+}
+
 int hw_program_run(hw_runtime *runtime, const hw_run_request *request, hw_control control,
                    hw_json **result, hw_error *err)
 {
     hw_sandbox_slot own = { .pool = runtime->pool };
     hw_sandbox_slot *slot = request->slot ? request->slot : &own;
-    int rc = conduct(runtime, request, slot, control, result, err);
+    int rc = (request->task_id ? conduct_in_task : conduct)(runtime, request, slot, control, result,
+                                                            err);
     /* Last of all, since the engine's work on it would slow the rest. */
     hw_error why;
     if (!request->session_id || (rc < 0 && request->continues) ||
@@ -388,7 +416,7 @@ int hw_program_run(hw_runtime *runtime, const hw_run_request *request, hw_contro
     return rc;
 }
 
-/* A step that another process continues has no session, whose sandbox would stay. */
+/* A step may be continued without a session, and its sandbox then does not stay. */
 static int perform_step(hw_run *run, hw_json **result, hw_error *err)
 {
     hw_session *session = run->session;
@@ -399,7 +427,7 @@ static int perform_step(hw_run *run, hw_json **result, hw_error *err)
     request.slot = session ? &session->slot : &run->slot;
     request.session_id = run->facts.session_id;
     request.step =
-        session ? session->steps + 1 : hw_json_int(hw_json_get(request.continues, "step"), 1);
+        hw_json_int(hw_json_get(request.continues, "step"), session ? session->steps + 1 : 1);
     char filename[32];
     (void)snprintf(filename, sizeof filename, "<step %" PRId64 ">", request.step);
     request.filename = request.filename ?: filename;
@@ -407,11 +435,12 @@ static int perform_step(hw_run *run, hw_json **result, hw_error *err)
     int rc = hw_program_run(run->runtime, &request, run->control, result, err);
     if (rc < 0)
         return rc;
-    if (session && !run->suspension.next)
-        session->steps++;
+    if (session)
+        session->steps = MAX(session->steps, request.step);
     hw_json *place = hw_json_put(*result, "session", hw_run_request_describe_step(&request));
-    hw_json_put_text(place, "state",
-                     session && !hw_sandbox_slot_is_empty(request.slot) ? "kept" : "lost");
+    bool is_kept = session && (run->suspension.next || session->needs_rebuild ||
+                               !hw_sandbox_slot_is_empty(request.slot));
+    hw_json_put_text(place, "state", is_kept ? "kept" : "lost");
     return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "backends/common/hardening.h"
 #include "run/inputs_copy.h"
 #include "sandbox/files/sink.h"
 #include "sandbox/sandbox.h"
@@ -142,7 +143,7 @@ void hw_program_files_rescue(hw_program_files *files, hw_sandbox *sandbox, const
 
 void hw_program_files_collect(hw_program_files *files, hw_sandbox *sandbox, hw_ending *ending)
 {
-    static const char *const not_outputs[] = { ".hatch", "input", NULL };
+    static const char *const not_outputs[] = { ".hatch", HW_GUEST_TEMPORARY_NAME, "input", NULL };
     if (!has_files_to_give(ending))
         return;
     if (sandbox->transport->workspace_path)

@@ -13,6 +13,7 @@ hw_run_request hw_run_request_of(const char *code, const hw_json *options, const
         .overwrite = hw_json_is_true(hw_json_get(options, "overwrite")),
         .inline_files = hw_json_is_true(hw_json_get(options, "inline_files")),
         .detaches = hw_json_is_true(hw_json_get(options, "detach")),
+        .defers_review = hw_json_is_true(hw_json_get(options, "defer_review")),
         .filename = hw_json_get_text(options, "filename", NULL),
         .submitter = submitter,
         .resumes = hw_json_get_text(options, "resume", NULL),
@@ -26,7 +27,9 @@ hw_run_request hw_run_request_of(const char *code, const hw_json *options, const
         .own_tools = hw_json_get(standing, "own_tools"),
         .limits = hw_json_get(options, "limits"),
         .vars = hw_json_get(options, "vars"),
+        .var_types = hw_json_get(options, "var_types"),
         .inputs = hw_json_get(options, "inputs"),
+        .images = hw_json_get(options, "images"),
     };
 }
 
@@ -38,7 +41,8 @@ char *hw_run_request_account(const hw_run_request *request)
 
 bool hw_run_request_has_data(const hw_run_request *request)
 {
-    return hw_json_first(request->inputs) || hw_json_first(request->vars);
+    return hw_json_first(request->inputs) || hw_json_first(request->vars) ||
+           hw_json_first(request->images);
 }
 
 hw_json *hw_run_request_describe_step(const hw_run_request *request)

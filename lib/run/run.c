@@ -79,6 +79,8 @@ static void record_review(hw_run *run, const char *type, const char *json)
 void hw_run_record_event(const char *type, const char *data, size_t size, void *context)
 {
     hw_run *run = context;
+    if (strcmp(type, "text") == 0 && !run->facts.served) /* unlike a step's, it is not masked */
+        return;
     const hw_serving *serving = &run->runtime->serving;
     bool is_stdout = strcmp(type, "stdout") == 0;
     bool is_output = is_stdout || strcmp(type, "stderr") == 0;
@@ -119,7 +121,10 @@ int hw_run_start_effects(hw_run *run, hw_error *err)
     if (!run || run->facts.started)
         return 0;
     const char *id = run->facts.id.text;
-    int rc = run->facts.key ? hw_runs_mark(&run->cancellable, id, HW_MARK_STARTED, err) : 0;
+    /* Where every change passes the ledger, that entry's sync takes this mark with it. */
+    bool is_gated = !run->facts.served && run->runtime->config->sandbox.network != HW_NETWORK_FULL;
+    hw_run_mark mark = is_gated ? HW_MARK_STARTED : HW_MARK_STARTED_ON_DISK;
+    int rc = run->facts.key ? hw_runs_mark(&run->cancellable, id, mark, err) : 0;
     HW_LOCK(&run->mutex);
     run->facts.started = rc == 0;
     return rc;

@@ -124,7 +124,8 @@ struct hw_run {
     hw_queue_entry place;
     hw_share share;
     int64_t began_ns, file_bytes;
-    hw_json *folders; /* as keys: those of a task, until it writes its output */
+    int64_t conversation_bytes; /* of a task's copy of that */
+    hw_json *folders;           /* as keys: those of a task, until it writes its output */
     hw_run_suspension suspension;
     LIST_ENTRY(hw_run) link; /* the table's */
 
@@ -166,9 +167,9 @@ hw_run *hw_run_table_find(hw_run_table *table, const char *id);
  */
 int hw_run_submit(hw_runtime *runtime, hw_submission *submission, hw_run **out, hw_error *err);
 /*
- * The same for a suspended one. Of `submission` it uses `hooks`, `cancel_on` and the option
- * `detach`, and the caller sets `perform`. -EBUSY if another has it, -ENOENT unless it is
- * suspended.
+ * The same for a suspended one. Of `submission` it uses `hooks`, `cancel_on`, `session` and the
+ * options of a continuation, and the caller sets `perform`. -EBUSY if another has it, -ENOENT
+ * unless it is suspended.
  */
 int hw_run_revive(hw_runtime *runtime, const char *id, hw_submission *submission, hw_run **out,
                   hw_error *err);
@@ -186,7 +187,7 @@ void hw_run_record_event(const char *type, const char *data, size_t size, void *
 
 /* `table` may be NULL. A run that is not in it is read from the store. -ENOENT if there is none. */
 int hw_run_find(hw_run_table *table, hw_store *store, const char *id, hw_run **out, hw_error *err);
-/* Returns 1 with the run that has the key, or 0. -EEXIST if that had another fingerprint. */
+/* Returns 1 with the run that has the key, or 0. -EEXIST if a fingerprint is not its own. */
 int hw_run_find_by_key(hw_runtime *runtime, const char *submitter, const char *key,
                        const char *fingerprint, hw_run **out, hw_error *err);
 HW_DEFINE_CLEANUP(hw_run, hw_run_free)

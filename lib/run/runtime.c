@@ -3,8 +3,28 @@
 #include "run/run.h"
 #include "run/session.h"
 #include "sandbox/fd_limit.h"
+#include "trace/otlp/variables.h"
 
 HW_DEFINE_CLEANUP(hw_runtime, hw_runtime_free)
+
+static void warn_of_export(const char *message, void *context)
+{
+    const hw_runtime *runtime = context;
+    if (runtime->serving.log)
+        runtime->serving.log("warning", "tracing", message);
+    else if (runtime->export_warning)
+        runtime->export_warning(message, runtime->export_data);
+}
+
+static int start_tracing(hw_runtime *runtime, const hw_settings *settings, hw_error *err)
+{
+    runtime->captures_content = hw_otlp_captures_content();
+    runtime->export_warning = settings->export_warning;
+    runtime->export_data = settings->export_data;
+    return settings->exports_spans
+               ? hw_exporter_new(warn_of_export, runtime, &runtime->exporter, err)
+               : 0;
+}
 
 int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
 {
@@ -19,6 +39,8 @@ int hw_runtime_new(const hw_settings *settings, hw_runtime **out, hw_error *err)
     int rc = hw_config_new(settings, &runtime->config, err);
     if (rc == 0 && runtime->config->max_memory_bytes > 0)
         hw_allowance_set((size_t)runtime->config->max_memory_bytes);
+    if (rc == 0)
+        rc = start_tracing(runtime, settings, err);
     if (rc == 0)
         rc = hw_store_new(NULL, &runtime->store, err);
     if (rc == 0)
@@ -45,6 +67,7 @@ void hw_runtime_free(hw_runtime *runtime)
     if (!runtime)
         return;
     hw_run_table_free(runtime->runs);
+    hw_exporter_close(runtime->exporter); /* the last spans go while the rest is freed */
     free(runtime->queue);
     hw_session_table_free(runtime->sessions);
     hw_maintenance_free(runtime->maintenance);
@@ -52,6 +75,7 @@ void hw_runtime_free(hw_runtime *runtime)
     hw_journal_free(runtime->journal);
 
     hw_store_free(runtime->store);
+    hw_exporter_free(runtime->exporter);
     hw_redactor_free(runtime->redactor);
     hw_config_free(runtime->config);
     free(runtime);

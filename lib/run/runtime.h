@@ -87,12 +87,18 @@ struct hw_runtime {
     struct hw_generations *generations;
     hw_store *store;
     hw_journal *journal;
-    hw_long_lock terminal; /* only the first's is used */
     hw_serving serving;
     hw_queue *queue;
     struct hw_run_table *runs;
     struct hw_session_table *sessions;
     struct hw_maintenance *maintenance;
+
+    /* Only the first's are used. */
+    hw_long_lock terminal;
+    hw_exporter *exporter; /* or NULL */
+    hw_warning_fn *export_warning;
+    void *export_data;
+    bool captures_content; /* in spans */
 };
 
 /* ---- Generations. Thread-safe. ---- */

@@ -22,6 +22,7 @@ struct hw_session {
     hw_supply *supply; /* of its sandbox */
     hw_gate_memory *memory;
     hw_recording recording;
+    bool needs_rebuild; /* from `recording`, since a step has detached and taken the sandbox */
     int64_t steps;
 
     /* Guarded by the table's mutex. */

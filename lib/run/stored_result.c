@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/os/allowance.h"
 #include "redact/redactor.h"
 
 static bool quotes_secret(const hw_redactor *redactor, const char *text)
@@ -70,8 +71,9 @@ void hw_stored_result_make(hw_stored_result *stored, hw_json *result, const char
         text = stored->text = hw_json_print(result) ?: strdup("");
     if (!redactor || !text || !quotes_secret(redactor, text))
         return;
+    HW_AUTO_SHARE hw_share share = { 0 };
     HW_AUTO(hw_json) *whole = NULL;
-    (void)hw_json_parse_text(text, &whole, NULL);
+    (void)hw_share_parse_json(text, strlen(text), 2, &share, &whole, NULL);
     HW_AUTO(hw_json) *masked = whole ? hw_redact_for_log(redactor, whole) : NULL;
     free(stored->text);
     stored->text = hw_json_print(masked) ?: strdup("");

@@ -4,6 +4,7 @@
 
 #include "base/os/file.h"
 #include "run/inputs_copy.h"
+#include "store/transfers.h"
 
 /* What one is taken to need beyond its recording and its inputs, which also bounds their number. */
 #define LEAST_BYTES 4096
@@ -25,13 +26,19 @@ hw_recording *hw_run_recording(hw_run *run)
 
 /* ---- Whether it can be ---- */
 
+static int64_t bytes_of_files(const hw_run *run)
+{
+    return run->suspension.inputs_bytes +
+           hw_run_transfers_measure(run->store->dir, run->facts.id.text);
+}
+
 static int check_room(hw_run *run, hw_error *err)
 {
     const hw_config *config = run->runtime->config;
     bool served = run->facts.served;
     int64_t limit = served ? config->service.max_history_bytes : config->state.max_history_bytes;
     int64_t bytes = (int64_t)(hw_recording_size(hw_run_recording(run)) + strlen(run->text)) +
-                    run->suspension.inputs_bytes + LEAST_BYTES;
+                    bytes_of_files(run) + LEAST_BYTES;
     int rc =
         hw_suspensions_have_room(&run->cancellable, &run->facts, bytes, limit / HISTORY_PART, err);
     return rc != 0 ? rc
@@ -63,6 +70,8 @@ static bool prepare(void *context)
     run->suspension.is_possible = false;
     hw_events_say(run->control.events, "warning",
                   "the run cannot be suspended, and waits in its sandbox: %s", why.message);
+    if (run->request.detaches)
+        hw_events_say(run->control.events, "cannot_detach", "%s", why.message);
     if (run->session) /* sessions.max bounds those sandboxes */
         hw_queue_leave(run->runtime->queue, &run->place);
     /* The service gives it until server.drain_timeout. */
@@ -157,8 +166,8 @@ int hw_run_store_suspension(hw_run *run, hw_stored_run *facts, const char *const
         return hw_fail_memory(err);
     if (hw_recording_fault(recording)) /* by a call that ended after the suspension had begun */
         return hw_fail(err, -ENOSPC, "%s", hw_recording_fault(recording));
-    facts->bytes += (int64_t)(strlen(text) + hw_recording_size(recording)) +
-                    run->suspension.inputs_bytes + LEAST_BYTES;
+    facts->bytes +=
+        (int64_t)(strlen(text) + hw_recording_size(recording)) + bytes_of_files(run) + LEAST_BYTES;
     hw_suspension suspension = {
         .run = facts,
         .parts = parts,
@@ -173,7 +182,10 @@ int hw_run_store_suspension(hw_run *run, hw_stored_run *facts, const char *const
     int rc = hw_suspensions_add(&run->cancellable, &suspension, err);
     if (rc < 0)
         return rc;
-    hw_recording_clear(recording);
+    if (run->session && !run->suspension.is_attended)
+        run->session->needs_rebuild = true;
+    else
+        hw_recording_clear(recording);
     run->request.continues = NULL;
     hw_suspended_run_clear(&run->suspension.last);
     return 0;

@@ -13,7 +13,7 @@ hw_recording *hw_run_recording(hw_run *run);
 /* For the gate of its program, or of its plan. */
 hw_suspender hw_run_suspender(hw_run *run);
 
-/* Takes `saved`, which `continues` gives back. `key` is "program" or "task". */
+/* Takes `saved`, which `continues` gives back. `key` is "program", "task" or "trace". */
 void hw_run_save(hw_run *run, const char *key, hw_json *saved);
 const hw_json *hw_run_saved(const hw_run *run, const char *key);
 

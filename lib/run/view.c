@@ -175,8 +175,9 @@ static char *explain_loss(const hw_stored_run *facts)
 static int read_json_part(hw_run *run, hw_run_part part, hw_buf *out, hw_error *err)
 {
     int rc = hw_runs_read_part(run->store, run->facts.id.text, part, out, err);
-    return rc == 0 && hw_json_check(hw_buf_text(out), out->size, NULL, NULL, NULL) < 0 ? -ENOENT
-                                                                                       : rc;
+    return rc == 0 && hw_json_check(hw_buf_text(out), out->size, HW_JSON_DOCUMENT_DEPTH, NULL) < 0
+               ? -ENOENT
+               : rc;
 }
 
 /* As far as they concern whoever sent the run. The rest of a request is for its reviewers. */

@@ -18,7 +18,7 @@ static void add_sources(hw_buf *sources)
 {
     for (const hw_embedded *file = hw_guest_files; file->name; file++)
         if (strncmp(file->name, HW_GUEST_MODULE_PREFIX, strlen(HW_GUEST_MODULE_PREFIX)) == 0) {
-            hw_buf_add(sources, file->name, strcspn(file->name, "."));
+            hw_buf_add(sources, file->name, strlen(file->name) - strlen(".py"));
             hw_buf_add_char(sources, '\0');
             hw_buf_add(sources, file->text, file->size + 1);
         }
@@ -46,8 +46,8 @@ static int send_modules(hw_sandbox *sandbox, hw_deadline deadline)
     if (key && !hw_cache_read(CACHE_KIND, key, &bytecode) &&
         sandbox->config->max_message_bytes >= MIN_MESSAGE_BYTES && hw_cache_is_writable())
         sandbox->bytecode_key = HW_TAKE(key);
-    int rc = hw_channel_send(sandbox->container, HW_MESSAGE_BOOT, &sources, deadline);
-    return rc < 0 ? rc : hw_channel_send(sandbox->container, HW_MESSAGE_BOOT, &bytecode, deadline);
+    int rc = hw_channel_send(sandbox->container, HW_MESSAGE_BOOT, &bytecode, deadline);
+    return rc < 0 ? rc : hw_channel_send(sandbox->container, HW_MESSAGE_BOOT, &sources, deadline);
 }
 
 int hw_runner_send(hw_sandbox *sandbox, hw_deadline deadline)
@@ -70,6 +70,7 @@ int hw_runner_send(hw_sandbox *sandbox, hw_deadline deadline)
     hw_json_put_text(setup, "seccomp", filter_text);
     hw_json_put_bool(setup, "bytecode", sandbox->bytecode_key);
     hw_json_put_bool(setup, "spare", sandbox->is_spare);
+    hw_json_put_bool(setup, "offline", sandbox->config->network != HW_NETWORK_FULL);
     const hw_json *preload = sandbox->config->preload;
     hw_json_put(setup, "preload", preload ? hw_json_borrow(preload) : hw_json_new_array());
     HW_AUTO_BUF hw_buf text = { 0 };

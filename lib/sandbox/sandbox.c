@@ -41,8 +41,7 @@ static void on_message(void *context, const char *text, size_t size)
     hw_guest_report *report = &sandbox->report;
     HW_AUTO(hw_json) *message = NULL;
     int rc =
-        text ? hw_message_parse(text, size, sandbox->config->max_message_bytes, &message,
-                                &report->why_garbled)
+        text ? hw_message_parse(text, size, &message, &report->why_garbled)
              : hw_fail(&report->why_garbled, -EFBIG, "it is too large; raise sandbox.max_message");
     if (rc < 0)
         report->garbled = true;

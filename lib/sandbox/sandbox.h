@@ -100,6 +100,8 @@ typedef struct hw_sandbox_files {
     hw_inventory inventory;
     int64_t input_count, input_bytes;
     unsigned transfers;
+    hw_json *results;     /* by id, the size of each file from a tool that it has */
+    int64_t result_bytes; /* their sum */
 } hw_sandbox_files;
 
 struct hw_sandbox {

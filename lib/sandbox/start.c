@@ -282,6 +282,7 @@ int hw_sandbox_destroy(hw_sandbox *sandbox, hw_error *err)
     hw_json_free(sandbox->report.result);
     hw_json_free(sandbox->seen);
     free(sandbox->bytecode_key);
+    hw_json_free(sandbox->files.results);
     hw_inventory_clear(&sandbox->files.inventory);
     hw_fd_close(&sandbox->wake_fd);
     sandbox->host->count--;

@@ -1,3 +1,15 @@
+/*
+ * Files as tar: both ways under `stream`, and out under `socket`. The container's first process
+ * moves them, so it works after the program has died. It answers an order in Q messages that start
+ * with the order's name, such as ".1 ", and the name alone ends the answer.
+ *
+ *   {"name", "way": "in"}   the tar follows in D messages, up to an empty one. The answer is empty,
+ *                           or says what went wrong
+ *   {"name", "way": "out", "halt", "last", "count", "bytes", "names", "depth"}
+ *                           the answer is a tar of what has changed; "halt" kills the program first
+ *
+ * A member whose owner is "withheld:SIZE" stands for a file that is past the limits or unreadable.
+ */
 #include "sandbox/sandbox.h"
 
 #include <stdio.h>

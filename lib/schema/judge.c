@@ -1,6 +1,9 @@
 /* Judges a whole value against a compiled schema. */
 #include "schema/trial.h"
 
+/* Beyond the fixed limit, so that no value is refused only for having many parts. */
+#define STEPS_PER_VALUE 32
+
 static hw_verdict judge_top(schema_trial *t, const hw_schema *schema, const schema_place *top)
 {
     if (!top->value)
@@ -17,6 +20,7 @@ static hw_verdict judge_top(schema_trial *t, const hw_schema *schema, const sche
 hw_verdict hw_schema_judge(const hw_schema *schema, const hw_json *value, hw_error *why)
 {
     schema_trial t = hw_trial_start(schema->use);
+    t.work_left += (int64_t)(STEPS_PER_VALUE * hw_json_count_values(value));
     t.hidden = schema->hidden;
     hw_verdict verdict = judge_top(&t, schema, &(schema_place){ .value = value });
     if (verdict == HW_FAILS)

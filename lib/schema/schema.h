@@ -63,3 +63,14 @@ int hw_schema_check_keywords(const hw_schema *schema, hw_schema_author author,
  * dotted path. False if `source` does not compile.
  */
 bool hw_schema_admits_path(const hw_json *source, const char *path);
+
+/*
+ * Where values are files, by `format: file`, as a tree of places. A place may have "file": true,
+ * "members" (places by key or position) and "others" (the place of any other member or item).
+ * `*out` is left alone if there is none. `schema` may be NULL.
+ */
+int hw_schema_file_places(const hw_schema *schema, hw_json **out, hw_error *err);
+/* Both take a NULL place. `index` is the item's position in its container. */
+bool hw_place_is_file(const hw_json *place);
+const hw_json *hw_place_below(const hw_json *place, const hw_json *container, const hw_json *item,
+                              size_t index);

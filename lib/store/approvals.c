@@ -141,8 +141,8 @@ static int parse_request(const hw_json *row, hw_json **out, hw_error *err)
 {
     static const char *const large[] = { "arguments", "calls", NULL };
     const char *text = hw_row_text(row, "request");
-    return hw_json_parse_partly(text, strlen(text), NULL, &(hw_json_unparsed){ large, 1, SIZE_MAX },
-                                out, err);
+    return hw_json_parse_partly(text, strlen(text), NULL,
+                                &(hw_json_unparsed){ large, 1, SIZE_MAX, NULL }, out, err);
 }
 
 /* `request` and `edit_form` may both be NULL. */

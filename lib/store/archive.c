@@ -16,7 +16,7 @@
 #define MANIFEST "hatchway-backup.json"
 #define DIGEST "hatchway-backup.sha256"
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-#define LONGEST_NAME 512
+#define LONGEST_NAME 2048
 #define LARGEST_MANIFEST 4096
 #define BLOCK_BYTES 65536
 
@@ -39,9 +39,11 @@ static bool is_member_name(const char *name)
     char top[LONGEST_NAME];
     if (strlen(name) >= sizeof top)
         return false;
+    /* A suspended run's inputs, and the files of its calls, have their users' names. */
+    bool has_any_names = strncmp(name, "runs/", strlen("runs/")) == 0;
     for (const char *part = name;; part++) {
-        size_t size = strspn(part, NAME_LETTERS);
-        if (size == 0 || *part == '.')
+        size_t size = has_any_names ? strcspn(part, "/") : strspn(part, NAME_LETTERS);
+        if (size == 0 || (*part == '.' && (!has_any_names || strncmp(part, "..", size) == 0)))
             return false;
         part += size;
         if (*part == '/')

@@ -12,6 +12,7 @@
 #include "journal/writer.h"
 #include "store/archive.h"
 #include "store/continuity.h"
+#include "store/kept_files.h"
 #include "store/pauses.h"
 #include "store/upkeep.h"
 
@@ -98,6 +99,8 @@ static int add_state(hw_backup_writer *writer, hw_store *store, const char *stag
         rc = hw_journal_dir_open(&staging, staging_path, err);
     if (rc == 0) /* at once, before those that the copy knows of can expire or go on */
         rc = hw_backup_add_tree(writer, folder.fd, "runs", err);
+    if (rc == 0)
+        rc = hw_backup_add_tree(writer, folder.fd, HW_KEPT_FOLDER, err);
     if (rc == 0)
         rc = hw_backup_add_tree(writer, staging.fd, "state.db", err);
     if (rc == 0)

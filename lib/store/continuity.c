@@ -140,6 +140,10 @@ static int doubt_all(hw_sql *db, hw_json **voided, hw_error *err)
     int rc = hw_sql_execute(
         db,
         "INSERT OR IGNORE INTO doubted_lineages SELECT id FROM lineages;"
+        "INSERT INTO doubted_conversations SELECT ledger_key, max(expires_ms) "
+        "FROM conversation_tasks JOIN lineages ON lineages.id = lineage "
+        "WHERE 1 GROUP BY ledger_key "
+        "ON CONFLICT DO UPDATE SET until_ms = max(until_ms, excluded.until_ms);"
         "UPDATE runs SET started = 1 WHERE expiry_ms IS NULL;"
         "DELETE FROM approval_votes;"
         "UPDATE approval_requests SET request = json_set(request, '$.reason', "

@@ -5,6 +5,7 @@
 #include "journal/audit.h"
 #include "journal/journal.h"
 #include "journal/replace.h"
+#include "store/kept_files.h"
 #include "store/query.h"
 #include "store/runs.h"
 #include "store/upkeep.h"
@@ -63,6 +64,10 @@ static int erase_ledger(hw_store *store, const char *caller, hw_json **runs, int
         "ON CONFLICT DO UPDATE SET until_ms = max(until_ms, excluded.until_ms)",
 
         "DELETE FROM lineages WHERE caller = ?1",
+
+        "DELETE FROM conversation_tasks WHERE id IN (SELECT id FROM runs WHERE caller = ?1)",
+
+        "DELETE FROM kept_files WHERE caller = ?1",
 
         "UPDATE calls SET arguments = NULL, reason = NULL, result = NULL WHERE plan_caller = ?1",
     };
@@ -170,6 +175,8 @@ int hw_upkeep_erase_caller(hw_store *store, const char *caller, const char *by, 
         rc = strip_runs(store, runs, err);
     if (rc == 0) /* the folder of a run that has lost its row may be theirs */
         rc = hw_expire_run_folders(store, err);
+    if (rc == 0)
+        rc = hw_kept_files_sweep(store, err);
     if (rc == 0)
         rc = hw_journal_erase_caller(store->dir, caller, &journal, err);
     if (rc == 0)

@@ -9,44 +9,6 @@
 #include "base/digest.h"
 #include "store/store.h"
 
-/* A lineage is a first run with its resumes. Only one of them may be going on at a time. */
-
-/* Start from { 0 }. */
-typedef struct hw_lineage {
-    hw_id id;
-    int64_t retention_ms;
-    hw_lease lease;
-    int64_t joined_ms; /* 0 unless a run has joined it */
-} hw_lineage;
-
-typedef struct hw_lineage_claim {
-    const char *run_id;
-    const char *caller;
-    const char *submitter; /* empty if there is none */
-    bool any_submitter;
-    const hw_json *context;
-    const char *resumes; /* an earlier run's id, or NULL */
-    int64_t retention_ms;
-} hw_lineage_claim;
-
-/*
- * Enters a run in a new lineage, or in the one that it resumes. -EINVAL if that is unknown,
- * expired, still going on, or has another caller, submitter or context.
- */
-int hw_lineage_join(hw_lineage *lineage, hw_txn *txn, const hw_lineage_claim *claim, hw_error *err);
-/* For a task's program, so that its id too can be resumed. */
-int hw_lineage_add_run(const hw_lineage *lineage, hw_store *store, const char *run_id,
-                       hw_error *err);
-void hw_lineage_leave(hw_lineage *lineage, hw_store *store);
-
-/*
- * Deletes a few of the lineages that have expired, with the real values in them. Returns 1 if there
- * may be more. `passed` starts at 0, and counts those that had to stay.
- */
-int hw_lineage_purge_batch(hw_store *store, int64_t *passed, hw_error *err);
-
-/* ---- The ledger ---- */
-
 typedef struct hw_ledger hw_ledger;
 
 typedef struct hw_ledger_claim {
@@ -100,8 +62,8 @@ typedef struct hw_ledger_entry {
                           */
     bool approved;       /* by a reviewer */
     hw_id spends;        /* a request that hw_ledger_put() is to close; or empty */
-    const char *run_id;  /* that is about to try it; only for hw_ledger_put(), like the next */
-    bool packs_result;
+    const char *run_id;  /* that is about to try it; only for hw_ledger_put() */
+    bool packs_result;   /* as {"value", "extras"} */
     size_t result_bytes;
     char subjects[264]; /* see gate/state/precedents.h */
 } hw_ledger_entry;
@@ -125,6 +87,15 @@ int hw_ledger_describe(hw_ledger *ledger, const hw_ledger_entry *entry, hw_json 
 /* The result of an entry that is done, as a string of JSON. The entry becomes this run's, and may
  * get a new `id`. */
 int hw_ledger_replay(hw_ledger *ledger, hw_ledger_entry *entry, hw_json **result, hw_error *err);
+
+/*
+ * Several runs of a conversation may know of one refused call. Only one may repeat it under its id,
+ * or a tool that acts once for each id would drop the others' calls. A resume always may: its call
+ * is that very one. 1 if this run may, 0 if its call is a new one, or a negative errno.
+ */
+int hw_ledger_claim_refused(hw_ledger *ledger, const hw_ledger_entry *entry, hw_error *err);
+/* The repeat was not made. If this fails, the next one only gets a new id. */
+void hw_ledger_release_refused(hw_ledger *ledger, const hw_ledger_entry *entry);
 
 /*
  * Stores a new entry, or makes an earlier one this run's, and sets its `id`. If its state is

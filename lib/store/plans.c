@@ -23,7 +23,7 @@ int hw_plans_add(hw_store *store, const char *id, int64_t expires_ms, int64_t re
     int rc = hw_txn_begin(&txn, store, HW_TXN_DURABLE, err);
     if (rc == 0)
         rc =
-            hw_txn_query(&txn, "INSERT INTO lineages VALUES (?1, '', '', ?2, ?2 + ?3, NULL)",
+            hw_txn_query(&txn, "INSERT INTO lineages VALUES (?1, '', '', ?2, ?2 + ?3, NULL, NULL)",
                          HW_BIND(HW_TEXT(id), HW_INT(expires_ms), HW_INT(retention_ms)), NULL, err);
     if (rc == 0)
         rc = hw_txn_query(&txn, "INSERT INTO plan_lifetimes VALUES (?, ?)",

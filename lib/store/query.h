@@ -17,3 +17,7 @@ int hw_store_query(hw_store *store, hw_txn_mode mode, const char *sql, const hw_
 int hw_upgrade_and_open(const char *dir, int cancel_fd, hw_sql **out, hw_error *err);
 /* A temporary database of that layout. */
 int hw_upgrade_open_scratch(hw_sql **out, hw_error *err);
+
+/* An SQL condition on a lineage's id. */
+#define HW_IS_SUSPENDED(lineage)                                                                   \
+    "EXISTS (SELECT 1 FROM suspensions AS s WHERE s.lineage = " lineage ")"

@@ -57,11 +57,24 @@ static bool append(hw_recording *recording, const char *text, size_t size)
     return hw_fd_write_all(recording->fd, text, size) == 0;
 }
 
+static size_t write_head(char head[LONGEST_HEAD], const hw_recorded *entry)
+{
+    return (size_t)snprintf(head, LONGEST_HEAD, "%c %" PRId64 " %" PRId64 " %zu %s\n", entry->kind,
+                            entry->index, entry->ledger_id, entry->size, entry->key.hex);
+}
+
+void hw_recorded_write(hw_buf *out, const hw_recorded *entry)
+{
+    char head[LONGEST_HEAD];
+    hw_buf_add(out, head, write_head(head, entry));
+    hw_buf_add(out, entry->text, entry->size);
+    hw_buf_add_char(out, '\n');
+}
+
 void hw_recording_add(hw_recording *recording, const hw_recorded *entry)
 {
     char head[LONGEST_HEAD];
-    int size = snprintf(head, sizeof head, "%c %" PRId64 " %" PRId64 " %zu %s\n", entry->kind,
-                        entry->index, entry->ledger_id, entry->size, entry->key.hex);
+    size_t size = write_head(head, entry);
     HW_LOCK(&recording->mutex);
     if (recording->fault)
         return;
@@ -70,7 +83,7 @@ void hw_recording_add(hw_recording *recording, const hw_recorded *entry)
         spoil(recording, "its calls have returned over 64MiB");
     else if (recording->clock_size > LARGEST_CLOCK)
         spoil(recording, "it has read the clock too often");
-    else if (!entry->text || !append(recording, head, (size_t)size) ||
+    else if (!entry->text || !append(recording, head, size) ||
              !append(recording, entry->text, entry->size) || !append(recording, "\n", 1))
         spoil(recording, "there was no room to record its calls");
 }
@@ -103,6 +116,22 @@ int hw_recording_write(const hw_recording *recording, int fd, hw_error *err)
     return errno ? hw_fail_errno(err, "cannot store the run's calls") : 0;
 }
 
+void hw_recording_copy(const hw_recording *recording, size_t offset, hw_buf *out)
+{
+    const hw_buf *tail = &recording->tail;
+    size_t end = recording->size - tail->size;
+    if (offset < end) {
+        char *room = hw_buf_reserve(out, end - offset);
+        if (room &&
+            pread(recording->fd, room, end - offset, (off_t)offset) == (ssize_t)(end - offset))
+            hw_buf_resize(out, out->size + end - offset);
+        else
+            out->failed = true;
+    }
+    size_t skipped = MIN(MAX(offset, end) - end, tail->size);
+    hw_buf_add(out, hw_buf_text(tail) + skipped, tail->size - skipped);
+}
+
 /* ---- Reading ---- */
 
 bool hw_recorded_next(hw_recorded_span *span, hw_recorded *out)
@@ -126,11 +155,16 @@ bool hw_recorded_next(hw_recorded_span *span, hw_recorded *out)
     return true;
 }
 
+void hw_recording_extend(hw_recording *recording, hw_recorded_span stored)
+{
+    for (hw_recorded entry; hw_recorded_next(&stored, &entry);)
+        hw_recording_add(recording, &entry);
+}
+
 void hw_recording_restore(hw_recording *recording, hw_recorded_span stored)
 {
     hw_recording_clear(recording);
-    for (hw_recorded entry; hw_recorded_next(&stored, &entry);)
-        hw_recording_add(recording, &entry);
+    hw_recording_extend(recording, stored);
 }
 
 bool hw_recorded_next_step(hw_recorded_span *span, hw_recorded_span *entries, hw_recorded *step)

@@ -1,6 +1,6 @@
 /*
  * All that a sandbox has been told since it started, so that another can be brought to the same
- * state. It reaches the state folder only if its run is suspended.
+ * state. It reaches the state folder only if its run is suspended, or is a task.
  */
 #pragma once
 
@@ -50,9 +50,11 @@ void hw_recording_spoil(hw_recording *recording, const char *why);
 const char *hw_recording_fault(hw_recording *recording);
 size_t hw_recording_size(hw_recording *recording);
 
-/* These two only once nothing is added any more. The first gives NULL if it is in its file. */
+/* These three only while nothing is added. The first gives NULL if it is in its file. */
 const char *hw_recording_text(const hw_recording *recording);
 int hw_recording_write(const hw_recording *recording, int fd, hw_error *err);
+/* Appends all that follows `offset`. */
+void hw_recording_copy(const hw_recording *recording, size_t offset, hw_buf *out);
 
 /* Some whole entries of a stored recording, which it borrows. */
 typedef struct hw_recorded_span {
@@ -60,8 +62,11 @@ typedef struct hw_recorded_span {
     size_t size;
 } hw_recorded_span;
 
+/* Appends an entry as a recording has it. */
+void hw_recorded_write(hw_buf *out, const hw_recorded *entry);
 /* Takes the first entry off. False at the end, and at an entry that is damaged. */
 bool hw_recorded_next(hw_recorded_span *span, hw_recorded *out);
+void hw_recording_extend(hw_recording *recording, hw_recorded_span stored);
 /* Starts afresh, from one that was stored. */
 void hw_recording_restore(hw_recording *recording, hw_recorded_span stored);
 /* Takes the first step off, with its entries. False, and no change, if no step is left. */

@@ -25,7 +25,7 @@ static char *path_of(const char *dir, const char *id, const char *name)
 }
 
 /* Named by a digest, so that no program chooses a name in the state folder. */
-static char *path_of_file(const char *dir, const char *id, const char *path)
+char *hw_run_file_path(const char *dir, const char *id, const char *path)
 {
     hw_digest name;
     if (hw_sha256(path, strlen(path), &name, NULL) < 0)
@@ -85,12 +85,12 @@ int hw_run_part_open_to_write(const char *dir, const char *id, hw_run_part part,
 int hw_run_file_create(const char *dir, const char *id, const char *path, mode_t mode,
                        hw_error *err)
 {
-    return create(path_of_file(dir, id, path), 0600 | (mode & S_IXUSR), err);
+    return create(hw_run_file_path(dir, id, path), 0600 | (mode & S_IXUSR), err);
 }
 
 int hw_run_file_open(const char *dir, const char *id, const char *path, hw_error *err)
 {
-    return open_existing(path_of_file(dir, id, path), O_RDONLY, err);
+    return open_existing(hw_run_file_path(dir, id, path), O_RDONLY, err);
 }
 
 int hw_run_part_place(const char *dir, const char *id, hw_run_part part, const char *text,
@@ -114,7 +114,7 @@ void hw_run_part_remove(const char *dir, const char *id, hw_run_part part)
 
 int64_t hw_run_file_remove(const char *dir, const char *id, const char *path)
 {
-    HW_AUTO_FREE char *stored = path_of_file(dir, id, path);
+    HW_AUTO_FREE char *stored = hw_run_file_path(dir, id, path);
     struct stat status;
     return stored && stat(stored, &status) == 0 && unlink(stored) == 0 ? status.st_size : 0;
 }

@@ -7,6 +7,7 @@
 #include "store/changes.h"
 #include "store/query.h"
 #include "store/suspensions.h"
+#include "store/transfers.h"
 
 /* Nobody knows the setting of a process that has died. This is the default of state.retention. */
 #define INTERRUPTED_KEPT_MS (INT64_C(7) * 86400000)
@@ -126,12 +127,13 @@ int hw_runs_mark(hw_store *store, const char *id, hw_run_mark mark, hw_error *er
     static const char *const statements[] = {
         [HW_MARK_RUNNING] = UPDATE("status = 'running'"),
         [HW_MARK_STARTED] = UPDATE("started = 1"),
+        [HW_MARK_STARTED_ON_DISK] = UPDATE("started = 1"),
         [HW_MARK_REVIEWED] = UPDATE("reviewed = 1"),
         [HW_MARK_CANCELLED] = UPDATE("cancelled = 1"),
         [HW_MARK_WATCHED] = UPDATE("watched = 1") " AND NOT watched",
     };
 #undef UPDATE
-    int rc = hw_store_query(store, mark == HW_MARK_STARTED ? HW_TXN_DURABLE : HW_TXN_WRITE,
+    int rc = hw_store_query(store, mark == HW_MARK_STARTED_ON_DISK ? HW_TXN_DURABLE : HW_TXN_WRITE,
                             statements[mark], HW_BIND(HW_TEXT(id)), NULL, err);
     if (rc == 0 && mark == HW_MARK_CANCELLED && !hw_suspensions_cancel(store, id))
         hw_changes_announce(store->changes);
@@ -171,6 +173,8 @@ int hw_runs_finish(hw_store *store, const hw_stored_run *run, int64_t expiry_ms,
         rc = hw_txn_commit(&txn, err);
     if (rc == 0 && run->has_waited)
         hw_suspensions_remove_files(store->dir, run->id.text);
+    if (rc == 0)
+        hw_run_transfers_remove(store->dir, run->id.text);
     if (rc == 0 && hw_row_int(hw_json_first(rows), "watched"))
         hw_changes_announce(store->changes);
     return rc;

@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "base/os/deadline.h"
 #include "store/ledger.h"
+#include "store/lineages.h"
 
 /* ---- What is too large for the database of a stored run: its files, and its large parts ---- */
 
@@ -30,6 +31,8 @@ int hw_run_part_open_to_write(const char *dir, const char *id, hw_run_part part,
 int hw_run_file_create(const char *dir, const char *id, const char *path, mode_t mode,
                        hw_error *err);
 int hw_run_file_open(const char *dir, const char *id, const char *path, hw_error *err);
+/* Where that file is. NULL if memory ran out. */
+char *hw_run_file_path(const char *dir, const char *id, const char *path);
 
 /* Sets `*column` to a small part, and writes a large one to the folder. `text` may be NULL. */
 int hw_run_part_place(const char *dir, const char *id, hw_run_part part, const char *text,
@@ -113,7 +116,8 @@ int hw_runs_add(hw_store *store, const hw_stored_run *run, const char *program,
 
 typedef enum hw_run_mark {
     HW_MARK_RUNNING,
-    HW_MARK_STARTED, /* this one is on disk on return */
+    HW_MARK_STARTED,
+    HW_MARK_STARTED_ON_DISK, /* the same, and synced before it returns */
     HW_MARK_REVIEWED,
     HW_MARK_CANCELLED, /* from any process */
     HW_MARK_WATCHED,   /* likewise: its end is to be announced */

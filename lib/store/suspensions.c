@@ -9,6 +9,7 @@
 #include "store/changes.h"
 #include "store/pauses.h"
 #include "store/query.h"
+#include "store/transfers.h"
 
 /* A run whose continuing kills the process must not do so for ever. */
 #define MOST_FAILURES 3
@@ -459,6 +460,7 @@ bool hw_suspensions_cancel(hw_store *store, const char *id)
         hw_suspensions_remove(&txn, id, NULL) < 0 || hw_txn_commit(&txn, NULL) < 0)
         return false;
     hw_suspensions_remove_files(store->dir, id);
+    hw_run_transfers_remove(store->dir, id);
     journal_cancel(store->dir, id, hw_json_first(runs), requests);
     hw_changes_announce(store->changes);
     return true;

@@ -312,7 +312,8 @@ int hw_totals_reserve(hw_store *store, const hw_reservation *reservation, hw_tot
 
 #define EXPIRED_IN(table)                                                                          \
     "SELECT total, at_us, expires_ms FROM " table " WHERE expires_ms < ?1 "                        \
-    "AND NOT EXISTS (SELECT 1 FROM lineages WHERE id = lineage)"
+    "AND NOT EXISTS (SELECT 1 FROM lineages WHERE id = lineage) "                                  \
+    "AND NOT EXISTS (SELECT 1 FROM lineages WHERE counts_with = lineage)"
 #define EXPIRED EXPIRED_IN("charges") " UNION ALL " EXPIRED_IN("new_charges")
 
 int hw_totals_purge_batch(hw_store *store, hw_error *err)

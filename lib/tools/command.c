@@ -18,6 +18,10 @@ static void fill_environment(hw_environment *env, const hw_tool *tool,
     hw_environment_set(env, hw_format("HATCHWAY_CONTEXT=%s", principal->context_text));
     hw_environment_set(env, hw_format("HATCHWAY_RUN_ID=%s", principal->run_id));
     hw_environment_set(env, hw_format("HATCHWAY_CALL_ID=%s", invocation->call_id));
+    if (invocation->traceparent)
+        hw_environment_set(env, hw_format("TRACEPARENT=%s", invocation->traceparent));
+    if (invocation->tracestate)
+        hw_environment_set(env, hw_format("TRACESTATE=%s", invocation->tracestate));
 }
 
 static int run(const hw_tool *tool, const hw_invocation *invocation, hw_process_result *result,
@@ -25,6 +29,12 @@ static int run(const hw_tool *tool, const hw_invocation *invocation, hw_process_
 {
     HW_AUTO_ENVIRONMENT hw_environment env = { 0 };
     fill_environment(&env, tool, invocation);
+    if (tool->file_results) {
+        const char *folder = hw_invocation_folder(invocation, err);
+        if (!folder)
+            return -EIO;
+        hw_environment_set(&env, hw_format("HATCHWAY_CALL_FOLDER=%s", folder));
+    }
     HW_AUTO_FREE char *input = hw_format("%s\n", invocation->arguments);
     if (env.failed || !input)
         return hw_fail_memory(err);

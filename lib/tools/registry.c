@@ -62,6 +62,21 @@ static int check_spelling(const hw_tool *tool, const hw_schema *returns, hw_erro
     return rc;
 }
 
+static int find_files(hw_tool *tool, const hw_schema *returns, hw_error *err)
+{
+    const hw_tool_config *config = tool->config;
+    if (config->kind == HW_TOOL_MCP)
+        return 0;
+    int rc = hw_schema_file_places(tool->schema, &tool->file_arguments, err);
+    if (rc == 0)
+        rc = hw_schema_file_places(returns, &tool->file_results, err);
+    if (rc == 0 && config->is_own && (tool->file_arguments || tool->file_results))
+        rc = hw_fail(err, -EINVAL, "a run's own tool cannot have `format: file`; use base64");
+    if (rc == -EINVAL)
+        hw_config_locate(tool->settings, config->definition, err);
+    return rc;
+}
+
 static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_config *config,
                      hw_error *err)
 {
@@ -78,6 +93,8 @@ static int tool_init(hw_tool *tool, const hw_config *settings, const hw_tool_con
         rc = compile(settings, config->returns, HW_SCHEMA_STANDARD, &returns, err);
     if (rc == 0 && config->kind != HW_TOOL_MCP) /* a server's is not the operator's to mend */
         rc = check_spelling(tool, returns, err);
+    if (rc == 0)
+        rc = find_files(tool, returns, err);
     if (rc < 0)
         return rc;
     if (tool->schema)
@@ -179,6 +196,8 @@ void hw_registry_free(hw_registry *registry)
     for (size_t i = registry->borrowed; i < registry->count; i++) {
         hw_schema_free(registry->tools[i].schema);
         hw_json_free(registry->tools[i].unlisted);
+        hw_json_free(registry->tools[i].file_arguments);
+        hw_json_free(registry->tools[i].file_results);
         hw_http_state_free(registry->tools[i].http);
     }
     hw_json_free(registry->descriptions);

@@ -87,12 +87,13 @@ bool hw_python_literal(hw_buf *out, const hw_json *value)
     return true;
 }
 
-/* A union in the making. `choices` and `lists` are sets of source text, held as keys. */
+/* A union in the making. `choices`, `lists` and `names` are sets of source text, held as keys. */
 typedef struct union_type {
     unsigned types;
     unsigned choice_types;
     hw_json *choices;
     hw_json *lists;
+    hw_json *names;
 } union_type;
 
 /* The way from the top to one node. */
@@ -155,6 +156,22 @@ static const schema_node *telling_part(const schema_node *node, keyword_id id)
     return NULL;
 }
 
+/* What a Python tool's schema may say under `x-python`. Other text never reaches a signature. */
+static const char *const python_types[] = {
+    "date",      "time",         "datetime",   "timedelta",      "Decimal",
+    "bytes",     "Image",        "np.ndarray", "dict[int, Any]", "pd.DataFrame",
+    "pd.Series", "pl.DataFrame", "pl.Series",  "FilePath",
+};
+
+static const char *name_of(const schema_node *node)
+{
+    const char *given = hw_json_get_text(node->source, "x-python", "");
+    for (size_t i = 0; i < HW_COUNT(python_types); i++)
+        if (strcmp(given, python_types[i]) == 0)
+            return python_types[i];
+    return strcmp(hw_json_get_text(node->source, "format", ""), "file") == 0 ? "FilePath" : NULL;
+}
+
 static void add_node(union_type *u, const schema_node *node, unsigned allowed, const gating *from)
 {
     allowed &= node->types;
@@ -169,8 +186,12 @@ static void add_node(union_type *u, const schema_node *node, unsigned allowed, c
     const schema_node *part = telling_part(node, KW_REF);
     options = options ? options : hw_schema_rule(node, KW_ONE_OF);
     part = part ? part : telling_part(node, KW_ALL_OF);
+    const char *name = name_of(node);
 
-    if (constant) {
+    if (name) {
+        hw_json_put(u->names, name, hw_json_new_null());
+        u->types |= node->types == TYPE_ANY ? 0 : allowed & TYPE_NULL;
+    } else if (constant) {
         add_choice(u, constant, allowed);
     } else if (choices) {
         HW_JSON_EACH (choice, choices)
@@ -197,12 +218,15 @@ static void add_union(hw_buf *out, const union_type *u)
     HW_AUTO_BUF hw_buf choices = { 0 };
     HW_JSON_EACH (choice, u->choices)
         hw_buf_printf(&choices, "%s%s", choices.size ? ", " : "", hw_json_key(choice));
-    out->failed |= choices.failed || !hw_json_is_whole(u->choices) || !hw_json_is_whole(u->lists);
+    out->failed |= choices.failed || !hw_json_is_whole(u->choices) || !hw_json_is_whole(u->lists) ||
+                   !hw_json_is_whole(u->names);
     if (choices.size > MAX_CHOICES_SIZE)
         types |= u->choice_types;
     else if (u->choice_types & ~types)
         hw_buf_printf(out, "Literal[%s]", hw_buf_text(&choices));
 
+    HW_JSON_EACH (name, u->names)
+        hw_buf_printf(out, "%s%s", separator(out), hw_json_key(name));
     for (unsigned left = types & ~(unsigned)TYPE_NULL; left;)
         hw_buf_printf(out, "%s%s", separator(out), hw_schema_type_take(&left)->python);
     HW_JSON_EACH (item, types & TYPE_ARRAY ? NULL : u->lists)
@@ -215,7 +239,10 @@ static void add_annotation(hw_buf *out, const schema_set *set, bool or_none, con
 {
     HW_AUTO(hw_json) *choices = hw_json_new_object();
     HW_AUTO(hw_json) *lists = hw_json_new_object();
-    union_type u = { .types = or_none ? TYPE_NULL : 0, .choices = choices, .lists = lists };
+    HW_AUTO(hw_json) *names = hw_json_new_object();
+    union_type u = {
+        .types = or_none ? TYPE_NULL : 0, .choices = choices, .lists = lists, .names = names
+    };
     for (size_t i = 0; i < set->count; i++)
         add_node(&u, set->nodes[i], TYPE_ANY, from);
     if (set->count > 0 && (u.types | TYPE_ARRAY) != TYPE_ANY)

@@ -9,6 +9,7 @@
 typedef enum hw_tool_ending {
     HW_TOOL_RETURNED,
     HW_TOOL_NOT_RUN, /* it was never started, or was turned away: nothing happened */
+    HW_TOOL_ASKED,   /* nothing happened, as it wants a reviewer's approval first */
     HW_TOOL_FAILED,  /* the tool itself said that it failed */
     HW_TOOL_BROKE,   /* it ended in a fault that can come after its effect as well as before */
     HW_TOOL_LOST,    /* its end, or its result, was not seen */
@@ -24,18 +25,34 @@ typedef struct hw_principal {
     hw_tool_fn *on_call; /* answers the calls to its own tools */
 } hw_principal;
 
+/* Set `parent`. Whoever does removes and frees `path`, if the tool has made it. */
+typedef struct hw_call_folder_state {
+    const char *parent; /* NULL if the call is in no run */
+    char *path;
+} hw_call_folder_state;
+
 typedef struct hw_invocation {
     const hw_principal *principal;
-    const char *call_id;   /* the same whenever the call is made again */
-    const char *arguments; /* JSON */
+    const char *call_id;                  /* the same whenever the call is made again */
+    const char *arguments;                /* JSON */
+    const hw_json *types;                 /* the program's unchecked notes on them, or NULL */
+    bool accepts_arrow;                   /* by the program's own account */
+    const char *traceparent, *tracestate; /* of the call's span; each may be NULL */
+    bool is_approved;                     /* by a reviewer */
     hw_deadline deadline;
     hw_share *share; /* to be grown before a large result is held; may be NULL */
     /*
      * A place for an object with more members of the response: "files" (path: base64) to be written
-     * into the workspace, or a failure's "data" and whole "message". No value can pass for these.
+     * into the workspace, the value's "types", or a failure's "data" and whole "message". No value
+     * can pass for these.
      */
     hw_json **extras;
+    const hw_json *files; /* as keys, the paths among the arguments that are private copies */
+    hw_call_folder_state *folder; /* see hw_invocation_folder() */
 } hw_invocation;
+
+/* An empty folder that goes when the call ends, made at the first use. NULL on failure. */
+const char *hw_invocation_folder(const hw_invocation *invocation, hw_error *err);
 
 /* A tool that an MCP server offers. */
 typedef struct hw_offer {
@@ -66,6 +83,8 @@ struct hw_tool {
     const hw_tool_config *config;
     hw_schema *schema; /* NULL admits any arguments */
     hw_json *unlisted; /* the names under `bind` that the schema does not admit */
+    /* Where its arguments and its result have files; see hw_schema_file_places(). Often NULL. */
+    hw_json *file_arguments, *file_results;
     hw_tool_invoke_fn *invoke;
     hw_tool_screen_fn *screen; /* optional, as are the next three */
     const hw_json *defaults;   /* arguments that rules must see even if the program omits them */
@@ -74,6 +93,13 @@ struct hw_tool {
     hw_http_state *http;
     const hw_offer *offer; /* NULL unless it is an MCP tool */
 };
+
+/* An MCP server, or a client of the service, must neither learn nor name a path of the host's. */
+static inline bool hw_tool_shares_files(const hw_tool *tool)
+{
+    hw_tool_kind kind = tool->config->kind;
+    return kind != HW_TOOL_MCP && kind != HW_TOOL_HTTP_REQUEST && !tool->config->is_own;
+}
 
 /* What a kind of tool does. */
 typedef struct hw_tool_ops {

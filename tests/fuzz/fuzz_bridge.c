@@ -13,7 +13,7 @@ static void read_request(fuzz_input input)
     hw_buf_add(&text, input.data, input.size);
     HW_AUTO(hw_json) *request = NULL;
     hw_error err = { "" };
-    int rc = hw_message_parse_request(&text, 1 << 20, &request, &err);
+    int rc = hw_message_parse_request(&text, &request, &err);
     if (request)
         fuzz_check_json(request);
     if (rc < 0) {
@@ -26,7 +26,7 @@ static void read_request(fuzz_input input)
     CHECK(hw_json_text(tool) && hw_json_count(request) == 0);
     CHECK(!arguments || hw_json_is(arguments, HW_JSON_OBJECT));
     CHECK(!ack || hw_json_is(ack, HW_JSON_ARRAY));
-    CHECK(hw_message_cost(&text, 1 << 20) > text.size);
+    CHECK(hw_message_cost(&text) > text.size);
 }
 
 /* ---- Frames ---- */

@@ -8,7 +8,7 @@ static hw_intent read_intent(const char *reply, hw_buf *out)
     if (!tools)
         tools = fuzz_json("[{\"function\": \"pay\", \"effect\": \"write\"},"
                           " {\"function\": \"look\", \"effect\": \"read\"}]");
-    return hw_intent_read(reply, tools, out);
+    return hw_intent_read(reply, tools, false, out);
 }
 
 /* Nothing is made up: but for the breaks between blocks, `text` is what is left of the reply. */

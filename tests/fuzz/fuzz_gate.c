@@ -1,6 +1,8 @@
 /* The other text that a decision rests on: URLs, reviewers' answers, and what is masked or shown.
  */
+#include "base/http/pairs.h"
 #include "base/http/signature.h"
+#include "base/http/trace_context.h"
 #include "fuzz.h"
 #include "gate/policy/words.h"
 #include "gate/review/review.h"
@@ -149,13 +151,39 @@ static void read_prose(fuzz_input input)
     CHECK(hw_text_has_link(links, linked, NULL));
 }
 
+/* ---- Tracing ---- */
+
+static void read_trace_context(fuzz_input input)
+{
+    HW_AUTO_FREE char *parent = fuzz_take_line(&input);
+    HW_AUTO_FREE char *state = fuzz_text(input);
+    hw_trace_context kept = hw_trace_context_parse(parent, state);
+    hw_trace_context again = hw_trace_context_parse(kept.traceparent, kept.tracestate);
+    CHECK(strcmp(kept.traceparent, again.traceparent) == 0);
+    CHECK(strcmp(kept.tracestate, again.tracestate) == 0);
+    /* Both go to tools in headers. */
+    CHECK(strspn(kept.traceparent, "0123456789abcdef-") == strlen(kept.traceparent));
+    for (const char *c = kept.tracestate; *c; c++)
+        CHECK(*c >= ' ' && *c <= '~');
+}
+
+static void read_pairs(fuzz_input input)
+{
+    HW_AUTO_FREE char *text = fuzz_text(input);
+    HW_AUTO(hw_json) *pairs = NULL;
+    if (hw_pairs_parse(text, &pairs, NULL) == 0)
+        fuzz_check_json(pairs);
+}
+
 const fuzz_parser fuzz_parsers[] = {
-    { 'u', read_url },       /* an entry of allow_hosts, a URL and a redirect, a line each */
-    { 't', fill_template },  /* an HTTP tool's arguments */
-    { 'd', read_decision },  /* JSON */
-    { 'w', read_signature }, /* a line with a timestamp, one with signatures, then a body */
-    { 'p', show_arguments }, /* JSON, for the terminal */
-    { 'r', redact_value },   /* JSON */
-    { 'n', read_prose },     /* a task, or a free argument */
+    { 'u', read_url },           /* an entry of allow_hosts, a URL and a redirect, a line each */
+    { 't', fill_template },      /* an HTTP tool's arguments */
+    { 'd', read_decision },      /* JSON */
+    { 'w', read_signature },     /* a line with a timestamp, one with signatures, then a body */
+    { 'p', show_arguments },     /* JSON, for the terminal */
+    { 'r', redact_value },       /* JSON */
+    { 'n', read_prose },         /* a task, or a free argument */
+    { 'T', read_trace_context }, /* a line with a traceparent, then a tracestate */
+    { 'P', read_pairs },         /* as in $OTEL_RESOURCE_ATTRIBUTES */
     { 0 },
 };

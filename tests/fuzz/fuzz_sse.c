@@ -1,13 +1,12 @@
-/* What servers answer: event streams, MCP's lines and messages, and a model's replies. */
+/* What servers answer: event streams, and MCP's lines and messages. */
 #include <fcntl.h>
 #include <limits.h>
 
-#include "agent/model/client.h"
-#include "agent/model/reply.h"
 #include "base/http/sse.h"
 #include "base/os/file.h"
 #include "fuzz.h"
 #include "mcp/rpc.h"
+#include "server/mcp/files.h"
 #include "tools/mcp/link.h"
 
 #define LIMIT 96
@@ -134,39 +133,18 @@ static void read_header(fuzz_input input)
     CHECK(hw_mcp_header_decode(&back, encoded.data) && fuzz_same(&bytes, &back));
 }
 
-/* ---- Models ---- */
-
-static void read_reply_as(const hw_wire *wire, const hw_json *body)
+static void read_uri(fuzz_input input)
 {
-    const hw_model_request request = { .stop = (const char *const[]){ "</code>", NULL } };
-    HW_AUTO_REPLY hw_model_reply reply = { 0 };
-    HW_AUTO_BUF hw_buf text = { 0 };
-    if (!wire->read(body, &text, &reply))
-        return;
-    reply.text = hw_buf_take(&text);
-    CHECK(reply.text && hw_reply_settle(&reply, &request, NULL) == 0);
-    CHECK(fuzz_is_utf8(reply.text) && reply.input_tokens >= 0 && reply.output_tokens >= 0);
-    /* No reply is free, whatever its server counts. */
-    CHECK(!*reply.text || reply.output_tokens > 0);
-    CHECK(reply.finish == HW_FINISH_REFUSED || !strstr(reply.text, "</code>"));
-}
-
-static void read_reply(fuzz_input input)
-{
-    HW_AUTO_FREE char *status = fuzz_take_line(&input);
     HW_AUTO_FREE char *text = fuzz_text(input);
-    HW_AUTO(hw_json) *body = NULL;
-    (void)hw_json_parse_text(text, &body, NULL);
-    read_reply_as(&hw_wire_openai, body);
-    read_reply_as(&hw_wire_anthropic, body);
-
-    hw_error_reply complaint;
-    hw_error_reply_read(strtol(status, NULL, 10) % 1000, body, text, &complaint);
-    CHECK(memchr(complaint.message, '\0', sizeof complaint.message));
-    hw_model_reply reply = { 0 };
-    hw_error err = { "" };
-    CHECK(hw_fault_report(complaint.fault, complaint.message, &reply, &err) < 0);
-    CHECK(reply.error_type && *err.message && !strpbrk(err.message, "\r\n\033"));
+    MCP_AUTO_URI mcp_uri uri = { 0 };
+    MCP_AUTO_URI mcp_uri back = { 0 };
+    free(mcp_uri_file_name(text));
+    if (mcp_uri_parse(text, &uri, NULL) < 0)
+        return;
+    CHECK(uri.offset >= 0 && uri.length >= -1 && !strpbrk(uri.run_id.text, "/."));
+    HW_AUTO(hw_json) *again = mcp_uri_new(uri.run_id.text, uri.path);
+    CHECK(mcp_uri_parse(hw_json_text(again), &back, NULL) == 0);
+    CHECK(!back.is_part && strcmp(back.path, uri.path) == 0);
 }
 
 const fuzz_parser fuzz_parsers[] = {
@@ -174,6 +152,6 @@ const fuzz_parser fuzz_parsers[] = {
     { 'l', read_lines },   /* an MCP server's standard output */
     { 'm', read_message }, /* JSON-RPC */
     { 'h', read_header },  /* the value of Mcp-Name */
-    { 'r', read_reply },   /* a line with an HTTP status, then a model's answer */
+    { 'u', read_uri },     /* of an MCP resource */
     { 0 },
 };

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/digest.h"
 #include "base/os/file.h"
 #include "base/text.h"
 #include "cmd/hatchway/output/console.h"
@@ -12,6 +13,7 @@
 #define MAX_PATH_SHOWN 200
 
 #define MAX_PLAN_SIZE (256 << 20)
+#define MAX_IMAGE_SIZE (15 << 20)
 
 static int read_json(const char *path, hw_buf *text, hw_json **out, hw_error *err)
 {
@@ -21,7 +23,7 @@ static int read_json(const char *path, hw_buf *text, hw_json **out, hw_error *er
     rc = hw_text_decode(text, err);
     if (rc < 0)
         return hw_wrap(err, rc, "%s", path);
-    if (hw_json_parse(hw_buf_text(text), text->size, HW_JSON_FOREIGN, out, err) < 0)
+    if (hw_json_parse_document(hw_buf_text(text), text->size, HW_JSON_FOREIGN, out, err) < 0)
         return hw_wrap(err, -EINVAL, "%s is not a plan from `hatchway run --plan`", path);
     return 0;
 }
@@ -134,6 +136,17 @@ int cli_plan_or_resume(const cli_arguments *arguments, hw_json *options, hw_erro
     return check_file(arguments, err);
 }
 
+int cli_task_options(const cli_arguments *arguments, hw_json *options, hw_error *err)
+{
+    cli_arguments_put(arguments, CLI_OPTION_CONTINUE, options, "continue");
+    /* As a setting, it would give way to the earlier task's. */
+    for (size_t i = 0; i < arguments->override_count; i++)
+        if (hw_json_get(options, "continue") &&
+            strcmp(arguments->overrides[i].option->name, "--pattern") == 0)
+            hw_json_put_text(options, "pattern", arguments->overrides[i].value);
+    return cli_plan_or_resume(arguments, options, err);
+}
+
 static hw_json *member(hw_json *options, const char *key, hw_json *(*make)(void))
 {
     hw_json *found = hw_json_get(options, key);
@@ -167,6 +180,17 @@ static int check_path(const char *option, const char *path, hw_error *err)
     return 0;
 }
 
+int cli_image_add(hw_json *images, const char *path, hw_error *err)
+{
+    HW_AUTO_BUF hw_buf bytes = { 0 };
+    HW_AUTO_BUF hw_buf text = { 0 };
+    if (hw_file_read(path, MAX_IMAGE_SIZE, &bytes, err) < 0)
+        return hw_wrap(err, -EINVAL, "--image");
+    hw_base64_encode(&text, hw_buf_text(&bytes), bytes.size);
+    hw_json *image = hw_json_append(images, hw_json_new_object());
+    return hw_json_put(image, "base64", hw_json_adopt_bytes(&text)) ? 0 : hw_fail_memory(err);
+}
+
 int cli_files_put(const cli_arguments *arguments, hw_json *options, hw_error *err)
 {
     const char *output = arguments->values[CLI_OPTION_OUTPUT];
@@ -175,6 +199,8 @@ int cli_files_put(const cli_arguments *arguments, hw_json *options, hw_error *er
         const cli_override *given = &arguments->file_options[i];
         if (given->option->id == CLI_OPTION_VAR) {
             rc = put_variable(member(options, "vars", hw_json_new_object), given->value, err);
+        } else if (given->option->id == CLI_OPTION_IMAGE) {
+            rc = cli_image_add(member(options, "images", hw_json_new_array), given->value, err);
         } else {
             rc = check_path("--input", given->value, err);
             hw_json_append(member(options, "inputs", hw_json_new_array),

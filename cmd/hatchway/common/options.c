@@ -12,8 +12,12 @@ const cli_option cli_options[] = {
       "code-action (one program) or steps" },
     { "--model", "NAME", CLI_OPTIONS_ASK, CLI_OPTION_SETTING, "model.name",
       "openai:NAME or anthropic:NAME" },
-    { "--timeout", "DURATION", CLI_OPTIONS_RUN, CLI_OPTION_SETTING, "sandbox.timeout",
-      "stop the program after this long: 90s, 5m" },
+    { "--continue", "TASK_ID", CLI_OPTIONS_ASK, CLI_OPTION_CONTINUE, NULL,
+      "go on from that task, with its history and variables" },
+    { "--image", "PATH", CLI_OPTIONS_ASK, CLI_OPTION_IMAGE, NULL,
+      "show the model a PNG, JPEG, GIF or WebP; repeatable" },
+    { "--timeout", "DURATION", CLI_OPTIONS_RUN | CLI_OPTIONS_CHAT, CLI_OPTION_SETTING,
+      "sandbox.timeout", "stop the program after this long: 90s, 5m" },
     { "--max-tool-calls", "N", CLI_OPTIONS_CAP, CLI_OPTION_SETTING, "max_tool_calls",
       "the most calls that may be made" },
     { "--var", "NAME=JSON", CLI_OPTIONS_FILES, CLI_OPTION_VAR, NULL,
@@ -26,8 +30,8 @@ const cli_option cli_options[] = {
       "let --output replace what is there" },
     { "--task", "TEXT", CLI_OPTIONS_TASK, CLI_OPTION_TASK, NULL,
       "what the user asked; for reviewers and flow rules" },
-    { "--label", "NAME", CLI_OPTIONS_RUN | CLI_OPTIONS_CALL, CLI_OPTION_LABEL, NULL,
-      "start with this label, such as untrusted; repeatable" },
+    { "--label", "NAME", CLI_OPTIONS_RUN | CLI_OPTIONS_CHAT | CLI_OPTIONS_CALL, CLI_OPTION_LABEL,
+      NULL, "start with this label, such as untrusted; repeatable" },
     { "--plan", "FILE", CLI_OPTIONS_RUN, CLI_OPTION_PLAN, NULL,
       "make only the reads; save the other calls for `apply`" },
     { "--resume", "RUN_ID", CLI_OPTIONS_RUN, CLI_OPTION_RESUME, NULL,
@@ -104,6 +108,8 @@ const cli_option cli_options[] = {
       "auto, docker, gvisor, oci or kubernetes" },
     { "--json", NULL, CLI_OPTIONS_JSON, CLI_OPTION_JSON, NULL,
       "print one JSON document, and nothing else, on stdout" },
+    { "--json", NULL, CLI_OPTIONS_CHAT, CLI_OPTION_JSON, NULL,
+      "print each result as a line of JSON on stdout" },
     { "--help", NULL, CLI_OPTIONS_HELP, CLI_OPTION_HELP, NULL, "show this help" },
     { 0 },
 };
@@ -159,7 +165,8 @@ static int store(cli_arguments *arguments, const cli_option *option, const char 
     cli_override item = { option, value };
     if (option->id == CLI_OPTION_SETTING)
         return append(&arguments->overrides, &arguments->override_count, item, err);
-    if (option->id == CLI_OPTION_VAR || option->id == CLI_OPTION_INPUT)
+    if (option->id == CLI_OPTION_VAR || option->id == CLI_OPTION_INPUT ||
+        option->id == CLI_OPTION_IMAGE)
         return append(&arguments->file_options, &arguments->file_option_count, item, err);
     if (option->id == CLI_OPTION_GROUP)
         return append(&arguments->groups, &arguments->group_count, item, err);

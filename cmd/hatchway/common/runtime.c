@@ -1,9 +1,12 @@
 #include "cmd/hatchway/common/runtime.h"
 
 #include <malloc.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/http/trace_context.h"
+#include "base/text.h"
 #include "cmd/hatchway/output/events.h"
 
 #define DEFAULT_FILE "hatchway.yaml"
@@ -86,11 +89,21 @@ static int read_settings(const cli_arguments *arguments, bool lasting, cli_confi
     return 0;
 }
 
+/* On the exporter's thread, which may not use the console. */
+static void warn_of_export(const char *message, void *user_data)
+{
+    (void)user_data;
+    HW_AUTO_BUF hw_buf line = { 0 };
+    hw_text_escape_line(&line, message);
+    (void)dprintf(STDERR_FILENO, "hatchway: warning: %s\n", hw_buf_text(&line));
+}
+
 static int open_runtime(const cli_arguments *arguments, bool lasting, cli_config_search search,
                         hw_runtime **out, hw_error *err)
 {
     HW_AUTO(hw_settings) *settings = NULL;
     int rc = read_settings(arguments, lasting, search, &settings, err);
+    hw_settings_export_spans(settings, warn_of_export, NULL);
     return rc < 0 ? rc : hw_runtime_new(settings, out, err);
 }
 
@@ -112,6 +125,12 @@ int cli_runtime_open_lasting(const cli_arguments *arguments, cli_config_search s
     (void)mallopt(M_MMAP_THRESHOLD, MAPPED_FROM_BYTES);
     (void)mallopt(M_TRIM_THRESHOLD, 2 * MAPPED_FROM_BYTES);
     return open_runtime(arguments, true, search, out, err);
+}
+
+void cli_add_trace_options(hw_json *options)
+{
+    hw_trace_context trace = hw_trace_context_parse(getenv("TRACEPARENT"), getenv("TRACESTATE"));
+    hw_trace_context_put(&trace, options);
 }
 
 int cli_runtime_options(const cli_arguments *arguments, hw_json *options, char **out, hw_error *err)

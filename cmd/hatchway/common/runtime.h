@@ -22,6 +22,8 @@ int cli_runtime_open_lasting(const cli_arguments *arguments, cli_config_search s
 int cli_settings_read_lasting(const cli_arguments *arguments, cli_config_search search,
                               hw_settings **out, hw_error *err);
 
+/* For a run of any kind: $TRACEPARENT and $TRACESTATE, if they are valid. */
+void cli_add_trace_options(hw_json *options);
 /* Adds --caller, --context and the options for files to `options`, and prints it. */
 int cli_runtime_options(const cli_arguments *arguments, hw_json *options, char **out,
                         hw_error *err);
@@ -52,6 +54,10 @@ void cli_files_report(cli_console *console, const hw_json *result);
  * reads are spent on a plan that cannot be kept.
  */
 int cli_plan_or_resume(const cli_arguments *arguments, hw_json *options, hw_error *err);
+/* The same, and --continue. */
+int cli_task_options(const cli_arguments *arguments, hw_json *options, hw_error *err);
+/* Appends a file's contents to the option `images`, so that a service can take them too. */
+int cli_image_add(hw_json *images, const char *path, hw_error *err);
 /* Writes the file atomically, with mode 0600, and says how to apply it. */
 int cli_plan_file_save(cli_console *console, const cli_arguments *arguments, const hw_json *plan,
                        hw_error *err);

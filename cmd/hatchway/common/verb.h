@@ -22,20 +22,21 @@ typedef struct cli_verb {
     const char *subverb; /* the second word, if it has one */
     const char *operand; /* as the help shows it; NULL if it takes none */
     bool needs_operand;
-    unsigned options; /* a set of cli_option_group */
+    uint64_t options; /* a set of cli_option_group */
     const char *summary;
     const char *details;
     /* Returns the exit code. */
     int (*main)(cli_console *console, const cli_arguments *arguments);
 } cli_verb;
 
-extern const cli_verb cli_verb_run, cli_verb_ask, cli_verb_apply, cli_verb_tools, cli_verb_check,
-    cli_verb_init, cli_verb_doctor, cli_verb_image_build, cli_verb_gc, cli_verb_mcp;
+extern const cli_verb cli_verb_run, cli_verb_ask, cli_verb_chat, cli_verb_apply, cli_verb_tools,
+    cli_verb_check, cli_verb_init, cli_verb_doctor, cli_verb_image_build, cli_verb_gc, cli_verb_mcp;
 extern const cli_verb cli_verb_serve, cli_verb_token_create, cli_verb_token_list,
     cli_verb_token_rotate, cli_verb_token_revoke;
 extern const cli_verb cli_verb_runs_list, cli_verb_runs_show, cli_verb_runs_files,
     cli_verb_runs_cancel, cli_verb_runs_continue;
-extern const cli_verb cli_verb_approvals_list, cli_verb_approvals_approve, cli_verb_approvals_deny;
+extern const cli_verb cli_verb_approvals_list, cli_verb_approvals_show, cli_verb_approvals_approve,
+    cli_verb_approvals_deny;
 extern const cli_verb cli_verb_calls_list, cli_verb_calls_resolve;
 extern const cli_verb cli_verb_audit_verify, cli_verb_audit_show, cli_verb_audit_head,
     cli_verb_audit_export, cli_verb_audit_erase, cli_verb_audit_prune;

@@ -87,11 +87,15 @@ void cli_add_count(hw_buf *out, int64_t count, const char *noun);
 
 /* Turns SIGINT, SIGTERM and SIGHUP into a cancellation. A second Ctrl-C kills. */
 
-/* Call once. The switch lives as long as the process, because a signal may come at any time. */
+/* The switch is not the caller's to free, because a signal may come at any time. */
 int cli_interrupt_watch(hw_cancel **out, hw_error *err);
 /* The same, as a descriptor that becomes readable. */
 int cli_interrupt_watch_fd(int *out, hw_error *err);
-/* Before either: SIGHUP only raises this flag, even under nohup. */
+/* The same, and replaces the switch and the descriptor, so that an earlier Ctrl-C is forgotten. */
+int cli_interrupt_renew(int *out, hw_error *err);
+/* SIGTERM or SIGHUP has come, which no renewal forgets. */
+bool cli_interrupt_is_final(void);
+/* Before any of these: SIGHUP only raises this flag, even under nohup. */
 int cli_reload_watch_fd(int *out, hw_error *err);
 /* The switch, once either has been called. */
 hw_cancel *cli_interrupt_switch(void);

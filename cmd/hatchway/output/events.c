@@ -94,6 +94,7 @@ static const struct {
     { "plan", on_plan },
     { "task", cli_monitor_task },
     { "turn", cli_monitor_turn },
+    { "text", cli_prose_add },
     { "program", cli_monitor_program },
     { "step", cli_monitor_step },
 };
@@ -120,7 +121,7 @@ static void on_document(cli_events *events, const char *type, const char *data, 
             continue;
         HW_AUTO(hw_json) *event = NULL;
         hw_error err;
-        if (hw_json_parse(data, size, NULL, &event, &err) == 0)
+        if (hw_json_parse_document(data, size, NULL, &event, &err) == 0)
             handlers[i].show(events, event);
         else
             cli_console_say_escaped(events->console, CLI_NOTICE, "unreadable event:", err.message);
@@ -136,6 +137,12 @@ void cli_events_show(const char *type, const char *data, size_t size, void *user
         on_output(events, &events->console->err, data, size);
     else
         on_document(events, type, data, size);
+}
+
+void cli_events_clear(cli_events *events)
+{
+    hw_json_free(events->doubtful_calls);
+    hw_buf_clear(&events->prose.text);
 }
 
 int cli_events_hooks(cli_events *events, hw_hooks *out, hw_error *err)

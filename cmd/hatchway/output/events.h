@@ -41,6 +41,13 @@ void cli_shutdown_disarm(cli_shutdown *shutdown);
 
 /* ---- Events ---- */
 
+/* What the model has written so far in this step. */
+typedef struct cli_prose {
+    hw_buf text;
+    size_t shown;  /* how many of its bytes */
+    bool has_code; /* which has begun, and ends what is shown */
+} cli_prose;
+
 typedef struct cli_events {
     cli_console *console;
     bool relays_output;
@@ -48,10 +55,15 @@ typedef struct cli_events {
     bool is_remote;
     bool follows_task;
     bool detaches;
+    bool is_brief; /* in a conversation, where only what went wrong gets a line */
+    cli_prose prose;
     cli_shutdown shutdown;
     bool left_line_open;     /* on stdout */
     hw_json *doubtful_calls; /* a task's calls that are to stand beside its answer; owned */
 } cli_events;
+
+void cli_events_clear(cli_events *events);
+#define CLI_AUTO_EVENTS __attribute__((cleanup(cli_events_clear)))
 
 /* Its `user_data` is a cli_events. */
 hw_event_fn cli_events_show;
@@ -69,3 +81,12 @@ void cli_monitor_step(cli_events *events, const hw_json *event);
 
 /* The answer, then the calls that it must not be believed about, then the cost. */
 void cli_monitor_report(const cli_events *events, const hw_json *result);
+
+/* ---- Shows the model's words as it writes them, up to its code ---- */
+
+/* Takes the data of a "text" event. */
+void cli_prose_add(cli_events *events, const hw_json *event);
+/* Ends the line of what was shown, and starts afresh. */
+void cli_prose_forget(cli_events *events);
+/* How many of the first bytes of `reply` were shown already. */
+size_t cli_prose_count_shown(const cli_prose *prose, const char *reply);

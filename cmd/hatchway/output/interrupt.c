@@ -8,11 +8,15 @@
 /* timeout(1) and sudo can deliver one interrupt twice: to the process, and to its group. */
 #define ECHO_NS (100 * HW_NS_PER_MS)
 
-static hw_cancel *cancel;
-static int flag_fd = -1;
+/* In a conversation, Ctrl-C must not end the process just because it was pressed twice. */
+#define PATIENCE_NS (3000 * HW_NS_PER_MS)
+
+static hw_cancel *_Atomic cancel;
+static atomic_int flag_fd = -1;
 static atomic_int shutdown_fd = -1;
 static int reload_fd = -1;
-static atomic_bool raised;
+static atomic_bool raised, is_final;
+static _Atomic int64_t grace_ns = ECHO_NS;
 static _Atomic int64_t first_sigint_ns;
 
 void cli_interrupt_raise(void)
@@ -42,9 +46,11 @@ void cli_interrupt_divert(int fd)
 static void on_signal(int number)
 {
     int saved = errno;
+    if (number != SIGINT)
+        is_final = true;
     if (number == SIGINT && first_sigint_ns == 0) {
         first_sigint_ns = hw_now_ns();
-    } else if (number == SIGINT && hw_now_ns() - first_sigint_ns > ECHO_NS) {
+    } else if (number == SIGINT && hw_now_ns() - first_sigint_ns > grace_ns) {
         (void)signal(SIGINT, SIG_DFL);
         (void)raise(SIGINT);
     }
@@ -63,9 +69,11 @@ static bool is_ignored(int number)
 
 int cli_interrupt_watch(hw_cancel **out, hw_error *err)
 {
-    int rc = hw_cancel_new(&cancel, err);
+    hw_cancel *current = cancel;
+    int rc = current ? 0 : hw_cancel_new(&current, err);
     if (rc < 0)
         return rc;
+    cancel = current;
 
     struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
     (void)sigaction(SIGINT, &action, NULL);
@@ -79,12 +87,33 @@ int cli_interrupt_watch(hw_cancel **out, hw_error *err)
 int cli_interrupt_watch_fd(int *out, hw_error *err)
 {
     hw_cancel *unused = NULL;
-    int rc = hw_flag_new(&flag_fd, err);
+    int fd = flag_fd;
+    int rc = fd >= 0 ? 0 : hw_flag_new(&fd, err);
+    flag_fd = fd;
     if (rc == 0)
         rc = cli_interrupt_watch(&unused, err);
     if (rc == 0)
-        *out = flag_fd;
+        *out = fd;
     return rc;
+}
+
+int cli_interrupt_renew(int *out, hw_error *err)
+{
+    int old_fd = atomic_exchange(&flag_fd, -1);
+    hw_fd_close(&old_fd);
+    hw_cancel_free(atomic_exchange(&cancel, NULL));
+    raised = false;
+    first_sigint_ns = 0;
+    grace_ns = PATIENCE_NS;
+    int rc = cli_interrupt_watch_fd(out, err);
+    if (is_final)
+        cli_interrupt_raise();
+    return rc;
+}
+
+bool cli_interrupt_is_final(void)
+{
+    return is_final;
 }
 
 static void on_reload(int number)

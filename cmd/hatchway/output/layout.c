@@ -1,6 +1,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/json/summary.h"
 #include "base/text.h"
 #include "cmd/hatchway/output/answer.h"
 #include "cmd/hatchway/output/console.h"
@@ -15,7 +16,7 @@ int cli_answer_print(cli_console *console, const cli_arguments *arguments, const
 {
     HW_AUTO(hw_json) *answer = NULL;
     hw_error err;
-    int rc = hw_json_parse_text(json, &answer, &err);
+    int rc = hw_json_parse_document(json, strlen(json), NULL, &answer, &err);
     if (rc < 0)
         return cli_console_fail(console, rc, &err);
 
@@ -155,11 +156,30 @@ void cli_add_fact(hw_buf *out, const cli_stream *stream, const char *label, cons
     cli_add_wrapped(out, stream, &line);
 }
 
+static void add_summary(hw_buf *out, const cli_stream *stream, const hw_json *summary)
+{
+    HW_JSON_EACH (part, hw_json_get(summary, "lines")) {
+        HW_AUTO_BUF hw_buf words = { 0 };
+        hw_summary_add_line(&words, part);
+        HW_AUTO_BUF hw_buf line = { .failed = words.failed };
+        hw_buf_add_text(&line, MARGIN);
+        hw_text_escape_line(&line, hw_buf_text(&words));
+        cli_add_wrapped(out, stream, &line);
+    }
+}
+
 void cli_add_argument_lines(hw_buf *out, const cli_stream *stream, const hw_json *arguments)
 {
     if (!hw_json_is(arguments, HW_JSON_OBJECT))
         return;
+    HW_AUTO(hw_json) *summaries = hw_summaries_of(arguments);
+    const hw_json *next = hw_json_first(summaries);
     HW_JSON_EACH (argument, arguments) {
+        const hw_json *summary = hw_summaries_take(&next, argument);
+        if (summary) {
+            add_summary(out, stream, summary);
+            continue;
+        }
         HW_AUTO_BUF hw_buf line = { 0 };
         hw_buf_add_text(&line, MARGIN);
         add_argument(&line, argument, " = ");
@@ -203,7 +223,12 @@ void cli_add_call_table(hw_buf *out, const cli_stream *stream, const hw_json *ca
         hw_buf_printf(&row, "%6d  ", (int)hw_json_int(hw_json_get(call, "number"), 0));
         for (size_t i = 0; i < HW_COUNT(columns); i++)
             add_cell(&row, hw_json_get_text(call, columns[i], ""), widths[i]);
-        cli_add_arguments(&row, hw_json_get(call, "arguments"));
+        const hw_json *arguments = hw_json_get(call, "arguments");
+        HW_AUTO(hw_json) *summaries = hw_summaries_of(arguments);
+        if (!summaries)
+            cli_add_arguments(&row, arguments);
         cli_add_wrapped(out, stream, &row);
+        if (summaries)
+            cli_add_argument_lines(out, stream, arguments);
     }
 }

@@ -13,13 +13,26 @@ static int64_t number_at(const hw_json *object, const char *path)
     return hw_json_int(hw_json_get_path(object, path), 0);
 }
 
+static void add_part(hw_buf *out, int64_t count, const char *name)
+{
+    if (count > 0)
+        hw_buf_printf(out, " (%" PRId64 " %s)", count, name);
+}
+
 static void add_cost(hw_buf *out, const hw_json *usage, const char *duration)
 {
+    const hw_json *tokens = hw_json_get(usage, "tokens");
+    const char *cost = hw_json_digits(hw_json_get(usage, "cost"));
     const char *ms = hw_json_digits(hw_json_get(usage, duration));
-    hw_buf_printf(out, "%s%" PRId64 " tokens in, %" PRId64 " out, %.2f s",
-                  hw_json_is_true(hw_json_get_path(usage, "tokens.estimated")) ? "about " : "",
-                  number_at(usage, "tokens.input"), number_at(usage, "tokens.output"),
-                  ms ? strtod(ms, NULL) / 1000 : 0);
+    hw_buf_printf(out, "%s%" PRId64 " tokens in",
+                  hw_json_is_true(hw_json_get(tokens, "estimated")) ? "about " : "",
+                  number_at(tokens, "input"));
+    add_part(out, number_at(tokens, "cached"), "cached");
+    hw_buf_printf(out, ", %" PRId64 " out", number_at(tokens, "output"));
+    add_part(out, number_at(tokens, "reasoning"), "reasoning");
+    if (cost)
+        hw_buf_printf(out, ", cost %s", cost);
+    hw_buf_printf(out, ", %.2f s", ms ? strtod(ms, NULL) / 1000 : 0);
 }
 
 void cli_monitor_task(cli_events *events, const hw_json *event)
@@ -27,12 +40,14 @@ void cli_monitor_task(cli_events *events, const hw_json *event)
     HW_AUTO_BUF hw_buf text = { 0 };
     hw_buf_printf(&text, "%s, %s, %s", hw_json_get_text(event, "run_id", ""),
                   hw_json_get_text(event, "pattern", ""), hw_json_get_text(event, "model", ""));
-    cli_console_say_escaped(events->console, CLI_DIM, "task:", hw_buf_text(&text));
+    if (!events->is_brief)
+        cli_console_say_escaped(events->console, CLI_DIM, "task:", hw_buf_text(&text));
     events->follows_task = true;
 }
 
 void cli_monitor_turn(cli_events *events, const hw_json *event)
 {
+    cli_prose_forget(events);
     HW_AUTO_BUF hw_buf text = { 0 };
     hw_buf_printf(&text, "step %" PRId64 ": the model is writing", number_at(event, "step"));
     cli_console_progress(events->console, hw_buf_text(&text));
@@ -41,6 +56,7 @@ void cli_monitor_turn(cli_events *events, const hw_json *event)
 /* Under a margin, so that no line of it can pose as one of ours. */
 void cli_monitor_program(cli_events *events, const hw_json *event)
 {
+    cli_prose_forget(events);
     cli_stream *stream = &events->console->err;
     if (!stream->is_terminal)
         return;
@@ -69,6 +85,10 @@ static bool add_verdict(hw_buf *out, const hw_json *step)
         { "search", "looked for tools: ", true },
         { "reply", "no program: ", false },
     };
+    if (hw_json_is_true(hw_json_get(step, "final"))) {
+        hw_buf_add_text(out, "replied in words");
+        return true;
+    }
     for (size_t i = 0; i < HW_COUNT(verdicts); i++) {
         const char *text = hw_json_text(hw_json_get_path(step, verdicts[i].path));
         if (!text)
@@ -114,7 +134,8 @@ void cli_monitor_step(cli_events *events, const hw_json *event)
     hw_buf_add_text(&text, "; ");
     cli_style style = add_verdict(&text, event) ? CLI_GOOD : CLI_NOTICE;
     cli_console_flush(events->console);
-    cli_console_say(events->console, style, hw_buf_text(&label), hw_buf_text(&text));
+    if (!events->is_brief || style != CLI_GOOD)
+        cli_console_say(events->console, style, hw_buf_text(&label), hw_buf_text(&text));
     keep_doubtful_calls(events, calls);
 }
 
@@ -122,15 +143,16 @@ static void print_answer(const cli_events *events, const hw_json *value)
 {
     cli_console *console = events->console;
     HW_AUTO_BUF hw_buf text = { 0 };
-    if (events->left_line_open && !console->is_merged) /* else the step's line has ended it */
-        hw_buf_add_char(&text, '\n');
     if (hw_json_text(value))
         hw_json_text_bytes(&text, hw_json_text(value));
     else
         hw_json_write(&text, value);
     if (text.size == 0 || text.data[text.size - 1] != '\n')
         hw_buf_add_char(&text, '\n');
-    cli_console_relay(console, &console->out, text.data, text.size);
+    size_t shown = cli_prose_count_shown(&events->prose, hw_buf_text(&text));
+    if (shown == 0 && (console->is_merged ? console->is_mid_line : events->left_line_open))
+        cli_console_relay(console, &console->out, "\n", 1);
+    cli_console_relay(console, &console->out, hw_buf_text(&text) + shown, text.size - shown);
     cli_console_flush(console);
 }
 
@@ -149,7 +171,8 @@ static void report_doubtful_calls(const cli_events *events, const hw_json *resul
 
 void cli_monitor_report(const cli_events *events, const hw_json *result)
 {
-    const hw_json *value = hw_json_get(result, "value");
+    const hw_json *value =
+        hw_json_get(result, hw_json_get_text(result, "reply", NULL) ? "reply" : "value");
     if (events->relays_output && hw_json_type_of(value) > HW_JSON_NULL)
         print_answer(events, value);
     report_doubtful_calls(events, result);

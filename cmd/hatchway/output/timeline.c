@@ -33,7 +33,10 @@ static const struct form {
       { { "finish", "", "" },
         { "step", ", step ", "" },
         { "input_tokens", ", tokens: ", " in" },
+        { "cached_tokens", " (", " cached)" },
         { "output_tokens", ", ", " out" },
+        { "reasoning_tokens", " (", " reasoning)" },
+        { "cost", ", cost ", "" },
         { "duration_ms", ", ", " ms" } } },
     { "approval",
       { { "decision", ": ", "" },
@@ -107,6 +110,12 @@ static void add_subject(hw_buf *out, const hw_json *record)
     hw_buf_add_char(out, ')');
 }
 
+/* A count in brackets is a part of the one before it, and says nothing if it is 0. */
+static bool is_absent_part(const detail *part, const hw_json *value)
+{
+    return strcmp(part->before, " (") == 0 && hw_json_int(value, -1) == 0;
+}
+
 static void add_details(hw_buf *out, const struct form *form, const hw_json *record)
 {
     /* Details that start with punctuation are said of a call, or of a request. */
@@ -114,7 +123,7 @@ static void add_details(hw_buf *out, const struct form *form, const hw_json *rec
         add_subject(out, record);
     for (size_t i = 0; i < HW_COUNT(form->details) && form->details[i].key; i++) {
         const hw_json *value = hw_json_get(record, form->details[i].key);
-        if (cli_is_empty(value))
+        if (cli_is_empty(value) || is_absent_part(&form->details[i], value))
             continue;
         hw_buf_add_text(out, form->details[i].before);
         cli_add_plain(out, value);

@@ -1,6 +1,7 @@
 #include "cmd/hatchway/remote/link.h"
 
 #include <netinet/in.h>
+#include <stdio.h>
 #include <string.h>
 
 #define UNIX "unix:"
@@ -151,8 +152,16 @@ int cli_link_send(cli_link *link, const cli_link_request *sent, hw_deadline dead
     HW_AUTO_FREE char *url = hw_format("%s%s", link->base, sent->path);
     if (!url)
         return hw_fail_memory(err);
-    const char *headers[4] = { 0 };
+    char traceparent[sizeof "traceparent: " + sizeof link->trace.traceparent];
+    char tracestate[sizeof "tracestate: " + sizeof link->trace.tracestate];
+    (void)snprintf(traceparent, sizeof traceparent, "traceparent: %s", link->trace.traceparent);
+    (void)snprintf(tracestate, sizeof tracestate, "tracestate: %s", link->trace.tracestate);
+    const char *headers[6] = { 0 };
     size_t count = 0;
+    if (link->trace.traceparent[0])
+        headers[count++] = traceparent;
+    if (link->trace.tracestate[0])
+        headers[count++] = tracestate;
     if (link->authorization)
         headers[count++] = link->authorization;
     if (sent->body)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/http/http.h"
+#include "base/http/trace_context.h"
 #include "cmd/hatchway/output/console.h"
 
 #define CLI_MAX_DOCUMENT ((size_t)256 << 20)
@@ -11,11 +12,12 @@ typedef struct cli_link {
     const char *address; /* as it was given */
     char *base;          /* of its URLs */
     hw_http_route route;
-    char *authorization;  /* the header, or NULL */
-    bool is_cleartext;    /* TCP without TLS */
-    bool has_warned;      /* of that */
-    bool has_http;        /* owes hw_http_stop() */
-    cli_console *console; /* set it before the first request */
+    char *authorization;    /* the header, or NULL */
+    bool is_cleartext;      /* TCP without TLS */
+    bool has_warned;        /* of that */
+    bool has_http;          /* owes hw_http_stop() */
+    hw_trace_context trace; /* that its requests belong to; it may stay unset */
+    cli_console *console;   /* set it before the first request */
 } cli_link;
 
 /* Connects to nothing yet. `ca_file` may be NULL. Clear it even after a failure. */

@@ -96,7 +96,7 @@ static int put_text(hw_json *order, cli_submission submission, hw_error *err)
         return 0;
     }
     hw_json *plan = NULL;
-    if (hw_json_parse_text(submission.text, &plan, err) < 0)
+    if (hw_json_parse_document(submission.text, strlen(submission.text), NULL, &plan, err) < 0)
         return hw_wrap(err, -EINVAL, "the plan");
     hw_json_put(order, "plan", plan);
     return 0;
@@ -129,8 +129,9 @@ static int cli_order_check(cli_submission submission, const hw_json *options, co
 static int cli_order_fill(hw_json *order, cli_submission submission, hw_json *options,
                           const hw_hooks *hooks, hw_error *err)
 {
-    static const char *const passed_on[] = { "caller", "context", "filename", "recheck", "resume",
-                                             "vars",   "detach",  "labels",   "task" };
+    static const char *const passed_on[] = { "caller",   "context", "filename", "recheck", "resume",
+                                             "vars",     "detach",  "labels",   "task",    "chat",
+                                             "continue", "images",  "stream" };
     for (size_t i = 0; i < HW_COUNT(passed_on); i++)
         if (hw_json_get(options, passed_on[i]))
             hw_json_put(order, passed_on[i], hw_json_take(options, passed_on[i]));
@@ -289,9 +290,9 @@ static int on_event(void *context, const hw_sse_event *event, hw_error *err)
     if (remote->result)
         return 0;
     if (strcmp(event->name, "result") == 0) {
+        static const hw_json_limits limits = { HW_JSON_DOCUMENT_DEPTH, CLI_MAX_DOCUMENT / 16 };
         HW_AUTO(hw_json) *result = NULL;
-        (void)hw_json_parse(event->data, event->size, HW_JSON_WITHIN(CLI_MAX_DOCUMENT), &result,
-                            NULL);
+        (void)hw_json_parse_document(event->data, event->size, &limits, &result, NULL);
         if (!hw_json_get_text(result, "status", NULL))
             return hw_fail(err, -EPROTO, "its result is malformed");
         remote->result = HW_TAKE(result);
@@ -368,6 +369,7 @@ int cli_remote_perform(cli_remote *remote, cli_submission submission, cli_events
     hw_hooks hooks = { sizeof hooks, cli_interrupt_switch(), cli_events_show, .user_data = events };
     if (rc == 0)
         rc = hw_json_parse_text(submission.options, &options, err);
+    remote->link.trace = hw_trace_context_read(options);
     uint64_t input_bytes = 0;
     if (rc == 0)
         rc = cli_order_check(submission, options, &path, &input_bytes, err);

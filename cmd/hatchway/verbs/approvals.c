@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <time.h>
 
+#include "base/json/summary.h"
 #include "base/text.h"
 #include "cmd/hatchway/output/answer.h"
 #include "cmd/hatchway/output/console.h"
@@ -156,29 +157,70 @@ static void add_edit(hw_buf *out, const cli_stream *stream, const hw_json *reque
     hw_buf_add_text(&line, ", so approve with --revision ");
     cli_add_plain(&line, hw_json_get(request, "revision"));
     hw_buf_add_text(&line, "; the program asked for ");
-    cli_add_arguments(&line, hw_json_get(request, "requested_arguments"));
+    const hw_json *asked = hw_json_get(request, "requested_arguments");
+    HW_AUTO(hw_json) *summaries = hw_summaries_of(asked);
+    if (!summaries)
+        cli_add_arguments(&line, asked);
     cli_add_wrapped(out, stream, &line);
+    if (summaries)
+        cli_add_argument_lines(out, stream, asked);
+}
+
+static void add_files(hw_buf *out, const cli_stream *stream, const hw_json *files)
+{
+    HW_JSON_EACH (file, files) {
+        HW_AUTO_BUF hw_buf line = { 0 };
+        start_fact(&line, "file");
+        cli_add_word(&line, hw_json_get_text(file, "name", ""));
+        hw_buf_add_text(&line, ", ");
+        hw_summary_add_size(&line, (size_t)hw_json_int(hw_json_get(file, "bytes"), 0));
+        cli_add_wrapped(out, stream, &line);
+        /* Not wrapped, so that it can be copied. The program has no say in it. */
+        start_fact(out, "copy");
+        cli_add_word(out, hw_json_get_text(file, "path", ""));
+        hw_buf_add_char(out, '\n');
+    }
+}
+
+static void add_way_to_whole(hw_buf *out, const hw_json *request)
+{
+    bool is_summarised = hw_json_get(request, "summaries");
+    HW_JSON_EACH (call, hw_json_get(request, "calls"))
+        is_summarised |= hw_json_get(call, "summaries") != NULL;
+    if (!is_summarised)
+        return;
+    start_fact(out, "whole");
+    hw_buf_add_text(out, "hatchway approvals show ");
+    cli_add_word(out, hw_json_get_text(request, "request_id", ""));
+    hw_buf_add_text(out, " --json\n");
+}
+
+static void describe_request(hw_buf *out, const cli_stream *stream, const hw_json *request)
+{
+    add_heading(out, stream, request);
+    cli_add_argument_lines(out, stream, hw_json_get(request, "arguments"));
+    cli_add_call_table(out, stream, hw_json_get(request, "calls"));
+    add_way_to_whole(out, request);
+    add_files(out, stream, hw_json_get(request, "files"));
+    add_totals(out, stream, hw_json_get(request, "totals"));
+    add_edit(out, stream, request);
+    add_quorum(out, stream, request);
+    cli_add_fact(out, stream, "hidden", hw_json_get(request, "redacted"));
+    cli_add_fact(out, stream, "why", hw_json_get(request, "reason"));
+    add_labels(out, stream, hw_json_get(request, "labels"));
+    cli_add_fact(out, stream, "caller", hw_json_get(request, "caller"));
+    cli_add_fact(out, stream, "context", hw_json_get(request, "context"));
+    add_evidence(out, stream, "task", hw_json_get_text(request, "task", NULL));
+    add_evidence(out, stream, "tool", hw_json_get_text(request, "description", NULL));
+    add_calling_line(out, stream, request);
+    add_earlier_calls(out, stream, request);
+    cli_add_fact(out, stream, "run", hw_json_get(request, "run_id"));
 }
 
 static void describe_queue(hw_buf *out, const cli_stream *stream, const hw_json *requests)
 {
     HW_JSON_EACH (request, requests) {
-        add_heading(out, stream, request);
-        cli_add_argument_lines(out, stream, hw_json_get(request, "arguments"));
-        cli_add_call_table(out, stream, hw_json_get(request, "calls"));
-        add_totals(out, stream, hw_json_get(request, "totals"));
-        add_edit(out, stream, request);
-        add_quorum(out, stream, request);
-        cli_add_fact(out, stream, "hidden", hw_json_get(request, "redacted"));
-        cli_add_fact(out, stream, "why", hw_json_get(request, "reason"));
-        add_labels(out, stream, hw_json_get(request, "labels"));
-        cli_add_fact(out, stream, "caller", hw_json_get(request, "caller"));
-        cli_add_fact(out, stream, "context", hw_json_get(request, "context"));
-        add_evidence(out, stream, "task", hw_json_get_text(request, "task", NULL));
-        add_evidence(out, stream, "tool", hw_json_get_text(request, "description", NULL));
-        add_calling_line(out, stream, request);
-        add_earlier_calls(out, stream, request);
-        cli_add_fact(out, stream, "run", hw_json_get(request, "run_id"));
+        describe_request(out, stream, request);
         hw_buf_add_char(out, '\n');
     }
     hw_buf_add_text(out, hw_json_first(requests)
@@ -186,13 +228,41 @@ static void describe_queue(hw_buf *out, const cli_stream *stream, const hw_json 
                              : "No requests are waiting.\n");
 }
 
+static int read_queue(cli_reply **requests, hw_error *err)
+{
+    int rc = hw_state_check(NULL, err);
+    return rc < 0 ? rc : hw_approvals_list(NULL, requests, err);
+}
+
+static int find_request(const char *id, char **out, hw_error *err)
+{
+    HW_AUTO(cli_reply) *text = NULL;
+    HW_AUTO(hw_json) *requests = NULL;
+    int rc = read_queue(&text, err);
+    if (rc == 0)
+        rc = hw_json_parse_document(text, strlen(text), NULL, &requests, err);
+    HW_JSON_EACH (request, requests)
+        if (strcmp(hw_json_get_text(request, "request_id", ""), id) == 0)
+            return (*out = hw_json_print(request)) ? 0 : hw_fail_memory(err);
+    return rc < 0 ? rc : hw_fail(err, -ENOENT, "no request '%.64s' is waiting", id);
+}
+
+static int show(cli_console *console, const cli_arguments *arguments)
+{
+    HW_AUTO_FREE char *request = NULL;
+    hw_error err;
+    int rc = find_request(arguments->operand, &request, &err);
+    if (rc == 0)
+        return cli_answer_print(console, arguments, request, describe_request, NULL);
+    int exit_code = cli_console_fail(console, rc, &err);
+    return rc == -ENOENT ? CLI_EXIT_ERROR : exit_code;
+}
+
 static int list(cli_console *console, const cli_arguments *arguments)
 {
     HW_AUTO(cli_reply) *requests = NULL;
     hw_error err;
-    int rc = hw_state_check(NULL, &err);
-    if (rc == 0)
-        rc = hw_approvals_list(NULL, &requests, &err);
+    int rc = read_queue(&requests, &err);
     if (rc < 0)
         return cli_console_fail(console, rc, &err);
     return cli_answer_print(console, arguments, requests, describe_queue, NULL);
@@ -292,10 +362,22 @@ const cli_verb cli_verb_approvals_list = {
     .options = CLI_OPTIONS_STATE,
     .summary = "show the requests that wait for a decision",
     .details = "Shows the requests in the queue, oldest first: each with its id, the time left,\n"
-               "every argument in full, who must approve and who has, what was hidden, why it\n"
-               "is asked, the run's labels, the caller, the task, the calling line and the run's\n"
-               "earlier calls. --json also has the program's text.",
+               "every argument, who must approve and who has, what was hidden, why it is asked,\n"
+               "the run's labels, the caller, the task, the calling line and the run's earlier\n"
+               "calls. A large argument is summarised. --json has it whole, and the program.",
     .main = list,
+};
+
+const cli_verb cli_verb_approvals_show = {
+    .name = "approvals",
+    .subverb = "show",
+    .operand = "ID",
+    .needs_operand = true,
+    .options = CLI_OPTIONS_STATE,
+    .summary = "show one waiting request",
+    .details = "Shows one request as `hatchway approvals list` does. --json has every argument\n"
+               "whole. Exits with 1 if ID is not waiting.",
+    .main = show,
 };
 
 const cli_verb cli_verb_approvals_approve = {

@@ -20,7 +20,7 @@ static int read_task(const char *operand, hw_buf *task, hw_error *err)
 
 static int ask(cli_console *console, const cli_arguments *arguments)
 {
-    static const cli_run_verb verb = { CLI_SUBMIT_ASK, cli_plan_or_resume, read_task };
+    static const cli_run_verb verb = { CLI_SUBMIT_ASK, cli_task_options, read_task };
     return cli_outcome_of(console, arguments, &verb);
 }
 
@@ -38,6 +38,9 @@ const cli_verb cli_verb_ask = {
                "With code-action the model writes one program, and repairs it if it fails. With\n"
                "steps it sees what each piece of code gives before it writes the next. --plan\n"
                "and --resume need code-action.\n"
+               "\n"
+               "With --continue the model has that task's history and variables, and may reply\n"
+               "or ask in words. Give the same --caller and --context as before.\n"
                "\n"
                "If no model is named, OPENAI_API_KEY or ANTHROPIC_API_KEY alone is enough. Exit\n"
                "codes are those of `run`; 125 also means that the model failed.",

@@ -1,4 +1,4 @@
-/* The course that `run`, `ask` and `apply` share, and its end in words and as an exit code. */
+/* The course that `run`, `ask` and `apply` share. */
 #pragma once
 
 #include "cmd/hatchway/common/verb.h"

@@ -7,6 +7,7 @@
 const cli_verb *const cli_verbs[] = {
     &cli_verb_run,
     &cli_verb_ask,
+    &cli_verb_chat,
     &cli_verb_apply,
     &cli_verb_runs_list,
     &cli_verb_runs_show,
@@ -22,6 +23,7 @@ const cli_verb *const cli_verbs[] = {
     &cli_verb_calls_list,
     &cli_verb_calls_resolve,
     &cli_verb_approvals_list,
+    &cli_verb_approvals_show,
     &cli_verb_approvals_approve,
     &cli_verb_approvals_deny,
     &cli_verb_audit_verify,

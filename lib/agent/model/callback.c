@@ -1,6 +1,7 @@
 #include "agent/model/reply.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/os/deadline.h"
 
@@ -44,13 +45,21 @@ static int read_finish(const hw_json *member, hw_finish *out, hw_error *err)
 /* A misspelt `finish` would let a cut-off program run, so nothing unknown passes. */
 static int read_member(const hw_json *member, hw_model_reply *reply, hw_error *err)
 {
+    const struct {
+        const char *key;
+        int64_t *count;
+    } counts[] = {
+        { "input_tokens", &reply->tokens.input },
+        { "cached_tokens", &reply->tokens.cached },
+        { "cache_write_tokens", &reply->tokens.cache_write },
+        { "output_tokens", &reply->tokens.output },
+        { "reasoning_tokens", &reply->tokens.reasoning },
+        { "total_tokens", &reply->total_tokens },
+    };
     const char *key = hw_json_key(member);
-    if (strcmp(key, "input_tokens") == 0)
-        return read_count(member, &reply->input_tokens, err);
-    if (strcmp(key, "output_tokens") == 0)
-        return read_count(member, &reply->output_tokens, err);
-    if (strcmp(key, "total_tokens") == 0)
-        return read_count(member, &reply->total_tokens, err);
+    for (size_t i = 0; i < HW_COUNT(counts); i++)
+        if (strcmp(key, counts[i].key) == 0)
+            return read_count(member, counts[i].count, err);
     if (strcmp(key, "finish") == 0)
         return read_finish(member, &reply->finish, err);
     return strcmp(key, "text") == 0 ? 0 : hw_fail(err, -EINVAL, "'%.60s' is unknown", key);
@@ -61,13 +70,13 @@ static int read_reply(const char *json, hw_model_reply *reply, hw_error *err)
     if (strlen(json) > HW_MAX_REPLY_BYTES)
         return hw_fail(err, -EINVAL, "it is over %s", hw_size_text(HW_MAX_REPLY_BYTES).text);
     HW_AUTO(hw_json) *given = NULL;
-    if (hw_json_parse(json, strlen(json), HW_JSON_WITHIN(HW_MAX_REPLY_BYTES), &given, err) < 0)
+    if (hw_json_parse(json, strlen(json), HW_JSON_FOREIGN, &given, err) < 0)
         return hw_wrap(err, -EINVAL, "it is not JSON");
     const char *text = hw_json_get_text(given, "text", hw_json_text(given));
     if (!text)
         return hw_fail(err, -EINVAL, "expected a string, or an object with 'text'");
 
-    *reply = (hw_model_reply){ .input_tokens = -1, .output_tokens = -1 };
+    *reply = (hw_model_reply){ .tokens = { .input = -1, .output = -1 } };
     HW_JSON_EACH (member, given) {
         int rc = read_member(member, reply, err);
         if (rc < 0)
@@ -112,8 +121,9 @@ int hw_callback_complete(const hw_model_config *config, const hw_model_request *
     HW_AUTO_FREE char *text = print_request(config, request);
     if (!text)
         return hw_fail_memory(err);
-    hw_turn turn = { text, request->run_data,
-                     hw_deadline_in(config->timeout_ms, request->cancel_fd), reply,
+    /* A callback is silent until it has all of its reply. */
+    int64_t timeout_ms = MIN(config->timeout_ms, config->idle_timeout_ms);
+    hw_turn turn = { text, request->run_data, hw_deadline_in(timeout_ms, request->cancel_fd), reply,
                      .why = { "it gave no reply" } };
     if (!hw_turn_is_cancelled(&turn))
         config->callback(&turn, config->callback_data);

@@ -5,11 +5,6 @@
 
 #include "base/text.h"
 
-/* Keeps sums far from overflow. */
-#define MAX_TOKENS 1000000000
-/* The usual figure for English and for code. */
-#define BYTES_PER_TOKEN 4
-
 /* Leaves room in an hw_error for the cure. */
 #define MAX_DETAIL ((size_t)600)
 
@@ -33,15 +28,21 @@ static const struct {
     [HW_FAULT_UNREACHABLE] = { "ModelUnreachable", -EHOSTUNREACH,
                                "the model's server cannot be reached",
                                "check model.base_url, and that the server is running" },
+    [HW_FAULT_LOST] = { "ModelUnreachable", -ECONNRESET, "the model's reply was lost on its way",
+                        "try again later, or raise model.max_retries" },
     [HW_FAULT_UNAVAILABLE] = { "ModelUnavailable", -EBUSY,
                                "the model's server is failing or overloaded",
                                "try again later, or raise model.max_retries" },
     [HW_FAULT_TIMEOUT] = { "ModelTimeout", -ETIMEDOUT, "the model did not answer in time",
                            "raise model.timeout" },
+    [HW_FAULT_SILENT] = { "ModelTimeout", -ETIMEDOUT, "the model was silent for too long",
+                          "raise model.idle_timeout" },
     [HW_FAULT_REJECTED] = { "RequestRejected", -EPROTO, "the model's server rejected the request",
                             "check the settings under 'model'" },
     [HW_FAULT_BAD_REPLY] = { "BadReply", -EBADMSG, "the server's answer is not a model's reply",
                              "check model.base_url, and the provider in model.name" },
+    [HW_FAULT_BAD_STREAM] = { "BadReply", -EBADMSG, "the server's stream cannot be read",
+                              "set model.stream to false" },
     [HW_FAULT_CALLBACK] = { "ModelFailed", -EIO, "the model callback failed", NULL },
     [HW_FAULT_CANCELLED] = { "Cancelled", -ECANCELED, "cancelled while waiting for the model",
                              NULL },
@@ -89,27 +90,13 @@ int64_t hw_output_cap(const hw_model_config *config, const hw_model_request *req
                                                                             : cap;
 }
 
-int64_t hw_token_count(const hw_json *value)
-{
-    int64_t count = hw_json_int(value, -1);
-    return count <= MAX_TOKENS ? count : -1;
-}
-
-static size_t request_size(const hw_model_request *request)
-{
-    size_t size = request->system ? strlen(request->system) : 0;
-    HW_JSON_EACH (message, request->messages)
-        size += strlen(hw_json_get_text(message, "content", ""));
-    return size;
-}
-
 /* Some servers report zeros when they have not counted, which would void a budget. */
-static void estimate(hw_model_reply *reply, int64_t *count, size_t size)
+static void estimate(hw_model_reply *reply, int64_t *count, int64_t guess)
 {
-    if (*count > 0 || (*count == 0 && size == 0))
+    if (*count > 0 || (*count == 0 && guess == 0))
         return;
-    *count = (int64_t)((size + BYTES_PER_TOKEN - 1) / BYTES_PER_TOKEN);
-    reply->estimated = true;
+    *count = guess;
+    reply->tokens.estimated = true;
 }
 
 /* What precedes a stop sequence is whole, even if the model went on until it was cut off. */
@@ -126,10 +113,15 @@ static void apply_stops(hw_model_reply *reply, const char *const *stop)
 
 int hw_reply_settle(hw_model_reply *reply, const hw_model_request *request, hw_error *err)
 {
-    estimate(reply, &reply->input_tokens, request_size(request));
-    estimate(reply, &reply->output_tokens, strlen(reply->text));
+    hw_tokens *tokens = &reply->tokens;
+    estimate(reply, &tokens->input, hw_request_tokens(request));
+    estimate(reply, &tokens->output, hw_size_tokens(strlen(reply->text)));
     /* Some servers, such as Gemini's and xAI's, count reasoning in the total alone. */
-    reply->output_tokens = MAX(reply->output_tokens, reply->total_tokens - reply->input_tokens);
+    int64_t uncounted = MAX(reply->total_tokens - tokens->input - tokens->output, 0);
+    tokens->output += uncounted;
+    if (!tokens->estimated)
+        tokens->reasoning = MAX(tokens->reasoning, uncounted);
+    hw_tokens_mend(tokens);
 
     /* The text came from JSON, so U+0000 is in it as bytes that are not UTF-8. */
     HW_AUTO(hw_json) *mended = hw_json_new_bytes(reply->text, strlen(reply->text));

@@ -13,6 +13,15 @@ int64_t hw_output_cap(const hw_model_config *config, const hw_model_request *req
 /* Negative for what is not a believable number of tokens. */
 int64_t hw_token_count(const hw_json *value);
 
+/* Guesses, for where a server does not count. */
+int64_t hw_size_tokens(size_t size);
+int64_t hw_request_tokens(const hw_model_request *request);
+
+/* Makes each count at least 0, and no part more than its whole. */
+void hw_tokens_mend(hw_tokens *tokens);
+/* Empty unless `model.prices` has a model of this name. */
+hw_sum hw_tokens_cost(const hw_tokens *tokens, const hw_model_config *config, const char *name);
+
 /* Estimates the counts that are negative, mends the text, and ends it at a stop sequence. */
 int hw_reply_settle(hw_model_reply *reply, const hw_model_request *request, hw_error *err);
 
@@ -25,10 +34,13 @@ typedef enum hw_model_fault {
     HW_FAULT_RATE,
     HW_FAULT_QUOTA,
     HW_FAULT_UNREACHABLE,
+    HW_FAULT_LOST,
     HW_FAULT_UNAVAILABLE,
     HW_FAULT_TIMEOUT,
+    HW_FAULT_SILENT,
     HW_FAULT_REJECTED,
     HW_FAULT_BAD_REPLY,
+    HW_FAULT_BAD_STREAM,
     HW_FAULT_CALLBACK,
     HW_FAULT_CANCELLED,
 } hw_model_fault;

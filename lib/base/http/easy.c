@@ -159,20 +159,31 @@ static int explain(const hw_easy *easy, CURLcode code, hw_error *err)
     return hw_fail(err, -EIO, "%s", easy->detail[0] ? easy->detail : curl_easy_strerror(code));
 }
 
+static hw_deadline next_wait(hw_easy *easy, hw_deadline deadline)
+{
+    easy->has_heard = false;
+    return easy->idle_ms > 0 ? hw_deadline_within(deadline, easy->idle_ms) : deadline;
+}
+
 int hw_easy_perform(hw_easy *easy, hw_deadline deadline, hw_error *err)
 {
     HW_IN_C_LOCALE; /* libcurl quotes strerror(), whose translations need not be UTF-8 */
     struct curl_waitfd cancel = { .fd = deadline.cancel_fd, .events = CURL_WAIT_POLLIN };
     int running = 1;
+    hw_deadline next = next_wait(easy, deadline);
     CURLMcode code = curl_multi_add_handle(easy->multi, easy->curl);
     while (code == CURLM_OK && running) {
         int rc = hw_deadline_check(deadline);
         if (rc < 0)
             return hw_fail(err, rc, "%s", rc == -ECANCELED ? "cancelled" : "no answer in time");
         code = curl_multi_perform(easy->multi, &running);
+        if (easy->has_heard)
+            next = next_wait(easy, deadline);
+        else if (running && next.at_ns < deadline.at_ns && hw_deadline_left_ms(next) == 0)
+            return hw_fail(err, -ETIMEDOUT, "nothing more came in time");
         if (code == CURLM_OK && running)
-            code = curl_multi_poll(easy->multi, &cancel, cancel.fd >= 0,
-                                   hw_deadline_left_ms(deadline), NULL);
+            code = curl_multi_poll(easy->multi, &cancel, cancel.fd >= 0, hw_deadline_left_ms(next),
+                                   NULL);
     }
     int queued = 0;
     const CURLMsg *done = code == CURLM_OK ? curl_multi_info_read(easy->multi, &queued) : NULL;

@@ -10,6 +10,8 @@ typedef struct hw_easy {
     CURLM *multi;
     char detail[CURL_ERROR_SIZE];
     int socket_errno; /* which libcurl does not keep */
+    int64_t idle_ms;  /* see hw_http_request */
+    bool has_heard;   /* for the callbacks to set when something arrives */
 } hw_easy;
 
 /* `easy` starts as { 0 }, must not move, and is the caller's to clear in every case. */

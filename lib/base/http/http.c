@@ -13,6 +13,7 @@
 typedef struct transfer {
     hw_easy easy;
     struct curl_slist *headers;
+    curl_mime *form;
     const hw_http_request *request;
     hw_http_response *response;
     off_t uploaded;
@@ -27,6 +28,8 @@ static void transfer_clear(transfer *t)
 {
     hw_easy_clear(&t->easy);
     curl_slist_free_all(t->headers);
+    if (t->form)
+        curl_mime_free(t->form);
 }
 
 static bool succeeded(const transfer *t)
@@ -38,6 +41,7 @@ static size_t take_header(char *data, size_t unit, size_t size, void *context)
 {
     (void)unit;
     transfer *t = context;
+    t->easy.has_heard = true;
     /* What came before was an interim response, or a proxy's. */
     if (size > 5 && memcmp(data, "HTTP/", 5) == 0)
         hw_buf_clear(&t->response->headers);
@@ -65,31 +69,35 @@ static void pass_lines(transfer *t, bool at_end)
     hw_buf_drop_front(body, at);
 }
 
-static void save(transfer *t, const char *data, size_t size)
+static size_t save(transfer *t, const char *data, size_t size)
 {
+    size_t limit = t->request->max_saved ?: t->request->max_body;
     t->saved += size;
-    if (t->saved <= t->request->max_body && hw_fd_write_all(*t->request->save_fd, data, size) < 0)
+    if (t->saved > limit)
+        t->rc = hw_fail(&t->why, -EFBIG, "the response is larger than %zu bytes", limit);
+    else if (hw_fd_write_all(*t->request->save_fd, data, size) < 0)
         t->rc = hw_fail(&t->why, -EFBIG, "the response cannot be saved: %m");
+    return t->rc < 0 ? 0 : size;
 }
 
 static size_t take_body(char *data, size_t unit, size_t size, void *context)
 {
     (void)unit;
     transfer *t = context;
+    t->easy.has_heard = true;
+    if (t->request->save_fd && succeeded(t))
+        return save(t, data, size);
     t->received = MIN(t->received + size, t->request->max_body);
     t->rc = hw_share_await(t->request->share, HW_RESULT_COPIES * t->received, t->deadline, &t->why);
     if (t->rc < 0)
         return 0;
-    if (t->request->save_fd && succeeded(t))
-        save(t, data, size);
-    else
-        hw_buf_add(&t->response->body, data, size);
+    hw_buf_add(&t->response->body, data, size);
     /* Or a long line would be searched from its start for each piece of it. */
     if (t->request->on_line && succeeded(t) && memchr(data, '\n', size))
         pass_lines(t, false);
     if (t->response->body.failed)
         t->rc = hw_fail_memory(&t->why);
-    else if (t->response->body.size + t->saved > t->request->max_body)
+    else if (t->response->body.size > t->request->max_body)
         t->rc =
             hw_fail(&t->why, -EFBIG, "the response is larger than %zu bytes", t->request->max_body);
     return t->rc < 0 ? 0 : size;
@@ -105,6 +113,20 @@ static size_t give_file(char *data, size_t unit, size_t count, void *context)
     return (size_t)got;
 }
 
+static bool set_form(transfer *t)
+{
+    t->form = curl_mime_init(t->easy.curl);
+    for (size_t i = 0; t->form && i < t->request->field_count; i++) {
+        const hw_http_field *field = &t->request->fields[i];
+        curl_mimepart *part = curl_mime_addpart(t->form);
+        if (!part || field->text.failed || curl_mime_name(part, field->name) ||
+            (field->path ? curl_mime_filedata(part, field->path)
+                         : curl_mime_data(part, hw_buf_text(&field->text), field->text.size)))
+            return false;
+    }
+    return t->form && !curl_easy_setopt(t->easy.curl, CURLOPT_MIMEPOST, t->form);
+}
+
 static bool set_body(transfer *t)
 {
     CURL *curl = t->easy.curl;
@@ -112,6 +134,8 @@ static bool set_body(transfer *t)
     struct stat file;
     if (strcmp(request->method, "HEAD") == 0)
         return !curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    if (request->field_count > 0)
+        return set_form(t);
     if (request->body_fd)
         return !(fstat(*request->body_fd, &file) || curl_easy_setopt(curl, CURLOPT_POST, 1L) ||
                  curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)file.st_size) ||
@@ -166,6 +190,7 @@ static int prepare(transfer *t, hw_error *err)
     if (rc < 0)
         return rc;
     CURL *curl = t->easy.curl;
+    t->easy.idle_ms = t->request->idle_ms;
     bool ok = add_header(t, "Expect:");
     for (const char *const *header = t->request->headers; ok && header && *header; header++)
         ok = add_header(t, *header);

@@ -33,6 +33,13 @@ typedef struct hw_http_route {
     const char *key_pem;
 } hw_http_route;
 
+/* A field of a multipart/form-data body. */
+typedef struct hw_http_field {
+    const char *name;
+    const char *path; /* of a file to send; or NULL, for the text */
+    hw_buf text;
+} hw_http_field;
+
 typedef struct hw_http_request {
     const char *method;
     const char *url;
@@ -40,10 +47,14 @@ typedef struct hw_http_request {
     const char *const *headers; /* NULL-terminated "Name: value" */
     const char *body;
     size_t body_size;
-    const int *body_fd; /* a regular file to send in place of `body` */
+    const int *body_fd;          /* a regular file to send in place of `body` */
+    const hw_http_field *fields; /* or a form, likewise */
+    size_t field_count;
     size_t max_body;    /* of the response, or of one line of it */
     hw_share *share;    /* optional: grows with the response; see HW_RESULT_COPIES */
     const int *save_fd; /* gets a 2xx body, in place of the response */
+    size_t max_saved;   /* for that, in place of `max_body`; or 0 */
+    int64_t idle_ms;    /* the longest that the server may be silent, else -ETIMEDOUT; or 0 */
 
     /*
      * Asked about each address just before connecting to it, so that no second lookup can swap it.

@@ -50,6 +50,14 @@ typedef __typeof__(_Generic(&curl_url_get, CURLUcode (*)(CURLU *, CURLUPart, cha
     ROW(const char *, multi_strerror, load_failure, (CURLMcode code), (code))                      \
     ROW(struct curl_slist *, slist_append, NULL, (struct curl_slist *list, const char *data),      \
         (list, data))                                                                              \
+    ROW(curl_mime *, mime_init, NULL, (CURL *easy), (easy))                                        \
+    ROW(curl_mimepart *, mime_addpart, NULL, (curl_mime *mime), (mime))                            \
+    ROW(CURLcode, mime_name, CURLE_FAILED_INIT, (curl_mimepart *part, const char *name),           \
+        (part, name))                                                                              \
+    ROW(CURLcode, mime_filedata, CURLE_FAILED_INIT, (curl_mimepart *part, const char *filename),   \
+        (part, filename))                                                                          \
+    ROW(CURLcode, mime_data, CURLE_FAILED_INIT,                                                    \
+        (curl_mimepart *part, const char *data, size_t datasize), (part, data, datasize))          \
     ROW(CURLU *, url, NULL, (void), ())                                                            \
     ROW(CURLUcode, url_get, CURLUE_BAD_HANDLE,                                                     \
         (url_to_read handle, CURLUPart what, char **part, unsigned flags),                         \
@@ -64,6 +72,7 @@ typedef __typeof__(_Generic(&curl_url_get, CURLUcode (*)(CURLU *, CURLUPart, cha
     ROW(void, global_cleanup, , (void), ())                                                        \
     ROW(void, easy_cleanup, , (CURL *curl), (curl))                                                \
     ROW(void, free, , (void *p), (p))                                                              \
+    ROW(void, mime_free, , (curl_mime *mime), (mime))                                              \
     ROW(void, slist_free_all, , (struct curl_slist *list), (list))                                 \
     ROW(void, url_cleanup, , (CURLU *handle), (handle))
 /* clang-format on */

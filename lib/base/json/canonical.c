@@ -57,7 +57,8 @@ void hw_json_canonical(hw_buf *out, const hw_json *json)
         add_array(out, json);
         break;
     case HW_JSON_NUMBER:
-        hw_decimal_canonical(out, hw_json_digits(json));
+        out->failed |= !hw_json_digits(json); /* it is printed, and cannot be read */
+        hw_decimal_canonical(out, hw_json_digits(json) ?: "0");
         break;
     default:
         hw_json_write(out, json);

@@ -325,6 +325,17 @@ void hw_json_set_line(hw_json *json, int line)
         json->valueint = line;
 }
 
+/* With its text in the same allocation, which saves a short one over a quarter of its memory. */
+static hw_json *new_scalar(int type, const char *text)
+{
+    size_t size = text ? strlen(text) + 1 : 0;
+    hw_json *json = text ? cJSON_malloc(sizeof *json + size) : NULL;
+    if (json) /* a reference is a node whose text cJSON does not free */
+        *json = (hw_json){ .type = type | cJSON_IsReference,
+                           .valuestring = memcpy(json + 1, text, size) };
+    return json;
+}
+
 hw_json *hw_json_new_null(void)
 {
     return cJSON_CreateNull();
@@ -350,12 +361,12 @@ hw_json *hw_json_new_fixed(int64_t value, int scale)
     char text[64];
     (void)snprintf(text, sizeof text, "%s%.*s%s%s", value < 0 ? "-" : "", whole, digits,
                    scale ? "." : "", digits + whole);
-    return cJSON_CreateRaw(text);
+    return new_scalar(cJSON_Raw, text);
 }
 
 hw_json *hw_json_new_number(const char *digits)
 {
-    return cJSON_CreateRaw(digits);
+    return new_scalar(cJSON_Raw, digits);
 }
 
 /* cJSON frees with free(), unless an embedder gives it hooks of its own. */
@@ -375,7 +386,7 @@ static hw_json *adopt(char *text, int type)
 static hw_json *adopt_string(hw_buf *text)
 {
     if (text->size < SHORT_STRING && !text->failed)
-        return cJSON_CreateString(hw_buf_text(text));
+        return new_scalar(cJSON_String, hw_buf_text(text));
     return adopt(hw_buf_take(text), cJSON_String);
 }
 
@@ -417,7 +428,7 @@ hw_json *hw_json_new_text(const char *text)
         return cJSON_CreateNull();
     size_t size = strlen(text);
     if (hw_utf8_valid_size(text, size) == size)
-        return cJSON_CreateString(text);
+        return new_scalar(cJSON_String, text);
     HW_AUTO_BUF hw_buf bytes = { 0 };
     hw_json_text_bytes(&bytes, text);
     return bytes.failed ? NULL : hw_json_new_bytes(bytes.data, bytes.size);

@@ -33,7 +33,7 @@ HW_DEFINE_CLEANUP(hw_json, hw_json_free)
 
 typedef struct hw_json_limits {
     unsigned depth; /* of nested arrays and objects */
-    size_t values;
+    size_t values;  /* in the tree: what stays text does not count */
 } hw_json_limits;
 
 /* How deep a value may nest. The documents that carry values get some room beyond it. */
@@ -41,16 +41,12 @@ typedef struct hw_json_limits {
 #define HW_JSON_DOCUMENT_DEPTH (HW_JSON_MAX_DEPTH + 16)
 
 /*
- * A parsed value takes far more memory than its text, so text from outside needs a limit on their
- * number too: this one, or one that follows from the limit on its size.
+ * A parsed value takes far more memory than its text. So users' values stay text, or their tree is
+ * paid for (see base/os/allowance.h), and the documents around them have a limit on the number of
+ * theirs.
  */
 #define HW_JSON_MAX_VALUES 2000000
 #define HW_JSON_FOREIGN (&(const hw_json_limits){ HW_JSON_DOCUMENT_DEPTH, HW_JSON_MAX_VALUES })
-size_t hw_json_values_within(size_t bytes);
-#define HW_JSON_WITHIN(bytes)                                                                      \
-    (&(const hw_json_limits){ HW_JSON_DOCUMENT_DEPTH, hw_json_values_within((size_t)(bytes)) })
-/* About the most memory that the tree of this text takes, short of its strings. */
-size_t hw_json_overhead(const char *text, size_t size, size_t max_values);
 
 /*
  * Strict RFC 8259, and no duplicate keys or lone surrogates. -EINVAL for malformed text, -E2BIG
@@ -58,22 +54,25 @@ size_t hw_json_overhead(const char *text, size_t size, size_t max_values);
  */
 int hw_json_parse(const char *text, size_t size, const hw_json_limits *limits, hw_json **out,
                   hw_error *err);
-/* Which arrays and objects are only checked, and stay text: a tree takes up to 70 times as much. */
+/* Which arrays and objects are only checked, and stay text. */
 typedef struct hw_json_unparsed {
-    const char *const *keys; /* those that are members of these names; NULL ends it */
-    unsigned depth;          /* and no deeper than this, where the top's members are at 1 */
-    size_t other_values;     /* the most that may be in the tree */
+    const char *const *keys;    /* those that are members of these names; NULL ends it */
+    unsigned depth;             /* and no deeper than this, where the top's members are at 1 */
+    size_t other_values;        /* the most that may be in the tree */
+    const char *const *parents; /* or that are members of an object of these names; or NULL */
 } hw_json_unparsed;
 
 /* As hw_json_parse(); see hw_json_printed() for what stays text. */
 int hw_json_parse_partly(const char *text, size_t size, const hw_json_limits *limits,
                          const hw_json_unparsed *unparsed, hw_json **out, hw_error *err);
 /*
- * Fails as hw_json_parse() would, but with -EDOM for what laxer readers take, such as NaN.
- * `values`, if not NULL, gets their number.
+ * For a result, an event or a request that is only to be shown or passed on. In a large one, the
+ * value and each argument stay text.
  */
-int hw_json_check(const char *text, size_t size, const hw_json_limits *limits, size_t *values,
-                  hw_error *err);
+int hw_json_parse_document(const char *text, size_t size, const hw_json_limits *limits,
+                           hw_json **out, hw_error *err);
+/* Fails as hw_json_parse() would, but with -EDOM for what laxer readers take, such as NaN. */
+int hw_json_check(const char *text, size_t size, unsigned depth, hw_error *err);
 int hw_json_parse_text(const char *text, hw_json **out, hw_error *err);
 
 /* On one line. NULL, or `out->failed`, if memory ran out now or while the tree was built. */

@@ -6,18 +6,17 @@
 #include "base/json/json.h"
 #include "base/text.h"
 
-#define BYTES_PER_VALUE 16
 #define LONG_STRING ((size_t)1 << 20)
-#define FEWEST_VALUES 65536
-#define MEMORY_PER_VALUE 144
+#define LARGE_DOCUMENT ((size_t)64 << 10)
+#define VALUES_PER_MIB 13108
 
 typedef struct reader {
     const char *at;
     const char *end;
     int line;
     hw_json_limits limits;
-    size_t values;
     hw_json_unparsed unparsed;
+    unsigned text_depth; /* of the members of the open object that `unparsed.parents` names; or 0 */
     size_t built;
     hw_buf scratch;
     hw_error *err;
@@ -34,12 +33,15 @@ static int refuse(const reader *r, const char *cause)
 
 static void skip_space(reader *r)
 {
-    for (; r->at < r->end && *r->at && strchr(" \t\r\n", *r->at); r->at++)
+    for (; r->at < r->end && (*r->at == ' ' || *r->at == '\n' || *r->at == '\t' || *r->at == '\r');
+         r->at++)
         r->line += *r->at == '\n';
 }
 
 static bool accept(reader *r, const char *token)
 {
+    if (r->at == r->end || *r->at != *token)
+        return false;
     size_t size = strlen(token);
     if ((size_t)(r->end - r->at) < size || memcmp(r->at, token, size) != 0)
         return false;
@@ -162,19 +164,39 @@ static int check_keys(const reader *r, const key_list *keys)
     return 0;
 }
 
+static bool is_among(const char *const *names, const char *key)
+{
+    while (names && *names && strcmp(*names, key) != 0)
+        names++;
+    return names && *names;
+}
+
 static bool stays_text(reader *r, unsigned depth, const char *key)
 {
-    const char *const *name = depth <= r->unparsed.depth ? r->unparsed.keys : NULL;
-    while (name && *name && strcmp(*name, key) != 0)
-        name++;
     skip_space(r);
-    return name && *name && r->at < r->end && (*r->at == '[' || *r->at == '{');
+    return r->at < r->end && (*r->at == '[' || *r->at == '{') &&
+           (depth == r->text_depth ||
+            (depth <= r->unparsed.depth && is_among(r->unparsed.keys, key)));
+}
+
+static int count_value(reader *r)
+{
+    if (++r->built > r->limits.values)
+        return hw_fail(r->err, -E2BIG,
+                       "line %d: it would take over %zuMiB of memory to read, with more than "
+                       "%zu values",
+                       r->line, r->limits.values / VALUES_PER_MIB, r->limits.values);
+    if (r->built > r->unparsed.other_values)
+        return hw_fail(r->err, -E2BIG, "line %d: too many values in the wrong place", r->line);
+    return 0;
 }
 
 static int read_as_text(reader *r, unsigned depth, hw_json **out)
 {
     const char *start = r->at;
-    int rc = read_value(r, depth, NULL);
+    int rc = count_value(r);
+    if (rc == 0)
+        rc = read_value(r, depth, NULL);
     if (rc == 0)
         *out = hw_json_adopt_printed(strndup(start, (size_t)(r->at - start)));
     return rc;
@@ -209,8 +231,15 @@ static int read_item(reader *r, unsigned depth, hw_json *container)
     if (keyed && hw_json_get(container, hw_buf_text(&key)))
         return refuse_key(r, line, hw_buf_text(&key));
     hw_json *value = NULL;
-    rc = keyed && stays_text(r, depth, hw_buf_text(&key)) ? read_as_text(r, depth, &value)
-                                                          : read_value(r, depth, &value);
+    if (keyed && stays_text(r, depth, hw_buf_text(&key))) {
+        rc = read_as_text(r, depth, &value);
+    } else {
+        unsigned outer = r->text_depth;
+        if (keyed && is_among(r->unparsed.parents, hw_buf_text(&key)))
+            r->text_depth = depth + 1;
+        rc = read_value(r, depth, &value);
+        r->text_depth = outer;
+    }
     if (rc < 0)
         return rc;
     hw_json_set_line(value, line);
@@ -252,11 +281,12 @@ static int read_number(reader *r, hw_json **out)
         return unbounded ? hw_fail(r->err, -EDOM, "line %d: NaN and Infinity are not JSON", r->line)
                          : refuse(r, "expected a JSON value");
     }
-    hw_buf_resize(&r->scratch, 0);
-    hw_buf_add(&r->scratch, r->at, size);
     r->at += size;
-    if (out)
-        *out = r->scratch.failed ? NULL : hw_json_new_number(r->scratch.data);
+    if (!out)
+        return 0;
+    hw_buf_resize(&r->scratch, 0);
+    hw_buf_add(&r->scratch, r->at - size, size);
+    *out = r->scratch.failed ? NULL : hw_json_new_number(r->scratch.data);
     return 0;
 }
 
@@ -293,15 +323,13 @@ static int check_value(reader *r, unsigned depth)
 
 static int read_value(reader *r, unsigned depth, hw_json **out)
 {
-    if (++r->values > r->limits.values)
-        return hw_fail(r->err, -E2BIG, "line %d: more than %zu values", r->line, r->limits.values);
     skip_space(r);
     if (!out)
         return check_value(r, depth);
-    if (++r->built > r->unparsed.other_values)
-        return hw_fail(r->err, -E2BIG, "line %d: too many values in the wrong place", r->line);
     HW_AUTO(hw_json) *value = NULL;
-    int rc = read_token(r, &value);
+    int rc = count_value(r);
+    if (rc == 0)
+        rc = read_token(r, &value);
     hw_json_set_line(value, r->line);
     if (hw_json_is(value, HW_JSON_OBJECT) || hw_json_is(value, HW_JSON_ARRAY))
         rc = read_items(r, depth + 1, hw_json_is(value, HW_JSON_OBJECT), value);
@@ -311,8 +339,7 @@ static int read_value(reader *r, unsigned depth, hw_json **out)
 }
 
 static int read_document(const char *text, size_t size, const hw_json_limits *limits,
-                         const hw_json_unparsed *unparsed, hw_json **out, size_t *count,
-                         hw_error *err)
+                         const hw_json_unparsed *unparsed, hw_json **out, hw_error *err)
 {
     reader r = {
         .at = text,
@@ -332,15 +359,13 @@ static int read_document(const char *text, size_t size, const hw_json_limits *li
         return refuse(&r, "text follows the JSON value");
     if (out)
         *out = HW_TAKE(value);
-    if (count)
-        *count = r.values;
     return 0;
 }
 
 int hw_json_parse_partly(const char *text, size_t size, const hw_json_limits *limits,
                          const hw_json_unparsed *unparsed, hw_json **out, hw_error *err)
 {
-    return read_document(text, size, limits, unparsed, out, NULL, err);
+    return read_document(text, size, limits, unparsed, out, err);
 }
 
 int hw_json_parse(const char *text, size_t size, const hw_json_limits *limits, hw_json **out,
@@ -349,26 +374,21 @@ int hw_json_parse(const char *text, size_t size, const hw_json_limits *limits, h
     return hw_json_parse_partly(text, size, limits, NULL, out, err);
 }
 
-int hw_json_check(const char *text, size_t size, const hw_json_limits *limits, size_t *values,
-                  hw_error *err)
+int hw_json_parse_document(const char *text, size_t size, const hw_json_limits *limits,
+                           hw_json **out, hw_error *err)
 {
-    return read_document(text, size, limits, NULL, NULL, values, err);
+    static const char *const values[] = { "value", NULL };
+    static const char *const lists[] = { "arguments", "requested_arguments", NULL };
+    static const hw_json_unparsed large = { values, HW_JSON_DOCUMENT_DEPTH, SIZE_MAX, lists };
+    return read_document(text, size, limits, size < LARGE_DOCUMENT ? NULL : &large, out, err);
+}
+
+int hw_json_check(const char *text, size_t size, unsigned depth, hw_error *err)
+{
+    return read_document(text, size, &(hw_json_limits){ depth, 0 }, NULL, NULL, err);
 }
 
 int hw_json_parse_text(const char *text, hw_json **out, hw_error *err)
 {
     return hw_json_parse(text, strlen(text), NULL, out, err);
-}
-
-size_t hw_json_values_within(size_t bytes)
-{
-    return MAX(bytes / BYTES_PER_VALUE, FEWEST_VALUES);
-}
-
-size_t hw_json_overhead(const char *text, size_t size, size_t max_values)
-{
-    size_t values = 1;
-    for (size_t i = 0; i < size; i++)
-        values += text[i] == ',' || text[i] == '[' || text[i] == '{';
-    return MIN(values, max_values) * MEMORY_PER_VALUE;
 }

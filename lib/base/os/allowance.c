@@ -3,8 +3,10 @@
 #include <stddef.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 #include "base/cleanup.h"
+#include "base/json/cost.h"
 #include "base/os/file.h"
 
 /* Less than this is not counted: the number of its holders is what bounds it. */
@@ -13,6 +15,7 @@
 #define NEGLIGIBLE_PER_RUN_BYTES ((size_t)2 << 20)
 
 #define LARGEST_FILE 65536
+#define ROOM_WITHIN_MS 60000
 
 /* In a container the mount may start below the path's top, so each ancestor is tried, root too. */
 static size_t tightest(const char *mount, char *group, const char *file, size_t limit)
@@ -29,10 +32,13 @@ static size_t tightest(const char *mount, char *group, const char *file, size_t 
     return limit;
 }
 
-/* The machine's memory, or the tightest limit on this process's cgroup, of either version. */
+/* The machine's memory, or the tightest limit on this process or its cgroup, of either version. */
 static size_t memory_limit(void)
 {
     size_t limit = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    struct rlimit data;
+    if (getrlimit(RLIMIT_DATA, &data) == 0)
+        limit = MIN(limit, data.rlim_cur);
     HW_AUTO_BUF hw_buf groups = { 0 };
     (void)hw_file_read("/proc/self/cgroup", LARGEST_FILE, &groups, NULL);
     for (char *rest = groups.data, *line; (line = strsep(&rest, "\n"));) {
@@ -127,7 +133,10 @@ int hw_share_await(hw_share *share, size_t bytes, hw_deadline deadline, hw_error
     HW_LOCK(&all.mutex);
     measure();
     if (bytes > MAX(all.size, all.available / 2))
-        return hw_fail(err, -ENOMEM, "it needs over half of the host's memory for Hatchway");
+        return hw_fail(err, -ENOMEM,
+                       "it needs %zuMiB of memory, which is over max_memory, and over half of the "
+                       "host's memory for Hatchway",
+                       bytes >> 20);
     while (!grow_inside(share, bytes) && !grow_outside(share, bytes)) {
         int rc = hw_cond_wait(&all.released, &all.mutex, deadline);
         if (rc < 0)
@@ -170,4 +179,14 @@ void hw_share_move(hw_share *to, hw_share *from)
     hw_share_release(to);
     *to = *from;
     *from = (hw_share){ .use = from->use };
+}
+
+int hw_share_parse_json(const char *text, size_t size, size_t trees, hw_share *share, hw_json **out,
+                        hw_error *err)
+{
+    share->use = HW_MEMORY_TREE;
+    int rc = hw_share_await(share, trees * (size + hw_json_overhead(text, size)),
+                            hw_deadline_in(ROOM_WITHIN_MS, -1), err);
+    return rc < 0 ? hw_wrap(err, -ENOMEM, "the JSON cannot be held")
+                  : hw_json_parse(text, size, NULL, out, err);
 }

@@ -9,6 +9,7 @@
 
 #include <stddef.h>
 
+#include "base/json/json.h"
 #include "base/os/deadline.h"
 
 typedef enum hw_memory_use {
@@ -20,6 +21,8 @@ typedef enum hw_memory_use {
     HW_MEMORY_UPLOAD,     /* of a client */
     HW_MEMORY_SUBMISSION, /* what is kept of that until its run ends */
     HW_MEMORY_DOWNLOAD,   /* for a client */
+    HW_MEMORY_PLAN,       /* while it is made or applied */
+    HW_MEMORY_TREE,       /* of a value that is otherwise text, while it is looked into */
     HW_MEMORY_USE_COUNT,
 } hw_memory_use;
 
@@ -55,6 +58,13 @@ void hw_share_release(hw_share *share);
 #define HW_AUTO_SHARE __attribute__((cleanup(hw_share_release)))
 /* Releases `to`, which then has what `from` had. */
 void hw_share_move(hw_share *to, hw_share *from);
+
+/*
+ * As hw_json_parse() with no limit on the number of values, once `share`, which starts from { 0 },
+ * covers `trees` such trees. Whoever holds that share must not wait for another.
+ */
+int hw_share_parse_json(const char *text, size_t size, size_t trees, hw_share *share, hw_json **out,
+                        hw_error *err);
 
 /* Until this is called, it is a quarter of the memory of the machine, or of our cgroup. */
 void hw_allowance_set(size_t bytes);

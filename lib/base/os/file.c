@@ -5,6 +5,8 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -35,6 +37,20 @@ int hw_fd_write_all(int fd, const void *data, size_t size)
         if (put < 0)
             return -errno;
         done += (size_t)put;
+    }
+    return 0;
+}
+
+int hw_fd_copy(int from_fd, int to_fd, int64_t size, hw_deadline deadline)
+{
+    const int64_t between_looks = 16 << 20;
+    for (off_t at = 0; at < size;) {
+        int rc = hw_deadline_check(deadline);
+        if (rc < 0)
+            return rc;
+        ssize_t sent = sendfile(to_fd, from_fd, &at, (size_t)MIN(size - at, between_looks));
+        if (sent == 0 || (sent < 0 && errno != EINTR))
+            return sent == 0 ? -ENODATA : -errno;
     }
     return 0;
 }

@@ -7,11 +7,15 @@
 
 #include "base/buf.h"
 #include "base/cleanup.h"
+#include "base/os/deadline.h"
 
 /* Appends to `out` until end of file; -EFBIG past `limit` bytes. `name` is for messages. */
 int hw_fd_read_all(int fd, const char *name, size_t limit, hw_buf *out, hw_error *err);
 /* 0 or a negative errno. */
 int hw_fd_write_all(int fd, const void *data, size_t size);
+
+/* Copies a regular file's first `size` bytes within the kernel. -ENODATA if it has fewer. */
+int hw_fd_copy(int from_fd, int to_fd, int64_t size, hw_deadline deadline);
 
 int hw_file_read(const char *path, size_t limit, hw_buf *out, hw_error *err);
 /* Atomically and durably replaces the file with one of mode 0600. */

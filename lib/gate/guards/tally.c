@@ -4,6 +4,22 @@
 #include <sys/param.h>
 
 #include "redact/redactor.h"
+#include "store/lineages.h"
+
+int hw_tally_name_run(hw_gate *gate, hw_error *err)
+{
+    const hw_gate_scope *scope = &gate->scope;
+    const char *own = scope->owners.lineage ?: "";
+    hw_id *first = &gate->memory->lineage;
+    if (!first->text[0] && scope->resumes && scope->ledger)
+        return hw_lineage_find_first(&gate->store, own, first, err);
+    if (!first->text[0])
+        (void)strncat(first->text, own, sizeof first->text - 1);
+    bool is_later_step = scope->ledger && strcmp(first->text, own) != 0;
+    return is_later_step && hw_policy_guards(gate->shared->policy)->total_count > 0
+               ? hw_lineage_count_with(&gate->store, own, first->text, err)
+               : 0;
+}
 
 static const char *last_key(const char *name)
 {

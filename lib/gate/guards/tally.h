@@ -24,3 +24,6 @@ bool hw_tally_begin_waiting(hw_gate *gate, hw_gate_call *call);
 bool hw_tally_end_waiting(hw_gate *gate, hw_gate_call *call);
 /* If this fails, the totals only stay too high. */
 void hw_tally_release(hw_gate *gate, const hw_gate_call *call);
+
+/* Gives a new gate's memory the lineage that `per: run` means, and keeps that for a resume. */
+int hw_tally_name_run(hw_gate *gate, hw_error *err);

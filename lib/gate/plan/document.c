@@ -3,7 +3,11 @@
 #include <openssl/crypto.h>
 #include <string.h>
 
+#include "base/json/cost.h"
+
 #define PLAN_AGAIN "make a new one with `run --plan`"
+/* Its own, and those that are shown to a reviewer or masked for the store. */
+#define PLAN_TREES 3
 
 static void add_exact(hw_buf *out, const hw_json *json);
 
@@ -73,11 +77,31 @@ static int digest_of(const hw_gate_shared *shared, const char *purpose, const hw
     return hw_journal_mac(shared->journal, purpose, form.data, form.size, out, err);
 }
 
-int hw_plan_digest_answer(const hw_gate_shared *shared, const hw_json *value, const char *reason,
-                          hw_digest *out, hw_error *err)
+/* A file's path has a random id, so the start of its digest is put there. */
+static int parse_by_contents(const hw_json *value, const hw_json *transfers, hw_share *share,
+                             hw_json **out, hw_error *err)
 {
+    HW_AUTO_FREE char *text = hw_json_print(value);
+    if (!text)
+        return hw_fail_memory(err);
+    HW_JSON_EACH (file, transfers) {
+        const char *id = hw_json_get_text(file, "id", "");
+        const char *digest = hw_json_get_text(file, "sha256", id);
+        for (char *at = text; *id && (at = strstr(at, id)); at += strlen(id))
+            memcpy(at, digest, strlen(id));
+    }
+    return hw_share_parse_json(text, strlen(text), 1, share, out, err);
+}
+
+int hw_plan_digest_answer(const hw_gate_shared *shared, const hw_json *value,
+                          const hw_json *transfers, const char *reason, hw_digest *out,
+                          hw_error *err)
+{
+    HW_AUTO_SHARE hw_share share = { 0 };
     HW_AUTO(hw_json) *tree = NULL;
-    int rc = hw_json_printed(value) ? hw_json_parse_text(hw_json_printed(value), &tree, err) : 0;
+    int rc = hw_json_printed(value) || transfers
+                 ? parse_by_contents(value, transfers, &share, &tree, err)
+                 : 0;
     if (value)
         return rc < 0 ? rc : digest_of(shared, "plan answer", tree ?: value, out, err);
     HW_AUTO(hw_json) *text = hw_json_new_text(reason);
@@ -182,12 +206,24 @@ static int check_owner(const hw_json *document, const char *caller, const char *
     return 0;
 }
 
+/* It does not wait, since the plan that is in the way may be waiting for a reviewer. */
+int hw_plan_pay(hw_share *share, size_t tree_bytes, hw_error *err)
+{
+    share->use = HW_MEMORY_PLAN;
+    int rc = hw_share_await(share, PLAN_TREES * tree_bytes, hw_deadline_in(0, -1), err);
+    return rc < 0 ? hw_wrap(err, rc == -ENOMEM ? -EINVAL : -EAGAIN, "the plan cannot be held") : 0;
+}
+
 int hw_plan_open(hw_plan *plan, const hw_gate_shared *shared, const char *text, const char *caller,
                  const char *submitter, hw_error *err)
 {
-
+    HW_AUTO_SHARE hw_share share = { 0 };
     HW_AUTO(hw_json) *document = NULL;
-    int rc = hw_json_parse(text, strlen(text), HW_JSON_FOREIGN, &document, err);
+    size_t size = strlen(text);
+    int rc = hw_plan_pay(&share, size + hw_json_overhead(text, size), err);
+    if (rc < 0)
+        return rc;
+    rc = hw_json_parse(text, size, NULL, &document, err);
     if (rc < 0)
         return hw_wrap(err, rc == -ENOMEM ? rc : -EINVAL, "this is not a plan");
     rc = authenticate(document, shared, err);
@@ -206,10 +242,12 @@ int hw_plan_open(hw_plan *plan, const hw_gate_shared *shared, const char *text, 
         .reads = hw_json_get(document, "reads"),
     };
     plan->document = HW_TAKE(document);
+    hw_share_move(&plan->share, &share);
     return 0;
 }
 
 void hw_plan_clear(hw_plan *plan)
 {
     hw_json_free(HW_TAKE(plan->document));
+    hw_share_release(&plan->share);
 }

@@ -4,14 +4,14 @@
 #include <string.h>
 
 #include "base/c_locale.h"
+#include "base/json/cost.h"
+#include "gate/files/files.h"
 #include "gate/review/review.h"
 #include "gate/stages.h"
 #include "store/ledger.h"
 
 /* Followed by a call's id, this is a planned call's reason, and so its placeholder's text. */
 #define PLACEHOLDER "planned as call "
-/* With the rest of the document, still fewer than are read back. */
-#define MAX_PLANNED_VALUES (HW_JSON_MAX_VALUES / 2)
 
 #define LONGEST_REVIEWER_ID 256
 
@@ -65,7 +65,9 @@ int hw_plan_review(hw_gate *gate, const char *plan_id, const hw_json *calls, con
             hw_json_put_text(request, "advice", "a plan, with objections to some of its calls");
 
     HW_AUTO_DECISION hw_decision decision = { 0 };
-    int rc = hw_review_conduct(gate, (hw_topic){ 0 }, request, &decision, why);
+    int rc = hw_files_show_planned(gate, plan_id, request, why);
+    if (rc == 0)
+        rc = hw_review_conduct(gate, (hw_topic){ 0 }, request, &decision, why);
     if (rc == 0)
         rc = accept_decision(&decision, reviewer, why);
     if (rc == 0)
@@ -78,9 +80,11 @@ struct hw_planner {
     pthread_mutex_t mutex; /* guards the rest */
     hw_json *calls;
     hw_json *reads;
+    hw_file_list files; /* of both */
     size_t call_count;
     hw_json *first_reads; /* by a read's identity: `call_count` when it was first made */
-    size_t bytes, values;
+    size_t bytes, overhead;
+    hw_share share;
     bool warned;
     bool spoilt; /* something is missing, so there must be no plan */
 };
@@ -111,6 +115,8 @@ void hw_planner_free(hw_planner *planner)
     hw_json_free(planner->calls);
     hw_json_free(planner->reads);
     hw_json_free(planner->first_reads);
+    hw_share_release(&planner->share);
+    hw_file_list_clear(&planner->files);
     free(planner);
 }
 
@@ -130,11 +136,15 @@ static hw_json *new_entry(const hw_gate_call *call)
     hw_json_put_text(entry, "tool", call->tool->config->name);
     hw_json_put_text(entry, "effect", hw_effect_name(call->tool->config->effect));
     hw_json_put(entry, "arguments", arguments ? hw_json_copy(arguments) : hw_json_new_object());
+    if (call->types)
+        hw_json_put(entry, "types", hw_json_copy(call->types));
+    if (call->accepts_arrow && call->ran) /* the answer's form depends on it */
+        hw_json_put_bool(entry, "arrow", true);
     return entry;
 }
 
-/* Takes `entry`. */
-static int keep(hw_gate *gate, hw_json *list, hw_json *entry, hw_error *err)
+/* Takes `entry`, and the call's files. */
+static int keep(hw_gate *gate, hw_gate_call *call, hw_json *list, hw_json *entry, hw_error *err)
 {
     HW_AUTO(hw_json) *owned = entry;
     HW_AUTO_FREE char *text = hw_json_print(owned);
@@ -143,17 +153,19 @@ static int keep(hw_gate *gate, hw_json *list, hw_json *entry, hw_error *err)
     size_t size = strlen(text);
     int64_t limit = gate->shared->config->sandbox.max_message_bytes;
     hw_planner *planner = gate->scope.planner;
-    size_t values = hw_json_count_values(owned);
+    size_t overhead = hw_json_overhead(text, size);
     HW_LOCK(&planner->mutex);
-    if (planner->values + values > MAX_PLANNED_VALUES)
-        return hw_fail(err, -E2BIG, "the plan's calls and reads hold more than %d JSON values",
-                       MAX_PLANNED_VALUES);
     if (planner->bytes + size > (size_t)limit)
         return hw_fail(err, -E2BIG,
                        "the plan's calls and reads are over %s; sandbox.max_message raises that",
                        hw_size_text(limit).text);
+    if (hw_plan_pay(&planner->share, planner->bytes + size + planner->overhead + overhead, err) < 0)
+        return -E2BIG;
+    for (hw_file_list *files = &call->files; files->count > 0; files->count--)
+        if (hw_file_list_add(&planner->files, &files->items[files->count - 1], err) < 0)
+            return -ENOMEM;
     planner->bytes += size;
-    planner->values += values;
+    planner->overhead += overhead;
     planner->call_count += list == planner->calls;
     return hw_json_append(list, HW_TAKE(owned)) ? 0 : hw_fail_memory(err);
 }
@@ -225,7 +237,7 @@ bool hw_stage_plan(hw_gate *gate, hw_gate_call *call)
         return true;
     if (call->tool->config->effect == HW_EFFECT_READ)
         return admit_read(gate, call);
-    if (keep(gate, planner->calls, new_entry(call), &call->reason) < 0) {
+    if (keep(gate, call, planner->calls, new_entry(call), &call->reason) < 0) {
         call->outcome = HW_OUTCOME_OVER_BUDGET;
         spoil(gate, "PlanIncomplete", &call->reason);
         return false;
@@ -252,13 +264,15 @@ static bool flag_if_stale(hw_gate *gate, hw_gate_call *call)
 static int note_read(hw_gate *gate, hw_gate_call *call, hw_error *err)
 {
     hw_digest answer;
-    int rc = hw_plan_digest_answer(gate->shared, call->value, call->reason.message, &answer, err);
+    int rc =
+        hw_plan_digest_answer(gate->shared, call->value, hw_json_get(call->extras, "transfers"),
+                              call->reason.message, &answer, err);
     if (rc < 0)
         return rc;
     hw_json *entry = new_entry(call);
     hw_json_put_text(entry, "answer", answer.hex);
     hw_json_put_bool(entry, "stale", flag_if_stale(gate, call));
-    return keep(gate, gate->scope.planner->reads, entry, err);
+    return keep(gate, call, gate->scope.planner->reads, entry, err);
 }
 
 void hw_epilogue_plan(hw_gate *gate, hw_gate_call *call)
@@ -308,6 +322,8 @@ int hw_planner_seal(hw_planner *planner, hw_gate *gate, hw_json **plan, hw_error
     rc = hw_plan_sign(document, gate->shared, err);
     if (rc == 0)
         rc = hw_plans_add(&gate->store, id.text, expires_ms, state->retention_ms, err);
+    if (rc == 0)
+        rc = hw_files_keep_planned(gate, id.text, &planner->files, err);
     if (rc == 0)
         *plan = HW_TAKE(document);
     return rc;

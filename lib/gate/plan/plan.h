@@ -23,7 +23,11 @@ typedef struct hw_plan {
     const hw_json *context;
     const hw_json *calls; /* each has "tool" and "arguments" */
     const hw_json *reads; /* each has those, "answer" and "stale" */
+    hw_share share;
 } hw_plan;
+
+/* Grows a share to cover a plan whose tree takes that much. */
+int hw_plan_pay(hw_share *share, size_t tree_bytes, hw_error *err);
 
 /*
  * -EINVAL unless `text` is such a plan, made for this caller and for the tools as they are now, and
@@ -37,8 +41,9 @@ void hw_plan_clear(hw_plan *plan);
 int hw_plan_sign(hw_json *document, const hw_gate_shared *shared, hw_error *err);
 
 /* What a plan keeps of a read's answer. `reason` counts only if `value` is NULL. */
-int hw_plan_digest_answer(const hw_gate_shared *shared, const hw_json *value, const char *reason,
-                          hw_digest *out, hw_error *err);
+int hw_plan_digest_answer(const hw_gate_shared *shared, const hw_json *value,
+                          const hw_json *transfers, const char *reason, hw_digest *out,
+                          hw_error *err);
 
 /* ---- What the gate does for a plan as a whole, before its calls are made ---- */
 

@@ -169,6 +169,15 @@ bool hw_flow_may_ask(const hw_flow *flow, const hw_tool *tool)
            (hw_flow_is_sink(flow, tool) || is_listed(flow, tool, true));
 }
 
+bool hw_flow_reads_results(const hw_flow *flow, const hw_tool *tool)
+{
+    HW_JSON_EACH (set, flow ? flow->config->sets : NULL)
+        HW_JSON_EACH (source, set)
+            if (strcmp(hw_json_get_text(source, "tool", ""), tool->config->name) == 0)
+                return true;
+    return false;
+}
+
 const hw_sink_config *hw_flow_find_sink(const hw_flow *flow, const hw_tool *tool)
 {
     const hw_sink_config *found = NULL;

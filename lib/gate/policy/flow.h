@@ -19,5 +19,7 @@ void hw_flow_free(hw_flow *flow);
 bool hw_flow_is_sink(const hw_flow *flow, const hw_tool *tool);
 /* Whether any call to it can be asked about. `flow` may be NULL. */
 bool hw_flow_may_ask(const hw_flow *flow, const hw_tool *tool);
+/* Whether a set is filled from its results, which must then be JSON. `flow` may be NULL. */
+bool hw_flow_reads_results(const hw_flow *flow, const hw_tool *tool);
 /* The entry that can let a call through: the one with the tool's name, else the first. Or NULL. */
 const hw_sink_config *hw_flow_find_sink(const hw_flow *flow, const hw_tool *tool);

@@ -272,20 +272,38 @@ void hw_policy_judge(const hw_policy *policy, const hw_tool *tool, const hw_json
         judge_without_rules(policy, tool, has_allow_rule, out);
 }
 
-const char *hw_policy_summarize(const hw_policy *policy, const hw_tool *tool)
+static bool has_conditions(const hw_policy *policy, const hw_tool *tool)
 {
     for (size_t i = 0; i < policy->rule_count; i++) {
         const rule *r = &policy->rules[i];
         if (r->condition_count > 0 && hw_glob_names(r->config->tool, r->config->action, tool))
-            return BY_RULE;
+            return true;
     }
+    return false;
+}
+
+static bool may_tighten(const hw_policy *policy, const hw_tool *tool)
+{
+    return hw_guards_cover(policy->guards, tool, false) || hw_flow_may_ask(policy->flow, tool) ||
+           tool->config->policy.callback ||
+           policy->checker.config->approval.policy.handler.kind != HW_HANDLER_AUTO;
+}
+
+bool hw_policy_reads_arguments(const hw_policy *policy, const hw_tool *tool)
+{
+    return has_conditions(policy, tool) || may_tighten(policy, tool) ||
+           policy->checker.config->approval.reviewers_count > 0;
+}
+
+const char *hw_policy_summarize(const hw_policy *policy, const hw_tool *tool)
+{
+    if (has_conditions(policy, tool))
+        return BY_RULE;
     hw_ruling ruling;
     hw_policy_judge(policy, tool, NULL, NULL, &ruling);
-    bool may_tighten = hw_guards_cover(policy->guards, tool, false) ||
-                       hw_flow_may_ask(policy->flow, tool) ||
-                       policy->checker.config->approval.policy.handler.kind != HW_HANDLER_AUTO;
-    return may_tighten && ruling.action == HW_ACTION_ALLOW ? BY_RULE
-                                                           : hw_action_name(ruling.action);
+    return may_tighten(policy, tool) && ruling.action == HW_ACTION_ALLOW
+               ? BY_RULE
+               : hw_action_name(ruling.action);
 }
 
 static bool bounds_number(const rule *r, const condition *c)

@@ -36,6 +36,9 @@ typedef struct hw_ruling {
 void hw_policy_judge(const hw_policy *policy, const hw_tool *tool, const hw_json *arguments,
                      const hw_json *who, hw_ruling *out);
 
+/* Whether the values of its arguments may decide what becomes of a call. */
+bool hw_policy_reads_arguments(const hw_policy *policy, const hw_tool *tool);
+
 /* "allow", "ask", "deny", or "by rule" where that depends on the call. */
 const char *hw_policy_summarize(const hw_policy *policy, const hw_tool *tool);
 

@@ -1,6 +1,7 @@
 /* The reviewer, or the policy, is a command: the request on its input, the answer on its output. */
 #include <string.h>
 
+#include "base/os/allowance.h"
 #include "base/os/process.h"
 #include "gate/review/review.h"
 
@@ -64,8 +65,9 @@ int hw_handler_command(hw_review *review)
                              : hw_fail(review->why, -EIO, "the %s command exited with %d", noun,
                                        result.exit_code);
     }
-    rc = hw_json_parse(hw_buf_text(&result.output), result.output.size,
-                       HW_JSON_WITHIN(spec.output_limit), &review->answer, review->why);
+    HW_AUTO_SHARE hw_share share = { 0 };
+    rc = hw_share_parse_json(hw_buf_text(&result.output), result.output.size, 1, &share,
+                             &review->answer, review->why);
     return rc < 0 ? hw_wrap(review->why, rc, "the %s command's answer cannot be read as JSON", noun)
                   : 0;
 }

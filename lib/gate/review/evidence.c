@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "base/json/summary.h"
 #include "base/text.h"
+#include "gate/files/files.h"
 #include "gate/review/quorum.h"
 #include "gate/review/totals.h"
 
@@ -85,8 +87,13 @@ int hw_request_finish(hw_gate *gate, hw_json *request, hw_json *masks, hw_error 
     HW_JSON_EACH (call, hw_json_get(request, "earlier_calls"))
         hw_json_put(call, "arguments",
                     hw_redact_for_log(shared->redactor, hw_json_get(call, "arguments")));
-    /* After the masking, or a sum would give a hidden number away. */
+    /* After the masking, or a sum or a summary would give a hidden value away. */
+    if (rc == 0)
+        rc = hw_files_hide_masked(request, err);
     const hw_json *calls = hw_json_get(request, "calls");
+    hw_summaries_update(request);
+    HW_JSON_EACH (call, calls)
+        hw_summaries_update(call);
     if (rc == 0 && calls)
         hw_json_put(request, "totals", hw_totals_of(calls));
     return rc == 0 && !hw_json_is_whole(request) ? hw_fail_memory(err) : rc;

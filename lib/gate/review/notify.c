@@ -7,11 +7,14 @@
 
 #include "base/http/http.h"
 #include "base/http/signature.h"
+#include "base/json/scan.h"
 #include "base/text.h"
 #include "gate/stages.h"
 
 #define LARGEST_ANSWER ((size_t)64 << 10)
 #define LONGEST_TEXT 1024
+#define LONGEST_ITEM 250
+#define MOST_SUMMARIES 4
 /* Slack refuses a text of over 3000 characters. */
 #define SLACK_TEXT_BYTES 2900
 #define SLACK_LINE_BYTES 300
@@ -40,14 +43,50 @@ static hw_json *short_text(const hw_redactor *redactor, const char *text)
         hw_format("%.*s…", (int)hw_utf8_whole_size(safe, LONGEST_TEXT), safe));
 }
 
-/* The queue leaves its large members as text. */
-static hw_json *read_member(const hw_json *request, const char *key)
+/* The queue leaves them as text, and here each of them stays so. */
+static hw_json *read_arguments(const hw_json *request)
 {
-    const hw_json *member = hw_json_get(request, key);
+    static const char *const parents[] = { "arguments", NULL };
+    const hw_json *arguments = hw_json_get(request, "arguments");
+    if (!hw_json_printed(arguments))
+        return hw_json_copy(arguments);
+    HW_AUTO_FREE char *text = hw_format("{\"arguments\":%s}", hw_json_printed(arguments));
+    HW_AUTO(hw_json) *holder = NULL;
+    if (text)
+        (void)hw_json_parse_partly(text, strlen(text), NULL,
+                                   &(hw_json_unparsed){ NULL, 0, SIZE_MAX, parents }, &holder,
+                                   NULL);
+    return hw_json_take(holder, "arguments");
+}
+
+/* Only a whole one, since a part could not be masked by its names. */
+static void put_item(hw_json *entry, const char *key, hw_json_span item)
+{
     hw_json *value = NULL;
-    if (!hw_json_printed(member))
-        return hw_json_copy(member);
-    return hw_json_parse_text(hw_json_printed(member), &value, NULL) == 0 ? value : NULL;
+    if (item.size > 0 && item.size <= LONGEST_ITEM &&
+        hw_json_parse(item.at, item.size, NULL, &value, NULL) == 0)
+        hw_json_put(entry, key, value);
+}
+
+/* By argument, so that one whose name is redacted is masked here too. */
+static hw_json *describe_large(const hw_json *request, const hw_json *arguments)
+{
+    hw_json *large = hw_json_new_object();
+    HW_JSON_EACH (summary, hw_json_get(request, "summaries")) {
+        const char *name = hw_json_get_text(summary, "argument", "");
+        if (hw_json_count(large) == MOST_SUMMARIES || strlen(name) > LONGEST_ITEM)
+            break;
+        hw_json *entry = hw_json_put(large, name, hw_json_new_object());
+        hw_json_put_text(entry, "shape", hw_json_get_text(summary, "shape", NULL));
+        hw_json_put_text(entry, "sha256", hw_json_get_text(summary, "sha256", NULL));
+        const char *text = hw_json_printed(hw_json_get(arguments, name));
+        hw_json_cursor c = { .container = hw_json_span_of(text && *text == '[' ? text : "[]") };
+        while (hw_json_cursor_next(&c))
+            if (c.count == 1)
+                put_item(entry, "first", c.item);
+        put_item(entry, "last", c.item);
+    }
+    return large;
 }
 
 static hw_json *link_to(const char *page, const char *request_id)
@@ -74,10 +113,13 @@ static hw_json *summarize(const hw_notify_config *config, const hw_redactor *red
         hw_json_put(summary, theirs[i],
                     short_text(redactor, hw_json_get_text(request, theirs[i], "")));
 
-    HW_AUTO(hw_json) *arguments = read_member(request, "arguments");
+    HW_AUTO(hw_json) *arguments = read_arguments(request);
     HW_AUTO(hw_json) *shorter =
         hw_json_is(arguments, HW_JSON_OBJECT) ? hw_record_shorten(arguments) : hw_json_new_null();
     hw_json_put(summary, "arguments", hw_redact_for_log(redactor, shorter));
+    HW_AUTO(hw_json) *large = describe_large(request, arguments);
+    if (hw_json_first(large))
+        hw_json_put(summary, "large_arguments", hw_redact_for_log(redactor, large));
     hw_json_put(summary, "link",
                 link_to(config->page, hw_json_get_text(request, "request_id", "")));
     return summary;
@@ -154,6 +196,15 @@ static hw_json *for_slack(hw_notice_event event, const hw_json *summary)
         HW_AUTO_FREE char *value = hw_json_print(argument);
         add_line(&arguments, name ?: "", value);
     }
+    HW_AUTO_BUF hw_buf large = { 0 };
+    HW_JSON_EACH (argument, hw_json_get(summary, "large_arguments")) {
+        HW_JSON_EACH (fact, argument) {
+            HW_AUTO_FREE char *name =
+                hw_format("%s of %s", hw_json_key(fact), hw_json_key(argument));
+            HW_AUTO_FREE char *value = hw_json_print(fact);
+            add_line(&large, name ?: "", value);
+        }
+    }
 
     hw_json *message = hw_json_new_object();
     hw_json_put_text(message, "text", title); /* Slack parses this one, so it has only our words */
@@ -161,6 +212,7 @@ static hw_json *for_slack(hw_notice_event event, const hw_json *summary)
     add_section(blocks, &heading, true);
     add_section(blocks, &about, false);
     add_section(blocks, &arguments, false);
+    add_section(blocks, &large, false);
     hw_json_put_bool(message, "unfurl_links", false);
     hw_json_put_bool(message, "unfurl_media", false);
     return message;

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json/summary.h"
 #include "base/text.h"
 #include "gate/review/quorum.h"
 #include "redact/redact.h"
@@ -60,12 +61,27 @@ static void add_argument(hw_buf *line, const hw_json *argument, const char *betw
     hw_json_write(line, argument);
 }
 
+static void add_summary(hw_buf *out, const hw_json *summary, size_t columns)
+{
+    HW_AUTO_BUF hw_buf text = { 0 };
+    HW_JSON_EACH (line, hw_json_get(summary, "lines")) {
+        hw_summary_add_line(&text, line);
+        flush_line(out, &text, columns);
+    }
+}
+
 static void add_call(hw_buf *out, const hw_json *request, size_t columns)
 {
     hw_text_escape_line(out, hw_json_get_text(request, "tool", ""));
     hw_buf_printf(out, " (%s)\n", hw_json_get_text(request, "effect", ""));
     HW_AUTO_BUF hw_buf line = { 0 };
+    const hw_json *next = hw_json_first(hw_json_get(request, "summaries"));
     HW_JSON_EACH (argument, hw_json_get(request, "arguments")) {
+        const hw_json *summary = hw_summaries_take(&next, argument);
+        if (summary) {
+            add_summary(out, summary, columns);
+            continue;
+        }
         add_argument(&line, argument, " = ");
         flush_line(out, &line, columns);
     }
@@ -104,11 +120,16 @@ static void add_table(hw_buf *out, const hw_json *calls, size_t columns)
         hw_buf_printf(&line, "%*zu ", digits, ++number);
         for (size_t i = 0; i < HW_COUNT(keys); i++)
             hw_buf_printf(&line, " %-*s ", widths[i], hw_json_get_text(call, keys[i], ""));
+        const hw_json *next = hw_json_first(hw_json_get(call, "summaries"));
         HW_JSON_EACH (argument, hw_json_get(call, "arguments")) {
+            if (hw_summaries_take(&next, argument))
+                continue;
             hw_buf_add_char(&line, ' ');
             add_argument(&line, argument, "=");
         }
         flush_line(out, &line, columns);
+        HW_JSON_EACH (summary, hw_json_get(call, "summaries"))
+            add_summary(out, summary, columns);
     }
 }
 
@@ -194,6 +215,22 @@ static void add_totals(hw_buf *out, const hw_json *totals, size_t columns)
     }
 }
 
+static void add_files(hw_buf *out, const hw_json *files, size_t columns)
+{
+    HW_JSON_EACH (file, files) {
+        HW_AUTO_BUF hw_buf line = { 0 };
+        hw_json_write(&line, hw_json_get(file, "name"));
+        hw_buf_add_text(&line, ", ");
+        hw_summary_add_size(&line, (size_t)hw_json_int(hw_json_get(file, "bytes"), 0));
+        out->failed |= line.failed;
+        add_fact(out, "  file:    ", hw_buf_text(&line), columns);
+        /* Not wrapped, so that it can be copied. The program has no say in it. */
+        hw_buf_add_text(out, "           ");
+        hw_text_escape_line(out, hw_json_get_text(file, "path", ""));
+        hw_buf_add_char(out, '\n');
+    }
+}
+
 /* The places are named by the program's keys, so they too go behind the margin. */
 static void add_hidden(hw_buf *out, const hw_json *request, size_t columns)
 {
@@ -218,6 +255,7 @@ void hw_prompt_describe(hw_buf *out, const hw_json *request, size_t columns)
         add_call(out, request, columns);
     else if (hw_json_get(request, "calls"))
         add_table(out, hw_json_get(request, "calls"), columns);
+    add_files(out, hw_json_get(request, "files"), columns);
     add_totals(out, hw_json_get(request, "totals"), columns);
     add_fact(out, "  why:     ", hw_json_get_text(request, "reason", ""), columns);
     add_fact(out, "  caller:  ", hw_json_get_text(request, "caller", ""), columns);
@@ -235,6 +273,36 @@ void hw_prompt_describe(hw_buf *out, const hw_json *request, size_t columns)
     add_calling_line(out, request, columns);
     add_earlier_calls(out, request, BRIEF_CALLS, BRIEF_BYTES, columns);
     add_hidden(out, request, columns);
+}
+
+bool hw_prompt_is_summarised(const hw_json *request)
+{
+    HW_JSON_EACH (call, hw_json_get(request, "calls"))
+        if (hw_json_get(call, "summaries"))
+            return true;
+    return hw_json_get(request, "summaries");
+}
+
+static void add_large_values(hw_buf *out, const hw_json *call, size_t columns)
+{
+    HW_AUTO_BUF hw_buf line = { 0 };
+    const hw_json *next = hw_json_first(hw_json_get(call, "summaries"));
+    if (next && hw_json_get(call, "number"))
+        hw_buf_printf(out, "  call %" PRId64 ":\n", hw_json_int(hw_json_get(call, "number"), 0));
+    HW_JSON_EACH (argument, hw_json_get(call, "arguments")) {
+        if (!hw_summaries_take(&next, argument))
+            continue;
+        add_argument(&line, argument, " = ");
+        flush_line(out, &line, columns);
+    }
+}
+
+void hw_prompt_show_values(hw_buf *out, const hw_json *request, size_t columns)
+{
+    add_large_values(out, request, columns);
+    HW_JSON_EACH (call, hw_json_get(request, "calls"))
+        add_large_values(out, call, columns);
+    hw_buf_add_char(out, '\n');
 }
 
 void hw_prompt_show_program(hw_buf *out, const hw_json *request, size_t columns)
@@ -261,14 +329,26 @@ void hw_review_announce(const hw_review *review)
     };
     hw_handler_kind kind =
         hw_quorum_route(review->gate->shared->config->approval.handler.kind, review->request);
+    if (kind == HW_HANDLER_AUTO && review->gate->scope.defers_review)
+        kind = HW_HANDLER_QUEUE;
     HW_AUTO(hw_json) *event = hw_review_event(review->request);
     hw_json_put_text(event, "handler", names[kind]);
     hw_json_put_bool(event, "queued", kind != HW_HANDLER_COMMAND);
     if (kind ==
         HW_HANDLER_AUTO) { /* the operator named no reviewer, so the embedder may find one */
         HW_AUTO_BUF hw_buf prompt = { 0 };
-        hw_prompt_describe(&prompt, review->request, PROMPT_COLUMNS);
-        if (!prompt.failed)
+        /* An MCP client may show it to its model, so it has no value that the host looked up. */
+        HW_AUTO(hw_json) *shown = hw_json_new_object();
+        HW_JSON_EACH (member, review->request)
+            hw_json_add(shown, hw_json_key(member), hw_json_borrow(member));
+        if (hw_json_get(shown, "advice"))
+            hw_json_put(shown, "reason", hw_json_take(shown, "advice"));
+        HW_AUTO(hw_json) *files = hw_json_take(shown, "files"); /* nor a path of the host's */
+        hw_prompt_describe(&prompt, shown, PROMPT_COLUMNS);
+        if (files || hw_prompt_is_summarised(shown))
+            hw_buf_printf(&prompt, "  whole:   hatchway approvals show %s --json\n",
+                          hw_json_get_text(shown, "request_id", ""));
+        if (!prompt.failed && shown && hw_json_is_whole(shown))
             hw_json_put_text(event, "prompt", prompt.data);
     }
     hw_events_post_json(review->gate->scope.events, "approval", event);

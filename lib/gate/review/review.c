@@ -2,19 +2,35 @@
 
 #include <string.h>
 
+#include "config/units.h"
+#include "gate/files/files.h"
 #include "gate/review/evidence.h"
 #include "gate/review/quorum.h"
+#include "gate/state/spans.h"
 #include "gate/state/suspension.h"
 #include "redact/redact.h"
 #include "store/approvals.h"
+
+/* The default of approval.timeout suits someone who is watching, and not an inbox. */
+#define DEFERRED_TIMEOUT_MS (7 * HW_DAY_MS)
 
 static hw_handler_kind handler_in_use(const hw_gate *gate)
 {
     const hw_handler_config *handler = &gate->shared->config->approval.handler;
     if (handler->kind != HW_HANDLER_AUTO)
         return handler->kind;
-    return !handler->terminal_disabled && hw_terminal_is_available() ? HW_HANDLER_TERMINAL
-                                                                     : HW_HANDLER_QUEUE;
+    bool may_prompt = !handler->terminal_disabled && !gate->scope.defers_review;
+    return may_prompt && hw_terminal_is_available() ? HW_HANDLER_TERMINAL : HW_HANDLER_QUEUE;
+}
+
+static int64_t timeout_of(const hw_gate *gate, const hw_json *request)
+{
+    const hw_config *config = gate->shared->config;
+    bool is_deferred = gate->scope.defers_review &&
+                       hw_quorum_route(handler_in_use(gate), request) == HW_HANDLER_QUEUE;
+    const hw_json *set = hw_json_get_path(config->tree, "approval.timeout");
+    return is_deferred && (!set || hw_json_is(set, HW_JSON_NULL)) ? DEFERRED_TIMEOUT_MS
+                                                                  : config->approval.timeout_ms;
 }
 
 /* Stops the program's clock. A new request waits until fewer than approval.max_pending are open. */
@@ -52,6 +68,8 @@ hw_json *hw_review_new_request(const char *kind, const char *reason, const hw_ga
     hw_json_put_text(request, "reason", reason);
     if (call)
         hw_json_put_text(request, "call_id", call->id);
+    if (call && call->repeats[0])
+        hw_json_put_text(request, "idempotency_key", call->repeats);
     if (call && call->tool) {
         hw_json_put_int(request, "line", call->line);
         hw_json_put_text(request, "tool", call->tool->config->name);
@@ -100,7 +118,7 @@ static int consult_handler(hw_review *review, bool is_new)
     if (late < 0 && !review->timely)
         return hw_fail(review->why, late,
                        "no decision came within %s; approval.timeout raises that",
-                       hw_duration_text(review->gate->shared->config->approval.timeout_ms).text);
+                       hw_duration_text(review->held->expires_ms - review->held->asked_ms).text);
     return rc < 0 ? -EIO : 0;
 }
 
@@ -124,7 +142,7 @@ static int obtain_decision(hw_gate *gate, hw_held_request *held, hw_json *reques
     int64_t now_ms = hw_wall_ms();
     if (is_new) {
         held->asked_ms = now_ms;
-        held->expires_ms = now_ms + shared->config->approval.timeout_ms;
+        held->expires_ms = now_ms + timeout_of(gate, request);
     }
     hw_review review = {
         .gate = gate,
@@ -315,18 +333,38 @@ static int review_in_slot(hw_gate *gate, hw_topic topic, hw_held_request *held, 
     return rc == -ERESTART ? rc : ended;
 }
 
+static void end_span(hw_span *span, const hw_json *request, int rc, const hw_decision *decision,
+                     int64_t asked_ms, const hw_error *why)
+{
+    bool has_failed = rc < 0 && rc != -ERESTART && rc != -ECANCELED;
+    hw_review_summary summary = {
+        .decision = rc == -ERESTART ? "suspended" : ending_name(rc, decision),
+        .reviewer_id = decision->reviewer_id,
+        .reason = has_failed ? why->message : decision->reason,
+        .has_failed = has_failed,
+        .has_edit = rc == 0 && decision->modified_arguments,
+        .asked_ms = asked_ms,
+    };
+    hw_review_span_end(span, request, &summary);
+}
+
 int hw_review_conduct(hw_gate *gate, hw_topic topic, hw_json *request, hw_decision *decision,
                       hw_error *why)
 {
     hw_held_request *held = &hw_holding_of(gate, topic.call)->requests[topic.question];
+    if (topic.call)
+        hw_files_show(gate, topic.call, request);
     if (hw_quorum_require(gate, request, why) < 0 ||
         match_held(gate, topic, request, held, why) < 0) {
         hw_gate_stop(gate, HW_STATE_ERROR, why->message, true);
         return -ECANCELED;
     }
+    hw_span *span = hw_review_span_start(gate, topic.call, request);
+    int64_t asked_ms = held->id.text[0] ? held->asked_ms : hw_wall_ms();
     take_slot(gate, !held->id.text[0]);
     int rc = review_in_slot(gate, topic, held, request, decision, why);
     leave_slot(gate);
+    end_span(span, request, rc, decision, asked_ms, why);
     if (rc == -ERESTART && topic.call)
         topic.call->is_suspended = true;
     return rc == -ERESTART ? hw_fail(why, rc, "the run is suspended") : rc;

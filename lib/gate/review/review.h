@@ -55,6 +55,9 @@ bool hw_terminal_is_available(void);
 /* What the terminal shows for a request, in lines of at most `columns`. */
 void hw_prompt_describe(hw_buf *out, const hw_json *request, size_t columns);
 void hw_prompt_show_program(hw_buf *out, const hw_json *request, size_t columns);
+/* Whether that leaves a part of some argument out; and each such argument, whole. */
+bool hw_prompt_is_summarised(const hw_json *request);
+void hw_prompt_show_values(hw_buf *out, const hw_json *request, size_t columns);
 
 typedef struct hw_decision {
     bool approved;

@@ -70,21 +70,33 @@ static size_t count_lines(const hw_buf *text)
     return lines;
 }
 
-static int prompt(int tty, const hw_review *review, bool with_program, hw_buf *line)
+/* What a reviewer may ask to see before the request. */
+typedef void detail_fn(hw_buf *out, const hw_json *request, size_t columns);
+
+static detail_fn *detail_for(const char *answer, const hw_json *request)
+{
+    if (strcmp(answer, "v") == 0 && hw_prompt_is_summarised(request))
+        return hw_prompt_show_values;
+    return strcmp(answer, "p") == 0 ? hw_prompt_show_program : NULL;
+}
+
+static int prompt(int tty, const hw_review *review, detail_fn *detail, hw_buf *line)
 {
     struct winsize size = { 0 };
     if (ioctl(tty, TIOCGWINSZ, &size) < 0 || size.ws_col < 20 || size.ws_row == 0)
         size = (struct winsize){ .ws_row = 24, .ws_col = 80 };
     HW_AUTO_BUF hw_buf text = { 0 };
     hw_buf_add_text(&text, RESET "\n");
-    if (with_program)
-        hw_prompt_show_program(&text, review->request, size.ws_col);
+    if (detail)
+        detail(&text, review->request, size.ws_col);
     size_t lines_before = count_lines(&text);
     hw_prompt_describe(&text, review->request, size.ws_col);
     size_t lines = count_lines(&text) - lines_before;
     if (lines + 3 > size.ws_row)
         hw_buf_printf(&text, "  This request takes %zu lines: scroll up and read them all.\n",
                       lines);
+    if (hw_prompt_is_summarised(review->request))
+        hw_buf_add_text(&text, "  Parts of the arguments are not shown: v shows them whole.\n");
     hw_buf_add_text(&text, "  (p shows the program; a reason may follow n)\nApprove? [y/N] ");
     if (text.failed)
         return -ENOMEM;
@@ -116,9 +128,9 @@ static hw_json *decision_of(const char *line)
 static int converse(int tty, hw_review *review)
 {
     HW_AUTO_BUF hw_buf line = { 0 };
-    int rc = prompt(tty, review, false, &line);
-    while (rc == 0 && strcmp(hw_buf_text(&line), "p") == 0)
-        rc = prompt(tty, review, true, &line);
+    int rc = prompt(tty, review, NULL, &line);
+    for (detail_fn *detail; rc == 0 && (detail = detail_for(hw_buf_text(&line), review->request));)
+        rc = prompt(tty, review, detail, &line);
     if (rc < 0) {
         static const char withdrawn[] = "\nhatchway: the request is withdrawn\n";
         (void)show(tty, withdrawn, strlen(withdrawn), hw_deadline_in(100, -1));

@@ -8,6 +8,7 @@
 
 #include "base/http/http.h"
 #include "base/http/signature.h"
+#include "base/os/allowance.h"
 #include "gate/review/review.h"
 
 #define STATUS_DECIDED 200
@@ -99,8 +100,8 @@ static int read_decision(delivery *d, const hw_http_response *response)
                                signatures, hw_wall_ms() / 1000, &d->why);
     if (rc < 0)
         return rc;
-    rc = hw_json_parse(message.body, message.body_size, HW_JSON_WITHIN(largest_answer(d)),
-                       &d->answer, &d->why);
+    HW_AUTO_SHARE hw_share share = { 0 };
+    rc = hw_share_parse_json(message.body, message.body_size, 1, &share, &d->answer, &d->why);
     if (rc < 0)
         return hw_wrap(&d->why, rc, "it cannot be read as JSON");
     /* Which request it names is checked with the rest. Naming none, it could be replayed. */

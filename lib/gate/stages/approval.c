@@ -28,6 +28,11 @@ bool hw_stage_rules(hw_gate *gate, hw_gate_call *call)
         (void)snprintf(ruling->setting, sizeof ruling->setting, "an earlier call");
         hw_error_set(&ruling->reason, "%s", hw_doubt_reason(finding->doubt));
     }
+    if (call->asked_by_tool && ruling->action == HW_ACTION_ALLOW) {
+        ruling->action = HW_ACTION_ASK;
+        (void)snprintf(ruling->setting, sizeof ruling->setting, "the tool");
+        hw_error_set(&ruling->reason, "%s", call->asked_by_tool);
+    }
     /* What a reviewer has been asked is theirs to decide, even if a rule would allow it by now. */
     bool is_held = call->held.requests[HW_QUESTION_APPROVAL].id.text[0];
     if (call->has_diverged || (is_held && ruling->action == HW_ACTION_ALLOW)) {
@@ -105,15 +110,25 @@ static bool refuse_with_advice(hw_gate_call *call, const char *refusal)
                      hw_buf_text(&call->objections.advice));
 }
 
+/* What follows them in the reason has no looked-up value, and may warn of a repeat. */
+static void add_objections(hw_json *request, const hw_objections *objections)
+{
+    const char *reason = hw_json_get_text(request, "reason", "");
+    size_t size = objections->reason.size;
+    const char *rest =
+        strncmp(reason, hw_buf_text(&objections->reason), size) == 0 ? reason + size : "";
+    HW_AUTO_FREE char *advice = hw_format("%s%s", hw_buf_text(&objections->advice), rest);
+    hw_json_put(request, "advice", advice ? hw_json_new_text(advice) : NULL);
+    hw_json_put(request, "objections", hw_json_copy(objections->raised));
+}
+
 static bool ask(hw_gate *gate, hw_gate_call *call, hw_json *request)
 {
-    if (call->objections.action == HW_ACTION_ASK) {
-        hw_json_put_text(request, "advice", hw_buf_text(&call->objections.advice));
-        hw_json_put(request, "objections", hw_json_copy(call->objections.raised));
-    }
     HW_AUTO_DECISION hw_decision decision = { 0 };
     if (hw_doubt_explain(gate, call, request, &call->reason) < 0)
         return hw_gate_refuse_for_state(gate, call);
+    if (call->objections.action == HW_ACTION_ASK)
+        add_objections(request, &call->objections);
     hw_topic topic = { call, HW_QUESTION_APPROVAL, repeated_entry(&call->finding) };
     int rc = hw_review_conduct(gate, topic, request, &decision, &call->reason);
     call->overruled = rc != -ECANCELED && rc != -ERESTART && !decision.approved;

@@ -1,7 +1,7 @@
 /* Whether a request names a tool, with arguments that the tool takes. */
 #include <string.h>
 
-#include "gate/stages.h"
+#include "gate/files/files.h"
 
 #define CONTEXT_PREFIX "context."
 
@@ -72,7 +72,11 @@ bool hw_arguments_adopt(const hw_gate *gate, hw_gate_call *call, const hw_json *
     if (!bind(gate, call, true))
         return false;
     const hw_schema *schema = call->tool->schema;
-    if (schema && hw_schema_judge(schema, call->arguments, &call->reason) != HW_HOLDS) {
+    HW_AUTO(hw_json) *named = hw_references_name(call->arguments); /* to a schema, a file is text */
+    if (!hw_json_is_whole(named))
+        return hw_settle(call, HW_OUTCOME_DENIED, "the host ran out of memory");
+    if (!hw_files_fit(call, given) ||
+        (schema && hw_schema_judge(schema, named, &call->reason) != HW_HOLDS)) {
         call->outcome = HW_OUTCOME_INVALID;
         return false;
     }

@@ -56,6 +56,8 @@ int hw_flow_begin(hw_gate *gate, hw_error *err)
         return 0;
     }
     gate->task_names = hw_task_names(gate->scope.task);
+    HW_JSON_EACH (name, gate->memory->named)
+        hw_json_put_bool(gate->task_names, hw_json_text(name) ?: "", true);
     rc = gate->task_names ? take_stored_labels(gate, err) : hw_fail_memory(err);
     return rc < 0 || !gate->scope.owners.lineage ? rc : store_labels(gate, err);
 }

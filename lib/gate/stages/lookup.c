@@ -2,21 +2,22 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/os/allowance.h"
 #include "gate/stages.h"
+#include "gate/state/spans.h"
 #include "store/pauses.h"
 
 #define LARGEST_RESULT ((size_t)4 << 20)
-#define MOST_VALUES 200000
 
 hw_json *hw_lookup_read_value(const hw_json *value)
 {
-    static const hw_json_limits limits = { HW_JSON_DOCUMENT_DEPTH, MOST_VALUES };
+    HW_AUTO_SHARE hw_share share = { 0 };
     const char *text = hw_json_printed(value);
     hw_json *tree = NULL;
     if (!text)
         return hw_json_borrow(value);
     if (strlen(text) <= LARGEST_RESULT)
-        (void)hw_json_parse(text, strlen(text), &limits, &tree, NULL);
+        (void)hw_share_parse_json(text, strlen(text), 1, &share, &tree, NULL);
     return tree;
 }
 
@@ -97,15 +98,21 @@ int hw_lookup_make(hw_gate *gate, const hw_gate_call *call, const hw_lookup *loo
         return hw_fail(why, -ENODATA, "it needs a lookup with %s", lookup->tool);
 
     HW_AUTO_SHARE hw_share share = { .use = HW_MEMORY_RESULT };
-    HW_AUTO_CALL hw_gate_call read = { .requested = lookup->arguments, .shares.result = &share };
+    HW_AUTO_CALL hw_gate_call read = { .tool_name = lookup->tool,
+                                       .requested = lookup->arguments,
+                                       .files = call->files,
+                                       .is_lookup = true,
+                                       .shares.result = &share };
     hw_id id = { "" };
     (void)hw_id_new(&id, NULL);
     (void)snprintf(read.id, sizeof read.id, "%s-lookup", id.text);
+    hw_call_span_start(gate, &read, call->span ?: gate->scope.span);
     if (prepare(gate, lookup, &read) && (rehearsal || hw_stage_pause(gate, &read)))
         (void)hw_stage_execute(gate, &read);
+    hw_call_span_end(&read);
     *result = hw_json_printed(read.value) ? hw_lookup_read_value(read.value) : HW_TAKE(read.value);
     if (read.value && !*result)
-        hw_error_set(&read.reason, "its result is over 4MiB, or %d values", MOST_VALUES);
+        hw_error_set(&read.reason, "its result is over 4MiB, or max_memory has no room for it");
     if (!rehearsal)
         journal(gate, call, lookup, &read, *result);
     return *result ? 0 : hw_fail(why, -EIO, "%s", read.reason.message);

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "base/json/scan.h"
 #include "gate/stages.h"
 #include "redact/redactor.h"
 
-#define MASK HW_MASK_OPENING "]"
 #define CUT "..."
 #define SHORTEST_PIECE 4
 
@@ -33,37 +33,15 @@ static bool has_secret(const masker *m, const char *text)
     return false;
 }
 
-static void replace_all(hw_buf *text, const char *secret)
-{
-    HW_AUTO_BUF hw_buf masked = { .failed = text->failed };
-    const char *rest = hw_buf_text(text);
-    size_t size = 0;
-    for (const char *found; (found = hw_spelling_find(rest, secret, &size)); rest = found + size) {
-        hw_buf_add(&masked, rest, (size_t)(found - rest));
-        hw_buf_add_text(&masked, MASK);
-    }
-    if (size == 0 && masked.size == 0)
-        return;
-    hw_buf_add(&masked, rest, text->size - (size_t)(rest - text->data));
-    hw_buf old = *text;
-    *text = masked;
-    masked = old;
-}
-
 /* The secrets are in order of size, so one that holds another goes first. */
 static void mask_bytes(masker *m, hw_buf *text)
 {
     for (size_t i = 0; i < m->redactor->secret_count; i++)
         for (char *const *form = forms_to_mask(m, &m->redactor->secrets[i]); *form; form++)
-            replace_all(text, *form);
+            hw_secret_replace(text, *form);
     for (const char *const *own = m->own_secrets; own && *own; own++)
-        replace_all(text, *own);
+        hw_secret_replace(text, *own);
     m->failed |= text->failed;
-}
-
-void hw_redact_secrets(const hw_redactor *redactor, hw_buf *text)
-{
-    mask_bytes(&(masker){ .redactor = redactor }, text);
 }
 
 static hw_json *mask_text(masker *m, const char *text)
@@ -77,6 +55,15 @@ static hw_json *mask_text(masker *m, const char *text)
 
 static void mask_value(masker *m, hw_json **value);
 
+static void mask_key(masker *m, const char *key, size_t position, hw_buf *out)
+{
+    hw_buf_add_text(out, key);
+    mask_bytes(m, out);
+    if (strstr(hw_buf_text(out), HW_MASK)) /* two may mask alike */
+        hw_buf_printf(out, " #%zu", position);
+    m->failed |= out->failed;
+}
+
 static void mask_keys(masker *m, hw_json **object)
 {
     HW_AUTO(hw_json) *old = *object;
@@ -84,13 +71,32 @@ static void mask_keys(masker *m, hw_json **object)
     size_t position = 0;
     HW_JSON_EACH (member, old) {
         HW_AUTO_BUF hw_buf key = { 0 };
-        hw_buf_add_text(&key, hw_json_key(member));
-        mask_bytes(m, &key);
-        position++;
-        if (strstr(hw_buf_text(&key), MASK)) /* two may mask alike */
-            hw_buf_printf(&key, " #%zu", position);
+        mask_key(m, hw_json_key(member), ++position, &key);
         hw_json_put(*object, key.failed ? NULL : hw_buf_text(&key), hw_json_copy(member));
     }
+}
+
+/* Of a value that stays text, since its tree could take forty times the memory. */
+static void mask_token(void *context, hw_json_span token, size_t position, hw_buf *out)
+{
+    masker *m = context;
+    size_t start = out->size;
+    hw_buf_add(out, token.at, token.size);
+    const char *spelt = out->failed ? "" : out->data + start;
+    if (!m->is_failure && !has_secret(m, spelt) && !strchr(spelt, '\\') && !strstr(spelt, HW_MASK))
+        return;
+    HW_AUTO(hw_json) *value = NULL;
+    m->failed |= hw_json_parse(token.at, token.size, NULL, &value, NULL) < 0;
+    if (position && value) {
+        HW_AUTO_BUF hw_buf key = { 0 };
+        mask_key(m, hw_json_text(value), position, &key);
+        hw_json_free(value);
+        value = hw_json_new_text(hw_buf_text(&key));
+    } else {
+        mask_value(m, &value);
+    }
+    hw_buf_resize(out, start);
+    hw_json_write(out, value);
 }
 
 /* The replacement for a value, or NULL if it is right as it now is. */
@@ -100,8 +106,9 @@ static hw_json *replacement_for(masker *m, hw_json *value)
     const char *printed = hw_json_printed(value);
     hw_json *other = NULL;
     if (printed && (m->is_failure || has_secret(m, printed))) {
-        if (hw_json_parse_text(printed, &other, NULL) == 0)
-            mask_value(m, &other);
+        HW_AUTO_BUF hw_buf masked = { 0 };
+        hw_json_rewrite(&masked, printed, mask_token, m);
+        other = hw_json_adopt_printed(hw_buf_take(&masked));
     } else if (text && (has_secret(m, text) || (m->is_failure && hw_json_text(value)))) {
         other = mask_text(m, text);
     } else {
@@ -185,6 +192,8 @@ int hw_redact_result(const hw_redactor *redactor, hw_gate_call *call)
         mask_value(&m, &call->extras);
     } else {
         mask_value(&m, &call->value);
+        if (hw_json_get(call->extras, "types"))
+            mask_value(&m, &call->extras);
         mask_files(&m, hw_json_get(call->extras, "files"));
     }
     return m.failed ? -ENOMEM : 0;

@@ -1,4 +1,4 @@
-/* The stage of `approval.policy`: the operator's own command or callback, which can only object. */
+/* The stage of a tool's own policy and of `approval.policy`, which can only object. */
 #include <string.h>
 
 #include "gate/review/review.h"
@@ -76,31 +76,27 @@ static hw_json *new_request(hw_gate *gate, const hw_gate_call *call)
     return request;
 }
 
-static int consult(hw_gate *gate, const hw_gate_call *call, hw_json **answer, hw_error *why)
+static int consult(hw_gate *gate, const hw_handler_config *handler, const hw_json *request,
+                   int64_t timeout_ms, hw_json **answer, hw_error *why)
 {
-    const hw_external_config *policy = policy_of(gate);
-    if (gate->memory->call_bytes > MOST_CALL_BYTES)
-        return hw_fail(why, -E2BIG, "the calls so far are over 4MiB");
-    HW_AUTO(hw_json) *request = new_request(gate, call);
-    HW_AUTO_FREE char *text = hw_json_is_whole(gate->memory->calls) ? hw_json_print(request) : NULL;
+    HW_AUTO_FREE char *text = hw_json_print(request);
     if (!text)
         return hw_fail_memory(why);
     hw_review review = {
         .gate = gate,
-        .handler = &policy->handler,
+        .handler = handler,
         .request = request,
         .request_text = text,
-        .deadline = hw_deadline_in(policy->timeout_ms, gate->closed_fd),
+        .deadline = hw_deadline_in(timeout_ms, gate->closed_fd),
         .why = why,
     };
-    int rc = policy->handler.callback ? hw_handler_callback(&review) : hw_handler_command(&review);
+    int rc = handler->callback ? hw_handler_callback(&review) : hw_handler_command(&review);
     *answer = review.answer;
     int late = hw_deadline_check(review.deadline);
     if (late == -ECANCELED)
         return hw_fail(why, late, "the run had ended");
     return late < 0
-               ? hw_fail(why, late, "no answer came within %s; approval.policy.timeout raises that",
-                         hw_duration_text(policy->timeout_ms).text)
+               ? hw_fail(why, late, "no answer came within %s", hw_duration_text(timeout_ms).text)
                : rc;
 }
 
@@ -112,41 +108,71 @@ static hw_action action_in(const hw_json *answer)
     return HW_ACTION_AUTO;
 }
 
-static void heed(hw_gate *gate, hw_gate_call *call)
+/* `rc` and `why` are those of consult(). */
+static void heed(hw_gate *gate, hw_gate_call *call, const char *name, const hw_json *answer, int rc,
+                 hw_error *why)
 {
-    HW_AUTO(hw_json) *answer = NULL;
-    hw_error why;
-    int rc = consult(gate, call, &answer, &why);
     hw_action action = rc < 0 ? HW_ACTION_DENY : action_in(answer);
     if (action == HW_ACTION_ALLOW)
         return;
     if (action == HW_ACTION_AUTO)
-        rc = hw_fail(&why, -EINVAL, "its answer needs an `action`: allow, ask or deny");
+        rc = hw_fail(why, -EINVAL, "its answer needs an `action`: allow, ask or deny");
     const char *said = hw_json_get_text(answer, "reason", "");
+    hw_error verdict;
+    hw_error_set(&verdict, "%s says %s", name, hw_action_name(rc < 0 ? HW_ACTION_DENY : action));
     if (rc < 0)
-        hw_error_prepend(&why, "approval.policy failed");
-    else if (*said)
-        hw_error_set(&why, "%s", said);
+        hw_error_prepend(why, "%s failed", name);
     else
-        hw_error_set(&why, "approval.policy says %s", hw_action_name(action));
-    HW_AUTO(hw_json) *masked = hw_redact_text(gate->shared->redactor, why.message);
-    hw_object(
-        gate, call,
-        &(hw_objection){ .action = rc < 0 ? HW_ACTION_DENY : action,
-                         .setting = "approval.policy",
-                         .reason = hw_json_text(masked) ?: "approval.policy objects",
-                         .advice = action == HW_ACTION_ASK ? "approval.policy says ask" : NULL });
+        hw_error_set(why, "%s", *said ? said : verdict.message);
+    HW_AUTO(hw_json) *masked = hw_redact_text(gate->shared->redactor, why->message);
+    hw_object(gate, call,
+              &(hw_objection){ .action = rc < 0 ? HW_ACTION_DENY : action,
+                               .setting = name,
+                               .reason = hw_json_text(masked) ?: verdict.message,
+                               .advice = action == HW_ACTION_ASK ? verdict.message : NULL });
+}
+
+static void ask_operators_policy(hw_gate *gate, hw_gate_call *call)
+{
+    const hw_external_config *policy = policy_of(gate);
+    HW_AUTO(hw_json) *answer = NULL;
+    hw_error why;
+    int rc = gate->memory->call_bytes > MOST_CALL_BYTES
+                 ? hw_fail(&why, -E2BIG, "the calls so far are over 4MiB")
+             : hw_json_is_whole(gate->memory->calls) ? 0
+                                                     : hw_fail_memory(&why);
+    HW_AUTO(hw_json) *request = rc < 0 ? NULL : new_request(gate, call);
+    if (rc == 0)
+        rc = consult(gate, &policy->handler, request, policy->timeout_ms, &answer, &why);
+    if (rc == -ETIMEDOUT)
+        hw_error_set(&why, "no answer came within %s; approval.policy.timeout raises that",
+                     hw_duration_text(policy->timeout_ms).text);
+    heed(gate, call, "approval.policy", answer, rc, &why);
+}
+
+static void ask_tools_policy(hw_gate *gate, hw_gate_call *call)
+{
+    const hw_tool_config *tool = call->tool->config;
+    HW_AUTO(hw_json) *request = hw_json_new_object();
+    hw_json_put_text(request, "tool", tool->name);
+    hw_json_put(request, "arguments", hw_json_borrow(call->arguments));
+    HW_AUTO(hw_json) *answer = NULL;
+    hw_error why;
+    int rc = consult(gate, &tool->policy, request, tool->timeout_ms, &answer, &why);
+    heed(gate, call, "the tool's policy", answer, rc, &why);
 }
 
 /* One call at a time, or threads could each be judged as if the others had not been made. */
 bool hw_stage_policy(hw_gate *gate, hw_gate_call *call)
 {
+    if (call->tool->config->policy.callback && call->objections.action != HW_ACTION_DENY)
+        ask_tools_policy(gate, call);
     if (!policy_of(gate) || call->objections.action == HW_ACTION_DENY)
         return true;
     HW_LOCK(&gate->policy_mutex);
     if (load_calls(gate, &call->reason) < 0)
         return hw_gate_refuse_for_state(gate, call);
-    heed(gate, call);
+    ask_operators_policy(gate, call);
     hw_json_free(HW_TAKE(call->lookups));
     if (call->objections.action != HW_ACTION_DENY)
         note_call(gate, call, call->id[0] ? "pending" : hw_outcome_name(HW_OUTCOME_PLANNED));

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "gate/stages.h"
+#include "gate/files/files.h"
 #include "gate/state/precedents.h"
 #include "tools/common/common.h"
 
@@ -11,10 +11,10 @@ static bool has_effect(const hw_gate_call *call)
     return call->tool->config->effect != HW_EFFECT_READ;
 }
 
-/* An MCP tool's result is kept with its extras, so that a resumed run gets its files too. */
+/* A result is kept with its extras, so that a resumed run gets its types and files too. */
 static hw_json *pack(const hw_gate_call *call)
 {
-    if (!call->tool->offer)
+    if (!call->entry.packs_result)
         return hw_json_borrow(call->value);
     hw_json *packed = hw_json_new_object();
     hw_json_add(packed, "value", hw_json_borrow(call->value));
@@ -25,15 +25,20 @@ static hw_json *pack(const hw_gate_call *call)
 
 static int unpack(hw_gate_call *call, const char *text)
 {
-    bool stays_text = !call->tool->offer && strlen(text) >= HW_LARGE_RESULT;
+    static const char *const value[] = { "value", NULL };
+    static const hw_json_unparsed large = { value, 1, SIZE_MAX, NULL };
+    bool is_packed = call->tool->offer || call->finding.same.packs_result;
+    size_t size = strlen(text);
+    bool is_large = size >= HW_LARGE_RESULT;
     hw_error why;
-    if ((stays_text ? hw_json_check(text, strlen(text), NULL, NULL, &why)
-                    : hw_json_parse_text(text, &call->value, &why)) < 0)
+    if ((is_large && !is_packed ? hw_json_check(text, size, HW_JSON_DOCUMENT_DEPTH, &why)
+                                : hw_json_parse_partly(text, size, NULL, is_large ? &large : NULL,
+                                                       &call->value, &why)) < 0)
         return hw_fail(&call->reason, -EIO,
                        "the ledger's record of an earlier result is damaged: %s", why.message);
-    if (stays_text) {
+    if (is_large && !is_packed) {
         call->value = hw_json_new_printed(text);
-    } else if (call->tool->offer && hw_json_get(call->value, "value")) {
+    } else if (is_packed && hw_json_get(call->value, "value")) {
         HW_AUTO(hw_json) *packed = call->value;
         call->value = hw_json_take(packed, "value");
         call->extras = hw_json_take(packed, "extras");
@@ -65,6 +70,8 @@ static int recall_result(hw_gate *gate, hw_gate_call *call)
         rc = hw_fail_memory(&call->reason);
     if (rc < 0)
         hw_json_free(HW_TAKE(call->value));
+    else
+        hw_files_recall_results(gate, call);
     return rc;
 }
 
@@ -80,6 +87,16 @@ static bool replay(hw_gate *gate, hw_gate_call *call)
         return hw_settle(call, HW_OUTCOME_DENIED, "the run had ended");
     return rc < 0 ? hw_gate_refuse_for_state(gate, call)
                   : hw_settle(call, HW_OUTCOME_REPLAYED, "an earlier run made this call");
+}
+
+static bool claim_refused(hw_gate *gate, hw_gate_call *call)
+{
+    int rc = hw_ledger_claim_refused(gate->scope.ledger, &call->finding.same, &call->reason);
+    if (rc == 0)
+        call->finding.same = (hw_ledger_entry){ 0 };
+    if (rc == -ECANCELED)
+        return hw_settle(call, HW_OUTCOME_DENIED, "the run had ended");
+    return rc >= 0 || hw_gate_refuse_for_state(gate, call);
 }
 
 bool hw_stage_replay(hw_gate *gate, hw_gate_call *call)
@@ -106,6 +123,8 @@ bool hw_stage_replay(hw_gate *gate, hw_gate_call *call)
     const hw_ledger_entry *same = &call->finding.same;
     if (same->id && same->state == HW_LEDGER_DONE)
         return replay(gate, call);
+    if (same->id && same->state == HW_LEDGER_REFUSED && !claim_refused(gate, call))
+        return false;
     memcpy(call->repeats, same->call_id, sizeof call->repeats);
     call->was_tried = same->id && same->state != HW_LEDGER_REFUSED;
     if (call->was_tried)
@@ -207,6 +226,8 @@ static int settle(hw_gate *gate, hw_gate_call *call, hw_error *err)
     /* That a repeat was refused says nothing of the first try. */
     bool stands = same->id && same->state > state;
     call->entry.state = stands ? same->state : state;
+    hw_files_keep_results(gate, call);
+    call->entry.packs_result |= state == HW_LEDGER_DONE && call->extras;
     HW_AUTO(hw_json) *result = state == HW_LEDGER_DONE ? pack(call) : NULL;
     HW_AUTO(hw_json) *reason =
         result || stands ? NULL : hw_redact_text(gate->shared->redactor, call->reason.message);
@@ -236,6 +257,8 @@ void hw_epilogue_ledger(hw_gate *gate, hw_gate_call *call)
     int rc = gate->precedents && call->overruled ? note_denial(gate, call, &why) : 0;
     if (rc < 0)
         hw_gate_stop(gate, HW_STATE_ERROR, why.message, true);
+    if (!call->entry.id && same->id && same->state == HW_LEDGER_REFUSED)
+        hw_ledger_release_refused(gate->scope.ledger, same);
     if (call->entry.id)
         rc = settle(gate, call, &why);
     else if (same->id && same->state != HW_LEDGER_DONE) /* it stays as it was */

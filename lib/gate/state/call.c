@@ -8,6 +8,8 @@ hw_gate_call hw_gate_call_of(const hw_planned_call *planned)
     hw_gate_call call = {
         .tool_name = planned->tool,
         .requested = planned->arguments,
+        .types = planned->types,
+        .accepts_arrow = planned->accepts_arrow,
         .shown = planned->shown,
         .was_tried = planned->was_tried,
     };
@@ -26,6 +28,24 @@ void hw_gate_call_clear(hw_gate_call *call)
     free(call->reviewer_id);
     hw_objections_clear(&call->objections);
     hw_holding_clear(&call->held);
+}
+
+void hw_gate_call_restart(hw_gate_call *call)
+{
+    hw_gate_call again = {
+        .tool_name = call->tool_name,
+        .line = call->line,
+        .requested = call->requested,
+        .types = call->types,
+        .files = call->files,
+        .key = call->key,
+        .is_alone = call->is_alone,
+        .has_restored_files = call->has_restored_files,
+        .accepts_arrow = call->accepts_arrow,
+        .shares = call->shares,
+    };
+    hw_gate_call_clear(call);
+    *call = again;
 }
 
 /* One that asks is journalled with its request, unless it is to a reviewer's own edit. */

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "gate/files/files.h"
+
 /* How long a new change waits for other threads, when none of them makes an earlier call again. */
 #define STALL_MS 2000
 
@@ -14,7 +16,8 @@ typedef struct earlier {
     size_t order;
     size_t taken; /* in the first of those with the same key: how many of them are met */
     bool is_met;
-    bool is_needed; /* a change, or a call that has a request */
+    bool had_other_files; /* the call that met it */
+    bool is_needed;       /* a change, or a call that has a request */
 } earlier;
 
 /* Its gate's mutex guards it. */
@@ -23,8 +26,9 @@ typedef struct hw_playback {
     size_t count, met, needed;
     hw_holding *held;
     size_t held_count;
-    hw_json *first_new; /* the first call that was not known, while some were not met */
-    bool has_stalled;   /* those that are not met are no longer waited for */
+    hw_json *first_new;    /* the first call that was not known, while some were not met */
+    bool has_seen_threads; /* in the program as it runs now */
+    bool has_stalled;      /* those that are not met are no longer waited for */
 } hw_playback;
 
 /* ---- Held requests ---- */
@@ -110,6 +114,7 @@ hw_json *hw_open_call_save(const hw_gate_call *call)
     hw_json_put_text(saved, "key", call->key.hex);
     hw_json_put_int(saved, "index", (int64_t)call->index);
     hw_json_put(saved, "held", hw_holding_save(&call->held));
+    hw_files_save(call, saved);
     return saved;
 }
 
@@ -227,26 +232,72 @@ void hw_playback_free(hw_playback *p)
 
 /* ---- Answering ---- */
 
-static earlier *take(hw_gate *gate, const hw_gate_call *call)
+/* The first whose key does not sort before that many digits of this one. */
+static earlier *first_with(const hw_playback *p, const hw_digest *key, size_t digits)
 {
-    hw_playback *p = gate->playback;
     size_t low = 0;
     for (size_t high = p->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (strcmp(p->calls[middle].recorded.key.hex, call->key.hex) < 0)
+        if (strncmp(p->calls[middle].recorded.key.hex, key->hex, digits) < 0)
             low = middle + 1;
         else
             high = middle;
     }
+    return &p->calls[low];
+}
+
+static bool has_key(const hw_playback *p, const earlier *call, const hw_digest *key, size_t digits)
+{
+    return call < p->calls + p->count && strncmp(call->recorded.key.hex, key->hex, digits) == 0;
+}
+
+static earlier *find_same(hw_playback *p, const hw_digest *key)
+{
+    earlier *first = first_with(p, key, sizeof key->hex);
+    if (!has_key(p, first + first->taken, key, sizeof key->hex))
+        return NULL;
+    return first + first->taken++;
+}
+
+/*
+ * A program seldom writes the same bytes twice: a spreadsheet, for one, holds the time. So a call
+ * may stand for an earlier one whose files had the same names. `is_mixed_up` is set if that may
+ * have taken one file for another, as when threads have put the calls in another order.
+ */
+static earlier *find_with_files(hw_playback *p, const hw_digest *key, bool *is_mixed_up)
+{
+    earlier *same = NULL;
+    earlier *next = NULL;
+    size_t count = 0;
+    for (earlier *call = first_with(p, key, HW_KEY_BY_NAMES);
+         has_key(p, call, key, HW_KEY_BY_NAMES); call++, count++) {
+        bool is_same = has_key(p, call, key, sizeof key->hex);
+        *is_mixed_up |= call->had_other_files && (is_same || p->has_seen_threads);
+        if (!call->is_met && is_same && !same)
+            same = call;
+        if (!call->is_met && (!next || call->order < next->order))
+            next = call;
+    }
+    if (same)
+        *is_mixed_up = false;
+    if (same || !next || *is_mixed_up || (count > 1 && p->has_seen_threads))
+        return same;
+    next->had_other_files = true;
+    return next;
+}
+
+static earlier *take(hw_gate *gate, const hw_gate_call *call, bool *is_mixed_up)
+{
+    hw_playback *p = gate->playback;
     HW_LOCK(&gate->mutex);
-    size_t next = low + p->calls[low].taken;
-    if (next >= p->count || strcmp(p->calls[next].recorded.key.hex, call->key.hex) != 0) {
+    p->has_seen_threads |= !call->is_alone;
+    earlier *found =
+        call->files.count ? find_with_files(p, &call->key, is_mixed_up) : find_same(p, &call->key);
+    if (!found) {
         if (!p->first_new && p->met < p->count)
             p->first_new = describe(call);
         return NULL;
     }
-    earlier *found = &p->calls[next];
-    p->calls[low].taken++;
     found->is_met = true;
     p->met++;
     p->needed -= found->is_needed;
@@ -257,13 +308,23 @@ static earlier *take(hw_gate *gate, const hw_gate_call *call)
 
 bool hw_playback_recall(hw_gate *gate, hw_gate_call *call, hw_json **response)
 {
-    const earlier *found = gate->playback ? take(gate, call) : NULL;
+    bool is_mixed_up = false;
+    const earlier *found = gate->playback ? take(gate, call, &is_mixed_up) : NULL;
+    if (is_mixed_up) {
+        hw_gate_stop(gate, HW_DIVERGED,
+                     "the program diverged when it was continued: it passes files of one name in "
+                     "another order; give each file a name of its own",
+                     true);
+        return true;
+    }
     if (found && found->held) {
         call->index = (size_t)found->recorded.index;
         (void)snprintf(call->id, sizeof call->id, "%s",
                        hw_json_get_text(found->saved, "call_id", ""));
         call->held = *found->held;
         *found->held = (hw_holding){ 0 };
+        call->key = found->recorded.key;
+        hw_files_restore(gate, call, found->saved);
     }
     if (!found || found->held)
         return false;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/c_locale.h"
+#include "gate/files/references.h"
 
 #define HASH_DIGITS 8
 #define BLANKS " \t\r\n"
@@ -74,6 +75,9 @@ static void add_number(collector *c, const char *name, const hw_json *number)
 
 static void collect(collector *c, const char *name, const hw_json *value)
 {
+    /* The same file, written again, may have another name, size and digest. */
+    if (hw_reference_read(value, &(hw_transfer){ 0 }))
+        return;
     if (hw_json_text(value))
         add_text(c, hw_json_text(value));
     else if (hw_json_digits(value))

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/json/summary.h"
 #include "base/text.h"
 #include "gate/stages.h"
 
@@ -72,10 +73,25 @@ const char *hw_record_charge_id(const hw_gate_call *call)
     return call->charged_as[0] ? call->charged_as : call->id;
 }
 
+/* With no sample or digest: what it stands for has not been masked. */
+static hw_json *note_left_out(const hw_buf *text, size_t *room)
+{
+    HW_AUTO_BUF hw_buf shape = { 0 };
+    if (!text->failed && strchr("[{", *text->data) && *room > 0) {
+        hw_buf_add_text(&shape, ": ");
+        hw_summary_add_shape(&shape, text->data);
+    }
+    if (shape.size > *room)
+        hw_buf_resize(&shape, 0);
+    *room -= shape.size;
+    return hw_json_adopt_text(hw_format("[%zu bytes left out%s]", text->size, hw_buf_text(&shape)));
+}
+
 hw_json *hw_record_shorten(const hw_json *arguments)
 {
     hw_json *shorter = hw_json_new_object();
     size_t left = KEPT_WHEN_SHORT;
+    size_t room_for_shapes = KEPT_WHEN_SHORT / 2;
     HW_JSON_EACH (argument, arguments) {
         size_t key_size = strlen(hw_json_key(argument)) + 32;
         if (key_size > left)
@@ -85,10 +101,8 @@ hw_json *hw_record_shorten(const hw_json *arguments)
         hw_json_write(&text, argument);
         bool fits = !text.failed && text.size <= left / 2;
         left -= fits ? text.size : 0;
-        char note[48];
-        (void)snprintf(note, sizeof note, "[%zu bytes left out]", text.size);
         hw_json_add(shorter, hw_json_key(argument),
-                    fits ? hw_json_borrow(argument) : hw_json_new_text(note));
+                    fits ? hw_json_borrow(argument) : note_left_out(&text, &room_for_shapes));
     }
     return shorter;
 }
@@ -152,6 +166,8 @@ static hw_json *describe(hw_gate *gate, const hw_gate_call *call)
     hw_json_put_text(record, "outcome", hw_outcome_name(call->outcome));
     hw_json_put_text(record, "reason",
                      call->outcome == HW_OUTCOME_OK ? NULL : call->reason.message);
+    if (call->ran && call->ending == HW_TOOL_ASKED)
+        hw_json_put_bool(record, "asked_for_approval", true);
     if (call->note)
         hw_json_put_text(record, "note", call->note);
     if (call->reviewer_id)

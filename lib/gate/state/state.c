@@ -152,6 +152,11 @@ void hw_gate_abort(hw_gate *gate)
     hw_flag_raise(gate->aborted_fd);
 }
 
+int hw_gate_closed_fd(const hw_gate *gate)
+{
+    return gate->closed_fd;
+}
+
 bool hw_gate_is_closed(hw_gate *gate)
 {
     /* The thread that closes the gate on a cancel may not have woken yet. */
@@ -164,6 +169,7 @@ bool hw_gate_is_closed(hw_gate *gate)
 void hw_gate_stop(hw_gate *gate, const char *type, const char *message, bool halt)
 {
     HW_LOCK(&gate->mutex);
+    gate->is_capped = false;
     if (!gate->stop) {
         gate->stop = type;
         hw_error_set(&gate->stop_message, "%s", message);
@@ -187,6 +193,7 @@ hw_gate_state hw_gate_observe(hw_gate *gate)
     HW_LOCK(&gate->mutex);
     return (hw_gate_state){
         .waiting = gate->waiting > 0,
+        .is_capped = gate->is_capped,
         .waiting_ns = gate->waited_ns + (gate->waiting ? hw_now_ns() - gate->waiting_since_ns : 0),
         .stop = gate->stop,
         .stop_message = gate->stop_message.message,

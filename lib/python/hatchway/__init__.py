@@ -6,6 +6,7 @@ from ._errors import (
     BusyError,
     ClosedError,
     HatchwayError,
+    NeedsApproval,
     NotFoundError,
     OutcomeUnknown,
     RunError,
@@ -13,6 +14,7 @@ from ._errors import (
     ToolError,
     UsageError,
 )
+from ._file import File
 from ._operation import Cancel
 from ._records import (
     ApprovalRequest,
@@ -21,7 +23,6 @@ from ._records import (
     Decision,
     Event,
     Failure,
-    File,
     ModelReply,
     ModelRequest,
     PendingApproval,
@@ -31,7 +32,7 @@ from ._records import (
     ToolInfo,
 )
 from ._run import Run
-from ._runtime import Hatchway, Session
+from ._runtime import Conversation, Hatchway, Session
 from ._settings import Approval
 from ._tools import Tool, tool
 
@@ -46,6 +47,7 @@ __all__ = [
     "CallInfo",
     "Cancel",
     "ClosedError",
+    "Conversation",
     "Decision",
     "Event",
     "Failure",
@@ -54,6 +56,7 @@ __all__ = [
     "HatchwayError",
     "ModelReply",
     "ModelRequest",
+    "NeedsApproval",
     "NotFoundError",
     "OutcomeUnknown",
     "PendingApproval",

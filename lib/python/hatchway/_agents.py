@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from ._errors import UsageError
@@ -19,14 +20,22 @@ def _is_sandboxed(executor: object) -> bool:
     )
 
 
-def refuse_host_code(root: Any) -> None:
-    """Looks at a tool or an agent, and at the agent's own tools and agents at any depth."""
+def members(root: Any) -> Iterator[tuple[Any, str]]:
+    """A tool or an agent, and the agent's own tools and agents at any depth, each with its path."""
     waiting, seen = [(root, getattr(root, "name", None) or type(root).__name__)], set()
     while waiting:
         member, path = waiting.pop()
         if id(member) in seen:
             continue
         seen.add(id(member))
+        yield member, path
+        if _is_a(member, "smolagents.agents", "MultiStepAgent"):
+            for name, inner in (member.tools | member.managed_agents).items():
+                waiting.append((inner, f"{path}.{name}"))
+
+
+def refuse_host_code(root: Any) -> None:
+    for member, path in members(root):
         if _is_a(member, "smolagents.default_tools", "PythonInterpreterTool"):
             raise UsageError(f"tools: {path} would run code on the host; remove this tool")
         if hasattr(member, "python_executor") and not _is_sandboxed(member.python_executor):
@@ -34,6 +43,3 @@ def refuse_host_code(root: Any) -> None:
                 f"tools: the agent {path} would run its code on the host; "
                 "create it with executor=HatchwayExecutor(...)"
             )
-        if _is_a(member, "smolagents.agents", "MultiStepAgent"):
-            for name, inner in (member.tools | member.managed_agents).items():
-                waiting.append((inner, f"{path}.{name}"))

@@ -40,6 +40,10 @@ class OutcomeUnknown(HatchwayError):
     """Raise it in a tool that may have acted. The call is not repeated without a reviewer."""
 
 
+class NeedsApproval(HatchwayError):
+    """Raise it in a tool that has not acted yet. After a reviewer's yes, it is called again."""
+
+
 class RunError(HatchwayError):
     """From Result.raise_for_status()."""
 

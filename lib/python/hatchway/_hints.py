@@ -10,6 +10,7 @@ import datetime
 import enum
 import math
 import pathlib
+import re
 import types
 import typing
 import uuid
@@ -18,6 +19,9 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
+from . import _data_hints, _incoming
+from ._codec import scalars
+from ._codec.notes import Noted, bare
 from ._errors import UsageError
 from ._values import MAX_INT_DIGITS, decode, encode
 
@@ -30,16 +34,20 @@ class Shape(NamedTuple):
 
 
 def _expect(value: Any, *kinds: type) -> Any:
+    """The members of a list or dict keep their notes."""
+    value = value.members if isinstance(value, Noted) else value
     if type(value) not in kinds:
         raise TypeError(f"expected {kinds[0].__name__}, not {type(value).__name__}")
     return value
 
 
 def _to_decimal(value: Any) -> Decimal:
-    return Decimal(repr(value) if type(value) is float else _expect(value, Decimal, int))
+    note = value.note if isinstance(value, Noted) else {}
+    return scalars.read_decimal(_expect(value, Decimal, int, float), note)
 
 
 def _to_int(value: Any) -> int:
+    value = bare(value)
     if type(value) is int:
         return value
     exact = _to_decimal(value)  # JSON Schema counts 1.0 and 1e3 as integers
@@ -49,6 +57,7 @@ def _to_int(value: Any) -> int:
 
 
 def _to_float(value: Any) -> float:
+    value = bare(value)
     near = float(_expect(value, float, int, Decimal))
     if not math.isfinite(near):
         raise ValueError("too large for a float")
@@ -64,7 +73,31 @@ def _zoned(parse: Callable[[str], object]) -> Callable[[str], object]:
     return lambda text: parse(text.replace("Z", "+00:00"))  # Python 3.10 does not read Z
 
 
-ANYTHING = Shape({}, lambda value: value)
+def _noted(kind: str, shape: Shape) -> Shape:
+    """A note has the zone, and nanoseconds. Without one that fits, the JSON alone decides."""
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, Noted) and value.note.get("is") == kind:
+            built = _incoming.current().attempt(value)
+            if built is not value:
+                return built
+        return shape.convert(value)
+
+    return _named(kind, Shape(shape.schema, convert))
+
+
+def _named(name: str, shape: Shape) -> Shape:
+    """Signatures show the name, since the program has that type too."""
+    return Shape({**shape.schema, "x-python": name}, shape.convert)
+
+
+def _to_datetime(text: str) -> object:
+    if re.search(r"[.,]\d{6}0*[1-9]", text):
+        raise ValueError("a datetime holds no nanoseconds; round it to microseconds")
+    return _zoned(datetime.datetime.fromisoformat)(text)
+
+
+ANYTHING = Shape({}, lambda value: _incoming.current().untyped(value))
 
 _SCALARS: dict[object, Shape] = {
     Any: ANYTHING,
@@ -73,15 +106,16 @@ _SCALARS: dict[object, Shape] = {
     bool: Shape({"type": "boolean"}, lambda value: _expect(value, bool)),
     int: Shape({"type": "integer"}, _to_int),
     float: Shape({"type": "number"}, _to_float),
-    Decimal: Shape({"type": "number"}, _to_decimal),
+    Decimal: _named("Decimal", Shape({"type": "number"}, _to_decimal)),
     str: _text(str),
     pathlib.Path: _text(pathlib.Path),
     uuid.UUID: _text(uuid.UUID, format="uuid"),
-    datetime.date: _text(datetime.date.fromisoformat, format="date"),
-    datetime.time: _text(_zoned(datetime.time.fromisoformat), format="time"),
-    datetime.datetime: _text(_zoned(datetime.datetime.fromisoformat), format="date-time"),
-    datetime.timedelta: Shape(
-        {"type": "number"}, lambda value: datetime.timedelta(seconds=_to_float(value))
+    datetime.date: _named("date", _text(datetime.date.fromisoformat, format="date")),
+    datetime.time: _named("time", _text(_zoned(datetime.time.fromisoformat), format="time")),
+    datetime.datetime: _noted("datetime", _text(_to_datetime, format="date-time")),
+    datetime.timedelta: _noted(
+        "timedelta",
+        Shape({"type": "number"}, lambda value: datetime.timedelta(seconds=_to_float(value))),
     ),
 }
 
@@ -112,6 +146,7 @@ def _choice(options: list[Any]) -> Shape:
     values = _plain(options)
 
     def convert(value: Any) -> Any:
+        value = bare(value)
         for option, plain in zip(options, values, strict=True):
             if plain == value and isinstance(plain, bool) == isinstance(value, bool):
                 return option
@@ -157,6 +192,8 @@ class Shaper:
             return self._union(arguments)
         if origin in _SCALARS:
             return _SCALARS[origin]
+        if found := _data_hints.find(origin, arguments, is_result=self._mode == "serialization"):
+            return Shape(*found)
         if origin in _COLLECTIONS:
             return self._collection(_COLLECTIONS[origin], *arguments)
         if origin is tuple:
@@ -209,25 +246,35 @@ class Shaper:
 
         adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(hint)
         prefix = f"m{len(self._definitions)}_"  # two models may share a name
-        schema = adapter.json_schema(ref_template=f"#/$defs/{prefix}{{model}}", mode=self._mode)
+        schema = adapter.json_schema(
+            ref_template=f"#/$defs/{prefix}{{model}}",
+            mode=self._mode,
+            schema_generator=_data_hints.schema_generator(),
+        )
+        if self._mode == "serialization":  # a File in a model is known by its note
+            schema = _data_hints.without_paths(schema)
         self._definitions.update({prefix + k: v for k, v in schema.pop("$defs", {}).items()})
-        return Shape(schema, lambda value: adapter.validate_json(encode(value, "the argument")))
+        return Shape(schema, lambda value: _data_hints.validate(adapter, value))
 
     def _union(self, hints: tuple[Any, ...]) -> Shape:
         members = [self.shape(hint) for hint in hints]
 
         def convert(value: Any) -> Any:
-            if type(value) in hints:
-                return value
+            noted = [m for m in members if _data_hints.is_noted_as(value, m.schema)]
+            if not noted and type(bare(value)) in hints:
+                return _incoming.current().within(value)
             faults = []
-            for member in members:
+            for member in noted or members:
                 try:
                     return member.convert(value)
                 except (TypeError, ValueError, ArithmeticError) as fault:
                     faults.append(str(fault))
             raise ValueError("; or ".join(faults))
 
-        return Shape({"anyOf": [member.schema for member in members]}, convert)
+        schemas = [member.schema for member in members]
+        if self._mode == "serialization" and sum(hint is not type(None) for hint in hints) > 1:
+            schemas = _data_hints.without_paths(schemas)
+        return Shape({"anyOf": schemas}, convert)
 
     def _collection(self, kind: type, item: object = Any) -> Shape:
         schema, convert = self.shape(item)
@@ -257,10 +304,14 @@ class Shaper:
             except (TypeError, ValueError):  # JSON has put quotes around it
                 return keys.convert(decode(name.encode()))
 
-        return Shape(
-            {"type": "object", **({"additionalProperties": schema} if schema else {})},
-            lambda value: {convert_key(k): convert(v) for k, v in _expect(value, dict).items()},
+        def convert_all(value: Any) -> dict[Any, Any]:
+            members = {convert_key(k): convert(v) for k, v in _expect(value, dict).items()}
+            return _incoming.current().with_keys(members, value) if keys is ANYTHING else members
+
+        whole = Shape(
+            {"type": "object", **({"additionalProperties": schema} if schema else {})}, convert_all
         )
+        return _named("dict[int, Any]", whole) if key is int else whole
 
     def _typed_dict(self, hint: Any) -> Shape:
         hints = typing.get_type_hints(hint, localns={hint.__name__: hint}, include_extras=True)

@@ -10,6 +10,7 @@ import re
 import sys
 import types
 import typing
+from contextvars import ContextVar
 from typing import Annotated, Any, get_args, get_origin
 
 from ._errors import ToolError, UsageError
@@ -30,6 +31,16 @@ _OTHERS = {
 }
 # Names that are too common to go by alone, each with the packages in which it counts.
 _COMMON = {"Context": ("mcp", "fastmcp", "llama_index", "workflows"), "Runtime": ("langgraph",)}
+
+ABSENT = object()
+
+#: An adapter sets it for the time of a program.
+framework = ContextVar[object]("hatchway_framework", default=None)
+
+
+def framework_context() -> Any:
+    """For a tool or its policy: the `context` of the code tool's Invocation, or None."""
+    return framework.get()
 
 
 def _names(hint: object) -> set[str]:
@@ -89,6 +100,37 @@ class _RunContext:
 def is_context(hint: object) -> bool:
     """Whether the run has a value for it. Of the other types, a default is all that there is."""
     return bool(_names(hint) & {*_CONTEXTS, "RunnableConfig"})
+
+
+def from_framework(hint: object) -> object:
+    """What the framework that runs the program has for such a parameter, or ABSENT."""
+    names, real = _names(hint), framework_context()
+    kinds = _names(type(real))
+    if names & kinds & _CONTEXTS:
+        return real
+    if "ToolRuntime" not in kinds:
+        return ABSENT
+    if "InjectedState" in names:
+        state, field = real.state, getattr(hint, "field", None)
+        if not field or isinstance(state, list):
+            return state if field in (None, "messages") else ABSENT
+        return (
+            state.get(field, ABSENT) if isinstance(state, dict) else getattr(state, field, ABSENT)
+        )
+    if "InjectedStore" in names and real.store is not None:
+        return real.store
+    return call_id() if is_call_id(hint) else ABSENT
+
+
+def is_call_id(hint: object) -> bool:
+    return "InjectedToolCallId" in _names(hint)
+
+
+def call_id() -> str:
+    """Not the code tool's, which all calls of a program would share."""
+    from ._callbacks import current_call  # which imports this module
+
+    return current_call().call_id
 
 
 def value_for(parameter: str, hint: object) -> object:

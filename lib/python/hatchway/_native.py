@@ -18,7 +18,7 @@ class Error(ctypes.Structure):
     _fields_ = (("message", ctypes.c_char * MESSAGE_BYTES),)
 
 
-# hw_tool_fn, hw_review_fn and hw_model_fn have one shape.
+# hw_tool_fn, hw_review_fn, hw_model_fn and hw_span_fn have one shape.
 Callback = CFUNCTYPE(None, c_void_p, c_void_p)
 EventCallback = CFUNCTYPE(None, c_char_p, c_void_p, c_size_t, c_void_p)
 CheckCallback = CFUNCTYPE(c_int, c_char_p, POINTER(Error), c_void_p)
@@ -33,6 +33,7 @@ class Hooks(ctypes.Structure):
         ("check_answer", CheckCallback),
         ("on_call", Callback),
         ("event_types", c_char_p),
+        ("on_span", Callback),
     )
 
 
@@ -63,12 +64,24 @@ _EXCEPTIONS: dict[int, type[Exception]] = {
     errno.ESTALE: SessionExpiredError,
 }
 _OF_RUNS = {**_EXCEPTIONS, errno.ENOENT: NotFoundError, errno.ETIMEDOUT: TimeoutError}
+_OF_DECISIONS = {
+    errno.EINVAL: UsageError,
+    errno.ENOENT: NotFoundError,
+    errno.EALREADY: NotFoundError,
+    errno.EPERM: PermissionError,
+    errno.ESTALE: UsageError,
+}
+_SPECIAL: dict[str, dict[int, type[Exception]]] = {
+    "runtime_get": _OF_RUNS,
+    "runtime_find": _OF_RUNS,
+    "approvals_decide": _OF_DECISIONS,
+}
 
 
 def _fallible(name: str, *takes: Any) -> Callable[..., int]:
     """Declares a function that ends in `hw_error *`, as one that raises."""
     function = _declare(_waiting, name, c_int, *takes, POINTER(Error))
-    exceptions = _OF_RUNS if name.startswith("run_") or name == "runtime_get" else _EXCEPTIONS
+    exceptions = _OF_RUNS if name.startswith("run_") else _SPECIAL.get(name, _EXCEPTIONS)
 
     def call(*arguments: object) -> int:
         error = Error()
@@ -134,8 +147,15 @@ call_id = _declare(_instant, "call_id", c_char_p, c_void_p)
 call_run_data = _declare(_instant, "call_run_data", c_void_p, c_void_p)
 call_is_cancelled = _declare(_instant, "call_is_cancelled", c_int, c_void_p)
 call_return = _declare(_waiting, "call_return", c_int, c_void_p, c_char_p)
+call_types = _declare(_instant, "call_types", c_char_p, c_void_p)
+call_files = _declare(_instant, "call_files", c_char_p, c_void_p)
+call_accepts_arrow = _declare(_instant, "call_accepts_arrow", c_int, c_void_p)
+call_folder = _declare(_waiting, "call_folder", c_char_p, c_void_p)
+call_return_types = _declare(_waiting, "call_return_types", c_int, c_void_p, c_char_p)
 call_fail = _declare(_instant, "call_fail", None, c_void_p, c_char_p)
 call_fail_unknown = _declare(_instant, "call_fail_unknown", None, c_void_p, c_char_p)
+call_needs_approval = _declare(_instant, "call_needs_approval", None, c_void_p, c_char_p)
+call_is_approved = _declare(_instant, "call_is_approved", c_int, c_void_p)
 
 review_request = _declare(_instant, "review_request", c_char_p, c_void_p)
 review_run_data = _declare(_instant, "review_run_data", c_void_p, c_void_p)
@@ -148,6 +168,9 @@ turn_is_cancelled = _declare(_instant, "turn_is_cancelled", c_int, c_void_p)
 turn_reply = _declare(_waiting, "turn_reply", c_int, c_void_p, c_char_p)
 turn_fail = _declare(_instant, "turn_fail", None, c_void_p, c_char_p)
 
+span_describe = _declare(_instant, "span_describe", c_char_p, c_void_p)
+span_set_context = _declare(_instant, "span_set_context", None, c_void_p, c_char_p, c_char_p)
+
 settings_new = _making("settings_new")
 settings_free = _declare(_instant, "settings_free", None, c_void_p)
 settings_load = _fallible("settings_load", c_void_p, c_char_p)
@@ -157,6 +180,9 @@ settings_set_reviewer = _declare(
     _instant, "settings_set_reviewer", None, c_void_p, Callback, c_void_p
 )
 settings_set_policy = _declare(_instant, "settings_set_policy", None, c_void_p, Callback, c_void_p)
+settings_set_tool_policy = _fallible(
+    "settings_set_tool_policy", c_void_p, c_char_p, Callback, c_void_p
+)
 settings_set_model = _declare(_instant, "settings_set_model", None, c_void_p, Callback, c_void_p)
 
 cancel_new = _making("cancel_new")
@@ -170,13 +196,18 @@ runtime_shut_down = _declare(_waiting, "runtime_shut_down", None, c_void_p)
 runtime_continue = _answering("runtime_continue", c_void_p, c_char_p, c_char_p, _HOOKS)
 runtime_ask = _answering("runtime_ask", c_void_p, c_char_p, c_char_p, _HOOKS)
 runtime_apply = _answering("runtime_apply", c_void_p, c_char_p, c_char_p, _HOOKS)
+runtime_reload = _fallible("runtime_reload", c_void_p, c_void_p, _HOOKS)
+runtime_state_dir = _declare(_instant, "runtime_state_dir", c_char_p, c_void_p)
 runtime_warm = _fallible("runtime_warm", c_void_p, _HOOKS)
 runtime_connect = _fallible("runtime_connect", c_void_p, _HOOKS)
 runtime_tools = _answering("runtime_tools", c_void_p)
+runtime_describe = _answering("runtime_describe", c_void_p, c_char_p)
+result_for_model = _answering("result_for_model", c_char_p, c_char_p)
 runtime_status = _answering("runtime_status", c_void_p)
 
 runtime_start = _making("runtime_start", c_void_p, c_char_p, c_char_p, _HOOKS)
 runtime_get = _making("runtime_get", c_void_p, c_char_p)
+runtime_find = _making("runtime_find", c_void_p, c_char_p)
 run_free = _declare(_waiting, "run_free", None, c_void_p)
 run_share = _declare(_instant, "run_share", c_void_p, c_void_p)
 run_id = _declare(_instant, "run_id", c_char_p, c_void_p)
@@ -189,7 +220,16 @@ run_events = _fallible(
 )
 run_files = _answering("run_files", c_void_p, c_char_p, c_int)
 
+approvals_list = _answering("approvals_list", c_char_p)
+approvals_decide = _fallible("approvals_decide", c_char_p, c_char_p, c_char_p)
+
+conversation_new = _making("conversation_new", c_void_p, c_char_p)
+conversation_free = _declare(_waiting, "conversation_free", None, c_void_p)
+conversation_ask = _answering("conversation_ask", c_void_p, c_char_p, c_char_p, _HOOKS)
+
 session_new = _making("session_new", c_void_p, c_char_p)
 session_free = _declare(_waiting, "session_free", None, c_void_p)
 session_id = _declare(_instant, "session_id", c_char_p, c_void_p)
+session_has_expired = _declare(_waiting, "session_has_expired", c_int, c_void_p)
+session_continue = _answering("session_continue", c_void_p, c_char_p, c_char_p, _HOOKS)
 session_run = _answering("session_run", c_void_p, c_char_p, c_char_p, _HOOKS)

@@ -15,7 +15,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar
 
-from . import _native
+from . import _native, _tracing
 from ._handle import Handle
 from ._records import Event
 from ._threads import Background, background_loop
@@ -97,11 +97,14 @@ class Operation(Generic[T]):
     ) -> None:
         self._handle, self._action, self._switch = handle, action, cancel
         self._on_event, self._check_answer = on_event, check_answer
+        #: Further functions for some types of event. They must not block.
+        self.notices: dict[str, Callable[[dict[str, Any]], None]] = {}
         self.context = contextvars.copy_context()
         self.loop: asyncio.AbstractEventLoop | None = None
         self._reader = EventReader()
         self._lock = threading.RLock()  # a signal handler may cancel
         self._flag = 0
+        self._spans = _tracing.join()
         self._cancelled = self._ended = False
 
     # The caller's side
@@ -161,6 +164,9 @@ class Operation(Generic[T]):
             if self._flag:
                 _native.cancel_trigger(self._flag)
 
+    def is_over(self) -> bool:
+        return self._cancelled or self._ended
+
     def _perform(self) -> T:
         try:
             pointer = self._handle.acquire(self)
@@ -182,9 +188,11 @@ class Operation(Generic[T]):
         hooks = _native.Hooks(ctypes.sizeof(_native.Hooks), self._flag, user_data=id(self))
         hooks.on_event = _EVENT_CALLBACK
         if not self._on_event:
-            hooks.event_types = b" ".join(kind.encode() for kind in _NOTICES)
+            hooks.event_types = b" ".join(kind.encode() for kind in _NOTICES | self.notices)
         if self._check_answer:
             hooks.check_answer = _CHECK_CALLBACK
+        if self._spans:
+            hooks.on_span = _SPAN_CALLBACK
         return hooks
 
     def _end(self) -> None:
@@ -200,6 +208,8 @@ class Operation(Generic[T]):
     def invoke(self, function: Callable[[], object], is_unwanted: Callable[[], object]) -> Any:
         """Calls the embedder's function in the caller's context, and awaits what is awaitable."""
         context = self.context.copy()
+        if self._spans and (span := self._spans.innermost()):
+            context.run(self._spans.make_current, span)
         work = Background(functools.partial(context.run, function))
         while not work.wait(_POLL_SECONDS):
             if is_unwanted():
@@ -225,6 +235,8 @@ class Operation(Generic[T]):
     def _deliver(self, kind: str, data: bytes) -> None:
         if kind in _NOTICES:
             _NOTICES[kind](decode(data))
+        if kind in self.notices:
+            self.notices[kind](decode(data))
         if not (handler := self._on_event):
             return
         try:
@@ -284,5 +296,15 @@ def _on_answer(answer: bytes, why: Any, key: int) -> int:
     return objection is None
 
 
+def _on_span(span: int, key: int) -> None:
+    try:
+        operation = running[key]
+        assert operation._spans
+        operation.context.copy().run(operation._spans.update, span)
+    except BaseException:
+        log.exception("the application's tracer failed")
+
+
+_SPAN_CALLBACK = _native.Callback(_on_span)
 _EVENT_CALLBACK = _native.EventCallback(_on_event)
 _CHECK_CALLBACK = _native.CheckCallback(_on_answer)

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
+from . import _report
+from ._answer_model import AnswerModel, instance_of
+from ._codec.notes import attach
 from ._errors import RunError
+from ._file import File
+from ._hints import Shaper
+from ._incoming import Answer
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -95,16 +101,6 @@ class Call(Record):
         return self.outcome in ("denied", "over_budget", "invalid")
 
 
-class File(Record):
-    """A file that a run created or changed. `data` is None past `sandbox.files.max_inline`."""
-
-    _shown = ("path", "size")
-    path = Member[str]()
-    size = Member[int](key="bytes")
-    sha256 = Member[str]()
-    data = Member[bytes | None](_optional(base64.b64decode), key="base64")
-
-
 class PendingApproval(Record):
     """A request that a suspended run waits for."""
 
@@ -132,10 +128,9 @@ class Failure(Record):
 class Result(Record):
     """How a run, a session's step, a task or an apply ended."""
 
-    _shown = ("status", "value", "error", "stdout", "calls", "files")
+    _shown: tuple[str, ...] = ("status", "value", "error", "stdout", "calls", "files")
     run_id = Member[str]()
     status = Member[Status]()
-    value = Member[Any]()
     error = Member[Failure | None](_optional(Failure))
     stdout = Member[str]()
     stderr = Member[str]()
@@ -146,17 +141,51 @@ class Result(Record):
     unknown_calls = Member[list[Call]](_each(Call))
     #: What it started with and what its reads have set, such as "untrusted". Sorted.
     labels = Member[list[str]](_each(str))
-    files = Member[list[File]](_each(File))
     timing = Member[dict[str, float]]()
     plan = Member[dict[str, Any] | None]()
     approvals = Member[list[PendingApproval]](_each(PendingApproval))
     #: Where its program took another path when it was continued: `expected` and `made`.
     diverged = Member[dict[str, Any] | None]()
 
+    def __init__(self, raw: dict[str, Any], output: str | None = None) -> None:
+        super().__init__(raw)
+        self._output = output
+
+    @cached_property
+    def files(self) -> list[File]:
+        return [File._listed(entry, self._output) for entry in self.raw.get("files") or ()]
+
+    @cached_property
+    def value(self) -> Any:
+        """Its JSON, but with tables, series, bytes and images as themselves."""
+        return Answer(self.files).untyped(self._noted())
+
+    @overload
+    def value_as(self, hint: type[T]) -> T: ...
+    @overload
+    def value_as(self, hint: object) -> Any: ...
+    def value_as(self, hint: object) -> Any:
+        """As a tool would get it for that hint; for Any, as the program had it.
+
+        Raises ValueError if it does not fit.
+        """
+        convert = Shaper().shape(hint).convert
+        try:
+            return Answer(self.files, keeps_all=True).convert(convert, self._noted())
+        except (TypeError, ArithmeticError) as fault:
+            raise ValueError(str(fault)) from fault
+
+    def _noted(self) -> Any:
+        return attach(self.raw.get("value"), self.raw.get("value_types"))
+
     @property
     def ok(self) -> bool:
         """The program ended normally. It may have caught a refusal: see `refused_calls`."""
         return self.status == "ok"
+
+    def for_model(self, *, max_bytes: int = _report.MAX_BYTES) -> str:
+        """In words, for the program's author. Output, error and value share `max_bytes`."""
+        return _report.in_words(self.raw, max_bytes=max_bytes)
 
     def raise_for_status(self) -> Self:
         if not self.ok:
@@ -174,8 +203,19 @@ class StepResult(Result):
 class AskResult(Result):
     """`usage` counts turns and tokens. `steps` has each turn's program and its result."""
 
+    _shown = (*Result._shown, "reply")
     usage = Member[dict[str, Any]]()
     steps = Member[list[dict[str, Any]]]()
+    #: The model's words, if it has answered or asked in words. `value` is None then.
+    reply = Member[str | None]()
+    _model: type[AnswerModel] | None = None
+
+    @cached_property
+    def value(self) -> Any:
+        """As a run's; or an instance of the pydantic model that was the `answer_schema`."""
+        if self._model and self.status in ("ok", "unresolved") and self.reply is None:
+            return instance_of(self._model, self.raw.get("value"))
+        return super().value
 
 
 class ToolInfo(Record):
@@ -205,6 +245,8 @@ class ApprovalRequest(Record):
     program = Member[str]()
     expires_at = Member[str]()
     call_id = Member[str | None]()
+    #: For a call that was tried before, the id that its tool will see.
+    idempotency_key = Member[str | None]()
     tool = Member[str | None]()
     effect = Member[Effect | None]()
     arguments = Member[dict[str, Any]](lambda arguments: arguments or {})
@@ -266,11 +308,11 @@ class Decision:
 
 
 class ModelRequest(Record):
-    """One turn for a model. Each message has `role` and `content`."""
+    """One turn for a model. Each message has `role` and `content`: text, or parts with images."""
 
     _shown = ("messages",)
     system = Member[str]()
-    messages = Member[list[dict[str, str]]]()
+    messages = Member[list[dict[str, Any]]]()
     stop = Member[list[str]]()
     max_tokens = Member[int | None]()
     temperature = Member[float | None]()
@@ -285,6 +327,10 @@ class ModelReply:
     output_tokens: int | None = None
     finish: Literal["complete", "cut_off", "refused"] = "complete"
     total_tokens: int | None = None
+    #: The first two are parts of `input_tokens`, and the last of `output_tokens`.
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from . import _native
+from . import _native, _options
+from ._file import File
 from ._handle import Handle
 from ._operation import EventReader, Operation
 from ._options import StrPath
-from ._records import AskResult, Event, File, Result, StepResult
+from ._records import AskResult, Event, Result, StepResult
 from ._values import decode
 
 T = TypeVar("T")
@@ -74,7 +75,7 @@ class Run:
         """Lists the files that were kept with it, and writes them to a folder or an archive."""
         path = None if output is None else _native.text(os.fspath(output), "the output")
         listed = self._call(lambda run, _: _native.run_files(run, path, overwrite)).wait()
-        return [File(entry) for entry in decode(listed)]
+        return [File._listed(entry, _options.output_folder(output)) for entry in decode(listed)]
 
     def _waiting(self, timeout: float | None) -> Operation[Result]:
         endless = timeout is None or timeout == math.inf

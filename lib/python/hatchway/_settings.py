@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal, TypedDict
@@ -132,14 +133,17 @@ def _fill(native: int, tools: Tools, settings: Settings, callbacks: list[object]
         definition = encode(_present(made.definition), f"tools.{made.name}")
         callbacks.append(_callbacks.for_tool(made))
         _native.settings_add_tool(native, name, definition, callbacks[-1], None)
+        if made.policy:
+            callbacks.append(_callbacks.for_tool_policy(made.policy))
+            _native.settings_set_tool_policy(native, name, callbacks[-1], None)
 
 
-def new_runtime(tools: Tools, settings: Settings) -> tuple[int, list[object]]:
-    """The runtime, and the callbacks that must live for as long as it runs anything."""
-    callbacks: list[object] = []
+@contextlib.contextmanager
+def native_settings(tools: Tools, settings: Settings, callbacks: list[object]) -> Iterator[int]:
+    """Adds to `callbacks` what must live for as long as a runtime with these runs anything."""
     native = _native.settings_new()
     try:
         _fill(native, tools, settings, callbacks)
-        return _native.runtime_new(native), callbacks
+        yield native
     finally:
         _native.settings_free(native)

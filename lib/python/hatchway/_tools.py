@@ -8,7 +8,7 @@ import inspect
 import sys
 import typing
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from inspect import Parameter
 from typing import Any, Generic, ParamSpec, Protocol, TypedDict, TypeVar, overload
@@ -96,19 +96,27 @@ def tool(target: object = None, /, **options: Unpack[ToolOptions]) -> object:
 class Implementation:
     name: str
     definition: dict[str, Any]
-    #: Takes the arguments, and may return an awaitable.
+    #: Takes the arguments, each with its notes, and may return an awaitable.
     call: Callable[[dict[str, Any]], object]
     #: Preferred where the caller has an event loop.
     call_async: Callable[[dict[str, Any]], object] | None = None
+    #: Takes the arguments as JSON, and answers as a Policy does. It can only tighten.
+    policy: Callable[[dict[str, Any]], object] | None = None
 
 
-def implement(given: object) -> Implementation:
+#: Gives None for what is not its framework's.
+Convert = Callable[[Any], Implementation | None]
+
+
+def implement(given: object, convert: Convert | None = None) -> Implementation:
     wrapped: Tool[..., Any] = Tool(given, {})
     target, options = wrapped.target, dict(wrapped.options)
     refuse_host_code(target)
     # Whoever made such a tool has imported its framework, so this module need not.
     langchain = sys.modules.get("langchain_core.tools.base")
-    if langchain and isinstance(target, langchain.BaseTool):
+    if own := target if isinstance(target, Implementation) else convert and convert(target):
+        made = replace(own, definition=dict(own.definition))
+    elif langchain and isinstance(target, langchain.BaseTool):
         made = _from_langchain(target, wrapped.options)
     elif isinstance(getattr(target, "inputs", None), dict) and hasattr(target, "output_type"):
         made = _from_smolagents(target)
@@ -202,6 +210,11 @@ def _refuse_hidden(hidden: Collection[str], arguments: Mapping[str, Any]) -> Non
         raise ToolError(f"{min(taken)}: is not declared")
 
 
+def plain_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Without their notes, for a tool that checks them itself."""
+    return {name: ANYTHING.convert(value) for name, value in arguments.items()}
+
+
 def _from_function(target: Any, options: ToolOptions) -> Implementation:
     function, fixed = target, set[str]()
     while isinstance(function, functools.partial):
@@ -229,7 +242,7 @@ def _from_function(target: Any, options: ToolOptions) -> Implementation:
     except UsageError:
         if "parameters" not in options:
             raise
-        shape = ANYTHING
+        shape = object_of({}, [], ANYTHING)
 
     def call(arguments: dict[str, Any]) -> object:
         _refuse_hidden(hidden, arguments)
@@ -238,7 +251,9 @@ def _from_function(target: Any, options: ToolOptions) -> Implementation:
         except ValueError as fault:
             raise ToolError(str(fault)) from fault
         for name, hint in injected.items():
-            if named[name].default is Parameter.empty or _injected.is_context(hint):
+            if (real := _injected.from_framework(hint)) is not _injected.ABSENT:
+                keywords[name] = real
+            elif named[name].default is Parameter.empty or _injected.is_context(hint):
                 keywords[name] = _injected.value_for(name, hint)
         return target(*[keywords.pop(p.name, p.default) for p in positional], **keywords)
 
@@ -250,13 +265,13 @@ def _from_function(target: Any, options: ToolOptions) -> Implementation:
     return Implementation(_name_of(function), definition, call)
 
 
-def _injected_by_langchain(target: Any) -> set[str]:
+def _injected_by_langchain(target: Any) -> dict[str, object]:
     """They may be marked on the function, on the model of its arguments, or on both."""
     fields = getattr(target.args_schema, "model_fields", {})
     names = {
-        name
+        name: hint
         for name, field in fields.items()
-        if _injected.find(field.rebuild_annotation()) is not None
+        if (hint := _injected.find(field.rebuild_annotation())) is not None
     }
     for attribute in ("func", "coroutine") if hasattr(target, "func") else ("_run", "_arun"):
         if inspect.isroutine(function := getattr(target, attribute, None)):
@@ -297,19 +312,29 @@ def _from_langchain(target: Any, options: ToolOptions) -> Implementation:
         schema = {"type": "object", "properties": target.args, "required": ["tool_input"]}
     elif not isinstance(schema, dict):
         schema = (getattr(schema, "model_json_schema", None) or schema.schema)()
-    hidden = _injected_by_langchain(target) - options.get("bind", {}).keys()
+    injected = _injected_by_langchain(target)
+    hidden = injected.keys() - options.get("bind", {}).keys()
     schema = _without(schema, hidden)
+    needs_id = any(_injected.is_call_id(injected[name]) for name in hidden)
 
     def envelope(arguments: dict[str, Any]) -> dict[str, Any]:
         _refuse_hidden(hidden, arguments)
+        given = plain_arguments(arguments)
+        for name in hidden:
+            if (real := _injected.from_framework(injected[name])) is not _injected.ABSENT:
+                given[name] = real
         # Bare arguments could pose as one. With no id, the result comes back as it is.
-        return {"type": "tool_call", "name": target.name, "args": arguments, "id": None}
+        call_id = _injected.call_id() if needs_id else None
+        return {"type": "tool_call", "name": target.name, "args": given, "id": call_id}
+
+    def content(result: object) -> object:
+        return getattr(result, "content", result) if needs_id else result
 
     def call(arguments: dict[str, Any]) -> object:
-        return target.invoke(envelope(arguments))
+        return content(target.invoke(envelope(arguments)))
 
-    def call_async(arguments: dict[str, Any]) -> object:
-        return target.ainvoke(envelope(arguments))
+    async def call_async(arguments: dict[str, Any]) -> object:
+        return content(await target.ainvoke(envelope(arguments)))
 
     definition = {"description": target.description, "parameters": schema}
     is_only_async = getattr(target, "func", True) is None
@@ -332,12 +357,27 @@ def _smolagents_schema(given: Mapping[str, Any]) -> Schema:
     return schema
 
 
+def _smolagents_hint(function: Any, parameter: Parameter | None) -> Shape | None:
+    """smolagents gives the type "object" to every class that it does not know, such as a date."""
+    try:
+        shape = _parameter_shape(Shaper(), function, parameter) if parameter else ANYTHING
+    except UsageError:
+        return None
+    is_object = shape.schema.get("type") == "object" or "$ref" in str(shape.schema)
+    return None if is_object or not shape.schema.keys() - {"default"} else shape
+
+
 def _from_smolagents(target: Any) -> Implementation:
     """A tool or a managed agent. smolagents marks both defaults and None as `nullable`."""
-    known = inspect.signature(getattr(target, "forward", target)).parameters
+    function = getattr(target, "forward", target)
+    known = inspect.signature(function).parameters
+    converters = {}
     properties, required, absent_as_none = {}, [], dict[str, None]()
     for name, given in target.inputs.items():
         properties[name] = _smolagents_schema(given)
+        if given.get("type") == "object" and (hint := _smolagents_hint(function, known.get(name))):
+            properties[name] = _described(hint.schema, given.get("description"))
+            converters[name] = hint.convert
         if name in known and known[name].default is not Parameter.empty:
             properties[name] = with_default(properties[name], known[name].default)
         elif not given.get("nullable"):
@@ -350,6 +390,12 @@ def _from_smolagents(target: Any) -> Implementation:
         "returns": getattr(target, "output_schema", None)
         or _smolagents_schema({"type": target.output_type}),
     }
-    return Implementation(
-        target.name, definition, lambda arguments: target(**absent_as_none | arguments)
-    )
+
+    def call(arguments: dict[str, Any]) -> object:
+        try:
+            typed = {k: converters.get(k, ANYTHING.convert)(v) for k, v in arguments.items()}
+        except ValueError as fault:
+            raise ToolError(str(fault)) from fault
+        return target(**absent_as_none | typed)
+
+    return Implementation(target.name, definition, call)

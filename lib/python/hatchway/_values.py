@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import dataclasses
-import datetime
-import enum
+import contextlib
 import json
-import os
-import uuid
-from collections import deque
-from collections.abc import Mapping, MappingView
+import re
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from ._codec.images import is_image
+from ._codec.models import as_json
+from ._codec.notes import Note
+from ._codec.pack import Packed, Packer
+from ._codec.text import spell
 from ._errors import UsageError
 
 # Converting an integer takes more than linear time, and the program chooses its length.
@@ -45,75 +45,43 @@ def _fraction(text: str) -> float | Decimal:
     return near if Decimal(repr(near)) == exact else exact
 
 
-_decoder = json.JSONDecoder(parse_int=_integer, parse_float=_fraction)
+_decoder = json.JSONDecoder(parse_float=_fraction)
+_long_decoder = json.JSONDecoder(parse_int=_integer, parse_float=_fraction)
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 def decode(text: bytes) -> Any:
-    return _decoder.raw_decode(text.decode())[0]
+    has_long = b"0" * _ALWAYS_ALLOWED_DIGITS in text.translate(_DIGITS_AS_ZEROS)
+    return (_long_decoder if has_long else _decoder).raw_decode(text.decode())[0]
 
 
-def _simplify(value: Any) -> object:
-    """One step towards plain JSON."""
-    if isinstance(value, enum.Enum):
-        return value.value
-    if isinstance(value, (datetime.date, datetime.time)):
-        return value.isoformat()
-    if isinstance(value, datetime.timedelta):
-        return value.total_seconds()
-    if isinstance(value, os.PathLike):
-        return os.fsdecode(value)
-    if isinstance(value, uuid.UUID):
-        return str(value)
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, (set, frozenset)):
-        try:
-            return sorted(value)
-        except TypeError:
-            return list(value)
-    if isinstance(value, (deque, range, MappingView)):
-        return list(value)  # type: ignore[arg-type]
-    if dataclasses.is_dataclass(type(value)):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if hasattr(type(value), "model_dump"):  # pydantic
-        return value.model_dump(mode="json", by_alias=True)
-    if hasattr(type(value), "tolist"):  # NumPy
-        return value.tolist()
-    raise TypeError(f"a value of type {type(value).__name__} has no JSON form")
+class _Plain(Packer):
+    """For settings and options, where a value is only its JSON."""
+
+    def special(self, value: Any) -> Packed | None:
+        if isinstance(value, (bytes, bytearray)) or is_image(value):
+            raise TypeError(f"a value of type {type(value).__name__} has no JSON form")
+        return self.pack(as_json(value)) if hasattr(type(value), "model_dump") else None
 
 
-_encoder = json.JSONEncoder(
-    default=_simplify, allow_nan=False, ensure_ascii=False, separators=(",", ":")
-)
+_encoder = json.JSONEncoder(allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+# The json module writes a key that is not text as one of these, and says nothing.
+_OTHER_KEY = re.compile(r'"(?:-?[0-9][0-9.e+-]*|true|false|null)":')
 
 
-def _spell(value: object) -> str:
-    """The slow way, for what the json module cannot write: decimals, long integers, other keys."""
-    if value is None or isinstance(value, (str, bool, float)):
-        return _encoder.encode(value)
-    if isinstance(value, (int, Decimal)):
-        if not Decimal(value).is_finite():
-            raise ValueError(f"{value} has no JSON form")
-        return str(Decimal(value))
-    if isinstance(value, (list, tuple)):
-        return "[" + ",".join(map(_spell, value)) + "]"
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_key(k)}:{_spell(v)}" for k, v in value.items()) + "}"
-    return _spell(_simplify(value))
-
-
-def _key(key: object) -> str:
-    text = _spell(key)
-    return text if text[0] == '"' else _encoder.encode(text)
-
-
-def encode(value: object, what: str) -> bytes:
+def encode_with_notes(value: object, what: str, packer: Packer) -> tuple[bytes, list[Note]]:
     try:
-        try:
-            return _encoder.encode(value).encode()
-        except (TypeError, ValueError):
-            return _spell(value).encode()
+        with contextlib.suppress(TypeError, ValueError):
+            text = _encoder.encode(value)
+            if not _OTHER_KEY.search(text):
+                return text.encode(), []
+        packed, notes = packer.whole(value)
+        return spell(packed).encode(), notes
     except RecursionError:
         raise UsageError(f"{what}: a value contains itself, or is nested too deep") from None
     except (TypeError, ValueError) as cause:
         raise UsageError(f"{what}: {cause}") from None
+
+
+def encode(value: object, what: str) -> bytes:
+    return encode_with_notes(value, what, _Plain())[0]

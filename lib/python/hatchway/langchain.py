@@ -2,48 +2,40 @@
 
 from __future__ import annotations
 
-import textwrap
+import dataclasses
+import sys
 import uuid
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 try:
     from langchain_core.runnables import RunnableConfig
-    from langchain_core.tools import BaseTool
-    from pydantic import BaseModel, Field
+    from langchain_core.runnables.config import var_child_runnable_config
+    from langchain_core.tools import BaseTool, InjectedToolArg
+    from pydantic import BaseModel, Field, PrivateAttr
 except ModuleNotFoundError as cause:
     raise ModuleNotFoundError(f"{cause}; install hatchway[langchain]", name=cause.name) from cause
 
-from . import _report
+from . import _adapter, _langgraph, _report
+from ._code_tool import CodeTool, Invocation, Pause, Reply
 from ._errors import UsageError
-from ._options import UNTRUSTED
-from ._records import Result, ToolInfo
+from ._langgraph import Node
 from ._runtime import Hatchway, Session
-from ._settings import Settings, Tools
-from ._values import encode
+from ._settings import Settings, Tools, split_tools
+from ._tools import implement
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-_DESCRIPTION = """\
-Run a Python program in a sandbox. You get what it prints and the value of its last expression. \
-{state} A call that fails raises ToolError, and one that is refused raises ToolDenied. \
-These functions are defined:
-"""
+#: As for HumanInTheLoopMiddleware: by tool, True, or a mapping with `allowed_decisions`.
+InterruptOn = Mapping[str, bool | Mapping[str, Any]]
 
 
 class _Arguments(BaseModel):
     code: str = Field(description="The Python program.")
-
-
-def _stub(tool: ToolInfo) -> str:
-    body = f'"""{tool.doc}"""' if tool.doc else "..."
-    return f"\ndef {tool.function}{tool.signature}:\n{textwrap.indent(body, '    ')}\n"
-
-
-def _describe(runner: Hatchway | Session) -> str:
-    state = "Variables stay" if isinstance(runner, Session) else "Nothing stays"
-    stubs = map(_stub, runner.tools())
-    return _DESCRIPTION.format(state=f"{state} for the next program.") + "".join(stubs)
+    # LangGraph fills in an argument of this name. Its type would need LangGraph installed.
+    runtime: Annotated[Any, InjectedToolArg] = Field(None, exclude=True)
 
 
 class HatchwayTool(BaseTool):
@@ -52,6 +44,9 @@ class HatchwayTool(BaseTool):
     The model gets the result in words, and the ToolMessage's `artifact` is its JSON document.
     Options for one run, such as `caller` and `task`, go in the config, under
     `configurable["hatchway"]`. Every program starts with the label "untrusted".
+
+    Each `thread_id` has its own session. A Session that is given serves the first. In a graph with
+    a checkpointer, a review is an interrupt; the tools of `interrupt_on` always need one.
     """
 
     runner: Hatchway | Session = Field(exclude=True)
@@ -59,6 +54,8 @@ class HatchwayTool(BaseTool):
     #: For the programs that come with no `thread_id`.
     conversation: str = Field(default_factory=lambda: uuid.uuid4().hex, exclude=True)
     response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
+    _code_tool: CodeTool = PrivateAttr()
+    _allowed: dict[str, list[str]] = PrivateAttr()
 
     def __init__(
         self,
@@ -66,23 +63,31 @@ class HatchwayTool(BaseTool):
         *,
         name: str = "execute_code",
         description: str | None = None,
-        max_output_length: int = 20_000,
+        max_output_length: int = _report.MAX_BYTES,
+        interrupt_on: InterruptOn | None = None,
         **settings: Unpack[Settings],
     ) -> None:
-        if not isinstance(tools, (Hatchway, Session)):
-            tools = Hatchway(tools, **settings)
-        elif settings:
-            raise UsageError(f"{min(settings)}: an open Hatchway has its settings already")
+        allowed = {
+            k: _allowed(k, rule) for k, rule in (interrupt_on or {}).items() if rule is not False
+        }
+        code_tool = CodeTool(
+            _guarded(tools, allowed) if allowed else tools,
+            name=name,
+            description=description,
+            max_output_length=max_output_length,
+            **settings,
+        )
         super().__init__(
             name=name,
-            description=description or _describe(tools),
+            description=code_tool.description,
             args_schema=_Arguments,
-            runner=tools,
+            runner=tools if isinstance(tools, Session) else code_tool.hatchway,
             max_output_length=max_output_length,
         )
+        self._code_tool, self._allowed = code_tool, allowed
 
     def close(self) -> None:
-        self.runner.close()
+        self._code_tool.close()
 
     def __enter__(self) -> Self:
         return self
@@ -90,38 +95,104 @@ class HatchwayTool(BaseTool):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run(self, code: str, config: RunnableConfig) -> tuple[str, dict[str, Any]]:
-        return self._reply(self.runner.run(_runnable(code), **self._options(config)))
+    def _to_args_and_kwargs(
+        self, tool_input: str | dict[str, Any], tool_call_id: str | None
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """InjectedToolCallId would refuse a call that has no id."""
+        arguments, keywords = super()._to_args_and_kwargs(tool_input, tool_call_id)
+        runtime = tool_input.get("runtime") if isinstance(tool_input, dict) else None
+        # Outside a ToolNode, a model could have sent it.
+        real = getattr(sys.modules.get("langgraph.prebuilt.tool_node"), "ToolRuntime", ())
+        runtime = runtime if isinstance(runtime, real) else None
+        return arguments, keywords | {"runtime": runtime, "call_id": tool_call_id}
 
-    async def _arun(self, code: str, config: RunnableConfig) -> tuple[str, dict[str, Any]]:
-        return self._reply(await self.runner.arun(_runnable(code), **self._options(config)))
+    def _run(
+        self, code: str, config: RunnableConfig, runtime: Any = None, call_id: str | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        if node := _node(config, runtime, call_id):
+            node.read()
+        with self._invoking(code, config, runtime, node) as invocation:
+            outcome = self._code_tool.invoke(invocation)
+        if node and isinstance(outcome, Pause):
+            node.forget_answer()
+        return self._reply(outcome, node)
 
-    def _options(self, config: RunnableConfig) -> dict[str, Any]:
+    async def _arun(
+        self, code: str, config: RunnableConfig, runtime: Any = None, call_id: str | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        if node := _node(config, runtime, call_id):
+            await node.aread()
+        with self._invoking(code, config, runtime, node) as invocation:
+            outcome = await self._code_tool.ainvoke(invocation)
+        if node and isinstance(outcome, Pause):
+            await node.aforget_answer()
+        return self._reply(outcome, node)
+
+    @contextmanager
+    def _invoking(
+        self, code: str, config: RunnableConfig, runtime: Any, node: Node | None
+    ) -> Iterator[Invocation]:
+        self._code_tool.max_output_length = self.max_output_length
         given = config.get("configurable", {})
-        options = dict(given.get("hatchway", {}))
-        labels = options.get("labels") or ()
-        if isinstance(labels, str):
-            raise UsageError(f"labels: must be a list, as in [{labels!r}]")
-        options["labels"] = sorted({*labels, UNTRUSTED})
-        if isinstance(self.runner, Hatchway):  # a session is a conversation already
-            thread = str(given.get("thread_id", self.conversation))
-            options.setdefault(
-                "conversation", f"{self.name} {uuid.uuid5(uuid.NAMESPACE_OID, thread)}"
+        thread, options = given.get("thread_id"), dict(given.get("hatchway") or {})
+        if thread is None and not isinstance(self.runner, Session):
+            options.setdefault("conversation", _unnamed(self.conversation, given, runtime))
+        child = var_child_runnable_config.get() or config
+        child = _langgraph.for_tools(child, node and node.answer)
+        context = runtime and dataclasses.replace(runtime, config=child)
+        invocation = Invocation(code, thread, context=context, options=options)
+        if node:
+            invocation = dataclasses.replace(
+                invocation, call=node.call, can_pause=True, answers=node.answers, run_id=node.run_id
             )
-        return options
+        with _langgraph.using(child):
+            yield invocation
 
-    def _reply(self, result: Result) -> tuple[str, dict[str, Any]]:
-        parts = [(result.stdout + result.stderr).rstrip("\n")]
-        if not result.ok:
-            parts.append(_report.failure(result))
-        if result.value is not None:
-            parts.append(f"Value: {encode(result.value, 'the value').decode()}")
-        if result.files:
-            parts.append(f"Files: {', '.join(file.path for file in result.files)}")
-        parts = [_report.shorten(part, self.max_output_length) for part in parts if part]
-        return "\n".join(parts + _report.notes(result)) or "It printed nothing.", result.raw
+    def _reply(self, outcome: Reply | Pause, node: Node | None) -> tuple[str, dict[str, Any]]:
+        if isinstance(outcome, Pause):
+            assert node
+            node.pause(outcome, self._allowed)
+        return outcome.text, outcome.result.raw
 
 
-def _runnable(code: str) -> str:
-    """A model's NUL is the program's error, and no reason to end the agent."""
-    return "raise SyntaxError('the program has a NUL character')" if "\0" in code else code
+def _unnamed(shared: str, given: Mapping[str, Any], runtime: Any) -> str:
+    """A conversation replays a failed program's results, so two users must not be in the same."""
+    own = sorted(
+        (key, value)
+        for key, value in given.items()
+        if isinstance(value, (str, int, uuid.UUID)) and not key.startswith(("__", "checkpoint_"))
+    )
+    messages = _langgraph.messages_in(runtime and runtime.state)
+    first = getattr(messages[0], "id", None) if messages else None
+    return _adapter.conversation_name(shared, (own, first)) if own or first else shared
+
+
+def _node(config: RunnableConfig, runtime: Any, call_id: str | None) -> Node | None:
+    if call_id is None or not Node.can_pause(config):
+        return None
+    return Node(config, call_id, runtime and runtime.state)
+
+
+def _allowed(name: str, rule: bool | Mapping[str, Any]) -> list[str]:
+    listed = rule.get("allowed_decisions", ()) if isinstance(rule, Mapping) else ()
+    allowed = [each for each in _langgraph.DECISIONS if rule is True or each in listed]
+    if not allowed:
+        raise UsageError(
+            f"interrupt_on: {name} must be True, False, or have allowed_decisions among "
+            "approve, edit and reject"
+        )
+    return allowed
+
+
+def _guarded(tools: Tools | Hatchway | Session, names: Mapping[str, object]) -> Tools:
+    if isinstance(tools, (Hatchway, Session)):
+        raise UsageError("interrupt_on: an open Hatchway has its rules already; use approval.tools")
+    functions, entries = split_tools(tools)
+    made = [implement(each) for each in functions]
+    if unknown := names.keys() - {each.name for each in made}:
+        raise UsageError(f"interrupt_on: {min(unknown)} is none of the Python tools given here")
+    for each in made:
+        if each.name in names:
+            each.policy = lambda _: {"action": "ask", "reason": "interrupt_on names this tool"}
+    named: dict[str, object] = {each.name: each for each in made}
+    return named | entries

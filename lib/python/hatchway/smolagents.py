@@ -2,39 +2,41 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import uuid
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 try:
+    from smolagents import CodeAgent, MultiStepAgent
     from smolagents.local_python_executor import (
         DEFAULT_MAX_LEN_OUTPUT,
         CodeOutput,
         InterpreterError,
         PythonExecutor,
     )
+    from smolagents.utils import truncate_content
 except ModuleNotFoundError as cause:
     raise ModuleNotFoundError(f"{cause}; install hatchway[smolagents]", name=cause.name) from cause
 
-from . import _report
-from ._agents import refuse_host_code
-from ._errors import SessionExpiredError
+from . import _adapter, _report, _smolagents_step
+from ._agents import members, refuse_host_code
+from ._errors import UsageError
 from ._operation import log
-from ._options import UNTRUSTED
-from ._records import Call, StepResult
+from ._options import UNTRUSTED, StepOptions
+from ._outgoing import Variables
+from ._records import Call, Result, StepResult
 from ._runtime import Hatchway, Session
 from ._settings import Settings, Tools, split_tools
-from ._tools import implement
-from ._values import encode
+from ._tools import implement, tool
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-# In smolagents final_answer is a tool, with keywords and perhaps code of its own, so the host
-# needs its arguments as they were given. The sandbox puts its own function back for each step.
-_FIRST_LINE = "final_answer = (lambda end: lambda *a, **k: end([a, k]))(final_answer)\n"
-_FIRST_LINES_FRAME = re.compile(r'  File "<step \d+>", line 1, in <lambda>\n(    .*\n)*')
-_PLACE = re.compile(r'(File "<step \d+>", line )(\d+)')
+# The default of `sandbox.timeout`, and that of `sandbox.max_lifetime`, which bounds any step.
+_STEP_TIMEOUT, _AGENT_TIMEOUT = "120s", "1h"
+_NAME = "agent"  # of an executor's only conversation
+_SAVED_TYPE = "hatchway, which is not saved; pass executor=HatchwayExecutor(...)"
 
 
 class HatchwayExecutor(PythonExecutor):
@@ -66,7 +68,9 @@ class HatchwayExecutor(PythonExecutor):
         self._max_logs = max_print_outputs_length
         self._agent_tools: dict[str, Any] = {}
         self._hatchway: Hatchway | None = None
-        self._session: Session | None = None
+        self._sessions: _adapter.Conversations | None = None
+        #: Managed agents, and functions that may call one. Empty if `timeout` is the user's.
+        self._delegating: set[str] = set()
         self._variables: dict[str, Any] = {}
         self._unsent: dict[str, Any] = {}
         self._conversation = uuid.uuid4().hex  # it outlives any one session
@@ -88,38 +92,44 @@ class HatchwayExecutor(PythonExecutor):
         self._rejected, self._unknown, self._was_told = None, [], False
         for each in tools.keys() - self._own_tools.keys():
             refuse_host_code(tools[each])
+            for member, path in members(tools[each]):
+                if getattr(member, "python_executor", None) is self:
+                    raise UsageError(f"tools: the agent {path} needs an executor of its own")
         if tools != self._agent_tools:
             self.cleanup()
             self._agent_tools = dict(tools)
         self._open()
 
     def send_variables(self, variables: dict[str, Any]) -> None:
-        for name, value in variables.items():
-            encode(value, f"the variable {name} cannot enter the sandbox")
+        Variables(variables)  # which refuses what cannot enter the sandbox
         self._variables.update(variables)
         self._unsent.update(variables)
 
     def __call__(self, code_action: str) -> CodeOutput:
         self.state["_print_outputs"] = ""
-        result = self._step(_FIRST_LINE + code_action)
-        logs = self.state["_print_outputs"]
-        logs += _report.shorten(result.stdout + result.stderr, self._max_logs)
-        logs += "".join(f"\n{note}" for note in _report.notes(result))
+        result, is_reopened = self._step(code_action)
+        logs = f"{_adapter.REOPENED}\n" if is_reopened else ""
+        logs += truncate_content(result.stdout + result.stderr, self._max_logs)
+        if notes := _report.in_words(result.raw, parts=["calls", "session"]):
+            logs += f"\n{notes}"
         self.state["_print_outputs"] = logs
         if not result.ok and not (result.final and result.status == "unresolved"):
-            why = _FIRST_LINES_FRAME.sub("", _report.failure(result))
-            why = _PLACE.sub(lambda at: f"{at[1]}{int(at[2]) - 1}", why)
-            raise InterpreterError(_report.shorten(why, self._max_logs))
+            why = _report.in_words(result.raw, max_bytes=self._max_logs, parts=["error"])
+            raise InterpreterError(_smolagents_step.as_written(why))
         if result.final and self._unknown:
             self._heed_unknown()
-        output = self._answer(*result.value) if result.final else result.value
+        try:
+            value = result.value_as(Any)
+        except ValueError as fault:
+            raise InterpreterError(f"The value cannot leave the sandbox: {fault}") from fault
+        output = self._answer(*_smolagents_step.arguments_of(value)) if result.final else value
         return CodeOutput(output=output, logs=logs, is_final_answer=result.final)
 
     def cleanup(self) -> None:
         """Destroys the sandbox. A later step starts another."""
         if self._hatchway:
             self._hatchway.close()
-        self._hatchway = self._session = None
+        self._hatchway = self._sessions = None
 
     def __enter__(self) -> Self:
         return self
@@ -129,49 +139,72 @@ class HatchwayExecutor(PythonExecutor):
 
     def _heed_unknown(self) -> None:
         """An agent has no status for this, so its answer and the log must say it."""
-        doubt = _report.doubt(self._unknown)
+        doubt = _doubt(self._unknown)
         if not self._was_told:
             self._was_told = True
-            raise InterpreterError(f"{doubt} Do not try again. Give a final answer that says so.")
+            raise InterpreterError(f"{doubt}\nDo not try again. Give a final answer that says so.")
         log.warning("hatchway: %s", doubt)
 
-    def _open(self) -> Session:
-        if not self._hatchway:
-            tools = self._agent_tools | self._own_tools
-            tools.pop("final_answer", None)
-            self._hatchway = Hatchway(tools, **self._settings)
-        if not self._session:
-            self._session = self._hatchway.session(caller=self._caller, context=self._context)
-            self._unsent = dict(self._variables)
-        return self._session
+    def _open(self) -> _adapter.Conversations:
+        if not self._sessions:
+            self._hatchway = self._new_hatchway()
+            self._sessions = _adapter.Conversations()
+            self._sessions.prepare(_NAME, self._new_session)
+        return self._sessions
 
-    def _step(self, code: str) -> StepResult:
-        def run() -> StepResult:
-            return self._open().run(
-                code,
-                vars=self._unsent,
-                filename=f"<step {len(self.results) + 1}>",
-                resume=self._rejected,
-                conversation=self._conversation,
-                labels=sorted(self._labels),
-                task=self.task,
-            )
+    def _new_session(self) -> Session:
+        assert self._hatchway
+        return self._hatchway.session(caller=self._caller, context=self._context)
 
-        session = self._open()
-        try:
-            result = run()
-        except SessionExpiredError:
-            session.close()
-            self._session = None
-            self.state["_print_outputs"] = "The sandbox had expired: earlier variables are gone.\n"
-            result = run()
-        self._unsent = dict(self._variables) if result.state == "lost" else {}
+    def _new_hatchway(self) -> Hatchway:
+        """A managed agent takes many turns of a model, more than the usual timeouts allow."""
+        agents = {
+            name: tool(each, timeout=_AGENT_TIMEOUT)
+            for name, each in self._agent_tools.items()
+            if isinstance(each, MultiStepAgent)
+        }
+        tools = self._agent_tools | agents | self._own_tools
+        tools.pop("final_answer", None)
+        settings, sandbox = self._settings.copy(), self._settings.get("sandbox") or {}
+        self._delegating = set()
+        if agents and "timeout" not in sandbox and not settings.get("config"):
+            settings["sandbox"] = {**sandbox, "timeout": _AGENT_TIMEOUT}
+            self._delegating = set(agents)
+        return Hatchway(tools, **settings)
+
+    def _limits(self, code: str) -> dict[str, str] | None:
+        """Only a step that may call a managed agent gets the longer time."""
+        if self._delegating.isdisjoint(re.findall(r"\w+", code)):
+            return {"timeout": _STEP_TIMEOUT} if self._delegating else None
+        self._delegating.update(re.findall(r"\b(?:def|class) +(\w+)", code))
+        return None
+
+    def _step(self, code: str) -> tuple[StepResult, bool]:
+        """Also says whether earlier variables were lost with an idle session."""
+        sessions = self._open()
+        options: StepOptions = {
+            "filename": f"<step {len(self.results) + 1}>",
+            "resume": self._rejected,
+            "conversation": self._conversation,
+            "labels": sorted(self._labels),
+            "task": self.task,
+            "limits": self._limits(code),
+        }
+
+        def work(session: Session) -> _adapter.Work[Result]:
+            variables = self._unsent if sessions.has_variables(_NAME) else self._variables
+            options["vars"] = variables | _smolagents_step.variables()
+            program = _smolagents_step.prepare(_adapter.runnable(code))
+            return cast(Result, (yield session._run(program, options)))
+
+        step = sessions.perform(_NAME, self._new_session, work)
+        result, self._unsent = cast(StepResult, step.result), {}
         if result.final or result.ok:
             self._rejected = result.run_id if result.final else None
-        self._unknown = _report.still_unknown(self._unknown, result)
+        self._unknown = _still_unknown(self._unknown, result)
         self._labels.update(result.labels)
         self.results.append(result)
-        return result
+        return result, step.is_reopened
 
     def _answer(self, arguments: list[Any], keywords: dict[str, Any]) -> Any:
         finish = self._agent_tools.get("final_answer")
@@ -183,3 +216,37 @@ class HatchwayExecutor(PythonExecutor):
         if len(named) != len(arguments) + len(keywords) or named.keys() - finish.inputs.keys():
             raise InterpreterError(f"final_answer takes only: {', '.join(finish.inputs)}")
         return finish(**named)
+
+
+def _still_unknown(earlier: list[Call], result: StepResult) -> list[Call]:
+    """A call stops being unknown once it has been made again, and has succeeded."""
+    settled = {call.raw.get("idempotency_key") for call in result.calls if call.outcome == "ok"}
+    calls = {call.call_id: call for call in (*earlier, *result.unknown_calls)}
+    return [call for key, call in calls.items() if key not in settled]
+
+
+def _doubt(calls: list[Call]) -> str:
+    listed = [call.raw | {"outcome": "unknown"} for call in calls]
+    return _report.in_words({"status": "unresolved", "calls": listed}, parts=["calls"])
+
+
+def _guard_saving() -> None:
+    """smolagents saves an agent that was given an executor as "local", and loads it as that.
+
+    An executor never sees its agent, so only the class can be told. A parent's type wins over
+    those of its managed agents on loading, so it is marked too.
+    """
+    save = CodeAgent.to_dict
+
+    @functools.wraps(save)
+    def to_dict(agent: CodeAgent) -> dict[str, Any]:
+        saved: dict[str, Any] = save(agent)
+        executors = (getattr(member, "python_executor", None) for member, _ in members(agent))
+        if any(isinstance(executor, HatchwayExecutor) for executor in executors):
+            saved["executor_type"] = _SAVED_TYPE
+        return saved
+
+    CodeAgent.to_dict = to_dict  # type: ignore[assignment, method-assign]
+
+
+_guard_saving()

@@ -44,7 +44,7 @@ string(REPLACE ".so" "-hatchway.so" bundled_curl ${CURL_SONAME})
 hatchway_lazy_curl(manylinux_curl ${bundled_curl})
 
 add_executable(manylinux_cli libarchive_support.c $<TARGET_OBJECTS:hatchway_cli>)
-target_link_libraries(manylinux_cli PRIVATE manylinux_curl)
+target_link_libraries(manylinux_cli PRIVATE manylinux_curl PkgConfig::EDIT)
 
 get_target_property(objects hatchway SOURCES)
 get_target_property(options hatchway LINK_OPTIONS)

@@ -12,8 +12,21 @@
 #define MAX_PATH_SHOWN 150
 #define SHAPES "each must be a path, {\"name\", \"path\"} or {\"name\", \"base64\"}"
 
+typedef struct named_input {
+    const char *path, *base64;
+    char *name;
+    hw_json *row; /* of the manifest, or NULL */
+    size_t position;
+} named_input;
+
+typedef struct input_list {
+    named_input *items;
+    size_t count;
+} input_list;
+
 typedef struct sending {
     hw_inputs_transfer *transfer;
+    const input_list *list;
     hw_json *names; /* so far, as keys */
     unsigned warnings;
     const char *name, *root; /* of the input that is being sent: its name, and its real path */
@@ -43,7 +56,77 @@ static int send_entry(hw_inputs_transfer *transfer, const hw_entry *entry, hw_er
     return transfer->sink ? transfer->sink->add(transfer->sink, entry, err) : 0;
 }
 
-static int send_path(sending *s, const char *name, const char *path, hw_error *err);
+/* ---- SQLite databases in WAL mode ---- */
+
+#define SQLITE_MAGIC "SQLite format 3"
+#define SQLITE_READ_VERSION_AT 19
+#define SQLITE_WAL_VERSION 2
+
+static bool is_wal_header(const char *data, size_t size)
+{
+    return size > SQLITE_READ_VERSION_AT && memcmp(data, SQLITE_MAGIC, sizeof SQLITE_MAGIC) == 0 &&
+           data[SQLITE_READ_VERSION_AT] == SQLITE_WAL_VERSION;
+}
+
+static bool is_wal_database(int fd)
+{
+    char header[SQLITE_READ_VERSION_AT + 1];
+    return pread(fd, header, sizeof header, 0) == sizeof header &&
+           is_wal_header(header, sizeof header);
+}
+
+/* Whether `name` will be sent anyway. `beside` is what a walk found in the same folder, or NULL. */
+static bool is_given(const sending *s, const char *name, const hw_found *beside)
+{
+    if (beside)
+        return faccessat(beside->parent_fd, strrchr(name, '/') + 1, F_OK, 0) == 0;
+    for (size_t i = 0; i < s->list->count; i++)
+        if (strcmp(s->list->items[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+/* Sends it empty if `path` is NULL, or there is no such file. */
+static int send_wal_file(sending *s, const char *name, const char *path, hw_error *err)
+{
+    HW_AUTO_FD int fd =
+        path ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+    struct stat status = { .st_mode = S_IFREG };
+    if (fd >= 0 ? fstat(fd, &status) < 0 : path && errno != ENOENT)
+        return hw_fail_errno(err, "it cannot be read");
+    const char *fault = S_ISREG(status.st_mode) ? hw_entry_path_fault(name) : "it is not a file";
+    if (fault)
+        return hw_fail(err, -EINVAL, "%s", fault);
+    hw_entry entry = { name, S_IFREG, status.st_size, hw_read_descriptor, &fd };
+    const char *nothing = "";
+    if (fd < 0)
+        entry = (hw_entry){ name, S_IFREG, 0, hw_read_memory, (void *)&nothing };
+    return send_entry(s->transfer, &entry, err);
+}
+
+/*
+ * In a read-only folder, SQLite opens such a database only if its two other files are there. The
+ * log has the latest commits, so it comes along from beside `real_path`, unless that is NULL. The
+ * index is empty: SQLite rebuilds it in memory.
+ */
+static int send_wal_files(sending *s, const char *name, const char *real_path,
+                          const hw_found *found, hw_error *err)
+{
+    HW_AUTO_FREE char *index = hw_format("%s-shm", name);
+    HW_AUTO_FREE char *log = hw_format("%s-wal", name);
+    HW_AUTO_FREE char *log_path = real_path ? hw_format("%s-wal", real_path) : NULL;
+    if (!index || !log || (real_path && !log_path))
+        return hw_fail_memory(err);
+    int rc = is_given(s, index, found) ? 0 : send_wal_file(s, index, NULL, err);
+    if (rc == 0 && !is_given(s, log, found))
+        rc = send_wal_file(s, log, log_path, err);
+    return rc < 0 ? hw_wrap(err, rc, "its write-ahead log") : 0;
+}
+
+/* ---- Files, folders and links ---- */
+
+static int send_path(sending *s, const char *name, const char *path, const hw_found *link,
+                     hw_error *err);
 
 static bool is_within(const char *path, const char *folder)
 {
@@ -68,7 +151,7 @@ static int send_link(sending *s, const hw_found *found, hw_error *err)
     if (fault)
         return hw_fail(err, -EINVAL, "%s", fault);
     s->links++;
-    int rc = send_path(s, found->path, target, err);
+    int rc = send_path(s, found->path, target, found, err);
     s->links--;
     return rc;
 }
@@ -96,10 +179,14 @@ static int send_found(void *context, const hw_found *found, hw_error *err)
     int rc = S_ISREG(found->status.st_mode) ? hw_found_open(found, &fd, &entry, err) : 0;
     if (rc == 0)
         rc = send_entry(s->transfer, &entry, err);
+    if (rc == 0 && fd >= 0 && is_wal_database(fd))
+        rc = send_wal_files(s, found->path, NULL, found, err);
     return rc < 0 ? blame(found->path, rc, err) : 0;
 }
 
-static int send_path(sending *s, const char *name, const char *path, hw_error *err)
+/* `link` is what led to it within a folder, or NULL. */
+static int send_path(sending *s, const char *name, const char *path, const hw_found *link,
+                     hw_error *err)
 {
     HW_AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct stat status;
@@ -112,6 +199,8 @@ static int send_path(sending *s, const char *name, const char *path, hw_error *e
     hw_entry entry = { name, status.st_mode, is_folder ? 0 : status.st_size, hw_read_descriptor,
                        &fd };
     int rc = send_entry(s->transfer, &entry, err);
+    if (rc == 0 && !is_folder && is_wal_database(fd))
+        return send_wal_files(s, name, link ? path : s->root, link, err);
     hw_walk walk = {
         .visit = send_found,
         .context = s,
@@ -129,7 +218,10 @@ static int send_base64(sending *s, const char *name, const char *text, hw_error 
         return bytes.failed ? hw_fail_memory(err) : hw_fail(err, -EINVAL, "it is not base64");
     const char *next = bytes.data;
     hw_entry entry = { name, S_IFREG, (int64_t)bytes.size, hw_read_memory, (void *)&next };
-    return send_entry(s->transfer, &entry, err);
+    int rc = send_entry(s->transfer, &entry, err);
+    return rc == 0 && is_wal_header(bytes.data, bytes.size)
+               ? send_wal_files(s, name, NULL, NULL, err)
+               : rc;
 }
 
 /* The last component as it was written; for "." and "..", that of the folder that they mean. */
@@ -189,22 +281,10 @@ static int send_named(sending *s, char *name, const char *path, const char *base
     HW_AUTO_FREE char *root = realpath(path, NULL);
     s->name = name;
     s->root = root ? root : path; /* which then cannot be opened either, or is no folder */
-    rc = send_path(s, name, path, err);
+    rc = send_path(s, name, path, NULL, err);
     s->name = s->root = NULL;
     return rc;
 }
-
-typedef struct named_input {
-    const char *path, *base64;
-    char *name;
-    hw_json *row; /* of the manifest, or NULL */
-    size_t position;
-} named_input;
-
-typedef struct input_list {
-    named_input *items;
-    size_t count;
-} input_list;
 
 static void input_list_clear(input_list *list)
 {
@@ -272,7 +352,7 @@ int hw_inputs_send(const hw_json *inputs, hw_inputs_transfer *transfer, hw_error
     HW_JSON_EACH (input, inputs)
         rc = rc < 0 ? rc : add_input(&list, input, transfer->manifest, err);
     qsort(list.items, list.count, sizeof *list.items, by_path);
-    sending s = { .transfer = transfer, .names = names };
+    sending s = { .transfer = transfer, .list = &list, .names = names };
     for (size_t i = 0; rc == 0 && i < list.count; i++)
         rc = send_input(&s, &list.items[i], err);
     return rc;

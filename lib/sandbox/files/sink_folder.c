@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -96,6 +97,20 @@ static int write_file(const folder_sink *self, int folder_fd, const char *name,
     return rc < 0 ? rc : hw_draft_publish(&draft, name, self->policy.overwrite, err);
 }
 
+/* SQLite would apply the log of an old database to the one that takes its place. */
+static void remove_old(int fd, const char *name)
+{
+    char other[NAME_MAX + sizeof "-shm"];
+    if (fstatat(fd, name, &(struct stat){ 0 }, AT_SYMLINK_NOFOLLOW) < 0)
+        return;
+    (void)hw_tree_remove(fd, name);
+    (void)snprintf(other, sizeof other, "%s-shm", name);
+    if (unlinkat(fd, other, 0) < 0)
+        return;
+    (void)snprintf(other, sizeof other, "%s-wal", name);
+    (void)unlinkat(fd, other, 0);
+}
+
 static int add(hw_sink *sink, const hw_entry *entry, hw_error *err)
 {
     const folder_sink *self = (folder_sink *)sink;
@@ -108,7 +123,7 @@ static int add(hw_sink *sink, const hw_entry *entry, hw_error *err)
     for (char *rest = path;;) {
         const char *name = strsep(&rest, "/");
         if (!rest && self->policy.mirror)
-            (void)hw_tree_remove(fd, name);
+            remove_old(fd, name);
         if (!rest && !S_ISDIR(entry->mode))
             return write_file(self, fd, name, entry, err);
         int rc = enter(self, &fd, name, err);

@@ -1,5 +1,8 @@
 #include "sandbox/transport/bridge.h"
 
+#include <string.h>
+#include <sys/param.h>
+
 #include "sandbox/transport/channel.h"
 
 /* Further requests wait in the sandbox's own memory. */
@@ -88,9 +91,20 @@ static bool is_closed(hw_bridge *bridge)
     return bridge->closed;
 }
 
-static void pay_for(const hw_bridge *bridge, hw_request *request)
+/* All of it, unless it is an order that a NUL and bare bytes follow. It borrows them. */
+static hw_buf json_part(const hw_buf *body)
 {
-    size_t cost = hw_message_cost(&request->body, bridge->max_message);
+    static const char order[] = "{\"transfer\"";
+    hw_buf part = *body;
+    if (strncmp(hw_buf_text(body), order, strlen(order)) == 0)
+        part.size = strlen(body->data);
+    return part;
+}
+
+static void pay_for(hw_request *request)
+{
+    hw_buf json = json_part(&request->body);
+    size_t cost = hw_message_cost(&json) + request->body.size - json.size;
     if (hw_share_await(&request->share, cost, request->patience, &request->why) < 0) {
         hw_error_prepend(&request->why, "the request cannot be held");
         request->unreadable = true;
@@ -103,7 +117,7 @@ static bool admit(hw_bridge *bridge, hw_request *request)
     bool more = false;
     bool taken = bridge->transport->ops->take(bridge->transport, request, &more);
     if (taken)
-        pay_for(bridge, request);
+        pay_for(request);
     if (more)
         notify(bridge);
     return taken && !is_closed(bridge);
@@ -118,22 +132,36 @@ static void acknowledge(hw_transport *transport, const hw_json *message)
 }
 
 /* False if the handler wants nothing more. Only text is kept, since replying may have to wait. */
-static bool answer(hw_bridge *bridge, hw_request *request, hw_buf *reply, hw_share *share)
+static bool answer(hw_bridge *bridge, hw_request *request, bool on_socket, hw_buf *reply,
+                   hw_share *share)
 {
     HW_AUTO(hw_json) *message = NULL;
+    hw_buf json = json_part(&request->body);
     bool faulty =
-        request->unreadable ||
-        hw_message_parse_request(&request->body, bridge->max_message, &message, &request->why) < 0;
-    hw_buf_clear(&request->body);
+        request->unreadable || hw_message_parse_request(&json, &message, &request->why) < 0;
+    size_t bare_size = request->body.size - MIN(json.size + 1, request->body.size);
+    if (bare_size == 0)
+        hw_buf_clear(&request->body);
     if (!faulty && bridge->transport->ops->acknowledge)
         acknowledge(bridge->transport, message);
     int64_t failed_step = bridge->handler.failed_step;
     if (failed_step && hw_json_int(hw_json_get(message, "step"), INT64_MAX) <= failed_step)
         faulty = hw_fail(&request->why, true,
                          "the call is from a thread or process that a failed step left behind");
-    HW_AUTO(hw_json) *response = bridge->handler.answer(
-        bridge->handler.context, message, faulty ? request->why.message : NULL,
-        &(hw_call_shares){ &request->share, share });
+    const hw_bridge_handler *handler = &bridge->handler;
+    hw_file_order order = {
+        .fields = faulty ? NULL : hw_json_get(message, "transfer"),
+        .bare = bare_size ? request->body.data + json.size + 1 : NULL,
+        .bare_size = bare_size,
+        .socket = on_socket ? bridge->transport : NULL,
+        .share = share,
+    };
+    HW_AUTO(hw_json) *response =
+        order.fields
+            ? handler->transfer(handler->context, &order)
+            : handler->answer(handler->context, message, faulty ? request->why.message : NULL,
+                              &(hw_call_shares){ &request->share, share });
+    hw_buf_clear(&request->body);
     hw_json_write(reply, response);
     hw_buf_add_char(reply, '\n');
     return response;
@@ -154,7 +182,7 @@ static void serve(hw_bridge *bridge, hw_request *request, bool on_socket)
     HW_AUTO_SHARE hw_share share = { .use = HW_MEMORY_RESULT };
     HW_AUTO_BUF hw_buf reply = { 0 };
     hw_error why;
-    bool answered = answer(bridge, request, &reply, &share);
+    bool answered = answer(bridge, request, on_socket, &reply, &share);
     hw_share_release(&request->share);
     int rc =
         answered && request->id[0] ? send_reply(bridge, request->id, on_socket, &reply, &why) : 0;
@@ -217,7 +245,7 @@ static void *work_on_socket(void *argument)
         hw_request request = request_new(bridge);
         rc = hw_socket_take(bridge->transport, bridge->max_message, &request);
         if (rc == 0)
-            pay_for(bridge, &request);
+            pay_for(&request);
         if (rc == 0 && !is_closed(bridge))
             serve(bridge, &request, true);
         request_clear(&request);

@@ -1,9 +1,43 @@
-/* Serves one step's requests, concurrently, over any transport. */
+/*
+ * Serves one step's requests, concurrently, over any transport. docs/bridge.md has their format.
+ *
+ * The runner adds "step" (so that what a failed step left behind is refused), "line" for reviewers,
+ * and for a continuation "clock" (its readings since the last call) and "alone" (it has no other
+ * thread or process). None of these lets a call through. An MCP tool's response may add "files"
+ * (path: base64) for the guest to write, or a failure's "data" and its whole "message".
+ *
+ * Tables come from the guest only as JSON, so the gate can judge every cell, and the host parses
+ * no binary format of the guest's.
+ */
 #pragma once
 
 #include "sandbox/transport/transport.h"
 
 typedef struct hw_bridge hw_bridge;
+
+/*
+ * A request that is no call, but moves a part of a file: {"transfer": {"do": ORDER, ...}}. The
+ * guest sends the bytes and the host opens no path that it names, so there is no link or race to
+ * defend against. The reply has a "reason" if the order failed.
+ *
+ *   send     name, bytes  begins an upload and gives its id; the reply that completes it has
+ *                         "file", a reference that one call may use
+ *   write    id, base64   adds a part; under `files`, a NUL and bare bytes may follow instead
+ *   pipe     id           under `socket`: after the reply, all the bytes bare, and a second reply
+ *   abandon  id or file   removes an upload
+ *   fetch    id           of a response's "transfers": puts it at input/.tools/ID/NAME and says
+ *                         "ready"; under `stream` it only begins
+ *   read     id           under `stream`: the next part as "base64", and "ready" with the last
+ *   release  id           gives a fetched file's room back
+ */
+typedef struct hw_file_order {
+    const hw_json *fields;
+    const char *bare; /* bytes that came with it, or NULL */
+    size_t bare_size;
+    const hw_transport
+        *socket;     /* if it came on that transport's pipe, which is then the handler's */
+    hw_share *share; /* to be grown for a large reply */
+} hw_file_order;
 
 typedef struct hw_bridge_handler {
     /*
@@ -13,6 +47,7 @@ typedef struct hw_bridge_handler {
      */
     hw_json *(*answer)(void *context, const hw_json *request, const char *fault,
                        const hw_call_shares *shares);
+    hw_json *(*transfer)(void *context, const hw_file_order *order); /* likewise */
     void *context;
     int64_t failed_step; /* the latest, or 0: a request that is left from then is refused */
     int wake_fd;         /* a flag to raise if the bridge breaks, or is drained */

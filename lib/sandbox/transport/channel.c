@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/json/cost.h"
+
 #define LEAD '\xFF'
 #define MARK_SIZE (sizeof(hw_id) - 1)
 #define MAX_FRAME 4096
@@ -11,34 +13,32 @@
 #define MAX_ACKNOWLEDGEMENTS 4096
 #define LONGEST_HEAD 512
 #define ENVELOPE_VALUES 256
+#define REQUEST_COPIES 3
+/* The gate's, and one that a tool or the masking for a reviewer makes. */
+#define REQUEST_TREES 2
 
-static int parse(const char *text, size_t size, int64_t max_message,
-                 const hw_json_unparsed *unparsed, hw_json **out, hw_error *err)
+static int parse(const char *text, size_t size, const hw_json_unparsed *unparsed, hw_json **out,
+                 hw_error *err)
 {
     /* The message and its `arguments` are two levels that are not the value's own. */
-    hw_json_limits limits = { HW_JSON_MAX_DEPTH + 2, hw_json_values_within((size_t)max_message) };
+    hw_json_limits limits = { HW_JSON_MAX_DEPTH + 2, SIZE_MAX };
     hw_error why;
     int rc = hw_json_parse_partly(text, size, &limits, unparsed, out, &why);
     if (rc == 0)
         return 0;
     const char *after_line = strstr(why.message, ": ");
-    return hw_fail(err, rc, "%s%s", after_line ? after_line + 2 : why.message,
-                   rc == -E2BIG && strstr(why.message, "more than") ? "; raise sandbox.max_message"
-                                                                    : "");
+    return hw_fail(err, rc, "%s", after_line ? after_line + 2 : why.message);
 }
 
-int hw_message_parse(const char *text, size_t size, int64_t max_message, hw_json **out,
-                     hw_error *err)
+int hw_message_parse(const char *text, size_t size, hw_json **out, hw_error *err)
 {
-    static const char *const value[] = { "value", NULL };
-    return parse(text, size, max_message, &(hw_json_unparsed){ value, 1, ENVELOPE_VALUES }, out,
-                 err);
+    static const char *const value[] = { "value", "types", NULL };
+    return parse(text, size, &(hw_json_unparsed){ value, 1, ENVELOPE_VALUES, NULL }, out, err);
 }
 
-size_t hw_message_cost(const hw_buf *text, int64_t max_message)
+size_t hw_message_cost(const hw_buf *text)
 {
-    return 3 * text->size +
-           hw_json_overhead(text->data, text->size, hw_json_values_within((size_t)max_message));
+    return REQUEST_COPIES * text->size + REQUEST_TREES * hw_json_overhead(text->data, text->size);
 }
 
 /* When the arguments are malformed, the part before them can still say which tool was meant. */
@@ -58,18 +58,17 @@ static int check_shape(const hw_json *request, hw_error *err)
         const char *key;
         hw_json_type type;
     } notes[] = {
-        { "step", HW_JSON_NUMBER },
-        { "line", HW_JSON_NUMBER },
-        { "alone", HW_JSON_BOOLEAN },
-        { "clock", HW_JSON_STRING },
+        { "step", HW_JSON_NUMBER },  { "line", HW_JSON_NUMBER }, { "alone", HW_JSON_BOOLEAN },
+        { "clock", HW_JSON_STRING }, { "types", HW_JSON_ARRAY }, { "arrow", HW_JSON_BOOLEAN },
     };
     const hw_json *tool = hw_json_get(request, "tool");
     const hw_json *arguments = hw_json_get(request, "arguments");
     const hw_json *ack = hw_json_get(request, "ack");
-    size_t known = (size_t) !!tool + !!arguments + !!ack;
+    bool is_transfer = !tool && hw_json_is(hw_json_get(request, "transfer"), HW_JSON_OBJECT);
+    size_t known = (size_t) !!tool + !!arguments + !!ack + is_transfer;
     for (size_t i = 0; i < HW_COUNT(notes); i++)
         known += hw_json_is(hw_json_get(request, notes[i].key), notes[i].type);
-    if (!hw_json_text(tool) || known != hw_json_count(request))
+    if (!(hw_json_text(tool) || is_transfer) || known != hw_json_count(request))
         return hw_fail(err, -EINVAL, "a request is an object with a `tool` name and `arguments`");
     if (arguments && !hw_json_is(arguments, HW_JSON_OBJECT))
         return hw_fail(err, -EINVAL, "the arguments must be an object, not %s",
@@ -79,10 +78,10 @@ static int check_shape(const hw_json *request, hw_error *err)
     return 0;
 }
 
-int hw_message_parse_request(const hw_buf *text, int64_t max_message, hw_json **out, hw_error *err)
+int hw_message_parse_request(const hw_buf *text, hw_json **out, hw_error *err)
 {
     HW_AUTO(hw_json) *request = NULL;
-    int rc = parse(hw_buf_text(text), text->size, max_message, NULL, &request, err);
+    int rc = parse(hw_buf_text(text), text->size, NULL, &request, err);
     if (rc < 0)
         hw_error_prepend(err, "the request is not valid JSON");
     else

@@ -1,3 +1,13 @@
+/*
+ * docs/bridge.md has the guest's side. A worker opens each request beneath a descriptor that was
+ * taken before the guest started, following no link and never blocking, and reads it once. After
+ * lost events, and when a step ends, the folder is scanned.
+ *
+ * The guest polls, because under gVisor its inotify misses the host's writes, and host FIFOs and
+ * sockets need extra flags. It cannot remove responses, so it acknowledges them: under "ack", or by
+ * renaming an empty file to requests/.ack-NAME. `.hatch` and `requests` are mounts, so calls still
+ * work after a program has emptied or filled its workspace.
+ */
 #include "sandbox/transport/files.h"
 
 #include <fcntl.h>

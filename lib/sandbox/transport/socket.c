@@ -1,3 +1,13 @@
+/*
+ * `stream`, with a shorter way for the usual call. The runner inherits two pipes as descriptors 3
+ * and 4; runsc passes on only the standard ones, so there they are sent on stdin. They are not a
+ * Unix socket, because a program could ask that about the host's network, and send descriptors on
+ * it that block whoever closes them.
+ *
+ * A request is one Q frame, and its response one line; other bytes are dropped. A larger request, a
+ * second at the same time, or one from another process goes through the relay. An interrupted
+ * caller sends an empty frame, so that the host stops sending, and uses the relay from then on.
+ */
 #include <sys/stat.h>
 
 #include "backends/common/hardening.h"
@@ -185,6 +195,23 @@ int hw_socket_take(const hw_transport *transport, int64_t max_message, hw_reques
     if (found.frames == 1)
         (void)hw_request_set_id(request, "0", 1);
     return 0;
+}
+
+void hw_socket_widen(const hw_transport *transport, size_t size)
+{
+    (void)fcntl(transport->pipes.requests_fd, F_SETPIPE_SZ, (int)size ?: PIPE_CAPACITY);
+}
+
+ssize_t hw_socket_read(const hw_transport *transport, void *data, size_t size, hw_deadline deadline)
+{
+    for (;;) {
+        ssize_t got = read(transport->pipes.requests_fd, data, size);
+        if (got >= 0 || errno != EAGAIN)
+            return got > 0 ? got : -EPIPE;
+        int rc = hw_poll_one(transport->pipes.requests_fd, POLLIN, deadline);
+        if (rc < 0)
+            return rc;
+    }
 }
 
 /* False if the caller waits no more. */

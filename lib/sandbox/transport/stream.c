@@ -1,3 +1,8 @@
+/*
+ * The container's first process relays calls: "NAME REQUEST" in Q frames, and "NAME RESPONSE" in an
+ * R message. A caller that writes the line "?" to the relay gets a name, and may then send requests
+ * of one frame itself, as the runner does. A program's own Q frames meet the same gate.
+ */
 #include "sandbox/transport/transport.h"
 
 #include <stdio.h>
@@ -40,7 +45,8 @@ static void equip(hw_transport *transport, hw_container_spec *spec)
     spec->gid = HW_GUEST_ID;
     const hw_sandbox_config *config = ((stream *)transport)->config;
     spec->workspace_bytes = config->workspace_bytes;
-    spec->input_bytes = config->files.max_input_bytes + config->files.max_count * LARGEST_PAGE;
+    spec->input_bytes = config->files.max_input_bytes + config->files.max_transfer_bytes +
+                        2 * config->files.max_count * LARGEST_PAGE;
 }
 
 static int connect_to(hw_transport *transport, hw_container *container, hw_deadline deadline,

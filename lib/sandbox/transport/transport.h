@@ -96,6 +96,11 @@ int hw_socket_new(const char *sandbox_name, const hw_sandbox_config *config, hw_
  * next up until it is killed, so they are not for the thread that keeps its time.
  */
 int hw_socket_take(const hw_transport *transport, int64_t max_message, hw_request *request);
+/* Waits for bytes that the guest was asked to send bare. Their number, or a negative errno. */
+ssize_t hw_socket_read(const hw_transport *transport, void *data, size_t size,
+                       hw_deadline deadline);
+/* For such bytes, lets the pipe hold that many, if the kernel does. 0 gives its usual size. */
+void hw_socket_widen(const hw_transport *transport, size_t size);
 /* A cancel, or a guest that waits no more, is no failure. SIGPIPE must be blocked. */
 int hw_socket_reply(const hw_transport *transport, const hw_buf *body, int cancel_fd,
                     hw_error *err);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/json/cost.h"
 #include "base/os/deadline.h"
 #include "server/http/common/log.h"
 #include "server/http/routes.h"
@@ -24,7 +25,8 @@
 typedef struct http_holding {
     LIST_ENTRY(http_holding) link;
     const char *token; /* NULL until it counts */
-    size_t bytes, overhead;
+    size_t bytes;
+    hw_json_meter meter;
     size_t charged;
     hw_share share;
 } http_holding;
@@ -76,9 +78,10 @@ static int http_bodies_charge(http_bodies *all, http_holding *holding, const cha
                               const char *piece, size_t size, hw_error *err)
 {
     holding->bytes += size;
-    holding->overhead += hw_json_overhead(piece, size, HW_JSON_MAX_VALUES);
-    /* One body alone always fits: its size and its number of values have limits of their own. */
-    size_t cost = MIN(holding->bytes + holding->overhead, all->limit / 2);
+    hw_json_meter_add(&holding->meter, piece, size);
+    size_t parsed = holding->bytes + holding->meter.overhead;
+    /* One body alone always fits here, though the allowance may still refuse it. */
+    size_t cost = MIN(parsed, all->limit / 2);
     if (cost <= SMALL_BODY)
         return 0;
     HW_LOCK(&all->mutex);
@@ -86,7 +89,7 @@ static int http_bodies_charge(http_bodies *all, http_holding *holding, const cha
     if (rc < 0)
         return rc;
     holding->share.use = HW_MEMORY_UPLOAD;
-    rc = hw_share_await(&holding->share, cost, hw_deadline_in(0, -1), err);
+    rc = hw_share_await(&holding->share, parsed, hw_deadline_in(0, -1), err);
     if (rc < 0)
         return hw_wrap(err, rc == -ENOMEM ? -EFBIG : -EAGAIN, "the body cannot be held");
     if (!holding->token)

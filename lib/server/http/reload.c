@@ -63,8 +63,8 @@ static void reload(const http_service_options *options, int stop_fd)
             log_failure(options->runtime, &why);
         return;
     }
-    log_warnings(next);
     hw_generation_adopt(next);
+    log_warnings(next);
     /* There may be notifications to send now. */
     hw_maintenance_start(next->maintenance);
     hw_changes_announce(next->store->changes);

@@ -41,6 +41,7 @@ static const http_route routes[] = {
     { "GET", "/v1/approvals/events", APPROVE, .handle = http_get_approval_events,
       .query = { "limit", "after" } },
     { "GET", "/v1/approvals/{id}", APPROVE, .handle = http_get_approval },
+    { "GET", "/v1/approvals/{id}/files/{sha256}", APPROVE, .handle = http_get_approval_file },
     { "POST", "/v1/approvals/{id}", APPROVE, .handle = http_post_decision, .is_urgent = always },
     { "GET", "/v1/audit", APPROVE | AUDIT, .handle = http_get_audit },
     { "GET", "/v1/audit/records", AUDIT, .handle = http_get_audit_records,

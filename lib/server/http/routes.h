@@ -29,7 +29,8 @@ http_handler http_post_session, http_get_sessions, http_get_session, http_delete
 http_handler http_get_runs, http_get_run, http_delete_run, http_get_file, http_post_call;
 http_handler http_get_events;
 /* routes/approvals.c */
-http_handler http_get_approvals, http_get_approval_events, http_get_approval, http_post_decision;
+http_handler http_get_approvals, http_get_approval_events, http_get_approval,
+    http_get_approval_file, http_post_decision;
 /* routes/calls.c */
 http_handler http_get_calls, http_post_resolution;
 /* routes/pauses.c */

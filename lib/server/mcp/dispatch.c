@@ -2,7 +2,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "server/mcp/internal.h"
+#include "server/mcp/files.h"
 #include "server/mcp/runs.h"
 
 #define INSTRUCTIONS                                                                               \
@@ -65,7 +65,7 @@ static void mcp_dispatch_batch(mcp_peer *peer, const hw_json *messages, mcp_sink
     *b = (batch){ sink, 1, PTHREAD_MUTEX_INITIALIZER, hw_json_new_array() };
     HW_JSON_EACH (message, messages) {
         b->open++;
-        mcp_dispatch(peer, message, (mcp_sink){ gather, end_one, b });
+        mcp_dispatch(peer, message, (mcp_sink){ gather, end_one, b, sink.trace });
     }
     end_one(b);
 }
@@ -85,6 +85,7 @@ static hw_json *introduce(void)
     hw_json *result = hw_json_new_object();
     hw_json *capabilities = hw_json_put(result, "capabilities", hw_json_new_object());
     hw_json_put(capabilities, "tools", hw_json_new_object());
+    hw_json_put(capabilities, "resources", hw_json_new_object());
     hw_json_put_text(result, "instructions", INSTRUCTIONS);
     return result;
 }
@@ -137,6 +138,13 @@ static const struct method {
 } methods[] = {
     { "tools/call", mcp_tools_call, STATELESS | INITIALIZED, true },
     { "tools/list", mcp_tools_list, STATELESS | INITIALIZED, true },
+    { "resources/list", mcp_resources_list, STATELESS | INITIALIZED, true },
+    { "resources/templates/list", mcp_resources_list_templates, STATELESS | INITIALIZED, false },
+    /*
+     * At once, so that a connection holds one file at a time, and so that HTTP answers with a body:
+     * the Python SDK refuses an event of over 1 MiB.
+     */
+    { "resources/read", mcp_resources_read, STATELESS | INITIALIZED, false },
     { "server/discover", discover, STATELESS, false },
     { "initialize", initialize, UNINITIALIZED | INITIALIZED, false },
     { "ping", ping, UNINITIALIZED | INITIALIZED, false },
@@ -221,9 +229,13 @@ static void take_request(mcp_peer *peer, const hw_rpc *rpc, mcp_sink sink)
         .sink = sink,
         .id = hw_json_copy(rpc->id),
         .params = hw_json_copy(rpc->params),
+        .trace = hw_trace_context_read(hw_json_get(rpc->params, "_meta")),
         .revision = hw_mcp_revision_newest(false),
+        .is_in_batch = sink.send == gather,
         .unwanted_fd = -1,
     };
+    if (sink.trace && !hw_trace_context_is_set(&request->trace))
+        request->trace = *sink.trace;
     const struct method *method = choose_method(request, rpc->method);
     request->elicits &= !peer->is_never_asked;
     request->method = method ? method->function : leave_refused;

@@ -45,8 +45,10 @@ struct mcp_request {
     mcp_sink sink;
     mcp_method_fn *method;
     hw_json *id, *params;
+    hw_trace_context trace;
     const hw_mcp_revision *revision;
     bool elicits;
+    bool is_in_batch;
     hw_json *refusal;
 
     /* Guarded. */

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/image.h"
 #include "base/os/file.h"
+#include "server/mcp/files.h"
 
 #define PROGRESS_EVERY_MS 250
 #define HEARTBEAT_MS 5000
@@ -137,7 +139,7 @@ static size_t inline_image(const hw_run *run, hw_json *file, size_t room)
     char signature[SIGNATURE_SIZE];
     ssize_t size = fd < 0 ? 0 : pread(fd, signature, sizeof signature, 0);
     hw_base64_encode(&text, signature, (size_t)MAX(size, 0));
-    if (!mcp_report_image_type(hw_buf_text(&text)) ||
+    if (!hw_image_type(hw_buf_text(&text)) ||
         (size_t)hw_json_int(hw_json_get(file, "bytes"), 0) > room ||
         hw_fd_read_all(fd, "an image", room, &bytes, NULL) < 0)
         return 0;
@@ -156,12 +158,16 @@ static hw_json *report_result(const waiter *w)
     hw_deadline patience = hw_deadline_never(w->request->unwanted_fd);
     size_t bytes = w->run->is_ours ? 0 : RESULT_COPIES * hw_run_stored_size(w->run);
     if (hw_share_await(&share, bytes, patience, &err) < 0 ||
-        hw_run_result(w->run, &text, &err) < 0 || hw_json_parse_text(text, &result, &err) < 0)
+        hw_run_result(w->run, &text, &err) < 0 ||
+        hw_json_parse_document(text, strlen(text), NULL, &result, &err) < 0) {
+        mcp_inputs_conceal(w->request, &err);
         return mcp_report_text(err.message, true);
+    }
     size_t room = MAX_IMAGE_BYTES;
     HW_JSON_EACH (file, hw_json_get(result, "files"))
         room -= inline_image(w->run, file, room);
-    return mcp_report_result(w->request->revision, result);
+    return mcp_report_result(w->request->revision, result,
+                             w->request->server->host.max_result_size);
 }
 
 static bool is_leaving(mcp_peer *peer)
@@ -236,16 +242,6 @@ static hw_hooks hooks_for(mcp_host *host)
         hw_hooks){ .on_event = warn, .user_data = host, .event_types = "warning operator_warning" };
 }
 
-/* "AUTHOR SERVER". After a restart the second differs. NULL if memory ran out. */
-static char *fingerprint_of(const mcp_request *request)
-{
-    const char *conversation = hw_json_get_text(request->peer->options, "conversation", "");
-    hw_digest author;
-    return hw_sha256(conversation, strlen(conversation), &author, NULL) < 0
-               ? NULL
-               : hw_format("%s %s", author.hex, request->server->id.text);
-}
-
 static int open_session(const mcp_request *request, const char *name, hw_session **out,
                         hw_error *err)
 {
@@ -259,8 +255,8 @@ static int open_session(const mcp_request *request, const char *name, hw_session
     return rc;
 }
 
-static int submit(const mcp_request *request, const char *code, const char *name, hw_run **out,
-                  hw_error *err)
+static int submit(const mcp_request *request, const char *code, const char *name,
+                  const hw_json *inputs, hw_run **out, hw_error *err)
 {
     mcp_host *host = &request->server->host;
     HW_AUTO(hw_session) *session = NULL;
@@ -271,9 +267,12 @@ static int submit(const mcp_request *request, const char *code, const char *name
         rc = open_session(request, name, &session, err);
     if (rc < 0)
         return rc;
-    HW_AUTO_FREE char *fingerprint = fingerprint_of(request);
+    HW_AUTO_FREE char *fingerprint = mcp_fingerprint(request);
     if (!fingerprint)
         return hw_fail_memory(err);
+    size_t size = strlen(code);
+    HW_JSON_EACH (input, inputs)
+        size += strlen(hw_json_get_text(input, "base64", ""));
     hw_submission submission = {
         .kind = session ? HW_RUN_STEP : HW_RUN_PROGRAM,
         .text = code,
@@ -281,17 +280,25 @@ static int submit(const mcp_request *request, const char *code, const char *name
         .hooks = hooks_for(host),
         .session = session,
         .fingerprint = fingerprint,
-        .memory_bytes = host->runtime->serving.is_service ? PROGRAM_COPIES * strlen(code) : 0,
+        .memory_bytes = host->runtime->serving.is_service ? PROGRAM_COPIES * size : 0,
     };
+    if (hw_json_first(inputs))
+        hw_json_put(submission.options, "inputs", hw_json_copy(inputs));
+    hw_trace_context_put(&request->trace, submission.options);
     return hw_submit(host->runtime, &submission, out, err);
 }
 
-hw_json *mcp_run_start(mcp_request *request, const char *code, const char *session)
+hw_json *mcp_run_start(mcp_request *request, const char *code, const char *session,
+                       const hw_json *inputs)
 {
+    hw_json *files = NULL;
     HW_AUTO(hw_run) *run = NULL;
     mcp_pending *pending = NULL;
     hw_error err;
-    int rc = submit(request, code, session, &run, &err);
+    int rc = mcp_inputs_read(request, inputs, &files, &err);
+    if (rc == 0)
+        rc = submit(request, code, session, files, &run, &err);
+    hw_json_free(files);
     if (rc == 0 && (rc = mcp_pending_take(request, run, &pending, &err)) < 0)
         (void)hw_run_cancel(run, NULL);
     if (run)
@@ -310,20 +317,17 @@ hw_json *mcp_run_start(mcp_request *request, const char *code, const char *sessi
 /* Only a run that has waited for a reviewer can have outlived the server that started it. */
 static bool was_started_here(const mcp_request *request, hw_run *run)
 {
-    HW_AUTO_FREE char *ours = fingerprint_of(request);
+    HW_AUTO_FREE char *ours = mcp_fingerprint(request);
     HW_LOCK(&run->mutex);
-    size_t size = run->facts.reviewed ? sizeof(hw_digest) : SIZE_MAX;
-    return ours && strncmp(run->facts.fingerprint ?: "", ours, size) == 0;
+    return ours && mcp_owns(request, &run->facts) &&
+           (run->facts.reviewed || strcmp(run->facts.fingerprint, ours) == 0);
 }
 
 static int find_own(const mcp_request *request, const char *run_id, hw_run **out, hw_error *err)
 {
     const hw_runtime *runtime = request->server->host.runtime;
-    const hw_json *options = request->peer->options;
     if (hw_run_find(runtime->runs, runtime->store, run_id, out, NULL) == 0 &&
-        was_started_here(request, *out) &&
-        strcmp((*out)->facts.submitter, hw_json_get_text(options, "submitter", "")) == 0 &&
-        strcmp((*out)->facts.caller, hw_json_get_text(options, "caller", HW_DEFAULT_CALLER)) == 0)
+        was_started_here(request, *out))
         return 0;
     return hw_fail(
         err, -ENOENT,

@@ -45,8 +45,10 @@ void mcp_pending_clear(mcp_server *server);
 /*
  * Each gives the call's result, once the run ends or pauses. An approval that the model need not
  * hear of, or has heard of, gets some patience to be decided. `session` is a name, or NULL.
+ * `inputs` are as the client gave them, or NULL.
  */
-hw_json *mcp_run_start(mcp_request *request, const char *code, const char *session);
+hw_json *mcp_run_start(mcp_request *request, const char *code, const char *session,
+                       const hw_json *inputs);
 hw_json *mcp_run_get(mcp_request *request, const char *run_id, int64_t patience_ms);
 /* For the retry that answers a question. It never starts a run, whatever is wrong with it. */
 hw_json *mcp_run_retry(mcp_request *request);
@@ -55,8 +57,8 @@ hw_json *mcp_run_retry(mcp_request *request);
 
 hw_json *mcp_report_text(const char *text, bool is_error);
 
-/* Takes a run's result. */
-hw_json *mcp_report_result(const hw_mcp_revision *revision, hw_json *result);
+/* Takes a run's result. It leaves out what would pass `max_size` bytes, unless that is 0. */
+hw_json *mcp_report_result(const hw_mcp_revision *revision, hw_json *result, size_t max_size);
 
 /* Of a run that goes on. `will_ask`: the next call puts its approvals to the client's user. */
 hw_json *mcp_report_pause(const mcp_request *request, const char *run_id, const hw_json *approvals,
@@ -64,9 +66,6 @@ hw_json *mcp_report_pause(const mcp_request *request, const char *run_id, const 
 
 /* Whether an approval waits for a person at the queue, and not for the operator's handler. */
 bool mcp_report_is_queued(const hw_json *approval);
-
-/* The media type of an image that begins like this, in base64; or NULL. */
-const char *mcp_report_image_type(const char *base64);
 
 /*
  * Puts approvals to the client's user, by elicitation. Each also waits in the queue, and the answer

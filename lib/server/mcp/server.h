@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/http/trace_context.h"
 #include "base/json/json.h"
 
 /* A transport refuses a longer message before it gets here. */
@@ -11,6 +12,8 @@
 /* A request is held, parsed, for as long as it is under way, and none needs more than a few. */
 #define MCP_MAX_VALUES 65536
 #define MCP_MESSAGE_LIMITS (&(const hw_json_limits){ HW_JSON_DOCUMENT_DEPTH, MCP_MAX_VALUES })
+/* Of a file, in one answer. That then stays below the 10 MiB that the TypeScript SDK reads. */
+#define MCP_MAX_READ ((int64_t)4 << 20)
 
 typedef struct mcp_server mcp_server;
 typedef struct mcp_peer mcp_peer;
@@ -22,7 +25,8 @@ typedef struct mcp_host {
     const char *command;
     void (*warn)(void *context, const char *message); /* on any thread; `message` is not escaped */
     void *context;
-    hw_cancel *stop; /* ends a wait for a server that is starting; may be NULL */
+    hw_cancel *stop;        /* ends a wait for a server that is starting; may be NULL */
+    size_t max_result_size; /* in bytes, of the message with a run's result; 0 for no limit */
 } mcp_host;
 
 int mcp_server_new(const mcp_host *host, mcp_server **out, hw_error *err);
@@ -48,6 +52,7 @@ typedef struct mcp_sink {
     void (*send)(void *context, const hw_json *message);
     void (*end)(void *context); /* once, when nothing more will be sent; may be NULL */
     void *context;
+    const hw_trace_context *trace; /* the transport's, until mcp_peer_receive() returns; or NULL */
 } mcp_sink;
 
 /* Takes the text of one message or batch, and does not wait for a run. Thread-safe. */

@@ -8,7 +8,7 @@
 /* Past this, the description has an index in place of the signatures. */
 #define MAX_SIGNATURES ((size_t)12000)
 /* Leaves room for the rest of the list within 2,000 tokens. */
-#define MAX_INDEX ((size_t)3000)
+#define MAX_INDEX ((size_t)2600)
 #define DEFAULT_MATCHES 10
 #define LIST_TTL_MS 60000
 
@@ -86,7 +86,7 @@ static hw_json *execute_code(mcp_request *request, const hw_json *arguments)
 {
     const char *session = hw_json_get_text(arguments, "session", "");
     return mcp_run_start(request, hw_json_get_text(arguments, "code", ""),
-                         *session ? session : NULL);
+                         *session ? session : NULL, hw_json_get(arguments, "inputs"));
 }
 
 static hw_json *get_result(mcp_request *request, const hw_json *arguments)
@@ -128,6 +128,8 @@ static int check_arguments(const hw_json *arguments, const hw_json *source, hw_e
     HW_JSON_EACH (argument, arguments)
         if (!hw_json_is(argument, HW_JSON_NULL)) /* how many models leave one out */
             hw_json_add(given, hw_json_key(argument), hw_json_borrow(argument));
+    if (hw_json_is(hw_json_get(given, "inputs"), HW_JSON_ARRAY)) /* inputs.c says more of each */
+        hw_json_free(hw_json_take(given, "inputs"));
     int rc = hw_schema_compile(source, HW_SCHEMA_ARGUMENTS, &schema, NULL, err);
     return rc < 0 || hw_schema_judge(schema, given, err) == HW_HOLDS ? rc : -EINVAL;
 }

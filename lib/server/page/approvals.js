@@ -32,7 +32,9 @@ function summarise(request) {
   if (request.kind === "plan") return counts(request.calls).join(", ");
   if (request.kind === "escalation") return request.reason ?? "";
   const mask = new RegExp(`\\[redacted:${request.request_id}:[^\\]]+\\]`, "g");
-  return print(request.arguments).slice(1, -1).replace(mask, "•••");
+  const shapes = new Map(request.summaries?.map(({ argument, shape }) => [argument, shape]));
+  const spell = ([name, value]) => `${print(name)}: ${shapes.get(name) ?? print(value)}`;
+  return Array.from(request.arguments, spell).join(", ").replace(mask, "•••");
 }
 
 function standingOf({ voted, own, may_approve: mayApprove, votes = [] }) {

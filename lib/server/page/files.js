@@ -24,12 +24,14 @@ async function drawPicture(runId, file, place) {
   reader.readAsDataURL(new Blob([await download(runId, file)], { type: pictureType(file) }));
 }
 
-async function save(runId, file) {
-  const blob = new Blob([await download(runId, file)], { type: "application/octet-stream" });
+export function saveAs(name, contents) {
+  const blob = new Blob([contents], { type: "application/octet-stream" });
   const href = URL.createObjectURL(blob);
-  el("a", { href, download: file.path.split("/").pop() }).click();
+  el("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
 }
+
+const save = async (runId, file) => saveAs(file.path.split("/").pop(), await download(runId, file));
 
 export function showFiles(runId, files) {
   const isDrawable = (file) => file.url && pictureType(file) && file.bytes <= LARGEST_PICTURE;

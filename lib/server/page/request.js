@@ -2,6 +2,7 @@
 
 import { el } from "./dom.js";
 import { describeCall as describeEarlierCall } from "./run.js";
+import { argumentViewer, describeFiles } from "./summary.js";
 import {
   facts, longList, section, showArguments, showLabels, showLine, showProgram, showValue,
 } from "./values.js";
@@ -32,17 +33,21 @@ function sharedNames(calls) {
   return isNarrow && calls.every(fits) ? names : null;
 }
 
-function planTable({ calls, request_id: id }) {
+function planTable(request) {
+  const { calls, request_id: id } = request;
   const names = sharedNames(calls);
   const isResumed = calls.some((call) => call.state && call.state !== "pending");
-  const cells = (given) =>
-    names ? names.map((name) => showValue(given.get(name), id)) : [showArguments(given, id)];
+  const cells = (call) => {
+    const show = argumentViewer(call, request);
+    return names?.map((name) => show(call.arguments.get(name), name)) ??
+      [showArguments(call.arguments, id, show)];
+  };
   const row = (call) =>
     el("tr",
       el("th", { scope: "row" }, call.number),
       el("td", el("code", showLine(call.tool))),
       isResumed && el("td", badge(call.state ?? "pending")),
-      cells(call.arguments).map((cell) => el("td", cell)));
+      cells(call).map((cell) => el("td", cell)));
   const heading = (text) => el("th", { scope: "col" }, text);
   const headings = ["#", "Tool", isResumed && "State", !names && "Arguments"].filter(Boolean);
   const body = el("tbody");
@@ -76,7 +81,7 @@ function describeCall(request) {
     request.description && el("p.quiet.description", showLine(request.description, id)),
     request.revision && el("p.note.wary", showLine(request.edited_by),
       " has changed these arguments. Approvals from before that no longer count."),
-    showArguments(request.arguments, id));
+    showArguments(request.arguments, id, argumentViewer(request, request)));
 }
 
 // Who must approve, and who has.
@@ -101,6 +106,7 @@ export function describeSubject(request) {
   const places = request.redacted ?? [];
   return [
     request.kind === "plan" ? describePlan(request) : request.tool && describeCall(request),
+    describeFiles(request),
     places.length > 0 && el("p.quiet.masked",
       "Masked for reviewers: ", showLine(places.join(", ")), ". The tool gets the real values."),
   ];

@@ -88,11 +88,11 @@ export function showLine(text, requestId) {
   return longText(el("span.line"), text, VALUE, (piece) => withMasks(piece, requestId, plain));
 }
 
-export function showArguments(values, requestId) {
+export function showArguments(values, requestId, show = (value) => showValue(value, requestId)) {
   if (!(values instanceof Map)) return showValue(values ?? null, requestId);
   if (values.size === 0) return el("p.quiet", "No arguments");
   return longList(el("dl.arguments"), [...values], "argument", ([name, value]) =>
-    el("div", el("dt", showLine(name, requestId)), el("dd", showValue(value, requestId))),
+    el("div", el("dt", showLine(name, requestId)), el("dd", show(value, name))),
   );
 }
 

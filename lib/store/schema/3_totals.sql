@@ -33,3 +33,9 @@ CREATE TABLE new_charges (
     reserved_by TEXT, -- the `run_id` of its reservation, if it has one
     PRIMARY KEY (total, at_us)
 ) STRICT, WITHOUT ROWID;
+
+-- For a later step of a session: the first step's lineage, which `per: run` means.
+ALTER TABLE lineages ADD COLUMN counts_with TEXT;
+CREATE INDEX lineages_by_first ON lineages (counts_with) WHERE counts_with IS NOT NULL;
+-- For a refused call: the lineage whose repeat of it has its `call_id`.
+ALTER TABLE calls ADD COLUMN claimed_by TEXT;

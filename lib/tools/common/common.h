@@ -37,8 +37,7 @@ void hw_environment_clear(hw_environment *env);
 #define HW_LARGE_RESULT ((size_t)4096)
 
 /* For JSON. -EINVAL if it is not, and -E2BIG past a limit. */
-int hw_tool_result_parse(const hw_tool *tool, const char *text, size_t size, hw_json **out,
-                         hw_error *why);
+int hw_tool_result_parse(const char *text, size_t size, hw_json **out, hw_error *why);
 
 /*
  * For output that may be JSON or plain text, as the tool's `returns` decides where it can. May take

@@ -7,15 +7,12 @@
 #define BLANKS " \t\r\n"
 
 /* -EDOM for what other readers would take for JSON. */
-static int check(const hw_tool *tool, const char *text, size_t size, hw_error *why)
+static int check(const char *text, size_t size, hw_error *why)
 {
-    const hw_json_limits *limits = HW_JSON_WITHIN(tool->settings->sandbox.max_message_bytes);
-    int rc = hw_json_check(text, size, limits, NULL, why);
+    int rc = hw_json_check(text, size, HW_JSON_DOCUMENT_DEPTH, why);
     if (rc == -E2BIG)
-        return hw_fail(why, rc,
-                       "the tool ran, but its result nests deeper than %u levels, or has more than "
-                       "the %zu values that sandbox.max_message allows",
-                       limits->depth, limits->values);
+        return hw_fail(why, rc, "the tool ran, but its result nests deeper than %d levels",
+                       HW_JSON_DOCUMENT_DEPTH);
     return rc < 0 ? hw_wrap(why, rc, "the tool ran, but its result is not JSON") : 0;
 }
 
@@ -24,10 +21,9 @@ static bool stays_text(const char *text, size_t size)
     return size >= HW_LARGE_RESULT && strchr("[{", text[strspn(text, BLANKS)]);
 }
 
-int hw_tool_result_parse(const hw_tool *tool, const char *text, size_t size, hw_json **out,
-                         hw_error *why)
+int hw_tool_result_parse(const char *text, size_t size, hw_json **out, hw_error *why)
 {
-    int rc = check(tool, text, size, why);
+    int rc = check(text, size, why);
     if (rc < 0)
         return rc == -EDOM ? -EINVAL : rc;
     if (!stays_text(text, size))
@@ -80,7 +76,7 @@ int hw_tool_result_read(const hw_tool *tool, hw_buf *text, hw_json **out, hw_err
         return -ENOMSG;
     if (!*start && admits(returns, "null"))
         return hw_json_parse_text("null", out, why);
-    int rc = check(tool, text->data, text->size, why);
+    int rc = check(text->data, text->size, why);
     if (rc == -EINVAL || (rc == -EDOM && !strchr("[{", *start)))
         return may_be_plain ? -ENOMSG : -EINVAL;
     if (rc < 0)

@@ -1,4 +1,5 @@
 #include <curl/curl.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/c_locale.h"
@@ -39,7 +40,7 @@ bool hw_header_is_among(const char *name, const char *const *names)
     return *names;
 }
 
-static bool has(const hw_headers *headers, const char *name)
+bool hw_headers_has(const hw_headers *headers, const char *name)
 {
     size_t size = strlen(name);
     for (size_t i = 0; i < headers->count; i++)
@@ -63,7 +64,7 @@ int hw_headers_add(hw_headers *headers, const char *name, const char *value, hw_
         return hw_fail(err, -EINVAL, "a header's name must be one word, such as X-Api-Key");
     if (hw_header_is_among(name, reserved))
         return hw_fail(err, -EINVAL, "the header %s is Hatchway's to set; leave it out", name);
-    if (has(headers, name))
+    if (hw_headers_has(headers, name))
         return hw_fail(err, -EINVAL, "the header %.64s is given twice", name);
     if (!is_one_line(value))
         return hw_fail(err, -EINVAL, "the header %.64s holds a line break or a control character",
@@ -83,7 +84,7 @@ int hw_headers_add(hw_headers *headers, const char *name, const char *value, hw_
 
 int hw_headers_add_default(hw_headers *headers, const char *name, const char *value, hw_error *err)
 {
-    return has(headers, name) ? 0 : hw_headers_add(headers, name, value, err);
+    return hw_headers_has(headers, name) ? 0 : hw_headers_add(headers, name, value, err);
 }
 
 void hw_outgoing_clear(hw_outgoing *request)
@@ -91,6 +92,11 @@ void hw_outgoing_clear(hw_outgoing *request)
     hw_url_clear(&request->url);
     hw_headers_clear(&request->headers);
     hw_buf_clear(&request->body);
+    for (size_t i = 0; i < request->field_count; i++)
+        hw_buf_clear(&request->fields[i].text);
+    free(request->fields);
+    free(request->body_path);
+    hw_json_free(request->form_source);
 }
 
 typedef struct guard {
@@ -125,18 +131,38 @@ static void explain(const hw_tool *tool, int rc, bool sent, hw_error *why)
                                    : "cannot connect, so nothing was sent");
 }
 
-hw_tool_ending hw_exchange(const hw_tool *tool, const hw_outgoing *request,
-                           const hw_allowlist *allowed, const hw_invocation *invocation,
-                           hw_http_response *response, hw_error *why)
+/* One that the request has itself stays as it was reviewed. A tool does not fail for want of one.
+ */
+static void add_trace_headers(hw_headers *headers, const hw_invocation *invocation)
+{
+    if (invocation->traceparent &&
+        hw_headers_add(headers, "traceparent", invocation->traceparent, NULL) == 0 &&
+        invocation->tracestate)
+        (void)hw_headers_add(headers, "tracestate", invocation->tracestate, NULL);
+}
+
+hw_tool_ending hw_exchange(const hw_tool *tool, hw_outgoing *request, const hw_allowlist *allowed,
+                           const hw_invocation *invocation, hw_http_response *response,
+                           hw_error *why)
 {
     guard g = { .allowed = allowed, .origin = &request->url.origin };
     bool has_body = request->body.size > 0 || hw_method_has_body(request->method);
+    HW_AUTO_FD int body_fd =
+        request->body_path ? open(request->body_path, O_RDONLY | O_CLOEXEC) : -1;
+    if (request->body_path && body_fd < 0)
+        return hw_fail(why, HW_TOOL_NOT_RUN, "the file cannot be opened, so nothing was sent");
+    add_trace_headers(&request->headers, invocation);
     hw_http_request wire = {
         .method = hw_method_name(request->method),
         .url = hw_buf_text(&request->url.text),
         .headers = (const char *const *)request->headers.lines,
         .body = has_body ? hw_buf_text(&request->body) : NULL,
         .body_size = request->body.size,
+        .body_fd = request->body_path ? &body_fd : NULL,
+        .fields = request->fields,
+        .field_count = request->field_count,
+        .save_fd = request->save_fd,
+        .max_saved = (size_t)tool->settings->sandbox.files.max_transfer_bytes,
         .max_body = (size_t)tool->settings->sandbox.max_message_bytes,
         .share = invocation->share,
         .may_connect = allowed ? may_connect : NULL,

@@ -1,8 +1,11 @@
 #include "tools/http/http.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/c_locale.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "tools/common/common.h"
 
@@ -49,7 +52,26 @@ static int read_value(const hw_tool *tool, hw_http_response *response, hw_json *
     return rc == -ENOMSG ? 0 : rc;
 }
 
-/* endpoint.c */
+/* The end of the URL's path, if that is plain: a server does not get to name a file of the host's.
+ */
+static int create_download(const hw_invocation *invocation, const hw_url *url, char **path,
+                           hw_error *err)
+{
+    static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-";
+    const char *text = hw_buf_text(&url->text);
+    const char *end = text + strcspn(text, "?");
+    const char *name = (const char *)memrchr(text, '/', (size_t)(end - text)) + 1;
+    int size = (int)(end - name);
+    bool is_plain =
+        size > 0 && size <= NAME_MAX && *name != '.' && name + strspn(name, plain) == end;
+    const char *folder = hw_invocation_folder(invocation, err);
+    if (!folder)
+        return -EIO;
+    *path = is_plain ? hw_format("%s/%.*s", folder, size, name) : hw_path_join(folder, "download");
+    int fd = *path ? open(*path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+    return fd < 0 ? hw_fail_errno(err, "cannot create a file for the response") : fd;
+}
+
 static int endpoint_screen(const hw_tool *tool, const hw_invocation *invocation,
                            const hw_json *arguments, hw_error *why)
 {
@@ -66,6 +88,13 @@ static hw_tool_ending endpoint_invoke(const hw_tool *tool, const hw_invocation *
         hw_template_fill(tool->config, invocation, arguments, &request, why) < 0)
         return HW_TOOL_NOT_RUN;
 
+    bool gives_file = hw_place_is_file(tool->file_results);
+    HW_AUTO_FREE char *path = NULL;
+    HW_AUTO_FD int fd = gives_file ? create_download(invocation, &request.url, &path, why) : -1;
+    if (gives_file && fd < 0)
+        return HW_TOOL_NOT_RUN;
+    request.save_fd = gives_file ? &fd : NULL;
+
     HW_AUTO_RESPONSE hw_http_response response = { 0 };
     hw_tool_ending ending = hw_exchange(tool, &request, NULL, invocation, &response, why);
     /* A refusal is one even if its body is too long, or is cut short. */
@@ -73,8 +102,8 @@ static hw_tool_ending endpoint_invoke(const hw_tool *tool, const hw_invocation *
         return refuse_status(&response, why);
     if (ending != HW_TOOL_RETURNED)
         return ending;
-    HW_AUTO(hw_json) *result = NULL;
-    int rc = read_value(tool, &response, &result, why);
+    HW_AUTO(hw_json) *result = gives_file ? hw_json_new_text(path) : NULL;
+    int rc = gives_file ? 0 : read_value(tool, &response, &result, why);
     if (rc < 0)
         return hw_ending_of_reading(rc);
     if (!result || !hw_json_is_whole(result))
@@ -127,6 +156,14 @@ static int init(hw_tool *tool, hw_error *err)
     if (tool->config->kind == HW_TOOL_HTTP_REQUEST)
         return init_request(tool, err);
     tool->screen = endpoint_screen;
+    /* Otherwise the server would choose which of the host's files the program gets. */
+    const hw_json *places = tool->file_results;
+    if (places && (!hw_place_is_file(places) || hw_json_first(hw_json_get(places, "members")) ||
+                   hw_json_first(hw_json_get(places, "others")))) {
+        hw_error_set(err, "`format: file` can only stand for an HTTP tool's whole response");
+        hw_config_locate(tool->settings, tool->config->returns, err);
+        return -EINVAL;
+    }
     return hw_template_check(tool->settings, tool->config, err);
 }
 

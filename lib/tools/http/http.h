@@ -31,6 +31,11 @@ typedef struct hw_outgoing {
     hw_url url;
     hw_headers headers;
     hw_buf body;
+    char *body_path;       /* a file in its place, */
+    hw_http_field *fields; /* or a form */
+    size_t field_count;
+    hw_json *form_source; /* from which the fields borrow */
+    const int *save_fd;   /* gets a successful response */
 } hw_outgoing;
 
 void hw_outgoing_clear(hw_outgoing *request);
@@ -48,16 +53,23 @@ static inline bool hw_method_has_body(hw_method method)
 
 /*
  * HW_TOOL_RETURNED for a whole response of any status. With `allowed`, it connects only to
- * addresses that the list admits, and through no proxy.
+ * addresses that the list admits, and through no proxy. It adds the call's trace to the headers.
  */
-hw_tool_ending hw_exchange(const hw_tool *tool, const hw_outgoing *request,
-                           const hw_allowlist *allowed, const hw_invocation *invocation,
-                           hw_http_response *response, hw_error *why);
+hw_tool_ending hw_exchange(const hw_tool *tool, hw_outgoing *request, const hw_allowlist *allowed,
+                           const hw_invocation *invocation, hw_http_response *response,
+                           hw_error *why);
 
 /* Rewrites the body as UTF-8. False, with the body untouched, if it is not text. */
 bool hw_response_to_text(hw_http_response *response);
 /* NULL when out of memory. */
 hw_json *hw_response_base64(const hw_http_response *response);
+
+/* Files as a request's body. `arguments` are those that the URL has not taken. */
+
+bool hw_http_has_file(const hw_invocation *invocation, const hw_json *arguments);
+/* With a Content-Type among the headers, the one file is the body. Otherwise that is a form. */
+int hw_http_add_files(const hw_invocation *invocation, const hw_json *arguments, hw_outgoing *out,
+                      hw_error *err);
 
 /* From a tool's `http` setting and a call's arguments to a request. Nothing here sends it. */
 

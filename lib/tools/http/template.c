@@ -133,6 +133,7 @@ bool hw_placeholder_read(const char *text, hw_placeholder *out)
 
 typedef struct filling {
     const hw_tool_config *tool;
+    const hw_invocation *invocation;
     const hw_principal *principal;
     const hw_json *arguments;
     hw_json *caller;
@@ -301,6 +302,10 @@ static int add_rest(filling *f, hw_outgoing *out)
     }
     if (!in_body)
         return 0;
+    if (hw_http_has_file(f->invocation, f->rest)) {
+        out->form_source = HW_TAKE(f->rest);
+        return hw_http_add_files(f->invocation, out->form_source, out, f->err);
+    }
     hw_json_write(&out->body, f->rest);
     return hw_headers_add_default(&out->headers, "Content-Type", "application/json", f->err);
 }
@@ -333,6 +338,7 @@ int hw_template_fill(const hw_tool_config *tool, const hw_invocation *invocation
 {
     __attribute__((cleanup(filling_clear))) filling f = {
         .tool = tool,
+        .invocation = invocation,
         .principal = invocation->principal,
         .arguments = arguments,
         .caller = hw_json_new_text(invocation->principal->caller),

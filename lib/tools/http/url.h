@@ -95,6 +95,7 @@ void hw_headers_clear(hw_headers *headers);
 /* Refuses a malformed or repeated header, and one that frames the request or picks its host. */
 int hw_headers_add(hw_headers *headers, const char *name, const char *value, hw_error *err);
 /* Adds it unless there is one of that name. */
+bool hw_headers_has(const hw_headers *headers, const char *name);
 int hw_headers_add_default(hw_headers *headers, const char *name, const char *value, hw_error *err);
 
 /* Whether `name` is in the NULL-terminated list, in any case. */

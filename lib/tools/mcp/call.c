@@ -1,5 +1,6 @@
 /* MCP tools: one `tools/call`, at most once. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/digest.h"
 #include "mcp/rpc.h"
@@ -49,27 +50,26 @@ static hw_json *as_file(const hw_json *holder, const char *base64, hw_json *file
     return value;
 }
 
-/* The texts of a result share one limit on values, and those that are past it stay text. */
-static hw_json *as_json_or_text(const char *text, hw_json_limits *left)
+/* Only a small one is parsed, and only while the texts before it have left room. */
+static hw_json *as_json_or_text(const char *text, size_t *room)
 {
-    size_t size = strlen(text);
-    size_t count = 0;
-    if (size >= HW_LARGE_RESULT && strchr("[{", *text) &&
-        hw_json_check(text, size, left, &count, NULL) == 0) {
-        left->values -= count;
-        return hw_json_new_printed(text);
-    }
     HW_AUTO_BUF hw_buf bytes = { 0 };
     hw_json_text_bytes(&bytes, text);
+    const char *start = hw_buf_text(&bytes) + strspn(hw_buf_text(&bytes), " \t\r\n");
+    if (bytes.failed)
+        return NULL;
+    if (hw_json_check(hw_buf_text(&bytes), bytes.size, HW_JSON_DOCUMENT_DEPTH, NULL) < 0)
+        return hw_json_adopt_bytes(&bytes);
+    if (bytes.size >= *room && strchr("[{", *start))
+        return hw_json_adopt_printed(hw_buf_take(&bytes));
+    *room -= MIN(bytes.size, *room);
     hw_json *value = NULL;
-    if (!bytes.failed && hw_json_parse(hw_buf_text(&bytes), bytes.size, left, &value, NULL) < 0)
-        return hw_json_new_bytes(hw_buf_text(&bytes), bytes.size);
-    left->values -= hw_json_count_values(value);
+    (void)hw_json_parse(hw_buf_text(&bytes), bytes.size, NULL, &value, NULL);
     return value;
 }
 
 /* An embedded resource is read as its contents. A link, or a kind not yet invented, stays as is. */
-static hw_json *read_block(const hw_json *block, hw_json *files, hw_json_limits *left)
+static hw_json *read_block(const hw_json *block, hw_json *files, size_t *room)
 {
     const hw_json *resource = hw_json_get(block, "resource");
     const hw_json *holder = resource ? resource : block;
@@ -77,7 +77,7 @@ static hw_json *read_block(const hw_json *block, hw_json *files, hw_json_limits 
     const char *base64 = hw_json_get_text(holder, resource ? "blob" : "data", NULL);
     hw_json *value = NULL;
     if (text)
-        value = as_json_or_text(text, left);
+        value = as_json_or_text(text, room);
     else if (base64)
         value = as_file(holder, base64, files);
     return value ? value : hw_json_copy(block);
@@ -85,12 +85,12 @@ static hw_json *read_block(const hw_json *block, hw_json *files, hw_json_limits 
 
 static hw_json *read_blocks(const hw_json *blocks, hw_json *files)
 {
-    hw_json_limits left = *HW_JSON_FOREIGN;
+    size_t room = HW_LARGE_RESULT;
     if (hw_json_count(blocks) <= 1)
-        return read_block(hw_json_first(blocks), files, &left);
+        return read_block(hw_json_first(blocks), files, &room);
     hw_json *values = hw_json_new_array();
     HW_JSON_EACH (block, blocks)
-        hw_json_append(values, read_block(block, files, &left));
+        hw_json_append(values, read_block(block, files, &room));
     return values;
 }
 
@@ -177,6 +177,12 @@ static int send_call(const hw_tool *tool, const hw_invocation *invocation, hw_mc
     hw_json *params = hw_json_new_object();
     hw_json_put_text(params, "name", offer->bare_name);
     hw_json_put(params, "arguments", arguments);
+    hw_json *meta =
+        invocation->traceparent ? hw_json_put(params, "_meta", hw_json_new_object()) : NULL;
+    if (meta)
+        hw_json_put_text(meta, "traceparent", invocation->traceparent);
+    if (meta && invocation->tracestate)
+        hw_json_put_text(meta, "tracestate", invocation->tracestate);
     rc = hw_mcp_link_ask(link, params, x, why);
     if (rc == -ETIMEDOUT || rc == -ECANCELED)
         hw_mcp_link_cancel(link, x);

@@ -72,6 +72,16 @@ static void add_routing_headers(hw_json *headers, const http_request *r)
     hw_mcp_mirror_add(headers, r->exchange->schema, hw_json_get(message.params, "arguments"));
 }
 
+/* Also as headers, for a server or a gateway that traces only HTTP. */
+static void add_trace_headers(hw_json *headers, const hw_json *message)
+{
+    static const char *const names[] = { "traceparent", "tracestate" };
+    const hw_json *meta = hw_json_get_path(message, "params._meta");
+    for (size_t i = 0; i < HW_COUNT(names); i++)
+        if (hw_json_get_text(meta, names[i], NULL))
+            add_header(headers, names[i], hw_json_get_text(meta, names[i], NULL));
+}
+
 static hw_json *new_headers(const http_request *r)
 {
     const hw_mcp_revision *revision = r->link->link.revision;
@@ -85,6 +95,7 @@ static hw_json *new_headers(const http_request *r)
         add_header(headers, "MCP-Protocol-Version", revision->name);
     if (revision && revision->stateless)
         add_routing_headers(headers, r);
+    add_trace_headers(headers, r->message);
     if (r->link->session[0])
         add_header(headers, "Mcp-Session-Id", r->link->session);
     if (r->events.last_id.size > 0)

@@ -46,7 +46,8 @@ static bool is_stateless(const hw_mcp_link *link)
 static hw_json *new_request(hw_mcp_link *link, int64_t id, const char *method, hw_json *params)
 {
     if (is_stateless(link)) {
-        hw_json *meta = hw_json_put(params, "_meta", hw_json_new_object());
+        hw_json *meta =
+            hw_json_get(params, "_meta") ?: hw_json_put(params, "_meta", hw_json_new_object());
         hw_json_put_text(meta, HW_MCP_META_REVISION, link->revision->name);
         hw_json_put(meta, HW_MCP_META_CLIENT, hw_mcp_implementation());
         hw_json_put(meta, HW_MCP_META_CAPABILITIES, hw_json_new_object());

@@ -91,7 +91,7 @@ static hw_intent read_intent(const char *reply, hw_buf *out)
                                         " {\"function\": \"pay\", \"effect\": \"write\"}]",
                                         &tools, NULL),
                      0);
-    return hw_intent_read(reply, tools, out);
+    return hw_intent_read(reply, tools, false, out);
 }
 
 static void test_intent(void **state)

@@ -74,7 +74,7 @@ static const char *entry_mark(const hw_field *field)
 {
     const hw_field_kind *kind = field->kind;
     if (kind == &hw_kind_tools || kind == &hw_kind_servers || kind == &hw_kind_lookups ||
-        kind == &hw_kind_sinks)
+        kind == &hw_kind_sinks || kind == &hw_kind_prices)
         return ".NAME";
     bool is_list = kind == &hw_kind_rules || kind == &hw_kind_reviewers ||
                    kind == &hw_kind_guards || kind == &hw_kind_totals;

@@ -14,6 +14,7 @@
 #include "journal/fixture.h"
 #include "seeded.h"
 #include "store/ledger.h"
+#include "store/lineages.h"
 
 enum {
     ROUNDS = 60,

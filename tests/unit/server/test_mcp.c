@@ -100,7 +100,7 @@ static void end(void *context)
 static void begin(mcp_peer *peer, const char *text, exchange *e)
 {
     HW_AUTO_FREE char *message = quoted(text);
-    mcp_peer_receive(peer, message, strlen(message), (mcp_sink){ keep, end, e });
+    mcp_peer_receive(peer, message, strlen(message), (mcp_sink){ keep, end, e, NULL });
 }
 
 static char *say(mcp_peer *peer, const char *text)
@@ -146,7 +146,7 @@ static const struct message_case {
     { "a cursor", NULL, REQUEST("tools/list", NOW ",'cursor':'2'"), "-32602" },
     { "ping", NULL, REQUEST("ping", ""), "'result':{}" },
     { "no stateless ping", NULL, REQUEST("ping", NOW), "-32601" },
-    { "an unknown method", HELLO("2025-06-18"), REQUEST("resources/list", ""), "-32601" },
+    { "an unknown method", HELLO("2025-06-18"), REQUEST("prompts/list", ""), "-32601" },
     { "an id is kept exactly", NULL, "{'jsonrpc':'2.0','id':90071992547409931,'method':'ping'}",
       "'id':90071992547409931," },
     { "a null id", NULL, "{'jsonrpc':'2.0','id':null,'method':'ping'}", "-32600" },
@@ -234,9 +234,10 @@ static void test_image(void **state)
     hw_base64_encode(&text, c->bytes, c->size);
     hw_buf_add_text(&text, "\"}]}");
     HW_AUTO(hw_json) *report =
-        mcp_report_result(hw_mcp_revision_newest(true), parse_json(text.data));
+        mcp_report_result(hw_mcp_revision_newest(true), parse_json(text.data), 0);
     const hw_json *image = hw_json_next(hw_json_first(hw_json_get(report, "content")));
-    assert_string_equal(hw_json_get_text(image, "mimeType", ""), c->type);
+    bool is_image = strcmp(hw_json_get_text(image, "type", ""), "image") == 0;
+    assert_string_equal(is_image ? hw_json_get_text(image, "mimeType", "") : "", c->type);
 }
 
 #define ASK CALL("execute_code", "{'code':'auto'}")
@@ -355,7 +356,8 @@ static void test_the_model_hears_of_unknown_and_edited_calls_but_not_the_edit(vo
     HW_AUTO_FREE char *result =
         quoted("{'calls':[{'outcome':'unknown'},"
                "{'outcome':'ok','requested_arguments':{},'arguments':{'key':'typed secret'}}]}");
-    HW_AUTO(hw_json) *report = mcp_report_result(hw_mcp_revision_newest(true), parse_json(result));
+    HW_AUTO(hw_json) *report =
+        mcp_report_result(hw_mcp_revision_newest(true), parse_json(result), 0);
     HW_AUTO_FREE char *text = hw_json_print(report);
     assert_contains(text, "calls_that_may_have_run");
     assert_contains(text, "calls_edited_by_reviewer");

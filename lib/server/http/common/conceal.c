@@ -42,7 +42,8 @@ void http_conceal_in_result(const http_service *service, hw_json *record)
 char *http_conceal_in_text(const http_service *service, const char *json)
 {
     HW_AUTO(hw_json) *record = NULL;
-    if (!strstr(json, service->folder) || hw_json_parse_text(json, &record, NULL) < 0)
+    if (!strstr(json, service->folder) ||
+        hw_json_parse_document(json, strlen(json), NULL, &record, NULL) < 0)
         return NULL;
     http_conceal_in_result(service, record);
     return hw_json_print(record);

@@ -37,6 +37,15 @@ static int check_inputs(const hw_identity *who, const hw_json *value, hw_error *
     return 0;
 }
 
+static int check_images(const hw_identity *who, const hw_json *value, hw_error *err)
+{
+    (void)who;
+    HW_JSON_EACH (image, value)
+        if (!hw_json_get_text(image, "base64", NULL) || hw_json_count(image) != 1)
+            return hw_fail(err, -EINVAL, "each must have just `base64`, as a string");
+    return 0;
+}
+
 /* The library reads these as it does settings, among which null stands for the default. */
 static int check_no_null(const hw_identity *who, const hw_json *value, hw_error *err)
 {
@@ -84,6 +93,10 @@ static const struct field {
     { "limits", HW_JSON_OBJECT, SANDBOXED, false, check_no_null },
     { "pattern", HW_JSON_STRING, HTTP_FOR_ASK, false, NULL },
     { "answer_schema", HW_JSON_OBJECT, HTTP_FOR_ASK, false, NULL },
+    { "chat", HW_JSON_BOOLEAN, HTTP_FOR_ASK, false, NULL },
+    { "continue", HW_JSON_STRING, HTTP_FOR_ASK, false, NULL },
+    { "images", HW_JSON_ARRAY, HTTP_FOR_ASK, false, check_images },
+    { "stream", HW_JSON_BOOLEAN, HTTP_FOR_ASK, false, NULL },
     { "recheck", HW_JSON_BOOLEAN, HTTP_FOR_APPLY, false, NULL },
 
     { "tool", HW_JSON_STRING, HTTP_FOR_PAUSE, false, NULL },

@@ -6,11 +6,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/c_locale.h"
 #include "base/text.h"
 #include "server/http/common/log.h"
 
-/* A tree takes many times the room of its text, so the size of the body alone is no bound. */
-#define MOST_VALUES 1000000
 /* As it is stored, parsed, printed and sent. */
 #define RESPONSE_COPIES 4
 #define ROOM_WITHIN_MS 10000
@@ -18,6 +17,35 @@
 const char *http_request_header(const http_request *request, const char *name)
 {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+typedef struct joined_header {
+    const char *name;
+    hw_buf values;
+} joined_header;
+
+static enum MHD_Result join_header(void *context, enum MHD_ValueKind kind, const char *name,
+                                   const char *value)
+{
+    (void)kind;
+    joined_header *header = context;
+    if (hw_strcasecmp(name, header->name) == 0)
+        hw_buf_printf(&header->values, "%s%s", header->values.size ? "," : "", value ?: "");
+    return MHD_YES;
+}
+
+/* Several of `tracestate` are one list, and several of `traceparent` are invalid. */
+hw_trace_context http_request_trace(const http_request *request)
+{
+    joined_header headers[] = { { .name = "traceparent" }, { .name = "tracestate" } };
+    for (size_t i = 0; i < HW_COUNT(headers); i++)
+        (void)MHD_get_connection_values(request->connection, MHD_HEADER_KIND, join_header,
+                                        &headers[i]);
+    hw_trace_context trace =
+        hw_trace_context_parse(hw_buf_text(&headers[0].values), hw_buf_text(&headers[1].values));
+    for (size_t i = 0; i < HW_COUNT(headers); i++)
+        hw_buf_clear(&headers[i].values);
+    return trace;
 }
 
 const char *http_request_query(const http_request *request, const char *name)
@@ -41,12 +69,11 @@ int http_number_read(const char *name, const char *text, int64_t min, int64_t ma
 
 int http_request_json(const http_request *request, hw_json **out, hw_error *err)
 {
-    static const hw_json_limits limits = { HW_JSON_DOCUMENT_DEPTH, MOST_VALUES };
     const char *text = request->body.size ? request->body.data : "{}";
     size_t size = request->body.size ?: 2;
     size_t mark = hw_utf8_mark_size(text);
     HW_AUTO(hw_json) *body = NULL;
-    if (hw_json_parse(text + mark, size - mark, &limits, &body, err) < 0)
+    if (hw_json_parse(text + mark, size - mark, NULL, &body, err) < 0)
         return hw_wrap(err, -EINVAL, "the body cannot be read as JSON");
     if (!hw_json_is(body, HW_JSON_OBJECT))
         return hw_fail(err, -EINVAL, "the body must be a JSON object");
@@ -163,10 +190,14 @@ int http_reply_problem(http_request *request, int rc, const hw_error *why)
     return rc;
 }
 
-int http_reply_make_room(http_request *request, hw_run *run, hw_error *err)
+int http_reply_reserve(http_request *request, size_t bytes, hw_error *err)
 {
     request->share.use = HW_MEMORY_DOWNLOAD;
-    int rc = hw_share_await(&request->share, RESPONSE_COPIES * hw_run_stored_size(run),
-                            hw_deadline_in(ROOM_WITHIN_MS, -1), err);
+    int rc = hw_share_await(&request->share, bytes, hw_deadline_in(ROOM_WITHIN_MS, -1), err);
     return rc < 0 ? hw_wrap(err, -EAGAIN, "the response cannot be held") : 0;
+}
+
+int http_reply_make_room(http_request *request, hw_run *run, hw_error *err)
+{
+    return http_reply_reserve(request, RESPONSE_COPIES * hw_run_stored_size(run), err);
 }

@@ -33,6 +33,8 @@ typedef int http_handler(http_request *request, hw_error *err);
 
 /* NULL if absent. */
 const char *http_request_header(const http_request *request, const char *name);
+/* From its headers `traceparent` and `tracestate`. It may be unset. */
+hw_trace_context http_request_trace(const http_request *request);
 const char *http_request_query(const http_request *request, const char *name);
 /* A header's or parameter's `text` as a number from `min` to `max`. NULL leaves `*out` alone. */
 int http_number_read(const char *name, const char *text, int64_t min, int64_t max, int64_t *out,
@@ -42,6 +44,8 @@ int http_request_json(const http_request *request, hw_json **out, hw_error *err)
 
 /* Before what a run has stored is read for the response. -EAGAIN if no room comes in time. */
 int http_reply_make_room(http_request *request, hw_run *run, hw_error *err);
+/* The same for any response that takes so much memory. */
+int http_reply_reserve(http_request *request, size_t bytes, hw_error *err);
 
 /* Each copies what it is given. `type` may be NULL if `size` is 0. */
 int http_reply(http_request *request, unsigned status, const char *type, const char *data,

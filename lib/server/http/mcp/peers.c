@@ -8,6 +8,8 @@
 #include "server/http/common/request.h"
 
 #define MAX_SESSIONS 64 /* for each token */
+/* The Python SDK drops a larger one, and its user would never learn what the run had done. */
+#define MAX_EVENT_SIZE ((size_t)1 << 20)
 #define IDLE_NS (3600000 * HW_NS_PER_MS)
 
 /* When the service stops, the last run has ended, but its answer may still be on the way. */
@@ -114,8 +116,9 @@ int http_mcp_relay(http_request *request, http_mcp_hold hold, bool *refused, hw_
         .changed = PTHREAD_COND_INITIALIZER,
         .messages = hw_json_new_array(),
     };
+    hw_trace_context trace = http_request_trace(request);
     mcp_peer_receive(hold.peer, hw_buf_text(&request->body), request->body.size,
-                     (mcp_sink){ on_send, on_end, box });
+                     (mcp_sink){ on_send, on_end, box, &trace });
     if (!is_answered(box))
         return http_reply_stream(request, (http_source){ next_events, stop_reading, box }, err);
 
@@ -161,7 +164,7 @@ int http_mcp_new(http_service *service, http_mcp **out, hw_error *err)
         .runtime = service->runtime,
         .warn = warn,
         .context = service,
-
+        .max_result_size = MAX_EVENT_SIZE,
     };
     int rc = mcp_server_new(&host, &mcp->server, err);
     if (rc == 0)

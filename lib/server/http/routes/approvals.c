@@ -131,6 +131,16 @@ int http_get_approval(http_request *request, hw_error *err)
     return rc < 0 ? explain(rc, err) : http_reply_json(request, 200, approval, err);
 }
 
+int http_get_approval_file(http_request *request, hw_error *err)
+{
+    int fd = hw_approvals_open_file(request->service->runtime->store, request->parameters[0],
+                                    request->parameters[1], err);
+    if (fd < 0)
+        return fd == -ENOENT ? hw_fail(err, fd, "there is no such request, or file in it") : fd;
+    int rc = http_reply_file(request, fd, err);
+    return rc < 0 ? rc : http_reply_header(request, "Content-Disposition", "attachment", err);
+}
+
 int http_post_decision(http_request *request, hw_error *err)
 {
     HW_AUTO(hw_json) *decision = NULL;

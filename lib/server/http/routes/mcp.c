@@ -7,6 +7,8 @@
 
 #define REVISION "MCP-Protocol-Version"
 #define SESSION "Mcp-Session-Id"
+/* A file's JSON is up to twice its size, and is held as a message, printed, and in the response. */
+#define READ_COPIES 6
 
 static int refuse(http_request *request, const hw_json *id, int code, const char *message,
                   hw_json *data, hw_error *err)
@@ -47,12 +49,18 @@ static bool mirrors(const http_request *request, const char *name, const char *t
     return false;
 }
 
+static bool is_read(const hw_rpc *rpc)
+{
+    return rpc->kind == HW_RPC_REQUEST && strcmp(rpc->method, "resources/read") == 0;
+}
+
 /* A gateway may have judged the request by its headers alone. */
 static bool headers_fit(const http_request *request, const hw_rpc *rpc, hw_error *why)
 {
+    const char *key = is_read(rpc) ? "uri" : "name";
     return mirrors(request, "Mcp-Method", rpc->method, false, why) &&
-           (strcmp(rpc->method, "tools/call") != 0 ||
-            mirrors(request, "Mcp-Name", hw_json_get_text(rpc->params, "name", NULL), true, why));
+           ((strcmp(rpc->method, "tools/call") != 0 && !is_read(rpc)) ||
+            mirrors(request, "Mcp-Name", hw_json_get_text(rpc->params, key, NULL), true, why));
 }
 
 static int post_stateless(http_request *request, const hw_rpc *rpc, hw_error *err)
@@ -115,6 +123,9 @@ int http_post_mcp(http_request *request, hw_error *err)
         return refuse(request, rpc.id, HW_RPC_HEADER_MISMATCH, why.message, NULL, err);
     if (name && !revision)
         return refuse_revision(request, rpc.id, name, err);
+    int rc = is_read(&rpc) ? http_reply_reserve(request, READ_COPIES * MCP_MAX_READ, err) : 0;
+    if (rc < 0)
+        return rc;
     if (revision && revision->stateless)
         return post_stateless(request, &rpc, err);
     if (rpc.kind == HW_RPC_REQUEST && strcmp(rpc.method, "initialize") == 0)

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json/cost.h"
 #include "run/view.h"
 #include "server/http/common/request.h"
 #include "server/http/routes.h"
@@ -126,6 +127,8 @@ static int submit(const http_request *request, hw_run_kind kind, bool *waits, bo
             "with own_tools, send \"wait\": false and answer the run's tool_call events");
 
     complete_options(options, kind, &request->who);
+    hw_trace_context trace = http_request_trace(request);
+    hw_trace_context_put(&trace, options);
     if (detach)
         hw_json_put(options, "detach", HW_TAKE(detach));
     HW_AUTO(hw_json) *text = hw_json_take(options, kinds[kind].text);
@@ -141,7 +144,7 @@ static int submit(const http_request *request, hw_run_kind kind, bool *waits, bo
         .cancel_on = *waits && !key.text ? &hang_up : NULL,
         .key = key.text,
         .fingerprint = key.text ? key.fingerprint.hex : NULL,
-        .memory_bytes = REQUEST_COPIES * body->size + hw_json_overhead(body->data, body->size, SIZE_MAX),
+        .memory_bytes = REQUEST_COPIES * body->size + hw_json_overhead(body->data, body->size),
     };
     rc = hw_submit(request->service->runtime, &submission, out, err);
     return rc == -ESTALE ? -ENOENT : rc; /* the session has just ended */

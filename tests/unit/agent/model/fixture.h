@@ -16,6 +16,8 @@ static inline void forget_providers(void)
     for (size_t i = 0; i < HW_PROVIDER_COUNT; i++) {
         set_variable(hw_providers[i].key_variable, NULL);
         set_variable(hw_providers[i].url_variable, NULL);
+        if (hw_providers[i].token_variable)
+            set_variable(hw_providers[i].token_variable, NULL);
     }
 }
 

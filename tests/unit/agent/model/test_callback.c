@@ -11,7 +11,9 @@ static int ask(const char *settings, hw_model_fn *callback, const void *user_dat
     assert_string_equal(hw_model_name(model), "callback");
     HW_AUTO(hw_json) *messages = parse_quoted("[{'role': 'user', 'content': '12345678'}]");
     const char *const stop[] = { "END", NULL };
-    hw_model_request request = { "1234", messages, stop, 50, cancel_fd, .run_data = &cancel_fd };
+    hw_model_request request = {
+        "1234", messages, stop, 50, .cancel_fd = cancel_fd, .run_data = &cancel_fd
+    };
     return hw_model_complete(model, &request, reply, err);
 }
 
@@ -51,9 +53,40 @@ static void test_answer(void **state)
     assert_int_equal(ask("", say, want->name, -1, &reply, NULL), 0);
     assert_string_equal(reply.text, want->text);
     assert_int_equal(reply.finish, want->finish);
-    assert_int_equal(reply.input_tokens, want->input);
-    assert_int_equal(reply.output_tokens, want->output);
-    assert_int_equal(reply.estimated, want->estimated);
+    assert_int_equal(reply.tokens.input, want->input);
+    assert_int_equal(reply.tokens.output, want->output);
+    assert_int_equal(reply.tokens.estimated, want->estimated);
+}
+
+#define PRICES(members) "'prices': {'callback': {" members "}}"
+#define COUNTS(members) "{'text': 'x', 'input_tokens': 1000, 'output_tokens': 10, " members "}"
+#define CACHING COUNTS("'cached_tokens': 700, 'cache_write_tokens': 200, 'reasoning_tokens': 4")
+
+static const struct bill {
+    const char *name;
+    const char *settings;
+    const char *reply;
+    const char *cost;
+} bills[] = {
+    { "no prices", "", CACHING, "" },
+    { "another model's", "'prices': {'openai:m': {'input': 1, 'output': 1}}", CACHING, "" },
+    { "free", PRICES("'input': 0, 'output': 0"), CACHING, "0" },
+    { "each kind at its own price",
+      PRICES("'input': 3, 'output': 15, 'cached': 0.3, 'cache_write': 3.75"), CACHING, "0.00141" },
+    { "the cache at the input's price", PRICES("'input': 3, 'output': 15"), CACHING, "0.00315" },
+    { "nothing is rounded", PRICES("'input': 0, 'output': 0.000001"), CACHING, "0.00000000001" },
+    { "no more is cached than was sent", PRICES("'input': 3, 'output': 0, 'cached': 1"),
+      COUNTS("'cached_tokens': 5000, 'cache_write_tokens': 5000"), "0.001" },
+    { "the most that there can be", PRICES("'input': 1000000, 'output': 999999.999999"),
+      "{'text': 'x', 'input_tokens': 1000000000, 'output_tokens': 1000000000}", "1999999999.999" },
+};
+
+static void test_cost(void **state)
+{
+    const struct bill *want = *state;
+    HW_AUTO_REPLY hw_model_reply reply = { 0 };
+    assert_int_equal(ask(want->settings, say, want->reply, -1, &reply, NULL), 0);
+    assert_string_equal(reply.cost.text, want->cost);
 }
 
 static const struct failure {
@@ -116,6 +149,8 @@ static void test_timeout_and_cancel(void **state)
     HW_AUTO_REPLY hw_model_reply reply = { 0 };
     assert_int_equal(ask("'timeout': '5ms'", wait_for_the_end, NULL, -1, &reply, NULL), -ETIMEDOUT);
     assert_string_equal(reply.error_type, "ModelTimeout");
+    assert_int_equal(ask("'idle_timeout': '5ms'", wait_for_the_end, NULL, -1, &reply, NULL),
+                     -ETIMEDOUT);
     HW_AUTO_FD int flag = -1;
     assert_int_equal(hw_flag_new(&flag, NULL), 0);
     assert_int_equal(ask("", wait_for_the_end, NULL, flag, &reply, NULL), -ECANCELED);
@@ -129,5 +164,5 @@ int main(void)
         cmocka_unit_test(test_timeout_and_cancel),
     };
     return RUN_TABLE(test_answer, answers) + RUN_TABLE(test_failure, failures) +
-           cmocka_run_group_tests(tests, NULL, NULL);
+           RUN_TABLE(test_cost, bills) + cmocka_run_group_tests(tests, NULL, NULL);
 }

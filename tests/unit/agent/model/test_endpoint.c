@@ -30,6 +30,11 @@ static const struct route {
       "http://LOCALHOST:1/v1/chat/completions", "openai" },
     { "the whole address", "openai:m", AT("http://[::1]:1/v1/chat/completions"),
       "http://[::1]:1/v1/chat/completions", "openai" },
+    { "the Responses API by its address", "openai:m", AT("https://g.test/v1/responses/"),
+      "https://g.test/v1/responses", "openai" },
+    { "the Responses API by the setting", "openai:m",
+      AT("https://g.test/v1/chat/completions?v=1") ", 'api': 'responses'",
+      "https://g.test/v1/responses?v=1", "openai" },
     { "a version that is there already", "anthropic:m", AT("http://127.0.0.2/v1"),
       "http://127.0.0.2/v1/messages", "anthropic" },
     { "a path that only ends alike", "anthropic:m", AT("https://g.test/dev1"),
@@ -55,7 +60,7 @@ static void test_route(void **state)
     HW_AUTO(hw_config) *config = new_config(want->settings);
     AUTO_ENDPOINT endpoint = { 0 };
     assert_int_equal(hw_model_endpoint_init(&endpoint, &config->model, want->model, NULL), 0);
-    assert_string_equal(endpoint.url, want->url);
+    assert_string_equal(endpoint.route.url, want->url);
     assert_string_equal(endpoint.key ? endpoint.key : "none", want->key ? want->key : "none");
     assert_int_equal(endpoint.is_home, strstr(want->url, "//api.") != NULL);
 }
@@ -69,8 +74,56 @@ static void test_server_from_the_environment_needs_no_key(void **state)
     AUTO_ENDPOINT endpoint = { 0 };
     assert_int_equal(hw_model_endpoint_init(&endpoint, &config->model, "openai:a/b:3b", NULL), 0);
     assert_string_equal(endpoint.id, "a/b:3b");
-    assert_string_equal(endpoint.shown_url, "http://localhost:1/v1/chat/completions");
+    assert_string_equal(endpoint.route.shown_url, "http://localhost:1/v1/chat/completions");
     assert_null(endpoint.key);
+}
+
+#define GATEWAY AT("https://g.test") ", "
+#define VERSION "anthropic-version: 2023-06-01|"
+
+static const struct sending {
+    const char *name;
+    const char *model;
+    const char *settings;
+    const char *unset;
+    const char *want; /* after the two that every request has */
+} sendings[] = {
+    { "a key comes before a token", "anthropic:m", "", NULL, VERSION "x-api-key: anthropic|" },
+    { "a token", "anthropic:m", "", "ANTHROPIC_API_KEY", VERSION "Authorization: Bearer token|" },
+    { "a token that is named", "anthropic:m", "'api_key_env': 'ANTHROPIC_AUTH_TOKEN'", NULL,
+      VERSION "Authorization: Bearer token|" },
+    { "no token over plain http", "anthropic:m", AT("http://g.test"), "ANTHROPIC_API_KEY",
+      VERSION },
+    { "no token for the other provider", "openai:m", GATEWAY "'stream': true", "OPENAI_API_KEY",
+      "" },
+    { "Azure does not get OpenAI's key", "openai:m", GATEWAY "'headers': {'API-Key': 'azure'}",
+      NULL, "API-Key: azure|" },
+    { "a gateway's key beside one that is named", "openai:m",
+      GATEWAY "'headers': {'x-api-key': 'g'}" OWN_KEY, NULL,
+      "Authorization: Bearer own|x-api-key: g|" },
+    { "a key in the headers is enough", "openai:m", "'headers': {'Authorization': 'Bearer h'}",
+      "OPENAI_API_KEY", "Authorization: Bearer h|" },
+    { "one stands in for ours", "anthropic:m", "'headers': {'Anthropic-Version': 'new'}", NULL,
+      "x-api-key: anthropic|Anthropic-Version: new|" },
+    { "none goes to the other provider", "openai:m",
+      "'name': 'anthropic:m', 'headers': {'x-api-key': 'a'}", NULL,
+      "Authorization: Bearer openai|" },
+};
+
+static void test_headers(void **state)
+{
+    const struct sending *row = *state;
+    set_keys();
+    set_variable("ANTHROPIC_AUTH_TOKEN", "token");
+    if (row->unset)
+        set_variable(row->unset, NULL);
+    HW_AUTO(hw_config) *config = new_config(row->settings);
+    AUTO_ENDPOINT endpoint = { 0 };
+    assert_int_equal(hw_model_endpoint_init(&endpoint, &config->model, row->model, NULL), 0);
+    HW_AUTO_BUF hw_buf sent = { 0 };
+    for (const char **header = endpoint.headers + 2; *header; header++)
+        hw_buf_printf(&sent, "%s|", *header);
+    assert_string_equal(hw_buf_text(&sent), row->want);
 }
 
 #define NAMED "'name': 'openai:m', "
@@ -91,6 +144,12 @@ static const struct refusal {
     { NAMED "'api_key_env': 'BLANK_KEY'", "names BLANK_KEY; set it" },
     { NAMED "'api_key_env': 'BROKEN_KEY'", "key" },
     { NAMED "'api_key_env': 'OPENAI_API_KEY', " AT("http://g.test"), "plain http" },
+    { NAMED "'headers': {'X-A': 'HUSH\\nX-B: 1'}", "line break" },
+    { NAMED "'headers': {'X A': '1'}", "model.headers" },
+    { NAMED "'api': 'completions'", "responses" },
+    { NAMED "'prices': {'input': 1, 'output': 2}", "under their model's name" },
+    { NAMED "'prices': {'openai:m': {'input': 1}}", "output" },
+    { NAMED "'prices': {'openai:m': {'input': -1, 'output': 1}}", "input" },
     { NAMED "'temperature': 3", "must be from 0 to 2" },
     { NAMED "'max_tokens': 0", "must be from 1 to" },
     { NAMED "'extra_body': {'stream': true}", "model.extra_body.stream: Hatchway sets this" },
@@ -116,6 +175,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_server_from_the_environment_needs_no_key),
     };
-    return RUN_TABLE(test_route, routes) + RUN_TABLE(test_refusal, refusals) +
-           cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TABLE(test_route, routes) + RUN_TABLE(test_headers, sendings) +
+           RUN_TABLE(test_refusal, refusals) + cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,20 +1,28 @@
-#include "agent/model/client.h"
+#include "agent/model/error_reply.h"
 
+#include "agent/model/client.h"
 #include "fixture.h"
 
 #define SAYS(message) "{'error': {'message': '" message "'}}"
 #define CODED(code, message) "{'error': {'code': '" code "', 'message': '" message "'}}"
 #define TYPED(type, message) "{'error': {'type': '" type "', 'message': '" message "'}}"
+#define DETAILED(code) "{'error': {'message': 'x', 'details': {'error_code': '" code "'}}}"
+#define GOOGLES(details)                                                                           \
+    "[{'error': {'code': 429, 'message': 'You exceeded your current quota, please check your "     \
+    "plan and billing details.', 'details': [" details "]}}]"
+#define VIOLATES(quota) "{'violations': [{'quotaId': 'GenerateRequests" quota "'}]}"
+#define IN_STREAM HW_STATUS_IN_STREAM
 
 static const struct row {
     const char *name;
     long status;
     const char *body;
     hw_model_fault fault;
-    unsigned quirk;
+    unsigned quirks;
     hw_finish finish;
     bool passing, cap_too_high;
     const char *message;
+    int64_t wait_ms, window;
 } rows[] = {
     { "bad key", 401, TYPED("authentication_error", "invalid x-api-key"), HW_FAULT_BAD_KEY,
       .message = "invalid x-api-key" },
@@ -29,7 +37,7 @@ static const struct row {
       .fault = HW_FAULT_UNKNOWN_MODEL },
     { "vLLM: unknown model", 404, "{'object': 'error', 'message': 'The model `x` does not exist.'}",
       HW_FAULT_UNKNOWN_MODEL, .message = "The model `x` does not exist." },
-    { "wrong path", 404, "404 page not found", HW_FAULT_BAD_REPLY,
+    { "wrong path", 404, "404 page not found", HW_FAULT_BAD_REPLY, HW_QUIRK_RESPONSES,
       .message = "404 page not found" },
     { "redirect", 308, "", .fault = HW_FAULT_BAD_REPLY },
     { "a login page", 200, "\n<html>model</html>", HW_FAULT_BAD_REPLY, .message = "a web page" },
@@ -60,18 +68,86 @@ static const struct row {
       HW_FAULT_UNAVAILABLE, .passing = true },
 
     { "max_tokens", 400, SAYS("Unsupported parameter: max_tokens. Use max_completion_tokens"),
-      HW_FAULT_REJECTED, .quirk = HW_QUIRK_COMPLETION_TOKENS },
+      HW_FAULT_REJECTED, .quirks = HW_QUIRK_COMPLETION_TOKENS },
     { "stop, named only by param", 400,
       "{'error': {'code': 'unsupported_parameter', 'param': 'stop'}}", HW_FAULT_REJECTED,
-      .quirk = HW_QUIRK_NO_STOP },
+      .quirks = HW_QUIRK_NO_STOP },
     { "temperature", 400, SAYS("`temperature` is deprecated for this model."), HW_FAULT_REJECTED,
-      .quirk = HW_QUIRK_NO_TEMPERATURE },
+      .quirks = HW_QUIRK_NO_TEMPERATURE },
     { "a wrong temperature is the user's to mend", 400, SAYS("temperature: range: 0..1"),
       .fault = HW_FAULT_REJECTED },
     { "filtered", 400, CODED("content_filter", "x"), HW_FAULT_REJECTED,
       .finish = HW_FINISH_REFUSED },
     { "all spent on reasoning", 400, SAYS("Could not finish the message because max_tokens"),
       HW_FAULT_REJECTED, .finish = HW_FINISH_CUT_OFF },
+
+    { "Anthropic: the tier's spend cap", 429, DETAILED("enforced_spend_limit_reached"),
+      .fault = HW_FAULT_QUOTA },
+    { "Anthropic: the contract's", 429, DETAILED("contract_spend_limit_reached"),
+      .fault = HW_FAULT_QUOTA },
+    { "Anthropic: the user's own", 400, SAYS("You have reached your specified API usage limits."),
+      .fault = HW_FAULT_QUOTA },
+    { "Anthropic: a workspace's", 400, SAYS("You have reached your workspace API usage limits."),
+      .fault = HW_FAULT_QUOTA },
+    { "Anthropic: growing too fast", 429, DETAILED("ramp_limit_exceeded"), HW_FAULT_RATE,
+      .passing = true },
+    { "OpenAI: a project's spend cap", 429, CODED("project_spend_limit_exceeded", "x"),
+      .fault = HW_FAULT_QUOTA },
+    { "no credit for so high a cap", 402, SAYS("requires more credits, or fewer max_tokens"),
+      HW_FAULT_QUOTA, .cap_too_high = true },
+    { "Gemini: a minute's quota", 429, GOOGLES(VIOLATES("PerMinute") ", {'retryDelay': '37.5s'}"),
+      HW_FAULT_RATE, .passing = true, .wait_ms = 37500 },
+    { "Gemini: a day's", 429, GOOGLES(VIOLATES("PerDay") ", {'retryDelay': '3s'}"),
+      .fault = HW_FAULT_QUOTA },
+    { "a wait in words", 429, SAYS("Please try again in 1m2.5s. Visit"), HW_FAULT_RATE,
+      .passing = true, .wait_ms = 62500 },
+    { "a short one", 429, SAYS("Please try again in 20ms."), HW_FAULT_RATE, .passing = true,
+      .wait_ms = 20 },
+    { "Azure: a wait", 429, SAYS("Please retry after 6 seconds."), HW_FAULT_RATE, .passing = true,
+      .wait_ms = 6000 },
+    { "a wait as a member", 503, "{'error': {'retry_after': 2}}", HW_FAULT_UNAVAILABLE,
+      .passing = true, .wait_ms = 2000 },
+    { "an endless wait", 429, SAYS("retry in 99999999999999999999999h"), HW_FAULT_RATE,
+      .passing = true, .wait_ms = 1000000000000 },
+    { "no wait", 429, SAYS("try again in a while"), HW_FAULT_RATE, .passing = true },
+
+    { "OpenAI: Responses only", 404, SAYS("This model is only supported in v1/responses"),
+      HW_FAULT_UNKNOWN_MODEL, .quirks = HW_QUIRK_RESPONSES },
+    { "OpenAI: no chat", 404, SAYS("This is not a chat model"), HW_FAULT_UNKNOWN_MODEL,
+      .quirks = HW_QUIRK_RESPONSES },
+    { "Azure: Responses only", 400, SAYS("The chatCompletion operation does not work with x"),
+      HW_FAULT_REJECTED, .quirks = HW_QUIRK_RESPONSES },
+    { "stream_options", 422, "{'detail': [{'loc': ['body', 'stream_options']}]}", HW_FAULT_REJECTED,
+      .quirks = HW_QUIRK_NO_STREAM_OPTIONS },
+    { "a member that is not named", 400, SAYS("Extra inputs are not permitted"), HW_FAULT_REJECTED,
+      .quirks = HW_QUIRK_NO_STREAM_OPTIONS | HW_QUIRK_NO_CACHE },
+    { "OpenAI: not verified", 400, CODED("unsupported_value", "must be verified to stream this"),
+      HW_FAULT_REJECTED, .quirks = HW_QUIRK_NO_STREAM },
+    { "no streams, as a server's error", 501, SAYS("Streaming is not implemented"),
+      HW_FAULT_UNAVAILABLE, HW_QUIRK_NO_STREAM, .passing = true },
+    { "upstream is no stream", 400, SAYS("not supported upstream"), .fault = HW_FAULT_REJECTED },
+    { "cache_control", 400, SAYS("system.0.cache_control: no such thing"), HW_FAULT_REJECTED,
+      .quirks = HW_QUIRK_NO_CACHE },
+    { "llama.cpp: no images", 500, SAYS("image input is not supported"), HW_FAULT_UNAVAILABLE,
+      HW_QUIRK_NO_IMAGES, .passing = true },
+
+    { "OpenAI: its window", 400, SAYS("maximum context length is 8192 tokens"), HW_FAULT_CONTEXT,
+      .window = 8192 },
+    { "Anthropic: its window", 400, SAYS("prompt is too long: 200001 tokens > 200000 maximum"),
+      HW_FAULT_CONTEXT, .window = 200000 },
+    { "llama.cpp: its window", 400, "{'error': {'message': 'context size', 'n_ctx': 4096}}",
+      HW_FAULT_CONTEXT, .window = 4096 },
+
+    { "overloaded in a stream", IN_STREAM, TYPED("overloaded_error", "x"), HW_FAULT_UNAVAILABLE,
+      .passing = true },
+    { "anything in a stream", IN_STREAM, SAYS("x"), HW_FAULT_UNAVAILABLE, .passing = true },
+    { "a rate in a stream", IN_STREAM, "{'code': 'rate_limit_exceeded', 'message': 'x'}",
+      HW_FAULT_RATE, .passing = true },
+    { "a quota in a stream", IN_STREAM, CODED("insufficient_quota", "x"), .fault = HW_FAULT_QUOTA },
+    { "a bad image in a stream", IN_STREAM, CODED("image_too_large", "x"),
+      .fault = HW_FAULT_REJECTED },
+    { "a refusal in a stream", IN_STREAM, CODED("bio_policy", "x"), HW_FAULT_REJECTED,
+      .finish = HW_FINISH_REFUSED },
 };
 
 static void test_refusal(void **state)
@@ -84,9 +160,11 @@ static void test_refusal(void **state)
     hw_error_reply_read(want->status, json, body, &got);
     assert_int_equal(got.fault, want->fault);
     assert_int_equal(got.passing, want->passing);
-    assert_int_equal(got.quirk, want->quirk);
+    assert_int_equal(got.quirks, want->quirks);
     assert_int_equal(got.cap_too_high, want->cap_too_high);
     assert_int_equal(got.finish, want->finish);
+    assert_int_equal(got.wait_ms, want->wait_ms);
+    assert_int_equal(got.window, want->window);
     if (want->message)
         assert_string_equal(got.message, want->message);
 }

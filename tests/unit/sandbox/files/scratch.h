@@ -8,7 +8,7 @@
 #include "sandbox/files/outputs.h"
 #include "unit.h"
 
-static const hw_files_config limits = { 4, 1000, 1000, 10 };
+static const hw_files_config limits = { 4, 1000, 1000, 10, 1000 };
 
 static inline hw_outputs new_outputs(hw_sink *sink)
 {

@@ -2,7 +2,6 @@
 #include "sandbox/transport/channel.h"
 #include "tools/quoted.h"
 
-#define MAX_MESSAGE (1 << 20)
 #define NOT_JSON "not valid JSON"
 #define NO_TOOL "with a `tool` name"
 
@@ -43,7 +42,7 @@ static void test_request(void **state)
     hw_buf_add_text(&text, json);
     HW_AUTO(hw_json) *request = NULL;
     hw_error err = { "" };
-    int rc = hw_message_parse_request(&text, MAX_MESSAGE, &request, &err);
+    int rc = hw_message_parse_request(&text, &request, &err);
     assert_int_equal(rc, c->fault ? -EINVAL : 0);
     if (c->fault) {
         assert_contains(err.message, c->fault);
@@ -68,8 +67,7 @@ static const struct limit_case {
 } limits[] = {
     { "the deepest value", CALL, "[", "]", "}}", 100, 0, "" },
     { "one level deeper", CALL, "[", "]", "}}", 101, -E2BIG, "" },
-    { "many values", CALL "[", "0,", "", "0]}}", 65000, 0, "" },
-    { "too many values", CALL "[", "0,", "", "0]}}", 66000, -E2BIG, "sandbox.max_message" },
+    { "many values", CALL "[", "0,", "", "0]}}", 200000, 0, "" },
     { "the most acknowledgements", "{\"tool\":\"t\",\"ack\":[", "\"x\",", "", "\"x\"]}", 4095, 0,
       "" },
     { "one more", "{\"tool\":\"t\",\"ack\":[", "\"x\",", "", "\"x\"]}", 4096, -EINVAL,
@@ -86,7 +84,7 @@ static void test_limit(void **state)
     hw_buf_add_text(&text, c->tail);
     HW_AUTO(hw_json) *request = NULL;
     hw_error err = { "" };
-    assert_int_equal(hw_message_parse_request(&text, MAX_MESSAGE, &request, &err), c->want);
+    assert_int_equal(hw_message_parse_request(&text, &request, &err), c->want);
     assert_contains(err.message, c->fault);
 }
 
