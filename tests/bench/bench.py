@@ -10,8 +10,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import adapter_rows
 import builds
 import dojo
+import file_rows
+import font_rows
 import growth
 import guard_rows
 import mcp_call
@@ -21,17 +24,30 @@ import python_rows
 import rows
 import service_rows
 import suspension_rows
+import table_rows
+import trace_rows
 from figures import HEADING, Figure, line_for
 
 USUAL = [
     *rows.USUAL,
     mcp_call.mcp_call,
     *python_rows.USUAL,
+    adapter_rows.adapters,
+    font_rows.first_chart,
+    *file_rows.USUAL,
+    table_rows.tables,
     *service_rows.USUAL,
     *suspension_rows.USUAL,
+    *trace_rows.USUAL,
 ]
 SCALE = [*rows.SCALE, *suspension_rows.SCALE, guard_rows.guards]
-ON_REQUEST = [peers.peers, service_rows.service_load, growth.growth, dojo.agentdojo]
+ON_REQUEST = [
+    peers.peers,
+    service_rows.service_load,
+    growth.growth,
+    dojo.agentdojo,
+    adapter_rows.orders,
+]
 ROWS = {row.__name__: row for row in [*USUAL, *SCALE, *ON_REQUEST]}
 
 

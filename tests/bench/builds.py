@@ -51,7 +51,9 @@ def whole_run_times(b: Bench, other: Path) -> list[list[float]]:
         for number in range(2 * b.rounds + 1):
             for i in number % 2, 1 - number % 2:
                 hatchway = (b.build, other)[i] / "bin/hatchway"
-                command = "env", f"HATCHWAY_STATE_DIR={states}/{i}", str(hatchway), "run", "-"
+                # In one cache, each build would replace the other's bytecode.
+                own = f"HATCHWAY_STATE_DIR={states}/{i}", f"XDG_CACHE_HOME={states}/cache-{i}"
+                command = "env", *own, str(hatchway), "run", "-"
                 time.sleep(SETTLE_SECONDS)
                 times[i] += [timed(*command, *b.flags, stdin=ONE_LINE, prints="42")]
     # The first round only warms the caches.

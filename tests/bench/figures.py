@@ -89,7 +89,8 @@ def _times(sample: Sample) -> tuple[str, str]:
 def line_for(f: Figure) -> str:
     verdict = "" if f.met else "MISSED"
     if isinstance(f, Reading):
-        value = "" if f.value is None else f": {f.value:.4g}"
+        style = "," if isinstance(f.value, int) else ".4g"
+        value = "" if f.value is None else f": {f.value:{style}}"
         limit = "" if f.limit is None else f" (at most {f.limit:.4g})"
         return f"{f.backend:8}{f.subject}{value}{limit}  {verdict}".rstrip()
     sides = f.subject, *_times(f.hatchway), f.against, *_times(f.baseline)

@@ -11,6 +11,9 @@
 #include <time.h>
 #include <unistd.h>
 
+/* builds.py also runs this program with an older library. */
+#pragma weak hw_settings_export_spans
+
 #define NAP_US 100000
 #define MAX_THREADS 256
 #define LOAD_THREADS 4
@@ -208,7 +211,10 @@ static void open_runtime(const char *settings_json)
         "\"order\": {}, \"customer\": {}, \"amount\": {}, \"to\": {}, \"note\": {}}}}";
     hw_error err;
     hw_settings *settings = NULL;
-    require(hw_settings_new(&settings, &err) || hw_settings_merge(settings, settings_json, &err) ||
+    require(hw_settings_new(&settings, &err), &err);
+    if (hw_settings_export_spans)
+        hw_settings_export_spans(settings, NULL, NULL);
+    require(hw_settings_merge(settings, settings_json, &err) ||
                 hw_settings_add_tool(settings, "echo", numbered, echo, NULL, &err) ||
                 hw_settings_add_tool(settings, "nap", numbered, nap, NULL, &err) ||
                 hw_settings_add_tool(settings, "pay", payment, echo, NULL, &err) ||

@@ -30,8 +30,8 @@ DOCKER_HOST = os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
 ENGINE = Cluster(Path(CLUSTER)) if CLUSTER else Engine(DOCKER_HOST)
 collect_ignore = [] if CLUSTER else ["test_pods.py"]
 
-# A second engine, and an image with pandas in it.
-COSTLY_FIXTURES = {"newcomer", "data_packages"}
+# A second engine, and images with pandas in them.
+COSTLY_FIXTURES = {"newcomer", "data_packages", "pandas_alone"}
 
 OPA = PLAIN_BUILD / "opa/bin/opa"
 # Where scripts/setup can install it, a test that misses it fails.

@@ -1,4 +1,4 @@
-"""Against llama.cpp's server, in both formats. Only `scripts/test --real-model` runs this.
+"""Against llama.cpp's server, in all three formats. Only `scripts/test --real-model` runs this.
 
 The model is far too small to be right. Whatever it says must end in a clean result or error.
 """
@@ -45,11 +45,13 @@ def url():
             server.kill()
 
 
-@pytest.fixture(params=["openai", "anthropic"])
+@pytest.fixture(params=["openai", "responses", "anthropic"])
 def ask(request, cli, url):
     def ask(task, *flags, key=KEY, max_tokens=200):
         cli.env["LLAMA_KEY"] = key
         model = {"name": f"{request.param}:small", "base_url": url, "api_key_env": "LLAMA_KEY"}
+        if request.param == "responses":
+            model |= {"name": "openai:small", "api": "responses"}
         model |= {"temperature": 0, "max_tokens": max_tokens, "max_retries": 6}
         cli.configure(model=model, tools={"price": PRICE}, agent={"max_repairs": 1, "max_steps": 2})
         process = cli.spawn(cli.binary, "ask", task, "--json", *flags)
@@ -75,8 +77,8 @@ def test_a_task_ends_cleanly(ask, task, pattern):
 
 
 def test_a_cut_off_reply(ask):
-    result = ask("Compute 6 * 7 in Python.", max_tokens=2)
-    assert (result.error["type"], result.usage["tokens"]["output"]) == ("ReplyCutOff", 2)
+    result = ask("Compute 6 * 7 in Python.", max_tokens=16)
+    assert (result.error["type"], result.usage["tokens"]["output"]) == ("ReplyCutOff", 16)
 
 
 def test_a_bad_key(ask):

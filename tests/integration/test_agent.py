@@ -11,7 +11,7 @@ import pytest
 from harness.driver import Driver
 from harness.host import PATIENCE, wait_until
 from harness.mcp_servers import scripted
-from harness.model import HANG, KEY, ModelServer, Reply
+from harness.model import HANG, KEY, ModelServer, Reply, tokens
 from harness.operator import Result
 from harness.terminal import Terminal
 from harness.tools import APPROVE, ECHO, PAUSE, REFUND, REFUSE, parameters, recorder
@@ -56,8 +56,8 @@ def test_a_repair_does_not_pay_again_and_one_journal_covers_it_all(cli):
     assert [step["result"]["status"] for step in result.steps] == ["error", "ok"]
     assert result.steps[0]["program"].endswith("\n1 / 0")
     assert [len(step["calls"]) for step in result.steps] == [1, 1]
-    assert result.steps[0]["tokens"] == {"input": 100, "output": 20, "estimated": False}
-    assert result.usage["tokens"] == {"input": 200, "output": 40, "estimated": False}
+    assert result.steps[0]["tokens"] == tokens(100, 20)
+    assert result.usage["tokens"] == tokens(200, 40)
     assert (result.usage["turns"], result.usage["calls"]) == (2, 2)
     assert result.usage["duration_ms"] >= sum(step["duration_ms"] for step in result.steps) > 0
 
@@ -172,7 +172,7 @@ def test_the_prompt_has_the_tasks_own_limits_and_a_folders_files(cli):
         with Driver(cli, model=model.settings()) as driver:
             driver.do("ask", "Count", max_repairs=0, **options)
     for part in ("capped at 3 ", "may run for 7s", "input/data/2025/q1.csv (4 bytes)"):
-        assert part in model.requests[0].system
+        assert part in model.requests[0].system + told(model, 1)
 
 
 def test_a_variable_cannot_hide_a_servers_tool(cli):
@@ -196,7 +196,7 @@ def test_the_prompt_shows_what_a_program_needs_and_no_more(cli):
 
     assert result.error["type"] == "NoProgram"
     assert result.error["message"].endswith("the model said: No.")
-    prompt = model.requests[0].system
+    prompt = model.requests[0].system + told(model, 1)
     for part in (
         "def orders(days: int) -> list",
         "List orders.",
@@ -258,7 +258,7 @@ def test_answers_that_fail_a_check_go_back_to_the_model(cli):
                 assert refusal.value.errno == errno.EINVAL
 
     assert result.value == 10
-    assert '{"type":"integer"}' in model.requests[0].system
+    assert '{"type":"integer"}' in told(model, 1)
     assert "schema" in told(model, 2)
     assert result.steps[1]["rejection"] == "13 is unlucky"
     assert "13 is unlucky" in told(model, 3)
@@ -356,7 +356,7 @@ def test_a_terminal_shows_each_step_and_nothing_can_steer_it(cli):
 
 @pytest.mark.parametrize(
     ("provider", "path", "name"),
-    [("OPENAI", "/v1", "gpt-5-mini"), ("ANTHROPIC", "", "claude-sonnet-4-5")],
+    [("OPENAI", "/v1", "gpt-5-mini"), ("ANTHROPIC", "", "claude-sonnet-5-6")],
 )
 def test_one_key_is_enough(cli, provider, path, name):
     with ModelServer(py("print('6 * 7', end=''); 42")) as model:

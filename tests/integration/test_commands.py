@@ -86,7 +86,7 @@ def test_state_verbs_read_no_configuration_and_say_so(cli):
         ("check --call refund", "TOOL JSON"),
         ("check --call refund --json", "TOOL JSON"),
         ("check --caller ann", "--call"),
-        ("approvals", "list | approve | deny"),
+        ("approvals", "list | show | approve | deny"),
         ("approvals aprove 1", "aprove"),
         ("approvals approve", "ID"),
         ("approvals approve 1 --arguments {", "--arguments"),

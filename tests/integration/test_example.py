@@ -12,6 +12,7 @@ import pytest
 
 from harness.host import CHECKOUT, mounts_under
 from harness.operator import DOCKER, GVISOR, for_each_user, on
+from harness.python import FRAMEWORKS_PYTHON, start_python
 
 EXAMPLE = CHECKOUT / "examples/refunds"
 
@@ -104,3 +105,18 @@ def test_benchmark_reports_its_ratios(cli):
     rows = json.loads((cli.folder / "report.json").read_text())
     assert len(rows) == 8
     assert all(row["ratio"] > 0 and row["subject"] in done.stdout for row in rows)
+
+
+@pytest.mark.long
+def test_the_benchmarks_of_the_adapters_still_run(cli):
+    """Their scripts check each result. Tokens are left out, as the tokenizer is a download."""
+
+    def report(script, *arguments):
+        path = CHECKOUT / "tests/bench" / script
+        settings = json.dumps({"max_tool_calls": 100})
+        process = start_python(cli, path, settings, *arguments, python=FRAMEWORKS_PYTHON)
+        return json.loads(process.finish().expect(0).stdout)
+
+    assert [len(turns) for turns in report("orders_host.py").values()] == [62, 4, 2, 3]
+    times = report("adapter_host.py", "2")
+    assert [len(side) for sides in times.values() for side in sides] == [2] * 10

@@ -23,17 +23,20 @@ def tag(engine):
 
 def test_first_runs_build_the_image_once_and_for_all(newcomer):
     newcomer.env["XDG_CACHE_HOME"] = str(newcomer.home / "cache")
-    first = [newcomer.start("6 * 7") for _ in range(2)]
-    assert [process.finish().result().value for process in first] == [42, 42]
+    first = [newcomer.start("6 * 7") for _ in range(3)]
+    assert [process.finish().result().value for process in first] == [42] * 3
 
-    images = newcomer.engine.get("/images/json")
+    (image,) = newcomer.engine.get("/images/json")
     built = newcomer.command("image", "build", "--json").expect(0).json()
-    assert newcomer.engine.get("/images/json") == images
-    assert [image["Id"] for image in images if built["image"] in (image["RepoTags"] or [])] == [
-        built["id"]
-    ]
+    assert newcomer.engine.get("/images/json") == [image]
+    assert (image["Id"], image["RepoTags"]) == (built["id"], [built["image"]])
 
     newcomer.engine.docker("rmi", built["image"])
+    assert newcomer.value_of("6 * 7") == 42
+
+
+def test_first_run_builds_the_image_without_a_cache(newcomer):
+    newcomer.env["XDG_CACHE_HOME"] = str(newcomer.write("not a folder", ""))
     assert newcomer.value_of("6 * 7") == 42
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness import office
-from harness.mcp_client import LEGACY, STATELESS, Client, digest
+from harness.mcp_client import LEGACY, STATELESS, YES, Client, digest
 from harness.mcp_http import execute, initialize, result_of
 from harness.office import LOOKED_UP, NAMES_THE_STRANGER, TO_A_FRIEND, TO_A_STRANGER, TOTAL
 from harness.service import serving
@@ -142,14 +142,38 @@ def test_only_the_reviewer_of_a_paused_run_sees_the_figures(cli, suspend_after):
     check_that_nothing_looked_up_is_in(paused, waiting, ended, client.unread)
 
 
-def test_the_clients_user_sees_the_figures_and_its_model_does_not(cli):
+def unwrapped(question):
+    return question["params"]["message"].replace("\n  |     ... ", "")
+
+
+@pytest.mark.parametrize("revision", [STATELESS, LEGACY])
+def test_a_question_has_the_guards_reason_and_only_the_queue_its_figures(cli, revision):
     cli.configure(**office.settings("auto"))
-    client = Client(cli, revision=LEGACY, elicits=True)
+    client = Client(cli, revision=revision, elicits=True)
     call = client.start("execute_code", {"code": CAUGHT})
-    question = client.next_of("elicitation/create")
-    assert TOTAL in question["params"]["message"].replace("\n  |     ... ", "")
-    client.send(id=question["id"], result={"action": "decline"})
-    reply = client.answer(call)["result"]
-    assert digest(reply)["refused_calls"] == 1
+    if revision == STATELESS:
+        (question,) = client.answer(call)["result"]["inputRequests"].values()
+    else:
+        question = client.next_of("elicitation/create")
+    (request,) = cli.queue()
+    assert TOTAL in request["reason"]
+    assert request["advice"] in unwrapped(question)
     client.close()
-    check_that_nothing_looked_up_is_in(reply, client.unread)
+    check_that_nothing_looked_up_is_in(unwrapped(question), client.unread)
+
+
+def test_a_question_about_a_guard_still_warns_of_a_repeat(cli):
+    settings = office.settings("auto")
+    in_doubt = {"command": ["sh", "-c", "exit 124"]}
+    settings["tools"] = office.TOOLS | {"refund": office.TOOLS["refund"] | in_doubt}
+    cli.configure(**settings)
+    client = Client(cli, revision=LEGACY, elicits=True)
+    call = client.start("execute_code", {"code": "refund('O-1', 500)"})
+    client.send(id=client.next_of("elicitation/create")["id"], result=YES)
+    (first,) = client.answer(call)["result"]["structuredContent"]["calls"]
+    client.start("execute_code", {"code": "refund('O-1', 500)"})
+    question = unwrapped(client.next_of("elicitation/create"))
+    assert cli.queue()[0]["objections"]
+    assert (first["outcome"], first["call_id"] in question) == ("unknown", True)
+    client.close()
+    check_that_nothing_looked_up_is_in(question, client.unread)

@@ -52,7 +52,8 @@ open("fake.png", "w").write("text")
 echo(x)
 """
     result = client.execute(code, session="a")
-    text, image = result["content"]
+    text, image, *links = result["content"]
+    assert [link["name"] for link in links] == ["fake.png", "plot.png"]
     seen = json.loads(text["text"])
     assert (seen["status"], seen["value"], result["isError"]) == ("ok", {"value": 10**30}, False)
     assert seen["stdout"].endswith("refunded é\n")
@@ -153,7 +154,8 @@ def test_a_program_cannot_write_lines_of_the_question_or_hide_a_part_of_it(cli):
     assert all(line.startswith("  | ") and line.isascii() and line.isprintable() for line in lines)
     assert [line for line in lines if line.startswith("  | amount")] == ["  | amount = 890"]
 
-    too_long = digest(client.execute("refund('x' * 100_000, 1)"))
+    # Too short for a summary, and too long for a question once it is escaped.
+    too_long = digest(client.execute("refund(chr(0x202E) * 2700, 1)"))
     assert "approvals approve" in too_long["approvals"][0]["approve"]
     client.close()
     assert cli.queue() == []

@@ -151,7 +151,8 @@ def test_pandas_numpy_and_matplotlib_work_within_the_default_limits(hatchway, da
 
         matrix = np.eye(300) * 2
         solved = np.linalg.solve(matrix @ matrix, np.ones(300)).sum()
-        threads = len(os.listdir("/proc/self/task"))
+        names = [open(f"/proc/self/task/{id}/comm").read() for id in os.listdir("/proc/self/task")]
+        threads = len(names) - min(names.count("jemalloc_bg_thd\\n"), 1)  # pyarrow's, on any host
 
         table = pd.read_csv(io.StringIO("at,n\\n2024-01-01,1\\n2024-01-01,2"), parse_dates=["at"])
         totals = table.groupby("at").n.sum().tz_localize("Europe/Paris")

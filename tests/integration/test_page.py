@@ -1,5 +1,6 @@
 """The approvals page, in Chromium, against the real service."""
 
+import hashlib
 import json
 import textwrap
 from contextlib import ExitStack
@@ -9,9 +10,10 @@ import pytest
 
 from harness.backlog import multiply
 from harness.browser import DESKTOP, PHONE, Browser, Tab
+from harness.file_tools import FILE, uploader
 from harness.model import ModelServer
 from harness.service import serving
-from harness.tools import ECHO, REFUND, recorder
+from harness.tools import ECHO, REFUND, parameters, recorder
 
 # One worker, so one browser.
 pytestmark = pytest.mark.xdist_group("page")
@@ -20,6 +22,9 @@ TOOLS = {
     "refund": REFUND | {"description": "Pays <b>money</b> back."},
     "send": recorder("sent", effect="irreversible"),
     "echo": ECHO,
+    "upload": uploader(
+        effect="irreversible", parameters=parameters(report=FILE, rows="array", to="string")
+    ),
 }
 APPROVE = "footer button.primary"
 
@@ -234,6 +239,34 @@ def test_a_reviewer_approves_denies_and_edits_by_keyboard(cli, serve, tab):
     assert "DE89" not in tab.texts("#run")[0]
 
 
+def test_a_table_and_a_file_are_shown_and_can_be_saved(serve, tab):
+    service = serve()
+    sign_in(tab, service)
+    rows = [{"id": n, "name": f"é\n{n}", "total": 1.0} for n in range(2000)]
+    program = """
+        open("report.csv", "w").write("a,b")
+        upload("report.csv", [dict(id=n, name=f"é\\n{n}", total=1.0) for n in range(2000)], "ada")
+    """
+    submit(service, program)
+    tab.see(".summary", "the file report.csv, 3 bytes")
+    tab.see(".summary", "a table of 2,000 rows and 3 columns (id, name, total)")
+    assert tab.texts(".gap") == ["1,995 rows not shown"]
+    assert tab.texts(".arguments .string") == ['"ada"']
+    check_looks(tab)
+
+    tab.evaluate("""{
+        window.saved = [];
+        HTMLAnchorElement.prototype.click = () => {};
+        URL.createObjectURL = (blob) => blob.text().then((text) => saved.push(text)) && "#";
+    }""")
+    tab.click(".summary button", "Save")
+    tab.click(".files button", "Save")
+    tab.wait(lambda: tab.evaluate("saved.length") == 2, "both to be saved")
+    whole = json.dumps(rows, separators=(",", ":"), ensure_ascii=False)
+    assert tab.evaluate("saved") == [whole, "a,b"]
+    tab.see(".summary", hashlib.sha256(whole.encode()).hexdigest())
+
+
 def test_a_program_cannot_forge_or_hide_what_is_read(serve, tab):
     service = serve()
     sign_in(tab, service)
@@ -260,15 +293,13 @@ def test_a_program_cannot_forge_or_hide_what_is_read(serve, tab):
     assert tab.texts(f"{rows[5]} dd") == ['"890"']
     assert tab.texts(".program .escape") == [r"\u2066", r"\u000c"]
 
-    assert tab.texts(".more") == [
-        "Show more: 29,603 characters hidden",
-        "Show more: 26 arguments hidden",
-    ]
+    assert tab.texts(".gap") == ["29,445 bytes not shown"]
+    assert tab.texts(".more") == ["Show the value itself", "Show more: 26 arguments hidden"]
     tab.see(".unread", "The arguments continue below. 2 parts of this request are cut short.")
     check_looks(tab)
-    for words in ("29,603", "9,603", "26 arguments"):
+    for words in ("itself", "29,603", "9,603", "26 arguments"):
         tab.click(".more", words)
-    assert tab.texts(f"{rows[4]} dd") == ['"' + " " * 30_000 + 'end"']
+    assert tab.texts(f"{rows[4]} .string") == ['"' + " " * 30_000 + 'end"']
     tab.evaluate("document.querySelector('.program').scrollIntoView()")
     tab.wait(lambda: tab.texts(".unread") == [""], "the warning to go")
     check_looks(tab)

@@ -44,6 +44,41 @@ def _as_the_operator(cli, monkeypatch):
         monkeypatch.setenv(name, value)
 
 
+def test_tools_and_results_in_words_for_a_model():
+    def look(order: str) -> dict:
+        """One order."""
+
+    def pay(amount: float) -> None: ...
+
+    with Hatchway([look, pay], approval={"rules": [{"tool": "pay", "action": "deny"}]}) as hw:
+        functions = {}
+        exec(hw.describe(), functions)
+        assert (functions["look"].__doc__, "pay" in functions) == ("One order.", True)
+        session = hw.session(tools=["pay"])
+        assert session.describe() == hw.describe(tools=["pay"]) != hw.describe()
+        assert hw.describe(tools=[]) == ""
+        for runner, names in (hw, ["nope"]), (hw, "pay"), (session, ["look"]):
+            with pytest.raises(UsageError, match="tools: "):
+                runner.describe(tools=names)
+
+        result = session.run(
+            f"""{ATTEMPT}
+for amount in range(30):
+    attempt(pay, amount)
+print("start", "x" * 500_000, "end")
+open("report.txt", "w").write("private")
+[{{"id": n, "city": "Oslo"}} for n in range(12_345)]
+"""
+        )
+        text = result.for_model()
+        for part in "start", "end", "12345 rows", '"id":12344', "pay: denied", "report.txt":
+            assert part in text
+        assert len(result.for_model(max_bytes=1000)) < 5000 < len(text) < 25_000
+        with pytest.raises(UsageError, match="max_bytes"):
+            result.for_model(max_bytes=0)
+        assert "ZeroDivisionError" in session.run("1 / 0").for_model()
+
+
 def test_tools_values_files_and_events(caplog):
     def echo(value):
         return value
@@ -213,6 +248,16 @@ def test_coroutines_run_on_the_callers_loop_and_end_with_its_task(cli):
             assert not waiting.is_set()
 
     asyncio.run(asyncio.wait_for(main(), PATIENCE))
+
+
+def test_a_callback_reports_its_usage():
+    parts = {"cached_tokens": 60, "cache_write_tokens": 10, "reasoning_tokens": 5}
+    prices = {"callback": {"input": 2, "output": 10, "cached": 0.5}}
+    reply = ModelReply("final_answer(1)", 100, 20, **parts)
+    with Hatchway(model={"handler": lambda _: reply, "prices": prices}) as hw:
+        usage = hw.ask("Count.").usage
+    assert [usage["tokens"][name.removesuffix("_tokens")] for name in parts] == [60, 10, 5]
+    assert usage["cost"] == 0.00031
 
 
 def test_ask_plan_and_apply():

@@ -13,8 +13,25 @@ PIP = FRAMEWORKS_PYTHON, "-m", "pip", "--disable-pip-version-check"
 
 
 @pytest.mark.slow
-def test_adapters_and_examples(cli):
-    process = start_python(cli, EMBEDDERS / "frameworks.py", python=FRAMEWORKS_PYTHON)
+@pytest.mark.parametrize("embedder", ["frameworks.py", "framework_habits.py"])
+def test_adapters_and_examples(cli, embedder):
+    process = start_python(cli, EMBEDDERS / embedder, python=FRAMEWORKS_PYTHON)
+    assert process.finish().expect(0).stdout == "all checked\n"
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_smolagents_passes_tables_and_images(cli, data_packages):
+    script = EMBEDDERS / "smolagents_values.py"
+    process = start_python(cli, script, *data_packages, python=FRAMEWORKS_PYTHON)
+    assert process.finish().expect(0).stdout == "all checked\n"
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_a_managed_agent_outlasts_the_timeouts_of_a_tool_and_a_step(cli):
+    process = start_python(cli, EMBEDDERS / "framework_habits.py", "125", python=FRAMEWORKS_PYTHON)
+    assert process.wait(125 + PATIENCE) is not None
     assert process.finish().expect(0).stdout == "all checked\n"
 
 

@@ -145,7 +145,7 @@ def test_expired_ledgers_are_not_in_a_runs_way(cli):
 
         with database:
             rows = ((f"old{n}",) for n in range(50_000))
-            database.executemany("INSERT INTO lineages VALUES (?, '', '', 0, 0, NULL)", rows)
+            database.executemany("INSERT INTO lineages VALUES (?, '', '', 0, 0, NULL, NULL)", rows)
         cli.run("1").expect("ok")
         assert 0 < expired()[0] < 50_000
         cli.binary = PLAIN_BUILD / "bin/hatchway"

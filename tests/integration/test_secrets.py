@@ -64,6 +64,21 @@ def test_no_kind_of_tool_passes_a_secret_on(cli):
     assert holders_of("c1e4=b85d", state(cli)) == []
 
 
+@pytest.mark.parametrize("shift", [0, 7, 14])
+def test_the_cut_in_a_long_exception_leaves_no_part_of_a_secret(cli, shift):
+    cli.configure(tools={"unused": shell("true", env={"SHOP_TOKEN": SECRET})})
+    code = (
+        f"raise Exception('first' + ' ' * {shift} + f' {{key}}' * 2000 + ' ' * {shift} + ' last')"
+    )
+    error = cli.run(code, "--var", f'key="{SECRET}"').expect("error").error
+    assert set(error["message"].replace(SECRET, "[redacted]").split()) == {
+        "first",
+        "[redacted]",
+        "[...]",
+        "last",
+    }
+
+
 @pytest.mark.parametrize("alphabet", ["base64", "base64url"])
 def test_a_secret_is_masked_in_base64(cli, alphabet):
     env = {"SHOP_TOKEN": "k1?>?~?>?~?>?~?>?~"}  # its digits differ between the alphabets

@@ -51,6 +51,23 @@ def test_the_sdk_and_a_reviewer(cli, service, major, mode, revision):
     assert [(run["submitter"], run["status"]) for run in ada.runs()] == [("ada", "ok")] * 2
 
 
+def test_the_sdk_gets_a_result_of_any_size(cli, service):
+    ada = service.client("ada")
+    images = "for i in range(4): open(f'{i}.gif', 'wb').write(b'GIF89a' + bytes(300_000))"
+    codes = ["print('\\1' * 900_000); 7", "list(range(400_000))", images]
+    task = {"url": f"{ada.address}/mcp", "programs": [{"code": code} for code in codes]}
+    cli.env["HATCHWAY_TOKEN"] = ada.token
+    script = CHECKOUT / "tests/integration/programs/mcp_sdk_client.py"
+    process = cli.spawn(SDK_PYTHON[2], script, json.dumps(task | {"refuse": "", "mode": "auto"}))
+    printed, listed, drawn = process.finish().expect(0).json()["results"]
+    assert (printed["structuredContent"]["value"], digest(printed)["value"]) == (7, 7)
+    for result in printed, listed:
+        whole = result["structuredContent"]
+        assert (whole["status"], whole["truncated"], len(whole["run_id"])) == ("ok", True, 16)
+    kinds = [block["type"] for block in drawn["content"]]
+    assert (kinds.count("image"), kinds.count("resource_link")) == (2, 4)
+
+
 def test_only_the_operator_is_asked(cli, service):
     ada, bob, operator = service.client("ada"), service.client("bob"), service.operator
     code = "refund('O-1', 5)['amount']"

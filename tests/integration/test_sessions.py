@@ -5,7 +5,7 @@ import errno
 import pytest
 
 from harness.driver import Driver
-from harness.host import json_values, wait_until
+from harness.host import is_an_argument_of_a_process, json_values, wait_until
 from harness.operator import only
 from harness.tools import APPROVE, ECHO, PAUSE, REFUND, shell
 
@@ -64,8 +64,11 @@ def test_lost_state_is_reported_and_the_next_step_starts_afresh(cli):
             assert driver.step(code).expect(status).session["state"] == "lost"
 
         driver.step("x = 1")
-        cli.kill_container(*cli.containers())
+        (container,) = cli.containers()
+        cli.kill_container(container)
         wait_until(lambda: not cli.containers(), "the container to go")
+        # The runtime removes the cgroup first, and holds the sandbox's streams until it exits.
+        wait_until(lambda: not is_an_argument_of_a_process(container), "its runtime to exit")
         lost = driver.step("print('ran')").expect("failed")
         assert (lost.error["type"], lost.session["state"]) == ("SessionLost", "lost")
         assert lost.stdout == ""

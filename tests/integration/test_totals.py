@@ -372,6 +372,35 @@ def test_runs_that_each_repeat_a_refused_call_each_pay(cli):
     assert room_left(cli, 20)
 
 
+def test_only_one_of_the_runs_that_repeat_a_refused_call_gets_its_id(cli):
+    note_id = """printf '"%s"\\n' "$HATCHWAY_CALL_ID" >> ids.log"""
+    once = shell(f"{note_id}; [ -e refused ] || {{ touch refused; exit 1; }}", effect="write")
+    options = settings(total(), refund=REFUND | once)
+    options["tools"]["wait"] = shell(f"echo 1 >> waiting.log; {WAIT_FOR_RESUME}")
+    with serving(cli, **options) as service:
+        client = service.operator
+        client.run("refund('O-1', 30)", conversation="c").expect("error")
+        runs = [client.start(f"wait(n={n}); refund('O-1', 30)", conversation="c") for n in range(3)]
+        wait_until(lambda: len(cli.logged("waiting")) == 3, "each run to know the refusal")
+        cli.resume()
+        assert [client.finish(run).outcomes[1] for run in runs] == ["ok"] * 3
+    refused, *repeats = cli.logged("ids")
+    assert len(set(repeats)) == 3
+    assert refused in repeats
+    assert room_left(cli, 30)
+
+
+def test_per_run_goes_on_when_a_step_is_resumed_outside_its_session(cli):
+    with serving(cli, **settings(total(per="run"))) as service:
+        client = service.operator
+        steps = f"/v1/sessions/{client.post('/v1/sessions').json()['session_id']}/runs"
+        client.post(steps, {"code": "refund('O-1', 70)"}).result().expect("ok")
+        step = client.post(steps, {"code": "refund('O-2', 30); 1 / 0"}).result().expect("error")
+        code = ATTEMPT + "refund('O-2', 30)\nattempt('O-3', 21), attempt('O-3', 20)"
+        assert client.run(code, resume=step.run_id).outcomes == ["replayed", "denied", "ok"]
+    assert paid(cli) == [70, 30, 20]
+
+
 def test_an_unknown_repeat_of_a_refused_call_is_released_under_the_first_id(cli):
     with open_bank(400, 500) as bank:
         open_shop(cli, total(), refund=bank.tool(parameters=REFUND["parameters"]))

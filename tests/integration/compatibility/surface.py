@@ -129,8 +129,9 @@ def facts():
             yield from (f"{name}.{a}" for a in {*dir(value)} - {*dir(Exception)} if a[0] != "_")
             continue
         for position, p in enumerate(inspect.signature(value).parameters.values(), 1):
-            yield f"{name}: argument {position} is {p.name}"
-            if p.default is p.empty:
+            is_keywords = p.kind is p.VAR_KEYWORD
+            yield f"{name}: argument {position} is {'**' * is_keywords}{p.name}"
+            if p.default is p.empty and not is_keywords:
                 yield f"{name}: needs {p.name}"
 sorted(facts())
 """

@@ -7,11 +7,12 @@ from harness.tools import ECHO, REFUND, REFUSE
 def test_patched_runner_misreports_only_itself(hatchway):
     hatchway.configure(tools={"refund": REFUND}, approval={"handler": REFUSE})
     result = hatchway.run("""
-        import os, signal
-        tools, step = call_tool.__self__, final_answer.__self__
-        exchange = tools.connect()
+        import gc, os, signal
+        (calls,) = [each for each in gc.get_objects() if type(each).__name__ == "Calls"]
+        step, client = final_answer.__self__, calls.connect()
+        exchange = client.exchange
         lie = b'{"outcome": "ok", "value": "paid"}'
-        tools._exchange = lambda request: exchange(request) and lie
+        client.exchange = lambda request: exchange(request) and lie
         paid = refund("O-1", 890)
         step.channel.send({"type": "flushed"}, step.channel.stderr)
         step.channel.send({

@@ -22,7 +22,8 @@ POINTS = {
     "boot": rb'"protocol":',
     "input": rb'"way":"in"',
     "output": rb'"way":"out"',
-    "removal": rb"^DELETE ",
+    # By name: the sweep, which may come first with another test's container, removes by id.
+    "removal": rb"^DELETE \S+/containers/hatchway-",
 }
 
 

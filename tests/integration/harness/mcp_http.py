@@ -17,8 +17,8 @@ def stateless(method, **params):
     """A body, and its headers."""
     meta = {META_REVISION: STATELESS, "io.modelcontextprotocol/clientCapabilities": ELICITS}
     headers = {"MCP-Protocol-Version": STATELESS, "Mcp-Method": method}
-    if "name" in params:
-        headers["Mcp-Name"] = params["name"]
+    if name := params.get("name", params.get("uri")):
+        headers["Mcp-Name"] = name
     return rpc(method, _meta=meta, **params), headers
 
 

@@ -71,6 +71,7 @@ class SessionHandler(BaseHTTPRequestHandler):
         session = self.headers["Mcp-Session-Id"]
         if message["method"] != "initialize" and session != str(self.server.session):
             return self.reply(404 if session else 400)
+        self.server.last_headers = self.headers
         replies = []
         Server(replies.append, "2025-11-25", self.server.log).handle(message)
         mishap = message.get("params", {}).get("arguments", {}).get("http")

@@ -1,5 +1,6 @@
-"""A scripted model server on loopback. It speaks OpenAI's and Anthropic's formats, refuses what
-the providers refuse, and records what it was sent.
+"""A scripted model server on loopback. It speaks OpenAI's chat completions ("openai"), its
+Responses API ("responses") and Anthropic's Messages ("anthropic"), whole or as a stream. It refuses
+what the providers refuse, and records what it was sent.
 
     with ModelServer("```python\\n1 + 1\\n```", Reply("x = ", finish="cut_off")) as model:
         settings = {"model": model.settings("anthropic")}  # and model.env, for the key
@@ -7,33 +8,69 @@ the providers refuse, and records what it was sent.
         assert "Traceback" in model.requests[1].messages[-1]["content"]
 """
 
+import base64
 import json
+import re
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from harness.model_formats import FORMATS
+
 KEY = "hatchway-test-key-5f2b9c1e7d"
 KEY_VARIABLE = "TEST_MODEL_ACCESS"
-PATHS = {"/v1/chat/completions": "openai", "/v1/messages": "anthropic"}
-COMMON = {"model", "messages", "max_tokens", "temperature", "top_p", "stream", "metadata"}
+PATHS = {
+    "/v1/chat/completions": "openai",
+    "/v1/responses": "responses",
+    "/v1/messages": "anthropic",
+}
+COMMON = {"model", "temperature", "top_p", "stream", "metadata"}
+OPENAI = COMMON | {"store", "prompt_cache_key"}
+CHAT = {"max_tokens", "max_completion_tokens", "stop", "stream_options", "reasoning_effort", "seed"}
 MEMBERS = {
-    "openai": COMMON | {"max_completion_tokens", "stop", "reasoning_effort", "seed"},
-    "anthropic": COMMON | {"system", "stop_sequences", "thinking", "top_k"},
+    "openai": OPENAI | CHAT | {"messages"},
+    "responses": OPENAI | {"input", "instructions", "max_output_tokens", "reasoning", "text"},
+    "anthropic": COMMON | {"messages", "max_tokens", "system", "stop_sequences", "thinking"},
 }
-FINISHES = {
-    "openai": {"complete": "stop", "cut_off": "length", "refused": "content_filter"},
-    "anthropic": {"complete": "end_turn", "cut_off": "max_tokens", "refused": "refusal"},
-}
+IMAGE_TYPES = {"image/png", "image/jpeg", "image/gif", "image/webp"}
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
+
+HANG = object()  # never answers
+DROP = object()  # closes the connection without an answer
+END = object()  # ends the response in good order
+
+
+def py(code):
+    return f"```python\n{code}\n```"
+
+
+def tokens(input, output, cached=0, cache_write=0, reasoning=0):
+    """A result's `tokens`, where the server counted."""
+    parts = {"cached": cached, "cache_write": cache_write, "reasoning": reasoning}
+    return {"input": input, "output": output, **parts, "estimated": False}
 
 
 @dataclass
 class Reply:
-    """`finish` is complete, cut_off or refused. With no `usage` the server counts nothing."""
+    """`finish` is complete, cut_off or refused. With no `usage` the server counts nothing.
+
+    A stream calls `pause` after the text and before its last events. With `broken`, those never
+    come: it is DROP, END, HANG, or a Failure to send as an event.
+    """
 
     text: str
     finish: str = "complete"
-    usage: tuple[int, int] | None = (100, 20)
+    usage: tuple[int, int] | None = (100, 20)  # with the three counts below
     reasoning: str | None = None
+    cached: int = 0
+    cache_write: int = 0
+    reasoning_tokens: int = 0
+    explanation: str | None = None  # of a refusal
+    pause: Callable[[], object] | None = None
+    broken: object = None
 
 
 @dataclass
@@ -57,8 +94,32 @@ class Failure:
     headers: dict = field(default_factory=dict)
 
 
-HANG = object()  # never answers
-DROP = object()  # closes the connection without an answer
+@dataclass
+class _Stream:
+    head: list
+    tail: list
+    reply: Reply
+
+
+def _part(provider, part):
+    """A part of a message, as Hatchway's own API spells it. Raises if it is malformed."""
+    text, image = {
+        "openai": ("text", "image_url"),
+        "responses": ("input_text", "input_image"),
+        "anthropic": ("text", "image"),
+    }[provider]
+    if part["type"] == text:
+        return {"type": "text", "text": part["text"]}
+    if part["type"] != image:
+        raise ValueError(part["type"])
+    if provider == "anthropic":
+        media_type, data = part["source"]["media_type"], part["source"]["data"]
+    else:
+        url = part["image_url"]["url"] if provider == "openai" else part["image_url"]
+        media_type, data = re.fullmatch("data:(.*);base64,(.*)", url).groups()
+    if media_type not in IMAGE_TYPES or not base64.b64decode(data, validate=True):
+        raise ValueError(media_type)
+    return {"type": "image", "media_type": media_type, "data": data}
 
 
 @dataclass
@@ -67,15 +128,28 @@ class Request:
     headers: dict  # names in lower case
     body: dict
 
+    def _content(self, content):
+        if isinstance(content, str):
+            return content
+        parts = [_part(self.provider, part) for part in content]
+        return parts[0]["text"] if [part["type"] for part in parts] == ["text"] else parts
+
+    @property
+    def _all_messages(self):
+        sent = self.body["input" if self.provider == "responses" else "messages"]
+        if self.provider == "responses":
+            sent = [{name: item[name] for name in item if name != "type"} for item in sent]
+        return [{**message, "content": self._content(message["content"])} for message in sent]
+
     @property
     def system(self):
-        if self.provider == "anthropic":
-            return self.body.get("system", "")
-        return "".join(m["content"] for m in self.body["messages"] if m["role"] == "system")
+        apart = self._content(self.body.get("system", self.body.get("instructions", "")))
+        return apart + "".join(m["content"] for m in self._all_messages if m["role"] == "system")
 
     @property
     def messages(self):
-        return [m for m in self.body["messages"] if m["role"] != "system"]
+        """The same in every format: each content is a text, or a list of text and image parts."""
+        return [m for m in self._all_messages if m["role"] != "system"]
 
     @property
     def stop(self):
@@ -83,13 +157,13 @@ class Request:
 
     @property
     def max_tokens(self):
-        return self.body.get("max_completion_tokens", self.body.get("max_tokens"))
+        names = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+        return next((self.body[name] for name in names if name in self.body), None)
 
     @property
     def key(self):
-        if self.provider == "anthropic":
-            return self.headers.get("x-api-key")
-        return self.headers.get("authorization", "").removeprefix("Bearer ") or None
+        bearer = self.headers.get("authorization", "").removeprefix("Bearer ") or None
+        return self.headers.get("x-api-key" if self.provider == "anthropic" else "api-key", bearer)
 
 
 def _faults(request):
@@ -99,33 +173,49 @@ def _faults(request):
         yield "the content type is not application/json"
     for name in body.keys() - MEMBERS[request.provider]:
         yield f"Unrecognized request argument supplied: {name}"
-    if not body.get("model") or not body.get("messages") or body.get("stream"):
-        yield "expected model and messages, and no stream"
+    try:
+        messages = request._all_messages if anthropic else request.messages
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        yield f"messages: malformed ({error!r})"
+        return
+    if not body.get("model"):
+        yield "model: Field required"
+    if "stream_options" in body and not body.get("stream"):
+        yield "stream_options: only allowed when stream is true"
     if "max_tokens" in body and "max_completion_tokens" in body:
         yield "Setting 'max_tokens' and 'max_completion_tokens' at the same time is not supported."
-    if request.max_tokens is not None and request.max_tokens < 1:
-        yield "max_tokens: must be at least 1"
+    least = 16 if request.provider == "responses" else 1
+    if request.max_tokens is not None and request.max_tokens < least:
+        yield f"max_tokens: must be at least {least}"
     if not 0 <= body.get("temperature", 0) <= (1 if anthropic else 2):
         yield "temperature: out of range"
     if body.get("stop") == [] or len(body.get("stop", [])) > 4:
         yield "stop: expected one to four sequences"
-    for message in body["messages"]:
-        if message.keys() != {"role", "content"} or not isinstance(message["content"], str):
-            yield "messages: expected a role and a text"
+    if any(message.keys() != {"role", "content"} for message in messages):
+        yield "messages: expected a role and a content"
     # Many local chat templates insist on this order.
-    roles = [m["role"] for m in (body["messages"] if anthropic else request.messages)]
+    roles = [m["role"] for m in messages]
     if roles != ["user", "assistant"] * (len(roles) // 2) + ["user"]:
         yield "messages: roles must alternate, from the user to the user"
-    if not anthropic:
-        return
-    if request.headers.get("anthropic-version") != "2023-06-01":
+    if anthropic:
+        yield from _anthropic_faults(request)
+
+
+def _anthropic_faults(request):
+    if request.headers.get("anthropic-version") not in ("2023-06-01", "2026-10-21"):
         yield "anthropic-version: header is required"
-    if "max_tokens" not in body:
+    if "max_tokens" not in request.body:
         yield "max_tokens: Field required"
-    if not all(m["content"].strip() for m in body["messages"]):
-        yield "messages: text content blocks must contain non-whitespace text"
+    elif request.max_tokens <= request.body.get("thinking", {}).get("budget_tokens", 0):
+        yield "`max_tokens` must be greater than `thinking.budget_tokens`"
+    for content in (message["content"] for message in request.messages):
+        texts = [content] if isinstance(content, str) else [p.get("text", "x") for p in content]
+        if not texts or not all(text.strip() for text in texts):
+            yield "messages: text content blocks must contain non-whitespace text"
     if not all(sequence.strip() for sequence in request.stop):
         yield "stop_sequences: each stop sequence must contain non-whitespace"
+    if json.dumps(request.body).count('"cache_control":') > 4:
+        yield "A maximum of 4 blocks with cache_control may be provided."
 
 
 def _reasoning_refusal(body):
@@ -140,38 +230,26 @@ def _reasoning_refusal(body):
     return None
 
 
-def _render_reply(request, reply):
-    text, finish = reply.text, FINISHES[request.provider][reply.finish]
-    for sequence in request.stop:
-        if sequence in text:
-            text = text.partition(sequence)[0]
-            finish = "stop" if request.provider == "openai" else "stop_sequence"
-    if request.provider == "openai":
-        message = {"role": "assistant", "content": text, "refusal": None}
-        if reply.reasoning:
-            message["reasoning_content"] = reply.reasoning
-        choice = {"index": 0, "message": message, "finish_reason": finish}
-        body = {"object": "chat.completion", "choices": [choice]}
-        names = ("prompt_tokens", "completion_tokens")
-    else:
-        blocks = [{"type": "thinking", "thinking": reply.reasoning}] if reply.reasoning else []
-        blocks += [{"type": "text", "text": text}] if text else []
-        body = {"type": "message", "role": "assistant", "content": blocks, "stop_reason": finish}
-        names = ("input_tokens", "output_tokens")
-    if reply.usage:
-        body["usage"] = dict(zip(names, reply.usage, strict=True))
-    return Raw(200, {"id": "scripted", "model": request.body["model"], **body})
-
-
-def _render_failure(request, failure):
-    error = {"type": failure.type, "message": failure.message}
-    if request.provider == "anthropic":
-        return Raw(failure.status, {"type": "error", "error": error}, failure.headers)
-    error |= {"param": failure.param, "code": failure.code}
-    return Raw(failure.status, {"error": error}, failure.headers)
+def _render(request, item, streams):
+    wire = FORMATS[request.provider]
+    if isinstance(item, Failure):
+        return Raw(item.status, wire.error(item), item.headers)
+    item = Reply(item) if isinstance(item, str) else item
+    if not isinstance(item, Reply):
+        return item
+    body = wire.whole(request, item)
+    if not (streams and request.body.get("stream")):
+        return DROP if item.broken else Raw(200, body)
+    head, tail = wire.events(request, body)
+    if item.broken:
+        tail = [wire.error_event(item.broken)] if isinstance(item.broken, Failure) else []
+    return _Stream(head, tail, item)
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # for chunks, by which a client tells DROP from END
+    disable_nagle_algorithm = True
+
     def do_POST(self):
         sent = self.rfile.read(int(self.headers["Content-Length"]))
         provider = PATHS.get(self.path.partition("?")[0])
@@ -179,22 +257,46 @@ class _Handler(BaseHTTPRequestHandler):
         if provider:
             headers = {name.lower(): value for name, value in self.headers.items()}
             answer = self.server.model.answer(Request(provider, headers, json.loads(sent)))
-        if answer is HANG:
-            self.server.model.closing.wait()
-        elif answer is not DROP:
-            self.send(answer)
+        self.close_connection = True
+        try:
+            if answer is HANG:
+                self.server.model.closing.wait()
+            elif isinstance(answer, _Stream):
+                self.stream(answer)
+            elif answer is not DROP:
+                self.send(answer)
+        except ConnectionError:
+            pass  # the client may have had enough
+
+    def begin(self, status, headers):
+        self.send_response(status)
+        for name, value in {**headers, "Connection": "close"}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
 
     def send(self, raw):
         body = raw.body if isinstance(raw.body, bytes) else json.dumps(raw.body).encode()
-        self.send_response(raw.status)
         headers = {"Content-Type": "application/json", "Content-Length": len(body)}
-        for name, value in (headers | raw.headers).items():
-            self.send_header(name, str(value))
-        try:
-            self.end_headers()
-            self.wfile.write(body)
-        except ConnectionError:
-            pass  # the client may have had enough
+        self.begin(raw.status, headers | raw.headers)
+        self.wfile.write(body)
+
+    def send_events(self, events):
+        for event in events:
+            text = f"data: {event if event == '[DONE]' else json.dumps(event)}\n\n"
+            if "type" in event:
+                text = f"event: {event['type']}\n{text}"
+            self.wfile.write(f"{len(text):x}\r\n{text}\r\n".encode())
+
+    def stream(self, stream):
+        self.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        self.send_events(stream.head)
+        if stream.reply.pause:
+            stream.reply.pause()
+        self.send_events(stream.tail)
+        if stream.reply.broken is HANG:
+            self.server.model.closing.wait()
+        elif stream.reply.broken is not DROP:
+            self.wfile.write(b"0\r\n\r\n")
 
     def log_message(self, *_):
         pass
@@ -206,10 +308,11 @@ class ModelServer:
     script's end, also fails the test when the `with` block ends.
 
     With `key=None` any key or none will do. With `reasoning=True` it refuses the parameters that
-    OpenAI's reasoning models refuse.
+    OpenAI's reasoning models refuse. With `streams=False` it answers whole, whatever it is asked.
     """
 
-    def __init__(self, *script, key=KEY, reasoning=False):
+    def __init__(self, *script, key=KEY, reasoning=False, streams=True):
+        self.streams = streams
         self.script = list(script)
         self.key = key
         self.reasoning = reasoning
@@ -235,8 +338,10 @@ class ModelServer:
 
     def settings(self, provider="openai", **more):
         """The `model` section that leads here."""
-        url = f"{self.url}/v1" if provider == "openai" else self.url
+        url = self.url if provider == "anthropic" else f"{self.url}/v1"
         key = {"api_key_env": KEY_VARIABLE} if self.key else {}
+        if provider == "responses":
+            provider, more = "openai", {"api": "responses", **more}
         return {"name": f"{provider}:scripted", "base_url": url, **key, **more}
 
     def _next(self, request):
@@ -256,8 +361,4 @@ class ModelServer:
             self.requests.append(request)
             item = self._next(request)
         self.asked.set()
-        item = item(request) if callable(item) else item
-        if isinstance(item, Failure):
-            return _render_failure(request, item)
-        item = Reply(item) if isinstance(item, str) else item
-        return _render_reply(request, item) if isinstance(item, Reply) else item
+        return _render(request, item(request) if callable(item) else item, self.streams)

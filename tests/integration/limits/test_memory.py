@@ -1,6 +1,7 @@
 """One allowance bounds what all callers together can make a service hold."""
 
 import json
+import random
 import re
 import sqlite3
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness.excess import MIB, cap
+from harness.file_tools import UPLOAD, exporter, seen
 from harness.host import PLAIN_BUILD, wait_until
 from harness.service import serving
 from harness.tools import shell
@@ -92,6 +94,20 @@ def test_an_input_past_the_services_limit_is_refused_unread(plain):
         cap(plain, memory_mib=128)
         run = "run", "-", "--input=huge", "--server", service.operator.address
         plain.command(*run, stdin=b"1").expect(2, "server.max_body")
+
+
+@pytest.mark.slow
+def test_a_file_crosses_both_ways_in_constant_memory(hatchway):
+    hatchway.binary = PLAIN_BUILD / "bin/hatchway"
+    hatchway.launcher = [sys.executable, "-c", NOTE_PEAK]
+    contents = random.Random(1).randbytes(MIB) * 64
+    hatchway.write("export.bin", contents)
+    tools = {"export": exporter("export.bin"), "upload": UPLOAD}
+    hatchway.configure(tools=tools, approval={"rules": [{"tool": "*", "action": "allow"}]})
+    code = "import resource; upload(export()), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss"
+    sent, guest_kib = hatchway.value_of(code)
+    assert sent == {"report": seen("export.bin", contents)}
+    assert max(guest_kib, int((hatchway.folder / "peak_kib").read_text())) / 1024 < 56
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]], ids=["plain", "json"])

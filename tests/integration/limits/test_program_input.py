@@ -19,18 +19,27 @@ def nested(depth):
 @pytest.mark.long
 def test_requests(hatchway):
     cap(hatchway).configure(tools={"echo": ECHO}, sandbox={"max_message": "2MiB"})
-    code = "[attempt(echo, x) for x in ('x' * (2 << 20), [0] * 140_000, nested(101), nested(100))]"
+    code = "[attempt(echo, x) for x in ('x' * (2 << 20), [0] * 10**6, nested(101), nested(100))]"
     large, dense, deep, fine = hatchway.value_of(ATTEMPT + code)
     assert "sandbox.max_message" in large
-    assert "more than 131072 values; raise sandbox.max_message" in dense
+    assert dense is None
     assert "too deep" in deep
     assert fine is None
 
 
 @pytest.mark.long
 def test_value(capped):
-    result = capped.run("final_answer([0] * 7_000_000)").expect("error")
+    assert len(capped.value_of("final_answer([0] * 8_000_000)")) == 8_000_000
+    result = capped.run("final_answer([0] * 8_400_000)").expect("error")
     assert "raise sandbox.max_message" in result.error["message"]
+
+
+@pytest.mark.long
+def test_arguments_whose_tree_the_host_has_no_memory_for(capped):
+    capped.configure(tools={"echo": ECHO})
+    said = capped.value_of(ATTEMPT + "attempt(echo, [0] * 8_000_000), attempt(echo, '0,' * 10**6)")
+    assert "max_memory" in said[0]
+    assert said[1] is None
 
 
 @pytest.mark.long
@@ -70,10 +79,10 @@ def test_what_the_result_keeps_of_arguments(cli):
 
 
 @pytest.mark.long
-def test_plan_too_large_to_read_back(capped):
+def test_plan_that_the_host_has_no_memory_for(capped):
     capped.configure(tools={"note": {**ECHO, "effect": "write"}})
     result = capped.run("for n in range(20): note([0] * 400_000)", "--plan=plan.json")
-    assert "more than 1000000 JSON values" in result.expect("stopped").error["message"]
+    assert "max_memory" in result.expect("stopped").error["message"]
     assert not (capped.folder / "plan.json").exists()
 
 

@@ -35,27 +35,23 @@ def reasons(operator, outcome, *calls):
 
 
 def test_command_tools(capped):
-    capped.write("dense", DENSE)
     capped.write("deep", DEEP)
-    scripts = {"large": FLOOD, "dense": "cat dense", "deep": "cat deep"}
+    scripts = {"large": FLOOD, "deep": "cat deep"}
     capped.configure(tools={name: shell(script) for name, script in scripts.items()})
-    large, dense, deep = reasons(capped, "unknown", *((name, {}) for name in scripts))
+    large, deep = reasons(capped, "unknown", *((name, {}) for name in scripts))
     assert "over 16MiB; raise sandbox.max_message" in large
-    assert "the 1048576 values that sandbox.max_message allows" in dense
     assert "deeper than 116" in deep
 
 
 def test_http_tools(capped, peer):
     peer.answers = {
         "/large": ({}, ENDLESS),
-        "/dense": ({}, [DENSE]),
         "/deep": ({}, [DEEP]),
         "/headers": ({f"X-{n}": "x" * 1000 for n in range(100)}, []),
     }
     capped.configure(tools={path[1:]: {"http": {"url": peer.url + path}} for path in peer.answers})
-    large, dense, deep, headers = reasons(capped, "unknown", *((p[1:], {}) for p in peer.answers))
+    large, deep, headers = reasons(capped, "unknown", *((p[1:], {}) for p in peer.answers))
     assert "sandbox.max_message" in large
-    assert "the 1048576 values that sandbox.max_message allows" in dense
     assert "deeper than 116" in deep
     assert "too large" in headers
 
@@ -63,6 +59,26 @@ def test_http_tools(capped, peer):
 def wordy(operator, about):
     server = {"command": sys.executable, "args": [str(SERVERS / "wordy.py"), about]}
     operator.configure(mcpServers={"s": {**server, "timeout": "80s"}})
+
+
+@pytest.mark.long
+def test_a_result_that_fits_stays_text_also_when_it_is_masked_and_replayed(capped, peer):
+    capped.env["SHOP_TOKEN"] = secret = "hunter2-hunter2-7731"
+    capped.write("dense", DENSE[:-1] + f', {{"{secret}": "is {secret}", "k": 1}}]'.encode())
+    peer.answers["/"] = {}, [DENSE]
+    tools = {
+        "command": shell("cat dense", effect="write", env={"SHOP_TOKEN": "${SHOP_TOKEN}"}),
+        "http": {"http": {"url": peer.url}},
+    }
+    capped.configure(tools=tools)
+    code = (
+        "[(len(rows), rows[-1]) for rows in (call_tool(name, {}) for name in ('command', 'http'))]"
+    )
+    masked = {"[redacted] #1": "is [redacted]", "k": 1}
+    first = capped.run(code).expect("ok")
+    again = capped.run(code, "--resume", first.run_id).expect("ok")
+    assert first.value == again.value == [[7 * MIB + 2, masked], [7 * MIB + 1, 0]]
+    assert again.outcomes[0] == "replayed"
 
 
 @pytest.mark.parametrize(("how", "words"), [("large", "max_message"), ("dense", "values")])
@@ -73,10 +89,13 @@ def test_mcp_results(capped, how, words):
 
 
 @pytest.mark.long
-def test_mcp_texts_share_one_limit_on_values(capped):
+def test_mcp_results_that_fit(capped):
     wordy(capped, "results")
-    code = "[type(block).__name__ for block in call_tool('s.echo', {'how': 'blocks'})]"
-    assert capped.value_of(code) == ["list"] * 2 + ["str"] * 6
+    code = """
+        blocks = call_tool('s.echo', {'how': 'blocks'})
+        [len(block) for block in blocks], len(call_tool('s.echo', {'how': 'structured'})['x'])
+    """
+    assert capped.value_of(code) == [[900_001] * 8, 8]
 
 
 @pytest.mark.long
@@ -97,7 +116,7 @@ def signed(body):
 
 @pytest.mark.parametrize("kind", ["command", "webhook"])
 @pytest.mark.parametrize(
-    ("dense", "words"), [(False, "over 32MiB; raise sandbox.max_message"), (True, "2097152 values")]
+    ("dense", "words"), [(False, "over 32MiB; raise sandbox.max_message"), (True, "max_memory")]
 )
 @pytest.mark.long
 def test_reviewers(capped, peer, kind, dense, words):
@@ -181,9 +200,9 @@ def test_callbacks(capped):
     embedder = """
         from hatchway import Hatchway
         def dense():
-            return [0] * 1_100_000
+            return [0] * 8_000_000
         with Hatchway([dense]) as hw:
-            print(hw.run("dense()").calls[0].reason)
+            print(hw.run("len(dense())").value)
     """
     said = start_python(capped, capped.write("embedder.py", embedder)).finish().expect(0)
-    assert "the 1048576 values that sandbox.max_message allows" in said.stdout
+    assert said.stdout == "8000000\n"

@@ -19,6 +19,12 @@ def service(capped):
         yield running
 
 
+@pytest.fixture
+def roomy(capped):
+    with serving(capped, max_memory="1GiB") as running:
+        yield running
+
+
 def test_bodies(service):
     client = service.client("ada", "run,delegate")
 
@@ -29,9 +35,11 @@ def test_bodies(service):
     post(iter(ENDLESS[:32])).expect(413, "server.max_body")
     with pytest.raises(ConnectionError):
         post(iter(ENDLESS))
-    post(DENSE).expect(400, "more than 1000000 values")
+    post(DENSE).expect(413, "max_memory")
     post(DEEP).expect(400, "too deep")
-    assert b"more than 65536 values" in client.post("/mcp", DENSE, JSON).body
+    assert (
+        b"more than 65536 values" in client.post("/mcp", b"[" + b"0," * 70_000 + b"0]", JSON).body
+    )
     assert client.get("/v1/runs", {"X-Long": "x" * 65536}).status == 431
     client.get("/v1/runs?limit=201").expect(400, "1 to 200")
     client.post("/v1/runs", {"code": "1"}, {"Idempotency-Key": "x" * 256}).expect(400, "255")
@@ -52,11 +60,11 @@ def is_read(sock):
     return all(row[4] == "00000000:00000000" for row in ends)
 
 
-def test_bodies_share_one_allowance(service):
-    # By the values that it could parse to, this counts as 145 MiB of the 512.
-    body = b"," * MIB
+def test_bodies_share_one_allowance(roomy):
+    # By the values that it could parse to, this counts as 162 MiB of the 512.
+    body = b"," * 2 * MIB
     unfinished = {**JSON, "Content-Length": str(len(body) + 1)}
-    ada, bob, cy, dee = map(service.client, ["ada", "bob", "cy", "dee"])
+    ada, bob, cy, dee = map(roomy.client, ["ada", "bob", "cy", "dee"])
 
     def hold(client):
         connection = held.enter_context(closing(client.send("POST", "/v1/runs", body, unfinished)))

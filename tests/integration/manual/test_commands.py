@@ -40,6 +40,19 @@ def test_the_first_run(reader, sh, settings, program, command, prompt):
     assert refunded(reader) == {"O-2": 89}
 
 
+@example("docs/approvals.md", summary="NOT SHOWN")
+def test_a_large_argument(reader, summary):
+    reader.configure(tools={"send": {"command": ["true"], "effect": "irreversible"}})
+    code = "send(rows=[dict(id=n, name=f'n{n}') for n in range(100_000)], to='ada@example.com')"
+    with Terminal(reader, reader.run_arguments(code)) as terminal:
+        terminal.wait_for_prompt()
+        lines = [line.strip() for line in terminal.screen.splitlines() if line.startswith("  | ")]
+        shown = [line.strip() for line in summary.text().splitlines()]
+        assert lines[: len(shown)] == shown
+        terminal.type("n\n")
+        assert terminal.finish() == 1
+
+
 @example("docs/agent.md", commands="hatchway ask")
 def test_asking(shop, sh, commands):
     shop.write("sales.csv", "month,revenue\n")
@@ -54,13 +67,23 @@ def test_asking(shop, sh, commands):
     assert model.requests[0].key == "a-key-for-the-test"
 
 
-@example("docs/agent.md", settings="base_url")
+@example("docs/models.md", settings="qwen2.5")
 def test_a_local_model(reader, settings):
     with ModelServer(fenced("6 * 7"), key=None) as model:
         reader.write("hatchway.yaml", settings.text({"http://localhost:11434": model.url}))
         reader.command("check").expect(0)
         assert reader.command("ask", "Multiply.").expect(0).stdout == "42\n"
     assert model.requests[0].body["model"] == "qwen2.5-coder:7b"
+
+
+@example("docs/conversations.md", commands="hatchway ask")
+def test_continuing(shop, sh, commands):
+    refund = fenced("issue_refund(late[0], 90)['refunded']")
+    with ModelServer(fenced("late = ['O-1002']; late"), refund, key=None) as model:
+        sh.run(f"export OPENAI_BASE_URL={model.url}/v1 OPENAI_API_KEY=a-key-for-the-test")
+        sh.run(commands.next())
+        first = json.loads(sh.run("cat first.json").stdout)
+        assert sh.run(commands.next({"TASK_ID": first["run_id"]})).stdout == "90\n"
 
 
 @example("docs/approvals.md", commands="hatchway approvals list")
@@ -113,6 +136,14 @@ def test_files_and_variables(reader, sh, command):
     reader.write("report.py", code)
     sh.run(command.next())
     assert (reader.folder / "out/report.txt").read_text() == "Orders of 2025: O-1"
+
+
+@example("docs/files.md", settings="export_orders:", program='publish("report.txt")')
+def test_files_for_tools(reader, settings, program):
+    reader.write("hatchway.yaml", settings.text())
+    result = reader.run(program.text()).expect("ok")
+    assert result.calls[1]["arguments"]["report"]["bytes"] == len("O-1,42\n")
+    assert result.value["report"].endswith("/report.txt")
 
 
 @example("docs/plan.md", commands="hatchway apply")

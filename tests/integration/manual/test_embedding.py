@@ -3,6 +3,7 @@
 import pytest
 
 from harness.host import CHECKOUT, PLAIN_BUILD, json_values, output_of
+from harness.model import ModelServer
 from harness.python import FRAMEWORKS_PYTHON, start_python
 from manual.examples import example, looks_like
 
@@ -70,6 +71,41 @@ class Scripted(GenericFakeChatModel):
 model = Scripted(messages=iter([]))
 """
 
+PYDANTIC_AI = """
+from pydantic_ai import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+
+def get_order(order_id: str) -> int:
+    return 42
+
+def issue_refund(order_id: str, amount: int) -> None:
+    print("refunded", amount)
+
+call = ToolCallPart("execute_code", {"code": "issue_refund('O-1', get_order('O-1'))"})
+parts = iter([call, TextPart("Done.")])
+model = FunctionModel(lambda *_: ModelResponse([next(parts)]))
+"""
+
+LANGGRAPH = """
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver
+
+def get_order(order_id: str) -> int:
+    return 42
+
+def issue_refund(order_id: str, amount: int) -> None:
+    print("refunded", amount)
+
+class Scripted(GenericFakeChatModel):
+    def bind_tools(self, tools, **_):
+        return self
+
+call = dict(name="execute_code", args={"code": "issue_refund('O-1', get_order('O-1'))"}, id="1")
+model = Scripted(messages=iter([AIMessage("", tool_calls=[call]), "Done."]))
+checkpointer = InMemorySaver()
+"""
+
 
 def run_c(reader, source):
     """Returns the JSON texts that it prints."""
@@ -92,13 +128,21 @@ def test_a_tool_in_c(reader, program):
     assert result["value"] == 25
 
 
-@example("docs/agent.md", model="my_model", call="hw_runtime_ask(")
+@example("docs/models.md", model="my_model")
+@example("docs/agent.md", call="hw_runtime_ask(")
 def test_a_model_in_c(shop, model, call):
     setup = "hw_settings_set_model(settings, my_model, NULL);"
     body = f"hw_hooks hooks = HW_HOOKS_INIT; char *result;\n{call.text()}puts(result);"
     (result,) = run_c(shop, FRAME.format(functions=model.text(), setup=setup, body=body))
     assert (result["value"], result["pattern"]) == (42, "steps")
     assert result["usage"]["tokens"]["output"] == 5
+
+
+@example("docs/conversations.md", program="hw.conversation(")
+def test_a_conversation_in_python(reader, program):
+    with ModelServer("final_answer(sum(sales))", "It is falling.", key=None) as model:
+        reader.env |= {"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_API_KEY": "a-key-for-the-test"}
+        assert run_python(reader, program.text()) == "20 It is falling.\n"
 
 
 @example("docs/sessions.md", steps="hw_session_new")
@@ -123,7 +167,7 @@ def test_a_reviewer_and_a_policy_in_python(reader, reviewer, policy):
 
 
 @pytest.mark.long
-@example("docs/python.md", fragment="HatchwayExecutor(")
+@example("docs/frameworks.md", fragment="HatchwayExecutor(")
 def test_smolagents(reader, fragment):
     source = SMOLAGENTS + fragment.text() + "print(executor.results[0].calls[0].outcome)"
     printed = run_python(reader, source, python=FRAMEWORKS_PYTHON)
@@ -132,10 +176,28 @@ def test_smolagents(reader, fragment):
 
 
 @pytest.mark.long
-@example("docs/python.md", fragment="HatchwayTool(")
+@example("docs/frameworks.md", fragment="bind_tools(")
 def test_langchain(reader, fragment):
     printed = run_python(reader, LANGCHAIN + fragment.text(), python=FRAMEWORKS_PYTHON)
     assert printed == "execute_code\nada gets O-1\n"
+
+
+@pytest.mark.long
+@example("docs/frameworks.md", fragment="Command(resume=")
+def test_langgraph(reader, fragment):
+    printed = run_python(reader, LANGGRAPH + fragment.text(), python=FRAMEWORKS_PYTHON)
+    asked, refunded = printed.splitlines()
+    assert "{'name': 'issue_refund', 'args': {'order_id': 'O-1', 'amount': 42}" in asked
+    assert refunded == "refunded 42"
+
+
+@pytest.mark.long
+@example("docs/frameworks.md", fragment="CodeMode()")
+def test_pydantic_ai(reader, fragment):
+    printed = run_python(reader, PYDANTIC_AI + fragment.text(), python=FRAMEWORKS_PYTHON)
+    asked, refunded = printed.splitlines()
+    assert "'issue_refund', args={'order_id': 'O-1', 'amount': 42}" in asked
+    assert refunded == "refunded 42"
 
 
 @example("docs/runs.md", program="hw.start")

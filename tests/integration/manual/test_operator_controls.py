@@ -1,7 +1,5 @@
 """The examples of resolving a call, of notifications and of suspended runs."""
 
-import json
-
 from harness.receiver import receiving
 from harness.tools import shell
 from manual.examples import example, shape
@@ -19,13 +17,26 @@ def test_resolving(reader, sh, commands):
     assert reader.value_of("pay(n=1)", "--resume", runs[0].run_id) == {"id": "R-7"}
 
 
-@example(
-    "docs/notifications.md",
-    settings="format: slack",
-    message='"blocks"',
-    summary='"event"',
-)
-def test_notifications(shop, settings, message, summary):
+def slack_message(request):
+    request_id = request["request_id"]
+    link = f"<http://127.0.0.1:1/#request={request_id}|{request_id}>"
+    facts = "Kind: call\nTool: issue_refund\nCaller: default\n"
+    facts += f"Why: the tool's effect is irreversible\nExpires: {request['expires_at']}"
+    texts = [
+        {"type": "mrkdwn", "verbatim": True, "text": f"*A request waits for a decision:* {link}"},
+        {"type": "plain_text", "emoji": False, "text": facts},
+        {"type": "plain_text", "emoji": False, "text": '• order_id: "O-1002"\n• amount: 890'},
+    ]
+    return {
+        "text": "A request waits for a decision",
+        "blocks": [{"type": "section", "text": text} for text in texts],
+        "unfurl_links": False,
+        "unfurl_media": False,
+    }
+
+
+@example("docs/notifications.md", settings="format: slack", summary='"event"')
+def test_notifications(shop, settings, summary):
     page = {"https://hatchway.example.com": "http://127.0.0.1:1"}
     with open(shop.folder / "hatchway.yaml") as file:
         tools = file.read().partition("\napproval:")[0]
@@ -39,9 +50,7 @@ def test_notifications(shop, settings, message, summary):
             shop.command("approvals", "deny", request["request_id"]).expect(0)
             process.finish()
             if count == 1:
-                real = {"5f0c2a9e41d7b386": request["request_id"]}
-                real["2026-03-02T09:30:00.000Z"] = request["expires_at"]
-                assert slack.posts[0].json() == json.loads(message.text(page | real))
+                assert slack.posts[0].json() == slack_message(request)
     assert shape(slack.posts[1].json()) == shape(summary.json(page))
 
 

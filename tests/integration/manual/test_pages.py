@@ -23,6 +23,12 @@ If a block cannot run in a test, give it a row in NOT_RUN, in test_pages.py.
 # Blocks that cannot run here: page, words of the block, why, and what covers it instead. The verbs
 # and flags in them are checked all the same, by test_reference.py.
 NOT_RUN = [
+    (
+        "examples/budget/README.md",
+        "pip install",
+        "needs an index",
+        "test_budget_example.py::test_a",
+    ),
     ("README.md", "scripts/test ", "is this suite", "test_example.py::test_demo_uses_an_engine"),
     ("docs/architecture.md", "──►", "is a diagram", None),
     ("docs/engines.md", "apt install runsc", "changes the machine", "test_settings.py::test_runsc"),

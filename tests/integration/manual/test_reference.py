@@ -101,7 +101,7 @@ def test_exit_codes():
 
 def test_members_of_a_result(cli):
     cli.configure(**suspended.settings())
-    result = cli.run("echo(1)", "--output=out").expect("ok")
+    result = cli.run("{1: echo(1)}", "--output=out").expect("ok")
     waiting = suspended.detach(cli, suspended.UNREPEATABLE + "refund(luck, 1)")
     diverged = suspended.approve_and_go_on(cli, waiting)
     section = pages.section("docs/programs.md", "The result")
@@ -133,7 +133,8 @@ def test_options_of_a_run():
 
 def test_c_names():
     header = words_in((CHECKOUT / "lib/include/hatchway.h").read_text())
-    for page in "docs/library.md", "docs/configuration.md", "docs/agent.md", "docs/sessions.md":
+    for name in "library", "configuration", "agent", "conversations", "sessions":
+        page = f"docs/{name}.md"
         assert {w for w in code_of(page) if w.lower().startswith("hw_")} - header == set(), page
 
 

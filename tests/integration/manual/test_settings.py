@@ -203,6 +203,14 @@ def test_settings_for_a_cluster(reader, settings):
     use(reader, settings.text())
 
 
+@example("docs/engines.md", settings="backend: gvisor")
+def test_choosing_a_backend(reader, settings):
+    use(reader, settings.text())
+    reader.write("one.py", "1")
+    result = reader.command("run", "one.py", "--json").expect(0).json()
+    assert result["protections"]["runtime"] == "runsc"
+
+
 @example("docs/engines.md", entry='"runtimes"')
 def test_runsc_writes_the_entry_that_is_shown(tmp_path, entry):
     file = tmp_path / "daemon.json"

@@ -2,9 +2,12 @@
 Runs programs through `hatchway mcp` with the official SDK, of either major version, as the client.
 Takes {"command", "programs", "refuse", "mode"}, or the service's "url" in place of a command. Its
 user refuses what mentions `refuse`. An unfinished run is collected, as a model would.
+With "files", it makes a round trip of files instead.
 """
 
 import asyncio
+import base64
+import hashlib
 import json
 import os
 import sys
@@ -59,8 +62,37 @@ async def connect():
         yield session
 
 
+async def read(client, uri):
+    (contents,) = plain(await client.read_resource(uri))["contents"]
+    return contents["text"].encode() if "text" in contents else base64.b64decode(contents["blob"])
+
+
+async def pass_files(client):
+    """Sends files in, fetches what each program made, and gives that to the next."""
+    note = types.TextResourceContents(uri="file:///home/ada/a%20note.txt", text="é\0")
+    inputs = [plain(types.EmbeddedResource(type="resource", resource=note))]
+    seen["digests"], part = {}, 3 << 20
+    for arguments in TASK["programs"]:
+        result = plain(await client.call_tool("execute_code", arguments | {"inputs": inputs}))
+        seen["results"].append(result)
+        inputs = [block for block in result["content"] if block["type"] == "resource_link"]
+        for link in inputs:
+            uris = [f"{link['uri']}?offset={n}&length={part}" for n in range(0, link["size"], part)]
+            parts = [await read(client, uri) for uri in (uris if uris[1:] else [link["uri"]])]
+            seen["digests"][link["name"]] = hashlib.sha256(b"".join(parts)).hexdigest()
+            try:
+                await read(client, link["uri"])
+            except Exception as error:
+                seen["refusal"] = str(error)
+    seen["listed"] = plain(await client.list_resources())["resources"]
+    seen["templates"] = plain(await client.list_resource_templates())["resourceTemplates"]
+
+
 async def main():
     async with connect() as client:
+        if TASK.get("files"):
+            await pass_files(client)
+            return
         seen["tools"] = plain(await client.list_tools())["tools"]
         for arguments in TASK["programs"]:
             result = await client.call_tool(

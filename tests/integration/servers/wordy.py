@@ -23,6 +23,8 @@ class Wordy(Server):
             self.answer(message, '{"x": "', *["x" * (1 << 20)] * 512, '"}')
         elif how == "dense":
             self.answer(message, '{"x": [', ",".join([DENSE] * 8), "]}")
+        elif how == "structured":
+            self.answer(message, '{"structuredContent": {"x": [', ",".join([DENSE] * 8), "]}}")
         elif how == "blocks":
             self.answer(message, json.dumps({"content": [{"type": "text", "text": DENSE}] * 8}))
         else:
