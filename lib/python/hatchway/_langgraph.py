@@ -8,6 +8,9 @@ answer counts only for the requests in the interrupt that the checkpointer has s
 from __future__ import annotations
 
 import dataclasses
+import sys
+import threading
+import traceback
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,6 +22,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from ._callbacks import current_call
 from ._code_tool import Pause
 from ._errors import NeedsApproval, ToolError, UsageError
+from ._operation import interrupt_check
 from ._records import Decision
 
 # What LangGraph puts in a node's config, and the channels of its saved writes.
@@ -27,6 +31,8 @@ _RESUMING, _SEND, _TASK_ID = "__pregel_resuming", "__pregel_send", "__pregel_tas
 _INTERRUPT, _RESUME = "__interrupt__", "__resume__"
 # The task under which LangGraph saves an answer that names no interrupt.
 _NO_TASK = "00000000-0000-0000-0000-000000000000"
+
+_PACKAGES = ("langgraph.", "langchain.", "langchain_core.")
 
 DECISIONS = ("approve", "edit", "reject")
 
@@ -167,6 +173,28 @@ def using(config: RunnableConfig) -> Iterator[None]:
         yield
     finally:
         var_child_runnable_config.reset(token)
+
+
+@contextmanager
+def heeding_ctrl_c() -> Iterator[None]:
+    """A graph's invoke() runs tools on threads, and after Ctrl-C only waits for them to end."""
+    token = interrupt_check.set(_raise_if_interrupted)
+    try:
+        yield
+    finally:
+        interrupt_check.reset(token)
+
+
+def _raise_if_interrupted() -> None:
+    """The main thread waits for its workers while it is handling the KeyboardInterrupt."""
+    main = threading.main_thread()
+    handled = sys._current_exceptions().get(main.ident)  # type: ignore[attr-defined]
+    error = handled[1] if isinstance(handled, tuple) else handled  # a tuple before Python 3.12
+    if isinstance(error, KeyboardInterrupt) and threading.current_thread() is not main:
+        frames = traceback.walk_tb(error.__traceback__)
+        # Any other Ctrl-C is the application's own affair: it may want its workers to finish.
+        if any(str(frame.f_globals.get("__name__")).startswith(_PACKAGES) for frame, _ in frames):
+            raise KeyboardInterrupt
 
 
 def _patched(config: RunnableConfig, changes: dict[str, Any]) -> RunnableConfig:

@@ -31,6 +31,9 @@ _POLL_SECONDS = 0.05
 # By the `user_data` of their hooks.
 running: dict[int, Operation[Any]] = {}
 
+#: For a thread that works for the main one: raises KeyboardInterrupt once that has had one.
+interrupt_check = contextvars.ContextVar[Callable[[], None] | None]("interrupt_check", default=None)
+
 
 def _tell_of_wait(request: dict[str, Any]) -> None:
     if request["handler"] == "auto":  # nobody was named to answer it
@@ -110,14 +113,17 @@ class Operation(Generic[T]):
     # The caller's side
 
     def wait(self) -> T:
-        if threading.current_thread() is not threading.main_thread():
+        if check := interrupt_check.get():
+            check()
+        elif threading.current_thread() is not threading.main_thread():
             return self._perform()
         work = None
         try:
             work = Background(self._perform)
             # A signal that another thread received is handled only once this one wakes.
             while not work.wait(_POLL_SECONDS):
-                pass
+                if check:
+                    check()
         except BaseException:
             self.cancel()
             while work and not self._ended:

@@ -111,7 +111,7 @@ class HatchwayTool(BaseTool):
     ) -> tuple[str, dict[str, Any]]:
         if node := _node(config, runtime, call_id):
             node.read()
-        with self._invoking(code, config, runtime, node) as invocation:
+        with self._invoking(code, config, runtime, node) as invocation, _langgraph.heeding_ctrl_c():
             outcome = self._code_tool.invoke(invocation)
         if node and isinstance(outcome, Pause):
             node.forget_answer()

@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 import functools
 import os
+import signal
 import subprocess
 import threading
+import time
 from types import SimpleNamespace
 from typing import Annotated
 
@@ -19,7 +21,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
 
-from hatchway import NotFoundError, UsageError
+from hatchway import NotFoundError, UsageError, current_call
 from hatchway.langchain import HatchwayTool
 
 done = []
@@ -230,6 +232,41 @@ def check_that_users_without_a_thread_share_no_results(_):
         assert effects() == [2, 2]
         code.invoke({"code": "refund(2)"}, {"configurable": {"user": "ada"}})
         assert effects() == []
+
+
+def check_that_ctrl_c_cancels_the_run(_):
+    pressed = threading.Event()
+
+    def press_ctrl_c() -> None:
+        if not pressed.is_set():
+            pressed.set()
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        deadline = time.monotonic() + 60
+        while not current_call().cancelled and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    program = "try: press_ctrl_c()\nfinally: refund(1)"
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
+    with HatchwayTool([refund, press_ctrl_c]) as code:
+        for message in program, f"{program}\n---\n{program}":
+            thread = Thread(agent_with(code))
+            pressed.clear()
+            with contextlib.suppress(KeyboardInterrupt):
+                raise AssertionError(thread.send(message).text)
+            assert effects() == []
+            assert "refunded 2" in thread.send("refund(2)").text
+            assert effects() == [2]
+
+
+def check_that_another_ctrl_c_leaves_workers_alone(_):
+    with HatchwayTool([refund]) as code:
+        worker = threading.Thread(target=Thread(agent_with(code)).send, args=["refund(3)"])
+        try:
+            raise KeyboardInterrupt
+        except KeyboardInterrupt:
+            worker.start()
+            worker.join()
+    assert effects() == [3]
 
 
 def check_that_a_misspelt_rule_is_an_error(_):
