@@ -21,6 +21,9 @@ hw_json *hw_redact_for_log(const hw_redactor *redactor, const hw_json *value);
 hw_json *hw_redact_text(const hw_redactor *redactor, const char *text);
 /* Masks in place what surely is a known secret, and nothing else: for text that is data. */
 void hw_redact_secrets(const hw_redactor *redactor, hw_buf *text);
+/* Widens the cut in the text of a long exception, where it goes through a secret of several words.
+ */
+void hw_redact_cut(const hw_redactor *redactor, hw_json *object, const char *key);
 
 /*
  * Masking for reviewers, where hiding too much is the greater fault: only what the operator named

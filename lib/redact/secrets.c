@@ -1,4 +1,6 @@
 /* Masks known secrets, and nothing else, in text that must otherwise stay exact. */
+#include <string.h>
+
 #include "redact/redactor.h"
 
 void hw_secret_replace(hw_buf *text, const char *secret)
@@ -25,4 +27,33 @@ void hw_redact_secrets(const hw_redactor *redactor, hw_buf *text)
          secret && secret < redactor->secrets + redactor->secret_count; secret++)
         for (char *const *form = secret->forms; secret->is_certain && *form; form++)
             hw_secret_replace(text, *form);
+}
+
+/* As _clip() in the guest's hatchway_errors.py marks a cut, and where it may make one. */
+#define CUT "\n[...]\n"
+#define WORD_ENDS " \t\n\"'"
+
+void hw_redact_cut(const hw_redactor *redactor, hw_json *object, const char *key)
+{
+    const char *text = hw_json_get_text(object, key, "");
+    const char *cut = strstr(text, CUT);
+    if (!cut)
+        return;
+    const char *tail = cut + strlen(CUT);
+    size_t head_size = (size_t)(cut - text);
+    size_t before = 0;
+    size_t after = 0;
+    for (size_t i = 0; i < redactor->secret_count; i++) {
+        const hw_secret *secret = &redactor->secrets[i];
+        for (const char *end = secret->value; (end = strpbrk(end, WORD_ENDS)); end++) {
+            size_t first = (size_t)(end - secret->value) + 1;
+            if (first > before && first <= head_size && !memcmp(cut - first, secret->value, first))
+                before = first;
+            if (strlen(end) > after && strncmp(tail, end, strlen(end)) == 0)
+                after = strlen(end);
+        }
+    }
+    HW_AUTO_FREE char *kept =
+        hw_format("%.*s" CUT "%s", (int)(head_size - before), text, tail + after);
+    hw_json_put_text(object, key, kept ?: "");
 }

@@ -171,6 +171,8 @@ static void end_by_result(const watch *w)
         return;
     }
     hw_ending_raise(w->ending, error);
+    hw_redact_cut(w->execution->redactor, w->ending->error, "message");
+    hw_redact_cut(w->execution->redactor, w->ending->error, "traceback");
 }
 
 static void end_by_loss(const watch *w)

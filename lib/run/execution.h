@@ -17,6 +17,7 @@ typedef struct hw_execution {
     hw_recording *recording; /* the gate's */
     int64_t timeout_ms;
     hw_gate *gate;
+    const hw_redactor *redactor;
     hw_capture *captures; /* by hw_stream */
     hw_share *share;      /* grows to cover those, and the value */
     int cancel_fd;

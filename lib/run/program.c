@@ -186,6 +186,7 @@ static void execute(program *p, hw_sandbox *sandbox)
         .tools = tools,
         .last = !p->request->session_id,
         .timeout_ms = p->limits.timeout_ms,
+        .redactor = p->gating.tools->shared.redactor,
         .files = &p->files,
         .transfers = p->gating.scope.transfers,
         .captures = p->captures,

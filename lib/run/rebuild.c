@@ -220,6 +220,7 @@ static bool rebuild_in(const hw_gating *gating, hw_sandbox *sandbox, hw_recorded
     hw_program_files files = { .request = gating->request };
     hw_execution like = {
         .tools = tools,
+        .redactor = gating->tools->shared.redactor,
         .files = &files,
         .transfers = gating->scope.transfers,
         .share = &share,

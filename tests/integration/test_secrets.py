@@ -65,13 +65,14 @@ def test_no_kind_of_tool_passes_a_secret_on(cli):
 
 
 @pytest.mark.parametrize("shift", [0, 7, 14])
-def test_the_cut_in_a_long_exception_leaves_no_part_of_a_secret(cli, shift):
-    cli.configure(tools={"unused": shell("true", env={"SHOP_TOKEN": SECRET})})
+@pytest.mark.parametrize("secret", [SECRET, "correct horse's 9 staples"])
+def test_the_cut_in_a_long_exception_leaves_no_part_of_a_secret(cli, secret, shift):
+    cli.configure(tools={"unused": shell("true", env={"SHOP_TOKEN": secret})})
     code = (
         f"raise Exception('first' + ' ' * {shift} + f' {{key}}' * 2000 + ' ' * {shift} + ' last')"
     )
-    error = cli.run(code, "--var", f'key="{SECRET}"').expect("error").error
-    assert set(error["message"].replace(SECRET, "[redacted]").split()) == {
+    error = cli.run(code, "--var", f'key="{secret}"').expect("error").error
+    assert set(error["message"].replace(secret, "[redacted]").split()) == {
         "first",
         "[redacted]",
         "[...]",
