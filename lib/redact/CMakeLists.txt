@@ -1,1 +1,2 @@
-hatchway_layer(redact hw_journal hw_tools PkgConfig::ARCHIVE)
+hatchway_layer(redact hw_journal hw_tools PkgConfig::ARCHIVE PkgConfig::LZMA PkgConfig::ZLIB
+               PkgConfig::ZSTD)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "redact/redactor.h"
+#include "redact/unpacker.h"
 
 #define BLOCK_SIZE ((size_t)64 << 10)
 /* Enough for a workbook in a zip file in a compressed tar. */
@@ -12,6 +13,7 @@
 
 typedef struct archive reader;
 HW_DEFINE_CLEANUP(reader, archive_read_free)
+HW_DEFINE_CLEANUP(hw_unpacker, hw_unpacker_free)
 
 typedef struct search {
     const hw_redactor *redactor;
@@ -19,14 +21,17 @@ typedef struct search {
     hw_secret_window window;
 } search;
 
-/* A member of one archive, as the source of another. */
-typedef struct member {
-    reader *within;
+/* A file, or a member of an archive, on its way into the next reader. */
+typedef struct input {
     const search *search;
+    hw_unpacker_source *source;
+    void *context;
+    hw_unpacker *unpacker;
+    int rc;
     char block[BLOCK_SIZE];
-} member;
+} input;
 
-/* Anything else reads as one raw member. Not xz, whose header says how much memory to take. */
+/* Anything else reads as one raw member. Not xz, for which libarchive has no limit on memory. */
 static reader *reader_new(void)
 {
     reader *archive = archive_read_new();
@@ -52,14 +57,32 @@ static bool is_safe_to_unpack(reader *archive)
            strstr(name, "(uncompressed)");
 }
 
-static la_ssize_t read_member(reader *archive, void *context, const void **data)
+static ssize_t read_file(void *context, void *data, size_t room)
+{
+    return read(*(int *)context, data, room);
+}
+
+static ssize_t read_member(void *context, void *data, size_t room)
+{
+    return archive_read_data(context, data, room);
+}
+
+static ssize_t read_in_time(void *context, void *data, size_t room)
+{
+    const input *in = context;
+    return hw_deadline_check(in->search->deadline) < 0 ? -1 : in->source(in->context, data, room);
+}
+
+static la_ssize_t read_unpacked(reader *archive, void *context, const void **data)
 {
     (void)archive;
-    member *source = context;
-    *data = source->block;
-    return hw_deadline_check(source->search->deadline) < 0
-               ? -1
-               : archive_read_data(source->within, source->block, BLOCK_SIZE);
+    input *in = context;
+    *data = in->block;
+    if (hw_deadline_check(in->search->deadline) < 0)
+        return -1;
+    ssize_t size = hw_unpacker_read(in->unpacker, in->block, BLOCK_SIZE);
+    in->rc = size < 0 ? (int)size : in->rc;
+    return size < 0 ? -1 : size;
 }
 
 static bool data_holds_secret(const search *s, reader *archive)
@@ -81,46 +104,48 @@ static bool data_holds_secret(const search *s, reader *archive)
 }
 
 /* 1 if it holds one. What is damaged or encrypted ends the search of its archive. */
-static int search_archive(const search *s, reader *archive, int depth) // NOLINT(misc-no-recursion)
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static int search_input(const search *s, hw_unpacker_source *source, void *context, int depth)
 {
+    HW_AUTO_FREE input *in = calloc(1, sizeof *in);
+    if (!in)
+        return -ENOMEM;
+    in->search = s;
+    in->source = source;
+    in->context = context;
+    HW_AUTO(hw_unpacker) *unpacker = hw_unpacker_new(read_in_time, in);
+    HW_AUTO(reader) *archive = reader_new();
+    if (!unpacker || !archive)
+        return -ENOMEM;
+    in->unpacker = unpacker;
+    bool is_expanded = hw_unpacker_expands(unpacker);
+    if (archive_read_open(archive, in, NULL, read_unpacked, NULL) != ARCHIVE_OK)
+        return in->rc;
+
     int rc = 0;
     struct archive_entry *entry = NULL;
     while (rc == 0 && hw_deadline_check(s->deadline) == 0) {
         int status = archive_read_next_header(archive, &entry);
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             break;
-        if (depth == 0 && is_raw(archive) && archive_filter_count(archive) == 1)
+        bool is_innermost = is_raw(archive) && archive_filter_count(archive) == 1;
+        if (depth == 0 && is_innermost && !is_expanded)
             break; /* not compressed */
-        if (!is_safe_to_unpack(archive))
-            continue;
-        if (is_raw(archive) || depth == DEEPEST) {
-            rc = data_holds_secret(s, archive);
-            continue;
-        }
-        HW_AUTO_FREE member *source = malloc(sizeof *source);
-        HW_AUTO(reader) *inner = reader_new();
-        if (!source || !inner)
-            return -ENOMEM;
-        source->within = archive;
-        source->search = s;
-        if (archive_read_open(inner, source, NULL, read_member, NULL) == ARCHIVE_OK)
-            rc = search_archive(s, inner, depth + 1);
+        if (is_safe_to_unpack(archive))
+            rc = is_innermost || depth == DEEPEST
+                     ? data_holds_secret(s, archive)
+                     : search_input(s, read_member, archive, depth + 1);
     }
-    return rc;
+    return rc ?: in->rc;
 }
 
 int hw_redact_check_compressed(const hw_redactor *redactor, int fd, hw_secret_window window,
                                hw_deadline deadline, hw_error *err)
 {
-    HW_AUTO(reader) *archive = reader_new();
     off_t position = lseek(fd, 0, SEEK_CUR);
-    if (!archive)
-        return hw_fail_memory(err);
     if (position < 0 || lseek(fd, 0, SEEK_SET) < 0)
         return hw_fail_errno(err, "cannot read it");
-    int rc = archive_read_open_fd(archive, fd, BLOCK_SIZE) == ARCHIVE_OK
-                 ? search_archive(&(search){ redactor, deadline, window }, archive, 0)
-                 : 0;
+    int rc = search_input(&(search){ redactor, deadline, window }, read_file, &fd, 0);
     if (rc < 0)
         return hw_fail_memory(err);
     if (rc > 0)

@@ -6,6 +6,7 @@
 #include "fuzz.h"
 #include "gate/policy/words.h"
 #include "gate/review/review.h"
+#include "redact/unpacker.h"
 #include "tools/http/http.h"
 
 #define SECRET "s3cret-value"
@@ -175,6 +176,35 @@ static void read_pairs(fuzz_input input)
         fuzz_check_json(pairs);
 }
 
+/* ---- Compressed files ---- */
+
+static ssize_t read_input(void *context, void *data, size_t room)
+{
+    fuzz_input *rest = context;
+    size_t size = rest->size < room ? rest->size : room;
+    memcpy(data, rest->data, size);
+    *rest = (fuzz_input){ rest->data + size, rest->size - size };
+    return (ssize_t)size;
+}
+
+/* It ends, and what it does not expand passes unchanged. */
+static void unpack_file(fuzz_input input)
+{
+    fuzz_input rest = input;
+    hw_unpacker *unpacker = hw_unpacker_new(read_input, &rest);
+    CHECK(unpacker);
+    bool expands = hw_unpacker_expands(unpacker);
+    char block[1000];
+    size_t done = 0;
+    for (ssize_t size; (size = hw_unpacker_read(unpacker, block, sizeof block));
+         done += (size_t)size) {
+        CHECK(size > 0 && (size_t)size <= sizeof block);
+        CHECK(expands || memcmp(block, input.data + done, (size_t)size) == 0);
+    }
+    CHECK(expands || done == input.size);
+    hw_unpacker_free(unpacker);
+}
+
 const fuzz_parser fuzz_parsers[] = {
     { 'u', read_url },           /* an entry of allow_hosts, a URL and a redirect, a line each */
     { 't', fill_template },      /* an HTTP tool's arguments */
@@ -185,5 +215,6 @@ const fuzz_parser fuzz_parsers[] = {
     { 'n', read_prose },         /* a task, or a free argument */
     { 'T', read_trace_context }, /* a line with a traceparent, then a tracestate */
     { 'P', read_pairs },         /* as in $OTEL_RESOURCE_ATTRIBUTES */
+    { 'z', unpack_file },        /* xz, PDF or Parquet */
     { 0 },
 };

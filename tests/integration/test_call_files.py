@@ -7,8 +7,10 @@ import gzip
 import hashlib
 import io
 import json
+import lzma
 import random
 import zipfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,7 @@ from harness import suspended
 from harness.driver import Driver
 from harness.file_tools import ALLOW, ATTEMPT, CALLS, FILE, UPLOAD, copies, exporter, seen, uploader
 from harness.host import wait_until
+from harness.python import FRAMEWORKS_PYTHON, start_python
 from harness.tools import APPROVE, PAUSE, REFUSE, parameters, recorder, reviewer, shell
 
 # No multiple of any part's size.
@@ -214,6 +217,18 @@ def zipped(name, data):
         return buffer.getvalue()
 
 
+def as_pdf(data):
+    streams = (b"\n", zlib.compress(LARGE)), (b"\n", b"plain"), (b"\r\n", zlib.compress(data))
+    return b"%PDF-1.7\n" + b"".join(b"<<>>\nstream%s%s\nendstream\n" % each for each in streams)
+
+
+def outcomes_of_exporting(cli, names, token):
+    cli.configure(tools={name: exporter(name, env={"SHOP_TOKEN": token}) for name in names})
+    result = cli.run(f"{ATTEMPT}\n[attempt(tool) for tool in ({', '.join(names)})]").expect("ok")
+    assert copies(cli) == []
+    return dict(zip(names, result.outcomes, strict=True))
+
+
 def test_a_compressed_file_that_holds_a_secret_is_refused(cli):
     token = "tok/3f9a1c77e2b04d"
     packers = {
@@ -221,16 +236,45 @@ def test_a_compressed_file_that_holds_a_secret_is_refused(cli):
         "bz2": bz2.compress,
         "zip": lambda data: zipped("sheet.xml", data),
         "nested": lambda data: gzip.compress(zipped("größe.xlsx", zipped("sheet.xml", data))),
+        "xz": lambda data: lzma.compress(b"first") + lzma.compress(data),
+        "zip_in_xz": lambda data: lzma.compress(zipped("sheet.xml", data)),
+        "pdf": as_pdf,
+        "pdf_in_zip": lambda data: zipped("invoice.pdf", as_pdf(data)),
+        "pdf_in_gz": lambda data: gzip.compress(as_pdf(data)),
     }
-    tools = {}
+    expected = {}
     for kind, pack in packers.items():
         for name, text in (f"clean_{kind}", "nothing"), (f"leaky_{kind}", token):
             cli.write(name, pack(b"x" * ((512 << 10) - 5) + text.encode() + b"y" * 999))
-            tools[name] = exporter(name, env={"SHOP_TOKEN": token})
-    cli.configure(tools=tools)
-    result = cli.run(f"{ATTEMPT}\n[attempt(tool) for tool in ({', '.join(tools)})]").expect("ok")
-    assert result.outcomes == ["ok", "error"] * len(packers)
-    assert copies(cli) == []
+            expected[name] = "error" if text == token else "ok"
+    assert outcomes_of_exporting(cli, expected, token) == expected
+
+
+# The rows before the last have the secret's halves, so that no codec spells it out.
+WRITE_PARQUET = """
+import itertools, random, sys, polars, pyarrow, pyarrow.parquet
+token, draw = sys.argv[1], random.Random(1).random
+for name, last in ("clean", "nothing"), ("leaky", token):
+    notes = [f"row {draw()}" for _ in range(30000)] + [None, token[:9], token[9:], "~", last]
+    columns = {"id": [draw() for _ in notes], "note": notes}
+    for codec in "snappy", "gzip", "zstd":
+        polars.DataFrame(columns).write_parquet(f"{name}_polars_{codec}", compression=codec)
+        for version, dictionary in itertools.product((1, 2), (True, False)):
+            pyarrow.parquet.write_table(
+                pyarrow.table(columns), f"{name}_{codec}_{version}_{dictionary}", compression=codec,
+                data_page_version=f"{version}.0", use_dictionary=dictionary, row_group_size=20000,
+            )
+"""
+
+
+def test_a_parquet_file_that_holds_a_secret_is_refused(cli):
+    token = "tok/3f9a1c77e2b04d"
+    start_python(cli, "-c", WRITE_PARQUET, token, python=FRAMEWORKS_PYTHON).finish().expect(0)
+    expected = {path.name: "ok" for path in cli.folder.glob("clean_*")}
+    expected |= {path.name: "error" for path in cli.folder.glob("leaky_*")}
+    assert len(expected) == 30
+    assert not any(token.encode() in (cli.folder / name).read_bytes() for name in expected)
+    assert outcomes_of_exporting(cli, expected, token) == expected
 
 
 def test_past_the_limit_a_file_is_refused_and_others_still_pass(hatchway):
